@@ -1,0 +1,173 @@
+ACLOCAL_AMFLAGS = -I build-aux/m4
+
+AM_CPPFLAGS = -I$(srcdir)/include -I$(srcdir)/src -I$(srcdir) \
+  -DMUSTER_VERSION='"$(PACKAGE_VERSION)"' \
+  $(SLURM_CPPFLAGS) $(SODIUM_CFLAGS) $(CHECK_CFLAGS)
+AM_CFLAGS = -Wall -Wextra -Wno-unused-parameter
+AM_CXXFLAGS = -Wall -Wextra -pthread -ffunction-sections -fdata-sections -fno-semantic-interposition
+AM_LDFLAGS = -pthread -Wl,--gc-sections -Wl,--as-needed
+
+EXTRA_DIST = README.md LICENSE dev doc plugin/spank.map src/api/libmuster.map
+CLEANFILES = paths.hpp
+
+# ---- The layers, as libraries that are never installed. Each uses only those above it. ----
+
+noinst_LTLIBRARIES = libbase.la libwire.la libstore.la libcore.la libio.la libdialect.la \
+  liblaunch.la libclient.la
+
+libbase_la_SOURCES = \
+  src/base/alarm.hpp \
+  src/base/bytes.hpp \
+  src/base/failure.cpp src/base/failure.hpp \
+  src/base/fd.cpp src/base/fd.hpp \
+  src/base/lifetime.hpp \
+  src/base/limits.cpp src/base/limits.hpp \
+  src/base/rank_set.cpp src/base/rank_set.hpp \
+  src/base/settings.cpp src/base/settings.hpp \
+  src/base/socket.cpp src/base/socket.hpp \
+  src/base/status.cpp src/base/status.hpp \
+  src/base/tcp.cpp src/base/tcp.hpp \
+  src/base/text.cpp src/base/text.hpp \
+  src/base/tree.hpp \
+  src/base/types.hpp
+
+libwire_la_SOURCES = \
+  src/wire/codec.hpp \
+  src/wire/connection.cpp src/wire/connection.hpp \
+  src/wire/frame.cpp src/wire/frame.hpp \
+  src/wire/launch.hpp \
+  src/wire/local.hpp \
+  src/wire/records.hpp \
+  src/wire/step.hpp
+
+libstore_la_SOURCES = \
+  src/store/table.cpp src/store/table.hpp \
+  src/store/table_writer.cpp src/store/table_writer.hpp
+
+libcore_la_SOURCES = \
+  src/core/attendance.cpp src/core/attendance.hpp \
+  src/core/board.cpp src/core/board.hpp \
+  src/core/bulletin.cpp src/core/bulletin.hpp \
+  src/core/collectives.cpp src/core/collectives.hpp \
+  src/core/hub.cpp src/core/hub.hpp \
+  src/core/layout.cpp src/core/layout.hpp \
+  src/core/node.cpp src/core/node.hpp \
+  src/core/outside.hpp \
+  src/core/registry.cpp src/core/registry.hpp \
+  src/core/split.cpp src/core/split.hpp \
+  src/core/store.cpp src/core/store.hpp
+
+# The only code that needs libsodium.
+libio_la_SOURCES = \
+  src/wire/seal.cpp src/wire/seal.hpp \
+  src/io/daemon.cpp src/io/daemon.hpp \
+  src/io/gate.cpp src/io/gate.hpp \
+  src/io/link.cpp src/io/link.hpp \
+  src/io/listener.cpp src/io/listener.hpp \
+  src/io/loop.cpp src/io/loop.hpp \
+  src/io/stream.cpp src/io/stream.hpp
+libio_la_LIBADD = $(SODIUM_LIBS)
+
+libdialect_la_SOURCES = \
+  src/dialect/dialect.hpp \
+  src/dialect/native/native.cpp src/dialect/native/native.hpp \
+  src/dialect/pmi/command.cpp src/dialect/pmi/command.hpp \
+  src/dialect/pmi/pmi1.cpp src/dialect/pmi/pmi1.hpp \
+  src/dialect/pmi/pmi2.cpp src/dialect/pmi/pmi2.hpp \
+  src/dialect/pmi/process_mapping.cpp src/dialect/pmi/process_mapping.hpp \
+  src/dialect/pmi/service.cpp src/dialect/pmi/service.hpp
+
+liblaunch_la_SOURCES = \
+  src/launch/agent_process.cpp src/launch/agent_process.hpp \
+  src/launch/hub_process.cpp src/launch/hub_process.hpp \
+  src/launch/spawn.cpp src/launch/spawn.hpp \
+  src/launch/task.cpp src/launch/task.hpp
+
+libclient_la_SOURCES = \
+  src/client/backend.cpp src/client/backend.hpp \
+  src/client/group.cpp src/client/group.hpp \
+  src/client/nccl.cpp src/client/nccl.hpp \
+  src/client/pool.cpp src/client/pool.hpp \
+  src/client/shared_table.cpp src/client/shared_table.hpp \
+  src/client/solo.cpp src/client/solo.hpp \
+  src/collective/peer.cpp src/collective/peer.hpp \
+  src/collective/reduction.cpp src/collective/reduction.hpp \
+  src/collective/tree_allreduce.cpp src/collective/tree_allreduce.hpp
+
+FOUNDATION = libstore.la libwire.la libbase.la
+
+BUILT_SOURCES = paths.hpp
+paths.hpp: Makefile
+	$(AM_V_GEN)echo 'inline constexpr const char *kLibexecDir = "$(pkglibexecdir)";' >$@
+
+# ---- Programs ----
+
+pkglibexec_PROGRAMS = muster-agent muster-hub
+bin_PROGRAMS = muster
+
+muster_agent_SOURCES = \
+  src/agent/agent.cpp src/agent/agent.hpp \
+  src/agent/main.cpp \
+  src/agent/mesh.cpp src/agent/mesh.hpp \
+  src/agent/session.cpp src/agent/session.hpp \
+  src/agent/tasks.cpp src/agent/tasks.hpp \
+  src/agent/variables.cpp src/agent/variables.hpp
+muster_agent_LDADD = libdialect.la libio.la libcore.la $(FOUNDATION)
+muster_agent_LDFLAGS = $(AM_LDFLAGS) $(STATIC_RUNTIME)
+
+muster_hub_SOURCES = \
+  src/hub/main.cpp \
+  src/hub/server.cpp src/hub/server.hpp
+muster_hub_LDADD = libio.la libcore.la $(FOUNDATION)
+muster_hub_LDFLAGS = $(AM_LDFLAGS) $(STATIC_RUNTIME)
+
+muster_SOURCES = \
+  src/cli/check.cpp \
+  src/cli/commands.hpp \
+  src/cli/exec.cpp src/cli/exec.hpp \
+  src/cli/keys.cpp \
+  src/cli/main.cpp \
+  src/cli/run.cpp \
+  src/cli/world.hpp
+muster_LDADD = libclient.la liblaunch.la $(FOUNDATION)
+muster_LDFLAGS = $(AM_LDFLAGS) $(STATIC_RUNTIME)
+
+# ---- libmuster ----
+
+lib_LTLIBRARIES = libmuster.la
+pkginclude_HEADERS = include/muster/muster.h include/muster/muster.hpp include/muster/nccl.h
+pkgconfig_DATA = muster.pc
+
+libmuster_la_SOURCES = src/api/muster.cpp
+libmuster_la_LIBADD = libclient.la $(FOUNDATION)
+libmuster_la_LDFLAGS = $(AM_LDFLAGS) -version-info 1:0:0 \
+  -Wl,--version-script=$(srcdir)/src/api/libmuster.map
+EXTRA_libmuster_la_DEPENDENCIES = src/api/libmuster.map
+
+# ---- The Slurm plugins. Their host supplies Slurm's symbols. ----
+
+if WITH_SLURM
+slurmplugin_LTLIBRARIES = spank_muster.la mpi_muster.la
+endif
+
+# Its exit handler outlives Slurm's dlclose().
+spank_muster_la_SOURCES = \
+  plugin/node_side.cpp plugin/node_side.hpp \
+  plugin/rendezvous.cpp plugin/rendezvous.hpp \
+  plugin/slurm_api.hpp \
+  plugin/spank.cpp \
+  plugin/srun_side.cpp plugin/srun_side.hpp
+spank_muster_la_LIBADD = liblaunch.la libwire.la libbase.la
+spank_muster_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -Wl,-z,nodelete \
+  -Wl,--version-script=$(srcdir)/plugin/spank.map
+EXTRA_spank_muster_la_DEPENDENCIES = plugin/spank.map
+
+mpi_muster_la_SOURCES = plugin/mpi.c
+mpi_muster_la_LDFLAGS = -module -avoid-version
+
+install-data-hook:
+	rm -f "$(DESTDIR)$(slurmplugindir)"/spank_muster.la "$(DESTDIR)$(slurmplugindir)"/mpi_muster.la
+
+uninstall-local:
+	rm -f "$(DESTDIR)$(slurmplugindir)"/spank_muster.so "$(DESTDIR)$(slurmplugindir)"/mpi_muster.so
+

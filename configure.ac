@@ -1,0 +1,74 @@
+AC_PREREQ([2.69])
+AC_INIT([muster], [0.1.0])
+AC_CONFIG_SRCDIR([include/muster/muster.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([build-aux/m4])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar no-define -Wall])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_PROG_CXX
+AM_PROG_AR
+LT_INIT([disable-static])
+PKG_PROG_PKG_CONFIG
+PKG_INSTALLDIR
+AC_LANG([C++])
+
+dnl MUSTER_NEED_HEADER(HEADER, DEBIAN-PACKAGE)
+AC_DEFUN([MUSTER_NEED_HEADER],
+  [AC_MSG_CHECKING([for $1])
+   AC_PREPROC_IFELSE([AC_LANG_SOURCE([[#include <$1>]])], [AC_MSG_RESULT([yes])],
+     [AC_MSG_RESULT([no])
+      AC_MSG_ERROR([$1 is missing; on Debian, install $2])])])
+
+CXX="$CXX -std=c++20"
+AC_MSG_CHECKING([whether $CXX compiles C++20])
+AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <bit>]], [[return std::bit_cast<int>(0.0f);]])],
+  [AC_MSG_RESULT([yes])],
+  [AC_MSG_RESULT([no])
+   AC_MSG_ERROR([muster needs g++ 11, clang++ 14 or newer])])
+
+MUSTER_NEED_HEADER([fmt/core.h], [libfmt-dev])
+MUSTER_NEED_HEADER([CLI/Version.hpp], [libcli11-dev])
+PKG_CHECK_MODULES([SODIUM], [libsodium], [],
+  [AC_MSG_ERROR([libsodium is missing; on Debian, install libsodium-dev])])
+AC_SEARCH_LIBS([dlopen], [dl])
+
+dnl Loading the shared C++ runtime takes longer than all else that an agent does to start.
+AC_MSG_CHECKING([whether the C++ runtime links statically])
+saved_LDFLAGS=$LDFLAGS
+LDFLAGS="$LDFLAGS -static-libstdc++ -static-libgcc"
+AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <string>]], [[throw std::string();]])],
+  [static_runtime=yes], [static_runtime=no])
+LDFLAGS=$saved_LDFLAGS
+AS_CASE([$CXXFLAGS], [*-fsanitize*], [static_runtime=no])
+AC_MSG_RESULT([$static_runtime])
+AS_IF([test $static_runtime = yes],
+  [AC_SUBST([STATIC_RUNTIME], ['-Wc,-static-libstdc++ -Wc,-static-libgcc'])])
+
+AC_ARG_WITH([slurm],
+  [AS_HELP_STRING([--with-slurm=DIR], [build the plugins with DIR/include/slurm @<:@default: if found@:>@])],
+  [], [with_slurm=check])
+AC_ARG_WITH([slurm-plugindir],
+  [AS_HELP_STRING([--with-slurm-plugindir=DIR], [install the plugins in DIR @<:@LIBDIR/slurm@:>@])],
+  [], [with_slurm_plugindir='${libdir}/slurm'])
+AC_SUBST([slurmplugindir], [$with_slurm_plugindir])
+have_slurm=no
+AS_CASE([$with_slurm],
+  [no], [],
+  [yes|check], [AC_CHECK_HEADER([slurm/spank.h], [have_slurm=yes])],
+  [AS_IF([test -f "$with_slurm/include/slurm/spank.h"], [have_slurm=yes])
+   AC_SUBST([SLURM_CPPFLAGS], ["-isystem $with_slurm/include"])])
+AS_IF([test $have_slurm = no && test "$with_slurm" != no && test "$with_slurm" != check],
+  [AC_MSG_ERROR([slurm/spank.h is missing (--with-slurm=$with_slurm); on Debian, install libslurm-dev])])
+AM_CONDITIONAL([WITH_SLURM], [test $have_slurm = yes])
+
+AC_CHECK_PROG([SCDOC], [scdoc], [scdoc], [no])
+AM_CONDITIONAL([WITH_MAN], [test "$SCDOC" != no])
+
+PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
+AM_CONDITIONAL([WITH_CHECK], [test $have_check = yes])
+
+AC_CONFIG_FILES([Makefile muster.pc:src/api/muster.pc.in])
+AC_OUTPUT
+AC_MSG_NOTICE([Slurm plugins: $have_slurm; man pages: $SCDOC; unit tests: $have_check])

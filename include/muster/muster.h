@@ -1,0 +1,170 @@
+/* libmuster: find the other ranks of a job, share keys with them, and reduce vectors.
+ *
+ * Calls return MUSTER_OK or an error number; muster_last_error() then has the detail.
+ * Every handle may be used from several threads at once. A call marked "collective" must be made
+ * by every rank of the handle, in the same order. The library never exits, prints or takes a
+ * signal. A handle does not survive fork(): call muster_init() again in the child.
+ */
+#ifndef MUSTER_MUSTER_H
+#define MUSTER_MUSTER_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Errors. The numbers never change. ---- */
+
+enum {
+  MUSTER_OK = 0,
+  MUSTER_ERR_ARGUMENT = 1,     /* a null pointer, an empty key, a rank out of range */
+  MUSTER_ERR_NOT_FOUND = 2,    /* no such key */
+  MUSTER_ERR_TOO_SMALL = 3,    /* the buffer is too small; *size says what is needed */
+  MUSTER_ERR_EXISTS = 4,       /* the key is already published */
+  MUSTER_ERR_LIMIT = 5,        /* past one of the documented limits */
+  MUSTER_ERR_TIMEOUT = 6,      /* the caller's time ran out */
+  MUSTER_ERR_MISMATCH = 7,     /* ranks disagree about a collective call */
+  MUSTER_ERR_LOST = 8,         /* a rank, a node or the agent is gone */
+  MUSTER_ERR_NO_LAUNCHER = 9,  /* one task of several, but not launched with muster */
+  MUSTER_ERR_VERSION = 10,     /* two parts of muster are too far apart in age */
+  MUSTER_ERR_PROTOCOL = 11,    /* a malformed message */
+  MUSTER_ERR_SYSTEM = 12,      /* a system call failed */
+  MUSTER_ERR_NO_MEMORY = 13,   /* an allocation failed */
+  MUSTER_ERR_UNSUPPORTED = 14, /* a valid request that muster does not serve */
+  MUSTER_ERR_NCCL = 15         /* libnccl is missing or reported an error */
+};
+
+/* A short fixed text for an error number. Never null; do not free it. */
+const char *muster_strerror(int error);
+
+/* The detail of this thread's latest failed call, valid until its next one. Do not free it. */
+const char *muster_last_error(void);
+
+/* The library's version, such as "0.1.0". */
+const char *muster_version(void);
+
+/* ---- Handles ---- */
+
+typedef struct muster_handle muster_t;
+
+/* Gives a handle for all ranks of the step (the world), without waiting for any of them.
+ * With no launcher the world has one rank. Free the handle with muster_finalize(). */
+int muster_init(muster_t **m);
+
+/* Frees a handle, whatever it returns. Not collective; null is ignored. No other call on this
+ * handle may be in progress. A subgroup's handle may outlive the one it was split from. */
+int muster_finalize(muster_t *m);
+
+/* Asks for the whole step to end with `exit_code`, and `message` (may be null) on srun's stderr.
+ * Returns once the request is on its way; the caller should then exit. */
+int muster_abort(muster_t *m, int exit_code, const char *message);
+
+/* This rank's number among the handle's ranks, and how many there are. -1 for a null handle. */
+int muster_rank(const muster_t *m);
+int muster_size(const muster_t *m);
+
+/* The same, counting only the handle's ranks on this node. */
+int muster_local_rank(const muster_t *m);
+int muster_local_size(const muster_t *m);
+
+/* This node's number in the step, and the step's node count, for any handle. */
+int muster_node(const muster_t *m);
+int muster_node_count(const muster_t *m);
+
+/* Collective. Ranks that pass the same `color` get a handle for a subgroup, numbered by `key` and
+ * then by rank. A negative `color` gives null. Free the new handle with muster_finalize(). */
+int muster_split(muster_t *m, int color, int key, muster_t **group);
+
+/* ---- The store. The world has one set of keys, and each subgroup has its own. ---- */
+
+#define MUSTER_MAX_KEY 4096u
+#define MUSTER_MAX_VALUE 16777216u
+
+/* Copies a value, which becomes visible to every rank (this one too) at the next fence.
+ * The last write wins; within one fence, the highest rank's. */
+int muster_put(muster_t *m, const char *key, const void *value, size_t size);
+
+/* Collective. Returns when every put made before it, by any rank, is visible. */
+int muster_fence(muster_t *m);
+
+/* Copies a value out of the node's shared memory, without a system call. An absent key fails at
+ * once. `*size` (if `size` is not null) gets the value's length, also with MUSTER_ERR_TOO_SMALL,
+ * when nothing is copied: pass a capacity of 0 to learn it. No NUL is appended. */
+int muster_get(muster_t *m, const char *key, void *value, size_t capacity, size_t *size);
+
+/* ---- Published keys: one set for the step, apart from the store, and with no fence. ---- */
+
+/* A key is published once, and stays until the step ends. */
+int muster_publish(muster_t *m, const char *key, const void *value, size_t size);
+
+/* Waits until the key is published, then copies as muster_get() does. */
+int muster_fetch(muster_t *m, const char *key, void *value, size_t capacity, size_t *size);
+
+/* ---- The same four calls for keys of any bytes, NULs included. ---- */
+
+#define MUSTER_FOREVER (-1)
+
+int muster_put_bytes(muster_t *m, const void *key, size_t key_size, const void *value, size_t size);
+int muster_get_bytes(muster_t *m, const void *key, size_t key_size, void *value, size_t capacity,
+                     size_t *size);
+int muster_publish_bytes(muster_t *m, const void *key, size_t key_size, const void *value,
+                         size_t size);
+/* Gives MUSTER_ERR_TIMEOUT if the key is still unpublished after `timeout_ms`: 0 only asks, and
+ * MUSTER_FOREVER waits. */
+int muster_fetch_bytes(muster_t *m, const void *key, size_t key_size, void *value, size_t capacity,
+                       size_t *size, int timeout_ms);
+
+/* ---- Collectives through the agents, for up to MUSTER_MAX_VALUE bytes a rank ---- */
+
+/* Collective. `all` gets muster_size() * `size` bytes, in rank order. `mine` may lie within it. */
+int muster_allgather(muster_t *m, const void *mine, size_t size, void *all);
+
+/* Collective. Every rank's `buffer` gets the `size` bytes that `root` has in its own. */
+int muster_broadcast(muster_t *m, void *buffer, size_t size, int root);
+
+/* ---- Rank to rank ---- */
+
+typedef struct muster_address {
+  char host[62]; /* a numeric IPv4 or IPv6 address, NUL-terminated */
+  uint16_t port; /* in host byte order */
+} muster_address_t;
+
+/* Collective. Binds a TCP listener and fills `all` with the muster_size() ranks' addresses in rank
+ * order, each already listening. The caller owns `*listener` (blocking, close-on-exec) and closes
+ * it. Anyone on the network can connect to it: muster does not guard it. */
+int muster_peer_addresses(muster_t *m, int *listener, muster_address_t *all);
+
+typedef enum muster_type {
+  MUSTER_INT8 = 0,
+  MUSTER_UINT8 = 1,
+  MUSTER_INT16 = 2,
+  MUSTER_UINT16 = 3,
+  MUSTER_INT32 = 4,
+  MUSTER_UINT32 = 5,
+  MUSTER_INT64 = 6,
+  MUSTER_UINT64 = 7,
+  MUSTER_FLOAT32 = 8,
+  MUSTER_FLOAT64 = 9,
+  MUSTER_TYPE_FORCE_INT = 0x7fffffff /* not a type: keeps room for more */
+} muster_type_t;
+
+typedef enum muster_op {
+  MUSTER_SUM = 0,
+  MUSTER_PRODUCT = 1,
+  MUSTER_MIN = 2,
+  MUSTER_MAX = 3,
+  MUSTER_OP_FORCE_INT = 0x7fffffff /* not an operation: keeps room for more */
+} muster_op_t;
+
+/* Collective. `out` gets the element-wise reduction of all ranks' `in`, bit-identical on every
+ * rank. `in` may equal `out`. Integers wrap around. */
+int muster_allreduce(muster_t *m, const void *in, void *out, size_t count, muster_type_t type,
+                     muster_op_t op);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,119 @@
+#include "plugin/node_side.hpp"
+
+#include "launch/task.hpp"
+#include "plugin/rendezvous.hpp"
+
+namespace muster::plugin {
+namespace {
+
+class JobEnvironment : public launch::Environment {
+ public:
+  explicit JobEnvironment(spank_t spank) : spank_(spank) {}
+
+  char **entries() const override { return spank_item<char **>(spank_, S_JOB_ENV); }
+
+  void set(const std::string &name, const std::string &value) override {
+    if (spank_setenv(spank_, name.c_str(), value.c_str(), 1) != ESPANK_SUCCESS) {
+      fail(MUSTER_ERR_SYSTEM, "Slurm refuses to set {}", name);
+    }
+  }
+
+  void unset(const std::string &name) override { spank_unsetenv(spank_, name.c_str()); }
+
+  std::string need(View name) const {
+    const std::optional<std::string> value = get(name);
+    if (!value) fail(MUSTER_ERR_SYSTEM, "Slurm has not set {}", name);
+    return *value;
+  }
+
+  uint32_t number(View name) const { return to_number(need(name), name); }
+
+  static uint32_t to_number(View text, View name) {
+    const auto number = parse_number<uint32_t>(text);
+    if (!number) fail(MUSTER_ERR_SYSTEM, "Slurm's {} is not a number: {}", name, quote(text));
+    return *number;
+  }
+
+ private:
+  spank_t spank_;
+};
+
+// These variables count across heterogeneous components, whereas SPANK's items count within one.
+wire::launch::AgentBrief brief_for(spank_t spank, const Rendezvous &rendezvous) {
+  const JobEnvironment job(spank);
+  wire::launch::AgentBrief brief;
+  brief.secret = rendezvous.secret;
+  brief.settings = rendezvous.settings;
+  // slurmd writes here the address that the launch request came from.
+  brief.hub = {job.need("SLURM_SRUN_COMM_HOST"), rendezvous.port};
+  brief.step = sprint("{}.{}", job.number("SLURM_JOB_ID"), job.number("SLURM_STEP_ID"));
+  brief.node = job.number("SLURM_NODEID");
+  brief.node_count = job.number("SLURM_STEP_NUM_NODES");
+  brief.size = job.number("SLURM_STEP_NUM_TASKS");
+  brief.entry.host = job.need("SLURMD_NODENAME");
+  const std::string ranks = job.need("SLURM_GTIDS");
+  for (const View rank : split(ranks, ",")) {
+    brief.entry.ranks.add(JobEnvironment::to_number(rank, "SLURM_GTIDS"));
+  }
+  brief.entry.component_start =
+      job.number("SLURM_PROCID") - spank_item<uint32_t>(spank, S_TASK_GLOBAL_ID);
+  brief.entry.component_size = spank_item<uint32_t>(spank, S_JOB_TOTAL_TASK_COUNT);
+  return brief;
+}
+
+std::optional<cpu_set_t> own_cpus() {
+  cpu_set_t cpus;
+  if (::sched_getaffinity(0, sizeof cpus, &cpus) != 0) return std::nullopt;
+  return cpus;
+}
+
+}  // namespace
+
+// Descriptors made in any later hook would be lost under SlurmdParameters=contain_spank.
+void NodeSide::prepare(spank_t spank) noexcept {
+  fault_ = attempt([&] {
+    JobEnvironment job(spank);
+    std::optional<std::string> rendezvous = job.get(kRendezvousVariable);
+    if (!rendezvous) return;
+    job.unset(kRendezvousVariable);
+    if (!is_ordinary_step(spank)) return;
+    rendezvous_ = std::move(rendezvous);
+    step_cpus_ = own_cpus();
+    agent_.emplace();
+  });
+}
+
+// Slurm forks all tasks before it makes the first of these calls.
+void NodeSide::task_forked() noexcept {
+  if (agent_) agent_->let_go();
+}
+
+void NodeSide::start_task(spank_t spank) {
+  if (!rendezvous_) return;
+  if (!agent_) throw Failure(fault_);
+  agent_->listen();
+  if (spank_item<int>(spank, S_TASK_ID) == 0) {
+    start_agent(brief_for(spank, Rendezvous::parse(*rendezvous_)));
+  }
+  agent_->let_go();
+  JobEnvironment job(spank);
+  launch::enlist({agent_->socket_name(), job.number("SLURM_PROCID")}, job);
+}
+
+// The task is bound by now, perhaps to one CPU, and the agent must not be confined to that.
+void NodeSide::start_agent(const wire::launch::AgentBrief &brief) {
+  const pid_t agent = agent_->start(brief, true);
+  if (step_cpus_) ::sched_setaffinity(agent, sizeof *step_cpus_, &*step_cpus_);
+}
+
+// Slurm kills the agent as soon as the last of these calls returns, though other nodes may run on.
+void NodeSide::task_exited(spank_t spank) noexcept {
+  if (!agent_) return;
+  attempt([&] {
+    agent_->task_exited(static_cast<uint32_t>(spank_item<int>(spank, S_TASK_ID)),
+                        spank_item<int>(spank, S_TASK_EXIT_STATUS));
+    if (++exits_ == spank_item<uint32_t>(spank, S_JOB_LOCAL_TASK_COUNT)) agent_->await_end();
+  });
+}
+
+}  // namespace muster::plugin

@@ -1,0 +1,36 @@
+// The plugin on a compute node.
+//
+// What runs as root, in slurmstepd, only makes sockets, copies one string, and writes exit statuses:
+// it parses nothing from the user, a task or the network. And it never reports an error, because in
+// some hooks Slurm would drain the node for it. Errors wait for start_task(), which runs as the user
+// in the task's own process.
+#pragma once
+
+#include <sched.h>
+
+#include "launch/agent_process.hpp"
+#include "plugin/slurm_api.hpp"
+
+namespace muster::plugin {
+
+class NodeSide {
+ public:
+  // In slurmstepd, as root.
+  void prepare(spank_t spank) noexcept;
+  void task_forked() noexcept;
+  void task_exited(spank_t spank) noexcept;
+
+  // In the task, as the user. Throws if the task must not run.
+  void start_task(spank_t spank);
+
+ private:
+  void start_agent(const wire::launch::AgentBrief &brief);
+
+  std::optional<std::string> rendezvous_;
+  Fault fault_;
+  std::optional<launch::AgentProcess> agent_;
+  std::optional<cpu_set_t> step_cpus_;
+  uint32_t exits_ = 0;
+};
+
+}  // namespace muster::plugin

@@ -1,0 +1,143 @@
+#include "agent/agent.hpp"
+
+#include <unistd.h>
+
+#include "agent/variables.hpp"
+#include "base/socket.hpp"
+#include "dialect/native/native.hpp"
+#include "dialect/pmi/pmi1.hpp"
+
+namespace muster::agent {
+namespace {
+
+namespace local = wire::local;
+
+constexpr Duration kHeartbeat{250};
+constexpr Duration kLastWords = std::chrono::seconds(2);
+
+Settings settings_from(View text) {
+  Settings settings;
+  settings.apply(text, "the step's settings");
+  return settings;
+}
+
+}  // namespace
+
+Agent::Agent(wire::launch::AgentBrief brief, Fd listener, Fd control)
+    : brief_(std::move(brief)),
+      settings_(settings_from(brief_.settings)),
+      mesh_(loop_, brief_, settings_,
+            {.on_joined = [this](const Fault &fault) { joined(fault); },
+             .on_message = [this](NodeId from, const auto &message) { node_.receive(from, message); },
+             .on_node_gone = [this](NodeId node) { node_.node_gone(node); },
+             .on_end = [this] { loop_.stop(); }}),
+      node_({brief_.step, brief_.node, brief_.node_count, brief_.size, brief_.entry}, settings_,
+            mesh_),
+      pmi_(node_),
+      tasks_(loop_, std::move(control), brief_.entry.ranks.list(),
+             {.on_exit = [this](Rank rank, std::optional<int> status) { exited(rank, status); },
+              .is_connected = [this](Rank rank) { return !admitted_[rank].empty(); },
+              .on_launcher_gone = [this] { loop_.stop(); }}),
+      idle_listener_(std::move(listener)) {}
+
+void Agent::run() {
+  const Fault fault = attempt([&] { loop_.run(); });
+  if (!fault) return;
+  // The hub ends the step on hearing this, and names the cause.
+  mesh_.send(kHub, wire::step::Broken{fault.message});
+  const Alarm deadline = loop_.after(kLastWords, [this] { loop_.stop(); });
+  attempt([&] { loop_.run(); });
+  throw Failure(fault);
+}
+
+// Until now the tasks have been waiting in the listener's queue.
+void Agent::joined(const Fault &fault) {
+  refusal_ = fault;
+  listener_.emplace(
+      loop_, std::move(idle_listener_), [this](Fd socket) { accept(std::move(socket)); },
+      [](const Fault &starved) { throw Failure(starved); });
+}
+
+void Agent::accept(Fd socket) {
+  const Credentials peer = peer_credentials(socket);
+  if (peer.uid != ::geteuid() && peer.uid != 0) return;
+  auto session = std::make_unique<Session>(loop_, std::move(socket), peer.pid,
+                                           static_cast<Session::Owner &>(*this));
+  Session &accepted = *session;
+  sessions_.emplace(&accepted, std::move(session));
+  // The hello is nearly always there already.
+  accepted.serve_pending();
+}
+
+Session::Admission Agent::admit(Session &session, const local::Hello &hello) {
+  const uint16_t version =
+      wire::common_version(local::kVersions, "the agent", hello.versions, "this libmuster");
+  if (refusal_) throw Failure(refusal_);
+  if (!brief_.entry.ranks.contains(hello.rank)) {
+    fail(MUSTER_ERR_ARGUMENT, "rank {} is not on this node, which has {}", hello.rank,
+         brief_.entry.ranks.text());
+  }
+  if (admitted_[hello.rank].size() >= limits::kConnections) {
+    fail(MUSTER_ERR_LIMIT, "rank {} already has {} connections to its agent, which is the limit",
+         hello.rank, limits::kConnections);
+  }
+
+  Session::Admission admission;
+  switch (hello.purpose) {
+    case local::Purpose::native:
+      admission.answer = wire::encode(local::Welcome{version, brief_.step, brief_.size, brief_.node,
+                                                     brief_.node_count, brief_.entry.ranks,
+                                                     mesh_.host(), settings_.ports});
+      admission.dialect = std::make_unique<dialect::Native>(node_, session, brief_.secret);
+      break;
+    case local::Purpose::launch:
+      tasks_.watch(hello.rank, session.pid());
+      admission.answer = wire::encode(variables_for(hello.rank, brief_));
+      [[fallthrough]];
+    case local::Purpose::pmi:
+      admission.dialect = std::make_unique<dialect::pmi::Pmi1>(pmi_, session);
+      break;
+    default:
+      fail(MUSTER_ERR_VERSION, "the agent, of muster {}, does not know that kind of connection",
+           MUSTER_VERSION);
+  }
+  admitted_[hello.rank].push_back(&session);
+  return admission;
+}
+
+// By index, and from the back, because serving a session can close it and others.
+void Agent::serve_pending(Rank rank, bool native_only) {
+  const std::vector<Session *> &sessions = admitted_[rank];
+  for (size_t left = sessions.size(); left > 0; left = std::min(left - 1, sessions.size())) {
+    if (sessions[left - 1]->is_native() || !native_only) sessions[left - 1]->serve_pending();
+  }
+}
+
+void Agent::closed(Session &session) {
+  const auto siblings = admitted_.find(session.rank());
+  if (siblings != admitted_.end() && std::erase(siblings->second, &session) > 0 &&
+      std::none_of(siblings->second.begin(), siblings->second.end(),
+                   [](const Session *sibling) { return sibling->is_native(); })) {
+    node_.release_subgroups(session.rank());
+  }
+  loop_.retire(std::move(sessions_.extract(&session).mapped()));
+}
+
+void Agent::exited(Rank rank, std::optional<int> status) {
+  // Its last words may be an abort.
+  serve_pending(rank, false);
+  node_.attendance().exited(rank, status);
+  if (!node_.attendance().all_exited() || leaving_) return;
+  keep_launcher_waiting();
+  mesh_.leave();
+}
+
+void Agent::keep_launcher_waiting() {
+  leaving_ = loop_.after(kHeartbeat, [this] {
+    tasks_.still_busy();
+    keep_launcher_waiting();
+    mesh_.hurry();
+  });
+}
+
+}  // namespace muster::agent

@@ -1,0 +1,45 @@
+// The agent: core::Node, joined to its ranks on one side and to the other nodes on the other.
+// It lives until its node's last task has ended and all that it owes other nodes is delivered.
+#pragma once
+
+#include "agent/mesh.hpp"
+#include "agent/session.hpp"
+#include "agent/tasks.hpp"
+#include "dialect/pmi/service.hpp"
+
+namespace muster::agent {
+
+class Agent : Session::Owner {
+ public:
+  Agent(wire::launch::AgentBrief brief, Fd listener, Fd control);
+
+  void run();
+
+ private:
+  void joined(const Fault &fault);
+  void accept(Fd socket);
+  void exited(Rank rank, std::optional<int> status);
+  void keep_launcher_waiting();
+  void serve_pending(Rank rank, bool native_only);
+
+  Session::Admission admit(Session &session, const wire::local::Hello &hello) override;
+  void catch_up(Rank rank) override { serve_pending(rank, true); }
+  void closed(Session &session) override;
+
+  wire::launch::AgentBrief brief_;
+  Settings settings_;
+  io::Loop loop_;
+  Mesh mesh_;
+  core::Node node_;
+  dialect::pmi::Service pmi_;
+  Tasks tasks_;
+  std::map<Session *, std::unique_ptr<Session>> sessions_;
+  std::map<Rank, std::vector<Session *>> admitted_;
+  Fd idle_listener_;
+  std::optional<io::Listener> listener_;
+  // Why this node could not join. Each task is told when it says hello.
+  Fault refusal_;
+  Alarm leaving_;
+};
+
+}  // namespace muster::agent

@@ -1,0 +1,143 @@
+#include "agent/mesh.hpp"
+
+namespace muster::agent {
+
+using namespace wire::step;
+
+Mesh::Mesh(io::Loop &loop, const wire::launch::AgentBrief &brief, const Settings &settings,
+           Events events)
+    : loop_(loop), brief_(brief), settings_(settings), events_(std::move(events)) {
+  attach(kHub, *dial(kHub, brief.hub)->link);
+}
+
+io::Link::Events Mesh::events_of(Lines::iterator line) {
+  return {.on_message = [this, line](View bytes) { receive(*line, bytes); },
+          .on_closed = [this, line](const Fault &fault) { closed(line, fault); },
+          .on_trusted = [this, line] { if (line->node == kHub) join(); }};
+}
+
+Mesh::Lines::iterator Mesh::dial(NodeId node, const Address &address) {
+  const auto line = lines_.insert(lines_.end(), {nullptr, node});
+  line->link = std::make_unique<io::Link>(loop_, address, brief_.secret, events_of(line));
+  return line;
+}
+
+// By default a node is known by the address from which it reached the hub.
+void Mesh::join() {
+  const Fault fault = attempt([&] {
+    address_.host = local_address(peers_.at(kHub).link->socket()).host;
+    if (!settings_.interface.empty()) {
+      address_.host = interface_address(settings_.interface, address_.host);
+    }
+    if (brief_.node_count == 1) return;
+    Fd listener = listen_tcp(address_.host, settings_.ports);
+    address_ = local_address(listener.get());
+    gate_ = std::make_unique<io::Gate>(
+        loop_, std::move(listener), brief_.secret,
+        [this](std::unique_ptr<io::Link> link) {
+          const auto line = lines_.insert(lines_.end(), {std::move(link), std::nullopt});
+          line->link->set_events(events_of(line));
+        },
+        [](const Fault &starved) { throw Failure(starved); });
+  });
+  joined_ = true;
+  send(kHub, Join{brief_.node, brief_.node_count, brief_.size, brief_.entry, address_});
+  events_.on_joined(fault);
+}
+
+void Mesh::receive(Line &line, View bytes) {
+  const auto message = wire::decode<core::Message>(bytes);
+  if (const auto *greet = std::get_if<Greet>(&message)) {
+    line.node = greet->node;
+    attach(greet->node, *line.link);
+  } else if (const auto *answer = std::get_if<Located>(&message)) {
+    located(*answer);
+  } else if (line.node) {
+    events_.on_message(*line.node, message);
+  }
+}
+
+void Mesh::reach(NodeId node) {
+  if (peers_.try_emplace(node).second) send(kHub, Locate{node});
+}
+
+void Mesh::located(const Located &located) {
+  const Peer &peer = peers_[located.node];
+  if (peer.link != nullptr || peer.gone || leaving_) return;
+  if (!located.address) return give_up_on(located.node);
+  io::Link &link = *dial(located.node, *located.address)->link;
+  link.send(share(wire::encode(core::Message(Greet{brief_.node}))));
+  attach(located.node, link);
+}
+
+void Mesh::attach(NodeId node, io::Link &link) {
+  Peer &peer = peers_[node];
+  if (peer.link != nullptr || peer.gone) return;
+  peer.link = &link;
+  for (SharedBytes &message : std::exchange(peer.unsent, {})) link.send(std::move(message));
+}
+
+void Mesh::multicast(std::span<const NodeId> to, const core::Message &message) {
+  if (to.empty() || leaving_) return;
+  const SharedBytes bytes = share(wire::encode(message));
+  for (const NodeId node : to) {
+    reach(node);
+    Peer &peer = peers_.at(node);
+    if (peer.link != nullptr) {
+      peer.link->send(bytes);
+    } else if (peer.gone) {
+      loop_.post([this, node] { events_.on_node_gone(node); });
+    } else {
+      peer.unsent.push_back(bytes);
+    }
+  }
+}
+
+void Mesh::give_up_on(NodeId node) {
+  peers_[node] = {.link = nullptr, .unsent = {}, .gone = true};
+  events_.on_node_gone(node);
+}
+
+void Mesh::closed(Lines::iterator line, const Fault &fault) {
+  const std::optional<NodeId> node = line->node;
+  line->link->close();
+  loop_.retire(std::move(line->link));
+  lines_.erase(line);
+  if (node) give_up_on(*node);
+
+  if (leaving_) {
+    if (lines_.empty()) events_.on_end();
+  } else if (node == kHub && !joined_) {
+    events_.on_joined({fault.code, sprint("cannot reach the step's hub at {}: {}",
+                                          brief_.hub.text(), fault.message)});
+  } else if (node == kHub) {
+    events_.on_end();
+  } else if (node && fault) {
+    send(kHub, Unreachable{*node, fault.message});
+  }
+}
+
+void Mesh::leave() {
+  send(kHub, Leave{});
+  leaving_ = true;
+  loop_.retire(std::move(gate_));
+  if (lines_.empty()) return events_.on_end();
+  for (auto next = lines_.begin(); next != lines_.end();) {
+    const auto line = next++;
+    // Answers go out on links that are up, so one still being dialled carries only questions.
+    line->link->trusted() ? line->link->finish() : closed(line, {});
+  }
+}
+
+void Mesh::hurry() {
+  for (auto next = lines_.begin(); next != lines_.end();) {
+    const auto line = next++;
+    if (line->link->delivered()) closed(line, {});
+  }
+}
+
+Alarm Mesh::after(Duration delay, std::function<void()> action) {
+  return loop_.after(delay, std::move(action));
+}
+
+}  // namespace muster::agent

@@ -1,0 +1,63 @@
+#include "agent/session.hpp"
+
+#include "base/limits.hpp"
+#include "wire/frame.hpp"
+
+namespace muster::agent {
+namespace {
+
+constexpr size_t kLongestHello = 4096;
+
+}  // namespace
+
+Session::Session(io::Loop &loop, Fd socket, pid_t pid, Owner &owner)
+    : loop_(loop),
+      owner_(owner),
+      pid_(pid),
+      stream_(loop, std::move(socket), *this, wire::kFrameHeader + limits::kRequest) {}
+
+void Session::serve_pending() {
+  if (!serving_) stream_.catch_up();
+}
+
+// A rank that does not read its replies is served no further, and so costs only itself.
+void Session::on_progress() {
+  serving_ = true;
+  const Fault fault = attempt([&] {
+    while (stream_.is_open() && stream_.flushed() && !stream_.input().empty()) {
+      const size_t used = dialect_ ? dialect_->serve(stream_.input()) : greet(stream_.input());
+      if (used == 0) break;
+      stream_.consume(used);
+    }
+  });
+  serving_ = false;
+  if (!fault) return;
+  if (!dialect_ || native_) stream_.write(wire::frame(fault));
+  stream_.close();
+  on_closed(EPROTO);
+}
+
+size_t Session::greet(View input) {
+  namespace local = wire::local;
+  const std::optional<View> body = wire::peek_frame(input, kLongestHello);
+  if (!body) return 0;
+  const auto hello = wire::decode<local::Hello>(*body);
+  if (hello.magic != local::kMagic) fail(MUSTER_ERR_PROTOCOL, "that is not a muster client");
+  rank_ = hello.rank;
+  native_ = hello.purpose == local::Purpose::native;
+  Admission admission = owner_.admit(*this, hello);
+  dialect_ = std::move(admission.dialect);
+  stream_.write(wire::frame(Fault(), admission.answer.size()) + admission.answer);
+  return wire::kFrameHeader + body->size();
+}
+
+void Session::send(View head, SharedBytes tail, Fd attached) {
+  stream_.write(head, std::move(tail), std::move(attached));
+  if (serving_ || stream_.input().empty()) return;
+  // The next request was waiting for this reply.
+  loop_.post(lifetime_.guard([this] { on_progress(); }));
+}
+
+void Session::on_closed(int /*error*/) { owner_.closed(*this); }
+
+}  // namespace muster::agent

@@ -1,0 +1,45 @@
+// Learns that the node's tasks have ended: from the launcher, which has their status, or failing
+// that by watching their processes.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "io/stream.hpp"
+
+namespace muster::agent {
+
+class Tasks : io::Stream::Handler {
+ public:
+  struct Events {
+    std::function<void(Rank, std::optional<int> status)> on_exit;
+    std::function<bool(Rank)> is_connected;
+    std::function<void()> on_launcher_gone;
+  };
+
+  Tasks(io::Loop &loop, Fd control, std::vector<Rank> ranks, Events events);
+
+  void watch(Rank rank, pid_t pid);
+
+  // Asks the launcher, which is holding the step's end for this agent, to wait a little longer.
+  void still_busy() { control_.write("."); }
+
+ private:
+  struct Process {
+    Fd handle;
+    std::optional<io::Watch> watch;
+    Alarm overdue;
+  };
+
+  void on_progress() override;
+  void on_closed(int /*error*/) override { events_.on_launcher_gone(); }
+  void await_status(Rank rank);
+
+  io::Loop &loop_;
+  std::vector<Rank> ranks_;
+  Events events_;
+  std::map<Rank, Process> processes_;
+  io::Stream control_;
+};
+
+}  // namespace muster::agent

@@ -1,0 +1,44 @@
+// A step's settings, and the one table that parses them wherever they come from.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/tcp.hpp"
+
+namespace muster {
+
+struct Settings {
+  enum class OnFailure : uint8_t { end, carry_on };
+  enum Framework : uint8_t { kTorch = 1, kPaddle = 2, kVw = 4 };
+
+  uint32_t fanout = 32;
+  std::optional<Duration> warn = std::chrono::seconds(60);
+  std::optional<Duration> timeout;
+  OnFailure on_failure = OnFailure::end;
+  uint8_t frameworks = kTorch;
+  bool torch_store = false;
+  std::string interface;
+  PortRange ports;
+  bool stats = false;
+
+  // Applies "NAME=VALUE" pairs, separated by commas or blanks. On a mistake it changes nothing and
+  // throws a message that names `source`, the mistake and what would be right.
+  void apply(View pairs, View source);
+
+  // Applies the user's PMI_FANOUT, then MUSTER_OPTIONS.
+  void apply_environment();
+
+  // Every setting, in a form that apply() reads back.
+  std::string text() const;
+
+  bool operator==(const Settings &) const = default;
+};
+
+// One line for each setting, for --help.
+std::string describe_settings();
+
+// "90", "2m", "1.5 h", "250ms" or "1:30" (minutes and seconds). Nothing if it is none of those.
+std::optional<Duration> parse_duration(View text);
+
+}  // namespace muster

@@ -1,0 +1,14 @@
+// How a process ended, from its wait(2) status.
+#pragma once
+
+#include <string>
+
+namespace muster {
+
+// As a shell reports it: the exit code, or 128 plus the signal.
+int exit_code_of(int status);
+
+// "exited with code 1", or "was killed by signal 9 (Killed)".
+std::string describe_status(int status);
+
+}  // namespace muster

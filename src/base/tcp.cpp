@@ -1,0 +1,181 @@
+#include "base/tcp.hpp"
+
+#include <arpa/inet.h>
+#include <fnmatch.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+
+#include "base/bytes.hpp"
+
+namespace muster {
+namespace {
+
+union SocketAddress {
+  sockaddr_in6 v6{};
+  sockaddr_in v4;
+  sockaddr any;
+
+  socklen_t size() const { return any.sa_family == AF_INET ? sizeof v4 : sizeof v6; }
+};
+
+bool is_v6(View host) { return host.find(':') != View::npos; }
+
+SocketAddress to_socket_address(const Address &address) {
+  SocketAddress result;
+  void *host = nullptr;
+  if (is_v6(address.host)) {
+    result.v6.sin6_family = AF_INET6;
+    result.v6.sin6_port = htons(address.port);
+    host = &result.v6.sin6_addr;
+  } else {
+    result.v4 = {AF_INET, htons(address.port), {}, {}};
+    host = &result.v4.sin_addr;
+  }
+  if (::inet_pton(result.any.sa_family, address.host.c_str(), host) != 1) {
+    fail(MUSTER_ERR_ARGUMENT, "{} is not a numeric address", quote(address.host));
+  }
+  return result;
+}
+
+Address from_socket_address(const sockaddr *address) {
+  std::array<char, INET6_ADDRSTRLEN> host{};
+  if (address->sa_family == AF_INET) {
+    const auto *v4 = reinterpret_cast<const sockaddr_in *>(address);
+    ::inet_ntop(AF_INET, &v4->sin_addr, host.data(), host.size());
+    return {host.data(), ntohs(v4->sin_port)};
+  }
+  const auto *v6 = reinterpret_cast<const sockaddr_in6 *>(address);
+  if (IN6_IS_ADDR_V4MAPPED(&v6->sin6_addr)) {
+    ::inet_ntop(AF_INET, &v6->sin6_addr.s6_addr[12], host.data(), host.size());
+  } else {
+    ::inet_ntop(AF_INET6, &v6->sin6_addr, host.data(), host.size());
+  }
+  return {host.data(), ntohs(v6->sin6_port)};
+}
+
+void set_option(int socket, int level, int name, int value) {
+  // Fails only on a connection that is already broken, which the next read reports.
+  ::setsockopt(socket, level, name, &value, sizeof value);
+}
+
+Fd tcp_socket(int family, int flags) {
+  return Fd::checked(::socket(family, SOCK_STREAM | SOCK_CLOEXEC | flags, 0), "make a socket");
+}
+
+// "::" takes both families, on a kernel that has IPv6.
+std::string wildcard_host() {
+  return Fd(::socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0)) ? "::" : "0.0.0.0";
+}
+
+// No descriptor if the port is taken.
+Fd try_listen(const Address &address) {
+  const SocketAddress where = to_socket_address(address);
+  Fd socket = tcp_socket(where.any.sa_family, 0);
+  if (is_v6(address.host)) set_option(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, 0);
+  // Without this, the connections of an earlier step would block a narrow range for a minute.
+  if (address.port != 0) set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
+  if (::bind(socket.get(), &where.any, where.size()) == 0 && ::listen(socket.get(), INT_MAX) == 0) {
+    return socket;
+  }
+  const int error = errno;
+  if (error != EADDRINUSE) fail_system("listen on " + address.text(), error);
+  return {};
+}
+
+Address ask_address(int socket, int (*ask)(int, sockaddr *, socklen_t *)) {
+  SocketAddress address;
+  socklen_t size = sizeof address;
+  if (ask(socket, &address.any, &size) != 0) fail_system("get a socket's address");
+  return from_socket_address(&address.any);
+}
+
+// A link-local address would need a scope that means nothing to another node.
+bool is_usable(const ifaddrs &entry) {
+  if (entry.ifa_addr == nullptr || (entry.ifa_flags & IFF_RUNNING) == 0) return false;
+  if (entry.ifa_addr->sa_family == AF_INET) return true;
+  return entry.ifa_addr->sa_family == AF_INET6 &&
+         !IN6_IS_ADDR_LINKLOCAL(&reinterpret_cast<const sockaddr_in6 *>(entry.ifa_addr)->sin6_addr);
+}
+
+}  // namespace
+
+std::string Address::text() const {
+  return is_v6(host) ? sprint("[{}]:{}", host, port) : sprint("{}:{}", host, port);
+}
+
+Fd listen_tcp(const std::string &host, PortRange ports) {
+  const std::string bound = host.empty() ? wildcard_host() : host;
+  const uint32_t count = ports.last - ports.first + 1U;
+  // A random start keeps concurrent steps from trying the same ports in the same order.
+  const uint32_t start = count == 1 ? 0 : Reader(random_bytes(2)).number<uint16_t>();
+  for (uint32_t tried = 0; tried < count; ++tried) {
+    const auto port = static_cast<uint16_t>(ports.first + (start + tried) % count);
+    if (Fd socket = try_listen({bound, port})) return socket;
+  }
+  if (ports.first == 0) fail_system("find a free port", EADDRINUSE);
+  fail(MUSTER_ERR_SYSTEM, "every port in {}-{} is in use", ports.first, ports.last);
+}
+
+Fd start_connect(const Address &address) {
+  const SocketAddress where = to_socket_address(address);
+  Fd socket = tcp_socket(where.any.sa_family, SOCK_NONBLOCK);
+  set_no_delay(socket.get());
+  if (::connect(socket.get(), &where.any, where.size()) != 0 && errno != EINPROGRESS) {
+    fail(MUSTER_ERR_LOST, "{}", system_message(errno));
+  }
+  return socket;
+}
+
+int connect_error(int socket) {
+  int error = 0;
+  socklen_t size = sizeof error;
+  return ::getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &size) == 0 ? error : errno;
+}
+
+Fd connect_tcp(const Address &address, Duration patience) {
+  Fd socket = start_connect(address);
+  const bool answered = wait_ready(socket.get(), POLLOUT, patience);
+  const int error = answered ? connect_error(socket.get()) : ETIMEDOUT;
+  if (error != 0) fail(MUSTER_ERR_LOST, "{}", system_message(error));
+  set_blocking(socket.get(), true);
+  return socket;
+}
+
+void set_no_delay(int socket) { set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1); }
+
+Address local_address(int socket) { return ask_address(socket, ::getsockname); }
+Address peer_address(int socket) { return ask_address(socket, ::getpeername); }
+
+std::string interface_address(View names, const std::string &like) {
+  ifaddrs *first = nullptr;
+  if (::getifaddrs(&first) != 0) fail_system("list network interfaces");
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs *)> owner(first, ::freeifaddrs);
+
+  for (const View name : split(names, ",")) {
+    std::string other_family;
+    for (const ifaddrs *entry = first; entry != nullptr; entry = entry->ifa_next) {
+      if (!is_usable(*entry)) continue;
+      if (::fnmatch(std::string(name).c_str(), entry->ifa_name, 0) != 0) continue;
+      std::string host = from_socket_address(entry->ifa_addr).host;
+      if (is_v6(host) == is_v6(like)) return host;
+      if (other_family.empty()) other_family = host;
+    }
+    if (!other_family.empty()) return other_family;
+  }
+  fail(MUSTER_ERR_ARGUMENT, "interface={}: {} has no running interface of that name with an address",
+       printable(names), host_name());
+}
+
+std::string host_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  if (::gethostname(name.data(), name.size() - 1) != 0) fail_system("get the host name");
+  return name.data();
+}
+
+}  // namespace muster

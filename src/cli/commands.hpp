@@ -1,0 +1,34 @@
+// The subcommands of `muster`. Each returns the exit code, or throws.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace muster::cli {
+
+struct RunOptions {
+  unsigned ranks = 1;
+  unsigned nodes = 1;
+  bool cyclic = false;
+  std::vector<std::string> settings;
+  std::vector<std::string> command;
+};
+int run(const RunOptions &options);
+
+// With no value, each reads one from stdin.
+int put(const std::string &key, const std::optional<std::string> &value);
+int publish(const std::string &key, const std::optional<std::string> &value);
+
+struct ReadOptions {
+  std::string key;
+  bool raw = false;
+  std::optional<std::string> timeout;
+};
+int get(const ReadOptions &options);
+int fetch(const ReadOptions &options);
+
+int fence();
+int check();
+
+}  // namespace muster::cli

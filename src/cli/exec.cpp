@@ -1,0 +1,43 @@
+#include "cli/exec.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "base/failure.hpp"
+#include "base/fd.hpp"
+
+namespace muster::cli {
+namespace {
+
+int report(const std::string &program, int error) {
+  say(sprint("cannot run {}: {}", quote(program), system_message(error)));
+  return error == ENOENT ? 127 : 126;
+}
+
+}  // namespace
+
+int check_program(const std::string &program) {
+  if (program.find('/') != std::string::npos) {
+    return ::access(program.c_str(), X_OK) == 0 ? 0 : report(program, errno);
+  }
+  const char *variable = std::getenv("PATH");
+  // execvp() knows what an unset path and an empty entry in it mean.
+  const std::string path = sprint(":{}:", variable == nullptr ? "" : variable);
+  if (path.find("::") != std::string::npos) return 0;
+  for (const View folder : split(path, ":")) {
+    if (::access(sprint("{}/{}", folder, program).c_str(), F_OK) == 0) return 0;
+  }
+  return report(program, ENOENT);
+}
+
+void exec(const std::vector<std::string> &command) {
+  std::vector<char *> arguments;
+  arguments.reserve(command.size() + 1);
+  for (const std::string &word : command) arguments.push_back(const_cast<char *>(word.c_str()));
+  arguments.push_back(nullptr);
+  ::execvp(arguments[0], arguments.data());
+  ::_exit(report(command[0], errno));
+}
+
+}  // namespace muster::cli

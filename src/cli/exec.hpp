@@ -1,0 +1,16 @@
+// Running the user's program. The exit codes are the shell's: 127 if it is not found, 126 if it
+// cannot be run.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace muster::cli {
+
+// Says so and returns the exit code if `program` cannot be run, and else returns 0. Checking first
+// gives one message where the tasks would give one each.
+int check_program(const std::string &program);
+
+[[noreturn]] void exec(const std::vector<std::string> &command);
+
+}  // namespace muster::cli

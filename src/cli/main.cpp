@@ -1,0 +1,143 @@
+// The `muster` command: its options and its help. commands.hpp lists what does the work.
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "base/failure.hpp"
+#include "base/limits.hpp"
+#include "base/settings.hpp"
+#include "cli/commands.hpp"
+
+namespace muster::cli {
+namespace {
+
+constexpr int kUsageError = 2;
+
+class Parser : Pinned {
+ public:
+  Parser();
+
+  int run(std::vector<std::string> words);
+
+ private:
+  CLI::App *add(const std::string &name, const std::string &summary, std::function<int()> action);
+  void add_run();
+  void add_writer(const std::string &name, const std::string &summary, decltype(put) *write);
+  CLI::App *add_reader(const std::string &name, const std::string &summary, decltype(get) *read);
+  void set_program_aside(std::vector<std::string> &words);
+
+  CLI::App app_{"Wire-up for the ranks of a parallel job.", "muster"};
+  std::function<int()> action_;
+  RunOptions run_;
+  std::string distribution_ = "block";
+  ReadOptions read_;
+  std::optional<std::string> value_;
+};
+
+Parser::Parser() {
+  app_.set_version_flag("-V,--version", "muster " MUSTER_VERSION);
+  app_.require_subcommand(0, 1);
+  app_.footer(
+      "Examples:\n"
+      "  srun --mpi=muster -N4 -n16 muster check\n"
+      "  muster run -n 4 ./program\n"
+      "  muster run -n 2 sh -c 'muster put k$MUSTER_RANK $$; muster fence; muster get k0'\n\n"
+      "`muster SUBCOMMAND --help` says more, and so does muster(1).");
+  add_run();
+  add_writer("put", "Store a value, for all ranks to get after the next fence", put);
+  add("fence", "Wait for all ranks, and make their puts visible", fence);
+  add_reader("get", "Print a value; fails at once if the key is absent", get);
+  add_writer("publish", "Publish a value once, with no fence", publish);
+  add_reader("fetch", "Print a published value, waiting for it if need be", fetch)
+      ->add_option("-t,--timeout", read_.timeout, "Give up after this long, such as 30s or 2m")
+      ->type_name("TIME");
+  add("check", "In every task: try the wire-up, and print the layout", check);
+}
+
+CLI::App *Parser::add(const std::string &name, const std::string &summary,
+                      std::function<int()> action) {
+  return app_.add_subcommand(name, summary)->footer("")->callback([this, action = std::move(action)] {
+    action_ = action;
+  });
+}
+
+void Parser::add_run() {
+  CLI::App *command = add("run", "Run a program as several ranks on this machine, without Slurm", [this] {
+    if (run_.command.empty()) throw CLI::RequiredError("A program to run");
+    run_.cyclic = distribution_ == "cyclic";
+    return cli::run(run_);
+  });
+  const CLI::Range count(1U, static_cast<unsigned>(limits::kRanks));
+  command->add_option("-n,--ntasks", run_.ranks, "How many ranks (default: 1)")->check(count);
+  command->add_option("-N,--nodes", run_.nodes, "How many agents to spread them over (default: 1)")
+      ->check(count);
+  command->add_option("-m,--distribution", distribution_, "How to spread them (default: block)")
+      ->transform(CLI::IsMember({"block", "cyclic"}, CLI::ignore_case));
+  command->add_option("--muster", run_.settings, "Settings, as for srun")
+      ->type_name("NAME=VALUE,...")
+      ->allow_extra_args(false);
+  command->footer("The program and its arguments follow the options.\n\nSettings:\n" +
+                  describe_settings());
+}
+
+void Parser::add_writer(const std::string &name, const std::string &summary, decltype(put) *write) {
+  CLI::App *command = add(name, summary, [this, write] { return write(read_.key, value_); });
+  command->add_option("key", read_.key)->required();
+  command->add_option_function<std::string>(
+      "value", [this](const std::string &value) { value_ = value; },
+      "If left out, it is read from stdin");
+}
+
+CLI::App *Parser::add_reader(const std::string &name, const std::string &summary,
+                             decltype(get) *read) {
+  CLI::App *command = add(name, summary, [this, read] { return read(read_); });
+  command->add_option("key", read_.key)->required();
+  command->add_flag("-r,--raw", read_.raw, "Add no newline");
+  return command;
+}
+
+// A program's arguments and a value are the user's text, whatever they look like, and CLI11 would
+// take some of them for options or for subcommands.
+void Parser::set_program_aside(std::vector<std::string> &words) {
+  if (words.size() == 3 && (words[0] == "put" || words[0] == "publish") && words[1] != "--") {
+    value_ = words[2];
+    words.pop_back();
+  }
+  if (words.empty() || words[0] != "run") return;
+  const CLI::App *command = app_.get_subcommand(words[0]);
+  size_t at = 1;
+  while (at < words.size() && words[at].starts_with('-') && words[at] != "--") {
+    const CLI::Option *option = command->get_option_no_throw(words[at]);
+    at += option != nullptr && option->get_items_expected() > 0 ? 2 : 1;
+  }
+  const auto program = words.begin() + static_cast<ptrdiff_t>(std::min(at, words.size()));
+  run_.command.assign(program + (program != words.end() && *program == "--" ? 1 : 0), words.end());
+  words.erase(program, words.end());
+}
+
+int Parser::run(std::vector<std::string> words) {
+  try {
+    set_program_aside(words);
+    std::reverse(words.begin(), words.end());
+    app_.parse(words);
+    if (action_) return action_();
+    std::cerr << app_.help();
+    return kUsageError;
+  } catch (const CLI::Success &request) {
+    return app_.exit(request);
+  } catch (const CLI::ParseError &error) {
+    say(sprint("{}; try `muster --help`", printable(error.what())));
+    return kUsageError;
+  }
+}
+
+}  // namespace
+}  // namespace muster::cli
+
+int main(int count, char **arguments) {
+  using namespace muster;
+  int exit_code = 1;
+  const Fault fault = attempt([&] { exit_code = cli::Parser().run({arguments + 1, arguments + count}); });
+  if (fault) say(fault.message);
+  return exit_code;
+}

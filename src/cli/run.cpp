@@ -1,0 +1,199 @@
+// `muster run`: the same hub and agents as under Slurm, on loopback, with this process as srun.
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <map>
+
+#include "base/status.hpp"
+#include "cli/commands.hpp"
+#include "cli/exec.hpp"
+#include "launch/agent_process.hpp"
+#include "launch/hub_process.hpp"
+#include "launch/spawn.hpp"
+#include "launch/task.hpp"
+
+namespace muster::cli {
+namespace {
+
+constexpr const char *kLoopback = "127.0.0.1";
+constexpr std::array kSignals{SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
+                              SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT, SIGWINCH};
+
+// As srun lays them out: the first nodes take what does not divide evenly.
+RankSet ranks_on(NodeId node, const RunOptions &options) {
+  const uint32_t each = options.ranks / options.nodes;
+  const uint32_t extra = options.ranks % options.nodes;
+  RankSet ranks;
+  for (uint32_t task = 0; task < each + (node < extra ? 1 : 0); ++task) {
+    ranks.add(options.cyclic ? task * options.nodes + node : node * each + std::min(node, extra) + task);
+  }
+  return ranks;
+}
+
+class Step : Pinned {
+ public:
+  Step(const RunOptions &options, const Settings &settings);
+  ~Step();
+
+  int run();
+
+ private:
+  struct Task {
+    NodeId node;
+    uint32_t index;
+  };
+
+  void start_node(NodeId node);
+  [[noreturn]] void become_task(const std::string &socket_name, Rank rank);
+  void handle_signal();
+  void reap_tasks();
+  void signal_tasks(int signal) const;
+
+  const RunOptions &options_;
+  const Settings &settings_;
+  const pid_t self_ = ::getpid();
+  sigset_t callers_mask_{};
+  Fd signals_;
+  launch::HubProcess hub_{kLoopback, {}};
+  std::vector<launch::AgentProcess> agents_;
+  std::vector<pid_t> agent_pids_;
+  std::map<pid_t, Task> tasks_;
+  int worst_exit_code_ = 0;
+};
+
+Step::Step(const RunOptions &options, const Settings &settings)
+    : options_(options), settings_(settings) {
+  sigset_t wanted;
+  ::sigemptyset(&wanted);
+  for (const int signal : kSignals) ::sigaddset(&wanted, signal);
+  std::signal(SIGCHLD, SIG_DFL);
+  ::sigprocmask(SIG_BLOCK, &wanted, &callers_mask_);
+  signals_ = Fd::checked(::signalfd(-1, &wanted, SFD_CLOEXEC), "watch for signals");
+}
+
+Step::~Step() {
+  signal_tasks(SIGKILL);
+  for (const auto &[pid, task] : tasks_) launch::reap(pid);
+  attempt([&] { hub_.stop(); });
+  agents_.clear();
+  for (const pid_t agent : agent_pids_) {
+    ::kill(agent, SIGKILL);
+    launch::reap(agent);
+  }
+}
+
+int Step::run() {
+  hub_.start(settings_, false);
+  for (NodeId node = 0; node < options_.nodes; ++node) start_node(node);
+
+  std::array<pollfd, 2> watched{{{signals_.get(), POLLIN, 0}, {hub_.control(), POLLIN, 0}}};
+  while (!tasks_.empty() && watched[1].revents == 0) {
+    if (::poll(watched.data(), watched.size(), -1) < 0 && errno != EINTR) fail_system("poll");
+    if (watched[0].revents != 0) handle_signal();
+  }
+  if (tasks_.empty()) {
+    for (launch::AgentProcess &agent : agents_) agent.await_end();
+  }
+  // Before the agents go, or the tasks would each report that.
+  signal_tasks(SIGKILL);
+  const auto [verdict, trouble] = hub_.stop();
+  if (!trouble.empty()) say(trouble);
+  return verdict.value_or(std::max(worst_exit_code_, trouble.empty() ? 0 : 1));
+}
+
+void Step::start_node(NodeId node) {
+  launch::AgentProcess &agent = agents_.emplace_back();
+  const std::string host = options_.nodes == 1 ? host_name() : sprint("{}-{}", host_name(), node);
+  const RankSet ranks = ranks_on(node, options_);
+  agent.listen();
+  agent_pids_.push_back(agent.start({.secret = hub_.secret(),
+                                     .settings = settings_.text(),
+                                     .hub = {kLoopback, hub_.port()},
+                                     .socket_name = {},
+                                     .step = sprint("run.{}", self_),
+                                     .node = node,
+                                     .node_count = options_.nodes,
+                                     .size = options_.ranks,
+                                     .entry = {host, ranks, 0, options_.ranks}},
+                                    false));
+  agent.let_go();
+  uint32_t index = 0;
+  for (const Rank rank : ranks.list()) {
+    const pid_t pid = ::fork();
+    if (pid < 0) fail_system("start a task");
+    if (pid == 0) become_task(agent.socket_name(), rank);
+    tasks_[pid] = {node, index++};
+  }
+}
+
+// In a session of its own, a task and its children get each signal once, from here, and rank 0 can
+// still read the terminal.
+void Step::become_task(const std::string &socket_name, Rank rank) {
+  const Fault fault = attempt([&] {
+    ::setsid();
+    if (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || ::getppid() != self_) ::_exit(1);
+    if (rank != 0) ::dup2(Fd(::open("/dev/null", O_RDONLY)).get(), STDIN_FILENO);
+    launch::OwnEnvironment environment;
+    launch::forget_outer_step(environment);
+    launch::enlist({socket_name, rank}, environment);
+    ::sigprocmask(SIG_SETMASK, &callers_mask_, nullptr);
+    exec(options_.command);
+  });
+  say(fault.message);
+  ::_exit(1);
+}
+
+void Step::handle_signal() {
+  signalfd_siginfo info{};
+  if (::read(signals_.get(), &info, sizeof info) != sizeof info) return;
+  const auto signal = static_cast<int>(info.ssi_signo);
+  if (signal == SIGCHLD) return reap_tasks();
+  // SIGTSTP does nothing to a process with no terminal.
+  signal_tasks(signal == SIGTSTP ? SIGSTOP : signal);
+  if (signal == SIGTSTP) ::raise(SIGSTOP);
+}
+
+// By pid, because the hub and the agents are children too, and are reaped last.
+void Step::reap_tasks() {
+  std::erase_if(tasks_, [this](const auto &entry) {
+    const auto &[pid, task] = entry;
+    siginfo_t ended{};
+    if (::waitid(P_PID, pid, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 || ended.si_pid == 0) {
+      return false;
+    }
+    // As under Slurm, what a task leaves running ends with it. Until it is reaped, its id is safe.
+    ::kill(-pid, SIGKILL);
+    const int status = launch::reap(pid);
+    worst_exit_code_ = std::max(worst_exit_code_, exit_code_of(status));
+    agents_[task.node].task_exited(task.index, status);
+    return true;
+  });
+}
+
+void Step::signal_tasks(int signal) const {
+  for (const auto &[pid, task] : tasks_) {
+    // A task that has only just been forked has no group of its own yet.
+    if (::kill(-pid, signal) != 0) ::kill(pid, signal);
+  }
+}
+
+}  // namespace
+
+int run(const RunOptions &options) {
+  if (options.nodes > options.ranks) {
+    fail(MUSTER_ERR_ARGUMENT, "--nodes {} needs at least as many ranks, but -n is {}", options.nodes,
+         options.ranks);
+  }
+  Settings settings;
+  settings.apply_environment();
+  for (const std::string &pairs : options.settings) settings.apply(pairs, "--muster");
+  if (const int exit_code = check_program(options.command.at(0))) return exit_code;
+  return Step(options, settings).run();
+}
+
+}  // namespace muster::cli

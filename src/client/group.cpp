@@ -1,0 +1,114 @@
+#include "client/group.hpp"
+
+#include <numeric>
+
+namespace muster::client {
+namespace {
+
+using namespace wire::local;
+
+// A part that tells the others why this rank has nothing to give, so that they do not wait for it.
+Bytes result_of(const std::function<Bytes()> &make) {
+  Bytes made;
+  const Fault fault = attempt([&] { made = make(); });
+  return wire::encode(fault) + made;
+}
+
+View value_of(View result, uint32_t rank) {
+  Reader in(result);
+  if (const auto fault = wire::take<Fault>(in)) fail(fault.code, "rank {}: {}", rank, fault.message);
+  return in.rest();
+}
+
+}  // namespace
+
+Group::Group(std::shared_ptr<Backend> backend, Membership membership)
+    : backend_(std::move(backend)),
+      id_(membership.group),
+      members_(std::move(membership.members)),
+      by_world_rank_(members_.size()),
+      table_(*backend_, id_) {
+  std::iota(by_world_rank_.begin(), by_world_rank_.end(), 0);
+  std::sort(by_world_rank_.begin(), by_world_rank_.end(),
+            [&](uint32_t a, uint32_t b) { return members_[a] < members_[b]; });
+  rank_ = rank_of(backend_->rank());
+  for (const Rank neighbour : backend_->welcome().local_ranks.list()) {
+    const uint32_t rank = rank_of(neighbour);
+    if (rank < size()) ++local_size_;
+    if (rank < rank_) ++local_rank_;
+  }
+}
+
+uint32_t Group::size() const {
+  return members_.empty() ? backend_->welcome().size : static_cast<uint32_t>(members_.size());
+}
+
+// size() for a rank that is not a member.
+uint32_t Group::rank_of(Rank world_rank) const {
+  if (members_.empty()) return world_rank;
+  const auto found = std::partition_point(by_world_rank_.begin(), by_world_rank_.end(),
+                                          [&](uint32_t rank) { return members_[rank] < world_rank; });
+  return found != by_world_rank_.end() && members_[*found] == world_rank ? *found : size();
+}
+
+void Group::put(store::Key key, View value) {
+  limits::check_key(key.name);
+  limits::check_value(value.size());
+  backend_->put(id_, {key.space, key.name, value});
+}
+
+void Group::fence() {
+  backend_->call(Fence{id_});
+  table_.refresh();
+}
+
+void Group::publish(View key, View value) {
+  limits::check_key(key);
+  limits::check_value(value.size());
+  backend_->call(Publish{key, value});
+}
+
+Reply Group::fetch(View key, int timeout_ms) {
+  limits::check_key(key);
+  return backend_->call(Fetch{key, timeout_ms});
+}
+
+void Group::exchange(const wire::Call &call, View part,
+                     const std::function<void(uint32_t, View)> &take) {
+  limits::check_value(call.size);
+  const Reply reply = backend_->call(Exchange{id_, call, part});
+  wire::for_each<wire::Part>(reply.answer(), [&](const wire::Part &given) {
+    const uint32_t rank = rank_of(given.rank);
+    if (rank >= size() || (call.size != 0 && given.bytes.size() != call.size)) {
+      fail(MUSTER_ERR_PROTOCOL, "rank {} brought a part that does not fit", given.rank);
+    }
+    take(rank, given.bytes);
+  });
+}
+
+Bytes Group::from_first(wire::Operation operation, const std::function<Bytes()> &make) {
+  Bytes value;
+  exchange({operation}, rank_ == 0 ? result_of(make) : Bytes(),
+           [&](uint32_t rank, View part) { value = value_of(part, rank); });
+  return value;
+}
+
+Membership Group::split(int color, int key) {
+  return wire::decode<Membership>(backend_->call(Split{id_, color, key, rank_}).answer());
+}
+
+void Group::release() { backend_->call(Release{id_}); }
+
+Group::Peers Group::listen(wire::Operation operation) {
+  Peers peers{{}, std::vector<Address>(size())};
+  const Bytes mine = result_of([&] {
+    peers.listener = listen_tcp(backend_->welcome().host, backend_->welcome().ports);
+    return wire::encode(local_address(peers.listener.get()));
+  });
+  exchange({operation}, mine, [&](uint32_t rank, View part) {
+    peers.addresses[rank] = wire::decode<Address>(value_of(part, rank));
+  });
+  return peers;
+}
+
+}  // namespace muster::client

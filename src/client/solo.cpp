@@ -1,0 +1,76 @@
+#include "client/solo.hpp"
+
+namespace muster::client {
+
+using namespace wire::local;
+
+Solo::Solo() {
+  introduce(0, {kVersions.newest, "solo", 1, 0, 1, RankSet::below(1), "127.0.0.1", {}});
+}
+
+Solo::Step &Solo::step() {
+  static Step *const step = new Step;
+  return *step;
+}
+
+void Solo::put(GroupId group, const wire::Entry &entry) {
+  const std::lock_guard lock(step().mutex);
+  step().groups[group].staged[{Bytes(entry.space), Bytes(entry.key)}] = entry.value;
+}
+
+void Solo::fence(Keys &keys) {
+  const auto staged = std::exchange(keys.staged, {});
+  std::vector<store::Record> records;
+  records.reserve(staged.size());
+  for (const auto &[key, value] : staged) records.push_back({{key.first, key.second}, value});
+  keys.table.apply(records);
+}
+
+void Solo::publish(const Publish &publish) {
+  if (!step().published.emplace(publish.key, publish.value).second) {
+    fail(MUSTER_ERR_EXISTS, "the key {} is already published", quote(publish.key));
+  }
+  step().publication.notify_all();
+}
+
+Bytes Solo::fetch(const Fetch &fetch, std::unique_lock<std::mutex> &lock) {
+  const auto is_there = [&] { return step().published.contains(fetch.key); };
+  if (fetch.timeout_ms < 0) {
+    step().publication.wait(lock, is_there);
+  } else if (!step().publication.wait_for(lock, Duration(fetch.timeout_ms), is_there)) {
+    fail(MUSTER_ERR_TIMEOUT, "no rank has published the key {} in time", quote(fetch.key));
+  }
+  return step().published.find(fetch.key)->second;
+}
+
+Reply Solo::call(const Request &request) {
+  std::unique_lock lock(step().mutex);
+  auto &groups = step().groups;
+  Reply reply;
+  Bytes &answer = reply.frame;
+  std::visit(
+      Overloaded{
+          [&](const Fence &m) { fence(groups[m.group]); },
+          [&](const OpenTable &m) { reply.attached = groups[m.group].table.open_read_only(); },
+          [&](const Exchange &m) {
+            if (!m.part.empty()) answer = wire::encode(wire::Part{0, m.part});
+          },
+          [&](const Split &m) {
+            answer = wire::encode(m.color < 0 ? Membership() : Membership{++step().last_group, {0}});
+          },
+          [&](const Release &m) {
+            if (m.group != kWorld) groups.erase(m.group);
+          },
+          [&](const Publish &m) { publish(m); },
+          [&](const Fetch &m) { answer = fetch(m, lock); },
+          [&](const Describe &) {
+            answer = wire::encode(wire::Roster{{host_name(), RankSet::below(1), 0, 1}});
+          },
+          // An abort has no one else to end, and the rest need a second rank.
+          [](const auto &) {},
+      },
+      request);
+  return reply;
+}
+
+}  // namespace muster::client

@@ -1,0 +1,97 @@
+#include "core/bulletin.hpp"
+
+#include "base/limits.hpp"
+
+namespace muster::core {
+
+using namespace wire::step;
+
+Bulletin::Bulletin(NodeId self, Tree tree, Outside &outside)
+    : tree_(tree), outside_(outside), upstream_(tree.parent(self).value_or(kHub)) {}
+
+uint64_t Bulletin::add_waiter(Rank rank, View key, Done done) {
+  if (waits_by_rank_[rank] >= limits::kWaits) {
+    fail(MUSTER_ERR_LIMIT, "rank {} already waits for {} keys, which is the limit", rank,
+         limits::kWaits);
+  }
+  waiters_.emplace(++last_id_, Waiter{rank, Bytes(key), std::move(done), nullptr});
+  ++waits_by_rank_[rank];
+  return last_id_;
+}
+
+std::optional<Bulletin::Waiter> Bulletin::take_waiter(uint64_t id) {
+  const auto entry = waiters_.extract(id);
+  if (!entry) return std::nullopt;
+  --waits_by_rank_[entry.mapped().rank];
+  if (const auto demand = demands_.find(entry.mapped().key); demand != demands_.end()) {
+    demand->second.fetches.erase(id);
+  }
+  return std::move(entry.mapped());
+}
+
+Bulletin::Demand &Bulletin::demand(View key) {
+  const auto [entry, is_new] = demands_.try_emplace(Bytes(key));
+  if (is_new) outside_.send(upstream_, Want{key});
+  return entry->second;
+}
+
+Bulletin::FetchId Bulletin::fetch(Rank rank, const Bytes &key, std::optional<Duration> timeout,
+                                  Done done) {
+  if (const auto copy = copies_.find(key); copy != copies_.end()) {
+    done({}, copy->second);
+    return 0;
+  }
+  const FetchId id = add_waiter(rank, key, std::move(done));
+  if (timeout == Duration::zero()) {
+    expire(id);
+    return id;
+  }
+  demand(key).fetches.insert(id);
+  if (timeout) waiters_.at(id).alarm = outside_.after(*timeout, [this, id] { expire(id); });
+  return id;
+}
+
+// The hub has the last word, so a key that was published in time is found however slow the tree.
+void Bulletin::expire(FetchId id) {
+  outside_.send(kHub, Ask{id, Verb::peek, waiters_.at(id).key, {}});
+}
+
+void Bulletin::cancel(FetchId id) { take_waiter(id); }
+
+void Bulletin::ask(Rank rank, Verb verb, View key, View value, Done done) {
+  outside_.send(kHub, Ask{add_waiter(rank, {}, std::move(done)), verb, key, value});
+}
+
+void Bulletin::receive(const Answer &answer) {
+  if (const auto waiter = take_waiter(answer.id)) {
+    waiter->done(answer.fault, answer.fault ? nullptr : share(Bytes(answer.value)));
+  }
+}
+
+void Bulletin::receive(NodeId from, const Want &want) {
+  if (const auto copy = copies_.find(want.key); copy != copies_.end()) {
+    outside_.send(from, Found{want.key, *copy->second});
+  } else {
+    demand(want.key).nodes.push_back(from);
+  }
+}
+
+void Bulletin::receive(const Found &found) {
+  const auto entry = demands_.extract(Bytes(found.key));
+  if (!entry) return;
+  const SharedBytes value = share(Bytes(found.value));
+  copies_.emplace(found.key, value);
+  outside_.multicast(entry.mapped().nodes, found);
+  for (const FetchId id : entry.mapped().fetches) {
+    if (const auto waiter = take_waiter(id)) waiter->done({}, value);
+  }
+}
+
+void Bulletin::node_gone(NodeId node) {
+  for (auto &[key, demand] : demands_) std::erase(demand.nodes, node);
+  if (node != upstream_ || node == kHub) return;
+  upstream_ = tree_.parent(node).value_or(kHub);
+  for (const auto &[key, demand] : demands_) outside_.send(upstream_, Want{key});
+}
+
+}  // namespace muster::core

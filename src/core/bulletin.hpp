@@ -1,0 +1,64 @@
+// A node's side of publish and fetch, and of its other questions to the hub.
+//
+// A fetch climbs the world's tree until it meets a copy, or waits at the hub. Each node asks upward
+// once for a key, however many want it, and keeps the answer. When the node above is gone the
+// question goes to the one above that.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "core/outside.hpp"
+#include "base/tree.hpp"
+
+namespace muster::core {
+
+class Bulletin : Pinned {
+ public:
+  // The value is null after a fault.
+  using Done = std::function<void(const Fault &, const SharedBytes &value)>;
+  using FetchId = uint64_t;
+
+  Bulletin(NodeId self, Tree tree, Outside &outside);
+
+  // `key` is shelved. `done` may be called before this returns.
+  FetchId fetch(Rank rank, const Bytes &key, std::optional<Duration> timeout, Done done);
+  // Does nothing for a fetch that has ended.
+  void cancel(FetchId id);
+
+  void ask(Rank rank, wire::step::Verb verb, View key, View value, Done done);
+
+  void receive(NodeId from, const wire::step::Want &want);
+  void receive(const wire::step::Found &found);
+  void receive(const wire::step::Answer &answer);
+  void node_gone(NodeId node);
+
+ private:
+  struct Waiter {
+    Rank rank;
+    Bytes key;
+    Done done;
+    Alarm alarm;
+  };
+
+  struct Demand {
+    std::set<FetchId> fetches;
+    std::vector<NodeId> nodes;
+  };
+
+  uint64_t add_waiter(Rank rank, View key, Done done);
+  std::optional<Waiter> take_waiter(uint64_t id);
+  Demand &demand(View key);
+  void expire(FetchId id);
+
+  Tree tree_;
+  Outside &outside_;
+  NodeId upstream_;
+  uint64_t last_id_ = 0;
+  std::map<Bytes, SharedBytes, std::less<>> copies_;
+  std::map<Bytes, Demand, std::less<>> demands_;
+  std::map<uint64_t, Waiter> waiters_;
+  std::map<Rank, size_t> waits_by_rank_;
+};
+
+}  // namespace muster::core

@@ -1,0 +1,100 @@
+#include "core/node.hpp"
+
+#include <numeric>
+
+namespace muster::core {
+
+using namespace wire::step;
+
+Node::Node(Identity identity, const Settings &settings, Outside &outside)
+    : identity_(std::move(identity)),
+      outside_(outside),
+      attendance_(identity_.entry.ranks, outside),
+      collectives_(identity_.id, settings.fanout, identity_.entry.ranks, outside,
+                   [this](GroupId group, View parts) { store_.commit(group, parts); }),
+      bulletin_(identity_.id, Tree{identity_.node_count, settings.fanout}, outside) {
+  std::vector<NodeId> nodes(identity_.node_count);
+  std::iota(nodes.begin(), nodes.end(), 0);
+  collectives_.define(kWorld, RankSet::below(identity_.size), nodes);
+}
+
+void Node::put(GroupId group, Rank rank, const store::Record &record,
+               std::optional<uint64_t> stamp) {
+  collectives_.check_member(group, rank);
+  if (!record.key.space.empty()) limits::check_key(record.key.space);
+  if (!record.key.name.empty()) limits::check_key(record.key.name);
+  limits::check_value(record.value.size());
+  store_.put(group, rank, record, stamp ? *stamp : stamp_of(outside_.now()));
+}
+
+void Node::fence(GroupId group, Rank rank, Done done) {
+  collectives_.check_room(group, rank);
+  Store::Puts puts = store_.take(group, rank);
+  const Bytes part = Store::pack(puts);
+  collectives_.enter(
+      group, rank, {wire::Operation::fence}, part,
+      [this, group, rank, puts = std::move(puts), done = std::move(done)](const Outcome &outcome) {
+        if (outcome.fault().code == MUSTER_ERR_MISMATCH) store_.give_back(group, rank, puts);
+        done(outcome.fault());
+      });
+}
+
+void Node::split(GroupId group, Rank rank, Choice choice,
+                 std::function<void(const Fault &, const Subgroup &)> done) {
+  if (subgroups_[rank].size() >= limits::kGroups) {
+    fail(MUSTER_ERR_LIMIT, "rank {} already holds {} subgroups, which is the limit", rank,
+         limits::kGroups);
+  }
+  choice.node = identity_.id;
+  choice.serial = ++last_serial_;
+  collectives_.enter(
+      group, rank, {wire::Operation::split}, wire::encode(choice),
+      [this, rank, color = choice.color, done = std::move(done)](const Outcome &outcome) {
+        if (outcome.fault() || color < 0) return done(outcome.fault(), {});
+        const Subgroup subgroup = subgroup_of(color, outcome.parts());
+        collectives_.define(subgroup.id, RankSet::of(subgroup.members), subgroup.nodes);
+        subgroups_[rank].insert(subgroup.id);
+        done({}, subgroup);
+      });
+}
+
+void Node::release(GroupId group, Rank rank) {
+  if (subgroups_[rank].erase(group) == 0) return;
+  store_.take(group, rank);
+  if (collectives_.release(group, rank)) store_.forget(group);
+}
+
+void Node::release_subgroups(Rank rank) {
+  while (!subgroups_[rank].empty()) release(*subgroups_[rank].begin(), rank);
+}
+
+void Node::with_layout(Rank rank, std::function<void(const Fault &, const Layout *)> done) {
+  if (!layout_ && identity_.node_count == 1) {
+    layout_.emplace(wire::Roster{identity_.entry}, identity_.size);
+  }
+  if (layout_) return done({}, &*layout_);
+  bulletin_.fetch(rank, shelved(Shelf::roster), std::nullopt,
+                  [this, done = std::move(done)](const Fault &fault, const SharedBytes &roster) {
+                    if (fault) return done(fault, nullptr);
+                    if (!layout_) {
+                      layout_.emplace(wire::decode<wire::Roster>(*roster), identity_.size);
+                    }
+                    done({}, &*layout_);
+                  });
+}
+
+void Node::receive(NodeId from, const Message &message) {
+  std::visit(Overloaded{
+                 [&](const Gather &gather) { collectives_.receive(gather); },
+                 [&](const Result &result) { collectives_.receive(result); },
+                 [&](const Want &want) { bulletin_.receive(from, want); },
+                 [&](const Found &found) { bulletin_.receive(found); },
+                 [&](const Answer &answer) { bulletin_.receive(answer); },
+                 [&](const auto &) {
+                   fail(MUSTER_ERR_PROTOCOL, "message type {} is not for an agent", message.index());
+                 },
+             },
+             message);
+}
+
+}  // namespace muster::core

@@ -1,0 +1,68 @@
+// One node's share of a step: what every dialect translates onto.
+//
+// A call that throws has changed nothing. A `done` callback may run before its call returns, and
+// must not call back into the node.
+#pragma once
+
+#include "base/settings.hpp"
+#include "core/attendance.hpp"
+#include "core/bulletin.hpp"
+#include "core/collectives.hpp"
+#include "core/layout.hpp"
+#include "core/split.hpp"
+#include "core/store.hpp"
+
+namespace muster::core {
+
+class Node : Pinned {
+ public:
+  struct Identity {
+    std::string step;
+    NodeId id = 0;
+    uint32_t node_count = 0;
+    uint32_t size = 0;
+    wire::NodeEntry entry;
+  };
+
+  using Done = std::function<void(const Fault &)>;
+
+  Node(Identity identity, const Settings &settings, Outside &outside);
+
+  const Identity &identity() const { return identity_; }
+  Attendance &attendance() { return attendance_; }
+  Bulletin &bulletin() { return bulletin_; }
+  Collectives &collectives() { return collectives_; }
+  Store &store() { return store_; }
+
+  // Without a stamp, the put counts as made now.
+  void put(GroupId group, Rank rank, const store::Record &record,
+           std::optional<uint64_t> stamp = std::nullopt);
+  void fence(GroupId group, Rank rank, Done done);
+
+  // A rank that opts out, with a negative colour, gets a subgroup with no members.
+  void split(GroupId group, Rank rank, Choice choice,
+             std::function<void(const Fault &, const Subgroup &)> done);
+  void release(GroupId group, Rank rank);
+  void release_subgroups(Rank rank);
+
+  // Waits until every node has joined. The layout is null after a fault, and else lasts.
+  void with_layout(Rank rank, std::function<void(const Fault &, const Layout *)> done);
+
+  void receive(NodeId from, const Message &message);
+
+  // No more messages will pass between this node and that one.
+  void node_gone(NodeId node) { bulletin_.node_gone(node); }
+
+ private:
+  Identity identity_;
+  Outside &outside_;
+  Attendance attendance_;
+  Store store_;
+  Collectives collectives_;
+  Bulletin bulletin_;
+  std::optional<Layout> layout_;
+  std::map<Rank, std::set<GroupId>> subgroups_;
+  uint32_t last_serial_ = 0;
+};
+
+}  // namespace muster::core

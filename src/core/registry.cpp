@@ -1,0 +1,48 @@
+#include "core/registry.hpp"
+
+#include <utility>
+
+#include "base/limits.hpp"
+
+namespace muster::core {
+
+using wire::step::Located;
+
+void Registry::join(const wire::step::Join &join) {
+  if (seats_.empty() && join.node_count <= join.size && join.size <= limits::kRanks) {
+    size_ = join.size;
+    seats_.resize(join.node_count);
+    roster_.resize(join.node_count);
+  }
+  if (join.size != size_ || join.node_count != seats_.size() || join.node >= seats_.size() ||
+      state(join.node) != State::awaited) {
+    fail(MUSTER_ERR_PROTOCOL,
+         "{} joined as node {} of {} with {} ranks in all, which does not fit the other nodes",
+         printable(join.entry.host), join.node, join.node_count, join.size);
+  }
+  Seat &seat = seats_[join.node];
+  seat.state = State::joined;
+  seat.address = join.address;
+  roster_[join.node] = join.entry;
+  ++joined_;
+  outside_.multicast(std::exchange(seat.askers, {}), Located{join.node, seat.address});
+}
+
+void Registry::depart(NodeId node, State state) { seats_.at(node).state = state; }
+
+void Registry::locate(NodeId asker, NodeId node) {
+  Seat &seat = seats_.at(node);
+  if (seat.state == State::awaited) {
+    seat.askers.push_back(asker);
+  } else if (seat.state == State::joined) {
+    outside_.send(asker, Located{node, seat.address});
+  } else {
+    outside_.send(asker, Located{node, std::nullopt});
+  }
+}
+
+std::string Registry::host(NodeId node) const {
+  return state(node) == State::awaited ? sprint("node {}", node) : printable(roster_[node].host);
+}
+
+}  // namespace muster::core

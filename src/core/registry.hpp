@@ -1,0 +1,44 @@
+// The hub's list of nodes: who has joined, where each listens, and who is gone.
+#pragma once
+
+#include <map>
+
+#include "core/outside.hpp"
+
+namespace muster::core {
+
+class Registry : Pinned {
+ public:
+  enum class State : uint8_t { awaited, joined, left, lost };
+
+  explicit Registry(Outside &outside) : outside_(outside) {}
+
+  // Throws if the node does not fit the step that earlier nodes described.
+  void join(const wire::step::Join &join);
+  void depart(NodeId node, State state);
+  void locate(NodeId asker, NodeId node);
+
+  bool complete() const { return joined_ > 0 && joined_ == roster_.size(); }
+  uint32_t size() const { return size_; }
+  State state(NodeId node) const { return seats_.at(node).state; }
+  const Address &address(NodeId node) const { return seats_.at(node).address; }
+
+  // A node that has not joined has an empty entry.
+  const wire::Roster &roster() const { return roster_; }
+  std::string host(NodeId node) const;
+
+ private:
+  struct Seat {
+    State state = State::awaited;
+    Address address;
+    std::vector<NodeId> askers;
+  };
+
+  Outside &outside_;
+  uint32_t size_ = 0;
+  size_t joined_ = 0;
+  wire::Roster roster_;
+  std::vector<Seat> seats_;
+};
+
+}  // namespace muster::core

@@ -1,0 +1,77 @@
+#include "hub/server.hpp"
+
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/socket.hpp"
+#include "wire/frame.hpp"
+
+namespace muster::hub {
+
+Server::Server(const wire::launch::HubBrief &brief, Fd listener, Fd control)
+    : parent_to_signal_(brief.signal_parent ? ::getppid() : 0),
+      control_(std::move(control)),
+      control_watch_(loop_, control_.get(), [this] { loop_.stop(); }),
+      hub_(*this, *this),
+      gate_(
+          loop_, std::move(listener), brief.secret,
+          [this](std::unique_ptr<io::Link> link) { admit(std::move(link)); },
+          [this](const Fault &fault) { hub_.end(1, "the hub " + fault.message); }) {
+  control_watch_.want(true, false);
+}
+
+void Server::run() {
+  if (const Fault fault = attempt([&] { loop_.run(); })) {
+    hub_.end(1, "the hub failed: " + fault.message);
+  }
+}
+
+void Server::admit(std::unique_ptr<io::Link> link) {
+  const auto caller = callers_.insert(callers_.end(), {std::move(link), std::nullopt});
+  caller->link->set_events({.on_message = [this, caller](View bytes) { receive(*caller, bytes); },
+                            .on_closed = [this, caller](const Fault &) { closed(caller); }});
+}
+
+void Server::receive(Caller &caller, View bytes) {
+  const auto message = wire::decode<core::Message>(bytes);
+  if (!caller.node) {
+    const auto *join = std::get_if<wire::step::Join>(&message);
+    if (join == nullptr) fail(MUSTER_ERR_PROTOCOL, "an agent spoke before it had joined");
+    caller.node = join->node;
+    links_.emplace(join->node, caller.link.get());
+  }
+  hub_.receive(*caller.node, message);
+}
+
+void Server::closed(Callers::iterator caller) {
+  if (caller->node) {
+    links_.erase(*caller->node);
+    hub_.link_closed(*caller->node);
+  }
+  loop_.retire(std::move(caller->link));
+  callers_.erase(caller);
+}
+
+void Server::multicast(std::span<const NodeId> to, const core::Message &message) {
+  if (to.empty()) return;
+  const SharedBytes bytes = share(wire::encode(message));
+  for (const NodeId node : to) {
+    if (const auto link = links_.find(node); link != links_.end()) link->second->send(bytes);
+  }
+}
+
+Alarm Server::after(Duration delay, std::function<void()> action) {
+  return loop_.after(delay, std::move(action));
+}
+
+void Server::say(const std::string &line) { muster::say(line); }
+
+// srun ends its step on SIGTERM in every Slurm release, whereas slurm_kill_job_step() has had three
+// signatures. The plugin's exit handler then finds the code.
+void Server::end_step(int exit_code) {
+  if (!send_all(control_.get(), wire::frame(wire::launch::Ending{exit_code}))) return;
+  if (parent_to_signal_ != 0 && ::getppid() == parent_to_signal_) ::kill(parent_to_signal_, SIGTERM);
+}
+
+}  // namespace muster::hub

@@ -1,0 +1,46 @@
+// The I/O around core::Hub: a link to every agent, and the control socket to the launcher.
+#pragma once
+
+#include <map>
+
+#include "core/hub.hpp"
+#include "io/gate.hpp"
+#include "wire/launch.hpp"
+
+namespace muster::hub {
+
+class Server : core::Outside, core::Launcher {
+ public:
+  Server(const wire::launch::HubBrief &brief, Fd listener, Fd control);
+
+  // Returns when the launcher closes the control socket, or dies.
+  void run();
+
+ private:
+  struct Caller {
+    std::unique_ptr<io::Link> link;
+    std::optional<NodeId> node;
+  };
+  using Callers = std::list<Caller>;
+
+  void admit(std::unique_ptr<io::Link> link);
+  void receive(Caller &caller, View bytes);
+  void closed(Callers::iterator caller);
+
+  void multicast(std::span<const NodeId> to, const core::Message &message) override;
+  Time now() const override { return Clock::now(); }
+  Alarm after(Duration delay, std::function<void()> action) override;
+  void say(const std::string &line) override;
+  void end_step(int exit_code) override;
+
+  io::Loop loop_;
+  pid_t parent_to_signal_;
+  Fd control_;
+  io::Watch control_watch_;
+  core::Hub hub_;
+  Callers callers_;
+  std::map<NodeId, io::Link *> links_;
+  io::Gate gate_;
+};
+
+}  // namespace muster::hub

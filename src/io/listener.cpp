@@ -1,0 +1,29 @@
+#include "io/listener.hpp"
+
+#include <sys/socket.h>
+
+namespace muster::io {
+
+Listener::Listener(Loop &loop, Fd socket, std::function<void(Fd)> on_connection,
+                   std::function<void(const Fault &)> on_starved)
+    : loop_(loop),
+      socket_(std::move(socket)),
+      on_connection_(std::move(on_connection)),
+      on_starved_(std::move(on_starved)),
+      watch_(loop, socket_.get(), [this] { accept(); }) {
+  set_blocking(socket_.get(), false);
+  watch_.want(true, false);
+}
+
+// One connection a turn, so that a flood of them shares the loop with everything else.
+void Listener::accept() {
+  Fd connection(::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+  if (connection) return on_connection_(std::move(connection));
+  const int error = errno;
+  if (error != EMFILE && error != ENFILE && error != ENOBUFS && error != ENOMEM) return;
+  watch_.want(false, false);
+  rest_ = loop_.after(Duration(100), [this] { watch_.want(true, false); });
+  on_starved_({MUSTER_ERR_SYSTEM, "cannot accept a connection: " + system_message(error)});
+}
+
+}  // namespace muster::io

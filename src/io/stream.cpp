@@ -1,0 +1,119 @@
+#include "io/stream.hpp"
+
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include <array>
+
+#include "base/limits.hpp"
+#include "base/socket.hpp"
+
+namespace muster::io {
+namespace {
+
+// An idle connection keeps no more buffer than this.
+constexpr size_t kKeptCapacity = 64 * limits::kKiB;
+
+}  // namespace
+
+Stream::Stream(Loop &loop, Fd socket, Handler &handler, size_t input_limit)
+    : handler_(handler), input_limit_(input_limit), socket_(std::move(socket)) {
+  const auto on_writable = [this] {
+    flush();
+    if (flushed()) handler_.on_progress();
+  };
+  watch_.emplace(loop, socket_.get(), [this] { read_once(); }, on_writable);
+  update();
+}
+
+void Stream::update() {
+  if (watch_) watch_->want(input().size() < input_limit_, !flushed());
+}
+
+bool Stream::read_once() {
+  static std::array<char, 128 * limits::kKiB> arrived;
+  const ssize_t got = ::recv(socket_.get(), arrived.data(), arrived.size(), MSG_DONTWAIT);
+  if (got < 0 && (errno == EAGAIN || errno == EINTR)) return false;
+  if (got <= 0) {
+    const int error = got == 0 ? send_error_ : errno;
+    close();
+    handler_.on_closed(error);
+    return false;
+  }
+  input_.erase(0, std::exchange(consumed_, 0));
+  input_.append(arrived.data(), static_cast<size_t>(got));
+  handler_.on_progress();
+  update();
+  return true;
+}
+
+// Bounded, so that a peer which keeps writing cannot hold the loop here.
+void Stream::catch_up() {
+  for (int reads = 0; reads < 256 && is_open() && input().size() < input_limit_; ++reads) {
+    if (!read_once()) return;
+  }
+}
+
+void Stream::consume(size_t size) {
+  const bool was_full = input().size() >= input_limit_;
+  consumed_ += size;
+  if (consumed_ == input_.size()) {
+    consumed_ = 0;
+    input_.clear();
+    if (input_.capacity() > kKeptCapacity) input_.shrink_to_fit();
+  }
+  if (was_full) update();
+}
+
+// After an error everything counts as sent: the reading side finds the error and reports it.
+size_t Stream::send(View head, View tail, int attached) {
+  const ssize_t sent = send_some(socket_.get(), head, tail, attached, MSG_DONTWAIT);
+  if (sent >= 0) return static_cast<size_t>(sent);
+  if (errno == EAGAIN || errno == EINTR) return 0;
+  // EPIPE only says that the peer has closed, which it may.
+  if (errno != EPIPE) send_error_ = errno;
+  ::shutdown(socket_.get(), SHUT_RDWR);
+  return head.size() + tail.size();
+}
+
+void Stream::write(View head, SharedBytes tail, Fd attached) {
+  if (!is_open() || finishing_) return;
+  const View more = tail ? View(*tail) : View();
+  const size_t sent = flushed() ? send(head, more, attached.get()) : 0;
+  if (sent == head.size() + more.size()) return;
+  if (sent > 0) attached.reset();
+  if (sent < head.size()) output_.push_back({share(Bytes(head.substr(sent))), 0, std::move(attached)});
+  if (!more.empty()) output_.push_back({std::move(tail), sent - std::min(sent, head.size())});
+  update();
+}
+
+void Stream::flush() {
+  while (!flushed()) {
+    Chunk &chunk = output_.front();
+    const size_t sent = send(View(*chunk.bytes).substr(chunk.sent), {}, chunk.attached.get());
+    if (sent > 0) chunk.attached.reset();
+    chunk.sent += sent;
+    if (chunk.sent < chunk.bytes->size()) return;
+    output_.pop_front();
+  }
+  if (finishing_) ::shutdown(socket_.get(), SHUT_WR);
+  update();
+}
+
+bool Stream::delivered() const {
+  int unacknowledged = 0;
+  return flushed() && (::ioctl(socket_.get(), SIOCOUTQ, &unacknowledged) != 0 || unacknowledged == 0);
+}
+
+void Stream::finish() {
+  if (is_open() && !std::exchange(finishing_, true)) flush();
+}
+
+void Stream::close() {
+  watch_.reset();
+  socket_.reset();
+  output_.clear();
+}
+
+}  // namespace muster::io

@@ -1,0 +1,71 @@
+// A connected socket on the loop, with buffers both ways. Writing never blocks and never calls back.
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "base/fd.hpp"
+#include "io/loop.hpp"
+
+namespace muster::io {
+
+class Stream : Pinned {
+ public:
+  // A handler may close the stream, but must leave its destruction to Loop::retire().
+  class Handler : Pinned {
+   public:
+    virtual ~Handler() = default;
+
+    // There is more input, or all output has gone.
+    virtual void on_progress() = 0;
+    // `error` is an errno value, or 0 if the peer just closed. The stream is closed by then.
+    virtual void on_closed(int error) = 0;
+  };
+
+  // The stream reads no more while `input_limit` bytes lie unconsumed.
+  Stream(Loop &loop, Fd socket, Handler &handler, size_t input_limit);
+
+  View input() const { return View(input_).substr(consumed_); }
+  void consume(size_t size);
+
+  // Reads all that has arrived, now, and calls the handler as the loop would.
+  void catch_up();
+
+  void write(View bytes) { write(bytes, nullptr); }
+  // `tail` is queued without being copied. `attached` travels with the first byte.
+  void write(View head, SharedBytes tail, Fd attached = {});
+  bool flushed() const { return output_.empty(); }
+  // Flushed, and acknowledged by the other host: nothing is lost if this process now dies.
+  bool delivered() const;
+
+  // Sends the end of the stream after what is queued. Reading goes on.
+  void finish();
+  void close();
+
+  bool is_open() const { return static_cast<bool>(socket_); }
+  int socket() const { return socket_.get(); }
+
+ private:
+  struct Chunk {
+    SharedBytes bytes;
+    size_t sent = 0;
+    Fd attached{};
+  };
+
+  bool read_once();
+  void flush();
+  size_t send(View head, View tail, int attached);
+  void update();
+
+  Handler &handler_;
+  size_t input_limit_;
+  Fd socket_;
+  std::optional<Watch> watch_;
+  Bytes input_;
+  size_t consumed_ = 0;
+  std::deque<Chunk> output_;
+  int send_error_ = 0;
+  bool finishing_ = false;
+};
+
+}  // namespace muster::io

@@ -1,0 +1,64 @@
+#include "launch/agent_process.hpp"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "base/socket.hpp"
+#include "launch/spawn.hpp"
+#include "wire/frame.hpp"
+
+namespace muster::launch {
+namespace {
+
+// With SlurmdParameters=contain_spank, slurmstepd cannot close the agent's end of the socket, and so
+// cannot tell a dead agent from a silent one.
+constexpr Duration kSilence = std::chrono::seconds(3);
+constexpr Duration kLongestFlush = std::chrono::seconds(60);
+
+}  // namespace
+
+AgentProcess::AgentProcess()
+    : socket_name_("muster-" + to_hex(random_bytes(12))), listener_(bind_local(socket_name_)) {
+  std::tie(control_, agents_control_) = socket_pair();
+}
+
+void AgentProcess::listen() { start_listening(listener_); }
+
+pid_t AgentProcess::start(wire::launch::AgentBrief brief, bool under_slurm) {
+  brief.socket_name = socket_name_;
+  // As slurmstepd's child the agent is in the step's cgroup and process tree, and is no child of the
+  // user's program. Holding the task's stderr open would keep srun waiting.
+  return spawn({.program = "muster-agent",
+                .brief = wire::encode(brief),
+                .listener = listener_.get(),
+                .control = agents_control_.get(),
+                .keeps_stderr = !under_slurm,
+                .as_sibling = under_slurm});
+}
+
+void AgentProcess::let_go() {
+  listener_.reset();
+  agents_control_.reset();
+}
+
+void AgentProcess::task_exited(uint32_t task, int status) {
+  attempt([&] {
+    unresponsive_ = unresponsive_ || !wait_ready(control_.get(), POLLOUT, kSilence);
+    if (unresponsive_) return;
+    const Bytes message = wire::frame(wire::launch::TaskExit{task, status});
+    send_some(control_.get(), message, {}, -1, MSG_DONTWAIT);
+  });
+}
+
+void AgentProcess::await_end() {
+  attempt([&] {
+    const Time deadline = Clock::now() + kLongestFlush;
+    std::array<char, 64> heartbeats;
+    while (!unresponsive_ && Clock::now() < deadline &&
+           wait_ready(control_.get(), POLLIN, kSilence) &&
+           ::recv(control_.get(), heartbeats.data(), heartbeats.size(), MSG_DONTWAIT) > 0) {
+    }
+  });
+}
+
+}  // namespace muster::launch

@@ -1,0 +1,90 @@
+#include "launch/spawn.hpp"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <vector>
+
+#include "base/limits.hpp"
+#include "paths.hpp"
+#include "wire/launch.hpp"
+
+namespace muster::launch {
+namespace {
+
+constexpr int kDescriptors = wire::launch::kControlFd + 1;
+
+struct Plan {
+  const char *path = nullptr;
+  // What to put at descriptors 0, 1, 2 and so on.
+  std::array<int, kDescriptors> sources{};
+  int error = 0;
+};
+
+void close_from(int first) {
+#ifdef SYS_close_range
+  if (::syscall(SYS_close_range, first, ~0U, 0) == 0) return;
+#endif
+  const long limit = ::sysconf(_SC_OPEN_MAX);
+  for (int fd = first; fd < limit; ++fd) ::close(fd);
+}
+
+// Shares the caller's memory until it execs, so it may only make system calls.
+__attribute__((no_sanitize("address", "thread"))) int become_daemon(void *argument) {
+  Plan &plan = *static_cast<Plan *>(argument);
+  bool ready = ::chdir("/") == 0;
+  // Out of the way first, since a source may sit where another must go.
+  for (int &source : plan.sources) source = ::fcntl(source, F_DUPFD, kDescriptors);
+  int target = 0;
+  for (const int source : plan.sources) ready = ready && ::dup2(source, target++) >= 0;
+  if (ready) {
+    close_from(kDescriptors);
+    std::array<char *, 2> arguments{const_cast<char *>(plan.path), nullptr};
+    ::execve(plan.path, arguments.data(), &arguments.back());
+  }
+  plan.error = errno;
+  return 127;
+}
+
+}  // namespace
+
+pid_t spawn(const Daemon &daemon) {
+  const Fd brief = memory_file("muster-brief", daemon.brief.size());
+  write_all(brief.get(), daemon.brief);
+  ::lseek(brief.get(), 0, SEEK_SET);
+  const Fd null = Fd::checked(::open("/dev/null", O_RDWR | O_CLOEXEC), "open /dev/null");
+  const bool has_stderr = daemon.keeps_stderr && ::fcntl(STDERR_FILENO, F_GETFD) == 0;
+  const std::string path = sprint("{}/{}", kLibexecDir, daemon.program);
+  Plan plan{path.c_str(),
+            {null.get(), null.get(), has_stderr ? STDERR_FILENO : null.get(), brief.get(),
+             daemon.listener, daemon.control}};
+
+  constexpr size_t kStackSize = 64 * limits::kKiB;
+  const auto stack = std::make_unique_for_overwrite<char[]>(kStackSize);
+  sigset_t all;
+  sigset_t before;
+  ::sigfillset(&all);
+  ::pthread_sigmask(SIG_SETMASK, &all, &before);
+  const int flags = CLONE_VM | CLONE_VFORK | SIGCHLD | (daemon.as_sibling ? CLONE_PARENT : 0);
+  const pid_t pid = ::clone(become_daemon, stack.get() + kStackSize, flags, &plan);
+  if (pid < 0) plan.error = errno;
+  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+
+  if (plan.error == 0) return pid;
+  if (pid > 0 && !daemon.as_sibling) reap(pid);
+  fail_system("start " + path, plan.error);
+}
+
+int reap(pid_t pid) {
+  int status = 0;
+  while (::waitpid(pid, &status, 0) < 0 && errno == EINTR) {
+  }
+  return status;
+}
+
+}  // namespace muster::launch

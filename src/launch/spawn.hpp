@@ -1,0 +1,27 @@
+// Starts the hub or an agent with nothing of its launcher's: every signal blocked, so that it
+// outlasts what is aimed at the tasks; no environment; and only the descriptors that it is given.
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/fd.hpp"
+
+namespace muster::launch {
+
+struct Daemon {
+  // A file in muster's libexec folder.
+  View program;
+  Bytes brief;
+  int listener = -1;
+  int control = -1;
+  bool keeps_stderr = false;
+  // Makes it a child of the caller's parent, not of the caller.
+  bool as_sibling = false;
+};
+
+pid_t spawn(const Daemon &daemon);
+
+// Waits for a child, and returns its status.
+int reap(pid_t pid);
+
+}  // namespace muster::launch

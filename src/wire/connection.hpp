@@ -1,0 +1,48 @@
+// A rank's end of the local protocol, with blocking calls.
+#pragma once
+
+#include "base/fd.hpp"
+#include "wire/local.hpp"
+
+namespace muster::wire::local {
+
+// Where a task's agent is, and who the task is.
+struct Contact {
+  std::string socket_name;
+  Rank rank = 0;
+
+  // Nothing if this process was not launched with muster.
+  static std::optional<Contact> from_environment();
+};
+
+struct Reply {
+  Bytes frame;
+  size_t answer_at = 0;
+  Fd attached{};
+
+  View answer() const { return View(frame).substr(answer_at); }
+};
+
+class Connection {
+ public:
+  // Says hello; `answer` gets what the agent said to that.
+  Connection(const Contact &contact, Purpose purpose, Reply &answer,
+             std::optional<Duration> patience = std::nullopt);
+
+  // Each throws if the agent is gone, and call() also if the agent refuses.
+  void send(const Request &request);
+  Reply call(const Request &request);
+
+  // False after a failure that may have left half a message on the connection.
+  bool usable() const { return usable_; }
+  Fd take_socket() { return std::move(socket_); }
+
+ private:
+  void send_frame(View frame);
+  Reply receive();
+
+  Fd socket_;
+  bool usable_ = true;
+};
+
+}  // namespace muster::wire::local

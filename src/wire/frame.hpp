@@ -1,0 +1,28 @@
+// Frames on a local stream: a 32-bit length, then that many bytes.
+#pragma once
+
+#include "base/fd.hpp"
+#include "wire/codec.hpp"
+
+namespace muster::wire {
+
+inline constexpr size_t kFrameHeader = sizeof(uint32_t);
+
+// A frame that holds `value`, and will hold `following` more bytes that the caller sends after it.
+template <class T>
+Bytes frame(const T &value, size_t following = 0) {
+  Bytes bytes(kFrameHeader, '\0');
+  append(bytes, value);
+  const auto size = little_endian(static_cast<uint32_t>(bytes.size() - kFrameHeader + following));
+  bytes.replace(0, kFrameHeader, bytes_of(size));
+  return bytes;
+}
+
+// The body of the frame that `input` starts with, once all of it is there.
+// Throws if it would be longer than `longest`.
+std::optional<View> peek_frame(View input, size_t longest);
+
+// Blocks for the one frame that the peer is about to send. Nothing if the peer is gone.
+std::optional<Bytes> receive_frame(int socket, Fd *attached = nullptr);
+
+}  // namespace muster::wire

@@ -1,0 +1,67 @@
+// Between a launcher (the plugin, or `muster run`) and the hub and agents that it starts.
+//
+// Each finds three descriptors open. Its brief comes in a file in memory, so that the secret is in
+// no argument list and no environment.
+#pragma once
+
+#include "base/tcp.hpp"
+#include "wire/records.hpp"
+
+namespace muster::wire::launch {
+
+// An upgrade can replace the programs while a queued srun still has the old plugin loaded.
+inline constexpr Versions kVersions{1, 1};
+
+inline constexpr int kBriefFd = 3;
+inline constexpr int kListenerFd = 4;
+inline constexpr int kControlFd = 5;
+
+inline constexpr size_t kSecretSize = 32;
+
+struct HubBrief {
+  Versions versions = kVersions;
+  Bytes secret;
+  std::string settings;
+  // Whether to end the step by sending SIGTERM to the hub's parent, as srun needs.
+  bool signal_parent = false;
+
+  static auto fields(auto &m) {
+    return std::tie(m.versions, m.secret, m.settings, m.signal_parent);
+  }
+};
+
+// From the hub: the step must end, with this exit code.
+struct Ending {
+  int32_t exit_code = 0;
+
+  static auto fields(auto &m) { return std::tie(m.exit_code); }
+};
+
+struct AgentBrief {
+  Versions versions = kVersions;
+  Bytes secret;
+  std::string settings;
+  Address hub;
+  std::string socket_name;
+  std::string step;
+  NodeId node = 0;
+  uint32_t node_count = 0;
+  uint32_t size = 0;
+  NodeEntry entry;
+
+  static auto fields(auto &m) {
+    return std::tie(m.versions, m.secret, m.settings, m.hub, m.socket_name, m.step, m.node,
+                    m.node_count, m.size, m.entry);
+  }
+};
+
+// To an agent. `task` counts the node's tasks in rank order; `status` is as from wait(2).
+// The agent's only replies are single bytes, which mean "still flushing" and are never parsed.
+struct TaskExit {
+  uint32_t task = 0;
+  int32_t status = 0;
+
+  static auto fields(auto &m) { return std::tie(m.task, m.status); }
+};
+
+}  // namespace muster::wire::launch

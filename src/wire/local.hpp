@@ -1,0 +1,162 @@
+// Between a rank and its node's agent.
+//
+// Every connection opens with a Hello. A native connection then carries requests, one at a time,
+// each answered by a frame that holds a Fault and then the answer named below.
+#pragma once
+
+#include "base/tcp.hpp"
+#include "wire/records.hpp"
+
+namespace muster::wire::local {
+
+inline constexpr uint32_t kMagic = 0x7473756d;  // "must"
+inline constexpr Versions kVersions{1, 1};
+
+// What tasks find in their environment.
+inline constexpr const char *kAgentVariable = "MUSTER_AGENT";
+inline constexpr const char *kRankVariable = "MUSTER_RANK";
+
+enum class Purpose : uint8_t {
+  native,  // answered by Welcome
+  pmi,     // answered by nothing more; the connection then speaks PMI
+  launch,  // from a task about to exec: answered by its Variables, then as `pmi`
+};
+
+struct Hello {
+  uint32_t magic = kMagic;
+  Versions versions = kVersions;
+  Purpose purpose = Purpose::native;
+  Rank rank = 0;
+
+  static auto fields(auto &m) { return std::tie(m.magic, m.versions, m.purpose, m.rank); }
+};
+
+struct Welcome {
+  uint16_t version = 0;
+  std::string step;
+  uint32_t size = 0;
+  NodeId node = 0;
+  uint32_t node_count = 0;
+  RankSet local_ranks;
+  // Where this node's ranks should listen.
+  std::string host;
+  PortRange ports;
+
+  static auto fields(auto &m) {
+    return std::tie(m.version, m.step, m.size, m.node, m.node_count, m.local_ranks, m.host,
+                    m.ports);
+  }
+};
+
+struct Variable {
+  enum class Action : uint8_t { set, set_if_absent, unset_prefix };
+
+  Action action = Action::set;
+  std::string name;
+  std::string value{};
+
+  static auto fields(auto &m) { return std::tie(m.action, m.name, m.value); }
+};
+using Variables = std::vector<Variable>;
+
+// Answered only if `confirm` is set, and only then can it be refused. A client asks for that at
+// least once in kUnconfirmedBytes, which saves small puts a round trip and still bounds memory.
+// `stamp` is the monotonic clock, which orders puts that a rank makes on several connections.
+struct Put {
+  GroupId group = kWorld;
+  uint64_t stamp = 0;
+  bool confirm = false;
+  Entry entry;
+
+  static auto fields(auto &m) { return std::tie(m.group, m.stamp, m.confirm, m.entry); }
+};
+inline constexpr size_t kUnconfirmedBytes = 65536;
+
+struct Fence {
+  GroupId group = kWorld;
+
+  static auto fields(auto &m) { return std::tie(m.group); }
+};
+
+// Answered with the descriptor of the group's current table attached.
+struct OpenTable {
+  GroupId group = kWorld;
+
+  static auto fields(auto &m) { return std::tie(m.group); }
+};
+
+// Answered by a sequence of Parts, in rank order.
+struct Exchange {
+  GroupId group = kWorld;
+  Call call;
+  View part;
+
+  static auto fields(auto &m) { return std::tie(m.group, m.call, m.part); }
+};
+
+// Answered by a Membership. `position` is the rank's number in `group`.
+struct Split {
+  GroupId group = kWorld;
+  int32_t color = 0;
+  int32_t key = 0;
+  uint32_t position = 0;
+
+  static auto fields(auto &m) { return std::tie(m.group, m.color, m.key, m.position); }
+};
+
+// `members` is in the subgroup's own order, and empty for a rank that opted out.
+struct Membership {
+  GroupId group = kWorld;
+  std::vector<Rank> members;
+
+  static auto fields(auto &m) { return std::tie(m.group, m.members); }
+};
+
+// Gives up a subgroup or, for the world, says that this program is done with muster.
+struct Release {
+  GroupId group = kWorld;
+
+  static auto fields(auto &m) { return std::tie(m.group); }
+};
+
+struct Publish {
+  View key;
+  View value;
+
+  static auto fields(auto &m) { return std::tie(m.key, m.value); }
+};
+
+// Answered by the value's bytes. A negative timeout never expires.
+struct Fetch {
+  View key;
+  int32_t timeout_ms = -1;
+
+  static auto fields(auto &m) { return std::tie(m.key, m.timeout_ms); }
+};
+
+// Answered by the Roster, once every node has joined.
+struct Describe {};
+
+// Answered by kTicketSize bytes that only this step's ranks can get. They prove `from` to `to` on
+// one connection of a group; `serial` tells the group's connections apart.
+struct Ticket {
+  GroupId group = kWorld;
+  uint64_t serial = 0;
+  Rank from = 0;
+  Rank to = 0;
+
+  static auto fields(auto &m) { return std::tie(m.group, m.serial, m.from, m.to); }
+};
+inline constexpr size_t kTicketSize = 32;
+
+struct Abort {
+  int32_t exit_code = 0;
+  View message;
+
+  static auto fields(auto &m) { return std::tie(m.exit_code, m.message); }
+};
+
+using Request = std::variant<Put, Fence, OpenTable, Exchange, Split, Release, Publish, Fetch,
+                             Describe, Ticket, Abort>;
+
+}  // namespace muster::wire::local

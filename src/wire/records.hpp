@@ -1,0 +1,82 @@
+// The records that more than one protocol carries.
+#pragma once
+
+#include "base/rank_set.hpp"
+#include "wire/codec.hpp"
+
+namespace muster::wire {
+
+// The versions of a protocol that one end can speak. Both ends use the newest that they share.
+struct Versions {
+  uint16_t oldest = 0;
+  uint16_t newest = 0;
+
+  static auto fields(auto &m) { return std::tie(m.oldest, m.newest); }
+};
+
+// Throws a message that names both ends' versions unless they share one.
+inline uint16_t common_version(Versions mine, View me, Versions theirs, View them) {
+  const uint16_t newest = std::min(mine.newest, theirs.newest);
+  if (newest < std::max(mine.oldest, theirs.oldest)) {
+    fail(MUSTER_ERR_VERSION, "{} speaks protocol versions {}-{}, but {} (muster {}) speaks {}-{}",
+         them, theirs.oldest, theirs.newest, me, MUSTER_VERSION, mine.oldest, mine.newest);
+  }
+  return newest;
+}
+
+// All collectives gather a part from each rank and give the parts to all. The operation says what
+// the parts mean, and what to call the wait in a message.
+enum class Operation : uint8_t {
+  fence,
+  allgather,
+  broadcast,
+  split,
+  ring,
+  peer_addresses,
+  nccl_id,
+  allreduce,
+};
+
+// What every rank in a collective must agree on.
+struct Call {
+  Operation operation = Operation::fence;
+  uint64_t size = 0;
+  uint32_t root = 0;
+
+  bool operator==(const Call &) const = default;
+  static auto fields(auto &m) { return std::tie(m.operation, m.size, m.root); }
+};
+
+// One rank's share of a collective. Empty parts are left out.
+struct Part {
+  Rank rank = 0;
+  View bytes;
+
+  static auto fields(auto &m) { return std::tie(m.rank, m.bytes); }
+};
+
+// A fence's part is a sequence of these. An empty key empties the key space.
+struct Entry {
+  View space;
+  View key;
+  View value;
+
+  static auto fields(auto &m) { return std::tie(m.space, m.key, m.value); }
+};
+
+struct NodeEntry {
+  std::string host;
+  RankSet ranks;
+  // The first rank and the size of the heterogeneous component that the node belongs to.
+  Rank component_start = 0;
+  uint32_t component_size = 0;
+
+  static auto fields(auto &m) {
+    return std::tie(m.host, m.ranks, m.component_start, m.component_size);
+  }
+};
+
+// Indexed by node.
+using Roster = std::vector<NodeEntry>;
+
+}  // namespace muster::wire

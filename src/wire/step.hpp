@@ -1,0 +1,145 @@
+// Between agents, and between an agent and the hub. These messages travel only on sealed links.
+#pragma once
+
+#include "base/tcp.hpp"
+#include "wire/records.hpp"
+
+namespace muster::wire::step {
+
+inline constexpr Versions kVersions{1, 1};
+
+// ---- Finding each other ----
+
+// The first message from an agent to the hub.
+struct Join {
+  NodeId node = 0;
+  uint32_t node_count = 0;
+  uint32_t size = 0;
+  NodeEntry entry;
+  Address address;
+
+  static auto fields(auto &m) { return std::tie(m.node, m.node_count, m.size, m.entry, m.address); }
+};
+
+// The last one: all of the node's tasks have ended.
+struct Leave {};
+
+// The first message from one agent to another.
+struct Greet {
+  NodeId node = 0;
+
+  static auto fields(auto &m) { return std::tie(m.node); }
+};
+
+// The hub answers with Located, once that node has joined.
+struct Locate {
+  NodeId node = 0;
+
+  static auto fields(auto &m) { return std::tie(m.node); }
+};
+
+// No address means that the node is gone.
+struct Located {
+  NodeId node = 0;
+  std::optional<Address> address;
+
+  static auto fields(auto &m) { return std::tie(m.node, m.address); }
+};
+
+// To the hub: the link to `node` failed, which is no fault if that node was leaving.
+struct Unreachable {
+  NodeId node = 0;
+  std::string why;
+
+  static auto fields(auto &m) { return std::tie(m.node, m.why); }
+};
+
+// ---- Collectives. A group's rounds count from 0. ----
+
+// Up the tree: all ranks of a subtree have made the call. `witness` is one of them.
+struct Gather {
+  GroupId group = kWorld;
+  uint64_t round = 0;
+  Call call;
+  Rank witness = 0;
+  Fault fault;
+  View parts;
+
+  static auto fields(auto &m) {
+    return std::tie(m.group, m.round, m.call, m.witness, m.fault, m.parts);
+  }
+};
+
+// Down the tree: all parts, in rank order.
+struct Result {
+  GroupId group = kWorld;
+  uint64_t round = 0;
+  Fault fault;
+  View parts;
+
+  static auto fields(auto &m) { return std::tie(m.group, m.round, m.fault, m.parts); }
+};
+
+// ---- Published keys. A key's first byte is its Shelf. ----
+
+enum class Shelf : char { user = 'u', roster = 'r' };
+
+inline Bytes shelved(Shelf shelf, View key = {}) { return static_cast<char>(shelf) + Bytes(key); }
+
+// Up the tree, which answers with Found whenever the key is published.
+struct Want {
+  View key;
+
+  static auto fields(auto &m) { return std::tie(m.key); }
+};
+
+struct Found {
+  View key;
+  View value;
+
+  static auto fields(auto &m) { return std::tie(m.key, m.value); }
+};
+
+// ---- Questions that the hub answers at once ----
+
+// Names are MPI's name service: unlike published keys they can be withdrawn, so none is cached.
+enum class Verb : uint8_t { publish, peek, publish_name, lookup_name, unpublish_name };
+
+struct Ask {
+  uint64_t id = 0;
+  Verb verb = Verb::publish;
+  View key;
+  View value;
+
+  static auto fields(auto &m) { return std::tie(m.id, m.verb, m.key, m.value); }
+};
+
+struct Answer {
+  uint64_t id = 0;
+  Fault fault;
+  View value;
+
+  static auto fields(auto &m) { return std::tie(m.id, m.fault, m.value); }
+};
+
+// ---- Endings ----
+
+struct Abort {
+  Rank rank = 0;
+  int32_t exit_code = 0;
+  std::string message;
+
+  static auto fields(auto &m) { return std::tie(m.rank, m.exit_code, m.message); }
+};
+
+// The agent itself cannot go on.
+struct Broken {
+  std::string why;
+
+  static auto fields(auto &m) { return std::tie(m.why); }
+};
+
+using Message = std::variant<Join, Leave, Greet, Locate, Located, Unreachable, Gather, Result, Want,
+                             Found, Ask, Answer, Abort, Broken>;
+
+}  // namespace muster::wire::step

@@ -1,0 +1,139 @@
+"""Times stock Slurm and muster in turn, in one cluster, and prints the ratios.
+
+Runs inside an allocation of 32 nodes; `./dev bench` arranges that. Arguments select rows by any part
+of their name. Each figure is the median over the trials, and each trial runs both sides back to back.
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+PROGRAMS = Path(os.environ["PROGRAMS"])
+TRIALS = int(os.environ.get("TRIALS", "9"))
+ROUNDS = "11"
+BYTES = "128"
+
+
+@dataclass(frozen=True)
+class Run:
+    """One srun. `figure` names a number that the program prints; without one, srun is timed."""
+
+    mpi: str
+    shape: tuple[int, int]
+    command: tuple[str, ...]
+    figure: str = ""
+
+    def figures(self) -> dict[str, float]:
+        nodes, each = self.shape
+        program = PROGRAMS / self.command[0]
+        words = ["srun", f"--mpi={self.mpi}", f"-N{nodes}", f"-n{nodes * each}"]
+        words += [f"--ntasks-per-node={each}", str(program), *self.command[1:]]
+        began = time.perf_counter()
+        done = subprocess.run(words, check=True, text=True, stdout=subprocess.PIPE, timeout=300)
+        took_us = (time.perf_counter() - began) * 1e6
+        printed = (word.split("=") for word in done.stdout.split() if "=" in word)
+        return {"": took_us} | {name: float(number) for name, number in printed}
+
+    def milliseconds(self) -> float:
+        return self.figures()[self.figure] / 1000
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    peer: Run
+    muster: Run
+    least_ratio: float
+    trials: int = TRIALS
+
+
+def wireup(mpi: str, library: str, shape: tuple[int, int], figure: str, *more: str) -> Run:
+    return Run(mpi, shape, (f"wireup.{library}", ROUNDS, BYTES, *more), figure)
+
+
+def against(mpi: str, library: str, shape: tuple[int, int], figure: str) -> tuple[Run, Run]:
+    return wireup(mpi, library, shape, figure), wireup("muster", library, shape, figure)
+
+
+SMALL, LARGE = (4, 4), (32, 4)
+ROWS = [
+    Row("libpmi2 round, 4 x 4", *against("pmi2", "pmi2", SMALL, "round_us"), 10),
+    Row("libpmi2 round, 32 x 4", *against("pmi2", "pmi2", LARGE, "round_us"), 7),
+    Row("libpmi2 empty fence, 32 x 4", *against("pmi2", "pmi2", LARGE, "fence_us"), 12),
+    Row(
+        "libpmi2 empty fence against floor.c",
+        Run("none", (32, 1), ("floor", "4"), "fence_us"),
+        wireup("muster", "pmi2", LARGE, "fence_us"),
+        1 / 1.5,
+    ),
+    Row(
+        "whole srun of true, 32 x 4",
+        Run("pmi2", LARGE, ("/bin/true",)),
+        Run("muster", LARGE, ("/bin/true",)),
+        1,
+        3 * TRIALS,
+    ),
+    Row(
+        "native round, all get all, 32 x 4",
+        wireup("pmi2", "pmi2", LARGE, "round_us", "all"),
+        wireup("muster", "muster", LARGE, "round_us", "all"),
+        40,
+    ),
+]
+
+
+def verdict(met: bool) -> str:
+    return "met" if met else "MISSED"
+
+
+def compare(row: Row) -> None:
+    peer, muster = [], []
+    for trial in range(row.trials):
+        # Whoever goes second meets the other's clean-up, so they take turns.
+        for run, times in [(row.peer, peer), (row.muster, muster)][:: -1 if trial % 2 else 1]:
+            times.append(run.milliseconds())
+    theirs, ours = statistics.median(peer), statistics.median(muster)
+    print(
+        f"{row.name:<46}{theirs:>10.2f}{ours:>11.2f}{theirs / ours:>9.2f}x"
+        f"{row.least_ratio:>8.2f}x  {verdict(theirs / ours >= row.least_ratio)}",
+        flush=True,
+    )
+
+
+def report_get() -> None:
+    cost = Run("muster", (1, 1), ("get_cost",)).figures()["get_ns"]
+    print(f"get of a 128-byte value: {cost:.0f} ns, with system calls forbidden")
+
+
+def report_footprint() -> None:
+    got = Run("muster", (2, 2), ("footprint", "100000")).figures()
+    flat = got["late_kb"] <= got["early_kb"] + 64
+    print(
+        f"idle agent: {got['idle_kb']:.0f} kB resident, {got['wakeups']:.0f} wake-ups in a second"
+        f"  {verdict(got['idle_kb'] < 6000 and got['wakeups'] == 0)}\n"
+        f"agent over 100,000 fences: at most {got['early_kb']:.0f} kB in the second tenth,"
+        f" {got['late_kb']:.0f} kB in the last  {verdict(flat)}"
+    )
+
+
+def wanted(name: str) -> bool:
+    return not sys.argv[1:] or any(part in name for part in sys.argv[1:])
+
+
+def main() -> None:
+    print(f"{'nodes x ranks on each':<46}{'peer ms':>10}{'muster ms':>11}{'ratio':>10}{'target':>9}")
+    for row in ROWS:
+        if wanted(row.name):
+            compare(row)
+    if wanted("get cost"):
+        report_get()
+    if wanted("agent footprint"):
+        report_footprint()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,88 @@
+/* An agent's resident memory when idle, and through fences that overwrite the same keys.
+ *
+ *   footprint FENCES
+ *
+ * Rank 0 prints its agent's size at the start, its largest size in the second tenth of the run and in
+ * the last tenth, and how often it woke in one idle second.
+ */
+#include <glob.h>
+#include <muster/muster.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static void require(int ok, const char *what) {
+  if (ok) return;
+  fprintf(stderr, "footprint: %s failed %s\n", what, muster_last_error());
+  exit(1);
+}
+
+/* The process named muster-agent that has the same parent as this task. */
+static pid_t agent_pid(void) {
+  static const char name[] = " (muster-agent) ";
+  pid_t found = 0;
+  glob_t files;
+  if (glob("/proc/[0-9]*/stat", 0, NULL, &files) != 0) return 0;
+  for (size_t i = 0; i < files.gl_pathc; i++) {
+    char line[512] = "";
+    FILE *file = fopen(files.gl_pathv[i], "r");
+    if (file == NULL) continue;
+    const char *match = fgets(line, sizeof line, file) ? strstr(line, name) : NULL;
+    /* The state, one letter, stands between the name and the parent. */
+    if (match && atoi(match + strlen(name) + 1) == getppid()) found = atoi(line);
+    fclose(file);
+  }
+  globfree(&files);
+  return found;
+}
+
+static long status_of(pid_t pid, const char *field) {
+  char line[256];
+  snprintf(line, sizeof line, "/proc/%d/status", pid);
+  FILE *status = fopen(line, "r");
+  require(status != NULL, "opening the agent's status");
+  while (fgets(line, sizeof line, status) && strncmp(line, field, strlen(field)) != 0) continue;
+  require(!feof(status), field);
+  fclose(status);
+  return strtol(line + strlen(field), NULL, 10);
+}
+
+static long switches_of(pid_t pid) {
+  return status_of(pid, "voluntary_ctxt_switches:") + status_of(pid, "nonvoluntary_ctxt_switches:");
+}
+
+int main(int argc, char **argv) {
+  const long fences = argc == 2 ? strtol(argv[1], NULL, 10) : 0;
+  require(fences >= 1000, "usage: footprint FENCES (at least 1000); parsing");
+  muster_t *world = NULL;
+  require(!muster_init(&world) && !muster_fence(world), "init");
+  const int reports = muster_rank(world) == 0;
+  const pid_t agent = agent_pid();
+  require(agent > 0, "finding the agent");
+  const long idle = status_of(agent, "VmRSS:");
+
+  long peaks[10] = {0};
+  char key[32];
+  char value[128] = {0};
+  snprintf(key, sizeof key, "key-%d", muster_rank(world));
+  for (long fence = 0; fence < fences; fence++) {
+    snprintf(value, sizeof value, "%ld", fence);
+    require(!muster_put(world, key, value, sizeof value) && !muster_fence(world), "fence");
+    require(!muster_get(world, "key-0", value, sizeof value, NULL) && atol(value) == fence, "get");
+    if (!reports || fence % 10 != 0) continue;
+    const long resident = status_of(agent, "VmRSS:");
+    long *peak = &peaks[fence * 10 / fences];
+    if (resident > *peak) *peak = resident;
+  }
+
+  sleep(1);
+  const long before = switches_of(agent);
+  sleep(1);
+  const long wakeups = switches_of(agent) - before;
+  if (reports) {
+    printf("idle_kb=%ld early_kb=%ld late_kb=%ld wakeups=%ld\n", idle, peaks[1], peaks[9], wakeups);
+  }
+  sleep(1);
+  return muster_finalize(world);
+}

@@ -1,0 +1,131 @@
+# shellcheck shell=bash
+# For ./dev: installs what is needed, builds, and starts the lab.
+
+top=${top:?}
+
+build_packages=(g++ make autoconf automake libtool pkgconf libfmt-dev libcli11-dev libsodium-dev scdoc)
+mpich_packages=(mpich libmpich-dev)
+slurm_packages=(slurmd slurmctld slurm-client libslurm-dev munge iproute2 hostname mount)
+# shellcheck disable=SC2034
+test_packages=("${build_packages[@]}" "${mpich_packages[@]}" "${slurm_packages[@]}"
+  libpmi2-0-dev check bats procps python3 python3-venv)
+
+# shellcheck disable=SC2034
+as_user=(setpriv --reuid=nobody --regid=nogroup --clear-groups env HOME=/run/lab/work USER=nobody)
+
+note() { echo "dev: $*" >&2; }
+
+die() {
+  note "$@"
+  exit 1
+}
+
+# Shows a command's output only if it fails.
+quietly() {
+  local output
+  output=$("$@" 2>&1) || {
+    echo "$output" >&2
+    return 1
+  }
+}
+
+# Debian would start Slurm's and munge's daemons on installing them, unless policy-rc.d says no.
+apt_install() {
+  local policy=/usr/sbin/policy-rc.d
+  if [ ! -e $policy ]; then
+    trap 'rm -f /usr/sbin/policy-rc.d' EXIT
+    printf '#!/bin/sh\nexit 101\n' >$policy
+    chmod +x $policy
+  fi
+  apt-get update
+  DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "$@"
+}
+
+install_packages() {
+  local package missing=() become_root=()
+  if ! command -v dpkg-query >/dev/null; then
+    note "this is not Debian; going on as if these were installed: $*"
+    return
+  fi
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  if ((EUID != 0)); then
+    become_root=(sudo)
+    sudo -v 2>/dev/null || die "packages are missing; as root: apt-get install ${missing[*]}"
+  fi
+  note "installing with apt-get: ${missing[*]}"
+  quietly "${become_root[@]}" bash -ec "$(declare -f apt_install); apt_install ${missing[*]}"
+}
+
+# install_python_tool PROGRAM REQUIREMENT
+install_python_tool() {
+  [ ! -x "build/venv/bin/$1" ] || return 0
+  install_packages python3-venv
+  [ -x build/venv/bin/pip ] || quietly /usr/bin/python3 -m venv build/venv
+  [ -z "${2:-}" ] || {
+    note "installing from PyPI into build/venv: $2"
+    quietly build/venv/bin/pip install "$2"
+  }
+}
+
+# Debian does not carry NCCL. NVIDIA's wheel has the library, which needs no GPU to make ids.
+download_nccl() {
+  local requirement=nvidia-nccl-cu12==2.28.9
+  install_python_tool pip
+  note "installing from PyPI into build/nccl: $requirement (300 MB)"
+  quietly build/venv/bin/pip install --no-deps --upgrade --target build/nccl $requirement
+}
+
+# Succeeds if libmuster will find NCCL.
+use_nccl() {
+  local downloaded=$top/build/nccl/nvidia/nccl/lib/libnccl.so.2
+  [ ! -e "$downloaded" ] || export MUSTER_NCCL_LIBRARY=${MUSTER_NCCL_LIBRARY:-$downloaded}
+  [ -n "${MUSTER_NCCL_LIBRARY:-}" ] || [[ $(/sbin/ldconfig -p) == *libnccl.so.2* ]]
+}
+
+flags_for() {
+  case $1 in
+    release) echo "-O2 -g" ;;
+    sanitize) echo "-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS" ;;
+  esac
+}
+
+# build VARIANT [MAKE_TARGET...]: in build/VARIANT, installed under build/VARIANT/prefix.
+build() {
+  local variant=$1 folder=$top/build/$1 slurm=--without-slurm
+  shift
+  # A sanitized plugin cannot be loaded into a Slurm that is not.
+  if [ "$variant" = release ] && [ -e /usr/include/slurm/spank.h ]; then slurm=--with-slurm; fi
+  note "building in build/$variant"
+  [ -x configure ] || quietly autoreconf -i
+  mkdir -p "$folder"
+  if ! grep -qsF -e "--prefix=$folder/prefix $slurm " "$folder/config.log" || [ ! -e "$folder/Makefile" ]; then
+    quietly env -C "$folder" ../../configure --prefix="$folder/prefix" $slurm \
+      CXXFLAGS="$(flags_for "$variant") -Werror"
+  fi
+  quietly make -C "$folder" -j"$(nproc)" all
+  quietly make -C "$folder" -j"$(nproc)" install "$@"
+}
+
+# build_programs VARIANT TARGET...: in build/VARIANT/programs.
+build_programs() {
+  local folder=$top/build/$1 flags
+  flags=$(flags_for "$1")
+  shift
+  mkdir -p "$folder/programs"
+  quietly make -C "$folder/programs" -f "$top/tests/programs/Makefile" -j"$(nproc)" \
+    PREFIX="$folder/prefix" EXTRA_FLAGS="$flags" "$@"
+}
+
+can_make_lab() { ((EUID == 0)) && unshare --net --mount --pid --fork --mount-proc true 2>/dev/null; }
+
+need_lab() { can_make_lab || die "the throw-away Slurm needs root, with the right to make namespaces"; }
+
+# in_lab VARIANT NODES COMMAND...
+in_lab() {
+  PREFIX=$top/build/$1/prefix PROGRAMS=$top/build/$1/programs \
+    tests/lab --nodes "$2" --muster "build/$1/prefix" --share build --share tests --share doc "${@:3}"
+}
