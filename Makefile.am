@@ -171,3 +171,5 @@ install-data-hook:
 uninstall-local:
 	rm -f "$(DESTDIR)$(slurmplugindir)"/spank_muster.so "$(DESTDIR)$(slurmplugindir)"/mpi_muster.so
 
+include tests/unit/Makefile.inc
+include src/compat/Makefile.inc

@@ -1,7 +1,9 @@
-/* mpi_muster.so: only a switch, so that --mpi=muster and MpiDefault=muster turn the SPANK plugin on.
+/* mpi_muster.so: only a switch, so that --mpi=muster and MpiDefault=muster turn the SPANK plugin
+ * on.
  *
  * The types that Slurm passes to an MPI plugin are private and change between releases; nothing
- * here looks inside one. slurmd and slurmctld load this file too, as root, and it does nothing there.
+ * here looks inside one. slurmd and slurmctld load this file too, as root, and it does nothing
+ * there.
  */
 #include <dlfcn.h>
 #include <slurm/spank.h>
@@ -22,7 +24,8 @@ static arm_function *other_half(const char *where) {
   arm_function *arm = NULL;
   if (spank != NULL) *(void **)&arm = dlsym(spank, "muster_spank_arm");
   if (arm == NULL) {
-    slurm_error("muster: --mpi=muster needs a line for spank_muster.so in %s plugstack.conf", where);
+    slurm_error("muster: --mpi=muster needs a line for spank_muster.so in %s plugstack.conf",
+                where);
   }
   return arm;
 }

@@ -1,9 +1,9 @@
 // The plugin on a compute node.
 //
-// What runs as root, in slurmstepd, only makes sockets, copies one string, and writes exit statuses:
-// it parses nothing from the user, a task or the network. And it never reports an error, because in
-// some hooks Slurm would drain the node for it. Errors wait for start_task(), which runs as the user
-// in the task's own process.
+// What runs as root, in slurmstepd, only makes sockets, copies one string, and writes exit
+// statuses: it parses nothing from the user, a task or the network. And it never reports an error,
+// because in some hooks Slurm would drain the node for it. Errors wait for start_task(), which runs
+// as the user in the task's own process.
 #pragma once
 
 #include <sched.h>

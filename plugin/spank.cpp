@@ -1,4 +1,5 @@
-// spank_muster.so: Slurm's hooks, handed to the srun side or the node side. No exception leaves here.
+// spank_muster.so: Slurm's hooks, handed to the srun side or the node side. No exception leaves
+// here.
 #include <unistd.h>
 
 #include <cstdio>
@@ -36,7 +37,8 @@ int or_exit(void (*exit)(int), Action action) {
 
 int on_option(int /*value*/, const char *argument, int remote) {
   if (remote != 0) return 0;
-  return or_exit(std::exit, [&] { the<SrunSide>().option_given(argument == nullptr ? "" : argument); });
+  return or_exit(std::exit,
+                 [&] { the<SrunSide>().option_given(argument == nullptr ? "" : argument); });
 }
 
 // After the hub has ended a step, srun would report only the signal that it killed the tasks with.
@@ -53,7 +55,8 @@ void register_option(spank_t spank) {
   static std::string argument = "NAME=VALUE,...";
   static std::string usage = "Wire up the tasks with muster, as --mpi=muster does. See muster(7).";
   constexpr int kArgumentIsOptional = 2;
-  static spank_option option{name.data(), argument.data(), usage.data(), kArgumentIsOptional, 0, on_option};
+  static spank_option option{name.data(), argument.data(), usage.data(), kArgumentIsOptional,
+                             0,           on_option};
   spank_option_register(spank, &option);
 }
 

@@ -27,7 +27,8 @@ PortRange srun_port_range() {
 
 }  // namespace
 
-// The arguments are only kept: a mistake in them must not trouble a step that has no use for muster.
+// The arguments are only kept: a mistake in them must not trouble a step that has no use for
+// muster.
 void SrunSide::load(std::span<char *const> plugstack_arguments) {
   srun_ = ::getpid();
   for (const char *argument : plugstack_arguments) plugstack_settings_ += sprint("{} ", argument);

@@ -6,6 +6,8 @@
 #include <mpi.h>
 #include <stdio.h>
 
+#include "settle.h"
+
 int main(int argc, char **argv) {
   MPI_Init(&argc, &argv);
   int rank = 0;
@@ -21,6 +23,8 @@ int main(int argc, char **argv) {
 
   int totals[] = {local_rank == 0, rank};
   MPI_Allreduce(MPI_IN_PLACE, totals, 2, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-  if (rank == 0) printf("%d ranks on %d nodes; their numbers sum to %d\n", size, totals[0], totals[1]);
+  if (rank == 0)
+    printf("%d ranks on %d nodes; their numbers sum to %d\n", size, totals[0], totals[1]);
+  settle_before_finalize();
   return MPI_Finalize();
 }

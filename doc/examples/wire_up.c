@@ -32,7 +32,8 @@ static void exchange_addresses(muster_t *world) {
   int listener = -1;
   check(muster_peer_addresses(world, &listener, addresses));
   for (int rank = 0; rank < muster_size(world) && muster_rank(world) == 0; rank++) {
-    printf("rank %d listens at %s port %" PRIu16 "\n", rank, addresses[rank].host, addresses[rank].port);
+    printf("rank %d listens at %s port %" PRIu16 "\n", rank, addresses[rank].host,
+           addresses[rank].port);
   }
   close(listener);
   free(addresses);

@@ -26,11 +26,12 @@ Settings settings_from(View text) {
 Agent::Agent(wire::launch::AgentBrief brief, Fd listener, Fd control)
     : brief_(std::move(brief)),
       settings_(settings_from(brief_.settings)),
-      mesh_(loop_, brief_, settings_,
-            {.on_joined = [this](const Fault &fault) { joined(fault); },
-             .on_message = [this](NodeId from, const auto &message) { node_.receive(from, message); },
-             .on_node_gone = [this](NodeId node) { node_.node_gone(node); },
-             .on_end = [this] { loop_.stop(); }}),
+      mesh_(
+          loop_, brief_, settings_,
+          {.on_joined = [this](const Fault &fault) { joined(fault); },
+           .on_message = [this](NodeId from, const auto &message) { node_.receive(from, message); },
+           .on_node_gone = [this](NodeId node) { node_.node_gone(node); },
+           .on_end = [this] { loop_.stop(); }}),
       node_({brief_.step, brief_.node, brief_.node_count, brief_.size, brief_.entry}, settings_,
             mesh_),
       pmi_(node_),

@@ -13,7 +13,10 @@ Mesh::Mesh(io::Loop &loop, const wire::launch::AgentBrief &brief, const Settings
 io::Link::Events Mesh::events_of(Lines::iterator line) {
   return {.on_message = [this, line](View bytes) { receive(*line, bytes); },
           .on_closed = [this, line](const Fault &fault) { closed(line, fault); },
-          .on_trusted = [this, line] { if (line->node == kHub) join(); }};
+          .on_trusted =
+              [this, line] {
+                if (line->node == kHub) join();
+              }};
 }
 
 Mesh::Lines::iterator Mesh::dial(NodeId node, const Address &address) {

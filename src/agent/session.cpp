@@ -14,7 +14,8 @@ Session::Session(io::Loop &loop, Fd socket, pid_t pid, Owner &owner)
     : loop_(loop),
       owner_(owner),
       pid_(pid),
-      stream_(loop, std::move(socket), *this, wire::kFrameHeader + limits::kRequest) {}
+      stream_(loop, std::move(socket), *this, wire::kFrameHeader + limits::kRequest,
+              io::Stream::Manner::quiet) {}
 
 void Session::serve_pending() {
   if (!serving_) stream_.catch_up();

@@ -134,7 +134,8 @@ int muster_split(muster_t *m, int color, int key, muster_t **group) {
   });
 }
 
-int muster_put_bytes(muster_t *m, const void *key, size_t key_size, const void *value, size_t size) {
+int muster_put_bytes(muster_t *m, const void *key, size_t key_size, const void *value,
+                     size_t size) {
   return guarded([&] {
     group_of(m).put({{}, buffer(key, key_size, "the key")}, buffer(value, size, "the value"));
   });
@@ -188,10 +189,9 @@ int muster_fetch(muster_t *m, const char *key, void *value, size_t capacity, siz
 int muster_allgather(muster_t *m, const void *mine, size_t size, void *all) {
   return guarded([&] {
     buffer(all, size, "the buffer");
-    group_of(m).exchange({wire::Operation::allgather, size}, buffer(mine, size, "the value"),
-                         [&](uint32_t rank, View part) {
-                           part.copy(static_cast<char *>(all) + rank * size, size);
-                         });
+    group_of(m).exchange(
+        {wire::Operation::allgather, size}, buffer(mine, size, "the value"),
+        [&](uint32_t rank, View part) { part.copy(static_cast<char *>(all) + rank * size, size); });
   });
 }
 
@@ -203,8 +203,8 @@ int muster_broadcast(muster_t *m, void *data, size_t size, int root) {
       fail(MUSTER_ERR_ARGUMENT, "root {} is not one of the {} ranks", root, group.size());
     }
     const View mine = buffer(data, size, "the buffer");
-    group.exchange({wire::Operation::broadcast, size, source}, source == group.rank() ? mine : View(),
-                   [&](uint32_t rank, View part) {
+    group.exchange({wire::Operation::broadcast, size, source},
+                   source == group.rank() ? mine : View(), [&](uint32_t rank, View part) {
                      if (rank != group.rank()) part.copy(static_cast<char *>(data), size);
                    });
   });

@@ -39,7 +39,8 @@ Mapping::~Mapping() {
 }
 
 Fd memory_file(const char *label, size_t size) {
-  Fd file = Fd::checked(::memfd_create(label, MFD_CLOEXEC | MFD_ALLOW_SEALING), "make shared memory");
+  Fd file =
+      Fd::checked(::memfd_create(label, MFD_CLOEXEC | MFD_ALLOW_SEALING), "make shared memory");
   if (::ftruncate(file.get(), static_cast<off_t>(size)) != 0 ||
       ::fchmod(file.get(), S_IRUSR | S_IWUSR) != 0 ||
       ::fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) != 0) {

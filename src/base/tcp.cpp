@@ -168,8 +168,9 @@ std::string interface_address(View names, const std::string &like) {
     }
     if (!other_family.empty()) return other_family;
   }
-  fail(MUSTER_ERR_ARGUMENT, "interface={}: {} has no running interface of that name with an address",
-       printable(names), host_name());
+  fail(MUSTER_ERR_ARGUMENT,
+       "interface={}: {} has no running interface of that name with an address", printable(names),
+       host_name());
 }
 
 std::string host_name() {

@@ -30,12 +30,14 @@ void try_store(const Trial &trial) {
   trial.world.put({{}, trial.key(trial.world.rank())}, trial.value(trial.world.rank()));
   trial.world.fence();
   for (uint32_t rank = 0; rank < trial.world.size(); ++rank) {
-    trial.world.get({{}, trial.key(rank)}, [&](View got) { trial.expect(got == trial.value(rank)); });
+    trial.world.get({{}, trial.key(rank)},
+                    [&](View got) { trial.expect(got == trial.value(rank)); });
   }
 }
 
 void try_publish(const Trial &trial) {
-  if (trial.world.rank() == trial.world.size() - 1) trial.world.publish(trial.key(0), trial.value(0));
+  if (trial.world.rank() == trial.world.size() - 1)
+    trial.world.publish(trial.key(0), trial.value(0));
   trial.expect(trial.world.fetch(trial.key(0), MUSTER_FOREVER).answer() == trial.value(0));
 }
 

@@ -13,7 +13,8 @@ Bytes value_or_stdin(const std::optional<std::string> &value) {
   if (value) return *value;
   Bytes input = read_all(STDIN_FILENO, limits::kValue);
   if (input.size() > limits::kValue) {
-    fail(MUSTER_ERR_LIMIT, "the value on stdin is over the limit of {} bytes (16 MiB)", limits::kValue);
+    fail(MUSTER_ERR_LIMIT, "the value on stdin is over the limit of {} bytes (16 MiB)",
+         limits::kValue);
   }
   return input;
 }
@@ -26,8 +27,8 @@ int timeout_ms(const std::optional<std::string> &text) {
   if (!text) return MUSTER_FOREVER;
   const std::optional<Duration> timeout = parse_duration(*text);
   if (!timeout || timeout->count() > INT32_MAX) {
-    fail(MUSTER_ERR_ARGUMENT, "--timeout cannot be {}; it takes a time such as 30s or 2m, up to 24d",
-         quote(*text));
+    fail(MUSTER_ERR_ARGUMENT,
+         "--timeout cannot be {}; it takes a time such as 30s or 2m, up to 24d", quote(*text));
   }
   return static_cast<int>(timeout->count());
 }

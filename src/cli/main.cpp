@@ -56,17 +56,18 @@ Parser::Parser() {
 
 CLI::App *Parser::add(const std::string &name, const std::string &summary,
                       std::function<int()> action) {
-  return app_.add_subcommand(name, summary)->footer("")->callback([this, action = std::move(action)] {
-    action_ = action;
-  });
+  return app_.add_subcommand(name, summary)
+      ->footer("")
+      ->callback([this, action = std::move(action)] { action_ = action; });
 }
 
 void Parser::add_run() {
-  CLI::App *command = add("run", "Run a program as several ranks on this machine, without Slurm", [this] {
-    if (run_.command.empty()) throw CLI::RequiredError("A program to run");
-    run_.cyclic = distribution_ == "cyclic";
-    return cli::run(run_);
-  });
+  CLI::App *command =
+      add("run", "Run a program as several ranks on this machine, without Slurm", [this] {
+        if (run_.command.empty()) throw CLI::RequiredError("A program to run");
+        run_.cyclic = distribution_ == "cyclic";
+        return cli::run(run_);
+      });
   const CLI::Range count(1U, static_cast<unsigned>(limits::kRanks));
   command->add_option("-n,--ntasks", run_.ranks, "How many ranks (default: 1)")->check(count);
   command->add_option("-N,--nodes", run_.nodes, "How many agents to spread them over (default: 1)")
@@ -137,7 +138,9 @@ int Parser::run(std::vector<std::string> words) {
 int main(int count, char **arguments) {
   using namespace muster;
   int exit_code = 1;
-  const Fault fault = attempt([&] { exit_code = cli::Parser().run({arguments + 1, arguments + count}); });
+  const Fault fault = attempt([&] {
+    exit_code = cli::Parser().run({arguments + 1, arguments + count});
+  });
   if (fault) say(fault.message);
   return exit_code;
 }

@@ -30,7 +30,8 @@ RankSet ranks_on(NodeId node, const RunOptions &options) {
   const uint32_t extra = options.ranks % options.nodes;
   RankSet ranks;
   for (uint32_t task = 0; task < each + (node < extra ? 1 : 0); ++task) {
-    ranks.add(options.cyclic ? task * options.nodes + node : node * each + std::min(node, extra) + task);
+    ranks.add(options.cyclic ? task * options.nodes + node
+                             : node * each + std::min(node, extra) + task);
   }
   return ranks;
 }
@@ -186,8 +187,8 @@ void Step::signal_tasks(int signal) const {
 
 int run(const RunOptions &options) {
   if (options.nodes > options.ranks) {
-    fail(MUSTER_ERR_ARGUMENT, "--nodes {} needs at least as many ranks, but -n is {}", options.nodes,
-         options.ranks);
+    fail(MUSTER_ERR_ARGUMENT, "--nodes {} needs at least as many ranks, but -n is {}",
+         options.nodes, options.ranks);
   }
   Settings settings;
   settings.apply_environment();

@@ -16,7 +16,8 @@ Bytes result_of(const std::function<Bytes()> &make) {
 
 View value_of(View result, uint32_t rank) {
   Reader in(result);
-  if (const auto fault = wire::take<Fault>(in)) fail(fault.code, "rank {}: {}", rank, fault.message);
+  if (const auto fault = wire::take<Fault>(in))
+    fail(fault.code, "rank {}: {}", rank, fault.message);
   return in.rest();
 }
 
@@ -46,8 +47,9 @@ uint32_t Group::size() const {
 // size() for a rank that is not a member.
 uint32_t Group::rank_of(Rank world_rank) const {
   if (members_.empty()) return world_rank;
-  const auto found = std::partition_point(by_world_rank_.begin(), by_world_rank_.end(),
-                                          [&](uint32_t rank) { return members_[rank] < world_rank; });
+  const auto found =
+      std::partition_point(by_world_rank_.begin(), by_world_rank_.end(),
+                           [&](uint32_t rank) { return members_[rank] < world_rank; });
   return found != by_world_rank_.end() && members_[*found] == world_rank ? *found : size();
 }
 

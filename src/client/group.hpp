@@ -31,7 +31,8 @@ class Group : Pinned {
     limits::check_key(key.name);
     table_.read([&](const store::Table &table) {
       const std::optional<View> value = table.find(key);
-      if (!value) fail(MUSTER_ERR_NOT_FOUND, "no rank put the key {} before a fence", quote(key.name));
+      if (!value)
+        fail(MUSTER_ERR_NOT_FOUND, "no rank put the key {} before a fence", quote(key.name));
       use(*value);
     });
   }

@@ -56,7 +56,8 @@ Reply Solo::call(const Request &request) {
             if (!m.part.empty()) answer = wire::encode(wire::Part{0, m.part});
           },
           [&](const Split &m) {
-            answer = wire::encode(m.color < 0 ? Membership() : Membership{++step().last_group, {0}});
+            answer =
+                wire::encode(m.color < 0 ? Membership() : Membership{++step().last_group, {0}});
           },
           [&](const Release &m) {
             if (m.group != kWorld) groups.erase(m.group);

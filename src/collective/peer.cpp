@@ -17,7 +17,8 @@ constexpr size_t kMostStrangers = 64;
 constexpr size_t kLongestSized = 65536;
 
 Bytes ticket(client::Group &group, uint64_t serial, uint32_t from, uint32_t to) {
-  const wire::local::Ticket request{group.id(), serial, group.world_rank(from), group.world_rank(to)};
+  const wire::local::Ticket request{group.id(), serial, group.world_rank(from),
+                                    group.world_rank(to)};
   return Bytes(group.backend()->call(request).answer());
 }
 
@@ -52,7 +53,8 @@ class Lobby {
   static bool read_some(std::pair<Fd, Bytes> &stranger) {
     auto &[socket, shown] = stranger;
     std::array<char, kTicketSize> buffer;
-    const ssize_t got = ::recv(socket.get(), buffer.data(), kTicketSize - shown.size(), MSG_DONTWAIT);
+    const ssize_t got =
+        ::recv(socket.get(), buffer.data(), kTicketSize - shown.size(), MSG_DONTWAIT);
     if (got > 0) shown.append(buffer.data(), static_cast<size_t>(got));
     return got > 0 || (got < 0 && (errno == EAGAIN || errno == EINTR));
   }

@@ -12,7 +12,8 @@ template <class T, muster_op_t Op>
 T apply(T a, T b) {
   // Integers wrap around, which only unsigned arithmetic may.
   using Wide = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
-  if constexpr (Op == MUSTER_SUM) return static_cast<T>(static_cast<Wide>(a) + static_cast<Wide>(b));
+  if constexpr (Op == MUSTER_SUM)
+    return static_cast<T>(static_cast<Wide>(a) + static_cast<Wide>(b));
   if constexpr (Op == MUSTER_PRODUCT) {
     return static_cast<T>(static_cast<Wide>(a) * static_cast<Wide>(b));
   }

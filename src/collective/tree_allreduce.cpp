@@ -28,7 +28,9 @@ struct TreeAllreduce::Intent {
   int32_t op = 0;
   Fault fault{};
 
-  static auto fields(auto &m) { return std::tie(m.versions, m.rank, m.count, m.type, m.op, m.fault); }
+  static auto fields(auto &m) {
+    return std::tie(m.versions, m.rank, m.count, m.type, m.op, m.fault);
+  }
 
   std::string text() const {
     return sprint("rank {} wants the {} with count {}", rank, describe_reduction(type, op), count);
@@ -50,14 +52,17 @@ void TreeAllreduce::run(const void *in, void *out, size_t count, int type, int o
   Reduction reduction{};
   Fault refusal = attempt([&] {
     reduction = reduction_for(type, op);
-    if (count > 0 && (in == nullptr || out == nullptr)) fail(MUSTER_ERR_ARGUMENT, "a buffer is null");
-    if (count > PTRDIFF_MAX / reduction.element_size) fail(MUSTER_ERR_ARGUMENT, "count is too large");
+    if (count > 0 && (in == nullptr || out == nullptr))
+      fail(MUSTER_ERR_ARGUMENT, "a buffer is null");
+    if (count > PTRDIFF_MAX / reduction.element_size)
+      fail(MUSTER_ERR_ARGUMENT, "count is too large");
   });
   if (refusal) refusal.message = sprint("rank {}: {}", group_.rank(), refusal.message);
 
   broken_ = attempt([&] {
     if (!connected_) connect();
-    refusal = agree({.rank = group_.rank(), .count = count, .type = type, .op = op, .fault = refusal});
+    refusal =
+        agree({.rank = group_.rank(), .count = count, .type = type, .op = op, .fault = refusal});
     if (refusal || count == 0) return;
     const std::span data(static_cast<char *>(out), count * reduction.element_size);
     if (in != out) std::memmove(out, in, data.size());
@@ -82,7 +87,8 @@ void TreeAllreduce::connect() {
       group_.from_first(wire::Operation::allreduce, [] { return random_bytes(sizeof(uint64_t)); }));
   const Tree tree{group_.size(), 2};
   std::vector<uint32_t> below;
-  for (auto [child, end] = tree.children(group_.rank()); child < end; ++child) below.push_back(child);
+  for (auto [child, end] = tree.children(group_.rank()); child < end; ++child)
+    below.push_back(child);
   children_ = Peer::accept(group_, serial, listener, below);
   if (const auto above = tree.parent(group_.rank())) {
     parent_ = Peer::dial(group_, serial, *above, addresses[*above]);

@@ -1,8 +1,8 @@
 // Allreduce over a binary tree of a group's ranks, connected on first use.
 //
 // First the ranks check that they agree on the call. Then the data goes up in chunks, each rank
-// adding its children's to its own in a fixed order, and the root's result comes back down. So every
-// rank gets the same bits, and the same in every run.
+// adding its children's to its own in a fixed order, and the root's result comes back down. So
+// every rank gets the same bits, and the same in every run.
 #pragma once
 
 #include <mutex>

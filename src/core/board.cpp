@@ -8,7 +8,9 @@ using namespace wire::step;
 // Includes about what the heap spends on an entry.
 size_t weight(View key, View value) { return 128 + key.size() + value.size(); }
 
-std::string shown(View shelved_key) { return quote(shelved_key.substr(shelved_key.empty() ? 0 : 1)); }
+std::string shown(View shelved_key) {
+  return quote(shelved_key.substr(shelved_key.empty() ? 0 : 1));
+}
 
 }  // namespace
 

@@ -8,8 +8,8 @@
 #include <map>
 #include <set>
 
-#include "core/outside.hpp"
 #include "base/tree.hpp"
+#include "core/outside.hpp"
 
 namespace muster::core {
 

@@ -23,8 +23,9 @@ Bytes in_rank_order(View parts) {
 }  // namespace
 
 std::string name_of(Operation operation) {
-  constexpr std::array<View, 8> kNames{"fence", "allgather",        "broadcast",        "split",
-                                       "ring",  "address exchange", "NCCL id exchange", "allreduce"};
+  constexpr std::array<View, 8> kNames{
+      "fence", "allgather",        "broadcast",        "split",
+      "ring",  "address exchange", "NCCL id exchange", "allreduce"};
   const auto index = static_cast<size_t>(operation);
   return std::string(index < kNames.size() ? kNames.at(index) : "collective");
 }
@@ -139,7 +140,8 @@ void Collectives::advance(GroupId id, Group &group, uint64_t number) {
   }
   Bytes parts = std::move(round.parts);
   if (group.parent) {
-    outside_.send(*group.parent, Gather{id, number, *round.call, round.witness, round.fault, parts});
+    outside_.send(*group.parent,
+                  Gather{id, number, *round.call, round.witness, round.fault, parts});
   } else {
     parts = in_rank_order(parts);
     finish(group, Result{id, number, round.fault, parts});

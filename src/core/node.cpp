@@ -91,7 +91,8 @@ void Node::receive(NodeId from, const Message &message) {
                  [&](const Found &found) { bulletin_.receive(found); },
                  [&](const Answer &answer) { bulletin_.receive(answer); },
                  [&](const auto &) {
-                   fail(MUSTER_ERR_PROTOCOL, "message type {} is not for an agent", message.index());
+                   fail(MUSTER_ERR_PROTOCOL, "message type {} is not for an agent",
+                        message.index());
                  },
              },
              message);

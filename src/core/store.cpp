@@ -27,8 +27,8 @@ void Store::put(GroupId group, Rank rank, const store::Record &record, uint64_t 
   std::pair<Bytes, Bytes> key(record.key.space, record.key.name);
   Value value{stamp, Bytes(record.value)};
   const auto superseded = [&](const Puts::value_type &put) {
-    const bool same = put.first.first == key.first &&
-                      (key.second.empty() || put.first.second == key.second);
+    const bool same =
+        put.first.first == key.first && (key.second.empty() || put.first.second == key.second);
     return same && put.second.stamp <= stamp;
   };
   auto at = puts.lower_bound(key);

@@ -71,7 +71,8 @@ void Server::say(const std::string &line) { muster::say(line); }
 // signatures. The plugin's exit handler then finds the code.
 void Server::end_step(int exit_code) {
   if (!send_all(control_.get(), wire::frame(wire::launch::Ending{exit_code}))) return;
-  if (parent_to_signal_ != 0 && ::getppid() == parent_to_signal_) ::kill(parent_to_signal_, SIGTERM);
+  if (parent_to_signal_ != 0 && ::getppid() == parent_to_signal_)
+    ::kill(parent_to_signal_, SIGTERM);
 }
 
 }  // namespace muster::hub

@@ -1,9 +1,19 @@
 // The single-threaded event loop of the agent and the hub. With nothing to do, it sleeps for good.
+//
+// It is plain epoll, because a fence is a handful of wake-ups on each node and
+// little else: doc/architecture.md has the measurement against Asio.
 #pragma once
 
+#include <sys/epoll.h>
+
+#include <array>
 #include <functional>
+#include <map>
+#include <span>
+#include <vector>
 
 #include "base/alarm.hpp"
+#include "base/fd.hpp"
 
 namespace muster::io {
 
@@ -14,12 +24,12 @@ class Loop : Pinned {
 
   // Runs until stop(). What a callback throws comes out here.
   void run();
-  void stop();
+  void stop() { running_ = false; }
 
   Alarm after(Duration delay, std::function<void()> action);
 
-  // Runs `action` once the current callback has returned. Any thread may call this.
-  void post(std::function<void()> action);
+  // Runs `action` once the current callback has returned.
+  void post(std::function<void()> action) { posted_.push_back(std::move(action)); }
 
   // Destroys an object later, for when one of its own callbacks is done with it.
   template <class T>
@@ -29,26 +39,51 @@ class Loop : Pinned {
 
  private:
   friend class Watch;
-  struct State;
+  class Timer;
+  using Timers = std::multimap<Time, Timer *>;
 
-  std::unique_ptr<State> state_;
+  int run_due();
+  void dispatch(const epoll_event &event);
+
+  Fd epoll_;
+  bool running_ = false;
+  std::span<epoll_event> ready_;
+  Timers timers_;
+  std::vector<std::function<void()>> posted_;
+  std::array<epoll_event, 64> events_{};
 };
 
-// Calls back for as long as a descriptor is ready. It does not own the descriptor, and must go
-// before that is closed. An error or a hang-up counts as ready.
+// Calls back for as long as a descriptor is ready; an error or a hang-up counts as ready. It does
+// not own the descriptor, and must go before that is closed. A callback may destroy it.
 class Watch : Pinned {
  public:
   Watch(Loop &loop, int fd, std::function<void()> on_readable,
-        std::function<void()> on_writable = {});
+        std::function<void()> on_writable = {})
+      : loop_(loop),
+        fd_(fd),
+        on_readable_(std::move(on_readable)),
+        on_writable_(std::move(on_writable)) {}
   ~Watch();
 
   // At first it wants neither.
   void want(bool reading, bool writing);
 
- private:
-  struct State;
+  // From now on, calls back only when more has arrived, until the peer hangs up.
+  void only_on_arrival() { mode_ = EPOLLET | EPOLLRDHUP; }
+  // Calls back once more if the descriptor is ready, even so.
+  void look_again();
 
-  std::shared_ptr<State> state_;
+ private:
+  friend class Loop;
+
+  void control(int change);
+
+  Loop &loop_;
+  int fd_;
+  uint32_t wanted_ = 0;
+  uint32_t mode_ = 0;
+  std::function<void()> on_readable_;
+  std::function<void()> on_writable_;
 };
 
 }  // namespace muster::io

@@ -15,15 +15,25 @@ namespace {
 // An idle connection keeps no more buffer than this.
 constexpr size_t kKeptCapacity = 64 * limits::kKiB;
 
+// What is peeked at still counts against the sender's buffer, so it must stay small.
+constexpr size_t kMostPeeked = 256;
+
+std::array<char, 128 * limits::kKiB> arrived;
+
 }  // namespace
 
-Stream::Stream(Loop &loop, Fd socket, Handler &handler, size_t input_limit)
+Stream::Stream(Loop &loop, Fd socket, Handler &handler, size_t input_limit, Manner manner)
     : handler_(handler), input_limit_(input_limit), socket_(std::move(socket)) {
   const auto on_writable = [this] {
     flush();
     if (flushed()) handler_.on_progress();
   };
-  watch_.emplace(loop, socket_.get(), [this] { read_once(); }, on_writable);
+  watch_.emplace(
+      loop, socket_.get(), [this] { read_once(); }, on_writable);
+  const int start = 0;
+  peeks_ = manner == Manner::quiet &&
+           ::setsockopt(socket_.get(), SOL_SOCKET, SO_PEEK_OFF, &start, sizeof start) == 0;
+  if (peeks_) watch_->only_on_arrival();
   update();
 }
 
@@ -32,8 +42,8 @@ void Stream::update() {
 }
 
 bool Stream::read_once() {
-  static std::array<char, 128 * limits::kKiB> arrived;
-  const ssize_t got = ::recv(socket_.get(), arrived.data(), arrived.size(), MSG_DONTWAIT);
+  const int flags = MSG_DONTWAIT | (peeks_ ? MSG_PEEK : 0);
+  const ssize_t got = ::recv(socket_.get(), arrived.data(), arrived.size(), flags);
   if (got < 0 && (errno == EAGAIN || errno == EINTR)) return false;
   if (got <= 0) {
     const int error = got == 0 ? send_error_ : errno;
@@ -43,9 +53,20 @@ bool Stream::read_once() {
   }
   input_.erase(0, std::exchange(consumed_, 0));
   input_.append(arrived.data(), static_cast<size_t>(got));
+  if (peeks_) peeked_ += static_cast<size_t>(got);
+  if (peeks_ && static_cast<size_t>(got) == arrived.size()) watch_->look_again();
   handler_.on_progress();
+  if (peeked_ > kMostPeeked || !input().empty()) drop_peeked();
   update();
   return true;
+}
+
+void Stream::drop_peeked() {
+  while (peeked_ > 0 && is_open()) {
+    const ssize_t got =
+        ::recv(socket_.get(), arrived.data(), std::min(peeked_, arrived.size()), MSG_DONTWAIT);
+    peeked_ = got > 0 ? peeked_ - static_cast<size_t>(got) : 0;
+  }
 }
 
 // Bounded, so that a peer which keeps writing cannot hold the loop here.
@@ -81,9 +102,11 @@ void Stream::write(View head, SharedBytes tail, Fd attached) {
   if (!is_open() || finishing_) return;
   const View more = tail ? View(*tail) : View();
   const size_t sent = flushed() ? send(head, more, attached.get()) : 0;
+  if (peeked_ > kMostPeeked / 2) drop_peeked();
   if (sent == head.size() + more.size()) return;
   if (sent > 0) attached.reset();
-  if (sent < head.size()) output_.push_back({share(Bytes(head.substr(sent))), 0, std::move(attached)});
+  if (sent < head.size())
+    output_.push_back({share(Bytes(head.substr(sent))), 0, std::move(attached)});
   if (!more.empty()) output_.push_back({std::move(tail), sent - std::min(sent, head.size())});
   update();
 }
@@ -103,7 +126,8 @@ void Stream::flush() {
 
 bool Stream::delivered() const {
   int unacknowledged = 0;
-  return flushed() && (::ioctl(socket_.get(), SIOCOUTQ, &unacknowledged) != 0 || unacknowledged == 0);
+  return flushed() &&
+         (::ioctl(socket_.get(), SIOCOUTQ, &unacknowledged) != 0 || unacknowledged == 0);
 }
 
 void Stream::finish() {

@@ -1,4 +1,5 @@
-// A connected socket on the loop, with buffers both ways. Writing never blocks and never calls back.
+// A connected socket on the loop, with buffers both ways. Writing never blocks and never calls
+// back.
 #pragma once
 
 #include <deque>
@@ -22,8 +23,15 @@ class Stream : Pinned {
     virtual void on_closed(int error) = 0;
   };
 
+  // Taking data out of a Unix socket wakes the process that sent it, even one that sleeps in
+  // read(). For a rank waiting in a fence that is a wasted context switch, and those are most of a
+  // fence's cost. A `quiet` stream only peeks at short requests, and takes them out along with a
+  // reply.
+  enum class Manner { plain, quiet };
+
   // The stream reads no more while `input_limit` bytes lie unconsumed.
-  Stream(Loop &loop, Fd socket, Handler &handler, size_t input_limit);
+  Stream(Loop &loop, Fd socket, Handler &handler, size_t input_limit,
+         Manner manner = Manner::plain);
 
   View input() const { return View(input_).substr(consumed_); }
   void consume(size_t size);
@@ -53,6 +61,7 @@ class Stream : Pinned {
   };
 
   bool read_once();
+  void drop_peeked();
   void flush();
   size_t send(View head, View tail, int attached);
   void update();
@@ -63,6 +72,8 @@ class Stream : Pinned {
   std::optional<Watch> watch_;
   Bytes input_;
   size_t consumed_ = 0;
+  bool peeks_ = false;
+  size_t peeked_ = 0;
   std::deque<Chunk> output_;
   int send_error_ = 0;
   bool finishing_ = false;

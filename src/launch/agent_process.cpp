@@ -10,8 +10,8 @@
 namespace muster::launch {
 namespace {
 
-// With SlurmdParameters=contain_spank, slurmstepd cannot close the agent's end of the socket, and so
-// cannot tell a dead agent from a silent one.
+// With SlurmdParameters=contain_spank, slurmstepd cannot close the agent's end of the socket, and
+// so cannot tell a dead agent from a silent one.
 constexpr Duration kSilence = std::chrono::seconds(3);
 constexpr Duration kLongestFlush = std::chrono::seconds(60);
 
@@ -26,8 +26,8 @@ void AgentProcess::listen() { start_listening(listener_); }
 
 pid_t AgentProcess::start(wire::launch::AgentBrief brief, bool under_slurm) {
   brief.socket_name = socket_name_;
-  // As slurmstepd's child the agent is in the step's cgroup and process tree, and is no child of the
-  // user's program. Holding the task's stderr open would keep srun waiting.
+  // As slurmstepd's child the agent is in the step's cgroup and process tree, and is no child of
+  // the user's program. Holding the task's stderr open would keep srun waiting.
   return spawn({.program = "muster-agent",
                 .brief = wire::encode(brief),
                 .listener = listener_.get(),

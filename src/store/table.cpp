@@ -8,7 +8,8 @@ namespace muster::store {
 uint64_t layout::hash(Key key) {
   uint64_t state = 0xcbf29ce484222325 ^ key.space.size();
   for (const View piece : {key.space, key.name}) {
-    for (const char byte : piece) state = (state ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+    for (const char byte : piece)
+      state = (state ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
   }
   state = (state ^ (state >> 32)) * 0x9e3779b97f4a7c15;
   return state ^ (state >> 32);

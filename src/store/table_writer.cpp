@@ -92,7 +92,8 @@ void TableWriter::check_limit(std::span<const Record> records, size_t bytes) con
   size_t live = file_.live;
   for (const auto &[key, record] : winners) {
     live += layout::size_of(*record);
-    if (const auto old = file_.table.find(record->key)) live -= layout::size_of({record->key, *old});
+    if (const auto old = file_.table.find(record->key))
+      live -= layout::size_of({record->key, *old});
   }
   if (live > limit_) {
     fail(MUSTER_ERR_LIMIT,

@@ -16,7 +16,9 @@
 namespace muster::wire {
 
 template <class T>
-concept Record = requires(T &record) { T::fields(record); };
+concept Record = requires(T &record) {
+  T::fields(record);
+};
 
 template <class T, template <class...> class Template>
 inline constexpr bool kIsA = false;

@@ -16,7 +16,9 @@ constexpr size_t kOverhead = crypto_secretstream_xchacha20poly1305_ABYTES;
 constexpr unsigned char kMore = crypto_secretstream_xchacha20poly1305_TAG_MESSAGE;
 constexpr unsigned char kLast = crypto_secretstream_xchacha20poly1305_TAG_PUSH;
 
-const unsigned char *in(View bytes) { return reinterpret_cast<const unsigned char *>(bytes.data()); }
+const unsigned char *in(View bytes) {
+  return reinterpret_cast<const unsigned char *>(bytes.data());
+}
 
 // Lengthens `bytes`, and returns where the new ones start.
 unsigned char *grow(Bytes &bytes, size_t more) {
@@ -39,7 +41,9 @@ Bytes derive(View secret, View context) {
 }
 
 Seal::Seal(Role role, View secret, View nonce)
-    : role_(role), secret_(secret), hello_(Bytes(kMagic) + encode(step::kVersions) + Bytes(nonce)) {}
+    : role_(role),
+      secret_(secret),
+      hello_(Bytes(kMagic) + encode(step::kVersions) + Bytes(nonce)) {}
 
 size_t Seal::open(View input, Bytes &reply) {
   switch (stage_) {

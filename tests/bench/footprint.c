@@ -2,8 +2,8 @@
  *
  *   footprint FENCES
  *
- * Rank 0 prints its agent's size at the start, its largest size in the second tenth of the run and in
- * the last tenth, and how often it woke in one idle second.
+ * Rank 0 prints its agent's size at the start, its largest size in the second tenth of the run and
+ * in the last tenth, and how often it woke in one idle second.
  */
 #include <glob.h>
 #include <muster/muster.h>

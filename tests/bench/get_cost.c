@@ -28,7 +28,8 @@ static int get_all(muster_t *world) {
   size_t size = 0;
   for (int pass = 0; pass < PASSES; pass++) {
     for (int k = 0; k < KEYS; k++) {
-      if (muster_get(world, keys[k], value, sizeof value, &size) || value[VALUE - 1] != (char)k) return 1;
+      if (muster_get(world, keys[k], value, sizeof value, &size) || value[VALUE - 1] != (char)k)
+        return 1;
     }
   }
   return 0;
@@ -55,7 +56,8 @@ int main(void) {
   require(waitpid(child, &status, 0) == child && status == 0, "getting without system calls");
   clock_gettime(CLOCK_MONOTONIC, &ended);
 
-  const double ns = (double)(ended.tv_sec - began.tv_sec) * 1e9 + (double)(ended.tv_nsec - began.tv_nsec);
+  const double ns =
+      (double)(ended.tv_sec - began.tv_sec) * 1e9 + (double)(ended.tv_nsec - began.tv_nsec);
   printf("get_ns=%.1f\n", ns / KEYS / PASSES);
   return muster_finalize(world);
 }

@@ -9,7 +9,7 @@ vpath %.cpp $(top)/doc/examples $(top)/tests/programs
 FLAGS = -O2 -g -Wall -Wextra -Werror -pthread $(EXTRA_FLAGS)
 MUSTER = $(shell PKG_CONFIG_PATH=$(PREFIX)/lib/pkgconfig pkg-config --cflags --libs muster) \
   -Wl,-rpath,$(PREFIX)/lib
-HEADERS = $(wildcard $(top)/include/muster/* $(top)/tests/programs/*.h)
+HEADERS = $(wildcard $(top)/include/muster/* $(top)/tests/programs/*.h $(top)/doc/examples/*.h)
 
 all: demo native pmi bench
 demo: wire_up mpi_hello.mpich
@@ -33,3 +33,5 @@ wireup.pmi2: wireup.c
 	$(CC) $(FLAGS) -DWITH_PMI2 $< -o $@ -lpmi2
 wireup.muster: wireup.c $(HEADERS)
 	$(CC) $(FLAGS) -DWITH_MUSTER $< -o $@ $(MUSTER)
+
+include $(wildcard $(top)/tests/programs/*.mk)

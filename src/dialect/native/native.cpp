@@ -37,7 +37,8 @@ void Native::reply(const Fault &fault, SharedBytes answer, Fd attached) {
 }
 
 core::Bulletin::Done Native::replier() {
-  return lifetime_.guard([this](const Fault &fault, const SharedBytes &value) { reply(fault, value); });
+  return lifetime_.guard(
+      [this](const Fault &fault, const SharedBytes &value) { reply(fault, value); });
 }
 
 void Native::handle(const Put &put) {

@@ -66,7 +66,8 @@ void Pmi1::succeed(std::initializer_list<Field> fields) {
 // MPICH 4 judges the name service by `info`, and all else by `rc`. A message must be one word.
 void Pmi1::refuse(const Fault &fault) {
   std::string word = printable(fault.message, 400);
-  std::replace_if(word.begin(), word.end(), [](char c) { return c == ' ' || c == '='; }, '_');
+  std::replace_if(
+      word.begin(), word.end(), [](char c) { return c == ' ' || c == '='; }, '_');
   client_.send(
       format_v1({{"cmd", std::exchange(owed_, {})}, {"rc", "1"}, {"info", "fail"}, {"msg", word}}));
 }
@@ -131,7 +132,8 @@ void Pmi1::get() {
 void Pmi1::getbyidx() {
   const auto index = parse_number<size_t>(command_.need("idx"));
   if (!index) fail(MUSTER_ERR_ARGUMENT, "the idx is not a number");
-  const auto [slot, record] = service_.node().store().table(kWorld).table().next_in(space(), *index);
+  const auto [slot, record] =
+      service_.node().store().table(kWorld).table().next_in(space(), *index);
   if (!record) {
     client_.send(format_v1(
         {{"cmd", std::exchange(owed_, {})}, {"rc", "-2"}, {"reason", "no_more_keyvals"}}));
@@ -139,7 +141,8 @@ void Pmi1::getbyidx() {
   }
   check_fits(record->key.name, " \n");
   check_fits(record->value, "\n");
-  succeed({{"nextidx", std::to_string(slot + 1)}, {"key", record->key.name}, {"val", record->value}});
+  succeed(
+      {{"nextidx", std::to_string(slot + 1)}, {"key", record->key.name}, {"val", record->value}});
 }
 
 void Pmi1::barrier_in() {

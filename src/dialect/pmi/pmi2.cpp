@@ -159,7 +159,8 @@ void Pmi2::finalize(const Owed &owed) { reply(owed); }
 void Pmi2::abort(const Owed & /*owed*/) {
   untagged_is_open_ = false;
   if (command_.find("isworld") == "FALSE") return;
-  service_.node().attendance().abort(client_.rank(), std::nullopt, command_.find("msg").value_or(""));
+  service_.node().attendance().abort(client_.rank(), std::nullopt,
+                                     command_.find("msg").value_or(""));
 }
 
 }  // namespace muster::dialect::pmi

@@ -73,9 +73,10 @@ void Service::node_attribute(Rank rank, View name, bool wait, const Done &done) 
 
 void Service::name_service(Rank rank, wire::step::Verb verb, View name, View port,
                            const Done &done) {
-  node_.bulletin().ask(rank, verb, name, port, [done](const Fault &fault, const SharedBytes &value) {
-    done(fault, fault ? View() : *value);
-  });
+  node_.bulletin().ask(rank, verb, name, port,
+                       [done](const Fault &fault, const SharedBytes &value) {
+                         done(fault, fault ? View() : *value);
+                       });
 }
 
 void Service::ring(Rank rank, View value,
@@ -95,7 +96,8 @@ void Service::ring(Rank rank, View value,
 
 void check_fits(View value, View forbidden) {
   if (value.size() > kLongestValue) {
-    fail(MUSTER_ERR_LIMIT, "the value has {} bytes, and PMI allows {}", value.size(), kLongestValue);
+    fail(MUSTER_ERR_LIMIT, "the value has {} bytes, and PMI allows {}", value.size(),
+         kLongestValue);
   }
   if (value.find('\0') != View::npos || value.find_first_of(forbidden) != View::npos) {
     fail(MUSTER_ERR_UNSUPPORTED, "the value has bytes that PMI cannot carry");
