@@ -4,7 +4,8 @@ AM_CPPFLAGS = -I$(srcdir)/include -I$(srcdir)/src -I$(srcdir) \
   -DMUSTER_VERSION='"$(PACKAGE_VERSION)"' \
   $(SLURM_CPPFLAGS) $(SODIUM_CFLAGS) $(CHECK_CFLAGS)
 AM_CFLAGS = -Wall -Wextra -Wno-unused-parameter
-AM_CXXFLAGS = -Wall -Wextra -pthread -ffunction-sections -fdata-sections -fno-semantic-interposition
+AM_CXXFLAGS = -Wall -Wextra -pthread -ffunction-sections -fdata-sections \
+  -fno-semantic-interposition $(LTO)
 AM_LDFLAGS = -pthread -Wl,--gc-sections -Wl,--as-needed
 
 EXTRA_DIST = README.md LICENSE dev doc plugin/spank.map src/api/libmuster.map
@@ -113,13 +114,13 @@ muster_agent_SOURCES = \
   src/agent/tasks.cpp src/agent/tasks.hpp \
   src/agent/variables.cpp src/agent/variables.hpp
 muster_agent_LDADD = libdialect.la libio.la libcore.la $(FOUNDATION)
-muster_agent_LDFLAGS = $(AM_LDFLAGS) $(STATIC_RUNTIME)
+muster_agent_LDFLAGS = $(AM_LDFLAGS) $(STATIC_PROGRAM)
 
 muster_hub_SOURCES = \
   src/hub/main.cpp \
   src/hub/server.cpp src/hub/server.hpp
 muster_hub_LDADD = libio.la libcore.la $(FOUNDATION)
-muster_hub_LDFLAGS = $(AM_LDFLAGS) $(STATIC_RUNTIME)
+muster_hub_LDFLAGS = $(AM_LDFLAGS) $(STATIC_PROGRAM)
 
 muster_SOURCES = \
   src/cli/check.cpp \
@@ -158,8 +159,11 @@ spank_muster_la_SOURCES = \
   plugin/spank.cpp \
   plugin/srun_side.cpp plugin/srun_side.hpp
 spank_muster_la_LIBADD = liblaunch.la libwire.la libbase.la
-spank_muster_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -Wl,-z,nodelete \
+spank_muster_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -Wl,-z,nodelete,-z,now \
   -Wl,--version-script=$(srcdir)/plugin/spank.map
+# As C, because libtool would otherwise add the shared C++ runtime whatever it is told.
+spank_muster_la_LINK = $(AM_V_CCLD)$(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(CC) \
+  $(AM_CXXFLAGS) $(CXXFLAGS) $(spank_muster_la_LDFLAGS) $(PLUGIN_RUNTIME) $(LDFLAGS) -o $@
 EXTRA_spank_muster_la_DEPENDENCIES = plugin/spank.map
 
 mpi_muster_la_SOURCES = plugin/mpi.c

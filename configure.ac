@@ -34,17 +34,36 @@ PKG_CHECK_MODULES([SODIUM], [libsodium], [],
   [AC_MSG_ERROR([libsodium is missing; on Debian, install libsodium-dev])])
 AC_SEARCH_LIBS([dlopen], [dl])
 
-dnl Loading the shared C++ runtime takes longer than all else that an agent does to start.
-AC_MSG_CHECKING([whether the C++ runtime links statically])
-saved_LDFLAGS=$LDFLAGS
-LDFLAGS="$LDFLAGS -static-libstdc++ -static-libgcc"
-AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <string>]], [[throw std::string();]])],
-  [static_runtime=yes], [static_runtime=no])
-LDFLAGS=$saved_LDFLAGS
-AS_CASE([$CXXFLAGS], [*-fsanitize*], [static_runtime=no])
-AC_MSG_RESULT([$static_runtime])
-AS_IF([test $static_runtime = yes],
-  [AC_SUBST([STATIC_RUNTIME], ['-Wc,-static-libstdc++ -Wc,-static-libgcc'])])
+dnl MUSTER_TRY_FLAGS(FLAGS, IF-THEY-LINK)
+AC_DEFUN([MUSTER_TRY_FLAGS],
+  [AC_MSG_CHECKING([whether programs link with $1])
+   saved_LIBS=$LIBS
+   LIBS="$1 $SODIUM_LIBS $LIBS"
+   AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <string>
+                                     extern "C" int sodium_init();]],
+                                   [[throw std::to_string(sodium_init());]])],
+     [AC_MSG_RESULT([yes])
+      $2],
+     [AC_MSG_RESULT([no])])
+   LIBS=$saved_LIBS])
+
+dnl Loading shared libraries takes longer than all else that an agent does to start, and every step
+dnl on the cluster, with muster or without, pays for whatever the plugin loads.
+AC_ARG_ENABLE([fast-start],
+  [AS_HELP_STRING([--disable-fast-start],
+    [link libc, the C++ runtime and libsodium dynamically, and without link-time optimization])],
+  [], [AS_CASE([$CXXFLAGS], [*-fsanitize*], [enable_fast_start=no], [enable_fast_start=yes])])
+AS_IF([test "$enable_fast_start" = yes],
+  [MUSTER_TRY_FLAGS([-static-libstdc++ -static-libgcc],
+     [STATIC_RUNTIME='-Wc,-static-libstdc++ -Wc,-static-libgcc'
+      STATIC_PROGRAM=$STATIC_RUNTIME
+      PLUGIN_RUNTIME='-Wl,-Bstatic,-lstdc++,-Bdynamic -Wc,-static-libgcc'])
+   MUSTER_TRY_FLAGS([-static-pie], [STATIC_PROGRAM=-Wc,-static-pie])
+   AS_CASE([`$CXX --version`], [*clang*], [], [MUSTER_TRY_FLAGS([-flto=auto], [LTO=-flto=auto])])])
+AC_SUBST([STATIC_RUNTIME])
+AC_SUBST([STATIC_PROGRAM])
+AC_SUBST([PLUGIN_RUNTIME], [${PLUGIN_RUNTIME:--lstdc++}])
+AC_SUBST([LTO])
 
 AC_ARG_WITH([slurm],
   [AS_HELP_STRING([--with-slurm=DIR], [build the plugins with DIR/include/slurm @<:@default: if found@:>@])],

@@ -89,6 +89,7 @@ Session::Admission Agent::admit(Session &session, const local::Hello &hello) {
       admission.answer = wire::encode(local::Welcome{version, brief_.step, brief_.size, brief_.node,
                                                      brief_.node_count, brief_.entry.ranks,
                                                      mesh_.host(), settings_.ports});
+      has_native_clients_ = true;
       admission.dialect = std::make_unique<dialect::Native>(node_, session, brief_.secret);
       break;
     case local::Purpose::launch:
@@ -104,6 +105,10 @@ Session::Admission Agent::admit(Session &session, const local::Hello &hello) {
   }
   admitted_[hello.rank].push_back(&session);
   return admission;
+}
+
+void Agent::catch_up(Rank rank) {
+  if (has_native_clients_) serve_pending(rank, true);
 }
 
 // By index, and from the back, because serving a session can close it and others.

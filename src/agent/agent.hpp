@@ -23,7 +23,7 @@ class Agent : Session::Owner {
   void serve_pending(Rank rank, bool native_only);
 
   Session::Admission admit(Session &session, const wire::local::Hello &hello) override;
-  void catch_up(Rank rank) override { serve_pending(rank, true); }
+  void catch_up(Rank rank) override;
   void closed(Session &session) override;
 
   wire::launch::AgentBrief brief_;
@@ -35,6 +35,7 @@ class Agent : Session::Owner {
   Tasks tasks_;
   std::map<Session *, std::unique_ptr<Session>> sessions_;
   std::map<Rank, std::vector<Session *>> admitted_;
+  bool has_native_clients_ = false;
   Fd idle_listener_;
   std::optional<io::Listener> listener_;
   // Why this node could not join. Each task is told when it says hello.

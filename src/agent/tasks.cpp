@@ -10,6 +10,8 @@ namespace muster::agent {
 namespace {
 
 constexpr size_t kLongestMessage = 4096;
+// A step shorter than this is spared the cost.
+constexpr Duration kWatchAfter{500};
 constexpr Duration kStatusMayLag = std::chrono::seconds(5);
 
 }  // namespace
@@ -34,10 +36,16 @@ void Tasks::on_progress() {
 // the first task's: waiting for the launcher alone would be a deadlock. Kernels before 5.3 have no
 // pidfd, and no Slurm with that option either.
 void Tasks::watch(Rank rank, pid_t pid) {
-  Fd handle(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0)));
-  if (!handle || processes_.contains(rank)) return;
-  Process &process = processes_[rank];
-  process.handle = std::move(handle);
+  processes_[rank].alarm = loop_.after(kWatchAfter, [this, rank, pid] { open_handle(rank, pid); });
+}
+
+void Tasks::open_handle(Rank rank, pid_t pid) {
+  Process &process = processes_.at(rank);
+  process.handle = Fd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0)));
+  if (!process.handle) {
+    if (errno == ESRCH) await_status(rank);
+    return;
+  }
   process.watch.emplace(loop_, process.handle.get(), [this, rank] { await_status(rank); });
   process.watch->want(true, false);
 }
@@ -46,7 +54,7 @@ void Tasks::watch(Rank rank, pid_t pid) {
 void Tasks::await_status(Rank rank) {
   Process &process = processes_.at(rank);
   process.watch.reset();
-  process.overdue = loop_.after(kStatusMayLag, [this, rank] {
+  process.alarm = loop_.after(kStatusMayLag, [this, rank] {
     events_.is_connected(rank) ? await_status(rank) : events_.on_exit(rank, std::nullopt);
   });
 }

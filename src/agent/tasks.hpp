@@ -28,11 +28,12 @@ class Tasks : io::Stream::Handler {
   struct Process {
     Fd handle;
     std::optional<io::Watch> watch;
-    Alarm overdue;
+    Alarm alarm;
   };
 
   void on_progress() override;
   void on_closed(int /*error*/) override { events_.on_launcher_gone(); }
+  void open_handle(Rank rank, pid_t pid);
   void await_status(Rank rank);
 
   io::Loop &loop_;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <cstdlib>
 
 #include "base/failure.hpp"
@@ -215,7 +214,8 @@ std::optional<Duration> parse_duration(View text) {
   if (text.empty()) return std::nullopt;
   const auto ms = text.find(':') == View::npos ? time_with_units(text) : clock_time(text);
   if (!ms || *ms > kTenYears) return std::nullopt;
-  return Duration(*ms == 0 ? 0 : std::max<Duration::rep>(std::llround(*ms), 1));
+  const Duration rounded = std::chrono::round<Duration>(std::chrono::duration<double, std::milli>(*ms));
+  return *ms == 0 ? rounded : std::max(rounded, Duration(1));
 }
 
 // A name is the word before an "=", and its value runs up to the next name. So blanks and commas

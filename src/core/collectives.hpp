@@ -18,6 +18,8 @@ class Outcome {
   Outcome(Fault fault, View parts) : fault_(std::move(fault)), parts_(parts) {}
 
   const Fault &fault() const { return fault_; }
+  // So that a callback which needs no parts can take just the fault.
+  operator const Fault &() const { return fault_; }
   // A sequence of wire::Part, in rank order.
   View parts() const { return parts_; }
   // A copy to keep, made once for all of the node's ranks.

@@ -27,7 +27,10 @@ void Node::put(GroupId group, Rank rank, const store::Record &record,
   store_.put(group, rank, record, stamp ? *stamp : stamp_of(outside_.now()));
 }
 
-void Node::fence(GroupId group, Rank rank, Done done) {
+void Node::fence(GroupId group, Rank rank, Collectives::Done done) {
+  if (!store_.has_puts(group, rank)) {
+    return collectives_.enter(group, rank, {wire::Operation::fence}, {}, std::move(done));
+  }
   collectives_.check_room(group, rank);
   Store::Puts puts = store_.take(group, rank);
   const Bytes part = Store::pack(puts);
@@ -35,7 +38,7 @@ void Node::fence(GroupId group, Rank rank, Done done) {
       group, rank, {wire::Operation::fence}, part,
       [this, group, rank, puts = std::move(puts), done = std::move(done)](const Outcome &outcome) {
         if (outcome.fault().code == MUSTER_ERR_MISMATCH) store_.give_back(group, rank, puts);
-        done(outcome.fault());
+        done(outcome);
       });
 }
 

@@ -24,8 +24,6 @@ class Node : Pinned {
     wire::NodeEntry entry;
   };
 
-  using Done = std::function<void(const Fault &)>;
-
   Node(Identity identity, const Settings &settings, Outside &outside);
 
   const Identity &identity() const { return identity_; }
@@ -37,7 +35,7 @@ class Node : Pinned {
   // Without a stamp, the put counts as made now.
   void put(GroupId group, Rank rank, const store::Record &record,
            std::optional<uint64_t> stamp = std::nullopt);
-  void fence(GroupId group, Rank rank, Done done);
+  void fence(GroupId group, Rank rank, Collectives::Done done);
 
   // A rank that opts out, with a negative colour, gets a subgroup with no members.
   void split(GroupId group, Rank rank, Choice choice,

@@ -65,6 +65,7 @@ Bytes Store::pack(const Puts &puts) {
 // Parts are in rank order, which is how the highest rank's put wins.
 void Store::commit(GroupId group, View parts) {
   std::vector<store::Record> records;
+  records.reserve(std::min<size_t>(parts.size() / 64, 1024));
   wire::for_each<wire::Part>(parts, [&](const wire::Part &part) {
     wire::for_each<wire::Entry>(part.bytes, [&](const wire::Entry &entry) {
       records.push_back({{entry.space, entry.key}, entry.value});

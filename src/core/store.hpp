@@ -23,6 +23,7 @@ class Store {
   void put(GroupId group, Rank rank, const store::Record &record, uint64_t stamp);
 
   // A rank's waiting puts. They can be given back, if the fence that took them failed.
+  bool has_puts(GroupId group, Rank rank) const { return staged_.contains({group, rank}); }
   Puts take(GroupId group, Rank rank);
   void give_back(GroupId group, Rank rank, const Puts &puts);
 

@@ -1,6 +1,7 @@
 #include "store/table_writer.hpp"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 
 #include <map>
 
@@ -10,7 +11,7 @@ namespace muster::store {
 namespace {
 
 // A page costs memory only once it is written, so room for records is cheap and slots are not.
-constexpr size_t kFewestSlots = 1024;
+constexpr size_t kFewestSlots = 4096;
 constexpr size_t kLeastRoom = 4 * limits::kMiB;
 // Less overwritten data than this is not worth a new file.
 constexpr size_t kGarbageAllowed = 128 * limits::kKiB;
@@ -37,6 +38,17 @@ TableWriter::File::File(size_t slot_count, size_t record_bytes)
       table(map_with_header(fd, slot_count)),
       records_at(end_of_slots(slot_count)),
       end(records_at) {}
+
+// A reader's page fault maps the 64 KiB around it, but only pages that exist by then. Making them in
+// such blocks spares every rank most of its faults. Kernels before 5.14 refuse, which is harmless.
+void TableWriter::File::prepare(size_t more_bytes) {
+  constexpr size_t kBlock = 64 * limits::kKiB;
+  constexpr int kPopulateWrite = 23;
+  const size_t wanted = std::min((end + more_bytes + kBlock) / kBlock * kBlock, table.mapping().size());
+  if (wanted <= prepared) return;
+  ::madvise(table.mapping().data() + prepared, wanted - prepared, kPopulateWrite);
+  prepared = wanted;
+}
 
 void TableWriter::File::store(const Record &record) {
   const uint64_t hash = layout::hash(record.key);
@@ -74,6 +86,8 @@ void TableWriter::apply(std::span<const Record> records) {
                     2 * (file_.count + records.size()) <= file_.table.slot_count();
   const bool wasteful = used() - file_.live > std::max(file_.live / 2, kGarbageAllowed);
   if (!fits || wasteful) rebuild(records.size(), bytes, std::nullopt);
+
+  file_.prepare(bytes);
 
   for (const Record &record : records) {
     if (!record.key.name.empty()) {

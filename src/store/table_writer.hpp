@@ -27,12 +27,14 @@ class TableWriter {
  private:
   struct File {
     File(size_t slot_count, size_t record_bytes);
+    void prepare(size_t more_bytes);
     void store(const Record &record);
 
     Fd fd;
     Table table;
     size_t records_at;
     size_t end;
+    size_t prepared = 0;
     size_t count = 0;
     size_t live = 0;
   };
