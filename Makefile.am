@@ -2,14 +2,14 @@ ACLOCAL_AMFLAGS = -I build-aux/m4
 
 AM_CPPFLAGS = -I$(srcdir)/include -I$(srcdir)/src -I$(srcdir) \
   -DMUSTER_VERSION='"$(PACKAGE_VERSION)"' \
-  $(SLURM_CPPFLAGS) $(SODIUM_CFLAGS) $(CHECK_CFLAGS)
+  $(SLURM_CPPFLAGS) $(SODIUM_CFLAGS) $(PMIX_CFLAGS) $(CHECK_CFLAGS)
 AM_CFLAGS = -Wall -Wextra -Wno-unused-parameter
 AM_CXXFLAGS = -Wall -Wextra -pthread -ffunction-sections -fdata-sections \
   -fno-semantic-interposition $(LTO)
 AM_LDFLAGS = -pthread -Wl,--gc-sections -Wl,--as-needed
 
 EXTRA_DIST = README.md LICENSE dev doc plugin/spank.map src/api/libmuster.map
-CLEANFILES = paths.hpp
+CLEANFILES = installation.hpp
 
 # ---- The layers, as libraries that are never installed. Each uses only those above it. ----
 
@@ -38,6 +38,7 @@ libwire_la_SOURCES = \
   src/wire/frame.cpp src/wire/frame.hpp \
   src/wire/launch.hpp \
   src/wire/local.hpp \
+  src/wire/pmix.hpp \
   src/wire/records.hpp \
   src/wire/step.hpp
 
@@ -61,7 +62,6 @@ libcore_la_SOURCES = \
 # The only code that needs libsodium.
 libio_la_SOURCES = \
   src/wire/seal.cpp src/wire/seal.hpp \
-  src/io/daemon.cpp src/io/daemon.hpp \
   src/io/gate.cpp src/io/gate.hpp \
   src/io/link.cpp src/io/link.hpp \
   src/io/listener.cpp src/io/listener.hpp \
@@ -76,10 +76,12 @@ libdialect_la_SOURCES = \
   src/dialect/pmi/pmi1.cpp src/dialect/pmi/pmi1.hpp \
   src/dialect/pmi/pmi2.cpp src/dialect/pmi/pmi2.hpp \
   src/dialect/pmi/process_mapping.cpp src/dialect/pmi/process_mapping.hpp \
-  src/dialect/pmi/service.cpp src/dialect/pmi/service.hpp
+  src/dialect/pmi/service.cpp src/dialect/pmi/service.hpp \
+  src/dialect/pmix/bridge.cpp src/dialect/pmix/bridge.hpp
 
 liblaunch_la_SOURCES = \
   src/launch/agent_process.cpp src/launch/agent_process.hpp \
+  src/launch/daemon.cpp src/launch/daemon.hpp \
   src/launch/hub_process.cpp src/launch/hub_process.hpp \
   src/launch/spawn.cpp src/launch/spawn.hpp \
   src/launch/task.cpp src/launch/task.hpp
@@ -97,9 +99,10 @@ libclient_la_SOURCES = \
 
 FOUNDATION = libstore.la libwire.la libbase.la
 
-BUILT_SOURCES = paths.hpp
-paths.hpp: Makefile
-	$(AM_V_GEN)echo 'inline constexpr const char *kLibexecDir = "$(pkglibexecdir)";' >$@
+BUILT_SOURCES = installation.hpp
+installation.hpp: Makefile
+	$(AM_V_GEN)printf 'inline constexpr %s;\n' 'const char *kLibexecDir = "$(pkglibexecdir)"' \
+	  'bool kWithPmix = $(HAVE_PMIX)' >$@
 
 # ---- Programs ----
 
@@ -110,17 +113,36 @@ muster_agent_SOURCES = \
   src/agent/agent.cpp src/agent/agent.hpp \
   src/agent/main.cpp \
   src/agent/mesh.cpp src/agent/mesh.hpp \
+  src/agent/pmix_door.cpp src/agent/pmix_door.hpp \
   src/agent/session.cpp src/agent/session.hpp \
+  src/agent/socket_owner.cpp src/agent/socket_owner.hpp \
   src/agent/tasks.cpp src/agent/tasks.hpp \
   src/agent/variables.cpp src/agent/variables.hpp
-muster_agent_LDADD = libdialect.la libio.la libcore.la $(FOUNDATION)
+muster_agent_LDADD = libdialect.la libio.la libcore.la liblaunch.la $(FOUNDATION)
 muster_agent_LDFLAGS = $(AM_LDFLAGS) $(STATIC_PROGRAM)
 
 muster_hub_SOURCES = \
   src/hub/main.cpp \
   src/hub/server.cpp src/hub/server.hpp
-muster_hub_LDADD = libio.la libcore.la $(FOUNDATION)
+muster_hub_LDADD = libio.la libcore.la liblaunch.la $(FOUNDATION)
 muster_hub_LDFLAGS = $(AM_LDFLAGS) $(STATIC_PROGRAM)
+
+if WITH_PMIX
+pkglibexec_PROGRAMS += muster-pmix
+endif
+
+# It exports accept(), for libpmix to call: see src/pmix/handoff.hpp.
+muster_pmix_SOURCES = \
+  src/pmix/exchange.cpp \
+  src/pmix/handoff.cpp src/pmix/handoff.hpp \
+  src/pmix/job.cpp src/pmix/job.hpp \
+  src/pmix/line.cpp src/pmix/line.hpp \
+  src/pmix/main.cpp \
+  src/pmix/names.cpp \
+  src/pmix/upcalls.hpp \
+  src/pmix/values.cpp src/pmix/values.hpp
+muster_pmix_LDADD = libdialect.la libcore.la liblaunch.la $(FOUNDATION) $(PMIX_LIBS)
+muster_pmix_LDFLAGS = $(AM_LDFLAGS) $(STATIC_RUNTIME) -Wl,--export-dynamic-symbol=accept
 
 muster_SOURCES = \
   src/cli/check.cpp \

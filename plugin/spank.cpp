@@ -43,11 +43,12 @@ int on_option(int /*value*/, const char *argument, int remote) {
 
 // After the hub has ended a step, srun would report only the signal that it killed the tasks with.
 void on_srun_exit(int exit_code, void * /*argument*/) {
-  std::optional<int> replacement;
-  attempt([&] { replacement = the<SrunSide>().exiting(exit_code); });
-  if (!replacement) return;
-  std::fflush(nullptr);
-  ::_exit(*replacement);
+  attempt([&] {
+    const std::optional<int> replacement = the<SrunSide>().exiting(exit_code);
+    if (!replacement) return;
+    std::fflush(nullptr);
+    ::_exit(*replacement);
+  });
 }
 
 void register_option(spank_t spank) {

@@ -6,6 +6,7 @@
 #include "base/socket.hpp"
 #include "dialect/native/native.hpp"
 #include "dialect/pmi/pmi1.hpp"
+#include "installation.hpp"
 
 namespace muster::agent {
 namespace {
@@ -54,6 +55,7 @@ void Agent::run() {
 // Until now the tasks have been waiting in the listener's queue.
 void Agent::joined(const Fault &fault) {
   refusal_ = fault;
+  if (kWithPmix && !refusal_) refusal_ = attempt([&] { pmix_.emplace(loop_, node_, mesh_); });
   listener_.emplace(
       loop_, std::move(idle_listener_), [this](Fd socket) { accept(std::move(socket)); },
       [](const Fault &starved) { throw Failure(starved); });
@@ -93,8 +95,7 @@ Session::Admission Agent::admit(Session &session, const local::Hello &hello) {
       admission.dialect = std::make_unique<dialect::Native>(node_, session, brief_.secret);
       break;
     case local::Purpose::launch:
-      tasks_.watch(hello.rank, session.pid());
-      admission.answer = wire::encode(variables_for(hello.rank, brief_));
+      admission.answer = wire::encode(launched(hello.rank, session.pid()));
       [[fallthrough]];
     case local::Purpose::pmi:
       admission.dialect = std::make_unique<dialect::pmi::Pmi1>(pmi_, session);
@@ -105,6 +106,14 @@ Session::Admission Agent::admit(Session &session, const local::Hello &hello) {
   }
   admitted_[hello.rank].push_back(&session);
   return admission;
+}
+
+local::Variables Agent::launched(Rank rank, pid_t pid) {
+  tasks_.watch(rank, pid);
+  if (!pmix_) return variables_for(rank, brief_, std::nullopt);
+  // What goes wrong there is the agent's failure, not a refusal of this one task.
+  loop_.post([this, rank, pid] { pmix_->task_started(rank, pid); });
+  return variables_for(rank, brief_, pmix_->port());
 }
 
 void Agent::catch_up(Rank rank) {
@@ -132,7 +141,9 @@ void Agent::closed(Session &session) {
 void Agent::exited(Rank rank, std::optional<int> status) {
   // Its last words may be an abort.
   serve_pending(rank, false);
+  if (pmix_) pmix_->catch_up();
   node_.attendance().exited(rank, status);
+  if (pmix_) pmix_->task_exited(rank);
   if (!node_.attendance().all_exited() || leaving_) return;
   keep_launcher_waiting();
   mesh_.leave();

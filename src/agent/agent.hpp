@@ -3,6 +3,7 @@
 #pragma once
 
 #include "agent/mesh.hpp"
+#include "agent/pmix_door.hpp"
 #include "agent/session.hpp"
 #include "agent/tasks.hpp"
 #include "dialect/pmi/service.hpp"
@@ -18,6 +19,7 @@ class Agent : Session::Owner {
  private:
   void joined(const Fault &fault);
   void accept(Fd socket);
+  wire::local::Variables launched(Rank rank, pid_t pid);
   void exited(Rank rank, std::optional<int> status);
   void keep_launcher_waiting();
   void serve_pending(Rank rank, bool native_only);
@@ -32,6 +34,7 @@ class Agent : Session::Owner {
   Mesh mesh_;
   core::Node node_;
   dialect::pmi::Service pmi_;
+  std::optional<PmixDoor> pmix_;
   Tasks tasks_;
   std::map<Session *, std::unique_ptr<Session>> sessions_;
   std::map<Rank, std::vector<Session *>> admitted_;

@@ -28,9 +28,6 @@ class Mesh : public core::Outside {
   // The address at which other nodes reach this one.
   const std::string &host() const { return address_.host; }
 
-  // Starts dialling a node ahead of need.
-  void reach(NodeId node);
-
   // Delivers what is queued, closing each link when its peer does.
   void leave();
   // Stops waiting for peers that have received everything, but are too slow to close.
@@ -58,6 +55,7 @@ class Mesh : public core::Outside {
   Lines::iterator dial(NodeId node, const Address &address);
   void join();
   void receive(Line &line, View bytes);
+  void reach(NodeId node);
   void located(const wire::step::Located &located);
   void attach(NodeId node, io::Link &link);
   void closed(Lines::iterator line, const Fault &fault);

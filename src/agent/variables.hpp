@@ -7,6 +7,7 @@
 namespace muster::agent {
 
 // All but PMI_FD, whose number only the task knows.
-wire::local::Variables variables_for(Rank rank, const wire::launch::AgentBrief &brief);
+wire::local::Variables variables_for(Rank rank, const wire::launch::AgentBrief &brief,
+                                     std::optional<uint16_t> pmix_port);
 
 }  // namespace muster::agent

@@ -43,7 +43,8 @@ std::string system_message(int error);
 // Inside a catch block: whatever was thrown, as a Fault.
 Fault current_fault() noexcept;
 
-// Runs `action` and returns what it threw, if anything.
+// Runs `action` and returns what it threw, if anything. After a fault, do not read a struct that
+// the action was to assign: g++ 12 can drop its initial value as a dead store.
 template <class Action>
 Fault attempt(Action &&action) noexcept {
   try {

@@ -214,7 +214,8 @@ std::optional<Duration> parse_duration(View text) {
   if (text.empty()) return std::nullopt;
   const auto ms = text.find(':') == View::npos ? time_with_units(text) : clock_time(text);
   if (!ms || *ms > kTenYears) return std::nullopt;
-  const Duration rounded = std::chrono::round<Duration>(std::chrono::duration<double, std::milli>(*ms));
+  const Duration rounded =
+      std::chrono::round<Duration>(std::chrono::duration<double, std::milli>(*ms));
   return *ms == 0 ? rounded : std::max(rounded, Duration(1));
 }
 

@@ -89,9 +89,9 @@ bool send_all(int socket, View head, View tail) {
   return true;
 }
 
-bool receive_all(int socket, std::span<char> buffer) {
+bool receive_all(int socket, std::span<char> buffer, Fd *attached) {
   while (!buffer.empty()) {
-    const ssize_t got = receive_some(socket, buffer, nullptr);
+    const ssize_t got = receive_some(socket, buffer, attached);
     if (got < 0 && errno == EINTR) continue;
     if (got <= 0) return false;
     buffer = buffer.subspan(static_cast<size_t>(got));

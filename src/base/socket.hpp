@@ -18,7 +18,7 @@ ssize_t receive_some(int socket, std::span<char> buffer, Fd *attached);
 
 // Blocking forms. False means that the peer is gone.
 [[nodiscard]] bool send_all(int socket, View head, View tail = {});
-[[nodiscard]] bool receive_all(int socket, std::span<char> buffer);
+[[nodiscard]] bool receive_all(int socket, std::span<char> buffer, Fd *attached = nullptr);
 
 std::pair<Fd, Fd> socket_pair();
 

@@ -16,6 +16,8 @@ struct RunOptions {
 };
 int run(const RunOptions &options);
 
+int exec_with_pmi(const std::vector<std::string> &command);
+
 // With no value, each reads one from stdin.
 int put(const std::string &key, const std::optional<std::string> &value);
 int publish(const std::string &key, const std::optional<std::string> &value);

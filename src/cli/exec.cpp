@@ -6,6 +6,9 @@
 
 #include "base/failure.hpp"
 #include "base/fd.hpp"
+#include "cli/commands.hpp"
+#include "cli/world.hpp"
+#include "launch/task.hpp"
 
 namespace muster::cli {
 namespace {
@@ -29,6 +32,12 @@ int check_program(const std::string &program) {
     if (::access(sprint("{}/{}", folder, program).c_str(), F_OK) == 0) return 0;
   }
   return report(program, ENOENT);
+}
+
+int exec_with_pmi(const std::vector<std::string> &command) {
+  launch::OwnEnvironment environment;
+  launch::renew_pmi_fd(need_agent(), environment);
+  exec(command);
 }
 
 void exec(const std::vector<std::string> &command) {

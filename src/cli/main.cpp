@@ -25,9 +25,11 @@ class Parser : Pinned {
   void add_writer(const std::string &name, const std::string &summary, decltype(put) *write);
   CLI::App *add_reader(const std::string &name, const std::string &summary, decltype(get) *read);
   void set_program_aside(std::vector<std::string> &words);
+  const std::vector<std::string> &program() const;
 
   CLI::App app_{"Wire-up for the ranks of a parallel job.", "muster"};
   std::function<int()> action_;
+  std::vector<std::string> program_;
   RunOptions run_;
   std::string distribution_ = "block";
   ReadOptions read_;
@@ -51,6 +53,9 @@ Parser::Parser() {
   add_reader("fetch", "Print a published value, waiting for it if need be", fetch)
       ->add_option("-t,--timeout", read_.timeout, "Give up after this long, such as 30s or 2m")
       ->type_name("TIME");
+  add("exec", "Run a program with a fresh PMI_FD, behind a wrapper that has closed or used it",
+      [this] { return exec_with_pmi(program()); })
+      ->footer("The program and its arguments follow.");
   add("check", "In every task: try the wire-up, and print the layout", check);
 }
 
@@ -64,7 +69,7 @@ CLI::App *Parser::add(const std::string &name, const std::string &summary,
 void Parser::add_run() {
   CLI::App *command =
       add("run", "Run a program as several ranks on this machine, without Slurm", [this] {
-        if (run_.command.empty()) throw CLI::RequiredError("A program to run");
+        run_.command = program();
         run_.cyclic = distribution_ == "cyclic";
         return cli::run(run_);
       });
@@ -104,7 +109,7 @@ void Parser::set_program_aside(std::vector<std::string> &words) {
     value_ = words[2];
     words.pop_back();
   }
-  if (words.empty() || words[0] != "run") return;
+  if (words.empty() || (words[0] != "run" && words[0] != "exec")) return;
   const CLI::App *command = app_.get_subcommand(words[0]);
   size_t at = 1;
   while (at < words.size() && words[at].starts_with('-') && words[at] != "--") {
@@ -112,8 +117,13 @@ void Parser::set_program_aside(std::vector<std::string> &words) {
     at += option != nullptr && option->get_items_expected() > 0 ? 2 : 1;
   }
   const auto program = words.begin() + static_cast<ptrdiff_t>(std::min(at, words.size()));
-  run_.command.assign(program + (program != words.end() && *program == "--" ? 1 : 0), words.end());
+  program_.assign(program + (program != words.end() && *program == "--" ? 1 : 0), words.end());
   words.erase(program, words.end());
+}
+
+const std::vector<std::string> &Parser::program() const {
+  if (program_.empty()) throw CLI::RequiredError("A program to run");
+  return program_;
 }
 
 int Parser::run(std::vector<std::string> words) {

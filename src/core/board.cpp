@@ -33,6 +33,15 @@ void Board::publish(View key, View value) {
   }
 }
 
+void Board::publish_name(View name, View value) {
+  if (!add(names_, name, value)) {
+    fail(MUSTER_ERR_EXISTS, "the name {} is already published", quote(name));
+  }
+  if (const auto askers = awaited_names_.extract(Bytes(name))) {
+    for (const auto &[node, id] : askers.mapped()) outside_.send(node, Answer{id, {}, value});
+  }
+}
+
 void Board::receive(NodeId from, const Want &want) {
   if (const auto entry = published_.find(want.key); entry != published_.end()) {
     outside_.send(from, Found{want.key, entry->second});
@@ -42,9 +51,12 @@ void Board::receive(NodeId from, const Want &want) {
 }
 
 void Board::receive(NodeId from, const Ask &ask) {
-  View value;
-  const Fault fault = attempt([&] { value = answer(ask); });
-  outside_.send(from, Answer{ask.id, fault, value});
+  if (ask.verb == Verb::await_name && !names_.contains(ask.key)) {
+    awaited_names_[Bytes(ask.key)].emplace_back(from, ask.id);
+    return;
+  }
+  const Fault fault = attempt([&] { outside_.send(from, Answer{ask.id, {}, answer(ask)}); });
+  if (fault) outside_.send(from, Answer{ask.id, fault, {}});
 }
 
 View Board::answer(const Ask &ask) {
@@ -58,15 +70,18 @@ View Board::answer(const Ask &ask) {
       }
       fail(MUSTER_ERR_TIMEOUT, "no rank has published the key {} in time", shown(ask.key));
     case Verb::publish_name:
-      if (add(names_, ask.key, ask.value)) return {};
-      fail(MUSTER_ERR_EXISTS, "the name {} is already published", quote(ask.key));
+      publish_name(ask.key, ask.value);
+      return {};
+    case Verb::pmix_modex:
+      break;
+    case Verb::await_name:
     case Verb::lookup_name:
     case Verb::unpublish_name: {
       const auto name = names_.find(ask.key);
       if (name == names_.end()) {
         fail(MUSTER_ERR_NOT_FOUND, "the name {} is not published", quote(ask.key));
       }
-      if (ask.verb == Verb::lookup_name) return name->second;
+      if (ask.verb != Verb::unpublish_name) return name->second;
       bytes_ -= weight(name->first, name->second);
       names_.erase(name);
       return {};

@@ -23,6 +23,7 @@ class Board : Pinned {
   using Values = std::map<Bytes, Bytes, std::less<>>;
 
   bool add(Values &values, View key, View value);
+  void publish_name(View name, View value);
   View answer(const wire::step::Ask &ask);
 
   Outside &outside_;
@@ -31,6 +32,8 @@ class Board : Pinned {
   Values published_;
   Values names_;
   std::map<Bytes, std::vector<NodeId>, std::less<>> wanted_;
+  // Who asked, and the id of the question.
+  std::map<Bytes, std::vector<std::pair<NodeId, uint64_t>>, std::less<>> awaited_names_;
 };
 
 }  // namespace muster::core

@@ -14,7 +14,7 @@ uint64_t Bulletin::add_waiter(Rank rank, View key, Done done) {
     fail(MUSTER_ERR_LIMIT, "rank {} already waits for {} keys, which is the limit", rank,
          limits::kWaits);
   }
-  waiters_.emplace(++last_id_, Waiter{rank, Bytes(key), std::move(done), nullptr});
+  waiters_.emplace(++last_id_, Waiter{rank, Bytes(key), std::move(done)});
   ++waits_by_rank_[rank];
   return last_id_;
 }
@@ -58,8 +58,16 @@ void Bulletin::expire(FetchId id) {
 
 void Bulletin::cancel(FetchId id) { take_waiter(id); }
 
-void Bulletin::ask(Rank rank, Verb verb, View key, View value, Done done) {
-  outside_.send(kHub, Ask{add_waiter(rank, {}, std::move(done)), verb, key, value});
+void Bulletin::ask(Rank rank, Verb verb, View key, View value, Done done, Route route) {
+  const uint64_t id = add_waiter(rank, {}, std::move(done));
+  Waiter &waiter = waiters_.at(id);
+  waiter.asked = route.to;
+  if (route.timeout) {
+    waiter.alarm = outside_.after(*route.timeout, [this, id] {
+      receive(Answer{id, {MUSTER_ERR_TIMEOUT, "no answer came in time"}, {}});
+    });
+  }
+  outside_.send(route.to, Ask{id, verb, key, value});
 }
 
 void Bulletin::receive(const Answer &answer) {
@@ -89,7 +97,15 @@ void Bulletin::receive(const Found &found) {
 
 void Bulletin::node_gone(NodeId node) {
   for (auto &[key, demand] : demands_) std::erase(demand.nodes, node);
-  if (node != upstream_ || node == kHub) return;
+  if (node == kHub) return;
+  std::vector<uint64_t> unanswered;
+  for (const auto &[id, waiter] : waiters_) {
+    if (waiter.asked == node) unanswered.push_back(id);
+  }
+  for (const uint64_t id : unanswered) {
+    receive(Answer{id, {MUSTER_ERR_NOT_FOUND, sprint("node {} has left the step", node)}, {}});
+  }
+  if (node != upstream_) return;
   upstream_ = tree_.parent(node).value_or(kHub);
   for (const auto &[key, demand] : demands_) outside_.send(upstream_, Want{key});
 }

@@ -1,4 +1,4 @@
-// A node's side of publish and fetch, and of its other questions to the hub.
+// A node's side of publish and fetch, and of its other questions.
 //
 // A fetch climbs the world's tree until it meets a copy, or waits at the hub. Each node asks upward
 // once for a key, however many want it, and keeps the answer. When the node above is gone the
@@ -26,7 +26,12 @@ class Bulletin : Pinned {
   // Does nothing for a fetch that has ended.
   void cancel(FetchId id);
 
-  void ask(Rank rank, wire::step::Verb verb, View key, View value, Done done);
+  struct Route {
+    NodeId to;
+    std::optional<Duration> timeout;
+  };
+  void ask(Rank rank, wire::step::Verb verb, View key, View value, Done done,
+           Route route = {kHub, std::nullopt});
 
   void receive(NodeId from, const wire::step::Want &want);
   void receive(const wire::step::Found &found);
@@ -38,7 +43,8 @@ class Bulletin : Pinned {
     Rank rank;
     Bytes key;
     Done done;
-    Alarm alarm;
+    Alarm alarm{};
+    NodeId asked = kHub;
   };
 
   struct Demand {

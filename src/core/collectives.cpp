@@ -23,9 +23,19 @@ Bytes in_rank_order(View parts) {
 }  // namespace
 
 std::string name_of(Operation operation) {
-  constexpr std::array<View, 8> kNames{
-      "fence", "allgather",        "broadcast",        "split",
-      "ring",  "address exchange", "NCCL id exchange", "allreduce"};
+  constexpr std::array<View, 13> kNames{"fence",
+                                        "allgather",
+                                        "broadcast",
+                                        "split",
+                                        "ring",
+                                        "address exchange",
+                                        "NCCL id exchange",
+                                        "allreduce",
+                                        "PMIx fence",
+                                        "connect",
+                                        "disconnect",
+                                        "group construction",
+                                        "group destruction"};
   const auto index = static_cast<size_t>(operation);
   return std::string(index < kNames.size() ? kNames.at(index) : "collective");
 }
@@ -51,10 +61,17 @@ Collectives::Collectives(NodeId self, uint32_t fanout, const RankSet &local_rank
       outside_(outside),
       commit_(std::move(commit)) {}
 
-void Collectives::define(GroupId id, const RankSet &members, std::span<const NodeId> nodes) {
+bool Collectives::is_defined(GroupId id) const {
+  const auto group = groups_.find(id);
+  return group != groups_.end() && !group->second.members.empty();
+}
+
+void Collectives::define(GroupId id, const RankSet &members, std::span<const NodeId> nodes,
+                         Lifespan lifespan) {
+  if (is_defined(id)) return;
   Group &group = groups_[id];
-  if (!group.members.empty()) return;
   group.members = members;
+  group.lifespan = lifespan;
   for (const Rank rank : local_ranks_.within(members).list()) group.seats[rank] = {};
 
   const Tree tree{static_cast<uint32_t>(nodes.size()), fanout_};
@@ -154,6 +171,7 @@ void Collectives::finish(Group &group, const Result &result) {
   const Round &round = entry.mapped();
   group.completed = result.round + 1;
   if (!group.children.empty()) outside_.multicast(group.children, result);
+  if (group.lifespan == Lifespan::one_round) groups_.erase(result.group);
 
   Fault fault = result.fault;
   if (!fault && round.call->operation == Operation::fence && !result.parts.empty()) {

@@ -31,6 +31,8 @@ class Outcome {
   mutable SharedBytes shared_;
 };
 
+enum class Lifespan { until_released, one_round };
+
 class Collectives : Pinned {
  public:
   using Done = std::function<void(const Outcome &)>;
@@ -41,7 +43,9 @@ class Collectives : Pinned {
               Commit commit);
 
   // `nodes` are the members' nodes, ascending. Does nothing for a group that is known.
-  void define(GroupId id, const RankSet &members, std::span<const NodeId> nodes);
+  void define(GroupId id, const RankSet &members, std::span<const NodeId> nodes,
+              Lifespan lifespan = Lifespan::until_released);
+  bool is_defined(GroupId id) const;
 
   // Enters the rank's next round. Throws, having changed nothing, if it may not.
   void enter(GroupId id, Rank rank, const wire::Call &call, View part, Done done);
@@ -53,8 +57,6 @@ class Collectives : Pinned {
   void check_member(GroupId id, Rank rank) const;
   // Throws if enter() would.
   void check_room(GroupId id, Rank rank) const;
-
-  std::optional<NodeId> parent(GroupId id) const { return groups_.at(id).parent; }
 
   void receive(const wire::step::Gather &gather);
   void receive(const wire::step::Result &result);
@@ -82,6 +84,7 @@ class Collectives : Pinned {
   // A child's message can arrive before this node learns of the group: it then has only rounds.
   struct Group {
     RankSet members;
+    Lifespan lifespan = Lifespan::until_released;
     std::map<Rank, Seat> seats;
     std::optional<NodeId> parent;
     std::vector<NodeId> children;

@@ -93,6 +93,11 @@ void Node::receive(NodeId from, const Message &message) {
                  [&](const Want &want) { bulletin_.receive(from, want); },
                  [&](const Found &found) { bulletin_.receive(found); },
                  [&](const Answer &answer) { bulletin_.receive(answer); },
+                 [&](const Ask &ask) {
+                   if (on_ask_) return on_ask_(from, ask);
+                   outside_.send(
+                       from, Answer{ask.id, {MUSTER_ERR_UNSUPPORTED, "that node has no PMIx"}, {}});
+                 },
                  [&](const auto &) {
                    fail(MUSTER_ERR_PROTOCOL, "message type {} is not for an agent",
                         message.index());

@@ -46,6 +46,14 @@ class Node : Pinned {
   // Waits until every node has joined. The layout is null after a fault, and else lasts.
   void with_layout(Rank rank, std::function<void(const Fault &, const Layout *)> done);
 
+  // Only after with_layout() has given it.
+  const Layout &layout() const { return layout_.value(); }
+
+  // Names who answers the questions that other nodes ask of this one.
+  void on_ask(std::function<void(NodeId, const wire::step::Ask &)> handler) {
+    on_ask_ = std::move(handler);
+  }
+
   void receive(NodeId from, const Message &message);
 
   // No more messages will pass between this node and that one.
@@ -60,6 +68,7 @@ class Node : Pinned {
   Bulletin bulletin_;
   std::optional<Layout> layout_;
   std::map<Rank, std::set<GroupId>> subgroups_;
+  std::function<void(NodeId, const wire::step::Ask &)> on_ask_;
   uint32_t last_serial_ = 0;
 };
 

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "base/limits.hpp"
-#include "paths.hpp"
+#include "installation.hpp"
 #include "wire/launch.hpp"
 
 namespace muster::launch {
@@ -62,7 +62,7 @@ pid_t spawn(const Daemon &daemon) {
   const std::string path = sprint("{}/{}", kLibexecDir, daemon.program);
   Plan plan{path.c_str(),
             {null.get(), null.get(), has_stderr ? STDERR_FILENO : null.get(), brief.get(),
-             daemon.listener, daemon.control}};
+             daemon.listener < 0 ? null.get() : daemon.listener, daemon.control}};
 
   constexpr size_t kStackSize = 64 * limits::kKiB;
   const auto stack = std::make_unique_for_overwrite<char[]>(kStackSize);

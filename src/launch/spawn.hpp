@@ -1,5 +1,6 @@
-// Starts the hub or an agent with nothing of its launcher's: every signal blocked, so that it
-// outlasts what is aimed at the tasks; no environment; and only the descriptors that it is given.
+// Starts the hub, an agent or a PMIx server with nothing of its launcher's: every signal blocked,
+// so that it outlasts what is aimed at the tasks; no environment; and only the descriptors that it
+// is given.
 #pragma once
 
 #include <sys/types.h>

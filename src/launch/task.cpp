@@ -71,6 +71,12 @@ void enlist(const local::Contact &contact, Environment &environment) {
   environment.set(kExportedVariable, join(exported, ","));
 }
 
+void renew_pmi_fd(const local::Contact &contact, Environment &environment) {
+  local::Reply reply;
+  local::Connection connection(contact, local::Purpose::pmi, reply);
+  environment.set("PMI_FD", inheritable(connection.take_socket()));
+}
+
 void forget_outer_step(Environment &environment) {
   const std::string exported = environment.get(kExportedVariable).value_or("");
   for (const View name : split(exported, ",")) environment.unset(std::string(name));

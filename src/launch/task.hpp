@@ -28,6 +28,9 @@ class OwnEnvironment : public Environment {
 // Joins the node's agent, and sets up the variables and the PMI_FD that the program will inherit.
 void enlist(const wire::local::Contact &contact, Environment &environment);
 
+// Gives the program a PMI_FD that no program has used or closed.
+void renew_pmi_fd(const wire::local::Contact &contact, Environment &environment);
+
 // Removes what enlist() set in an outer step, which would mislead the tasks of a step inside it.
 void forget_outer_step(Environment &environment);
 

@@ -39,12 +39,14 @@ TableWriter::File::File(size_t slot_count, size_t record_bytes)
       records_at(end_of_slots(slot_count)),
       end(records_at) {}
 
-// A reader's page fault maps the 64 KiB around it, but only pages that exist by then. Making them in
-// such blocks spares every rank most of its faults. Kernels before 5.14 refuse, which is harmless.
+// A reader's page fault maps the 64 KiB around it, but only pages that exist by then. Making them
+// in such blocks spares every rank most of its faults. Kernels before 5.14 refuse, which is
+// harmless.
 void TableWriter::File::prepare(size_t more_bytes) {
   constexpr size_t kBlock = 64 * limits::kKiB;
   constexpr int kPopulateWrite = 23;
-  const size_t wanted = std::min((end + more_bytes + kBlock) / kBlock * kBlock, table.mapping().size());
+  const size_t wanted =
+      std::min((end + more_bytes + kBlock) / kBlock * kBlock, table.mapping().size());
   if (wanted <= prepared) return;
   ::madvise(table.mapping().data() + prepared, wanted - prepared, kPopulateWrite);
   prepared = wanted;

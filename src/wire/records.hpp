@@ -35,6 +35,11 @@ enum class Operation : uint8_t {
   peer_addresses,
   nccl_id,
   allreduce,
+  pmix_fence,
+  connect,
+  disconnect,
+  group_construct,
+  group_destruct,
 };
 
 // What every rank in a collective must agree on.

@@ -100,10 +100,18 @@ struct Found {
   static auto fields(auto &m) { return std::tie(m.key, m.value); }
 };
 
-// ---- Questions that the hub answers at once ----
+// ---- Questions, which are for the hub unless noted ----
 
 // Names are MPI's name service: unlike published keys they can be withdrawn, so none is cached.
-enum class Verb : uint8_t { publish, peek, publish_name, lookup_name, unpublish_name };
+enum class Verb : uint8_t {
+  publish,
+  peek,
+  publish_name,
+  lookup_name,
+  unpublish_name,
+  await_name,  // a lookup that is answered once the name is published
+  pmix_modex,  // for the node of the rank in `key`
+};
 
 struct Ask {
   uint64_t id = 0;

@@ -1,0 +1,21 @@
+// The other end of spawn(): what each of muster's daemons does on starting.
+#pragma once
+
+#include "base/fd.hpp"
+#include "wire/launch.hpp"
+
+namespace muster::launch {
+
+// Raises the descriptor limit, and returns the bytes of the brief that the launcher left.
+// Throws if no launcher did, or if its version is too far from this one.
+Bytes start_daemon(View name);
+
+// The whole of a daemon's main().
+template <class Brief, class Run>
+int run_daemon(View name, Run run) {
+  const Fault fault = attempt([&] { run(wire::decode<Brief>(start_daemon(name))); });
+  if (fault) say(fault.message);
+  return fault ? 1 : 0;
+}
+
+}  // namespace muster::launch

@@ -1,0 +1,137 @@
+#include <atomic>
+
+#include "pmix/line.hpp"
+#include "pmix/upcalls.hpp"
+
+namespace muster::pmix {
+namespace {
+
+using wire::Operation;
+using wire::pmix::Collect;
+using Procs = std::span<const pmix_proc_t>;
+
+void check_namespace(const pmix_proc_t &proc) {
+  if (host->nspace != proc.nspace) fail(MUSTER_ERR_NOT_FOUND, "that is another step's namespace");
+}
+
+RankSet members_of(Procs procs) {
+  RankSet members;
+  for (const pmix_proc_t &proc : procs) {
+    check_namespace(proc);
+    if (proc.rank == PMIX_RANK_WILDCARD) {
+      members.add(RankSet::below(host->brief.size));
+    } else if (proc.rank == PMIX_RANK_LOCAL_PEERS || proc.rank == PMIX_RANK_LOCAL_NODE) {
+      members.add(host->brief.roster.at(host->brief.node).ranks);
+    } else if (proc.rank < host->brief.size) {
+      members.add(proc.rank);
+    } else {
+      fail(MUSTER_ERR_ARGUMENT, "there is no rank {}", proc.rank);
+    }
+  }
+  return members;
+}
+
+// libpmix takes all nodes' data end to end, after `skipped` bytes of muster's own in each part.
+Bytes joined(View parts, size_t skipped = 0) {
+  Bytes data;
+  data.reserve(parts.size());
+  wire::for_each<wire::Part>(parts,
+                             [&](const wire::Part &part) { data += part.bytes.substr(skipped); });
+  return data;
+}
+
+void deliver(const Fault &fault, Bytes data, pmix_modex_cbfunc_t callback, void *context) {
+  auto *kept = new Bytes(std::move(data));
+  callback(status_of(fault), kept->empty() ? nullptr : kept->data(), kept->size(), context,
+           release<Bytes>, kept);
+}
+
+pmix_status_t fence(const pmix_proc_t *procs, size_t count, const pmix_info_t * /*infos*/,
+                    size_t /*info_count*/, char *data, size_t size, pmix_modex_cbfunc_t callback,
+                    void *context) {
+  return upcall([&] {
+    host->line.ask(
+        Collect{0, Operation::pmix_fence, {}, members_of({procs, count}), {data, size}},
+        [=](const Fault &fault, View parts) { deliver(fault, joined(parts), callback, context); });
+  });
+}
+
+// With one namespace there is nothing to connect, so all that is left is to wait for each other.
+template <Operation Kind>
+pmix_status_t meet(const pmix_proc_t *procs, size_t count, const pmix_info_t * /*infos*/,
+                   size_t /*info_count*/, pmix_op_cbfunc_t callback, void *context) {
+  return upcall([&] {
+    host->line.ask(Collect{0, Kind, {}, members_of({procs, count}), {}},
+                   [=](const Fault &fault, View) { callback(status_of(fault), context); });
+  });
+}
+
+// Never 0, and never offered twice in the step. A group takes its first node's offer.
+uint64_t offer_context_id() {
+  static std::atomic<uint64_t> offers = 0;
+  return offers++ * host->brief.roster.size() + host->brief.node + 1;
+}
+
+void deliver_group(const Fault &fault, View parts, pmix_info_cbfunc_t callback, void *context) {
+  auto results = std::make_unique<Infos>();
+  if (!parts.empty()) {
+    const size_t context_id = wire::decode<uint64_t>(wire::decode<wire::Part>(parts).bytes);
+    results->add(PMIX_GROUP_CONTEXT_ID, &context_id, PMIX_SIZE);
+    Bytes data = joined(parts, sizeof(uint64_t));
+    const pmix_byte_object_t object{data.data(), data.size()};
+    if (!data.empty()) results->add(PMIX_GROUP_ENDPT_DATA, &object, PMIX_BYTE_OBJECT);
+  }
+  Infos *kept = results.release();
+  callback(status_of(fault), kept->data(), kept->size(), context, release<Infos>, kept);
+}
+
+pmix_status_t group(pmix_group_operation_t operation, char *name, const pmix_proc_t *procs,
+                    size_t count, const pmix_info_t *infos, size_t info_count,
+                    pmix_info_cbfunc_t callback, void *context) {
+  return upcall([&] {
+    const bool constructs = operation == PMIX_GROUP_CONSTRUCT;
+    Bytes part = constructs ? wire::encode(offer_context_id()) : Bytes();
+    const pmix_value_t *data = Directives(infos, info_count).find(PMIX_GROUP_ENDPT_DATA);
+    if (constructs && data != nullptr) part.append(data->data.bo.bytes, data->data.bo.size);
+    host->line.ask(
+        Collect{0, constructs ? Operation::group_construct : Operation::group_destruct, name,
+                members_of({procs, count}), part},
+        [=](const Fault &fault, View parts) { deliver_group(fault, parts, callback, context); });
+  });
+}
+
+pmix_status_t direct_modex(const pmix_proc_t *proc, const pmix_info_t *infos, size_t info_count,
+                           pmix_modex_cbfunc_t callback, void *context) {
+  return upcall([&] {
+    check_namespace(*proc);
+    host->line.ask(
+        wire::pmix::Modex{0, proc->rank, Directives(infos, info_count).timeout_s()},
+        [=](const Fault &fault, View data) { deliver(fault, Bytes(data), callback, context); });
+  });
+}
+
+void modex_ready(pmix_status_t status, char *data, size_t size, void *context) {
+  const std::unique_ptr<uint64_t> id(static_cast<uint64_t *>(context));
+  const Fault fault{status == PMIX_SUCCESS ? MUSTER_OK : MUSTER_ERR_NOT_FOUND};
+  // This fails only if the agent is gone, which the main thread is about to find too.
+  attempt([&] { host->line.send(wire::pmix::Reply{*id, fault, {data, size}}); });
+}
+
+}  // namespace
+
+void answer_modex(const wire::pmix::Modex &modex) {
+  const pmix_proc_t proc = proc_of(host->nspace, modex.rank);
+  auto *id = new uint64_t(modex.id);
+  const pmix_status_t status = PMIx_server_dmodex_request(&proc, modex_ready, id);
+  if (status != PMIX_SUCCESS) modex_ready(status, nullptr, 0, id);
+}
+
+void add_exchange_upcalls(pmix_server_module_t &module) {
+  module.fence_nb = fence;
+  module.connect = meet<Operation::connect>;
+  module.disconnect = meet<Operation::disconnect>;
+  module.group = group;
+  module.direct_modex = direct_modex;
+}
+
+}  // namespace muster::pmix

@@ -1,0 +1,45 @@
+#include "pmix/line.hpp"
+
+#include "base/socket.hpp"
+#include "wire/frame.hpp"
+
+namespace muster::pmix {
+
+using namespace wire::pmix;
+
+void Line::send(const ToAgent &message) {
+  const Bytes frame = wire::frame(message);
+  const std::lock_guard lock(sending_);
+  if (!send_all(socket_.get(), frame)) fail(MUSTER_ERR_LOST, "the agent is gone");
+}
+
+uint64_t Line::remember(Done done) {
+  const std::lock_guard lock(mutex_);
+  open_.emplace(++last_id_, std::move(done));
+  return last_id_;
+}
+
+Line::Done Line::recall(uint64_t id) {
+  const std::lock_guard lock(mutex_);
+  Done done = std::move(open_.at(id));
+  open_.erase(id);
+  return done;
+}
+
+// One frame at a time, so that a descriptor arrives with the frame that it was sent with.
+void Line::serve(const std::function<void(Fd)> &on_connection,
+                 const std::function<void(const Modex &)> &on_modex) {
+  for (;;) {
+    Fd attached;
+    Bytes bytes(wire::kFrameHeader, '\0');
+    if (!receive_all(socket_.get(), bytes, &attached)) return;
+    bytes.resize(wire::decode<uint32_t>(bytes));
+    if (!receive_all(socket_.get(), bytes)) return;
+    std::visit(Overloaded{[&](const Reply &reply) { recall(reply.id)(reply.fault, reply.data); },
+                          [&](const Modex &modex) { on_modex(modex); },
+                          [&](const Connection &) { on_connection(std::move(attached)); }},
+               wire::decode<ToServer>(bytes));
+  }
+}
+
+}  // namespace muster::pmix

@@ -1,0 +1,56 @@
+// muster-pmix: hosts OpenPMIx's server library for one node. The agent starts it when the first
+// PMIx client connects, and it ends with the agent.
+#include <unistd.h>
+
+#include "launch/daemon.hpp"
+#include "pmix/handoff.hpp"
+#include "pmix/job.hpp"
+#include "pmix/line.hpp"
+#include "pmix/upcalls.hpp"
+
+namespace muster::pmix {
+namespace {
+
+pmix_status_t abort(const pmix_proc_t *proc, void * /*client*/, int status, const char *message,
+                    pmix_proc_t * /*victims*/, size_t /*count*/, pmix_op_cbfunc_t callback,
+                    void *context) {
+  return upcall([&] {
+    host->line.send(wire::step::Abort{proc->rank, status, message == nullptr ? "" : message});
+    callback(PMIX_SUCCESS, context);
+  });
+}
+
+// libpmix removes the files that a client has registered, but only if the host has this upcall.
+pmix_status_t job_control(const pmix_proc_t * /*proc*/, const pmix_proc_t * /*targets*/,
+                          size_t /*count*/, const pmix_info_t * /*infos*/, size_t /*info_count*/,
+                          pmix_info_cbfunc_t /*callback*/, void * /*context*/) {
+  return PMIX_ERR_NOT_SUPPORTED;
+}
+
+// libpmix is never finalized: that takes time, and it has made no file.
+[[noreturn]] void serve(const Host &self) {
+  host = &self;
+  static pmix_server_module_t module{};
+  module.abort = abort;
+  module.job_control = job_control;
+  add_exchange_upcalls(module);
+  add_name_upcalls(module);
+  const Fault fault = attempt([&] {
+    const Address address = start_server(module);
+    self.line.serve([&](Fd client) { hand_over(std::move(client), address); }, answer_modex);
+  });
+  if (fault) attempt([&] { self.line.send(wire::step::Broken{fault.message}); });
+  ::_exit(fault ? 1 : 0);
+}
+
+}  // namespace
+}  // namespace muster::pmix
+
+int main() {
+  using namespace muster;
+  return launch::run_daemon<wire::pmix::Brief>("muster-pmix", [](wire::pmix::Brief brief) {
+    pmix::Line line{Fd(wire::launch::kControlFd)};
+    std::string nspace = wire::pmix::namespace_of(brief.step);
+    pmix::serve({line, std::move(brief), std::move(nspace)});
+  });
+}

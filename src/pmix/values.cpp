@@ -1,0 +1,69 @@
+#include "pmix/values.hpp"
+
+namespace muster::pmix {
+
+void check(pmix_status_t status, View action) {
+  if (status == PMIX_SUCCESS || status == PMIX_OPERATION_SUCCEEDED) return;
+  fail(MUSTER_ERR_SYSTEM, "libpmix cannot {}: {}", action, PMIx_Error_string(status));
+}
+
+pmix_status_t status_of(const Fault &fault) {
+  switch (fault.code) {
+    case MUSTER_OK:
+      return PMIX_SUCCESS;
+    case MUSTER_ERR_ARGUMENT:
+    case MUSTER_ERR_MISMATCH:
+      return PMIX_ERR_BAD_PARAM;
+    case MUSTER_ERR_NOT_FOUND:
+      return PMIX_ERR_NOT_FOUND;
+    case MUSTER_ERR_EXISTS:
+      return PMIX_ERR_DUPLICATE_KEY;
+    case MUSTER_ERR_LIMIT:
+    case MUSTER_ERR_NO_MEMORY:
+      return PMIX_ERR_OUT_OF_RESOURCE;
+    case MUSTER_ERR_TIMEOUT:
+      return PMIX_ERR_TIMEOUT;
+    case MUSTER_ERR_LOST:
+      return PMIX_ERR_UNREACH;
+    case MUSTER_ERR_UNSUPPORTED:
+      return PMIX_ERR_NOT_SUPPORTED;
+    default:
+      return PMIX_ERROR;
+  }
+}
+
+pmix_proc_t proc_of(const std::string &nspace, pmix_rank_t rank) {
+  pmix_proc_t proc{{}, rank};
+  nspace.copy(proc.nspace, PMIX_MAX_NSLEN);
+  return proc;
+}
+
+Infos::~Infos() {
+  for (pmix_info_t &info : infos_) PMIX_INFO_DESTRUCT(&info);
+}
+
+Infos &Infos::add(const char *key, const void *value, pmix_data_type_t type) {
+  check(PMIx_Info_load(&infos_.emplace_back(), key, value, type), "load an attribute");
+  return *this;
+}
+
+Infos &Infos::add_array(const char *key, Infos &nested) {
+  const pmix_data_array_t array{PMIX_INFO, nested.size(), nested.data()};
+  return add(key, &array, PMIX_DATA_ARRAY);
+}
+
+const pmix_value_t *Directives::find(View key) const {
+  for (const pmix_info_t &info : infos_) {
+    if (key == info.key) return &info.value;
+  }
+  return nullptr;
+}
+
+// The standard says int, and clients send either that or uint32.
+std::optional<uint32_t> Directives::timeout_s() const {
+  const pmix_value_t *value = find(PMIX_TIMEOUT);
+  if (value == nullptr || value->data.integer <= 0) return std::nullopt;
+  return value->data.uint32;
+}
+
+}  // namespace muster::pmix

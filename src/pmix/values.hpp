@@ -1,0 +1,70 @@
+// OpenPMIx's C types, made bearable.
+#pragma once
+
+#include <pmix.h>
+#include <pmix_server.h>
+
+#include <span>
+#include <vector>
+
+#include "base/failure.hpp"
+
+namespace muster::pmix {
+
+// Throws unless the status means success.
+void check(pmix_status_t status, View action);
+
+pmix_status_t status_of(const Fault &fault);
+
+pmix_proc_t proc_of(const std::string &nspace, pmix_rank_t rank);
+
+// An owned array of attributes.
+class Infos {
+ public:
+  Infos() = default;
+  Infos(Infos &&) = default;
+  Infos &operator=(Infos &&) = delete;
+  ~Infos();
+
+  // Each copies the value.
+  Infos &add(const char *key, const void *value, pmix_data_type_t type);
+  Infos &add(const char *key, uint32_t number) { return add(key, &number, PMIX_UINT32); }
+  Infos &add(const char *key, const std::string &text) {
+    return add(key, text.c_str(), PMIX_STRING);
+  }
+  Infos &add_rank(const char *key, pmix_rank_t rank) { return add(key, &rank, PMIX_PROC_RANK); }
+  Infos &add_array(const char *key, Infos &nested);
+
+  pmix_info_t *data() { return infos_.data(); }
+  size_t size() const { return infos_.size(); }
+
+ private:
+  std::vector<pmix_info_t> infos_;
+};
+
+// The attributes that came with a call.
+class Directives {
+ public:
+  Directives(const pmix_info_t *infos, size_t count) : infos_(infos, count) {}
+
+  const pmix_value_t *find(View key) const;
+  // Nothing for no limit.
+  std::optional<uint32_t> timeout_s() const;
+
+ private:
+  std::span<const pmix_info_t> infos_;
+};
+
+// Gives libpmix a heap object to read, and frees it when libpmix says so.
+template <class T>
+void release(void *object) {
+  delete static_cast<T *>(object);
+}
+
+// The body of an upcall: no exception may reach libpmix.
+template <class Action>
+pmix_status_t upcall(Action action) {
+  return status_of(attempt(action));
+}
+
+}  // namespace muster::pmix

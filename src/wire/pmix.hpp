@@ -1,0 +1,79 @@
+// Between an agent and its muster-pmix, the process that hosts OpenPMIx's server library.
+// Either side may have many requests open; a Reply carries the id of the one that it answers.
+#pragma once
+
+#include "wire/launch.hpp"
+#include "wire/step.hpp"
+
+namespace muster::wire::pmix {
+
+inline std::string namespace_of(View step) { return "muster." + std::string(step); }
+
+// The server's own PMIx identity, which clients find in its address.
+inline constexpr const char *kServerNamespace = "muster-server";
+
+struct Brief {
+  Versions versions = launch::kVersions;
+  std::string step;
+  NodeId node = 0;
+  uint32_t size = 0;
+  Roster roster;
+  // Of the node's tasks, in rank order; 0 for one that has ended.
+  std::vector<int32_t> pids;
+
+  static auto fields(auto &m) {
+    return std::tie(m.versions, m.step, m.node, m.size, m.roster, m.pids);
+  }
+};
+
+struct Reply {
+  uint64_t id = 0;
+  Fault fault;
+  View data;
+
+  static auto fields(auto &m) { return std::tie(m.id, m.fault, m.data); }
+};
+
+// Asks for what a rank has committed, which PMIx calls direct modex. It goes from one server
+// through both agents to the other.
+struct Modex {
+  uint64_t id = 0;
+  Rank rank = 0;
+  std::optional<uint32_t> timeout_s{};
+
+  static auto fields(auto &m) { return std::tie(m.id, m.rank, m.timeout_s); }
+};
+
+// A client of the job's own user, whose socket is attached.
+struct Connection {};
+
+using ToServer = std::variant<Reply, Modex, Connection>;
+
+// All of this node's members have made the call, and `part` is theirs together. Answered by a
+// sequence of Parts, one for each node. `name` tells apart groups with the same members.
+struct Collect {
+  uint64_t id = 0;
+  Operation operation = Operation::fence;
+  View name;
+  RankSet members;
+  View part;
+
+  static auto fields(auto &m) { return std::tie(m.id, m.operation, m.name, m.members, m.part); }
+};
+
+struct Name {
+  uint64_t id = 0;
+  Rank rank = 0;
+  step::Verb verb = step::Verb::lookup_name;
+  View key;
+  View value{};
+  std::optional<uint32_t> timeout_s{};
+
+  static auto fields(auto &m) {
+    return std::tie(m.id, m.rank, m.verb, m.key, m.value, m.timeout_s);
+  }
+};
+
+using ToAgent = std::variant<Reply, Modex, Collect, Name, step::Abort, step::Broken>;
+
+}  // namespace muster::wire::pmix

@@ -1,0 +1,255 @@
+/* A raw libpmix client: `pmix_cases CASE`. Each rank prints one line, or fails with the reason. */
+#include <pmix.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static pmix_proc_t me;
+static unsigned size;
+
+#define REQUIRE(holds) require(holds, #holds, __LINE__)
+#define EXPECT(wanted, call) expect(wanted, call, #call, __LINE__)
+#define OK(call) EXPECT(PMIX_SUCCESS, call)
+
+static void require(int holds, const char *what, int line) {
+  if (holds) return;
+  fprintf(stderr, "rank %u, line %d: %s\n", me.rank, line, what);
+  PMIx_Abort(1, what, NULL, 0);
+  exit(1);
+}
+
+static void expect(pmix_status_t wanted, pmix_status_t got, const char *what, int line) {
+  if (got != wanted) fprintf(stderr, "%s: ", PMIx_Error_string(got));
+  require(got == wanted, what, line);
+}
+
+static pmix_proc_t proc(pmix_rank_t rank) {
+  pmix_proc_t peer = me;
+  peer.rank = rank;
+  return peer;
+}
+
+static pmix_info_t info(const char *key, const void *value, pmix_data_type_t type) {
+  pmix_info_t made = {0};
+  PMIx_Info_load(&made, key, value, type);
+  return made;
+}
+
+static pmix_info_t flag(const char *key) { return info(key, &(bool){true}, PMIX_BOOL); }
+
+static pmix_status_t try_get(pmix_rank_t rank, const char *key, pmix_value_t **value) {
+  const pmix_proc_t owner = proc(rank);
+  return PMIx_Get(&owner, key, NULL, 0, value);
+}
+
+static pmix_value_t get(pmix_rank_t rank, const char *key) {
+  pmix_value_t *value = NULL;
+  expect(PMIX_SUCCESS, try_get(rank, key, &value), key, __LINE__);
+  return *value;
+}
+
+static void commit(const char *key, uint32_t number) {
+  pmix_value_t value = {.type = PMIX_UINT32, .data.uint32 = number};
+  OK(PMIx_Put(PMIX_GLOBAL, key, &value));
+  OK(PMIx_Commit());
+}
+
+static void barrier(void) { OK(PMIx_Fence(NULL, 0, NULL, 0)); }
+
+/* Finds only what a fence has brought to this node. */
+static uint32_t collected(pmix_rank_t rank, const char *key) {
+  const pmix_proc_t owner = proc(rank);
+  const pmix_info_t immediate = flag(PMIX_IMMEDIATE);
+  pmix_value_t *value = NULL;
+  OK(PMIx_Get(&owner, key, &immediate, 1, &value));
+  return value->data.uint32;
+}
+
+/* The ranks with this one's parity. */
+static size_t half(pmix_proc_t *members) {
+  size_t count = 0;
+  for (unsigned rank = me.rank % 2; rank < size; rank += 2) members[count++] = proc(rank);
+  return count;
+}
+
+static void layout(void) {
+  const pmix_rank_t next = (me.rank + 1) % size;
+  printf("%u of %u: local %u of %u, peers %s, node %u of %u, app %u; next on %s; %s\n", me.rank,
+         size, get(me.rank, PMIX_LOCAL_RANK).data.uint16,
+         get(PMIX_RANK_WILDCARD, PMIX_LOCAL_SIZE).data.uint32,
+         get(PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS).data.string,
+         get(me.rank, PMIX_NODEID).data.uint32, get(PMIX_RANK_WILDCARD, PMIX_NUM_NODES).data.uint32,
+         get(me.rank, PMIX_APPNUM).data.uint32, get(next, PMIX_HOSTNAME).data.string,
+         get(PMIX_RANK_WILDCARD, PMIX_ANL_MAP).data.string);
+}
+
+static void locality(void) {
+  const char *shared = get(me.rank, PMIX_LOCALITY_STRING).data.string;
+  REQUIRE(strstr(shared, "HT") != NULL);
+  puts(get(me.rank, PMIX_CPUSET).data.string);
+}
+
+static void fence(void) {
+  const pmix_info_t collect = flag(PMIX_COLLECT_DATA);
+  unsigned sum = 0;
+  for (unsigned round = 0; round < 3; round++) {
+    const char *key = (const char *[]){"a", "b", "c"}[round];
+    commit(key, 100 * round + me.rank);
+    OK(PMIx_Fence(NULL, 0, &collect, 1));
+    for (unsigned rank = 0; rank < size; rank++) sum += collected(rank, key);
+  }
+  printf("%u\n", sum);
+}
+
+static void mark_done(pmix_status_t status, void *done) {
+  __atomic_store_n((int *)done, status == PMIX_SUCCESS ? 1 : -1, __ATOMIC_RELEASE);
+}
+
+/* The world's fence cannot end before both halves' have, and rank 0 is in both at once. */
+static void subsets(void) {
+  pmix_proc_t members[64];
+  const size_t count = half(members);
+  const pmix_info_t collect = flag(PMIX_COLLECT_DATA);
+  int world_done = 0;
+  commit("mine", me.rank);
+  if (me.rank == 0) OK(PMIx_Fence_nb(NULL, 0, NULL, 0, mark_done, &world_done));
+  OK(PMIx_Fence(members, count, &collect, 1));
+  unsigned sum = 0;
+  for (size_t i = 0; i < count; i++) sum += collected(members[i].rank, "mine");
+  if (me.rank != 0) barrier();
+  while (me.rank == 0 && __atomic_load_n(&world_done, __ATOMIC_ACQUIRE) == 0) usleep(1000);
+  REQUIRE(world_done >= 0);
+  printf("%u: %u\n", me.rank, sum);
+}
+
+/* No fence brings the data, and the last rank commits late. */
+static void modex(void) {
+  if (me.rank == size - 1) usleep(300000);
+  commit("mine", 7 * me.rank);
+  unsigned sum = 0;
+  for (unsigned rank = 0; rank < size; rank++) sum += get(rank, "mine").data.uint32;
+  barrier();
+  printf("%u\n", sum);
+}
+
+/* Run by the even ranks only, on every other node. Rank 1 ends without ever speaking PMIx. */
+static void silent_nodes(void) {
+  pmix_proc_t members[64];
+  const size_t count = half(members);
+  const pmix_info_t collect = flag(PMIX_COLLECT_DATA);
+  commit("mine", me.rank);
+  OK(PMIx_Fence(members, count, &collect, 1));
+  pmix_value_t *value = NULL;
+  EXPECT(PMIX_ERR_NOT_FOUND, try_get(1, "mine", &value));
+  printf("%u\n", collected(members[count - 1].rank, "mine"));
+}
+
+static pmix_status_t lookup(const char *key, const pmix_info_t *how, size_t count,
+                            pmix_pdata_t *found) {
+  *found = (pmix_pdata_t){0};
+  snprintf(found->key, sizeof found->key, "%s", key);
+  return PMIx_Lookup(found, 1, how, count);
+}
+
+static void names(void) {
+  const pmix_info_t wait[] = {flag(PMIX_WAIT), info(PMIX_TIMEOUT, &(int){1}, PMIX_INT)};
+  const pmix_info_t port = info("port", "a;b c", PMIX_STRING);
+  const pmix_info_t once[] = {
+      info("once", &(uint32_t){9}, PMIX_UINT32),
+      info(PMIX_PERSISTENCE, &(pmix_persistence_t){PMIX_PERSIST_FIRST_READ}, PMIX_PERSIST)};
+  char *keys[] = {"port", NULL};
+  const int publishes = me.rank == size - 1;
+  pmix_pdata_t found;
+  if (publishes) {
+    usleep(200000);
+    OK(PMIx_Publish(once, 2));
+    OK(PMIx_Publish(&port, 1));
+  }
+  OK(lookup("port", wait, 1, &found));
+  printf("%s from %u\n", found.value.data.string, found.proc.rank);
+  if (me.rank == 0) {
+    EXPECT(PMIX_ERR_DUPLICATE_KEY, PMIx_Publish(&port, 1));
+    EXPECT(PMIX_ERR_NOT_FOUND, PMIx_Unpublish(keys, NULL, 0));
+    OK(lookup("once", NULL, 0, &found));
+    REQUIRE(found.value.data.uint32 == 9);
+    EXPECT(PMIX_ERR_NOT_FOUND, lookup("once", NULL, 0, &found));
+    EXPECT(PMIX_ERR_TIMEOUT, lookup("never", wait, 2, &found));
+  }
+  barrier();
+  if (publishes) OK(PMIx_Unpublish(keys, NULL, 0));
+  barrier();
+  EXPECT(PMIX_ERR_NOT_FOUND, lookup("port", NULL, 0, &found));
+}
+
+static void connecting(void) {
+  pmix_proc_t members[64];
+  const size_t count = half(members);
+  OK(PMIx_Connect(members, count, NULL, 0));
+  OK(PMIx_Disconnect(members, count, NULL, 0));
+  printf("%zu\n", count);
+}
+
+/* The same names twice over. Prints the parity, the round and the context id. */
+static void groups(void) {
+  pmix_proc_t members[64];
+  const size_t count = half(members);
+  const pmix_info_t assign = flag(PMIX_GROUP_ASSIGN_CONTEXT_ID);
+  const char *name = me.rank % 2 ? "odd" : "even";
+  for (int round = 0; round < 2; round++) {
+    pmix_info_t *results = NULL;
+    size_t result_count = 0;
+    OK(PMIx_Group_construct(name, members, count, &assign, 1, &results, &result_count));
+    for (size_t i = 0; i < result_count; i++) {
+      if (!strcmp(results[i].key, PMIX_GROUP_CONTEXT_ID))
+        printf("%s-%d %zu\n", name, round, results[i].value.data.size);
+    }
+    OK(PMIx_Group_destruct(name, NULL, 0));
+  }
+}
+
+static void unsupported(void) {
+  pmix_app_t app = {.cmd = strdup("true"), .maxprocs = 1};
+  pmix_nspace_t spawned;
+  pmix_info_t *results = NULL;
+  size_t count = 0;
+  pmix_info_t nodes = info(PMIX_ALLOC_NUM_NODES, &(uint64_t){1}, PMIX_UINT64);
+  EXPECT(PMIX_ERR_NOT_SUPPORTED, PMIx_Spawn(NULL, 0, &app, 1, spawned));
+  EXPECT(PMIX_ERR_NOT_SUPPORTED,
+         PMIx_Allocation_request(PMIX_ALLOC_NEW, &nodes, 1, &results, &count));
+  barrier();
+  puts("refused");
+}
+
+static void aborting(void) {
+  if (me.rank == size - 1) PMIx_Abort(42, "on\npurpose", NULL, 0);
+  pause();
+}
+
+/* Says that it is connected, and stays so until its standard input ends. */
+static void linger(void) {
+  puts("connected");
+  fflush(stdout);
+  while (getchar() != EOF) continue;
+  fence();
+}
+
+int main(int argc, char **argv) {
+  static const struct {
+    const char *name;
+    void (*run)(void);
+  } cases[] = {{"layout", layout},  {"locality", locality},
+               {"fence", fence},    {"subsets", subsets},
+               {"modex", modex},    {"silent-nodes", silent_nodes},
+               {"names", names},    {"connect", connecting},
+               {"groups", groups},  {"unsupported", unsupported},
+               {"abort", aborting}, {"linger", linger}};
+  OK(PMIx_Init(&me, NULL, 0));
+  size = get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE).data.uint32;
+  for (size_t i = 0; argc == 2 && i < sizeof cases / sizeof *cases; i++) {
+    if (strcmp(argv[1], cases[i].name) != 0) continue;
+    cases[i].run();
+    return PMIx_Finalize(NULL, 0) != PMIX_SUCCESS;
+  }
+  return 2;
+}
