@@ -53,9 +53,11 @@ libcore_la_SOURCES = \
   src/core/collectives.cpp src/core/collectives.hpp \
   src/core/hub.cpp src/core/hub.hpp \
   src/core/layout.cpp src/core/layout.hpp \
+  src/core/ledger.cpp src/core/ledger.hpp \
   src/core/node.cpp src/core/node.hpp \
   src/core/outside.hpp \
   src/core/registry.cpp src/core/registry.hpp \
+  src/core/reporter.cpp src/core/reporter.hpp \
   src/core/split.cpp src/core/split.hpp \
   src/core/store.cpp src/core/store.hpp
 

@@ -16,17 +16,11 @@ namespace local = wire::local;
 constexpr Duration kHeartbeat{250};
 constexpr Duration kLastWords = std::chrono::seconds(2);
 
-Settings settings_from(View text) {
-  Settings settings;
-  settings.apply(text, "the step's settings");
-  return settings;
-}
-
 }  // namespace
 
 Agent::Agent(wire::launch::AgentBrief brief, Fd listener, Fd control)
     : brief_(std::move(brief)),
-      settings_(settings_from(brief_.settings)),
+      settings_(Settings::from(brief_.settings)),
       mesh_(
           loop_, brief_, settings_,
           {.on_joined = [this](const Fault &fault) { joined(fault); },
@@ -92,6 +86,7 @@ Session::Admission Agent::admit(Session &session, const local::Hello &hello) {
                                                      brief_.node_count, brief_.entry.ranks,
                                                      mesh_.host(), settings_.ports});
       has_native_clients_ = true;
+      node_.joined(hello.rank);
       admission.dialect = std::make_unique<dialect::Native>(node_, session, brief_.secret);
       break;
     case local::Purpose::launch:
@@ -142,7 +137,7 @@ void Agent::exited(Rank rank, std::optional<int> status) {
   // Its last words may be an abort.
   serve_pending(rank, false);
   if (pmix_) pmix_->catch_up();
-  node_.attendance().exited(rank, status);
+  node_.exited(rank, status);
   if (pmix_) pmix_->task_exited(rank);
   if (!node_.attendance().all_exited() || leaving_) return;
   keep_launcher_waiting();

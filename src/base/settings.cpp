@@ -260,6 +260,12 @@ std::string Settings::text() const {
   return join(pairs, ",");
 }
 
+Settings Settings::from(View text) {
+  Settings settings;
+  settings.apply(text, "the step's settings");
+  return settings;
+}
+
 std::string describe_settings() {
   std::string lines;
   for (const Row &row : kRows) {

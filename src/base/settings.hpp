@@ -31,6 +31,7 @@ struct Settings {
 
   // Every setting, in a form that apply() reads back.
   std::string text() const;
+  static Settings from(View text);
 
   bool operator==(const Settings &) const = default;
 };

@@ -149,6 +149,13 @@ Fd connect_tcp(const Address &address, Duration patience) {
 
 void set_no_delay(int socket) { set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1); }
 
+void keep_alive(int socket) {
+  set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 10);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, 4);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, 5);
+  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+}
+
 Address local_address(int socket) { return ask_address(socket, ::getsockname); }
 Address peer_address(int socket) { return ask_address(socket, ::getpeername); }
 

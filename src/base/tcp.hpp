@@ -36,6 +36,10 @@ Fd connect_tcp(const Address &address, Duration patience);
 
 void set_no_delay(int socket);
 
+// Has the kernel give up on an idle connection within 30 s of the other host falling silent. A peer
+// that is merely stopped still answers, through its own kernel.
+void keep_alive(int socket);
+
 Address local_address(int socket);
 Address peer_address(int socket);
 

@@ -40,7 +40,8 @@ class Lobby {
       for (auto stranger = strangers_.begin(); stranger != strangers_.end();) {
         const bool open = read_some(*stranger);
         if (stranger->second.size() == kTicketSize) {
-          auto ready = std::move(*stranger);
+          std::pair<Fd, Bytes> ready;
+          ready.swap(*stranger);
           strangers_.erase(stranger);
           return ready;
         }

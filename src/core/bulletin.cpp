@@ -6,8 +6,11 @@ namespace muster::core {
 
 using namespace wire::step;
 
-Bulletin::Bulletin(NodeId self, Tree tree, Outside &outside)
-    : tree_(tree), outside_(outside), upstream_(tree.parent(self).value_or(kHub)) {}
+Bulletin::Bulletin(NodeId self, Tree tree, Outside &outside, Reporter &reporter)
+    : tree_(tree),
+      outside_(outside),
+      reporter_(reporter),
+      upstream_(tree.parent(self).value_or(kHub)) {}
 
 uint64_t Bulletin::add_waiter(Rank rank, View key, Done done) {
   if (waits_by_rank_[rank] >= limits::kWaits) {
@@ -16,6 +19,7 @@ uint64_t Bulletin::add_waiter(Rank rank, View key, Done done) {
   }
   waiters_.emplace(++last_id_, Waiter{rank, Bytes(key), std::move(done)});
   ++waits_by_rank_[rank];
+  reporter_.touch();
   return last_id_;
 }
 
@@ -23,6 +27,7 @@ std::optional<Bulletin::Waiter> Bulletin::take_waiter(uint64_t id) {
   const auto entry = waiters_.extract(id);
   if (!entry) return std::nullopt;
   --waits_by_rank_[entry.mapped().rank];
+  reporter_.touch();
   if (const auto demand = demands_.find(entry.mapped().key); demand != demands_.end()) {
     demand->second.fetches.erase(id);
   }
@@ -92,6 +97,29 @@ void Bulletin::receive(const Found &found) {
   outside_.multicast(entry.mapped().nodes, found);
   for (const FetchId id : entry.mapped().fetches) {
     if (const auto waiter = take_waiter(id)) waiter->done({}, value);
+  }
+}
+
+void Bulletin::list_waits(Reporter::Waits &waits) const {
+  for (const auto &[key, demand] : demands_) {
+    RankSet waiting;
+    for (const FetchId id : demand.fetches) {
+      if (const Waiter &waiter = waiters_.at(id); !waiter.alarm) waiting.add(waiter.rank);
+    }
+    if (waiting.empty()) continue;
+    const bool is_roster = key == shelved(Shelf::roster);
+    waits.push_back({{kWorld, 0, key},
+                     is_roster ? "the layout query" : "fetch of " + quote(key.substr(1)),
+                     {},
+                     waiting});
+  }
+}
+
+void Bulletin::doom(const Doomed &doomed) {
+  const auto demand = demands_.find(doomed.id.key);
+  if (demand == demands_.end()) return;
+  for (const FetchId id : std::exchange(demand->second.fetches, {})) {
+    if (const auto waiter = take_waiter(id)) waiter->done(doomed.fault, nullptr);
   }
 }
 

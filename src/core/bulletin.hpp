@@ -9,7 +9,7 @@
 #include <set>
 
 #include "base/tree.hpp"
-#include "core/outside.hpp"
+#include "core/reporter.hpp"
 
 namespace muster::core {
 
@@ -19,7 +19,7 @@ class Bulletin : Pinned {
   using Done = std::function<void(const Fault &, const SharedBytes &value)>;
   using FetchId = uint64_t;
 
-  Bulletin(NodeId self, Tree tree, Outside &outside);
+  Bulletin(NodeId self, Tree tree, Outside &outside, Reporter &reporter);
 
   // `key` is shelved. `done` may be called before this returns.
   FetchId fetch(Rank rank, const Bytes &key, std::optional<Duration> timeout, Done done);
@@ -37,6 +37,10 @@ class Bulletin : Pinned {
   void receive(const wire::step::Found &found);
   void receive(const wire::step::Answer &answer);
   void node_gone(NodeId node);
+
+  // Adds the fetches that have no timeout of their own.
+  void list_waits(Reporter::Waits &waits) const;
+  void doom(const wire::step::Doomed &doomed);
 
  private:
   struct Waiter {
@@ -59,6 +63,7 @@ class Bulletin : Pinned {
 
   Tree tree_;
   Outside &outside_;
+  Reporter &reporter_;
   NodeId upstream_;
   uint64_t last_id_ = 0;
   std::map<Bytes, SharedBytes, std::less<>> copies_;

@@ -54,11 +54,12 @@ SharedBytes Outcome::shared_parts() const {
 }
 
 Collectives::Collectives(NodeId self, uint32_t fanout, const RankSet &local_ranks, Outside &outside,
-                         Commit commit)
+                         Reporter &reporter, Commit commit)
     : self_(self),
       fanout_(fanout),
       local_ranks_(local_ranks),
       outside_(outside),
+      reporter_(reporter),
       commit_(std::move(commit)) {}
 
 bool Collectives::is_defined(GroupId id) const {
@@ -93,6 +94,8 @@ void Collectives::check_member(GroupId id, Rank rank) const {
 void Collectives::check_room(GroupId id, Rank rank) const {
   check_member(id, rank);
   const Group &group = groups_.at(id);
+  if (group.doomed && group.seats.at(rank).entered >= group.doomed->id.round)
+    throw Failure(group.doomed->fault);
   if (group.seats.at(rank).entered - group.completed >= limits::kWaits) {
     fail(MUSTER_ERR_LIMIT, "rank {} is already in {} collectives, which is the limit", rank,
          limits::kWaits);
@@ -108,6 +111,7 @@ void Collectives::enter(GroupId id, Rank rank, const wire::Call &call, View part
   if (!part.empty()) wire::append(round.parts, wire::Part{rank, part});
   round.waiters.reserve(group.seats.size());
   round.waiters.push_back({rank, std::move(done)});
+  reporter_.touch();
   advance(id, group, number);
 }
 
@@ -170,6 +174,7 @@ void Collectives::finish(Group &group, const Result &result) {
   if (!entry) return;
   const Round &round = entry.mapped();
   group.completed = result.round + 1;
+  reporter_.touch();
   if (!group.children.empty()) outside_.multicast(group.children, result);
   if (group.lifespan == Lifespan::one_round) groups_.erase(result.group);
 
@@ -181,9 +186,49 @@ void Collectives::finish(Group &group, const Result &result) {
   for (const Waiter &waiter : round.waiters) waiter.done(outcome);
 }
 
+void Collectives::depart(GroupId id, const Group &group, Rank rank) {
+  const auto size = static_cast<uint32_t>(group.members.size());
+  reporter_.add(wire::step::Departure{id, size, rank, group.completed});
+}
+
+void Collectives::withdraw(Rank rank) {
+  for (const auto &[id, group] : groups_) {
+    const auto seat = group.seats.find(rank);
+    if (seat != group.seats.end() && !seat->second.released) depart(id, group, rank);
+  }
+}
+
+void Collectives::list_waits(Reporter::Waits &waits) const {
+  for (const auto &[id, group] : groups_) {
+    for (const auto &[number, round] : group.rounds) {
+      if (round.waiters.empty()) continue;
+      std::string name = sprint("{} {}", name_of(round.call->operation), number + 1);
+      if (group.members != groups_.at(kWorld).members) name += " of ranks " + group.members.text(8);
+      RankSet waiting;
+      for (const Waiter &waiter : round.waiters) waiting.add(waiter.rank);
+      waits.push_back(
+          {{id, number}, name, group.members, waiting, group.lifespan == Lifespan::one_round});
+    }
+  }
+}
+
+void Collectives::doom(const wire::step::Doomed &doomed) {
+  const auto entry = groups_.find(doomed.id.group);
+  if (entry == groups_.end() || !entry->second.rounds.contains(doomed.id.round)) return;
+  Group &group = entry->second;
+  group.doomed = doomed;
+  const Outcome outcome(doomed.fault, {});
+  auto round = group.rounds.find(doomed.id.round);
+  for (; round != group.rounds.end(); round = group.rounds.erase(round)) {
+    for (const Waiter &waiter : round->second.waiters) waiter.done(outcome);
+  }
+  reporter_.touch();
+}
+
 bool Collectives::release(GroupId id, Rank rank) {
   check_member(id, rank);
   auto &seats = groups_.at(id).seats;
+  depart(id, groups_.at(id), rank);
   seats.at(rank).released = true;
   if (!std::all_of(seats.begin(), seats.end(), [](auto &seat) { return seat.second.released; })) {
     return false;

@@ -8,7 +8,7 @@
 #include <map>
 #include <vector>
 
-#include "core/outside.hpp"
+#include "core/reporter.hpp"
 
 namespace muster::core {
 
@@ -40,7 +40,7 @@ class Collectives : Pinned {
   using Commit = std::function<void(GroupId, View parts)>;
 
   Collectives(NodeId self, uint32_t fanout, const RankSet &local_ranks, Outside &outside,
-              Commit commit);
+              Reporter &reporter, Commit commit);
 
   // `nodes` are the members' nodes, ascending. Does nothing for a group that is known.
   void define(GroupId id, const RankSet &members, std::span<const NodeId> nodes,
@@ -52,6 +52,14 @@ class Collectives : Pinned {
 
   // The rank will enter no more rounds. True if that was the group's last rank on this node.
   bool release(GroupId id, Rank rank);
+
+  // The rank has ended, and so leaves every group that it has not released.
+  void withdraw(Rank rank);
+
+  // Adds the rounds that local ranks are waiting in.
+  void list_waits(Reporter::Waits &waits) const;
+  // Fails that round and all later ones of its group.
+  void doom(const wire::step::Doomed &doomed);
 
   // Throws unless the rank is in the group and has not released it.
   void check_member(GroupId id, Rank rank) const;
@@ -90,8 +98,10 @@ class Collectives : Pinned {
     std::vector<NodeId> children;
     uint64_t completed = 0;
     std::map<uint64_t, Round> rounds;
+    std::optional<wire::step::Doomed> doomed;
   };
 
+  void depart(GroupId id, const Group &group, Rank rank);
   static void merge(Round &round, const wire::Call &call, Rank witness);
   static void check_size(Round &round);
   void advance(GroupId id, Group &group, uint64_t number);
@@ -101,6 +111,7 @@ class Collectives : Pinned {
   uint32_t fanout_;
   RankSet local_ranks_;
   Outside &outside_;
+  Reporter &reporter_;
   Commit commit_;
   std::map<GroupId, Group> groups_;
 };

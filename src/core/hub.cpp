@@ -12,10 +12,17 @@ using namespace wire::step;
 // A node's Leave and a complaint that it cannot be reached travel on different links.
 constexpr Duration kLeaveMayLag{500};
 
+// Long enough for the other nodes to report the same wait, so that one message can count them all.
+constexpr Duration kReviewAfter{250};
+
 }  // namespace
 
-Hub::Hub(Outside &outside, Launcher &launcher)
-    : outside_(outside), launcher_(launcher), registry_(outside), board_(outside) {}
+Hub::Hub(Outside &outside, Launcher &launcher, Settings settings)
+    : settings_(std::move(settings)),
+      outside_(outside),
+      launcher_(launcher),
+      registry_(outside),
+      board_(outside) {}
 
 void Hub::receive(NodeId from, const Message &message) {
   std::visit(Overloaded{
@@ -25,6 +32,10 @@ void Hub::receive(NodeId from, const Message &message) {
                  [&](const Unreachable &m) { unreachable(from, m); },
                  [&](const Want &m) { board_.receive(from, m); },
                  [&](const Ask &m) { board_.receive(from, m); },
+                 [&](const Report &m) {
+                   ledger_.record(from, m);
+                   review_soon();
+                 },
                  [&](const Abort &m) { abort(from, m); },
                  [&](const Broken &m) {
                    end(1, sprint("the agent on {} failed: {}", registry_.host(from), m.why));
@@ -47,6 +58,51 @@ void Hub::link_closed(NodeId node) {
   if (registry_.state(node) == Registry::State::joined) {
     registry_.depart(node, Registry::State::lost);
   }
+  ledger_.node_gone(node);
+  review_soon();
+}
+
+void Hub::review_soon() {
+  if (review_ || ended_ || (!ledger_.has_waits() && next_warnings_.empty())) return;
+  review_ = outside_.after(kReviewAfter, [this] { review(); });
+}
+
+void Hub::review() {
+  review_.reset();
+  const std::vector<Ledger::Stall> stalls = ledger_.stalls();
+  auto earlier = std::exchange(next_warnings_, {});
+  for (const Ledger::Stall &stall : stalls) {
+    if (const auto cause = ledger_.cause_of(stall)) return give_verdict(stall, *cause);
+  }
+  for (const Ledger::Stall &stall : stalls) {
+    earlier.try_emplace(stall.wait.id, settings_.warn.value_or(Duration::max()));
+    mind_age(stall, next_warnings_[stall.wait.id] = earlier.at(stall.wait.id));
+  }
+}
+
+void Hub::give_verdict(const Ledger::Stall &stall, const Ledger::Cause &cause) {
+  const size_t count = stall.wait.waiting.size();
+  const std::string verdict =
+      sprint("{} cannot complete: {}; {} {} waiting", stall.wait.name, cause.text,
+             counted(count, "rank"), count == 1 ? "was" : "were");
+  if (settings_.on_failure == Settings::OnFailure::end) return end(cause.exit_code, verdict);
+  if (!std::exchange(has_given_verdict_, true)) launcher_.say(verdict);
+  // Their reports that the wait is over bring on the next review.
+  outside_.multicast(stall.nodes, Doomed{stall.wait.id, {MUSTER_ERR_LOST, verdict}});
+}
+
+void Hub::mind_age(const Ledger::Stall &stall, Duration &next_warning) {
+  const Duration age(stall.wait.age_ms);
+  const bool is_overdue = settings_.timeout && age >= *settings_.timeout;
+  if (ended_ || (!is_overdue && age < next_warning)) return;
+  const auto seconds = [](Duration time) { return std::chrono::duration<double>(time).count(); };
+  const std::string report =
+      sprint("{} has waited {:g} s for {}", stall.wait.name,
+             seconds(is_overdue ? *settings_.timeout : next_warning), ledger_.awaited_by(stall));
+  if (is_overdue)
+    return end(1, sprint("{}; timeout={:g}s ends the step", report, seconds(*settings_.timeout)));
+  launcher_.say(report);
+  while (next_warning <= age) next_warning *= 2;
 }
 
 void Hub::abort(NodeId from, const Abort &abort) {

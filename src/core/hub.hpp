@@ -1,8 +1,9 @@
 // The hub's logic: the one place that sees the whole step, and the only one that ends it.
 #pragma once
 
+#include "base/settings.hpp"
 #include "core/board.hpp"
-#include "core/registry.hpp"
+#include "core/ledger.hpp"
 
 namespace muster::core {
 
@@ -17,7 +18,7 @@ class Launcher : Pinned {
 
 class Hub : Pinned {
  public:
-  Hub(Outside &outside, Launcher &launcher);
+  Hub(Outside &outside, Launcher &launcher, Settings settings = {});
 
   // A node's first message must be its Join. Throws if a message makes no sense.
   void receive(NodeId from, const Message &message);
@@ -30,11 +31,20 @@ class Hub : Pinned {
   void join(const wire::step::Join &join);
   void abort(NodeId from, const wire::step::Abort &abort);
   void unreachable(NodeId from, const wire::step::Unreachable &report);
+  void review_soon();
+  void review();
+  void give_verdict(const Ledger::Stall &stall, const Ledger::Cause &cause);
+  void mind_age(const Ledger::Stall &stall, Duration &next_warning);
 
+  Settings settings_;
   Outside &outside_;
   Launcher &launcher_;
   Registry registry_;
   Board board_;
+  Ledger ledger_{registry_};
+  Alarm review_;
+  std::map<wire::step::WaitId, Duration> next_warnings_;
+  bool has_given_verdict_ = false;
   std::map<NodeId, Alarm> doubts_;
   bool ended_ = false;
 };

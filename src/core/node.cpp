@@ -9,13 +9,30 @@ using namespace wire::step;
 Node::Node(Identity identity, const Settings &settings, Outside &outside)
     : identity_(std::move(identity)),
       outside_(outside),
+      reporter_(settings, outside, [this] { return current_waits(); }),
       attendance_(identity_.entry.ranks, outside),
-      collectives_(identity_.id, settings.fanout, identity_.entry.ranks, outside,
+      collectives_(identity_.id, settings.fanout, identity_.entry.ranks, outside, reporter_,
                    [this](GroupId group, View parts) { store_.commit(group, parts); }),
-      bulletin_(identity_.id, Tree{identity_.node_count, settings.fanout}, outside) {
+      bulletin_(identity_.id, Tree{identity_.node_count, settings.fanout}, outside, reporter_) {
   std::vector<NodeId> nodes(identity_.node_count);
   std::iota(nodes.begin(), nodes.end(), 0);
   collectives_.define(kWorld, RankSet::below(identity_.size), nodes);
+}
+
+Reporter::Waits Node::current_waits() const {
+  Reporter::Waits waits;
+  collectives_.list_waits(waits);
+  bulletin_.list_waits(waits);
+  return waits;
+}
+
+void Node::exited(Rank rank, std::optional<int> status) {
+  if (attendance_.has_exited(rank)) return;
+  attendance_.exited(rank, status);
+  release_subgroups(rank);
+  collectives_.withdraw(rank);
+  reporter_.add(Exit{rank, status});
+  if (attendance_.all_exited()) reporter_.tick();
 }
 
 void Node::put(GroupId group, Rank rank, const store::Record &record,
@@ -93,6 +110,9 @@ void Node::receive(NodeId from, const Message &message) {
                  [&](const Want &want) { bulletin_.receive(from, want); },
                  [&](const Found &found) { bulletin_.receive(found); },
                  [&](const Answer &answer) { bulletin_.receive(answer); },
+                 [&](const Doomed &doomed) {
+                   doomed.id.key.empty() ? collectives_.doom(doomed) : bulletin_.doom(doomed);
+                 },
                  [&](const Ask &ask) {
                    if (on_ask_) return on_ask_(from, ask);
                    outside_.send(

@@ -32,6 +32,11 @@ class Node : Pinned {
   Collectives &collectives() { return collectives_; }
   Store &store() { return store_; }
 
+  // The rank has shown that it uses muster.
+  void joined(Rank rank) { reporter_.joined(rank); }
+  // `status` is as from wait(2), if the launcher gave one.
+  void exited(Rank rank, std::optional<int> status);
+
   // Without a stamp, the put counts as made now.
   void put(GroupId group, Rank rank, const store::Record &record,
            std::optional<uint64_t> stamp = std::nullopt);
@@ -60,8 +65,11 @@ class Node : Pinned {
   void node_gone(NodeId node) { bulletin_.node_gone(node); }
 
  private:
+  Reporter::Waits current_waits() const;
+
   Identity identity_;
   Outside &outside_;
+  Reporter reporter_;
   Attendance attendance_;
   Store store_;
   Collectives collectives_;

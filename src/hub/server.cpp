@@ -13,12 +13,17 @@ Server::Server(const wire::launch::HubBrief &brief, Fd listener, Fd control)
     : parent_to_signal_(brief.signal_parent ? ::getppid() : 0),
       control_(std::move(control)),
       control_watch_(loop_, control_.get(), [this] { loop_.stop(); }),
-      hub_(*this, *this),
+      hub_(*this, *this, Settings::from(brief.settings)),
       gate_(
           loop_, std::move(listener), brief.secret,
           [this](std::unique_ptr<io::Link> link) { admit(std::move(link)); },
           [this](const Fault &fault) { hub_.end(1, "the hub " + fault.message); }) {
   control_watch_.want(true, false);
+  const Settings settings = Settings::from(brief.settings);
+  const bool wants_framework = (settings.frameworks & ~Settings::kTorch) != 0;
+  if (wants_framework || settings.torch_store || settings.stats) {
+    say("the settings env, torch-store and stats have no effect in muster " MUSTER_VERSION);
+  }
 }
 
 void Server::run() {
@@ -28,6 +33,7 @@ void Server::run() {
 }
 
 void Server::admit(std::unique_ptr<io::Link> link) {
+  keep_alive(link->socket());
   const auto caller = callers_.insert(callers_.end(), {std::move(link), std::nullopt});
   caller->link->set_events({.on_message = [this, caller](View bytes) { receive(*caller, bytes); },
                             .on_closed = [this, caller](const Fault &) { closed(caller); }});

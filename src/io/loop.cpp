@@ -1,5 +1,7 @@
 #include "io/loop.hpp"
 
+#include <sys/timerfd.h>
+
 #include <algorithm>
 
 #include "base/failure.hpp"
@@ -27,39 +29,49 @@ class Loop::Timer : public Scheduled {
   std::function<void()> action_;
 };
 
-Loop::Loop() : epoll_(Fd::checked(::epoll_create1(EPOLL_CLOEXEC), "make an event loop")) {}
+Loop::Loop()
+    : epoll_(Fd::checked(::epoll_create1(EPOLL_CLOEXEC), "make an event loop")),
+      clock_(Fd::checked(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "make a timer")),
+      clock_watch_(std::make_unique<Watch>(*this, clock_.get(), [this] { run_due(); })) {
+  clock_watch_->want(true, false);
+}
 
 // Retired objects may still hold watches and alarms.
 Loop::~Loop() { posted_.clear(); }
 
 Alarm Loop::after(Duration delay, std::function<void()> action) {
-  return std::make_unique<Timer>(timers_, Clock::now() + delay, std::move(action));
+  const Time due = Clock::now() + delay;
+  if (due < wakes_at_) wake_at(due);
+  return std::make_unique<Timer>(timers_, due, std::move(action));
+}
+
+// This also clears the descriptor's readiness.
+void Loop::wake_at(Time time) {
+  constexpr uint64_t kSecond = 1'000'000'000;
+  const uint64_t ns = time == Time::max() ? 0 : stamp_of(time);
+  const itimerspec setting{{},
+                           {static_cast<time_t>(ns / kSecond), static_cast<long>(ns % kSecond)}};
+  if (::timerfd_settime(clock_.get(), TFD_TIMER_ABSTIME, &setting, nullptr) != 0)
+    fail_system("set a timer");
+  wakes_at_ = time;
+}
+
+void Loop::run_due() {
+  const Time now = Clock::now();
+  while (!timers_.empty() && timers_.begin()->first <= now) timers_.begin()->second->fire();
+  wake_at(timers_.empty() ? Time::max() : timers_.begin()->first);
 }
 
 void Loop::run() {
-  running_ = true;
-  for (int timeout = run_due(); running_; timeout = run_due()) {
-    const int count =
-        ::epoll_wait(epoll_.get(), events_.data(), static_cast<int>(events_.size()), timeout);
+  for (running_ = true; running_;) {
+    const int count = ::epoll_wait(epoll_.get(), events_.data(), static_cast<int>(events_.size()),
+                                   posted_.empty() ? -1 : 0);
     if (count < 0 && errno != EINTR) fail_system("wait for events");
     ready_ = std::span(events_).first(static_cast<size_t>(std::max(count, 0)));
     for (const epoll_event &event : ready_) dispatch(event);
     ready_ = {};
-  }
-}
-
-// Returns how long the loop may then sleep, in milliseconds, or -1 for ever.
-int Loop::run_due() {
-  constexpr Duration kLongestSleep = std::chrono::hours(24);
-  const Time now = timers_.empty() ? Time() : Clock::now();
-  while (!timers_.empty() && timers_.begin()->first <= now) timers_.begin()->second->fire();
-  if (!posted_.empty()) {
     for (const auto &action : std::exchange(posted_, {})) action();
-    return 0;
   }
-  if (timers_.empty()) return -1;
-  const auto left = std::chrono::ceil<Duration>(timers_.begin()->first - now);
-  return static_cast<int>(std::min(left, kLongestSleep).count());
 }
 
 // The event is read anew before each call, since a watch that goes erases itself from it.

@@ -17,6 +17,8 @@
 
 namespace muster::io {
 
+class Watch;
+
 class Loop : Pinned {
  public:
   Loop();
@@ -42,15 +44,20 @@ class Loop : Pinned {
   class Timer;
   using Timers = std::multimap<Time, Timer *>;
 
-  int run_due();
+  void wake_at(Time time);
+  void run_due();
   void dispatch(const epoll_event &event);
 
   Fd epoll_;
+  // A timeout on each wait would cost a kernel timer and a look at the clock every time round.
+  Fd clock_;
+  Time wakes_at_ = Time::max();
   bool running_ = false;
   std::span<epoll_event> ready_;
   Timers timers_;
   std::vector<std::function<void()>> posted_;
   std::array<epoll_event, 64> events_{};
+  std::unique_ptr<Watch> clock_watch_;
 };
 
 // Calls back for as long as a descriptor is ready; an error or a hang-up counts as ready. It does

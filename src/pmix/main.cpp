@@ -11,6 +11,12 @@
 namespace muster::pmix {
 namespace {
 
+pmix_status_t connected(const pmix_proc_t *proc, void * /*client*/, pmix_op_cbfunc_t /*callback*/,
+                        void * /*context*/) {
+  const Fault fault = attempt([&] { host->line.send(wire::pmix::Connected{proc->rank}); });
+  return fault ? status_of(fault) : PMIX_OPERATION_SUCCEEDED;
+}
+
 pmix_status_t abort(const pmix_proc_t *proc, void * /*client*/, int status, const char *message,
                     pmix_proc_t * /*victims*/, size_t /*count*/, pmix_op_cbfunc_t callback,
                     void *context) {
@@ -31,6 +37,7 @@ pmix_status_t job_control(const pmix_proc_t * /*proc*/, const pmix_proc_t * /*ta
 [[noreturn]] void serve(const Host &self) {
   host = &self;
   static pmix_server_module_t module{};
+  module.client_connected = connected;
   module.abort = abort;
   module.job_control = job_control;
   add_exchange_upcalls(module);

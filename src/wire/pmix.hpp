@@ -74,6 +74,12 @@ struct Name {
   }
 };
 
-using ToAgent = std::variant<Reply, Modex, Collect, Name, step::Abort, step::Broken>;
+struct Connected {
+  Rank rank = 0;
+
+  static auto fields(auto &m) { return std::tie(m.rank); }
+};
+
+using ToAgent = std::variant<Reply, Modex, Collect, Name, step::Abort, step::Broken, Connected>;
 
 }  // namespace muster::wire::pmix

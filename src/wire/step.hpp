@@ -130,6 +130,68 @@ struct Answer {
   static auto fields(auto &m) { return std::tie(m.id, m.fault, m.value); }
 };
 
+// ---- How the ranks fare ----
+
+// A collective's group and round, or else the shelved key of a fetch.
+struct WaitId {
+  GroupId group = kWorld;
+  uint64_t round = 0;
+  Bytes key{};
+
+  bool operator==(const WaitId &) const = default;
+  static auto fields(auto &m) { return std::tie(m.group, m.round, m.key); }
+  bool operator<(const WaitId &other) const { return fields(*this) < fields(other); }
+};
+
+struct Wait {
+  WaitId id;
+  std::string name;
+  RankSet members;
+  RankSet waiting;
+  bool one_round = false;
+  uint64_t age_ms = 0;
+
+  static auto fields(auto &m) {
+    return std::tie(m.id, m.name, m.members, m.waiting, m.one_round, m.age_ms);
+  }
+};
+
+// `status` is as from wait(2), if the launcher gave one.
+struct Exit {
+  Rank rank = 0;
+  std::optional<int32_t> status;
+
+  static auto fields(auto &m) { return std::tie(m.rank, m.status); }
+};
+
+// The rank is done with the group, having seen `rounds` of its rounds through.
+struct Departure {
+  GroupId group = kWorld;
+  uint32_t group_size = 0;
+  Rank rank = 0;
+  uint64_t rounds = 0;
+
+  static auto fields(auto &m) { return std::tie(m.group, m.group_size, m.rank, m.rounds); }
+};
+
+// To the hub. `joined` and `waits` replace those of the node's last report; the rest is new.
+struct Report {
+  RankSet joined;
+  std::vector<Wait> waits;
+  std::vector<Exit> exits;
+  std::vector<Departure> departures;
+
+  static auto fields(auto &m) { return std::tie(m.joined, m.waits, m.exits, m.departures); }
+};
+
+// From the hub, under on-failure=continue: this wait can never end.
+struct Doomed {
+  WaitId id;
+  Fault fault;
+
+  static auto fields(auto &m) { return std::tie(m.id, m.fault); }
+};
+
 // ---- Endings ----
 
 struct Abort {
@@ -148,6 +210,6 @@ struct Broken {
 };
 
 using Message = std::variant<Join, Leave, Greet, Locate, Located, Unreachable, Gather, Result, Want,
-                             Found, Ask, Answer, Abort, Broken>;
+                             Found, Ask, Answer, Abort, Broken, Report, Doomed>;
 
 }  // namespace muster::wire::step

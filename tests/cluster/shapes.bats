@@ -102,9 +102,11 @@ expect_world_of() {
 @test "shapes: a process mapping that is too long is left out, not cut" {
   mapping='echo "cmd=get key=PMI_process_mapping" >&$PMI_FD; read -r -u $PMI_FD reply
     [ $PMI_RANK != 0 ] || echo "${reply%% info*}"'
-  run msrun --overcommit -N2 -n252 --ntasks-per-node=126 -m cyclic bash -c "$mapping"
-  expect_output "cmd=get_result rc=0 value=(vector$(printf ',(0,2,1)%.0s' {1..126}))"
-  run msrun --overcommit -N2 -n256 --ntasks-per-node=128 -m cyclic bash -c "$mapping"
+  run msrun -N4 -n252 --ntasks-per-node=63 -m cyclic bash -c "$mapping"
+  expect_output "cmd=get_result rc=0 value=(vector$(printf ',(0,4,1)%.0s' {1..63}))"
+  # Two ranks here and one there, again and again: nothing for a block to repeat.
+  hosts=$(printf 'n1,n1,n3,n2,n4,n4,%.0s' {1..32})
+  run msrun -N4 -n192 -m arbitrary -w "${hosts%,}" bash -c "$mapping"
   expect_output "cmd=get_result rc=1"
 }
 

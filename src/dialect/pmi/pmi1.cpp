@@ -87,6 +87,7 @@ void Pmi1::init() {
   if (version != "1" && version != "2") {
     fail(MUSTER_ERR_VERSION, "muster speaks PMI 1 and 2, not {}", quote(version));
   }
+  service_.node().joined(client_.rank());
   if (version == "2") pmi2_.emplace(service_, client_);
   succeed({{"pmi_version", version}, {"pmi_subversion", pmi2_ ? "0" : "1"}});
 }

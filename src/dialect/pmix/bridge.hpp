@@ -30,6 +30,7 @@ class Bridge : Pinned {
   void handle(const wire::pmix::Modex &modex);
   void handle(const wire::pmix::Collect &collect);
   void handle(const wire::pmix::Name &name);
+  void handle(const wire::pmix::Connected &connected) { node_.joined(connected.rank); }
   void handle(const wire::step::Abort &abort);
   static void handle(const wire::step::Broken &broken);
 
