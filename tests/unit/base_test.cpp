@@ -1,0 +1,301 @@
+// The parts that stand alone: the tree, sets of ranks, settings, reductions and the rendezvous.
+#include <cstdlib>
+#include <set>
+
+#include "base/rank_set.hpp"
+#include "base/settings.hpp"
+#include "base/tree.hpp"
+#include "collective/reduction.hpp"
+#include "plugin/rendezvous.hpp"
+#include "tests/unit/test.hpp"
+
+namespace muster::test {
+namespace {
+
+TEST(tree, every_position_but_the_root_is_the_child_of_its_parent_only) {
+  Random random;
+  for (int trial = 0; trial < 200; ++trial) {
+    const Tree tree{random.between(1, 300), random.between(1, 40)};
+    EXPECT_EQ(tree.parent(0), std::nullopt);
+    uint32_t next_child = 1;
+    for (uint32_t position = 0; position < tree.size; ++position) {
+      const auto [begin, end] = tree.children(position);
+      EXPECT_EQ(begin, next_child);
+      EXPECT_EQ(end - begin, std::min(tree.fanout, tree.size - begin));
+      for (; next_child < end; ++next_child) EXPECT_EQ(tree.parent(next_child), position);
+    }
+    EXPECT_EQ(next_child, tree.size);
+  }
+}
+
+TEST(tree, a_far_position_does_not_wrap_around) {
+  const Tree tree{1 << 24, 4096};
+  EXPECT_EQ(tree.children(1 << 20).begin, tree.size);
+  EXPECT_EQ(tree.children(1 << 20).end, tree.size);
+}
+
+std::set<Rank> some_ranks(Random &random) {
+  std::set<Rank> ranks;
+  for (uint32_t left = random.below(60); left > 0; --left) ranks.insert(random.below(50));
+  return ranks;
+}
+
+RankSet added_in_any_order(const std::set<Rank> &ranks, Random &random) {
+  std::vector<Rank> order(ranks.begin(), ranks.end());
+  random.shuffle(order);
+  RankSet set;
+  for (const Rank rank : order) set.add(rank);
+  return set;
+}
+
+void expect_same(const RankSet &set, const std::set<Rank> &model) {
+  const std::vector<Rank> listed(model.begin(), model.end());
+  EXPECT_EQ(set.list(), listed);
+  EXPECT_EQ(set, RankSet::of(listed));
+  EXPECT_EQ(set.size(), model.size());
+  EXPECT_EQ(set.empty(), model.empty());
+  EXPECT_EQ(FAULT_OF(set.validate()), Fault());
+  for (Rank rank = 0; rank <= 50; ++rank) EXPECT_EQ(set.contains(rank), model.contains(rank));
+}
+
+TEST(rank_set, behaves_as_a_plain_set) {
+  Random random;
+  for (int trial = 0; trial < 300; ++trial) {
+    const std::set<Rank> a = some_ranks(random);
+    const std::set<Rank> b = some_ranks(random);
+    std::set<Rank> either = b;
+    std::set<Rank> both;
+    std::set<Rank> only_a;
+    for (const Rank rank : a) {
+      either.insert(rank);
+      (b.contains(rank) ? both : only_a).insert(rank);
+    }
+    RankSet set = added_in_any_order(a, random);
+    const RankSet other = added_in_any_order(b, random);
+    expect_same(set, a);
+    expect_same(set.within(other), both);
+    expect_same(set.without(other), only_a);
+    set.add(other);
+    expect_same(set, either);
+  }
+}
+
+TEST(rank_set, is_shown_as_ranges) {
+  const RankSet set = RankSet::of(std::vector<Rank>{7, 2, 0, 1, 3, 3, 9, 10});
+  EXPECT_EQ(set.text(), "0-3,7,9-10");
+  EXPECT_EQ(set.text(3), "0-3,7,9-10");
+  EXPECT_EQ(set.text(2), "0-3,7,...");
+  EXPECT_EQ(set.front(), 0);
+  EXPECT_EQ(set.back(), 10);
+  EXPECT_EQ(RankSet::below(131072).text(), "0-131071");
+  EXPECT_EQ(RankSet::below(0).text(), "");
+}
+
+Settings typed(View pairs) {
+  note_case(pairs);
+  Settings settings;
+  settings.apply(pairs, "--muster");
+  return settings;
+}
+
+TEST(settings, have_the_documented_defaults) {
+  const Settings documented = typed(
+      "warn=60,timeout=none,on-failure=end,env=torch,torch-store=off,interface=auto,ports=auto,"
+      "stats=off");
+  EXPECT_EQ(documented, Settings());
+  for (const View nothing : {"", "  ", ",", "\"\"", "\n"}) EXPECT_EQ(typed(nothing), Settings());
+}
+
+TEST(settings, take_any_spacing_case_and_quotes) {
+  Settings expected;
+  expected.fanout = 8;
+  expected.timeout = 2min;
+  for (const View pairs : {"fanout=8,timeout=120", "fanout=8 timeout=2m", "FANOUT=8, Timeout=2M",
+                           " fanout = 8 , timeout = 2 min ", "\"fanout=8,timeout=2m\"",
+                           "fanout='8' timeout=\"2 minutes\"", ",fanout=8,,timeout=2:00,",
+                           "fanout=8\ttimeout=2m\r\n", "fanout=3,timeout=2m,fanout=8"}) {
+    EXPECT_EQ(typed(pairs), expected);
+  }
+}
+
+TEST(settings, take_times_in_the_usual_forms) {
+  const std::vector<std::pair<View, Duration>> times{
+      {"90", 90s},      {"90s", 90s},    {"2m", 120s},     {"1:30", 90s},
+      {"1m30s", 90s},   {"1m 30s", 90s}, {"1.5 h", 90min}, {"01:02:03", 3723s},
+      {"250ms", 250ms}, {"0.25", 250ms}, {"2 days", 48h},  {"0.0001", 1ms}};
+  for (const auto &[text, time] : times) EXPECT_EQ(typed(sprint("timeout={}", text)).timeout, time);
+  for (const View never : {"none", "Off", "never", "0"}) {
+    EXPECT_EQ(typed(sprint("warn={}", never)).warn, std::nullopt);
+  }
+  for (const View wrong : {"", "-1", "m", "2x", "1 30", "1m30", "1:", ":30", "1:2:3:4", "1.2.3",
+                           "nan", "inf", "1e3", "99999d"}) {
+    note_case(wrong);
+    EXPECT_EQ(parse_duration(wrong), std::nullopt);
+  }
+}
+
+TEST(settings, take_lists_joined_by_plus_comma_or_blank) {
+  for (const View pairs : {"env=torch+vw", "env=torch,vw", "env=VW, Torch", "env=torch + vw",
+                           "env=torch,vw,stats=on", "stats=on env='torch vw'"}) {
+    EXPECT_EQ(typed(pairs).frameworks, Settings::kTorch | Settings::kVw);
+  }
+  EXPECT_EQ(typed("env=None").frameworks, 0);
+  EXPECT_EQ(typed("interface=ib0+eth*").interface, "ib0,eth*");
+  EXPECT_EQ(typed("interface=IB0, eth1, stats=on").interface, "IB0,eth1");
+}
+
+TEST(settings, take_switches_and_port_ranges) {
+  for (const View yes : {"stats=on", "stats=YES", "stats=true", "stats=1"})
+    EXPECT(typed(yes).stats);
+  EXPECT(!typed("stats=on,stats=No").stats);
+  EXPECT(typed("torch_store=on").torch_store);
+  EXPECT(typed("ON_FAILURE=Continue").on_failure == Settings::OnFailure::carry_on);
+  for (const View pairs : {"ports=6000-6100", "ports=6000:6100", "ports = 6000 - 6100"}) {
+    EXPECT(typed(pairs).ports == PortRange{6000, 6100});
+  }
+  EXPECT(typed("ports=6000").ports == PortRange{6000, 6000});
+}
+
+TEST(settings, read_back_their_own_text) {
+  Random random;
+  const auto some_time = [&]() -> std::optional<Duration> {
+    if (random.one_in(4)) return std::nullopt;
+    return Duration(random.between(1, 100000)) * (random.one_in(2) ? 1 : 1000);
+  };
+  for (int trial = 0; trial < 200; ++trial) {
+    Settings settings;
+    settings.fanout = random.between(1, 4096);
+    settings.warn = some_time();
+    settings.timeout = some_time();
+    if (random.one_in(2)) settings.on_failure = Settings::OnFailure::carry_on;
+    settings.frameworks = static_cast<uint8_t>(random.below(8));
+    settings.torch_store = random.one_in(2);
+    settings.stats = random.one_in(2);
+    if (random.one_in(2)) settings.interface = "ib0,eth*";
+    if (random.one_in(2))
+      settings.ports = {static_cast<uint16_t>(random.between(1024, 65535)), 65535};
+    EXPECT_EQ(typed(settings.text()), settings);
+  }
+}
+
+TEST(settings, a_refusal_says_what_is_right_and_changes_nothing) {
+  const std::vector<std::pair<View, View>> refusals{
+      {"fanout=0", R"(fanout cannot be "0"; it takes a number from 1 to 4096)"},
+      {"fanout=4097", R"(fanout cannot be "4097"; it takes a number from 1 to 4096)"},
+      {"fanout=", R"(fanout cannot be ""; it takes a number from 1 to 4096)"},
+      {"warn=soon", R"(warn cannot be "soon"; it takes a time such as 90, 30s, 2m or 1h, or none)"},
+      {"on-failure=retry", R"(on-failure cannot be "retry"; it takes end or continue)"},
+      {"env=torch,jax",
+       R"(env cannot be "torch,jax"; it takes none, or torch, paddle and vw joined with +)"},
+      {"ports=80-90",
+       R"(ports cannot be "80-90"; it takes auto, or a range within 1024-65535 such as 60000-61000)"},
+      {"stats", "stats needs a value: write stats=VALUE, which is on or off"},
+      {"interface=ib0,stats", "stats needs a value: write stats=VALUE, which is on or off"}};
+  for (const auto &[mistake, advice] : refusals) {
+    note_case(mistake);
+    Settings settings;
+    EXPECT_REFUSED(settings.apply(sprint("timeout=5,{}", mistake), "--muster"), MUSTER_ERR_ARGUMENT,
+                   sprint("--muster: {}", advice));
+    EXPECT_EQ(settings, Settings());
+  }
+}
+
+TEST(settings, an_unknown_name_is_answered_with_the_known_ones) {
+  for (const View pairs : {"fanuot=4", "fanuot", "stats=on,fanuot=4"}) {
+    const Fault fault = FAULT_OF(typed(pairs));
+    EXPECT_EQ(fault.code, MUSTER_ERR_ARGUMENT);
+    EXPECT(fault.message.starts_with(
+        R"(--muster: there is no setting "fanuot"; the settings are fanout, warn, timeout, )"));
+  }
+}
+
+TEST(settings, muster_options_wins_over_pmi_fanout) {
+  Settings settings;
+  ::setenv("PMI_FANOUT", " 5 ", 1);
+  ::setenv("MUSTER_OPTIONS", "stats=on", 1);
+  settings.apply_environment();
+  EXPECT_EQ(settings, typed("fanout=5,stats=on"));
+  ::setenv("MUSTER_OPTIONS", "fanout=7", 1);
+  settings.apply_environment();
+  EXPECT_EQ(settings.fanout, 7);
+  ::setenv("PMI_FANOUT", "wide", 1);
+  EXPECT_REFUSED(settings.apply_environment(), MUSTER_ERR_ARGUMENT,
+                 R"(PMI_FANOUT: fanout cannot be "wide"; it takes a number from 1 to 4096)");
+}
+
+// Through buffers that start at an odd address.
+template <class T>
+std::vector<T> reduced(muster_type_t type, muster_op_t op, std::vector<T> a, std::vector<T> b) {
+  const size_t size = a.size() * sizeof(T);
+  Bytes total = "-" + Bytes(reinterpret_cast<const char *>(a.data()), size);
+  const Bytes more = "-" + Bytes(reinterpret_cast<const char *>(b.data()), size);
+  const collective::Reduction reduction = collective::reduction_for(type, op);
+  EXPECT_EQ(reduction.element_size, sizeof(T));
+  reduction.combine(&total[1], &more[1], a.size());
+  total.copy(reinterpret_cast<char *>(a.data()), size, 1);
+  return a;
+}
+
+template <class T>
+void expect_arithmetic(muster_type_t type) {
+  note_case(collective::describe_reduction(type, MUSTER_SUM));
+  // The least of a signed type's three, and the greatest of an unsigned one's.
+  const auto odd = static_cast<T>(-1);
+  const T low = std::is_signed_v<T> ? odd : 3;
+  const T high = std::is_signed_v<T> ? 3 : odd;
+  const std::vector<T> a{2, 9, odd};
+  const std::vector<T> b{5, 4, 3};
+  EXPECT_EQ(reduced(type, MUSTER_SUM, a, b), {7, 13, 2});
+  EXPECT_EQ(reduced(type, MUSTER_PRODUCT, a, b), {10, 36, static_cast<T>(-3)});
+  EXPECT_EQ(reduced(type, MUSTER_MIN, a, b), {2, 4, low});
+  EXPECT_EQ(reduced(type, MUSTER_MAX, a, b), {5, 9, high});
+}
+
+TEST(reduction, every_type_has_every_operation) {
+  expect_arithmetic<int8_t>(MUSTER_INT8);
+  expect_arithmetic<uint8_t>(MUSTER_UINT8);
+  expect_arithmetic<int16_t>(MUSTER_INT16);
+  expect_arithmetic<uint16_t>(MUSTER_UINT16);
+  expect_arithmetic<int32_t>(MUSTER_INT32);
+  expect_arithmetic<uint32_t>(MUSTER_UINT32);
+  expect_arithmetic<int64_t>(MUSTER_INT64);
+  expect_arithmetic<uint64_t>(MUSTER_UINT64);
+  expect_arithmetic<float>(MUSTER_FLOAT32);
+  expect_arithmetic<double>(MUSTER_FLOAT64);
+}
+
+TEST(reduction, signed_integers_wrap_around) {
+  EXPECT_EQ(reduced<int32_t>(MUSTER_INT32, MUSTER_SUM, {INT32_MAX}, {1}), {INT32_MIN});
+  EXPECT_EQ(reduced<int64_t>(MUSTER_INT64, MUSTER_PRODUCT, {INT64_MAX}, {2}), {-2});
+}
+
+TEST(reduction, an_unknown_type_or_operation_is_refused) {
+  EXPECT_REFUSED(collective::reduction_for(-1, MUSTER_SUM), MUSTER_ERR_ARGUMENT,
+                 "-1 is not a muster_type_t");
+  EXPECT_REFUSED(collective::reduction_for(MUSTER_INT8, 99), MUSTER_ERR_ARGUMENT,
+                 "99 is not a muster_op_t");
+}
+
+TEST(rendezvous, has_a_fixed_text) {
+  constexpr View kText = "1/4242/00ff2f/stats=on,interface=a/b";
+  const auto parsed = plugin::Rendezvous::parse(kText);
+  EXPECT_EQ(parsed.port, 4242);
+  EXPECT_EQ(parsed.secret, "\0\xff/"sv);
+  EXPECT_EQ(parsed.settings, "stats=on,interface=a/b");
+  EXPECT_EQ(parsed.text(), kText);
+}
+
+TEST(rendezvous, a_refusal_never_shows_the_secret) {
+  for (const View text :
+       {"", "1", "1/4242/00ff", "1/70000/00ff/s", "1/4242/00f/s", "1/4242/zz/s"}) {
+    note_case(text);
+    EXPECT_REFUSED(plugin::Rendezvous::parse(text), MUSTER_ERR_PROTOCOL,
+                   "SLURM_MUSTER_RENDEZVOUS is malformed");
+  }
+  EXPECT_REFUSED(plugin::Rendezvous::parse("9/4242/00ff/s"), MUSTER_ERR_VERSION,
+                 "srun's plugin writes version 9 of SLURM_MUSTER_RENDEZVOUS, but "
+                 "muster " MUSTER_VERSION " here reads 1");
+}
+
+}  // namespace
+}  // namespace muster::test

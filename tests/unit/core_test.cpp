@@ -1,0 +1,548 @@
+// The nodes and the hub together, with their messages arriving in random orders.
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include "tests/unit/fake_step.hpp"
+
+namespace muster::test {
+namespace {
+
+using namespace wire::step;
+using wire::Operation;
+
+// How calls have ended, in that order: each as its value, or else as its fault.
+using Endings = std::vector<std::string>;
+
+std::string ending(const Fault &fault, View value = "ok") {
+  return fault ? sprint("{}: {}", fault.code, fault.message) : std::string(value);
+}
+
+void put(FakeStep &step, Rank rank, View key, View value, GroupId group = kWorld) {
+  step.node_of(rank).put(group, rank, {{"", key}, value});
+}
+
+std::optional<View> get(FakeStep &step, Rank rank, View key, GroupId group = kWorld) {
+  return step.node_of(rank).store().table(group).table().find({"", key});
+}
+
+void fence(FakeStep &step, Rank rank, Endings &endings, GroupId group = kWorld) {
+  step.node_of(rank).fence(group, rank,
+                           [&endings](const Fault &fault) { endings.push_back(ending(fault)); });
+}
+
+// Also checks that no rank gets out before the last is in.
+void fence_all(FakeStep &step, const std::vector<Rank> &ranks, GroupId group = kWorld) {
+  Endings endings;
+  for (const Rank rank : ranks) {
+    rank == ranks.back() ? step.settle() : step.deliver_some();
+    EXPECT_EQ(endings, Endings());
+    fence(step, rank, endings, group);
+  }
+  step.settle();
+  EXPECT_EQ(endings, Endings(ranks.size(), "ok"));
+}
+
+void fence_all(FakeStep &step) { fence_all(step, step.shuffled_ranks()); }
+
+// It ends as "RANK=PART;" for each part.
+void gather(FakeStep &step, Rank rank, wire::Call call, View part, Endings &endings) {
+  step.node_of(rank).collectives().enter(
+      kWorld, rank, call, part, [&endings](const core::Outcome &outcome) {
+        std::string parts;
+        wire::for_each<wire::Part>(outcome.parts(), [&](const wire::Part &each) {
+          parts += sprint("{}={};", each.rank, each.bytes);
+        });
+        endings.push_back(ending(outcome.fault(), parts));
+      });
+}
+
+TEST(fence, shows_every_put_to_every_rank_with_any_layout_and_fanout) {
+  Random random;
+  for (int trial = 0; trial < 40; ++trial) {
+    FakeStep step(any_placement(random), random.between(1, 5), random);
+    std::map<Bytes, Bytes> model;
+    for (int round = 0; round < 3; ++round) {
+      // In rank order, so that the model keeps the highest rank's last put.
+      for (Rank rank = 0; rank < step.size(); ++rank) {
+        for (uint32_t left = random.below(4); left > 0; --left) {
+          const Bytes key = random.text(2, "abc\0"sv);
+          model[key] = random.bytes(random.below(20));
+          put(step, rank, key, model[key]);
+        }
+      }
+      fence_all(step);
+      for (Rank rank = 0; rank < step.size(); ++rank) {
+        for (const auto &[key, value] : model) EXPECT_EQ(get(step, rank, key), value);
+      }
+    }
+  }
+}
+
+TEST(fence, the_highest_rank_wins_within_one_and_the_later_fence_overall) {
+  Random random;
+  FakeStep step(Placement{2, 1, 0, 1}, 2, random);
+  for (const Rank rank : {2U, 1U, 0U}) put(step, rank, "key", sprint("from {}", rank));
+  EXPECT_EQ(get(step, 2, "key"), std::nullopt);
+  fence_all(step);
+  EXPECT_EQ(get(step, 0, "key"), "from 2");
+  put(step, 0, "key", "later");
+  fence_all(step);
+  EXPECT_EQ(get(step, 2, "key"), "later");
+}
+
+TEST(fence, of_one_ranks_puts_the_later_stamp_counts) {
+  Random random;
+  FakeStep step(Placement{0}, 2, random);
+  step.node(0).put(kWorld, 0, {{"", "key"}, "second"}, 2);
+  step.node(0).put(kWorld, 0, {{"", "key"}, "first"}, 1);
+  fence_all(step);
+  EXPECT_EQ(get(step, 0, "key"), "second");
+}
+
+TEST(fence, carries_only_what_is_new_and_only_along_the_tree) {
+  Random random;
+  FakeStep step(plane(4, 4, 1), 2, random);
+  const auto traffic_of_fence = [&] {
+    step.settle();
+    step.sent.clear();
+    fence_all(step);
+    EXPECT_EQ(step.carried<Gather>(), {"1>0", "2>0", "3>1"});
+    EXPECT_EQ(step.carried<Result>(), {"0>1", "0>2", "1>3"});
+    size_t bytes = 0;
+    for (const FakeStep::Sent &message : step.sent) bytes += message.bytes.size();
+    return bytes;
+  };
+  const size_t empty = traffic_of_fence();
+  put(step, 3, "key", Bytes(5000, 'o'));
+  put(step, 3, "key", Bytes(1000, 'n'));
+  // Two links up and three down; a part has 8 bytes of framing, and an entry 12.
+  EXPECT_EQ(traffic_of_fence(), empty + size_t{5} * (8 + 12 + 3 + 1000));
+  EXPECT_EQ(traffic_of_fence(), empty);
+  EXPECT_EQ(get(step, 2, "key"), Bytes(1000, 'n'));
+}
+
+TEST(fence, a_rank_that_calls_twice_does_not_stand_in_for_another) {
+  Random random;
+  FakeStep step(Placement{0, 0}, 2, random);
+  Endings endings;
+  fence(step, 0, endings);
+  put(step, 0, "key", "value");
+  fence(step, 0, endings);
+  EXPECT_EQ(endings.size(), 0);
+  fence(step, 1, endings);
+  EXPECT_EQ(endings.size(), 2);
+  EXPECT_EQ(get(step, 1, "key"), std::nullopt);
+  fence(step, 1, endings);
+  EXPECT_EQ(endings, Endings(4, "ok"));
+  EXPECT_EQ(get(step, 1, "key"), "value");
+}
+
+TEST(fence, bad_puts_are_refused) {
+  Random random;
+  FakeStep step(Placement{0, 1}, 2, random);
+  EXPECT_REFUSED(put(step, 0, Bytes(4097, 'k'), ""), MUSTER_ERR_LIMIT,
+                 "a key of 4097 bytes is over the limit of 4096");
+  EXPECT_REFUSED(put(step, 0, "key", Bytes(limits::kValue + 1, 'v')), MUSTER_ERR_LIMIT,
+                 "a value of 16777217 bytes is over the limit of 16777216 (16 MiB)");
+  EXPECT_REFUSED(put(step, 0, "key", "", 99), MUSTER_ERR_ARGUMENT,
+                 "rank 0 is not in that group, or has left it");
+  fence_all(step);
+  EXPECT_EQ(get(step, 1, "key"), std::nullopt);
+}
+
+TEST(collective, allgathers_give_rank_order_even_when_ranks_run_ahead) {
+  Random random;
+  for (int trial = 0; trial < 40; ++trial) {
+    FakeStep step(any_placement(random), random.between(1, 5), random);
+    Endings expected(3);
+    std::vector<Rank> calls;
+    for (size_t round = 0; round < expected.size(); ++round) {
+      for (Rank rank = 0; rank < step.size(); ++rank) {
+        expected[round] += sprint("{0}={0:02}.{1};", rank, round);
+        calls.push_back(rank);
+      }
+    }
+    random.shuffle(calls);
+    std::vector<Endings> endings(step.size());
+    std::vector<int> rounds(step.size());
+    for (const Rank rank : calls) {
+      const std::string part = sprint("{:02}.{}", rank, rounds[rank]++);
+      gather(step, rank, {Operation::allgather, part.size()}, part, endings[rank]);
+      step.deliver_some();
+    }
+    step.settle();
+    for (const Endings &seen : endings) EXPECT_EQ(seen, expected);
+  }
+}
+
+TEST(collective, a_mismatch_names_both_calls) {
+  Random random;
+  FakeStep step(Placement{0, 1}, 2, random);
+  Endings endings;
+  gather(step, 0, {Operation::allgather, 1}, "a", endings);
+  gather(step, 1, {Operation::broadcast, 2, 1}, "bb", endings);
+  step.settle();
+  EXPECT_EQ(endings, Endings(2, ending({MUSTER_ERR_MISMATCH,
+                                        "ranks disagree: rank 0 called allgather of 1 byte, but "
+                                        "rank 1 called broadcast of 2 bytes from root 1"})));
+}
+
+TEST(collective, a_mismatch_fails_every_rank_and_their_puts_survive_it) {
+  Random random;
+  for (int trial = 0; trial < 30; ++trial) {
+    FakeStep step(plane(10, 5, random.between(1, 2)), random.between(1, 4), random);
+    const Rank odd = random.below(step.size());
+    Endings endings;
+    for (const Rank rank : step.shuffled_ranks()) {
+      put(step, rank, std::to_string(rank), "value");
+      rank == odd ? gather(step, rank, {Operation::allgather, 1}, "a", endings)
+                  : fence(step, rank, endings);
+      step.deliver_some();
+    }
+    put(step, 0, "0", "newer");
+    step.settle();
+    EXPECT_EQ(endings, Endings(step.size(), endings.at(0)));
+    EXPECT(endings[0].starts_with(ending({MUSTER_ERR_MISMATCH, "ranks disagree: "})));
+    EXPECT(endings[0].find(sprint("rank {} called allgather", odd)) != std::string::npos);
+    EXPECT_EQ(get(step, 0, "1"), std::nullopt);
+
+    fence_all(step);
+    for (Rank rank = 0; rank < step.size(); ++rank) {
+      EXPECT_EQ(get(step, odd, std::to_string(rank)), rank == 0 ? "newer"sv : "value"sv);
+    }
+  }
+}
+
+// Each rank's colour and key go in, and each rank's subgroup comes out.
+std::vector<core::Subgroup> split_world(FakeStep &step,
+                                        const std::vector<std::pair<int, int>> &choices) {
+  std::vector<core::Subgroup> groups(step.size());
+  Endings endings;
+  for (const Rank rank : step.shuffled_ranks()) {
+    step.node_of(rank).split(kWorld, rank, {choices[rank].first, choices[rank].second, rank},
+                             [&, rank](const Fault &fault, const core::Subgroup &group) {
+                               endings.push_back(ending(fault));
+                               groups[rank] = group;
+                             });
+    step.deliver_some();
+  }
+  step.settle();
+  EXPECT_EQ(endings, Endings(step.size(), "ok"));
+  return groups;
+}
+
+TEST(split, orders_by_key_then_rank_and_gives_each_group_its_own_store) {
+  Random random;
+  FakeStep step(plane(6, 3, 1), 2, random);
+  const std::vector<std::pair<int, int>> choices{{7, 5}, {0, 0}, {7, -1}, {-1, 0}, {0, 0}, {7, 5}};
+  const auto groups = split_world(step, choices);
+  for (const Rank rank : {0U, 2U, 5U}) EXPECT_EQ(groups[rank].members, {2, 0, 5});
+  for (const Rank rank : {1U, 4U}) EXPECT_EQ(groups[rank].members, {1, 4});
+  EXPECT_EQ(groups[3].members.size(), 0);
+  const std::set<GroupId> ids{kWorld, groups[0].id, groups[1].id, split_world(step, choices)[0].id};
+  EXPECT_EQ(ids.size(), 4);
+
+  put(step, 5, "key", "seven", groups[5].id);
+  put(step, 4, "key", "zero", groups[4].id);
+  fence_all(step, groups[0].members, groups[0].id);
+  fence_all(step, groups[1].members, groups[1].id);
+  fence_all(step);
+  EXPECT_EQ(get(step, 0, "key", groups[0].id), "seven");
+  EXPECT_EQ(get(step, 1, "key", groups[1].id), "zero");
+  EXPECT_EQ(get(step, 0, "key"), std::nullopt);
+  EXPECT_REFUSED(put(step, 3, "key", "", groups[0].id), MUSTER_ERR_ARGUMENT,
+                 "rank 3 is not in that group, or has left it");
+}
+
+TEST(split, a_subgroup_goes_on_after_all_other_nodes_have_gone) {
+  Random random;
+  for (int trial = 0; trial < 40; ++trial) {
+    const Placement placement = any_placement(random);
+    FakeStep step(placement, random.between(1, 3), random);
+    std::vector<std::pair<int, int>> choices(step.size(), {-1, 0});
+    for (int left = 4; left > 0; --left) choices[random.below(step.size())].first = 1;
+    core::Subgroup group;
+    for (const core::Subgroup &each : split_world(step, choices)) {
+      if (!each.members.empty()) group = each;
+    }
+    std::set<NodeId> others(placement.begin(), placement.end());
+    for (const Rank rank : group.members) others.erase(placement[rank]);
+    for (const NodeId node : others) step.leave(node);
+
+    put(step, group.members.at(0), "key", "value", group.id);
+    fence_all(step, group.members, group.id);
+    for (const Rank rank : group.members) EXPECT_EQ(get(step, rank, "key", group.id), "value");
+    EXPECT_EQ(step.said, Endings());
+  }
+}
+
+TEST(split, a_child_can_enter_a_round_before_its_parent_knows_the_group) {
+  Random random;
+  for (int trial = 0; trial < 30; ++trial) {
+    FakeStep step(Placement{0, 1, 2}, 2, random);
+    std::map<Rank, GroupId> known;
+    for (const Rank rank : step.shuffled_ranks()) {
+      step.node_of(rank).split(
+          kWorld, rank, {rank == 0 ? -1 : 1, 0, rank},
+          [&known, rank](const Fault &, const core::Subgroup &group) { known[rank] = group.id; });
+    }
+    Endings endings;
+    for (const Rank rank : {2U, 1U}) {
+      while (!known.contains(rank)) step.deliver_some();
+      put(step, rank, std::to_string(rank), "value", known[rank]);
+      fence(step, rank, endings, known[rank]);
+    }
+    step.settle();
+    EXPECT_EQ(endings, {"ok", "ok"});
+    EXPECT_EQ(get(step, 1, "2", known[1]), "value");
+  }
+}
+
+TEST(split, a_groups_keys_last_until_the_nodes_last_member_releases_it) {
+  Random random;
+  FakeStep step(Placement{0, 0}, 2, random);
+  const GroupId group = split_world(step, {{0, 0}, {0, 0}})[0].id;
+  put(step, 0, "key", "value", group);
+  fence_all(step, {0, 1}, group);
+  step.node(0).release(group, 0);
+  EXPECT_REFUSED(put(step, 0, "key", "", group), MUSTER_ERR_ARGUMENT,
+                 "rank 0 is not in that group, or has left it");
+  EXPECT_EQ(get(step, 1, "key", group), "value");
+  step.node(0).release_subgroups(1);
+  EXPECT_EQ(get(step, 1, "key", group), std::nullopt);
+}
+
+core::Bulletin::Done record_in(Endings &endings) {
+  return [&endings](const Fault &fault, const SharedBytes &value) {
+    endings.push_back(fault ? ending(fault) : *value);
+  };
+}
+
+void publish(FakeStep &step, Rank rank, View value, Endings &endings) {
+  step.node_of(rank).bulletin().ask(rank, Verb::publish, shelved(Shelf::user, "key"), value,
+                                    record_in(endings));
+}
+
+core::Bulletin::FetchId fetch(FakeStep &step, Rank rank, Endings &endings,
+                              std::optional<Duration> timeout = std::nullopt) {
+  return step.node_of(rank).bulletin().fetch(rank, shelved(Shelf::user, "key"), timeout,
+                                             record_in(endings));
+}
+
+std::string timed_out() {
+  return ending({MUSTER_ERR_TIMEOUT, R"(no rank has published the key "key" in time)"});
+}
+
+TEST(fetch, waiters_are_coalesced_along_the_tree) {
+  Random random;
+  FakeStep step(plane(15, 5, 3), 2, random);
+  Endings fetched;
+  Endings published;
+  for (const Rank rank : step.shuffled_ranks()) {
+    fetch(step, rank, fetched);
+    step.deliver_some();
+  }
+  step.settle();
+  EXPECT_EQ(fetched, Endings());
+  publish(step, 14, "value", published);
+  step.settle();
+  EXPECT_EQ(published, {""});
+  EXPECT_EQ(fetched, Endings(15, "value"));
+  EXPECT_EQ(step.carried<Want>(), {"0>hub", "1>0", "2>0", "3>1", "4>1"});
+  EXPECT_EQ(step.carried<Found>(), {"0>1", "0>2", "1>3", "1>4", "hub>0"});
+}
+
+TEST(fetch, an_answer_is_cached_on_the_way_down) {
+  Random random;
+  FakeStep step(plane(5, 5, 1), 2, random);
+  Endings fetched;
+  Endings published;
+  publish(step, 2, "value", published);
+  fetch(step, 3, fetched);
+  step.settle();
+  step.sent.clear();
+  for (const Rank rank : {0U, 1U, 3U}) fetch(step, rank, fetched);
+  EXPECT_EQ(fetched, Endings(4, "value"));
+  fetch(step, 4, fetched);
+  step.settle();
+  EXPECT_EQ(fetched, Endings(5, "value"));
+  EXPECT_EQ(step.carried<Want>(), {"4>1"});
+}
+
+TEST(fetch, an_orphan_asks_its_nearest_living_ancestor) {
+  Random random;
+  FakeStep step(plane(4, 4, 1), 1, random);
+  Endings fetched;
+  fetch(step, 3, fetched);
+  step.settle();
+  step.sent.clear();
+  step.leave(2);
+  step.settle();
+  EXPECT_EQ(step.carried<Want>(), {"3>1"});
+  step.leave(0);
+  step.settle();
+  EXPECT_EQ(step.carried<Want>(), {"1>hub", "3>1"});
+}
+
+TEST(fetch, succeeds_whichever_nodes_go_and_whenever) {
+  Random random;
+  for (int trial = 0; trial < 200; ++trial) {
+    FakeStep step(plane(8, 8, 1), random.between(1, 3), random);
+    const Rank publisher = random.below(step.size());
+    Endings fetched;
+    Endings unheard;
+    size_t staying = 0;
+    for (const Rank rank : step.shuffled_ranks()) {
+      if (rank == publisher) publish(step, rank, "value", unheard);
+      const bool stays = random.one_in(2);
+      fetch(step, rank, stays ? fetched : unheard);
+      step.deliver_some();
+      if (stays) ++staying;
+      if (!stays) step.leave(rank);
+    }
+    step.settle();
+    EXPECT_EQ(fetched, Endings(staying, "value"));
+  }
+}
+
+TEST(fetch, a_timeout_or_a_cancellation_ends_only_its_own_wait) {
+  Random random;
+  FakeStep step(Placement{0, 1}, 2, random);
+  Endings fetched;
+  Endings published;
+  fetch(step, 1, fetched, 5s);
+  fetch(step, 1, fetched);
+  step.node(1).bulletin().cancel(fetch(step, 1, fetched, 1s));
+  step.advance(4999ms);
+  step.settle();
+  EXPECT_EQ(fetched, Endings());
+  step.advance(1ms);
+  step.settle();
+  EXPECT_EQ(fetched, {timed_out()});
+  publish(step, 0, "value", published);
+  step.settle();
+  EXPECT_EQ(fetched, {timed_out(), "value"});
+}
+
+TEST(fetch, what_was_published_in_time_is_found_however_slow_the_tree) {
+  Random random;
+  FakeStep step(plane(4, 4, 1), 1, random);
+  Endings fetched;
+  Endings published;
+  fetch(step, 3, fetched, 0s);
+  step.settle();
+  publish(step, 0, "value", published);
+  step.settle();
+  fetch(step, 3, fetched, 0s);
+  fetch(step, 3, fetched, 1ms);
+  step.advance(1s);
+  step.settle();
+  EXPECT_EQ(fetched, {timed_out(), "value", "value"});
+}
+
+TEST(fetch, a_key_is_published_once_and_outlives_its_node) {
+  Random random;
+  FakeStep step(Placement{0, 1}, 2, random);
+  Endings endings;
+  publish(step, 0, "first", endings);
+  step.settle();
+  step.leave(0);
+  publish(step, 1, "second", endings);
+  step.settle();
+  fetch(step, 1, endings);
+  step.settle();
+  EXPECT_EQ(endings,
+            {"", ending({MUSTER_ERR_EXISTS, R"(the key "key" is already published)"}), "first"});
+}
+
+TEST(fetch, a_ranks_waits_are_bounded) {
+  Random random;
+  FakeStep step(Placement{0, 0}, 2, random);
+  Endings fetched;
+  Endings published;
+  for (size_t wait = 0; wait < limits::kWaits; ++wait) fetch(step, 0, fetched);
+  EXPECT_REFUSED(fetch(step, 0, fetched), MUSTER_ERR_LIMIT,
+                 "rank 0 already waits for 1024 keys, which is the limit");
+  publish(step, 1, "value", published);
+  step.settle();
+  EXPECT_EQ(fetched, Endings(limits::kWaits, "value"));
+}
+
+TEST(hub, an_abort_keeps_its_code_and_never_turns_into_success) {
+  Random random;
+  const std::vector<std::pair<int, int>> codes{{0, 0}, {7, 7}, {-1, 255}, {256, 1}, {258, 2}};
+  for (const auto &[given, exit_code] : codes) {
+    FakeStep step(Placement{0, 1, 1}, 2, random);
+    step.node(1).attendance().abort(2, given, " no\ninput \n");
+    step.settle();
+    step.node(0).attendance().abort(0, 99, "a consequence");
+    step.settle();
+    EXPECT_EQ(step.exit_codes, {exit_code});
+    EXPECT_EQ(step.said, {sprint("rank 2 on n1 aborted with code {}: no\\ninput", given)});
+  }
+}
+
+TEST(hub, an_abort_without_a_code_takes_the_ranks_exit_status) {
+  Random random;
+  const std::vector<std::pair<int, int>> statuses{
+      {W_EXITCODE(42, 0), 42}, {W_EXITCODE(0, SIGABRT), 134}, {W_EXITCODE(0, 0), 1}};
+  for (const auto &[status, exit_code] : statuses) {
+    FakeStep step(Placement{0, 0}, 2, random);
+    step.node(0).attendance().abort(1, std::nullopt, "");
+    step.node(0).attendance().exited(1, status);
+    step.advance(1s);
+    step.settle();
+    EXPECT_EQ(step.exit_codes, {exit_code});
+    EXPECT_EQ(step.said, {sprint("rank 1 on n0 aborted with code {}", exit_code)});
+    EXPECT_EQ(step.carried<Abort>(), {"0>hub"});
+  }
+}
+
+TEST(hub, an_abort_without_a_code_waits_only_a_moment_for_the_exit) {
+  Random random;
+  FakeStep step(Placement{0}, 2, random);
+  step.node(0).attendance().abort(0, std::nullopt, "stuck");
+  step.advance(499ms);
+  step.settle();
+  EXPECT_EQ(step.said, Endings());
+  step.advance(1ms);
+  step.settle();
+  EXPECT_EQ(step.said, {"rank 0 on n0 aborted with code 1: stuck"});
+}
+
+TEST(hub, an_unreachable_node_ends_the_step_unless_it_was_leaving) {
+  Random random;
+  FakeStep step(Placement{0, 1, 2}, 2, random);
+  step.settle();
+  step.hub().receive(0, Unreachable{1, "Connection reset"});
+  step.leave(1);
+  step.settle();
+  step.advance(1s);
+  EXPECT_EQ(step.said, Endings());
+  step.hub().receive(2, Unreachable{0, "No route to host"});
+  step.advance(1s);
+  EXPECT_EQ(step.said, {"n2 cannot reach the agent on n0 at [::1]:6000: No route to host"});
+  EXPECT_EQ(step.exit_codes, {1});
+}
+
+TEST(hub, a_node_cannot_join_twice) {
+  Random random;
+  FakeStep step(Placement{0, 1}, 2, random);
+  step.settle();
+  const Join again{1, 2, 2, step.node(1).identity().entry, {}};
+  EXPECT_REFUSED(
+      step.hub().receive(1, again), MUSTER_ERR_PROTOCOL,
+      "n1 joined as node 1 of 2 with 2 ranks in all, which does not fit the other nodes");
+}
+
+TEST(hub, a_roster_must_have_each_rank_once) {
+  wire::Roster roster = roster_of({0, 1});
+  EXPECT_REFUSED(core::Layout(roster, 3), MUSTER_ERR_PROTOCOL, "no node claims rank 2");
+  roster[1].ranks.add(0);
+  EXPECT_REFUSED(core::Layout(roster, 2), MUSTER_ERR_PROTOCOL,
+                 "n1 claims rank 0, which is taken or beyond the step's 2");
+}
+
+}  // namespace
+}  // namespace muster::test

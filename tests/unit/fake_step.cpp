@@ -1,0 +1,172 @@
+#include "tests/unit/fake_step.hpp"
+
+namespace muster::test {
+namespace {
+
+uint32_t size_of(const wire::Roster &roster) {
+  size_t size = 0;
+  for (const wire::NodeEntry &entry : roster) size += entry.ranks.size();
+  return static_cast<uint32_t>(size);
+}
+
+std::string name_of(NodeId id) { return id == kHub ? "hub" : std::to_string(id); }
+
+}  // namespace
+
+Placement plane(uint32_t size, uint32_t nodes, uint32_t width) {
+  Placement placement(size);
+  for (Rank rank = 0; rank < size; ++rank) placement[rank] = rank / width % nodes;
+  return placement;
+}
+
+Placement any_placement(Random &random) {
+  const uint32_t nodes = random.between(1, 9);
+  const uint32_t each = random.between(1, 4);
+  if (random.one_in(2)) return plane(nodes * each, nodes, random.between(1, each));
+  Placement placement;
+  for (NodeId node = 0; node < nodes; ++node) {
+    placement.insert(placement.end(), random.between(1, 4), node);
+  }
+  if (random.one_in(2)) random.shuffle(placement);
+  return placement;
+}
+
+wire::Roster roster_of(const Placement &placement) {
+  wire::Roster roster(*std::max_element(placement.begin(), placement.end()) + 1);
+  for (Rank rank = 0; rank < placement.size(); ++rank) {
+    wire::NodeEntry &entry = roster[placement[rank]];
+    entry.host = sprint("n{}", placement[rank]);
+    entry.ranks.add(rank);
+    entry.component_size = static_cast<uint32_t>(placement.size());
+  }
+  return roster;
+}
+
+class FakeStep::Timer : public Scheduled {
+ public:
+  Timer(Timers &timers, Time due, std::function<void()> action)
+      : timers_(timers), action_(std::move(action)) {
+    timers.emplace(due, this);
+  }
+  ~Timer() override { cancel(); }
+
+  void fire() {
+    cancel();
+    std::exchange(action_, nullptr)();
+  }
+
+ private:
+  void cancel() {
+    std::erase_if(timers_, [this](const auto &entry) { return entry.second == this; });
+  }
+
+  Timers &timers_;
+  std::function<void()> action_;
+};
+
+class FakeStep::Port : public core::Outside {
+ public:
+  Port(FakeStep &step, NodeId self) : step_(step), self_(self) {}
+
+  void multicast(std::span<const NodeId> to, const core::Message &message) override {
+    for (const NodeId id : to) step_.post(self_, id, message);
+  }
+  Time now() const override { return step_.now_; }
+  Alarm after(Duration delay, std::function<void()> action) override {
+    return std::make_unique<Timer>(step_.timers_, now() + delay, std::move(action));
+  }
+
+ private:
+  FakeStep &step_;
+  NodeId self_;
+};
+
+FakeStep::FakeStep(const wire::Roster &roster, uint32_t fanout, Random &random)
+    : random_(random), layout_(roster, size_of(roster)) {
+  const auto port = [this](NodeId id) -> Port & {
+    return *ports_.emplace_back(std::make_unique<Port>(*this, id));
+  };
+  hub_.emplace(port(kHub), *this);
+  Settings settings;
+  settings.fanout = fanout;
+  const auto count = static_cast<uint32_t>(roster.size());
+  for (NodeId id = 0; id < count; ++id) {
+    const core::Node::Identity identity{"7.0", id, count, size(), roster[id]};
+    nodes_.push_back(std::make_unique<core::Node>(identity, settings, port(id)));
+    const Address address{"::1", static_cast<uint16_t>(6000 + id)};
+    post(id, kHub, wire::step::Join{id, count, size(), roster[id], address});
+  }
+}
+
+FakeStep::~FakeStep() = default;
+
+std::vector<Rank> FakeStep::shuffled_ranks() {
+  std::vector<Rank> ranks = RankSet::below(size()).list();
+  random_.shuffle(ranks);
+  return ranks;
+}
+
+void FakeStep::post(NodeId from, NodeId to, const core::Message &message) {
+  sent.push_back({from, to, wire::encode(message)});
+  if (is_gone(to)) {
+    queues_[{to, from}].emplace_back();
+    return;
+  }
+  links_.insert({{from, to}, {to, from}});
+  queues_[{from, to}].emplace_back(sent.back().bytes);
+}
+
+bool FakeStep::deliver_one() {
+  if (queues_.empty()) return false;
+  const auto queue = std::next(queues_.begin(), random_.below(queues_.size()));
+  const auto [from, to] = Link(queue->first);
+  const std::optional<Bytes> bytes = std::move(queue->second.front());
+  queue->second.pop_front();
+  if (queue->second.empty()) queues_.erase(queue);
+
+  if (is_gone(to)) return true;
+  if (bytes) {
+    const auto message = wire::decode<core::Message>(*bytes);
+    to == kHub ? hub().receive(from, message) : node(to).receive(from, message);
+  } else {
+    to == kHub ? hub().link_closed(from) : node(to).node_gone(from);
+  }
+  return true;
+}
+
+void FakeStep::deliver_some() {
+  for (uint32_t left = random_.below(4); left > 0; --left) deliver_one();
+}
+
+void FakeStep::settle() {
+  for (int delivered = 0; deliver_one(); ++delivered) EXPECT(delivered < 100000);
+}
+
+void FakeStep::advance(Duration time) {
+  const Time end = now_ + time;
+  while (!timers_.empty() && timers_.begin()->first <= end) {
+    now_ = timers_.begin()->first;
+    timers_.begin()->second->fire();
+  }
+  now_ = end;
+}
+
+void FakeStep::leave(NodeId id) {
+  post(id, kHub, wire::step::Leave{});
+  nodes_.at(id).reset();
+  for (const Link &link : links_) {
+    if (link.first == id) queues_[link].emplace_back();
+  }
+}
+
+std::vector<std::string> FakeStep::carried(size_t type) const {
+  std::vector<std::string> links;
+  for (const Sent &message : sent) {
+    if (wire::decode<uint8_t>(message.bytes) != type) continue;
+    links.push_back(name_of(message.from) + ">" + name_of(message.to));
+  }
+  std::sort(links.begin(), links.end());
+  return links;
+}
+
+}  // namespace muster::test

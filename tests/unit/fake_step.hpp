@@ -1,0 +1,88 @@
+// A whole step in one thread: the real hub and nodes, joined by queues, with a clock that moves
+// only when told to. Each link keeps its order, and which link delivers next is random.
+#pragma once
+
+#include <deque>
+
+#include "core/hub.hpp"
+#include "core/node.hpp"
+#include "tests/unit/test.hpp"
+
+namespace muster::test {
+
+// Each rank's node. Every node up to the highest has a rank.
+using Placement = std::vector<NodeId>;
+
+// Deals ranks to the nodes in turn, `width` at a time: 1 is cyclic, and `size / nodes` is block.
+Placement plane(uint32_t size, uint32_t nodes, uint32_t width);
+// Block, cyclic, plane, uneven or arbitrary.
+Placement any_placement(Random &random);
+// The hosts are n0, n1...
+wire::Roster roster_of(const Placement &placement);
+
+class FakeStep : public core::Launcher {
+ public:
+  struct Sent {
+    NodeId from;
+    NodeId to;
+    Bytes bytes;
+  };
+
+  // The nodes' Joins are on their way. The step is called "7.0".
+  FakeStep(const wire::Roster &roster, uint32_t fanout, Random &random);
+  FakeStep(const Placement &placement, uint32_t fanout, Random &random)
+      : FakeStep(roster_of(placement), fanout, random) {}
+  ~FakeStep() override;
+
+  uint32_t size() const { return layout_.size(); }
+  std::vector<Rank> shuffled_ranks();
+  core::Hub &hub() { return *hub_; }
+  core::Node &node(NodeId id) { return *nodes_.at(id); }
+  core::Node &node_of(Rank rank) { return node(layout_.node_of(rank)); }
+
+  // Delivers a few messages, or all of them and all that they cause.
+  void deliver_some();
+  void settle();
+  // Moves the clock and sets off what is due, but delivers nothing.
+  void advance(Duration time);
+
+  // What the node has sent still arrives. Its peers then find their links closed.
+  void leave(NodeId id);
+
+  // The links that have carried a message of this type, as "FROM>TO", sorted.
+  template <class Type>
+  std::vector<std::string> carried() const {
+    return carried(core::Message(Type{}).index());
+  }
+
+  std::vector<Sent> sent;
+  std::vector<std::string> said;
+  std::vector<int> exit_codes;
+
+ private:
+  class Port;
+  class Timer;
+  using Link = std::pair<NodeId, NodeId>;
+  using Timers = std::multimap<Time, Timer *>;
+
+  void say(const std::string &line) override { said.push_back(line); }
+  void end_step(int exit_code) override { exit_codes.push_back(exit_code); }
+
+  bool is_gone(NodeId id) const { return id != kHub && !nodes_.at(id); }
+  void post(NodeId from, NodeId to, const core::Message &message);
+  bool deliver_one();
+  std::vector<std::string> carried(size_t type) const;
+
+  Random &random_;
+  core::Layout layout_;
+  Time now_;
+  Timers timers_;
+  // Nothing in place of a message closes the link. No queue is empty.
+  std::map<Link, std::deque<std::optional<Bytes>>> queues_;
+  std::set<Link> links_;
+  std::vector<std::unique_ptr<Port>> ports_;
+  std::optional<core::Hub> hub_;
+  std::vector<std::unique_ptr<core::Node>> nodes_;
+};
+
+}  // namespace muster::test

@@ -1,0 +1,328 @@
+// What carries messages: the seal on a link, and a stream on the event loop.
+#include <sys/socket.h>
+
+#include "base/socket.hpp"
+#include "io/stream.hpp"
+#include "tests/unit/test.hpp"
+#include "wire/seal.hpp"
+#include "wire/step.hpp"
+
+namespace muster::test {
+namespace {
+
+using wire::Seal;
+
+constexpr View kSecret = "0123456789abcdef0123456789abcdef";
+constexpr View kAltered = "a message was altered on the way";
+constexpr View kStranger = "the other end belongs to another step";
+
+// One end of a link.
+struct End {
+  End(Seal::Role role, View secret, char nonce)
+      : seal(role, secret, Bytes(Seal::kNonceSize, nonce)) {
+    if (role == Seal::Role::dialer) output = seal.hello();
+  }
+
+  void receive(View bytes) {
+    input += bytes;
+    while (const size_t used = seal.open(input, output)) {
+      input.erase(0, used);
+      if (auto message = seal.take_message()) messages.push_back(std::move(*message));
+    }
+  }
+
+  Bytes sealed(View message) {
+    Bytes records;
+    do {
+      seal.seal_record(message, records);
+    } while (!message.empty());
+    return records;
+  }
+
+  Bytes take_output() { return std::exchange(output, {}); }
+
+  Seal seal;
+  Bytes input;
+  Bytes output;
+  std::vector<Bytes> messages;
+};
+
+struct Ends {
+  // Returns all that the dialer sent.
+  Bytes shake_hands() {
+    const Bytes hello = dialer.take_output();
+    acceptor.receive(hello);
+    dialer.receive(acceptor.take_output());
+    const Bytes proof = dialer.take_output();
+    acceptor.receive(proof);
+    return hello + proof;
+  }
+
+  End dialer{Seal::Role::dialer, kSecret, 'd'};
+  End acceptor{Seal::Role::acceptor, kSecret, 'a'};
+};
+
+void deliver_in_pieces(View bytes, End &to, size_t longest, Random &random) {
+  while (!bytes.empty()) {
+    const View piece = bytes.substr(0, 1 + random.below(longest));
+    to.receive(piece);
+    bytes.remove_prefix(piece.size());
+  }
+}
+
+TEST(seal, messages_pass_both_ways_in_any_chunking) {
+  Random random;
+  for (const size_t longest : {1U, 2U, 7U, 50U, 1000U}) {
+    Ends link;
+    deliver_in_pieces(link.dialer.take_output(), link.acceptor, longest, random);
+    deliver_in_pieces(link.acceptor.take_output(), link.dialer, longest, random);
+    EXPECT(link.dialer.seal.trusted());
+    EXPECT(!link.acceptor.seal.trusted());
+
+    std::vector<Bytes> messages{""};
+    for (int more = 0; more < 20; ++more) messages.push_back(random.bytes(random.below(200)));
+    Bytes up = link.dialer.take_output();
+    for (const Bytes &message : messages) up += link.dialer.sealed(message);
+    deliver_in_pieces(up, link.acceptor, longest, random);
+    EXPECT_EQ(link.acceptor.messages, messages);
+
+    Bytes down;
+    for (const Bytes &message : messages) down += link.acceptor.sealed(message);
+    deliver_in_pieces(down, link.dialer, longest, random);
+    EXPECT_EQ(link.dialer.messages, messages);
+  }
+}
+
+TEST(seal, a_message_can_span_records) {
+  Random random;
+  Ends link;
+  link.shake_hands();
+  constexpr size_t kRecord = Seal::kRecordSize;
+  for (const size_t size : {kRecord - 1, kRecord, kRecord + 1, 2 * kRecord, 20 * kRecord + 5}) {
+    const Bytes message = random.bytes(size);
+    deliver_in_pieces(link.dialer.sealed(message), link.acceptor, 100000, random);
+    EXPECT_EQ(std::exchange(link.acceptor.messages, {}), {message});
+  }
+}
+
+TEST(seal, neither_end_trusts_a_wrong_secret) {
+  Ends link{.acceptor = End(Seal::Role::acceptor, Bytes(32, 'x'), 'a')};
+  link.acceptor.receive(link.dialer.take_output());
+  EXPECT_REFUSED(link.dialer.receive(link.acceptor.take_output()), MUSTER_ERR_PROTOCOL,
+                 Bytes(kStranger));
+  EXPECT_REFUSED(link.acceptor.receive(link.dialer.take_output()), MUSTER_ERR_PROTOCOL,
+                 Bytes(kStranger));
+  EXPECT(!link.dialer.seal.trusted());
+  EXPECT(!link.acceptor.seal.trusted());
+}
+
+TEST(seal, no_altered_bit_gets_through) {
+  Ends link;
+  link.shake_hands();
+  const Bytes record = link.dialer.sealed("message");
+  for (size_t bit = 0; bit < 8 * record.size(); ++bit) {
+    note_case(std::to_string(bit));
+    Bytes altered = record;
+    altered[bit / 8] = static_cast<char>(altered[bit / 8] ^ (1 << bit % 8));
+    // The padding completes a record whose length has grown.
+    End acceptor = link.acceptor;
+    const Fault fault = FAULT_OF(acceptor.receive(altered + Bytes(Seal::kRecordSize, '\0')));
+    EXPECT(fault.message == kAltered || fault.code == MUSTER_ERR_LIMIT);
+    EXPECT_EQ(acceptor.messages.size(), 0);
+  }
+}
+
+TEST(seal, a_record_cannot_be_replayed_skipped_or_reflected) {
+  Ends link;
+  link.shake_hands();
+  const Bytes first = link.dialer.sealed("first");
+  const Bytes second = link.dialer.sealed("second");
+  EXPECT_REFUSED(End(link.acceptor).receive(second), MUSTER_ERR_PROTOCOL, Bytes(kAltered));
+  EXPECT_REFUSED(link.dialer.receive(first), MUSTER_ERR_PROTOCOL, Bytes(kAltered));
+  EXPECT_REFUSED(link.acceptor.receive(first + first), MUSTER_ERR_PROTOCOL, Bytes(kAltered));
+  EXPECT_EQ(link.acceptor.messages, {"first"});
+}
+
+TEST(seal, a_recorded_handshake_opens_no_other_link) {
+  const Bytes recorded = Ends().shake_hands();
+  End later(Seal::Role::acceptor, kSecret, 'b');
+  EXPECT_REFUSED(later.receive(recorded), MUSTER_ERR_PROTOCOL, Bytes(kStranger));
+}
+
+TEST(seal, a_version_mismatch_names_both_versions) {
+  Ends link;
+  const Bytes hello =
+      "muster" + wire::encode(wire::Versions{98, 99}) + Bytes(Seal::kNonceSize, 'd');
+  const wire::Versions ours = wire::step::kVersions;
+  EXPECT_REFUSED(link.acceptor.receive(hello), MUSTER_ERR_VERSION,
+                 sprint("the other end speaks protocol versions 98-99, but this node (muster {}) "
+                        "speaks {}-{}",
+                        MUSTER_VERSION, ours.oldest, ours.newest));
+  // So that the dialer can name them too.
+  EXPECT_EQ(link.acceptor.output, link.acceptor.seal.hello());
+}
+
+TEST(seal, another_protocol_is_refused_at_its_first_byte) {
+  Ends link;
+  EXPECT_REFUSED(link.acceptor.receive("G"), MUSTER_ERR_PROTOCOL, "the other end is not muster");
+  EXPECT_EQ(link.acceptor.output, "");
+}
+
+TEST(seal, neither_the_secret_nor_a_message_is_on_the_wire) {
+  Ends link;
+  constexpr View kMessage = "a unique id that nobody else may learn";
+  Bytes seen = link.shake_hands();
+  seen += link.dialer.sealed(kMessage) + link.acceptor.sealed(kMessage);
+  for (const View hidden : {kSecret, kMessage}) {
+    for (size_t at = 0; at + 6 <= hidden.size(); ++at) {
+      EXPECT_EQ(seen.find(hidden.substr(at, 6)), Bytes::npos);
+    }
+  }
+  const Bytes once = link.dialer.sealed(kMessage);
+  EXPECT(link.dialer.sealed(kMessage) != once);
+}
+
+TEST(golden, key_derivation) {
+  EXPECT_EQ(to_hex(wire::derive(kSecret, "context")), to_hex(golden("keys", "derived")));
+  EXPECT_REFUSED(wire::derive("short", "context"), MUSTER_ERR_SYSTEM,
+                 "libsodium cannot derive a key");
+}
+
+TEST(golden, sealed_link) {
+  Ends link;
+  EXPECT_EQ(link.dialer.seal.hello(), golden("keys", "dialer.hello"));
+  EXPECT_EQ(link.acceptor.seal.hello(), golden("keys", "acceptor.hello"));
+  link.acceptor.receive(golden("keys", "dialer.hello") + golden("keys", "dialer.records"));
+  EXPECT_EQ(link.acceptor.messages, {"from dialer"});
+  link.dialer.receive(golden("keys", "acceptor.hello") + golden("keys", "acceptor.records"));
+  EXPECT_EQ(link.dialer.messages, {"from acceptor"});
+}
+
+// A quiet stream as the agent has one, and the rank's end of its socket.
+struct Quiet : io::Stream::Handler {
+  explicit Quiet(size_t input_limit = SIZE_MAX) {
+    auto sockets = socket_pair();
+    rank = std::move(sockets.first);
+    stream.emplace(loop, std::move(sockets.second), *this, input_limit, io::Stream::Manner::quiet);
+  }
+
+  void on_progress() override {
+    if (consumes) consume();
+    loop.stop();
+  }
+
+  void on_closed(int error) override {
+    closed = error;
+    loop.stop();
+  }
+
+  void consume() {
+    received += stream->input();
+    stream->consume(stream->input().size());
+  }
+
+  void run_until(const std::function<bool()> &done) {
+    const Alarm deadline = loop.after(10s, [] { fail(MUSTER_ERR_TIMEOUT, "the stream stalled"); });
+    while (!done()) loop.run();
+  }
+
+  // As much as the socket takes at once.
+  size_t write(View bytes) const {
+    const ssize_t sent = send_some(rank.get(), bytes, {}, -1, MSG_DONTWAIT);
+    return sent < 0 ? 0 : static_cast<size_t>(sent);
+  }
+
+  io::Loop loop;
+  Fd rank;
+  std::optional<io::Stream> stream;
+  bool consumes = true;
+  Bytes received;
+  std::optional<int> closed;
+};
+
+TEST(stream, data_and_the_end_can_arrive_together) {
+  Quiet quiet;
+  EXPECT_EQ(quiet.write("last words"), 10);
+  quiet.rank.reset();
+  quiet.run_until([&] { return quiet.closed.has_value(); });
+  EXPECT_EQ(quiet.received, "last words");
+  EXPECT_EQ(quiet.closed, 0);
+  EXPECT(!quiet.stream->is_open());
+}
+
+TEST(stream, a_large_input_arrives_whole_and_once) {
+  const Bytes input = Random().bytes(2 << 20);
+  Quiet quiet;
+  for (size_t sent = 0; sent < input.size();) {
+    const size_t more = quiet.write(View(input).substr(sent));
+    EXPECT(more > 0);
+    sent += more;
+    quiet.run_until([&] { return quiet.received.size() >= sent; });
+  }
+  EXPECT_EQ(quiet.received, input);
+}
+
+TEST(stream, a_writer_of_single_bytes_is_never_blocked) {
+  const Bytes input = Random().bytes(2000);
+  for (const bool consumes : {true, false}) {
+    Quiet quiet;
+    quiet.consumes = consumes;
+    for (size_t sent = 0; sent < input.size(); ++sent) {
+      EXPECT_EQ(quiet.write(View(input).substr(sent, 1)), 1);
+      quiet.run_until([&] { return quiet.received.size() + quiet.stream->input().size() > sent; });
+    }
+    quiet.consume();
+    EXPECT_EQ(quiet.received, input);
+  }
+}
+
+TEST(stream, each_request_is_seen_once_between_replies) {
+  Quiet quiet;
+  for (int turn = 0; turn < 500; ++turn) {
+    const Bytes request = sprint("request {}", turn);
+    EXPECT_EQ(quiet.write(request), request.size());
+    quiet.run_until([&] { return !quiet.received.empty(); });
+    EXPECT_EQ(std::exchange(quiet.received, {}), request);
+    quiet.stream->write("re", share("ply"));
+    Bytes reply(5, '\0');
+    EXPECT(receive_all(quiet.rank.get(), reply));
+    EXPECT_EQ(reply, "reply");
+  }
+}
+
+TEST(stream, reading_stops_at_the_limit_and_resumes) {
+  Quiet quiet(4);
+  quiet.consumes = false;
+  EXPECT_EQ(quiet.write("full"), 4);
+  quiet.stream->catch_up();
+  EXPECT_EQ(quiet.write("more"), 4);
+  quiet.stream->catch_up();
+  EXPECT_EQ(quiet.stream->input(), "full");
+  quiet.stream->consume(4);
+  quiet.run_until([&] { return !quiet.stream->input().empty(); });
+  EXPECT_EQ(quiet.stream->input(), "more");
+}
+
+TEST(stream, the_end_follows_all_queued_output) {
+  const Bytes tail = Random().bytes(2 << 20);
+  Quiet quiet;
+  quiet.stream->write("head", share(tail));
+  EXPECT(!quiet.stream->flushed());
+  quiet.stream->finish();
+  Bytes output;
+  bool ended = false;
+  io::Watch reader(quiet.loop, quiet.rank.get(), [&] {
+    Bytes piece(65536, '\0');
+    const ssize_t got = receive_some(quiet.rank.get(), piece, nullptr);
+    EXPECT(got >= 0);
+    output.append(piece, 0, static_cast<size_t>(got));
+    ended = got == 0;
+    quiet.loop.stop();
+  });
+  reader.want(true, false);
+  quiet.run_until([&] { return ended; });
+  EXPECT_EQ(output, "head" + tail);
+}
+
+}  // namespace
+}  // namespace muster::test

@@ -1,0 +1,241 @@
+// The codec and the frames, and the bytes that other releases of muster depend on.
+#include <deque>
+
+#include "core/split.hpp"
+#include "tests/unit/test.hpp"
+#include "wire/frame.hpp"
+#include "wire/launch.hpp"
+#include "wire/local.hpp"
+#include "wire/step.hpp"
+
+namespace muster::test {
+namespace {
+
+using namespace wire;
+
+// Makes up a value of any type that the codec knows, and keeps the bytes that its views borrow.
+class Inventor {
+ public:
+  template <class T>
+  void fill(T &value) {
+    if constexpr (std::is_same_v<T, bool>) {
+      value = random_.one_in(2);
+    } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
+      value = static_cast<T>(random_.next());
+    } else if constexpr (std::is_convertible_v<T, View>) {
+      value = kept_.emplace_back(random_.bytes(random_.below(12)));
+    } else if constexpr (std::is_same_v<T, RankSet>) {
+      for (uint32_t left = random_.below(5); left > 0; --left) value.add(random_.below(12));
+    } else if constexpr (kIsA<T, std::vector>) {
+      for (uint32_t left = random_.below(4); left > 0; --left) fill(value.emplace_back());
+    } else if constexpr (kIsA<T, std::optional>) {
+      if (random_.one_in(2)) fill(value.emplace());
+    } else if constexpr (kIsA<T, std::variant>) {
+      choose(value, random_.below(std::variant_size_v<T>));
+    } else if constexpr (Record<T>) {
+      std::apply([this](auto &...field) { (this->fill(field), ...); }, T::fields(value));
+    }
+  }
+
+ private:
+  template <size_t Index = 0, class Variant>
+  void choose(Variant &value, size_t index) {
+    if (index == Index) return fill(value.template emplace<Index>());
+    if constexpr (Index + 1 < std::variant_size_v<Variant>) choose<Index + 1>(value, index);
+  }
+
+  Random random_;
+  std::deque<Bytes> kept_;
+};
+
+template <class T>
+void expect_round_trips() {
+  Inventor inventor;
+  for (int trial = 0; trial < 100; ++trial) {
+    T value{};
+    inventor.fill(value);
+    const Bytes bytes = encode(value);
+    note_case(to_hex(bytes));
+    EXPECT_EQ(encode(decode<T>(bytes)), bytes);
+    EXPECT_EQ(encode(decode<T>(bytes + "a field of a later release")), bytes);
+    for (auto end = bytes.begin(); end != bytes.end(); ++end) {
+      // A block of exactly this size, so that a sanitizer sees any read beyond it.
+      const std::vector<char> cut(bytes.begin(), end);
+      EXPECT_REFUSED(decode<T>(View(cut.data(), cut.size())), MUSTER_ERR_PROTOCOL,
+                     "a message ends too early");
+    }
+  }
+}
+
+// Noise can happen to be a message. What it decodes to must then be no larger, and stable.
+template <class T>
+void expect_to_survive_noise() {
+  Inventor inventor;
+  Random random;
+  int refused = 0;
+  for (int trial = 0; trial < 1000; ++trial) {
+    T value{};
+    inventor.fill(value);
+    Bytes bytes = random.one_in(2) ? encode(value) : random.bytes(random.between(1, 60));
+    bytes[random.below(bytes.size())] = static_cast<char>(random.next());
+    note_case(to_hex(bytes));
+    Bytes again;
+    if (const Fault fault = FAULT_OF(again = encode(decode<T>(bytes)))) {
+      EXPECT(fault.code == MUSTER_ERR_PROTOCOL || fault.code == MUSTER_ERR_VERSION);
+      ++refused;
+    } else {
+      EXPECT(again.size() <= bytes.size());
+      EXPECT_EQ(encode(decode<T>(again)), again);
+    }
+  }
+  EXPECT(refused > 300);
+}
+
+TEST(codec, step_messages_round_trip_and_no_truncation_does) {
+  expect_round_trips<step::Message>();
+}
+TEST(codec, requests_round_trip_and_no_truncation_does) { expect_round_trips<local::Request>(); }
+TEST(codec, briefs_round_trip_and_no_truncation_does) { expect_round_trips<launch::AgentBrief>(); }
+
+TEST(codec, noise_is_refused_without_a_crash) {
+  expect_to_survive_noise<step::Message>();
+  expect_to_survive_noise<local::Request>();
+  expect_to_survive_noise<Roster>();
+}
+
+TEST(codec, a_false_count_allocates_nothing) {
+  EXPECT_REFUSED(decode<Roster>("\xff\xff\xff\xff"), MUSTER_ERR_PROTOCOL,
+                 "a message ends too early");
+  EXPECT_REFUSED(decode<Bytes>("\xff\xff\xff\xff"), MUSTER_ERR_PROTOCOL,
+                 "a message ends too early");
+}
+
+TEST(codec, an_unknown_message_is_a_matter_of_versions) {
+  EXPECT_REFUSED(decode<step::Message>("\xff"), MUSTER_ERR_VERSION,
+                 "message type 255 is unknown to muster " MUSTER_VERSION);
+}
+
+TEST(codec, a_malformed_set_of_ranks_is_refused) {
+  using Runs = std::vector<RankSet::Run>;
+  for (const Runs &runs : {Runs{{3, 2}}, Runs{{0, 4}, {4, 6}}, Runs{{0, 4}, {5, 6}},
+                           Runs{{7, 8}, {0, 1}}, Runs{{0, UINT32_MAX}}}) {
+    EXPECT_REFUSED(decode<RankSet>(encode(runs)), MUSTER_ERR_PROTOCOL,
+                   "a set of ranks is malformed");
+  }
+}
+
+TEST(codec, two_ends_use_the_newest_version_that_they_share) {
+  EXPECT_EQ(common_version({1, 3}, "me", {2, 5}, "you"), 3);
+  EXPECT_EQ(common_version({2, 5}, "me", {1, 2}, "you"), 2);
+  EXPECT_REFUSED(common_version({3, 4}, "the agent", {1, 2}, "libmuster"), MUSTER_ERR_VERSION,
+                 "libmuster speaks protocol versions 1-2, but the agent (muster " MUSTER_VERSION
+                 ") speaks 3-4");
+}
+
+TEST(codec, a_frame_appears_only_when_it_is_whole) {
+  const Bytes bytes = frame(uint16_t{0x6261}, 3) + "cde";
+  EXPECT_EQ(bytes, "\5\0\0\0abcde"sv);
+  for (size_t size = 0; size < bytes.size(); ++size) {
+    EXPECT_EQ(peek_frame(View(bytes).substr(0, size), 5), std::nullopt);
+  }
+  EXPECT_EQ(peek_frame(bytes + "next", 5), "abcde");
+  EXPECT_REFUSED(peek_frame(bytes.substr(0, kFrameHeader), 4), MUSTER_ERR_LIMIT,
+                 "a message of 5 bytes is over the limit of 4");
+}
+
+// Within a sample every field differs, so that no two can change places unnoticed.
+template <class T>
+void expect_golden(View file, View name, const T &sample) {
+  note_case(name);
+  const Bytes pinned = golden(file, name);
+  EXPECT_EQ(to_hex(encode(sample)), to_hex(pinned));
+  EXPECT_EQ(to_hex(encode(decode<T>(pinned))), to_hex(pinned));
+}
+
+constexpr GroupId kGroup = 0x0102030405060708;
+constexpr Call kCall{Operation::broadcast, 128, 6};
+
+RankSet sample_ranks() { return RankSet::of(std::vector<Rank>{4, 5, 6, 9}); }
+NodeEntry sample_entry() { return {"n1", sample_ranks(), 4, 12}; }
+Address sample_address() { return {"::1", 4242}; }
+
+TEST(golden, step_messages) {
+  using namespace step;
+  const auto pin = [](View name, const Message &sample) { expect_golden("step", name, sample); };
+  const Fault fault{MUSTER_ERR_MISMATCH, "no"};
+  pin("Join", Join{1, 3, 16, sample_entry(), sample_address()});
+  pin("Leave", Leave{});
+  pin("Greet", Greet{1});
+  pin("Locate", Locate{2});
+  pin("Located", Located{2, sample_address()});
+  pin("Located.gone", Located{2, std::nullopt});
+  pin("Unreachable", Unreachable{2, "why"});
+  pin("Gather", Gather{kGroup, 9, kCall, 5, fault, "parts"});
+  pin("Result", Result{kGroup, 9, fault, "parts"});
+  pin("Want", Want{shelved(Shelf::roster)});
+  pin("Found", Found{shelved(Shelf::user, "key"), "a\0b"sv});
+  pin("Ask", Ask{9, Verb::peek, "key", "value"});
+  pin("Answer", Answer{9, fault, "value"});
+  pin("Abort", Abort{5, -2, "why"});
+  pin("Broken", Broken{"why"});
+}
+
+TEST(golden, what_step_messages_carry) {
+  using step::Verb;
+  expect_golden("step", "Part", Part{5, "part"});
+  expect_golden("step", "Entry", Entry{"space", "key", "value"});
+  expect_golden("step", "Roster", Roster{sample_entry()});
+  expect_golden("step", "Choice", core::Choice{1, -2, 3, 4, 5});
+  expect_golden("step", "Operations",
+                std::vector{Operation::fence, Operation::allgather, Operation::broadcast,
+                            Operation::split, Operation::ring, Operation::peer_addresses,
+                            Operation::nccl_id, Operation::allreduce});
+  expect_golden("step", "Verbs",
+                std::vector{Verb::publish, Verb::peek, Verb::publish_name, Verb::lookup_name,
+                            Verb::unpublish_name});
+}
+
+TEST(golden, local_requests) {
+  using namespace local;
+  const auto pin = [](View name, const Request &sample) { expect_golden("local", name, sample); };
+  pin("Put", Put{kGroup, 9, true, {"space", "key", "value"}});
+  pin("Fence", Fence{kGroup});
+  pin("OpenTable", OpenTable{kGroup});
+  pin("Exchange", Exchange{kGroup, kCall, "part"});
+  pin("Split", Split{kGroup, 1, -2, 3});
+  pin("Release", Release{kGroup});
+  pin("Publish", Publish{"key", "value"});
+  pin("Fetch", Fetch{"key", -1});
+  pin("Describe", Describe{});
+  pin("Ticket", Ticket{kGroup, 9, 5, 6});
+  pin("Abort", Abort{-2, "why"});
+}
+
+TEST(golden, local_greetings_and_answers) {
+  using namespace local;
+  using Action = Variable::Action;
+  expect_golden("local", "Hello", Hello{kMagic, {1, 3}, Purpose::launch, 5});
+  expect_golden("local", "Purposes", std::vector{Purpose::native, Purpose::pmi, Purpose::launch});
+  expect_golden("local", "Welcome",
+                Welcome{1, "7.0", 16, 2, 3, sample_ranks(), "::1", {6000, 6100}});
+  expect_golden(
+      "local", "Variables",
+      Variables{
+          {Action::set, "A", "1"}, {Action::set_if_absent, "B", "2"}, {Action::unset_prefix, "C"}});
+  expect_golden("local", "Membership", Membership{kGroup, {6, 5}});
+  expect_golden("local", "Fault", Fault{MUSTER_ERR_MISMATCH, "no"});
+}
+
+TEST(golden, launch_briefs) {
+  using namespace launch;
+  expect_golden("launch", "HubBrief", HubBrief{{1, 3}, "secret", "stats=on", true});
+  expect_golden(
+      "launch", "AgentBrief",
+      AgentBrief{
+          {1, 3}, "secret", "stats=on", sample_address(), "sock", "7.0", 2, 3, 16, sample_entry()});
+  expect_golden("launch", "Ending", Ending{-2});
+  expect_golden("launch", "TaskExit", TaskExit{3, 0x100});
+}
+
+}  // namespace
+}  // namespace muster::test
