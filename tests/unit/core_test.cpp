@@ -200,6 +200,7 @@ TEST(collective, a_mismatch_fails_every_rank_and_their_puts_survive_it) {
                   : fence(step, rank, endings);
       step.deliver_some();
     }
+    step.advance(1ms);
     put(step, 0, "0", "newer");
     step.settle();
     EXPECT_EQ(endings, Endings(step.size(), endings.at(0)));
