@@ -192,9 +192,10 @@ TEST(settings, a_refusal_says_what_is_right_and_changes_nothing) {
       {"stats", "stats needs a value: write stats=VALUE, which is on or off"},
       {"interface=ib0,stats", "stats needs a value: write stats=VALUE, which is on or off"}};
   for (const auto &[mistake, advice] : refusals) {
-    note_case(mistake);
+    const std::string pairs = sprint("timeout=5,{}", mistake);
+    note_case(pairs);
     Settings settings;
-    EXPECT_REFUSED(settings.apply(sprint("timeout=5,{}", mistake), "--muster"), MUSTER_ERR_ARGUMENT,
+    EXPECT_REFUSED(settings.apply(pairs, "--muster"), MUSTER_ERR_ARGUMENT,
                    sprint("--muster: {}", advice));
     EXPECT_EQ(settings, Settings());
   }
