@@ -1,0 +1,174 @@
+libmuster(3)
+
+# NAME
+
+libmuster - find the other ranks of a job, share keys, and reduce vectors
+
+# SYNOPSIS
+
+```
+#include <muster/muster.h>   /* C */
+#include <muster/nccl.h>     /* muster_nccl_unique_id() */
+#include <muster/muster.hpp> /* C++20: muster::Group, muster::Error */
+
+cc program.c $(pkg-config --cflags --libs muster)
+```
+
+# DESCRIPTION
+
+A handle stands for a set of ranks: the world, or a subgroup. Every rank of a
+handle must make its collective calls, in the same order. A handle may be used
+from several threads at once, but does not survive *fork*(2). The library never
+exits, prints or takes a signal.
+
+## Handles
+
+```
+int muster_init(muster_t **m);
+int muster_finalize(muster_t *m);
+int muster_split(muster_t *m, int color, int key, muster_t **group);
+int muster_abort(muster_t *m, int exit_code, const char *message);
+int muster_rank(const muster_t *m);
+int muster_size(const muster_t *m);
+int muster_local_rank(const muster_t *m);
+int muster_local_size(const muster_t *m);
+int muster_node(const muster_t *m);
+int muster_node_count(const muster_t *m);
+```
+
+*muster_init*() gives the world, without waiting for other ranks. With no
+launcher the world has one rank. *muster_finalize*() frees any handle, and is
+not collective.
+
+*muster_split*() is collective. Ranks that pass the same _color_ form a
+subgroup, numbered by _key_ and then by rank. A negative _color_ gives null.
+
+*muster_abort*() asks for the step to end with _exit_code_, and with _message_
+on srun's stderr. It returns, and the caller should then exit.
+
+The other calls return a number, or -1 for a null handle. The local ones count
+the handle's ranks on this node. Nodes are counted across the whole step.
+
+## Keys
+
+```
+int muster_put(muster_t *m, const char *key, const void *value,
+               size_t size);
+int muster_fence(muster_t *m);
+int muster_get(muster_t *m, const char *key, void *value,
+               size_t capacity, size_t *size);
+int muster_publish(muster_t *m, const char *key, const void *value,
+                   size_t size);
+int muster_fetch(muster_t *m, const char *key, void *value,
+                 size_t capacity, size_t *size);
+```
+
+A put becomes visible to every rank of the handle at the next *muster_fence*(),
+which is collective. The last write wins; within one fence, the highest rank's.
+Each subgroup has its own keys.
+
+*muster_get*() copies from the node's shared memory, and appends no NUL. An
+absent key fails at once. _size_ may be null; it gets the value's length even if
+_capacity_ is too small.
+
+Published keys are one set for the step, and need no fence. Each is published
+once. *muster_fetch*() waits for one.
+
+*muster_put_bytes*(), *muster_get_bytes*(), *muster_publish_bytes*() and
+*muster_fetch_bytes*() take a _key_size_ after the key, which may then hold
+NULs. The last also takes _timeout_ms_: 0 only asks, and *MUSTER_FOREVER* waits.
+
+A key has at most *MUSTER_MAX_KEY* (4096) bytes, and a value at most
+*MUSTER_MAX_VALUE* (16 MiB).
+
+## Collectives
+
+```
+int muster_allgather(muster_t *m, const void *mine, size_t size,
+                     void *all);
+int muster_broadcast(muster_t *m, void *buffer, size_t size, int root);
+int muster_peer_addresses(muster_t *m, int *listener,
+                          muster_address_t *all);
+int muster_allreduce(muster_t *m, const void *in, void *out,
+                     size_t count, muster_type_t type, muster_op_t op);
+int muster_nccl_unique_id(muster_t *m, ncclUniqueId *id);
+```
+
+*muster_allgather*() fills _all_ with each rank's _size_ bytes, in rank order.
+*muster_broadcast*() copies _root_'s _buffer_ to every rank's. In both, _size_
+is at most *MUSTER_MAX_VALUE*.
+
+*muster_peer_addresses*() binds a TCP listener, and fills _all_ with each rank's
+numeric _host_ and _port_, all already listening. The caller closes _listener_.
+Anyone on the network can connect to it.
+
+*muster_allreduce*() gives every rank the same bits. _in_ may equal _out_. The
+types are *MUSTER_INT8* to *MUSTER_INT64*, *MUSTER_UINT8* to *MUSTER_UINT64*,
+*MUSTER_FLOAT32* and *MUSTER_FLOAT64*. The operations are *MUSTER_SUM*,
+*MUSTER_PRODUCT*, *MUSTER_MIN* and *MUSTER_MAX*. Integers wrap around.
+
+*muster_nccl_unique_id*() gives every rank a new id, for one communicator. The
+handle's rank 0 makes it, and must stay until every rank's *ncclCommInitRank*()
+has returned. It uses the NCCL that the program has linked or loaded, else the
+file that *MUSTER_NCCL_LIBRARY* names, else libnccl.so.2.
+
+# RETURN VALUE
+
+```
+const char *muster_strerror(int error);
+const char *muster_last_error(void);
+const char *muster_version(void);
+```
+
+Calls return *MUSTER_OK* (0) or an error number. *muster_strerror*() gives a
+fixed text for the number, and *muster_last_error*() the detail of this thread's
+latest failed call. *muster_version*() gives the library's version. Do not free
+these strings.
+
+# ERRORS
+
+*MUSTER_ERR_ARGUMENT*
+	A null pointer, an empty key, or a rank out of range.
+
+*MUSTER_ERR_NOT_FOUND*
+	No such key.
+
+*MUSTER_ERR_TOO_SMALL*
+	The buffer is too small. Nothing was copied.
+
+*MUSTER_ERR_EXISTS*
+	The key is already published.
+
+*MUSTER_ERR_LIMIT*
+	A size or a count is past its limit.
+
+*MUSTER_ERR_TIMEOUT*
+	The time ran out.
+
+*MUSTER_ERR_MISMATCH*
+	Ranks disagree about a collective call.
+
+*MUSTER_ERR_LOST*
+	A rank, a node or the agent is gone.
+
+*MUSTER_ERR_NO_LAUNCHER*
+	This is one task of several, launched without muster.
+
+*MUSTER_ERR_VERSION*
+	Two parts of muster share no protocol version.
+
+*MUSTER_ERR_PROTOCOL*
+	A message was malformed.
+
+*MUSTER_ERR_SYSTEM*, *MUSTER_ERR_NO_MEMORY*
+	A system call or an allocation failed.
+
+*MUSTER_ERR_UNSUPPORTED*
+	muster does not serve the request.
+
+*MUSTER_ERR_NCCL*
+	libnccl is missing, or reported an error.
+
+# SEE ALSO
+
+*muster*(1), *muster*(7)

@@ -1,0 +1,102 @@
+muster(7)
+
+# NAME
+
+muster - wire-up for the ranks of a Slurm step
+
+# SYNOPSIS
+
+*srun --mpi=muster* ...++
+*srun*|*sbatch*|*salloc* *--muster*[=_name_=_value_,...] ...
+
+# DESCRIPTION
+
+muster lets the tasks of a step find each other. It serves PMI-1, PMI-2 and PMIx
+clients, and so MPI programs, as well as *libmuster*(3) and *muster*(1). A hub
+runs beside srun and an agent on each node, all as the job's user.
+
+*SLURM_MPI_TYPE=muster*, and *MpiDefault=muster* in slurm.conf, turn it on too.
+*--muster* wins over another MPI plugin.
+
+A step whose fence or other collective waits for a rank that has ended is ended,
+with a message that names the rank.
+
+# SETTINGS
+
+Settings come from the plugstack.conf line, then *PMI_FANOUT*, then
+*MUSTER_OPTIONS*, then *--muster*; the later wins. A mistake is refused before
+anything is launched. A _time_ is 90 (seconds), 250ms, 2m, 1.5h, 1:30 or *none*.
+
+*fanout*=_count_
+	Children of each agent in a tree, from 1 to 4096. Default: 32.
+
+*warn*=_time_
+	How long a wait lasts before the ranks that it lacks are named.
+	Default: 60s.
+
+*timeout*=_time_
+	How long a wait may last. Default: *none*.
+
+*on-failure*=*end*|*continue*
+	Whether a wait that cannot finish ends the step, or gives the waiters an
+	error. Default: *end*.
+
+*interface*=_name_[+_name_...]
+	Where agents and ranks listen, such as ib0 or eth\*. With the default,
+	*auto*, a node uses the address from which it reaches srun. Set it if that
+	is a loopback address, or the other nodes cannot reach it.
+
+*ports*=_first_-_last_
+	Their ports, within 1024-65535. Default: *auto*. The hub's port is in
+	Slurm's *SrunPortRange*.
+
+*env*, *torch-store*, *stats*
+	Accepted and checked, but without effect.
+
+# ENVIRONMENT
+
+Each task gets:
+
+*MUSTER_RANK*, *MUSTER_SIZE*
+	Its rank, and the number of ranks.
+
+*MUSTER_LOCAL_RANK*, *MUSTER_LOCAL_SIZE*
+	The same, on its node.
+
+*MUSTER_NODE*, *MUSTER_NODE_COUNT*
+	Its node's number from 0, and the number of nodes.
+
+*MUSTER_AGENT*, *MUSTER_EXPORTED*
+	The name of the agent's socket, and the names of the variables that muster
+	set.
+
+*PMI_FD*, *PMI_RANK*, *PMI_SIZE*, *PMI_JOBID*, *PMIX\_*...
+	What PMI and PMIx clients look for.
+
+*MPIR_CVAR_PMI_VERSION*, *I_MPI_NODEMAP_ALGORITHM*
+	What MPICH and Intel MPI need, unless they are set already.
+
+A container must keep these variables and the host's network namespace.
+
+# FILES
+
+_plugstack.conf_
+	Enables muster, with the line *optional*
+	_prefix_/lib/slurm/spank_muster.so [_name_=_value_...]
+
+_prefix_/lib/slurm/mpi_muster.so
+	Must be in Slurm's *PluginDir* for *--mpi=muster*, and be built for that
+	very release of Slurm.
+
+_prefix_/lib/muster/compat
+	Drop-ins for Slurm's libpmi and libpmi2, chosen with *LD_LIBRARY_PATH*.
+
+# LIMITS
+
+There is no spawn. muster does not act on a rank that dies while the others wait
+inside MPI, NCCL or *muster_allreduce*().
+
+# SEE ALSO
+
+*muster*(1), *libmuster*(3), *srun*(1), *spank*(8), and the doc folder of
+muster's source.
