@@ -35,7 +35,7 @@ anything is launched. A _time_ is 90 (seconds), 250ms, 2m, 1.5h, 1:30 or *none*.
 	Default: 60s.
 
 *timeout*=_time_
-	How long a wait may last. Default: *none*.
+	How long a wait lasts before it ends the step. Default: *none*.
 
 *on-failure*=*end*|*continue*
 	Whether a wait that cannot finish ends the step, or gives the waiters an
@@ -98,5 +98,5 @@ inside MPI, NCCL or *muster_allreduce*().
 
 # SEE ALSO
 
-*muster*(1), *libmuster*(3), *srun*(1), *spank*(8), and the doc folder of
+*muster*(1), *libmuster*(3), *srun*(1), and the doc folder of
 muster's source.
