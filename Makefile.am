@@ -201,3 +201,4 @@ uninstall-local:
 
 include tests/unit/Makefile.inc
 include src/compat/Makefile.inc
+include doc/man/Makefile.inc

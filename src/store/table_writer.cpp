@@ -103,13 +103,18 @@ void TableWriter::apply(std::span<const Record> records) {
 // Every node holds the same keys, so all refuse the same fence.
 void TableWriter::check_limit(std::span<const Record> records, size_t bytes) const {
   if (file_.live + bytes <= limit_) return;
-  std::map<std::pair<View, View>, const Record *> winners;
-  for (const Record &record : records) winners[{record.key.space, record.key.name}] = &record;
-  size_t live = file_.live;
-  for (const auto &[key, record] : winners) {
-    live += layout::size_of(*record);
-    if (const auto old = file_.table.find(record->key))
-      live -= layout::size_of({record->key, *old});
+  std::map<View, std::map<View, size_t>> sizes;
+  const auto count = [&](const Record &record) {
+    if (record.key.name.empty()) return sizes[record.key.space].clear();
+    sizes[record.key.space][record.key.name] = layout::size_of(record);
+  };
+  for (size_t slot = 0; slot < file_.table.slot_count(); ++slot) {
+    if (const auto record = file_.table.at(slot)) count(*record);
+  }
+  for (const Record &record : records) count(record);
+  size_t live = 0;
+  for (const auto &[space, names] : sizes) {
+    for (const auto &[name, size] : names) live += size;
   }
   if (live > limit_) {
     fail(MUSTER_ERR_LIMIT,
