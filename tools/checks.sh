@@ -1,1 +1,206 @@
 # shellcheck shell=bash
+# For ./dev: runs the tests and the linters, counts the results, and formats the sources.
+
+top=${top:?}
+
+default_parts=(unit local sanitize cluster lint)
+lint_packages=(clang-format clang-tidy shellcheck libpmix-dev)
+
+# One line for each result so far: passed, failed or skipped, then what it was.
+tally=/dev/null
+
+record() { echo "$1 $2" >>"$tally"; }
+
+count() { grep -c "^$1 " "$tally" || true; }
+
+# Shows and records the TAP on stdin. Fails unless there were as many results as planned.
+read_tap() {
+  local label=$1 line planned=0 seen=0
+  while IFS= read -r line; do
+    echo "$line"
+    case $line in
+      1..[0-9]*) planned=${line#1..} && continue ;;
+      "not ok "*) record failed "$label: ${line#not ok }" ;;
+      "ok "*" # "[Ss][Kk][Ii][Pp]*) record skipped "$label: ${line#ok }" ;;
+      "ok "*) record passed "$label: ${line#ok }" ;;
+      *) continue ;;
+    esac
+    seen=$((seen + 1))
+  done
+  ((seen > 0)) && [ "$seen" = "$planned" ]
+}
+
+# run_bats LABEL COMMAND...: counts the TAP that COMMAND prints, and fails if it does.
+# Stopping short, or failing without a "not ok", counts as one failure.
+run_bats() {
+  local label=$1 failed_before
+  shift
+  failed_before=$(count failed)
+  echo "# $label"
+  if "$@" </dev/null | read_tap "$label"; then return 0; fi
+  (($(count failed) > failed_before)) || record failed "$label: did not run to its end"
+  return 1
+}
+
+# as_tap NAME COMMAND...: a command as one test.
+as_tap() {
+  local name=$1
+  shift
+  echo 1..1
+  if "$@" >&2; then echo "ok 1 $name"; else echo "not ok 1 $name" && return 1; fi
+}
+
+# unit_tests VARIANT
+unit_tests() {
+  local log=$top/build/$1/unit-tests.tap status=0
+  rm -f "$log"
+  CK_TAP_LOG_FILE_NAME=$log quietly make -C "build/$1" -j"$(nproc)" check || status=$?
+  cat "$log" && return "$status"
+}
+
+# local_tests VARIANT [BATS_OPTION...]
+local_tests() {
+  PREFIX=$top/build/$1/prefix PROGRAMS=$top/build/$1/programs bats --tap "${@:2}" tests/local
+}
+
+# Records the skip if there can be no lab.
+lab_or_skip() {
+  can_make_lab && return
+  record skipped "$1: the throw-away Slurm needs root, with the right to make namespaces"
+  return 1
+}
+
+need_nccl() { use_nccl || { download_nccl && use_nccl; }; }
+
+part_unit() {
+  build release
+  run_bats unit unit_tests release
+}
+
+part_local() {
+  build release
+  build_programs release native pmi2_cases
+  run_bats local local_tests release
+}
+
+part_sanitize() {
+  build sanitize
+  build_programs sanitize native pmi2_cases
+  run_bats "sanitized unit" unit_tests sanitize || true
+  run_bats "sanitized local" local_tests sanitize --filter-tags '!release'
+}
+
+part_cluster() {
+  lab_or_skip cluster || return 0
+  need_nccl
+  build release
+  build_programs release all
+  run_bats cluster in_lab release 4 bats --tap "$top/tests/cluster"
+}
+
+part_clients() {
+  lab_or_skip clients || return 0
+  need_nccl
+  build release
+  build_programs release all
+  # shellcheck source=/dev/null
+  source tools/clients.sh
+  install_clients
+  run_bats clients in_lab release 4 bats --tap "$top/tests/clients"
+}
+
+# sources PATTERN...: the project's files with such names. It may be a tarball, so not by git.
+sources() {
+  local pattern
+  for pattern; do find doc include plugin src tests tools -type f -name "$pattern"; done | sort
+}
+
+c_sources() { sources '*.c' '*.h' '*.cpp' '*.hpp'; }
+
+install_lint_tools() {
+  install_packages "${lint_packages[@]}"
+  install_python_tool ruff ruff==0.6.9
+}
+
+# tidy FILE...: C or C++, each with the flags that it is built with.
+tidy() {
+  local flags
+  read -ra flags <<<"$(pkg-config --cflags-only-I pmix mpich check libsodium | sed 's/-I/-isystem/g')"
+  flags+=(-Iinclude -Isrc -I. -Ibuild/release -DMUSTER_VERSION='"0"' -DWITH_MUSTER
+    -Wall -Wextra -Wno-unused-parameter)
+  # shellcheck disable=SC2016
+  printf '%s\n' "$@" | xargs -P "$(nproc)" -I{} bash -c '
+    [[ $0 == *.c ]] && standard=gnu17 || standard=c++20
+    output=$(clang-tidy --quiet "$0" -- -std=$standard "$@" 2>&1) || { echo "$output"; exit 1; }
+  ' {} "${flags[@]}"
+}
+
+part_lint() {
+  local formatted compiled scripts
+  install_lint_tools
+  build release
+  mapfile -t formatted < <(c_sources)
+  mapfile -t compiled < <(sources '*.c' '*.cpp')
+  mapfile -t scripts < <(sources '*.sh' '*.bash' '*.bats')
+  lint clang-format clang-format --dry-run --Werror "${formatted[@]}"
+  lint shellcheck shellcheck --external-sources dev .ci/run tests/lab "${scripts[@]}"
+  lint "ruff check" build/venv/bin/ruff check --quiet
+  lint "ruff format" build/venv/bin/ruff format --quiet --diff
+  lint clang-tidy tidy "${compiled[@]}"
+}
+
+lint() { run_bats lint as_tap "$@" || true; }
+
+# Bash ignores `set -e` anywhere inside a condition, so the part cannot be run in one.
+run_part() {
+  local failed_before status
+  failed_before=$(count failed)
+  set +e
+  (
+    set -e
+    install_packages "${test_packages[@]:?}"
+    "part_$1"
+  )
+  status=$?
+  set -e
+  ((status == 0 || $(count failed) > failed_before)) || record failed "$1: could not be set up"
+}
+
+# Lists what did not pass, and prints the totals. In CI a skip is a failure too.
+summarize() {
+  local skipped line
+  skipped=$(count skipped)
+  line="$(count passed) passed, $(count failed) failed"
+  ((skipped == 0)) || line+=", $skipped skipped"
+  echo
+  grep -v '^passed ' "$tally" || true
+  if [ "${CI:-}" = true ] && ((skipped > 0)); then
+    printf '%s\n' "with CI=true, nothing may be skipped" "$line"
+    return 1
+  fi
+  echo "$line"
+  (($(count failed) == 0))
+}
+
+start_tally() {
+  tally=$(mktemp)
+  trap 'rm -f "$tally"' EXIT
+}
+
+run_tests() {
+  local part
+  (($# > 0)) || set -- "${default_parts[@]}"
+  for part; do
+    declare -F "part_$part" >/dev/null ||
+      die "there is no part '$part'; the parts are ${default_parts[*]} and clients"
+  done
+  start_tally
+  for part; do run_part "$part"; done
+  summarize
+}
+
+format_sources() {
+  install_lint_tools
+  c_sources | xargs clang-format -i
+  build/venv/bin/ruff format --quiet
+}
