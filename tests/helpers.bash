@@ -32,3 +32,53 @@ expect_output() { expect "output: $1" test "$output" = "$1"; }
 expect_sorted() { expect "these lines in any order: $1" test "$(sort <<<"$output")" = "$(sort <<<"$1")"; }
 expect_text() { expect "the text: $1" contains "$output" "$1"; }
 expect_no_text() { expect "no text: $1" lacks "$output" "$1"; }
+
+# passes COUNT COMMAND...: the command succeeds, and each of COUNT ranks prints only "ok".
+passes() {
+  local count=$1
+  shift
+  run "$@"
+  expect_output "$(repeated "$count" ok)"
+  expect_status 0
+}
+
+# gives STATUS OUTPUT COMMAND...: exactly this status, and these lines in any order.
+gives() {
+  local wanted_status=$1 wanted_lines=$2
+  shift 2
+  run "$@"
+  expect_sorted "$wanted_lines"
+  expect_status "$wanted_status"
+}
+
+lines_of() { printf '%s\n' "$@"; }
+
+# repeated COUNT LINE
+repeated() { for _ in $(seq "$1"); do echo "$2"; done; }
+
+# A condition that something already under way will bring about.
+eventually() {
+  for _ in $(seq 600); do
+    if "$@"; then return 0; fi
+    sleep 0.05
+  done
+  echo "never came true: $*"
+  return 1
+}
+
+# What `muster check` prints, without the step's name and the times.
+without_particulars() { sed -E 's/^step [^:]+: //; s/ +ok +[0-9.]+ ms$/: ok/' <<<"$output"; }
+
+# expect_check LINE...: `muster check` printed this layout, and passed.
+expect_check() {
+  expect_status 0
+  output=$(without_particulars)
+  expect_output "$(lines_of "$@" \
+    {"put, fence, get","publish, fetch",allgather,split,allreduce,PMI}": ok")"
+}
+
+# in_other_lab [LAB_OPTION...] FUNCTION: runs a function in a cluster of its own, of two nodes.
+in_other_lab() {
+  timeout --signal=KILL 120 "$TESTS/lab" --nodes 2 --muster "$PREFIX" --share "$TESTS" \
+    --share "$PROGRAMS" "${@:1:$#-1}" bash -c "$(declare -f); ${*: -1}"
+}

@@ -1,0 +1,56 @@
+#!/usr/bin/env bats
+# The links between a step's own hub and agents, on the lab's own network.
+# shellcheck disable=SC2016
+
+load ../helpers
+
+# Copies to the file `traffic` every frame that n2 sends or gets while a command runs.
+record_traffic() {
+  python3 - "$@" <<'PYTHON'
+import socket, subprocess, sys
+
+EVERY_PROTOCOL = 3
+wire = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(EVERY_PROTOCOL))
+wire.bind(("v2", EVERY_PROTOCOL))
+wire.settimeout(0.1)
+command = subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL)
+with open("traffic", "wb") as traffic:
+    while True:
+        try:
+            traffic.write(wire.recv(1 << 17))
+        except socket.timeout:
+            if command.poll() is not None:
+                sys.exit(command.returncode)
+PYTHON
+}
+
+setup() { cd "$(as_user mktemp -d -p "$LAB/work")" || return; }
+
+@test "keys and values cross the network encrypted" {
+  export -f as_user msrun
+  # The words are built on the nodes, since Slurm sends the command and the output in the clear.
+  gives 0 "$(repeated 2 clear-output)" record_traffic bash -c 'msrun "$@"' - -w n1,n2 sh -ec '
+    word=$(printf %s-%s private word)
+    muster put "$word$MUSTER_RANK" "$word"
+    muster publish "$word$MUSTER_RANK" "$word"
+    muster fence
+    other=$word$((1 - MUSTER_RANK))
+    [ "$(muster get "$other") $(muster fetch "$other")" = "$word $word" ]
+    printf "%s-%s\n" clear output'
+  grep -q clear-output traffic
+  run -1 grep -c private-word traffic
+}
+
+@test "a caller without the secret is turned away, and the step goes on" {
+  # Each task calls its own agent and its own hub, and reads until they hang up.
+  passes 2 msrun -N2 bash -c '
+    muster fence
+    agent=$(ss -Hltnp | awk "/muster-agent/ { print \$4 }")
+    hub=$(ss -Htnp | awk "/muster-agent/ && \$5 ~ /^10.77.0.1:/ { print \$5 }")
+    for address in "$agent" "$hub"; do
+      exec 5<>"/dev/tcp/${address/://}" || exit
+      printf "%0200d" 0 >&5
+      cat <&5 &>/dev/null
+    done
+    muster put key ok && muster fence && muster get key'
+}

@@ -1,0 +1,77 @@
+#!/usr/bin/env bats
+# Where settings come from, which are refused, and those that say where muster listens.
+# shellcheck disable=SC2016
+
+load ../helpers
+
+# listening PROCESS SRUN_OPTION...: where that process listens, as seen from each task's node.
+listening() {
+  msrun "${@:2}" sh -ec "muster fence; ss -Hltnp | awk '/$1/ { print \$4 }'; muster fence"
+}
+
+@test "--muster overrides MUSTER_OPTIONS, which overrides plugstack.conf" {
+  steps() {
+    listening muster-agent -w n1
+    MUSTER_OPTIONS=fanout=2 listening muster-agent -w n1
+    export MUSTER_OPTIONS=ports=20002
+    listening muster-agent -w n1
+    listening muster-agent -w n1 --muster=ports=20003
+  }
+  run -0 in_other_lab --plugstack "optional $PREFIX/lib/slurm/spank_muster.so ports=20001" steps
+  expect_output "$(lines_of 10.77.1.2:{20001,20001,20002,20003})"
+}
+
+@test "a bad value is refused before anything is launched, with its source" {
+  takes="fanout cannot be '0'; it takes a number from 1 to 4096"
+  gives 1 "srun: error: muster: --muster: $takes" msrun --muster=fanout=0 echo ran
+  MUSTER_OPTIONS=fanout=0 gives 1 "srun: error: muster: MUSTER_OPTIONS: $takes" msrun echo ran
+  PMI_FANOUT=0 gives 1 "srun: error: muster: PMI_FANOUT: $takes" msrun echo ran
+  gives 1 "sbatch: error: muster: --muster: $takes" as_user sbatch --muster=fanout=0 --wrap true
+}
+
+@test "an unknown name is refused, with the names that there are" {
+  run -1 msrun --muster=fanuot=2 echo ran
+  expect_text "--muster: there is no setting 'fanuot'; the settings are fanout, warn, timeout"
+  expect "one line" test "${#lines[@]}" = 1
+}
+
+@test "a bad MUSTER_OPTIONS does not trouble a step that does not ask" {
+  MUSTER_OPTIONS=nonsense gives 0 ran as_user srun --quiet echo ran
+}
+
+@test "ports confines agents and ranks" {
+  gives 0 "$(lines_of 10.77.1.{2,3}:21000)" listening muster-agent -w n1,n2 --muster=ports=21000
+  run -0 msrun -N2 -n4 --muster=ports=21010-21019 "$PROGRAMS/wire_up"
+  expect "4 ranks in the range" test "$(grep -c 'listens at .* port 2101.$' <<<"$output")" = 4
+}
+
+@test "a range with too few ports is an error on every rank" {
+  run -1 msrun -N2 -n4 --muster=ports=21020-21021 "$PROGRAMS/api_cases" peer-addresses
+  expect_text "every port in 21020-21021 is in use"
+}
+
+@test "interface chooses among a node's networks" {
+  steps() {
+    ip -n n1 link add fast0 type veth peer name fast0 netns n2
+    for node in 1 2; do
+      ip -n "n$node" address add "10.88.0.$node/24" dev fast0
+      ip -n "n$node" link set fast0 up
+    done
+    is_up() { [[ $(ip -n n1 link show fast0)$(ip -n n2 link show fast0) == *"state UP"*"state UP"* ]]; }
+    eventually is_up
+    msrun -N2 --muster='interface=absent0+fast*' "$PROGRAMS/wire_up" | sed '/NCCL/d; s/ port .*//'
+  }
+  gives 0 "$(lines_of "rank 0 listens at 10.88.0.1" "rank 1 listens at 10.88.0.2" \
+    "sum of [1, rank, rank^2]: [2, 1, 1]")" in_other_lab steps
+}
+
+@test "an interface that does not exist ends the step, and is named" {
+  run -1 msrun -w n3 --muster=interface=absent0 muster fence
+  expect_text "interface=absent0: n3 has no running interface of that name with an address"
+}
+
+@test "the hub listens within SrunPortRange" {
+  steps() { msrun -N2 sh -c 'muster fence; ss -Htnp | grep muster-agent; muster fence'; }
+  run -0 in_other_lab --conf SrunPortRange=22000-22099 steps
+  expect "2 links to the hub" test "$(grep -c ' 10.77.0.1:220[0-9][0-9] ' <<<"$output")" = 2
+}

@@ -1,0 +1,23 @@
+#!/usr/bin/env bats
+# PMI under `muster run`, which is where the sanitizers can watch the agent serve it.
+
+load local
+
+@test "PMI-1" {
+  for name in store limits key-spaces names bad-commands; do
+    passes 3 mrun -n 3 --nodes 2 "$TESTS/programs/pmi1_cases.py" "$name"
+  done
+}
+
+@test "PMI-2" {
+  # Slurm's libpmi2 leaks. The agents do not see this variable.
+  export ASAN_OPTIONS=detect_leaks=0
+  for name in store longest-value node-attributes ring names; do
+    passes 3 mrun -n 3 --nodes 2 "$PROGRAMS/pmi2_cases" "$name"
+  done
+}
+
+@test "a PMI-1 abort gives its code" {
+  gives 17 "muster: rank 1 on $HOSTNAME aborted with code 17: out of cheese" \
+    mrun -n 2 "$TESTS/programs/pmi1_cases.py" abort
+}
