@@ -33,6 +33,9 @@ expect_sorted() { expect "these lines in any order: $1" test "$(sort <<<"$output
 expect_text() { expect "the text: $1" contains "$output" "$1"; }
 expect_no_text() { expect "no text: $1" lacks "$output" "$1"; }
 
+# Deals the tasks out evenly. Left alone, Slurm fills the first node's many CPUs.
+spread() { msrun --overcommit "$@"; }
+
 # passes COUNT COMMAND...: the command succeeds, and each of COUNT ranks prints only "ok".
 passes() {
   local count=$1

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Broken installations. Slurm drains a node when a `required` plugin fails in a batch step.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2317
 
 load ../helpers
 
@@ -43,7 +43,7 @@ report_nodes() { eventually all_idle && echo "no node drained"; }
     try_in_batch "srun --muster echo ran"
     report_nodes
   }
-  complaint="srun: error: muster: muster's line in plugstack.conf: fanout cannot be 'wide'; it takes a number from 1 to 4096"
+  complaint="srun: error: muster: muster's line in plugstack.conf: fanout cannot be \"wide\"; it takes a number from 1 to 4096"
   gives 0 "$(lines_of "status 0" "$complaint" "status 1" "$complaint" "batch status 1" \
     "no node drained")" in_other_lab --plugstack "$required fanout=wide" steps
 }
@@ -51,7 +51,7 @@ report_nodes() { eventually all_idle && echo "no node drained"; }
 @test "a node without the agent's program fails the step" {
   steps() {
     on_node n2 mount -t tmpfs tmpfs "$PREFIX/libexec/muster"
-    try_in_batch "srun -N1 -n2 -w n2 echo task ran" --muster -n4
+    try_in_batch "srun -N1 -n2 -w n2 echo task ran" --muster --ntasks-per-node=2
     report_nodes
   }
   run -0 in_other_lab --plugstack "$required" steps
@@ -62,7 +62,7 @@ report_nodes() { eventually all_idle && echo "no node drained"; }
 
 @test "a malformed rendezvous in a batch job's environment does no harm" {
   steps() {
-    try_in_batch 'srun true && srun --muster muster fence' --export=ALL,SLURM_MUSTER_RENDEZVOUS=x
+    try_in_batch 'srun --export=ALL --muster muster fence' --export=ALL,SLURM_MUSTER_RENDEZVOUS=x
     report_nodes
   }
   gives 0 "$(lines_of "batch status 0" "no node drained")" \

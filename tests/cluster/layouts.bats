@@ -13,16 +13,16 @@ laid_out() {
     layout+=("  node $node (n$((node + 1))): $ranks")
     node=$((node + 1))
   done
-  run msrun -n "$size" "$@" muster check
+  run spread -n "$size" "$@" muster check
   expect_check "$size ranks on $node nodes" "${layout[@]}"
   gives 0 "$(repeated "$size" "$mapping" && repeated "$size" ok)" \
-    msrun -n "$size" "$@" "$TESTS/programs/pmi1_cases.py" mapping
-  passes "$size" msrun -n "$size" "$@" "$PROGRAMS/api_cases" identity
+    spread -n "$size" "$@" "$TESTS/programs/pmi1_cases.py" mapping
+  passes "$size" spread -n "$size" "$@" "$PROGRAMS/api_cases" identity
 }
 
 # leaves_early NODE FANOUT
 leaves_early() {
-  LEAVER=$1 passes 8 msrun -N4 -n8 --muster=fanout="$2" sh -ec '
+  LEAVER=$1 passes 8 spread -N4 -n8 --muster=fanout="$2" sh -ec '
     AGENT=$(pgrep -P "$PPID" -x muster-agent)
     export AGENT
     exec "$PROGRAMS/api_cases" early-exit'
@@ -41,8 +41,7 @@ leaves_early() {
 }
 
 @test "uneven" {
-  laid_out 7 "(vector,(0,3,2),(3,1,1))" "ranks 0-1|ranks 2-3|ranks 4-5|rank 6" \
-    -N4 --ntasks-per-node=2
+  laid_out 7 "(vector,(0,3,2),(3,1,1))" "ranks 0-1|ranks 2-3|ranks 4-5|rank 6" -N4
 }
 
 @test "arbitrary" {
@@ -68,7 +67,7 @@ leaves_early() {
 
 @test "everything works through deep trees" {
   for fanout in 1 2; do
-    run msrun -N4 -n8 -m cyclic --muster=fanout=$fanout muster check
+    run spread -N4 -n8 -m cyclic --muster=fanout=$fanout muster check
     expect_check "8 ranks on 4 nodes" "  node 0 (n1): ranks 0,4" "  node 1 (n2): ranks 1,5" \
       "  node 2 (n3): ranks 2,6" "  node 3 (n4): ranks 3,7"
   done
@@ -83,7 +82,7 @@ leaves_early() {
     until [ -e a ] && [ -e b ] && [ -e c ]; do sleep 0.05; done
     echo "$0 $(muster get key) $(muster fetch key)"'
   gives 0 "$(repeated 4 "a a a" && repeated 4 "b b b" && repeated 4 "c c c")" \
-    as_user salloc --quiet -N2 -n4 sh -c '
+    as_user salloc --quiet -N2 --ntasks-per-node=2 sh -c '
       for name in a b c; do srun --overlap --mpi=muster sh -ec "$TASK" $name & done; wait'
 }
 

@@ -9,12 +9,12 @@ need_known_nccl() {
 
 @test "every id on the world is live" {
   need_known_nccl
-  passes 7 msrun -N4 -n7 "$PROGRAMS/nccl_live" world
+  passes 7 spread -N4 -n7 "$PROGRAMS/nccl_live" world
 }
 
 @test "every id on a subgroup is live" {
   need_known_nccl
-  passes 7 msrun -N3 -n7 -m cyclic "$PROGRAMS/nccl_live" groups
+  passes 7 spread -N3 -n7 -m cyclic "$PROGRAMS/nccl_live" groups
 }
 
 @test "a second program in the same step gets live ids of its own" {
@@ -26,7 +26,7 @@ need_known_nccl() {
   error="rank 0: cannot load NCCL (/absent.so: cannot open shared object file: No such file or directory)"
   advice="link it, put it in LD_LIBRARY_PATH, or set MUSTER_NCCL_LIBRARY"
   MUSTER_NCCL_LIBRARY=/absent.so gives 0 "$(repeated 4 "$error; $advice" && repeated 4 ok)" \
-    msrun -N2 -n4 "$PROGRAMS/nccl_live" failure
+    spread -N2 -n4 "$PROGRAMS/nccl_live" failure
 }
 
 @test "the example shares an id, exchanges addresses and sums a vector" {

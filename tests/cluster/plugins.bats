@@ -13,26 +13,26 @@ plain_srun() { as_user srun --quiet "$@"; }
 # batch SCRIPT [SBATCH_OPTION...]: prints the job's output. `sbatch --wait` would poll slowly.
 batch() {
   rm -f finished
-  as_user sbatch --quiet -N2 -n4 -o job.out "${@:2}" --wrap "$1; touch finished" || return
+  as_user sbatch --quiet -N2 --ntasks-per-node=2 -o job.out "${@:2}" --wrap "$1; touch finished" || return
   eventually test -e finished
   cat job.out
 }
 
 @test "srun --mpi=muster" {
-  gives 0 "$greeting" plain_srun --mpi=muster -N2 -n4 "$PROGRAMS/neighbours"
+  gives 0 "$greeting" plain_srun --mpi=muster -N2 --ntasks-per-node=2 "$PROGRAMS/neighbours"
 }
 
-@test "srun --muster" { gives 0 "$greeting" plain_srun --muster -N2 -n4 "$PROGRAMS/neighbours"; }
+@test "srun --muster" { gives 0 "$greeting" plain_srun --muster -N2 --ntasks-per-node=2 "$PROGRAMS/neighbours"; }
 
-@test "both at once" { gives 0 "$greeting" msrun --muster -N2 -n4 "$PROGRAMS/neighbours"; }
+@test "both at once" { gives 0 "$greeting" msrun --muster -N2 --ntasks-per-node=2 "$PROGRAMS/neighbours"; }
 
 @test "SLURM_MPI_TYPE=muster" {
-  SLURM_MPI_TYPE=muster gives 0 "$greeting" plain_srun -N2 -n4 "$PROGRAMS/neighbours"
+  SLURM_MPI_TYPE=muster gives 0 "$greeting" plain_srun -N2 --ntasks-per-node=2 "$PROGRAMS/neighbours"
 }
 
 @test "MpiDefault=muster, which --mpi=none overrides" {
   steps() {
-    as_user srun --quiet -N2 -n4 "$PROGRAMS/neighbours"
+    as_user srun --quiet -N2 --ntasks-per-node=2 "$PROGRAMS/neighbours"
     as_user srun --quiet --mpi=none sh -c 'echo "${PMI_FD:-no PMI_FD}"'
   }
   gives 0 "$(lines_of "$greeting" "no PMI_FD")" in_other_lab --conf MpiDefault=muster steps
@@ -45,15 +45,15 @@ batch() {
 
 @test "sbatch --muster passes on its settings" {
   gives 0 "rank 0 listens at 10.77.1.2 port 23456" \
-    batch 'srun -N1 -n1 -w n1 "$PROGRAMS/wire_up" | grep listens | sed s/23457/23456/' \
+    batch 'srun -N1 -n1 --ntasks-per-node=1 -w n1 "$PROGRAMS/wire_up" | grep listens | sed s/23457/23456/' \
     -w n1,n2 --muster=ports=23456-23457
 }
 
 @test "salloc --muster reaches the steps" {
-  gives 0 "$greeting" as_user salloc --quiet --muster -N2 -n4 srun "$PROGRAMS/neighbours"
+  gives 0 "$greeting" as_user salloc --quiet --muster -N2 --ntasks-per-node=2 srun "$PROGRAMS/neighbours"
 }
 
-@test "--export=NONE" { gives 0 "$greeting" msrun --export=NONE -N2 -n4 "$PROGRAMS/neighbours"; }
+@test "--export=NONE" { gives 0 "$greeting" msrun --export=NONE -N2 --ntasks-per-node=2 "$PROGRAMS/neighbours"; }
 
 @test "a step that does not ask gets no variable, descriptor or process" {
   look='env | grep -E "^(SLURM_)?(MUSTER|PMI)" | grep -v ^MUSTER_NCCL_LIBRARY=
@@ -79,7 +79,7 @@ batch() {
 }
 
 @test "each node has one agent, which runs as the user beside the tasks" {
-  gives 0 "$(repeated 8 "nobody nobody nogroup muster-agent")" msrun -N4 -n8 sh -ec '
+  gives 0 "$(repeated 8 "nobody nobody nogroup muster-agent")" msrun -N4 --ntasks-per-node=2 sh -ec '
     muster fence
     ps -o ruser=,euser=,egroup=,comm= --ppid "$PPID" | grep muster- | xargs
     muster fence'
@@ -96,7 +96,7 @@ batch() {
   # srun's own prolog inherits the variable that carries the secret.
   printf '#!/bin/sh\nprintenv SLURM_MUSTER_RENDEZVOUS >rendezvous\n' >prolog
   chmod +x prolog
-  run -0 msrun -N2 -n4 --prolog="$PWD/prolog" sh -ec '
+  run -0 msrun -N2 --ntasks-per-node=2 --prolog="$PWD/prolog" sh -ec '
     muster fence
     for pid in $$ $(pgrep ^muster-); do cat /proc/$pid/cmdline /proc/$pid/environ; done | tr "\0" "\n"
     muster fence'

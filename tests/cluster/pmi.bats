@@ -4,8 +4,8 @@
 
 load ../helpers
 
-pmi1() { msrun -N3 -n5 -m cyclic "$TESTS/programs/pmi1_cases.py" "$1"; }
-pmi2() { msrun -N3 -n5 -m cyclic "$PROGRAMS/pmi2_cases" "$1"; }
+pmi1() { spread -N3 -n5 -m cyclic "$TESTS/programs/pmi1_cases.py" "$1"; }
+pmi2() { spread -N3 -n5 -m cyclic "$PROGRAMS/pmi2_cases" "$1"; }
 
 @test "PMI-1: put, barrier and get" { passes 5 pmi1 store; }
 @test "PMI-1: the longest value round-trips, and a longer one is refused" { passes 5 pmi1 limits; }
@@ -29,7 +29,7 @@ pmi2() { msrun -N3 -n5 -m cyclic "$PROGRAMS/pmi2_cases" "$1"; }
 @test "MPICH finds its ranks and its nodes" {
   for layout in block cyclic; do
     gives 0 "6 ranks on 3 nodes; their numbers sum to 15" \
-      msrun -N3 -n6 -m $layout "$PROGRAMS/mpi_hello.mpich"
+      spread -N3 -n6 -m $layout "$PROGRAMS/mpi_hello.mpich"
   done
 }
 

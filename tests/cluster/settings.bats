@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Where settings come from, which are refused, and those that say where muster listens.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2317
 
 load ../helpers
 
@@ -11,18 +11,18 @@ listening() {
 
 @test "--muster overrides MUSTER_OPTIONS, which overrides plugstack.conf" {
   steps() {
-    listening muster-agent -w n1
-    MUSTER_OPTIONS=fanout=2 listening muster-agent -w n1
+    listening muster-agent -w n1,n2 | grep -F .1.2:
+    MUSTER_OPTIONS=fanout=2 listening muster-agent -w n1,n2 | grep -F .1.2:
     export MUSTER_OPTIONS=ports=20002
-    listening muster-agent -w n1
-    listening muster-agent -w n1 --muster=ports=20003
+    listening muster-agent -w n1,n2 | grep -F .1.2:
+    listening muster-agent -w n1,n2 --muster=ports=20003 | grep -F .1.2:
   }
   run -0 in_other_lab --plugstack "optional $PREFIX/lib/slurm/spank_muster.so ports=20001" steps
   expect_output "$(lines_of 10.77.1.2:{20001,20001,20002,20003})"
 }
 
 @test "a bad value is refused before anything is launched, with its source" {
-  takes="fanout cannot be '0'; it takes a number from 1 to 4096"
+  takes="fanout cannot be \"0\"; it takes a number from 1 to 4096"
   gives 1 "srun: error: muster: --muster: $takes" msrun --muster=fanout=0 echo ran
   MUSTER_OPTIONS=fanout=0 gives 1 "srun: error: muster: MUSTER_OPTIONS: $takes" msrun echo ran
   PMI_FANOUT=0 gives 1 "srun: error: muster: PMI_FANOUT: $takes" msrun echo ran
@@ -31,7 +31,7 @@ listening() {
 
 @test "an unknown name is refused, with the names that there are" {
   run -1 msrun --muster=fanuot=2 echo ran
-  expect_text "--muster: there is no setting 'fanuot'; the settings are fanout, warn, timeout"
+  expect_text "--muster: there is no setting \"fanuot\"; the settings are fanout, warn, timeout"
   expect "one line" test "${#lines[@]}" = 1
 }
 
@@ -41,12 +41,12 @@ listening() {
 
 @test "ports confines agents and ranks" {
   gives 0 "$(lines_of 10.77.1.{2,3}:21000)" listening muster-agent -w n1,n2 --muster=ports=21000
-  run -0 msrun -N2 -n4 --muster=ports=21010-21019 "$PROGRAMS/wire_up"
+  run -0 msrun -N2 --ntasks-per-node=2 --muster=ports=21010-21019 "$PROGRAMS/wire_up"
   expect "4 ranks in the range" test "$(grep -c 'listens at .* port 2101.$' <<<"$output")" = 4
 }
 
 @test "a range with too few ports is an error on every rank" {
-  run -1 msrun -N2 -n4 --muster=ports=21020-21021 "$PROGRAMS/api_cases" peer-addresses
+  run -1 msrun -N2 --ntasks-per-node=2 --muster=ports=21020-21021 "$PROGRAMS/api_cases" peer-addresses
   expect_text "every port in 21020-21021 is in use"
 }
 

@@ -4,7 +4,7 @@
 
 load ../helpers
 
-across() { passes 7 msrun -N4 -n7 -m cyclic --muster=fanout=2 "$PROGRAMS/api_cases" "$1"; }
+across() { passes 7 spread -N4 -n7 -m cyclic --muster=fanout=2 "$PROGRAMS/api_cases" "$1"; }
 
 @test "a put is visible after the next fence, and not before" { across visibility; }
 @test "keys and values are any bytes" { across any-bytes; }

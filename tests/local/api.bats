@@ -18,7 +18,7 @@ everywhere() {
 @test "a buffer that is too small is left alone" { everywhere small-buffer; }
 @test "a value may have 16 MiB, and not one byte more" { everywhere largest-value; }
 @test "the last write wins, and within a fence the highest rank" { everywhere last-write-wins; }
-@test "a node's ranks share one read-only copy of the store" { everywhere one-copy-a-node; }
+@test "a node's ranks share one read-only copy of the store" { on_three_nodes one-copy-a-node; }
 @test "a key is published once, and a fetch waits for it" { everywhere published-keys; }
 @test "allgather and broadcast" { everywhere allgather-and-broadcast; }
 @test "subgroups, and subgroups of them" { everywhere split; }
@@ -50,6 +50,6 @@ everywhere() {
 
 @test "a library that is not NCCL is an error on every rank" {
   export MUSTER_NCCL_LIBRARY=libm.so.6
-  gives 0 "$(repeated 3 "rank 0: 'libm.so.6' is not NCCL" && repeated 3 ok)" \
+  gives 0 "$(repeated 3 "rank 0: \"libm.so.6\" is not NCCL" && repeated 3 ok)" \
     mrun -n 3 --nodes 2 "$PROGRAMS/nccl_live" failure
 }

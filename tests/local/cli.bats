@@ -68,7 +68,7 @@ load local
 
 @test "get of an absent key fails at once" {
   run -1 mrun muster get nothing
-  expect_text "'nothing'"
+  expect_text "\"nothing\""
 }
 
 @test "fetch waits for publish" {
@@ -78,12 +78,12 @@ load local
 }
 
 @test "a key cannot be published twice" {
-  gives 0 "$(lines_of "muster: the key 'k' is already published" "status 1" first)" \
+  gives 0 "$(lines_of "muster: the key \"k\" is already published" "status 1" first)" \
     mrun sh -c 'muster publish k first; muster publish k second; echo "status $?"; muster fetch k'
 }
 
 @test "fetch --timeout gives up" {
-  gives 1 "muster: no rank has published the key 'k' in time" mrun muster fetch --timeout 50ms k
+  gives 1 "muster: no rank has published the key \"k\" in time" mrun muster fetch --timeout 50ms k
 }
 
 @test "check prints the layout" {

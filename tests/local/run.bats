@@ -61,15 +61,15 @@ none_running() { ! ps -o stat= -p "$1" | grep -qv '^Z'; }
 
 @test "a program that cannot run is reported once, with a shell's codes" {
   run -127 mrun -n 3 ./absent
-  expect_output "muster: cannot run './absent': No such file or directory"
+  expect_output "muster: cannot run \"./absent\": No such file or directory"
   touch plain
-  gives 126 "muster: cannot run './plain': Permission denied" mrun -n 3 ./plain
+  gives 126 "muster: cannot run \"./plain\": Permission denied" mrun -n 3 ./plain
 }
 
 @test "impossible requests are refused before anything runs" {
   gives 1 "muster: --nodes 3 needs at least as many ranks, but -n is 2" \
     mrun -n 2 --nodes 3 echo ran
-  gives 1 "muster: --muster: fanout cannot be '0'; it takes a number from 1 to 4096" \
+  gives 1 "muster: --muster: fanout cannot be \"0\"; it takes a number from 1 to 4096" \
     mrun --muster fanout=0 echo ran
 }
 

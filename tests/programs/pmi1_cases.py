@@ -153,7 +153,7 @@ def main():
         expect("finalize", "finalize_ack rc=0")
     except Exception as error:
         send(f"abort exitcode=1 message={error!r}")
-        raise
+        sys.exit(1)
     say("ok")
 
 
