@@ -13,11 +13,11 @@ laid_out() {
     layout+=("  node $node (n$((node + 1))): $ranks")
     node=$((node + 1))
   done
-  run spread -n "$size" "$@" muster check
+  run msrun -n "$size" "$@" muster check
   expect_check "$size ranks on $node nodes" "${layout[@]}"
   gives 0 "$(repeated "$size" "$mapping" && repeated "$size" ok)" \
-    spread -n "$size" "$@" "$TESTS/programs/pmi1_cases.py" mapping
-  passes "$size" spread -n "$size" "$@" "$PROGRAMS/api_cases" identity
+    msrun -n "$size" "$@" "$TESTS/programs/pmi1_cases.py" mapping
+  passes "$size" msrun -n "$size" "$@" "$PROGRAMS/api_cases" identity
 }
 
 # leaves_early NODE FANOUT
@@ -29,19 +29,19 @@ leaves_early() {
 }
 
 @test "block" {
-  laid_out 8 "(vector,(0,4,2))" "ranks 0-1|ranks 2-3|ranks 4-5|ranks 6-7" -N4 -m block
+  laid_out 8 "(vector,(0,4,2))" "ranks 0-1|ranks 2-3|ranks 4-5|ranks 6-7" -N4 -O -m block
 }
 
 @test "cyclic" {
-  laid_out 6 "(vector,(0,3,1),(0,3,1))" "ranks 0,3|ranks 1,4|ranks 2,5" -w 'n[1-3]' -m cyclic
+  laid_out 6 "(vector,(0,3,1),(0,3,1))" "ranks 0,3|ranks 1,4|ranks 2,5" -w 'n[1-3]' -O -m cyclic
 }
 
 @test "plane" {
-  laid_out 8 "(vector,(0,2,2),(0,2,2))" "ranks 0-1,4-5|ranks 2-3,6-7" -w n1,n2 -m plane=2
+  laid_out 8 "(vector,(0,2,2),(0,2,2))" "ranks 0-1,4-5|ranks 2-3,6-7" -w n1,n2 -m plane=2 --exclusive
 }
 
 @test "uneven" {
-  laid_out 7 "(vector,(0,3,2),(3,1,1))" "ranks 0-1|ranks 2-3|ranks 4-5|rank 6" -N4
+  laid_out 7 "(vector,(0,3,2),(3,1,1))" "ranks 0-1|ranks 2-3|ranks 4-5|rank 6" -N4 -O
 }
 
 @test "arbitrary" {

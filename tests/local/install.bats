@@ -7,7 +7,7 @@ load local
 
 top=$(realpath "$BATS_TEST_DIRNAME/../..")
 
-exported() { nm -D --defined-only "$PREFIX/$1" | awk '$2 != "A" { print $3 }'; }
+exported() { nm -D --defined-only --extern-only "$PREFIX/$1" | awk '$2 != "A" { print $3 }'; }
 
 # Beyond the C library, which is split differently from one system to the next.
 needed() {
@@ -46,9 +46,9 @@ may_use() {
     exported lib/slurm/mpi_muster.so
 }
 
-@test "the library and the plugins need no more than the C++ runtime" {
+@test "the library needs only the C++ runtime, and the plugins not even that" {
   gives 0 "$(lines_of libgcc_s.so.1 libstdc++.so.6)" needed lib/libmuster.so
-  gives 0 "$(lines_of libgcc_s.so.1 libstdc++.so.6)" needed lib/slurm/spank_muster.so
+  gives 0 "" needed lib/slurm/spank_muster.so
   gives 0 "" needed lib/slurm/mpi_muster.so
 }
 
