@@ -84,8 +84,10 @@ C
   may_use src/api base wire store client collective
   may_use src/cli base wire store client collective launch
   may_use src/dialect base wire store core io
-  may_use src/hub base wire store core io
-  may_use src/agent base wire store core io dialect
+  may_use src/hub base wire store core io launch
+  may_use src/agent base wire store core io launch dialect
+  may_use src/pmix base wire store core launch dialect
+  may_use src/compat base wire store client dialect
   may_use plugin base wire launch
 }
 
