@@ -45,7 +45,7 @@ setup() { cd "$(as_user mktemp -d -p "$LAB/work")" || return; }
   # Each task calls its own agent and its own hub, and reads until they hang up.
   passes 2 msrun -N2 bash -c '
     muster fence
-    agent=$(ss -Hltnp | awk "/muster-agent/ { print \$4 }")
+    agent=$(ss -Hltnp not src 127.0.0.1 | awk "/muster-agent/ { print \$4 }")
     hub=$(ss -Htnp | awk "/muster-agent/ && \$5 ~ /^10.77.0.1:/ { print \$5 }")
     for address in "$agent" "$hub"; do
       exec 5<>"/dev/tcp/${address/://}" || exit

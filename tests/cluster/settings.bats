@@ -4,9 +4,9 @@
 
 load ../helpers
 
-# listening PROCESS SRUN_OPTION...: where that process listens, as seen from each task's node.
+# listening PROCESS SRUN_OPTION...: where it listens on each node. Loopback is for PMIx clients.
 listening() {
-  msrun "${@:2}" sh -ec "muster fence; ss -Hltnp | awk '/$1/ { print \$4 }'; muster fence"
+  msrun "${@:2}" sh -ec "muster fence; ss -Hltnp not src 127.0.0.1 | awk '/$1/ { print \$4 }'; muster fence"
 }
 
 @test "--muster overrides MUSTER_OPTIONS, which overrides plugstack.conf" {
