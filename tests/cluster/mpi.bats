@@ -1,0 +1,73 @@
+#!/usr/bin/env bats
+# Debian's MPICH and Open MPI, unmodified, through srun. The checks are in tests/mpi.bash.
+
+load ../helpers
+load ../mpi
+
+@test "an even layout" {
+  with_each even_layout mpich openmpi
+}
+
+@test "an uneven layout" {
+  with_each uneven_layout mpich openmpi
+}
+
+@test "a cyclic layout" {
+  with_each cyclic_layout mpich openmpi
+}
+
+@test "a heterogeneous step is one world, and MPI_APPNUM is the component" {
+  with_each heterogeneous_step mpich openmpi
+}
+
+@test "--multi-prog is one world" {
+  with_each multi_prog mpich openmpi
+}
+
+@test "--export=NONE loses nothing that MPI needs" {
+  with_each export_none mpich openmpi
+}
+
+@test "--muster wins over --mpi=pmi2" {
+  with_each wins_over_pmi2 mpich openmpi
+}
+
+@test "--muster wins over --mpi=pmix" {
+  with_each wins_over_pmix mpich openmpi
+}
+
+@test "two MPI programs run in turn in one task" {
+  with_each twice_in_one_task openmpi
+}
+
+@test "two MPI programs run in turn through muster exec" {
+  with_each twice_through_exec mpich openmpi
+}
+
+@test "a name published on one node is found on another, until it is unpublished" {
+  with_each names_across_nodes mpich openmpi
+}
+
+@test "MPI_Comm_spawn returns an error, and the program goes on" {
+  with_each spawn_fails mpich openmpi
+}
+
+@test "srun exits with the code given to MPI_Abort" {
+  with_each abort_code mpich openmpi
+}
+
+@test "a sessions program makes communicators of the world and of a subset" {
+  with_each sessions mpich
+}
+
+@test "Open MPI connects and accepts within the step" {
+  with_each connect_and_accept openmpi
+}
+
+@test "Open MPI fetches addresses on demand" {
+  with_each direct_modex openmpi
+}
+
+@test "tasks in containers need no file or process of the host" {
+  with_each in_containers mpich openmpi
+}

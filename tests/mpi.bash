@@ -1,0 +1,116 @@
+# shellcheck shell=bash
+# What every MPI must do under muster, for tests/cluster/mpi.bats and tests/clients/mpi.bats.
+# Each check takes the command that runs mpi_cases, or a program that prints the same.
+
+EVEN=(-N2 --ntasks-per-node=2)
+EVEN_WORLD="size 4, nodes [0 1] [2 3], sum 6"
+
+# with_each CHECK MPI...: MPI is the suffix of a build of mpi_cases.
+with_each() {
+  local mpi
+  for mpi in "${@:2}"; do
+    echo "with $mpi:"
+    "$1" "$PROGRAMS/mpi_cases.$mpi"
+  done
+}
+
+# prints TEXT COMMAND...: it succeeds, and says nothing else, not even a warning.
+prints() {
+  run "${@:2}"
+  expect_status 0
+  expect_output "$1"
+}
+
+even_layout() { prints "$EVEN_WORLD" msrun "${EVEN[@]}" "$@" world; }
+
+uneven_layout() {
+  prints "size 4, nodes [0 1 2] [3], sum 6" msrun -N2 -n4 --distribution=block "$@" world
+}
+
+cyclic_layout() {
+  prints "size 6, nodes [0 3] [1 4] [2 5], sum 15" \
+    msrun -N3 --ntasks-per-node=2 --distribution=cyclic "$@" world
+}
+
+heterogeneous_step() {
+  prints $'size 4, nodes [0 1] [2] [3], sum 6\nappnum 0 0 1 1' \
+    as_user salloc --quiet -N3 --ntasks-per-node=2 \
+    srun --quiet --mpi=muster -N1 -n2 "$@" appnum : -N2 -n2 "$@" appnum
+}
+
+multi_prog() {
+  local file=$LAB/work/mpi-programs.conf
+  printf '%s\n' "0,3 $* world" "1-2 /usr/bin/env $* world" >"$file"
+  prints "$EVEN_WORLD" msrun "${EVEN[@]}" --multi-prog "$file"
+}
+
+export_none() { even_layout --export=NONE "$@"; }
+
+# If the stock plugin served the ranks, the step would end as killed, not with the code.
+wins_over() {
+  prints "$EVEN_WORLD" as_user srun --quiet --mpi="$1" --muster "${EVEN[@]}" "${@:2}" world
+  run as_user srun --quiet --mpi="$1" --muster "${EVEN[@]}" "${@:2}" abort
+  expect_aborted
+}
+wins_over_pmi2() { wins_over pmi2 "$@"; }
+wins_over_pmix() { wins_over pmix "$@"; }
+
+twice_in_one_task() {
+  # shellcheck disable=SC2016
+  prints "$EVEN_WORLD"$'\n'"$EVEN_WORLD" \
+    msrun "${EVEN[@]}" sh -c '"$@" world && "$@" world' sh "$@"
+}
+
+twice_through_exec() { twice_in_one_task muster exec "$@"; }
+
+names_across_nodes() {
+  prints $'before: not found\npublished: harbour-1\nunpublished: not found\nerrors: 0' \
+    msrun "${EVEN[@]}" "$@" names
+}
+
+spawn_fails() {
+  run --separate-stderr msrun "${EVEN[@]}" "$@" spawn
+  expect_status 0
+  expect_output "spawn failed"$'\n'"$EVEN_WORLD"
+}
+
+expect_aborted() {
+  expect_status 7
+  expect_no_text survived
+}
+
+abort_code() {
+  run msrun "${EVEN[@]}" "$@" abort
+  expect_aborted
+}
+
+sessions() {
+  prints "$EVEN_WORLD"$'\neven ranks: size 2, sum 2' msrun "${EVEN[@]}" "$@" sessions
+}
+
+connect_and_accept() { prints "$EVEN_WORLD" msrun "${EVEN[@]}" "$@" connect; }
+
+# Open MPI then fences without data, and asks for a peer's address when it first needs it.
+direct_modex() {
+  cyclic_layout env OMPI_MCA_pmix_base_async_modex=1 OMPI_MCA_pmix_base_collect_data=0 "$@"
+}
+
+# Runs as process 1 of a task's own namespaces. $LAB holds slurm.conf and the spool. The checkout
+# stays in sight, even if it is under /tmp.
+enter_container() {
+  local checkout=$1 folder
+  cd "$checkout" || return
+  for folder in /tmp /dev/shm /run/munge "$LAB"; do mount -t tmpfs tmpfs "$folder"; done
+  mkdir -p "$checkout"
+  mount --no-canonicalize --rbind . "$checkout"
+  cd /tmp || return
+  HOME=/tmp setpriv --inh-caps=-all --ambient-caps=-all "${@:2}"
+}
+
+# One task a node: no MPI can share memory with a neighbour that has a /dev/shm of its own.
+in_containers() {
+  prints "size 4, nodes [0] [1] [2] [3], sum 6" msrun -N4 --ntasks-per-node=1 \
+    unshare --map-current-user --keep-caps --mount --ipc --pid --fork --mount-proc \
+    bash -ec "$(declare -f enter_container); enter_container \"\$@\"" bash \
+    "$(realpath "$TESTS/..")" "$@" world
+}

@@ -1,0 +1,223 @@
+/* What an MPI library asks of its launcher, one case per run: mpi_cases CASE.
+ *
+ * One rank prints, and what it prints is the same under every MPI.
+ */
+#include <mpi.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "../../doc/examples/settle.h"
+
+enum { kMaxRanks = 64, kAbortCode = 7 };
+
+static int rank_in(MPI_Comm comm) {
+  int rank = 0;
+  MPI_Comm_rank(comm, &rank);
+  return rank;
+}
+
+static int size_of(MPI_Comm comm) {
+  int size = 0;
+  MPI_Comm_size(comm, &size);
+  return size;
+}
+
+static int sum_over(MPI_Comm comm, int value) {
+  MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, comm);
+  return value;
+}
+
+static void gather(MPI_Comm comm, int value, int values[kMaxRanks]) {
+  if (size_of(comm) > kMaxRanks) MPI_Abort(comm, EXIT_FAILURE);
+  MPI_Allgather(&value, 1, MPI_INT, values, 1, MPI_INT, comm);
+}
+
+static void return_errors(void) {
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+}
+
+static const char *outcome(int error) { return error == MPI_SUCCESS ? "ok" : "failed"; }
+
+/* The lowest rank that shares memory with this one. */
+static int node_leader(MPI_Comm comm) {
+  MPI_Comm node;
+  int leader = rank_in(comm);
+  MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+  MPI_Bcast(&leader, 1, MPI_INT, 0, node);
+  MPI_Comm_free(&node);
+  return leader;
+}
+
+/* "size 4, nodes [0 1 2] [3], sum 6" */
+static void describe(MPI_Comm comm) {
+  const int size = size_of(comm);
+  const int sum = sum_over(comm, rank_in(comm));
+  int leaders[kMaxRanks];
+  gather(comm, node_leader(comm), leaders);
+  if (rank_in(comm) != 0) return;
+  printf("size %d, nodes", size);
+  for (int leader = 0; leader < size; leader++) {
+    if (leaders[leader] != leader) continue;
+    printf(" [%d", leader);
+    for (int rank = leader + 1; rank < size; rank++) {
+      if (leaders[rank] == leader) printf(" %d", rank);
+    }
+    printf("]");
+  }
+  printf(", sum %d\n", sum);
+}
+
+static void world(void) { describe(MPI_COMM_WORLD); }
+
+/* The world, then each rank's MPI_APPNUM, or -1 where it is not set. */
+static void appnum(void) {
+  world();
+  int *number = NULL;
+  int is_set = 0;
+  int numbers[kMaxRanks];
+  MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_APPNUM, &number, &is_set);
+  gather(MPI_COMM_WORLD, is_set ? *number : -1, numbers);
+  if (rank_in(MPI_COMM_WORLD) != 0) return;
+  printf("appnum");
+  for (int rank = 0; rank < size_of(MPI_COMM_WORLD); rank++) printf(" %d", numbers[rank]);
+  printf("\n");
+}
+
+static void look_up(const char *when, const char *service) {
+  char port[MPI_MAX_PORT_NAME] = "";
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (rank_in(MPI_COMM_WORLD) == 0) {
+    const int error = MPI_Lookup_name(service, MPI_INFO_NULL, port);
+    printf("%s: %s\n", when, error == MPI_SUCCESS ? port : "not found");
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+/* The last rank publishes a name and withdraws it; the first looks it up at each stage. */
+static void names(void) {
+  const char service[] = "ocean";
+  const char port[MPI_MAX_PORT_NAME] = "harbour-1";
+  const bool is_owner = rank_in(MPI_COMM_WORLD) == size_of(MPI_COMM_WORLD) - 1;
+  int errors = 0;
+  return_errors();
+  look_up("before", service);
+  if (is_owner) errors += MPI_Publish_name(service, MPI_INFO_NULL, port) != MPI_SUCCESS;
+  look_up("published", service);
+  if (is_owner) errors += MPI_Unpublish_name(service, MPI_INFO_NULL, port) != MPI_SUCCESS;
+  look_up("unpublished", service);
+  errors = sum_over(MPI_COMM_WORLD, errors);
+  if (rank_in(MPI_COMM_WORLD) == 0) printf("errors: %d\n", errors);
+}
+
+/* The first rank tries to spawn; the world must still work afterwards. */
+static void spawn(void) {
+  return_errors();
+  if (rank_in(MPI_COMM_WORLD) == 0) {
+    MPI_Comm children;
+    const int error = MPI_Comm_spawn("/bin/true", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_SELF,
+                                     &children, MPI_ERRCODES_IGNORE);
+    printf("spawn %s\n", outcome(error));
+  }
+  world();
+}
+
+/* The last rank aborts while the others wait for it. MPICH 5's MPI_Abort returns to its caller. */
+static void abort_world(void) {
+  if (rank_in(MPI_COMM_WORLD) == size_of(MPI_COMM_WORLD) - 1) {
+    MPI_Abort(MPI_COMM_WORLD, kAbortCode);
+    pause();
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+  printf("survived\n");
+}
+
+/* The lower half of the world accepts the upper half, and the two merge. */
+static void connect_halves(void) {
+  const bool is_upper = rank_in(MPI_COMM_WORLD) >= size_of(MPI_COMM_WORLD) / 2;
+  char port[MPI_MAX_PORT_NAME] = "";
+  MPI_Comm half;
+  MPI_Comm bridge;
+  MPI_Comm merged;
+  MPI_Comm_split(MPI_COMM_WORLD, is_upper, 0, &half);
+  if (rank_in(MPI_COMM_WORLD) == 0) MPI_Open_port(MPI_INFO_NULL, port);
+  MPI_Bcast(port, sizeof port, MPI_CHAR, 0, MPI_COMM_WORLD);
+  if (is_upper) {
+    MPI_Comm_connect(port, MPI_INFO_NULL, 0, half, &bridge);
+  } else {
+    MPI_Comm_accept(port, MPI_INFO_NULL, 0, half, &bridge);
+  }
+  MPI_Intercomm_merge(bridge, is_upper, &merged);
+  describe(merged);
+  MPI_Comm_free(&merged);
+  MPI_Comm_disconnect(&bridge);
+  MPI_Comm_free(&half);
+  if (rank_in(MPI_COMM_WORLD) == 0) MPI_Close_port(port);
+}
+
+#ifdef MPI_SESSION_NULL
+static MPI_Comm communicator_of(MPI_Group group, const char *tag) {
+  MPI_Comm comm;
+  MPI_Comm_create_from_group(group, tag, MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+  return comm;
+}
+
+/* The sum of the even ranks, over a communicator that the odd ones never hear of. */
+static void sum_even_ranks(MPI_Group everyone, int rank, int size) {
+  int range[1][3] = {{0, size - 1, 2}};
+  MPI_Group group;
+  MPI_Group_range_incl(everyone, 1, range, &group);
+  MPI_Comm even = communicator_of(group, "even");
+  const int sum = sum_over(even, rank);
+  if (rank == 0) printf("even ranks: size %d, sum %d\n", size_of(even), sum);
+  MPI_Comm_free(&even);
+  MPI_Group_free(&group);
+}
+
+/* MPI 4's sessions model, which never calls MPI_Init. */
+static void sessions(void) {
+  MPI_Session session;
+  MPI_Group everyone;
+  MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+  MPI_Group_from_session_pset(session, "mpi://WORLD", &everyone);
+  MPI_Comm all = communicator_of(everyone, "all");
+  describe(all);
+  if (rank_in(all) % 2 == 0) sum_even_ranks(everyone, rank_in(all), size_of(all));
+  MPI_Barrier(all);
+  MPI_Comm_free(&all);
+  MPI_Group_free(&everyone);
+  MPI_Session_finalize(&session);
+}
+#endif
+
+static const struct {
+  const char *name;
+  void (*run)(void);
+  bool needs_init;
+} kCases[] = {
+    {"world", world, true},        {"appnum", appnum, true},     {"names", names, true},
+    {"spawn", spawn, true},        {"abort", abort_world, true}, {"connect", connect_halves, true},
+#ifdef MPI_SESSION_NULL
+    {"sessions", sessions, false},
+#endif
+};
+
+int main(int argc, char **argv) {
+  setvbuf(stdout, NULL, _IOLBF, 0);
+  for (size_t index = 0; argc == 2 && index < sizeof kCases / sizeof *kCases; index++) {
+    if (strcmp(argv[1], kCases[index].name) != 0) continue;
+    if (!kCases[index].needs_init) {
+      kCases[index].run();
+      return EXIT_SUCCESS;
+    }
+    MPI_Init(&argc, &argv);
+    kCases[index].run();
+    settle_before_finalize();
+    return MPI_Finalize();
+  }
+  fprintf(stderr, "usage: mpi_cases world|appnum|names|spawn|abort|connect|sessions\n");
+  return 2;
+}
