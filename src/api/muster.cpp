@@ -35,7 +35,7 @@ T &need(T *pointer, View name) {
 
 client::Group &group_of(muster_t *m) { return need(m, "the handle").group; }
 
-View buffer(const void *data, size_t size, View name) {
+View bytes_at(const void *data, size_t size, View name) {
   if (size == 0) return {};
   return {&need(static_cast<const char *>(data), name), size};
 }
@@ -137,7 +137,7 @@ int muster_split(muster_t *m, int color, int key, muster_t **group) {
 int muster_put_bytes(muster_t *m, const void *key, size_t key_size, const void *value,
                      size_t size) {
   return guarded([&] {
-    group_of(m).put({{}, buffer(key, key_size, "the key")}, buffer(value, size, "the value"));
+    group_of(m).put({{}, bytes_at(key, key_size, "the key")}, bytes_at(value, size, "the value"));
   });
 }
 
@@ -149,7 +149,7 @@ int muster_get_bytes(muster_t *m, const void *key, size_t key_size, void *value,
                      size_t *size) {
   return guarded([&] {
     if (size != nullptr) *size = 0;
-    const View name = buffer(key, key_size, "the key");
+    const View name = bytes_at(key, key_size, "the key");
     group_of(m).get({{}, name}, [&](View found) { copy_out(found, name, value, capacity, size); });
   });
 }
@@ -157,7 +157,7 @@ int muster_get_bytes(muster_t *m, const void *key, size_t key_size, void *value,
 int muster_publish_bytes(muster_t *m, const void *key, size_t key_size, const void *value,
                          size_t size) {
   return guarded([&] {
-    group_of(m).publish(buffer(key, key_size, "the key"), buffer(value, size, "the value"));
+    group_of(m).publish(bytes_at(key, key_size, "the key"), bytes_at(value, size, "the value"));
   });
 }
 
@@ -165,7 +165,7 @@ int muster_fetch_bytes(muster_t *m, const void *key, size_t key_size, void *valu
                        size_t *size, int timeout_ms) {
   return guarded([&] {
     if (size != nullptr) *size = 0;
-    const View name = buffer(key, key_size, "the key");
+    const View name = bytes_at(key, key_size, "the key");
     copy_out(group_of(m).fetch(name, timeout_ms).answer(), name, value, capacity, size);
   });
 }
@@ -188,24 +188,24 @@ int muster_fetch(muster_t *m, const char *key, void *value, size_t capacity, siz
 
 int muster_allgather(muster_t *m, const void *mine, size_t size, void *all) {
   return guarded([&] {
-    buffer(all, size, "the buffer");
+    bytes_at(all, size, "the buffer");
     group_of(m).exchange(
-        {wire::Operation::allgather, size}, buffer(mine, size, "the value"),
+        {wire::Operation::allgather, size}, bytes_at(mine, size, "the value"),
         [&](uint32_t rank, View part) { part.copy(static_cast<char *>(all) + rank * size, size); });
   });
 }
 
-int muster_broadcast(muster_t *m, void *data, size_t size, int root) {
+int muster_broadcast(muster_t *m, void *buffer, size_t size, int root) {
   return guarded([&] {
     client::Group &group = group_of(m);
     const auto source = static_cast<uint32_t>(root);
     if (source >= group.size()) {
       fail(MUSTER_ERR_ARGUMENT, "root {} is not one of the {} ranks", root, group.size());
     }
-    const View mine = buffer(data, size, "the buffer");
+    const View mine = bytes_at(buffer, size, "the buffer");
     group.exchange({wire::Operation::broadcast, size, source},
                    source == group.rank() ? mine : View(), [&](uint32_t rank, View part) {
-                     if (rank != group.rank()) part.copy(static_cast<char *>(data), size);
+                     if (rank != group.rank()) part.copy(static_cast<char *>(buffer), size);
                    });
   });
 }

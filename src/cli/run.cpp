@@ -36,6 +36,18 @@ RankSet ranks_on(NodeId node, const RunOptions &options) {
   return ranks;
 }
 
+wire::local::Variables open_mpi_defaults(const RunOptions &options) {
+  constexpr auto kDefault = wire::local::Variable::Action::set_if_absent;
+  // Open MPI 4 ignores a PMIx server, and runs worlds of one, under a launcher that it does not know.
+  wire::local::Variables variables{{kDefault, "OMPI_MCA_schizo", "^orte,slurm"}};
+  if (options.nodes > 1) {
+    // It names shared memory by host and local rank, which nodes on one machine have in common.
+    variables.push_back({kDefault, "OMPI_MCA_btl", "self,tcp"});
+    variables.push_back({kDefault, "OMPI_MCA_btl_tcp_if_include", "lo"});
+  }
+  return variables;
+}
+
 class Step : Pinned {
  public:
   Step(const RunOptions &options, const Settings &settings);
@@ -81,9 +93,10 @@ Step::~Step() {
   signal_tasks(SIGKILL);
   for (const auto &[pid, task] : tasks_) launch::reap(pid);
   attempt([&] { hub_.stop(); });
+  // An agent leaves when its control socket closes, even one that someone had stopped.
   agents_.clear();
   for (const pid_t agent : agent_pids_) {
-    ::kill(agent, SIGKILL);
+    ::kill(agent, SIGCONT);
     launch::reap(agent);
   }
 }
@@ -141,7 +154,7 @@ void Step::become_task(const std::string &socket_name, Rank rank) {
     if (rank != 0) ::dup2(Fd(::open("/dev/null", O_RDONLY)).get(), STDIN_FILENO);
     launch::OwnEnvironment environment;
     launch::forget_outer_step(environment);
-    launch::enlist({socket_name, rank}, environment);
+    launch::enlist({socket_name, rank}, environment, open_mpi_defaults(options_));
     ::sigprocmask(SIG_SETMASK, &callers_mask_, nullptr);
     exec(options_.command);
   });

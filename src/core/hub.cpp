@@ -15,6 +15,11 @@ constexpr Duration kLeaveMayLag{500};
 // Long enough for the other nodes to report the same wait, so that one message can count them all.
 constexpr Duration kReviewAfter{250};
 
+// In one review: when each rank fetches a key of its own, there are as many waits as ranks.
+constexpr size_t kMostWarnings = 4;
+
+double seconds(Duration time) { return std::chrono::duration<double>(time).count(); }
+
 }  // namespace
 
 Hub::Hub(Outside &outside, Launcher &launcher, Settings settings)
@@ -69,15 +74,24 @@ void Hub::review_soon() {
 
 void Hub::review() {
   review_.reset();
+  if (ended_) return;
   const std::vector<Ledger::Stall> stalls = ledger_.stalls();
   auto earlier = std::exchange(next_warnings_, {});
   for (const Ledger::Stall &stall : stalls) {
     if (const auto cause = ledger_.cause_of(stall)) return give_verdict(stall, *cause);
   }
+  size_t warnings = 0;
   for (const Ledger::Stall &stall : stalls) {
+    const Duration age(stall.wait.age_ms);
+    if (settings_.timeout && age >= *settings_.timeout) {
+      return end(1, sprint("{}; timeout={:g}s ends the step", describe(stall, *settings_.timeout), seconds(*settings_.timeout)));
+    }
     earlier.try_emplace(stall.wait.id, settings_.warn.value_or(Duration::max()));
-    mind_age(stall, next_warnings_[stall.wait.id] = earlier.at(stall.wait.id));
+    Duration &next = next_warnings_[stall.wait.id] = earlier.at(stall.wait.id);
+    if (next <= age && ++warnings <= kMostWarnings) launcher_.say(describe(stall, next));
+    while (next <= age) next *= 2;
   }
+  if (warnings > kMostWarnings) launcher_.say(counted(warnings - kMostWarnings, "more wait") + " lasted as long");
 }
 
 void Hub::give_verdict(const Ledger::Stall &stall, const Ledger::Cause &cause) {
@@ -91,18 +105,8 @@ void Hub::give_verdict(const Ledger::Stall &stall, const Ledger::Cause &cause) {
   outside_.multicast(stall.nodes, Doomed{stall.wait.id, {MUSTER_ERR_LOST, verdict}});
 }
 
-void Hub::mind_age(const Ledger::Stall &stall, Duration &next_warning) {
-  const Duration age(stall.wait.age_ms);
-  const bool is_overdue = settings_.timeout && age >= *settings_.timeout;
-  if (ended_ || (!is_overdue && age < next_warning)) return;
-  const auto seconds = [](Duration time) { return std::chrono::duration<double>(time).count(); };
-  const std::string report =
-      sprint("{} has waited {:g} s for {}", stall.wait.name,
-             seconds(is_overdue ? *settings_.timeout : next_warning), ledger_.awaited_by(stall));
-  if (is_overdue)
-    return end(1, sprint("{}; timeout={:g}s ends the step", report, seconds(*settings_.timeout)));
-  launcher_.say(report);
-  while (next_warning <= age) next_warning *= 2;
+std::string Hub::describe(const Ledger::Stall &stall, Duration age) const {
+  return sprint("{} has waited {:g} s for {}", stall.wait.name, seconds(age), ledger_.awaited_by(stall));
 }
 
 void Hub::abort(NodeId from, const Abort &abort) {

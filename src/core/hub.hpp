@@ -34,7 +34,7 @@ class Hub : Pinned {
   void review_soon();
   void review();
   void give_verdict(const Ledger::Stall &stall, const Ledger::Cause &cause);
-  void mind_age(const Ledger::Stall &stall, Duration &next_warning);
+  std::string describe(const Ledger::Stall &stall, Duration age) const;
 
   Settings settings_;
   Outside &outside_;

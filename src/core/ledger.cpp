@@ -82,7 +82,7 @@ std::optional<Ledger::Cause> Ledger::cause_of(const Stall &stall) const {
   RankSet suspects;
   if (stall.wait.id.key.empty()) {
     suspects = deserters(stall.wait);
-  } else if (stall.wait.id.key != shelved(wire::step::Shelf::roster) &&
+  } else if (!failed_.empty() && stall.wait.id.key != shelved(wire::step::Shelf::roster) &&
              RankSet::below(registry_.size()).without(ended_).without(all_waiting()).empty()) {
     // A rank that waits might yet publish from another thread, so it takes a failure to be sure.
     suspects = failed_;

@@ -52,11 +52,12 @@ void OwnEnvironment::set(const std::string &name, const std::string &value) {
 
 void OwnEnvironment::unset(const std::string &name) { ::unsetenv(name.c_str()); }
 
-void enlist(const local::Contact &contact, Environment &environment) {
+void enlist(const local::Contact &contact, Environment &environment, const local::Variables &more) {
   using Action = local::Variable::Action;
   local::Reply reply;
   local::Connection connection(contact, local::Purpose::launch, reply, kAgentStartTime);
   auto variables = wire::decode<local::Variables>(reply.answer());
+  variables.insert(variables.end(), more.begin(), more.end());
   variables.push_back({Action::set, "PMI_FD", inheritable(connection.take_socket())});
 
   std::vector<std::string> exported;

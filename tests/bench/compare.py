@@ -9,10 +9,11 @@ import statistics
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 PROGRAMS = Path(os.environ["PROGRAMS"])
+DROP_INS = Path(os.environ["PREFIX"]) / "lib/muster/compat"
 TRIALS = int(os.environ.get("TRIALS", "9"))
 ROUNDS = "11"
 BYTES = "128"
@@ -26,12 +27,15 @@ class Run:
     shape: tuple[int, int]
     command: tuple[str, ...]
     figure: str = ""
+    drop_in: bool = False
 
     def figures(self) -> dict[str, float]:
         nodes, each = self.shape
         program = PROGRAMS / self.command[0]
         words = ["srun", f"--mpi={self.mpi}", f"-N{nodes}", f"-n{nodes * each}"]
         words += [f"--ntasks-per-node={each}", str(program), *self.command[1:]]
+        if self.drop_in:
+            words.insert(1, f"--export=ALL,LD_LIBRARY_PATH={DROP_INS}")
         began = time.perf_counter()
         done = subprocess.run(words, check=True, text=True, stdout=subprocess.PIPE, timeout=300)
         took_us = (time.perf_counter() - began) * 1e6
@@ -60,6 +64,16 @@ def against(mpi: str, library: str, shape: tuple[int, int], figure: str) -> tupl
 
 
 SMALL, LARGE = (4, 4), (32, 4)
+FEW = TRIALS // 2 + 1
+# Every stock plugin that each MPI runs under.
+STOCK_PLUGINS = [
+    ("mpich", "pmi2"),
+    ("mpich5", "pmi2"),
+    ("openmpi", "pmix"),
+    ("openmpi5", "pmix"),
+    ("intel", "pmi2"),
+    ("intel", "pmix"),
+]
 ROWS = [
     Row("libpmi2 round, 4 x 4", *against("pmi2", "pmi2", SMALL, "round_us"), 10),
     Row("libpmi2 round, 32 x 4", *against("pmi2", "pmi2", LARGE, "round_us"), 7),
@@ -82,6 +96,39 @@ ROWS = [
         wireup("pmi2", "pmi2", LARGE, "round_us", "all"),
         wireup("muster", "muster", LARGE, "round_us", "all"),
         40,
+    ),
+    Row("libpmix round, 32 x 4", *against("pmix", "pmix", LARGE, "round_us"), 5, FEW),
+    Row("libpmix empty fence, 32 x 4", *against("pmix", "pmix", LARGE, "fence_us"), 8, FEW),
+    Row(
+        "libpmix whole srun, 32 x 4",
+        Run("pmix", LARGE, ("wireup.pmix", "0", BYTES)),
+        Run("muster", LARGE, ("wireup.pmix", "0", BYTES)),
+        1 / 0.6,
+        FEW,
+    ),
+    Row(
+        "drop-in libpmi round, 32 x 4",
+        wireup("none", "pmi1", LARGE, "round_us"),
+        replace(wireup("muster", "pmi1", LARGE, "round_us"), drop_in=True),
+        60,
+        FEW,
+    ),
+    Row(
+        "drop-in libpmi2 round, all get all, 32 x 4",
+        wireup("pmi2", "pmi2", LARGE, "round_us", "all"),
+        replace(wireup("muster", "pmi2", LARGE, "round_us", "all"), drop_in=True),
+        30,
+        FEW,
+    ),
+    *(
+        Row(
+            f"MPI_Init srun, {mpi} against {stock}, 8 x 2",
+            Run(stock, (8, 2), (f"mpi_init.{mpi}",)),
+            Run("muster", (8, 2), (f"mpi_init.{mpi}",)),
+            1,
+            FEW,
+        )
+        for mpi, stock in STOCK_PLUGINS
     ),
 ]
 
@@ -127,8 +174,12 @@ def wanted(name: str) -> bool:
 def main() -> None:
     print(f"{'nodes x ranks on each':<46}{'peer ms':>10}{'muster ms':>11}{'ratio':>10}{'target':>9}")
     for row in ROWS:
-        if wanted(row.name):
+        if not wanted(row.name):
+            continue
+        if (PROGRAMS / row.muster.command[0]).exists():
             compare(row)
+        else:
+            print(f"{row.name:<46}left out: `./dev test clients` installs that MPI")
     if wanted("get cost"):
         report_get()
     if wanted("agent footprint"):

@@ -23,5 +23,6 @@ EXTRA_DIST += \
   tests/unit/golden/keys.hex \
   tests/unit/golden/launch.hex \
   tests/unit/golden/local.hex \
+  tests/unit/golden/pmix.hex \
   tests/unit/golden/step.hex \
   tests/unit/golden/table.hex

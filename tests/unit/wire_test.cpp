@@ -6,6 +6,7 @@
 #include "wire/frame.hpp"
 #include "wire/launch.hpp"
 #include "wire/local.hpp"
+#include "wire/pmix.hpp"
 #include "wire/step.hpp"
 
 namespace muster::test {
@@ -178,6 +179,24 @@ TEST(golden, step_messages) {
   pin("Answer", Answer{9, fault, "value"});
   pin("Abort", Abort{5, -2, "why"});
   pin("Broken", Broken{"why"});
+  const Wait wait{{kGroup, 9, "k"}, "fence", RankSet::below(4), RankSet::below(2), true, 7};
+  pin("Report", Report{RankSet::below(1), {wait}, {{5, 256}}, {{kGroup, 4, 5, 9}}});
+  pin("Doomed", Doomed{wait.id, fault});
+}
+
+TEST(golden, pmix_messages) {
+  using namespace pmix;
+  const auto pin = [](View name, const auto &sample) { expect_golden("pmix", name, sample); };
+  pin("Brief", Brief{{1, 3}, "7.0", 2, 16, {}, {99}});
+  pin("Reply", ToServer(Reply{9, {}, "data"}));
+  pin("Modex", ToServer(Modex{9, 5, 2}));
+  pin("Connection", ToServer(Connection{}));
+  pin("Collect", ToAgent(Collect{9, Operation::group_construct, "g", RankSet::below(4), "p"}));
+  pin("Name", ToAgent(Name{9, 5, step::Verb::await_name, "k", "v"}));
+  pin("Connected", ToAgent(Connected{5}));
+  pin("Operations", std::vector{Operation::pmix_fence, Operation::connect, Operation::disconnect,
+                                Operation::group_construct, Operation::group_destruct});
+  pin("Verbs", std::vector{step::Verb::await_name, step::Verb::pmix_modex});
 }
 
 TEST(golden, what_step_messages_carry) {

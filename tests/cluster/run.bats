@@ -1,0 +1,13 @@
+#!/usr/bin/env bats
+# MPI programs under `muster run`. They are here because an MPI opens ports on every interface.
+
+load ../helpers
+
+@test "run: MPICH and Open MPI need no Slurm, on one node or several" {
+  for mpi in mpich openmpi; do
+    for nodes in 1 2; do
+      run as_user muster run -n 4 --nodes $nodes "$PROGRAMS/mpi_hello.$mpi"
+      expect_output "4 ranks on $nodes nodes; their numbers sum to 6"
+    done
+  done
+}
