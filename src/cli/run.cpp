@@ -38,7 +38,8 @@ RankSet ranks_on(NodeId node, const RunOptions &options) {
 
 wire::local::Variables open_mpi_defaults(const RunOptions &options) {
   constexpr auto kDefault = wire::local::Variable::Action::set_if_absent;
-  // Open MPI 4 ignores a PMIx server, and runs worlds of one, under a launcher that it does not know.
+  // Open MPI 4 ignores a PMIx server, and runs worlds of one, under a launcher that it does not
+  // know.
   wire::local::Variables variables{{kDefault, "OMPI_MCA_schizo", "^orte,slurm"}};
   if (options.nodes > 1) {
     // It names shared memory by host and local rank, which nodes on one machine have in common.

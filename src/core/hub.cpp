@@ -84,14 +84,16 @@ void Hub::review() {
   for (const Ledger::Stall &stall : stalls) {
     const Duration age(stall.wait.age_ms);
     if (settings_.timeout && age >= *settings_.timeout) {
-      return end(1, sprint("{}; timeout={:g}s ends the step", describe(stall, *settings_.timeout), seconds(*settings_.timeout)));
+      return end(1, sprint("{}; timeout={:g}s ends the step", describe(stall, *settings_.timeout),
+                           seconds(*settings_.timeout)));
     }
     earlier.try_emplace(stall.wait.id, settings_.warn.value_or(Duration::max()));
     Duration &next = next_warnings_[stall.wait.id] = earlier.at(stall.wait.id);
     if (next <= age && ++warnings <= kMostWarnings) launcher_.say(describe(stall, next));
     while (next <= age) next *= 2;
   }
-  if (warnings > kMostWarnings) launcher_.say(counted(warnings - kMostWarnings, "more wait") + " lasted as long");
+  if (warnings > kMostWarnings)
+    launcher_.say(counted(warnings - kMostWarnings, "more wait") + " lasted as long");
 }
 
 void Hub::give_verdict(const Ledger::Stall &stall, const Ledger::Cause &cause) {
@@ -106,7 +108,8 @@ void Hub::give_verdict(const Ledger::Stall &stall, const Ledger::Cause &cause) {
 }
 
 std::string Hub::describe(const Ledger::Stall &stall, Duration age) const {
-  return sprint("{} has waited {:g} s for {}", stall.wait.name, seconds(age), ledger_.awaited_by(stall));
+  return sprint("{} has waited {:g} s for {}", stall.wait.name, seconds(age),
+                ledger_.awaited_by(stall));
 }
 
 void Hub::abort(NodeId from, const Abort &abort) {

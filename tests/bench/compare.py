@@ -172,7 +172,9 @@ def wanted(name: str) -> bool:
 
 
 def main() -> None:
-    print(f"{'nodes x ranks on each':<46}{'peer ms':>10}{'muster ms':>11}{'ratio':>10}{'target':>9}")
+    print(
+        f"{'nodes x ranks on each':<46}{'peer ms':>10}{'muster ms':>11}{'ratio':>10}{'target':>9}"
+    )
     for row in ROWS:
         if not wanted(row.name):
             continue
