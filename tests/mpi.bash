@@ -4,6 +4,7 @@
 
 EVEN=(-N2 --ntasks-per-node=2)
 EVEN_WORLD="size 4, nodes [0 1] [2 3], sum 6"
+SESSIONS_RESULT=$EVEN_WORLD$'\neven ranks: size 2, sum 2'
 
 # with_each CHECK MPI...: MPI is the suffix of a build of mpi_cases.
 with_each() {
@@ -44,7 +45,8 @@ multi_prog() {
   prints "$EVEN_WORLD" msrun "${EVEN[@]}" --multi-prog "$file"
 }
 
-export_none() { even_layout --export=NONE "$@"; }
+# Open MPI 5 cannot start without HOME, whatever launches it.
+export_none() { even_layout --export=NONE /usr/bin/env HOME=/tmp "$@"; }
 
 # If the stock plugin served the ranks, the step would end as killed, not with the code.
 wins_over() {
@@ -84,9 +86,7 @@ abort_code() {
   expect_aborted
 }
 
-sessions() {
-  prints "$EVEN_WORLD"$'\neven ranks: size 2, sum 2' msrun "${EVEN[@]}" "$@" sessions
-}
+sessions() { prints "$SESSIONS_RESULT" msrun "${EVEN[@]}" "$@" sessions; }
 
 connect_and_accept() { prints "$EVEN_WORLD" msrun "${EVEN[@]}" "$@" connect; }
 

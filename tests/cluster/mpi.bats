@@ -32,10 +32,12 @@ load ../mpi
   with_each wins_over_pmi2 mpich openmpi
 }
 
+# bats test_tags=stock-pmix
 @test "--muster wins over --mpi=pmix" {
   with_each wins_over_pmix mpich openmpi
 }
 
+# MPICH 4.0.2 shuts PMI_FD down as it finalizes, so it needs muster exec.
 @test "two MPI programs run in turn in one task" {
   with_each twice_in_one_task openmpi
 }
@@ -56,6 +58,7 @@ load ../mpi
   with_each abort_code mpich openmpi
 }
 
+# Open MPI 4.1 has no sessions.
 @test "a sessions program makes communicators of the world and of a subset" {
   with_each sessions mpich
 }
