@@ -67,6 +67,7 @@ CLIENTS=$TESTS/../build/clients
 # Open MPI's sessions need. So this cluster has Open MPI 5's libpmix in place of Debian's.
 @test "so does one under Open MPI, where the nodes have libpmix 5" {
   steps() { msrun -N2 --ntasks-per-node=2 "$PROGRAMS/mpi_cases.openmpi5" sessions; }
+  # shellcheck disable=SC2016
   prints "$SESSIONS_RESULT" unshare --mount bash -ec "$(declare -f)"'
     mount --bind "$1/openmpi5/lib" "$(pkg-config --variable=libdir pmix)"
     in_other_lab --share "$1" steps' bash "$CLIENTS"
