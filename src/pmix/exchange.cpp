@@ -72,9 +72,13 @@ uint64_t offer_context_id() {
   return offers++ * host->brief.roster.size() + host->brief.node + 1;
 }
 
-void deliver_group(const Fault &fault, View parts, pmix_info_cbfunc_t callback, void *context) {
+void deliver_group(const Fault &fault, View parts, std::vector<pmix_proc_t> members,
+                   pmix_info_cbfunc_t callback, void *context) {
   auto results = std::make_unique<Infos>();
   if (!parts.empty()) {
+    // libpmix 5 takes the members from its host, and its clients fail on an empty list.
+    const pmix_data_array_t membership{PMIX_PROC, members.size(), members.data()};
+    results->add(PMIX_GROUP_MEMBERSHIP, &membership, PMIX_DATA_ARRAY);
     const size_t context_id = wire::decode<uint64_t>(wire::decode<wire::Part>(parts).bytes);
     results->add(PMIX_GROUP_CONTEXT_ID, &context_id, PMIX_SIZE);
     Bytes data = joined(parts, sizeof(uint64_t));
@@ -96,7 +100,9 @@ pmix_status_t group(pmix_group_operation_t operation, char *name, const pmix_pro
     host->line.ask(
         Collect{0, constructs ? Operation::group_construct : Operation::group_destruct, name,
                 members_of({procs, count}), part},
-        [=](const Fault &fault, View parts) { deliver_group(fault, parts, callback, context); });
+        [=, members = std::vector(procs, procs + count)](const Fault &fault, View parts) {
+          deliver_group(fault, parts, members, callback, context);
+        });
   });
 }
 

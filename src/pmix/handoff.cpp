@@ -39,6 +39,7 @@ void hand_over(Fd client, const Address &libpmix) {
 
 }  // namespace muster::pmix
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc uses reserved names.
 extern "C" int accept(int listener, sockaddr *address, socklen_t *size) {
   if (!muster::Fd(::accept4(listener, address, size, SOCK_CLOEXEC))) return -1;
   muster::Fd client = muster::pmix::take_waiting();

@@ -86,10 +86,11 @@ exports() { nm -D --defined-only "$1" | cut -d' ' -f2-; }
   expect_text "1: sees 1"
 }
 
-@test "libpmi: with SLURM_PMI_KVS_DUP_KEYS a put replaces the value, as in Slurm" {
+@test "libpmi: with SLURM_PMI_KVS_DUP_KEYS a put replaces the value" {
   export SLURM_PMI_KVS_DUP_KEYS=1
-  like_slurm pmi duplicates
-  expect_no_text first
+  # Slurm's own answer varies when a barrier brings several values, so this one is spelled out.
+  passes pmi duplicates
+  expect_sorted "$(printf '%s: second\n' '0: at once' {0..3}': in '{'one barrier','two barriers'})"
   passes pmi rivals
   expect_sorted "$(printf '%s: sees 3\n' 0 1 2 3)"
 }

@@ -62,7 +62,7 @@ report_nodes() { eventually all_idle && echo "no node drained"; }
 
 @test "a malformed rendezvous in a batch job's environment does no harm" {
   steps() {
-    try_in_batch 'srun --export=ALL --muster muster fence' --export=ALL,SLURM_MUSTER_RENDEZVOUS=x
+    SLURM_MUSTER_RENDEZVOUS=x try_in_batch 'srun --export=ALL --muster muster fence'
     report_nodes
   }
   gives 0 "$(lines_of "batch status 0" "no node drained")" \

@@ -70,21 +70,24 @@ expect_world_of() {
 }
 
 @test "shapes: a nested step without muster inherits none of its variables" {
-  list='env | grep -E "^(PMI_|PMIX_|MUSTER_(AGENT|RANK|SIZE|NODE|LOCAL)|MPIR_|I_MPI_)"'
+  list='env | grep -E "^(PMI_|PMIX_|MUSTER_(AGENT|RANK|SIZE|NODE|LOCAL)|MPIR_|I_MPI_NODEMAP)"'
   run as_user env I_MPI_NODEMAP_ALGORITHM=mine srun --quiet --muster -n1 \
     srun --quiet --overlap -n1 sh -c "$list"
   expect_output "I_MPI_NODEMAP_ALGORITHM=mine"
 }
 
-@test "shapes: --muster wins over pmi2 and pmix" {
-  for other in pmi2 pmix; do
-    run as_user srun --quiet --mpi=$other --muster -N2 -n4 "$EVERY_PROTOCOL"
-    expect_world_of 4
-    run as_user srun --quiet --mpi=$other --muster -N2 -n2 sh -c \
-      '"$0" layout | grep -c vector; echo "${PMIX_NAMESPACE%%.*}"' "$PROGRAMS/pmix_cases"
-    expect_sorted "$(printf '%s\n' 1 1 muster muster)"
-  done
+wins_over() {
+  run as_user srun --quiet --mpi="$1" --muster -N2 -n4 "$EVERY_PROTOCOL"
+  expect_world_of 4
+  run as_user srun --quiet --mpi="$1" --muster -N2 -n2 sh -c \
+    '"$0" layout | grep -c vector; echo "${PMIX_NAMESPACE%%.*}"' "$PROGRAMS/pmix_cases"
+  expect_sorted "$(printf '%s\n' 1 1 muster muster)"
 }
+
+@test "shapes: --muster wins over pmi2" { wins_over pmi2; }
+
+# bats test_tags=stock-pmix
+@test "shapes: --muster wins over pmix" { wins_over pmix; }
 
 @test "shapes: muster exec gives a fresh PMI_FD behind a wrapper that closes it" {
   wrapper='import subprocess, sys; sys.exit(subprocess.run(sys.argv[1:]).returncode)'

@@ -35,7 +35,7 @@ void Bridge::server_started(Send send) {
 }
 
 void Bridge::receive(const ToAgent &message) {
-  std::visit([this](const auto &alternative) { handle(alternative); }, message);
+  std::visit([this](const auto &alternative) { this->handle(alternative); }, message);
 }
 
 core::Bulletin::Done Bridge::replier(uint64_t id) {
