@@ -135,6 +135,7 @@ endif
 
 # It exports accept(), for libpmix to call: see src/pmix/handoff.hpp.
 muster_pmix_SOURCES = \
+  src/pmix/delta.cpp src/pmix/delta.hpp \
   src/pmix/exchange.cpp \
   src/pmix/handoff.cpp src/pmix/handoff.hpp \
   src/pmix/job.cpp src/pmix/job.hpp \

@@ -126,7 +126,7 @@ install_lint_tools() {
 tidy() {
   local flags
   read -ra flags <<<"$(pkg-config --cflags-only-I pmix mpich check libsodium | sed 's/-I/-isystem/g')"
-  flags+=(-Iinclude -Isrc -I. -Ibuild/release -DMUSTER_VERSION='"0"' -DWITH_MUSTER -D_GNU_SOURCE=
+  flags+=(-Iinclude -Isrc -I. -Ibuild/release -DMUSTER_VERSION='"0"' -DWITH_MUSTER -D_GNU_SOURCE=1 -DMUSTER_GOLDEN_DIR='"."'
     -Wall -Wextra -Wno-unused-parameter)
   # shellcheck disable=SC2016
   printf '%s\n' "$@" | xargs -P "$(nproc)" -I{} bash -c '

@@ -1,5 +1,6 @@
 #include <atomic>
 
+#include "pmix/delta.hpp"
 #include "pmix/line.hpp"
 #include "pmix/upcalls.hpp"
 
@@ -50,9 +51,14 @@ pmix_status_t fence(const pmix_proc_t *procs, size_t count, const pmix_info_t * 
                     size_t /*info_count*/, char *data, size_t size, pmix_modex_cbfunc_t callback,
                     void *context) {
   return upcall([&] {
-    host->line.ask(
-        Collect{0, Operation::pmix_fence, {}, members_of({procs, count}), {data, size}},
-        [=](const Fault &fault, View parts) { deliver(fault, joined(parts), callback, context); });
+    static Delta delta;
+    const RankSet members = members_of({procs, count});
+    const Delta::Trimmed news = delta.trim(members, {data, size});
+    host->line.ask(Collect{0, Operation::pmix_fence, {}, members, news.data},
+                   [=, version = news.version](const Fault &fault, View parts) {
+                     if (!fault) delta.delivered(members, version);
+                     deliver(fault, joined(parts), callback, context);
+                   });
   });
 }
 

@@ -11,8 +11,6 @@
 namespace muster::pmix {
 namespace {
 
-using CString = std::unique_ptr<char, decltype(&std::free)>;
-
 std::string listed(const std::vector<Rank> &numbers) {
   std::vector<std::string> texts;
   texts.reserve(numbers.size());

@@ -65,25 +65,6 @@ struct Lookup : Pinned {
   std::vector<pmix_pdata_t> found;
 };
 
-Bytes pack(const pmix_value_t &value) {
-  pmix_data_buffer_t buffer{};
-  const pmix_status_t status =
-      PMIx_Data_pack(nullptr, &buffer, const_cast<pmix_value_t *>(&value), 1, PMIX_VALUE);
-  Bytes packed(View(buffer.base_ptr, buffer.bytes_used));
-  std::free(buffer.base_ptr);
-  check(status, "pack a value");
-  return packed;
-}
-
-pmix_value_t unpack(Bytes packed) {
-  char *start = packed.data();
-  pmix_data_buffer_t buffer{start, start + packed.size(), start, packed.size(), packed.size()};
-  pmix_value_t value{};
-  int32_t count = 1;
-  check(PMIx_Data_unpack(nullptr, &buffer, &value, &count, PMIX_VALUE), "unpack a value");
-  return value;
-}
-
 std::vector<std::string> keys_of(char **keys) {
   std::vector<std::string> list;
   for (; keys != nullptr && *keys != nullptr; ++keys) list.emplace_back(*keys);
@@ -102,7 +83,7 @@ void publish(const pmix_proc_t *proc, const pmix_info_t *infos, size_t count,
     if (key.starts_with("pmix")) continue;
     Bytes value;
     if (const Fault fault = attempt([&] {
-          value = wire::encode(Publication{rank, once, pack(info.value)});
+          value = wire::encode(Publication{rank, once, pack(&info.value, PMIX_VALUE)});
         })) {
       batch->refuse(fault);
       continue;
@@ -115,7 +96,9 @@ void publish(const pmix_proc_t *proc, const pmix_info_t *infos, size_t count,
 
 void found(const std::shared_ptr<Lookup> &lookup, Rank rank, const std::string &key, View value) {
   const auto publication = wire::decode<Publication>(value);
-  pmix_pdata_t entry{proc_of(host->nspace, publication.publisher), {}, unpack(publication.packed)};
+  pmix_pdata_t entry{proc_of(host->nspace, publication.publisher),
+                     {},
+                     Unpacker(publication.packed).take<pmix_value_t>(PMIX_VALUE)};
   key.copy(entry.key, PMIX_MAX_KEYLEN);
   lookup->found.push_back(entry);
   if (!publication.until_first_read) return;

@@ -38,6 +38,23 @@ pmix_proc_t proc_of(const std::string &nspace, pmix_rank_t rank) {
   return proc;
 }
 
+Bytes pack(const void *item, pmix_data_type_t type) {
+  pmix_data_buffer_t buffer{};
+  const pmix_status_t status = PMIx_Data_pack(nullptr, &buffer, const_cast<void *>(item), 1, type);
+  const CString owned(buffer.base_ptr, std::free);
+  check(status, "pack a value");
+  return {buffer.base_ptr, buffer.bytes_used};
+}
+
+void Unpacker::take(void *items, uint32_t count, pmix_data_type_t type) {
+  char *start = bytes_.data();
+  const size_t size = bytes_.size();
+  pmix_data_buffer_t buffer{start, start + size, start + position_, size, size};
+  auto wanted = static_cast<int32_t>(count);
+  check(PMIx_Data_unpack(nullptr, &buffer, items, &wanted, type), "unpack a value");
+  position_ = static_cast<size_t>(buffer.unpack_ptr - start);
+}
+
 Infos::~Infos() {
   for (pmix_info_t &info : infos_) PMIX_INFO_DESTRUCT(&info);
 }

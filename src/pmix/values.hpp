@@ -18,6 +18,35 @@ pmix_status_t status_of(const Fault &fault);
 
 pmix_proc_t proc_of(const std::string &nspace, pmix_rank_t rank);
 
+using CString = std::unique_ptr<char, decltype(&std::free)>;
+
+// One item in libpmix's own encoding.
+Bytes pack(const void *item, pmix_data_type_t type);
+
+class Unpacker {
+ public:
+  explicit Unpacker(Bytes bytes) : bytes_(std::move(bytes)) {}
+
+  bool done() const { return position_ == bytes_.size(); }
+  size_t position() const { return position_; }
+
+  // The caller frees whatever the items point to.
+  void take(void *items, uint32_t count, pmix_data_type_t type);
+  template <class Item>
+  Item take(pmix_data_type_t type) {
+    Item item{};
+    take(&item, 1, type);
+    return item;
+  }
+
+  // Makes `byte` the next to be read.
+  void put_back(char byte) { bytes_.at(--position_) = byte; }
+
+ private:
+  Bytes bytes_;
+  size_t position_ = 0;
+};
+
 // An owned array of attributes.
 class Infos {
  public:

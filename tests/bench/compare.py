@@ -37,8 +37,10 @@ class Run:
         if self.drop_in:
             words.insert(1, f"--export=ALL,LD_LIBRARY_PATH={DROP_INS}")
         began = time.perf_counter()
-        done = subprocess.run(words, check=True, text=True, stdout=subprocess.PIPE, timeout=300)
+        done = subprocess.run(words, check=False, text=True, capture_output=True, timeout=300)
         took_us = (time.perf_counter() - began) * 1e6
+        if done.returncode != 0:
+            sys.exit(f"{done.stderr}\nfailed: {' '.join(words)}")
         printed = (word.split("=") for word in done.stdout.split() if "=" in word)
         return {"": took_us} | {name: float(number) for name, number in printed}
 
@@ -172,6 +174,8 @@ def wanted(name: str) -> bool:
 
 
 def main() -> None:
+    # Spares Open MPI 5 a warning from every rank under stock pmix.
+    os.environ.update(PMIX_MCA_psec="native")
     print(
         f"{'nodes x ranks on each':<46}{'peer ms':>10}{'muster ms':>11}{'ratio':>10}{'target':>9}"
     )

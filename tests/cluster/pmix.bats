@@ -48,6 +48,13 @@ repeated() { yes "$2" | head -n "$1"; }
   done
 }
 
+@test "pmix: a value that changes between fences of different groups is always the latest" {
+  for keys in shared own; do
+    run msrun -N4 --ntasks-per-node=4 "$CASES" "rewrite-$keys"
+    expect_output "$(repeated 16 12113)"
+  done
+}
+
 @test "pmix: fences over different subsets run at the same time" {
   run msrun --muster=fanout=1 -N4 -n6 "$CASES" subsets
   expect_sorted "$(printf '%s\n' '0: 6' '1: 9' '2: 6' '3: 9' '4: 6' '5: 9')"

@@ -102,6 +102,30 @@ static void fence(void) {
   printf("%u\n", sum);
 }
 
+/* For 4 nodes of 4 ranks. A key changes, and changes back, between fences of two groups. A client
+ * keeps what it has read, so each round reads another peer. Whether ranks share the key decides
+ * which of its two encodings libpmix uses. */
+static void rewrite(bool shared) {
+  pmix_proc_t members[64];
+  const size_t count = half(members);
+  const pmix_info_t collect = flag(PMIX_COLLECT_DATA);
+  const uint32_t values[] = {1, 2, 1, 1, 3};
+  for (unsigned round = 0; round < 5; round++) {
+    const pmix_rank_t peer = (me.rank + 4 + 2 * round) % size;
+    char key[32];
+    snprintf(key, sizeof key, "a-rather-long-key-%u", shared ? 0 : me.rank);
+    commit(key, values[round]);
+    OK(round == 1 ? PMIx_Fence(members, count, &collect, 1) : PMIx_Fence(NULL, 0, &collect, 1));
+    snprintf(key, sizeof key, "a-rather-long-key-%u", shared ? 0 : peer);
+    printf("%u", collected(peer, key));
+    barrier();
+  }
+  puts("");
+}
+
+static void rewrite_shared(void) { rewrite(true); }
+static void rewrite_own(void) { rewrite(false); }
+
 static void mark_done(pmix_status_t status, void *done) {
   __atomic_store_n((int *)done, status == PMIX_SUCCESS ? 1 : -1, __ATOMIC_RELEASE);
 }
@@ -238,12 +262,20 @@ int main(int argc, char **argv) {
   static const struct {
     const char *name;
     void (*run)(void);
-  } cases[] = {{"layout", layout},  {"locality", locality},
-               {"fence", fence},    {"subsets", subsets},
-               {"modex", modex},    {"silent-nodes", silent_nodes},
-               {"names", names},    {"connect", connecting},
-               {"groups", groups},  {"unsupported", unsupported},
-               {"abort", aborting}, {"linger", linger}};
+  } cases[] = {{"layout", layout},
+               {"locality", locality},
+               {"fence", fence},
+               {"subsets", subsets},
+               {"rewrite-shared", rewrite_shared},
+               {"rewrite-own", rewrite_own},
+               {"modex", modex},
+               {"silent-nodes", silent_nodes},
+               {"names", names},
+               {"connect", connecting},
+               {"groups", groups},
+               {"unsupported", unsupported},
+               {"abort", aborting},
+               {"linger", linger}};
   OK(PMIx_Init(&me, NULL, 0));
   size = get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE).data.uint32;
   for (size_t i = 0; argc == 2 && i < sizeof cases / sizeof *cases; i++) {
