@@ -1,7 +1,8 @@
 """Times stock Slurm and muster in turn, in one cluster, and prints the ratios.
 
-Runs inside an allocation of 32 nodes; `./dev bench` arranges that. Arguments select rows by any part
-of their name. Each figure is the median over the trials, and each trial runs both sides back to back.
+Runs inside an allocation of 32 nodes; `./dev bench` arranges that. Arguments select rows by any
+part of their name. Each figure is the median over the trials, and each trial runs both sides back
+to back.
 """
 
 import os
