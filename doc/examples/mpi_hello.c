@@ -25,6 +25,6 @@ int main(int argc, char **argv) {
   MPI_Allreduce(MPI_IN_PLACE, totals, 2, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
   if (rank == 0)
     printf("%d ranks on %d nodes; their numbers sum to %d\n", size, totals[0], totals[1]);
-  settle_before_finalize();
+  settle_before_finalize(MPI_COMM_WORLD);
   return MPI_Finalize();
 }

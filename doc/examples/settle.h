@@ -10,12 +10,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static void settle_before_finalize(void) {
+static void settle_before_finalize(MPI_Comm everyone) {
+  (void)everyone;
 #if defined MPICH_NUMVERSION && MPICH_NUMVERSION < 40100000
   int size = 0;
-  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  MPI_Comm_size(everyone, &size);
   int *words = calloc(2 * (size_t)size, sizeof *words);
-  MPI_Alltoall(words, 1, MPI_INT, words + size, 1, MPI_INT, MPI_COMM_WORLD);
+  MPI_Alltoall(words, 1, MPI_INT, words + size, 1, MPI_INT, everyone);
   free(words);
   usleep(500000);
 #endif

@@ -112,7 +112,9 @@ local::Variables Agent::launched(Rank rank, pid_t pid) {
 }
 
 void Agent::catch_up(Rank rank) {
-  if (has_native_clients_) serve_pending(rank, true);
+  if (!has_native_clients_) return;
+  node_.store().catching_up(stamp_of(Clock::now()));
+  serve_pending(rank, true);
 }
 
 // By index, and from the back, because serving a session can close it and others.

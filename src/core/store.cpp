@@ -23,8 +23,12 @@ void Store::check_room(size_t size) const {
 }
 
 void Store::put(GroupId group, Rank rank, const store::Record &record, uint64_t stamp) {
-  Puts &puts = staged_[{group, rank}];
   std::pair<Bytes, Bytes> key(record.key.space, record.key.name);
+  if (const auto ahead = overtakers_.find({group, rank}); ahead != overtakers_.end()) {
+    const auto fenced = ahead->second.find(key);
+    if (fenced != ahead->second.end() && stamp < fenced->second) return;
+  }
+  Puts &puts = staged_[{group, rank}];
   Value value{stamp, Bytes(record.value)};
   const auto superseded = [&](const Puts::value_type &put) {
     const bool same =
@@ -42,9 +46,13 @@ void Store::put(GroupId group, Rank rank, const store::Record &record, uint64_t 
 }
 
 Store::Puts Store::take(GroupId group, Rank rank) {
+  overtakers_.erase({group, rank});
   const auto entry = staged_.extract({group, rank});
   if (!entry) return {};
-  for (const auto &put : entry.mapped()) staged_bytes_ -= weight(put);
+  for (const auto &put : entry.mapped()) {
+    staged_bytes_ -= weight(put);
+    if (put.second.stamp > horizon_) overtakers_[{group, rank}][put.first] = put.second.stamp;
+  }
   return std::move(entry.mapped());
 }
 

@@ -22,6 +22,11 @@ class Store {
   // Of two puts of one key by one rank, the one with the later stamp counts.
   void put(GroupId group, Rank rank, const store::Record &record, uint64_t stamp);
 
+  // A rank's connections are read one after another, so while a fence is catching up on them a put
+  // can overtake an earlier one. This says that the reading starts now: of puts made later than
+  // this, the fence remembers the stamps, so that a straggler cannot undo them.
+  void catching_up(uint64_t stamp) { horizon_ = stamp; }
+
   // A rank's waiting puts. They can be given back, if the fence that took them failed.
   bool has_puts(GroupId group, Rank rank) const { return staged_.contains({group, rank}); }
   Puts take(GroupId group, Rank rank);
@@ -37,6 +42,8 @@ class Store {
  private:
   std::map<std::pair<GroupId, Rank>, Puts> staged_;
   size_t staged_bytes_ = 0;
+  uint64_t horizon_ = UINT64_MAX;
+  std::map<std::pair<GroupId, Rank>, std::map<Puts::key_type, uint64_t>> overtakers_;
   std::map<GroupId, store::TableWriter> tables_;
 };
 

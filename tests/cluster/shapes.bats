@@ -109,7 +109,7 @@ wins_over() {
   expect_output "cmd=get_result rc=0 value=(vector$(printf ',(0,4,1)%.0s' {1..63}))"
   # Two ranks here and one there, again and again: nothing for a block to repeat.
   hosts=$(printf 'n1,n1,n3,n2,n4,n4,%.0s' {1..32})
-  run msrun -N4 -n192 -m arbitrary -w "${hosts%,}" bash -c "$mapping"
+  run msrun -n192 -m arbitrary -w "${hosts%,}" bash -c "$mapping"
   expect_output "cmd=get_result rc=1"
 }
 

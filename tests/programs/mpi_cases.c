@@ -187,6 +187,7 @@ static void sessions(void) {
   describe(all);
   if (rank_in(all) % 2 == 0) sum_even_ranks(everyone, rank_in(all), size_of(all));
   MPI_Barrier(all);
+  settle_before_finalize(all);
   MPI_Comm_free(&all);
   MPI_Group_free(&everyone);
   MPI_Session_finalize(&session);
@@ -215,7 +216,7 @@ int main(int argc, char **argv) {
     }
     MPI_Init(&argc, &argv);
     kCases[index].run();
-    settle_before_finalize();
+    settle_before_finalize(MPI_COMM_WORLD);
     return MPI_Finalize();
   }
   fprintf(stderr, "usage: mpi_cases world|appnum|names|spawn|abort|connect|sessions\n");

@@ -100,6 +100,17 @@ TEST(fence, of_one_ranks_puts_the_later_stamp_counts) {
   EXPECT_EQ(get(step, 0, "key"), "second");
 }
 
+TEST(fence, a_put_that_was_overtaken_cannot_undo_the_one_that_was_fenced) {
+  core::Store store;
+  store.catching_up(10);
+  store.put(kWorld, 0, {{"", "k"}, "later"}, 12);
+  EXPECT_EQ(store.take(kWorld, 0).begin()->second.bytes, "later");
+  store.put(kWorld, 0, {{"", "k"}, "earlier"}, 11);
+  EXPECT(store.take(kWorld, 0).empty());
+  store.put(kWorld, 0, {{"", "k"}, "latest"}, 13);
+  EXPECT_EQ(store.take(kWorld, 0).begin()->second.bytes, "latest");
+}
+
 TEST(fence, carries_only_what_is_new_and_only_along_the_tree) {
   Random random;
   FakeStep step(plane(4, 4, 1), 2, random);
