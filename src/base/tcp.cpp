@@ -88,13 +88,6 @@ Fd try_listen(const Address &address) {
   return {};
 }
 
-Address ask_address(int socket, int (*ask)(int, sockaddr *, socklen_t *)) {
-  SocketAddress address;
-  socklen_t size = sizeof address;
-  if (ask(socket, &address.any, &size) != 0) fail_system("get a socket's address");
-  return from_socket_address(&address.any);
-}
-
 // A link-local address would need a scope that means nothing to another node.
 bool is_usable(const ifaddrs &entry) {
   if (entry.ifa_addr == nullptr || (entry.ifa_flags & IFF_RUNNING) == 0) return false;
@@ -156,8 +149,12 @@ void keep_alive(int socket) {
   set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
-Address local_address(int socket) { return ask_address(socket, ::getsockname); }
-Address peer_address(int socket) { return ask_address(socket, ::getpeername); }
+Address local_address(int socket) {
+  SocketAddress address;
+  socklen_t size = sizeof address;
+  if (::getsockname(socket, &address.any, &size) != 0) fail_system("get a socket's address");
+  return from_socket_address(&address.any);
+}
 
 std::string interface_address(View names, const std::string &like) {
   ifaddrs *first = nullptr;

@@ -41,7 +41,6 @@ void set_no_delay(int socket);
 void keep_alive(int socket);
 
 Address local_address(int socket);
-Address peer_address(int socket);
 
 // The address of the first running interface that `names` matches: a comma-separated list of names,
 // each of which may use shell wildcards. An address in the same family as `like` is preferred.
