@@ -59,7 +59,8 @@ libcore_la_SOURCES = \
   src/core/registry.cpp src/core/registry.hpp \
   src/core/reporter.cpp src/core/reporter.hpp \
   src/core/split.cpp src/core/split.hpp \
-  src/core/store.cpp src/core/store.hpp
+  src/core/store.cpp src/core/store.hpp \
+  src/core/vigils.cpp src/core/vigils.hpp
 
 # The only code that needs libsodium.
 libio_la_SOURCES = \
@@ -88,17 +89,6 @@ liblaunch_la_SOURCES = \
   src/launch/spawn.cpp src/launch/spawn.hpp \
   src/launch/task.cpp src/launch/task.hpp
 
-libclient_la_SOURCES = \
-  src/client/backend.cpp src/client/backend.hpp \
-  src/client/group.cpp src/client/group.hpp \
-  src/client/nccl.cpp src/client/nccl.hpp \
-  src/client/pool.cpp src/client/pool.hpp \
-  src/client/shared_table.cpp src/client/shared_table.hpp \
-  src/client/solo.cpp src/client/solo.hpp \
-  src/collective/peer.cpp src/collective/peer.hpp \
-  src/collective/reduction.cpp src/collective/reduction.hpp \
-  src/collective/tree_allreduce.cpp src/collective/tree_allreduce.hpp
-
 FOUNDATION = libstore.la libwire.la libbase.la
 
 BUILT_SOURCES = installation.hpp
@@ -110,18 +100,6 @@ installation.hpp: Makefile
 
 pkglibexec_PROGRAMS = muster-agent muster-hub
 bin_PROGRAMS = muster
-
-muster_agent_SOURCES = \
-  src/agent/agent.cpp src/agent/agent.hpp \
-  src/agent/main.cpp \
-  src/agent/mesh.cpp src/agent/mesh.hpp \
-  src/agent/pmix_door.cpp src/agent/pmix_door.hpp \
-  src/agent/session.cpp src/agent/session.hpp \
-  src/agent/socket_owner.cpp src/agent/socket_owner.hpp \
-  src/agent/tasks.cpp src/agent/tasks.hpp \
-  src/agent/variables.cpp src/agent/variables.hpp
-muster_agent_LDADD = libdialect.la libio.la libcore.la liblaunch.la $(FOUNDATION)
-muster_agent_LDFLAGS = $(AM_LDFLAGS) $(STATIC_PROGRAM)
 
 muster_hub_SOURCES = \
   src/hub/main.cpp \
@@ -158,18 +136,6 @@ muster_SOURCES = \
 muster_LDADD = libclient.la liblaunch.la $(FOUNDATION)
 muster_LDFLAGS = $(AM_LDFLAGS) $(STATIC_RUNTIME)
 
-# ---- libmuster ----
-
-lib_LTLIBRARIES = libmuster.la
-pkginclude_HEADERS = include/muster/muster.h include/muster/muster.hpp include/muster/nccl.h
-pkgconfig_DATA = muster.pc
-
-libmuster_la_SOURCES = src/api/muster.cpp
-libmuster_la_LIBADD = libclient.la $(FOUNDATION)
-libmuster_la_LDFLAGS = $(AM_LDFLAGS) -version-info 1:0:0 \
-  -Wl,--version-script=$(srcdir)/src/api/libmuster.map
-EXTRA_libmuster_la_DEPENDENCIES = src/api/libmuster.map
-
 # ---- The Slurm plugins. Their host supplies Slurm's symbols. ----
 
 if WITH_SLURM
@@ -201,5 +167,9 @@ uninstall-local:
 	rm -f "$(DESTDIR)$(slurmplugindir)"/spank_muster.so "$(DESTDIR)$(slurmplugindir)"/mpi_muster.so
 
 include tests/unit/Makefile.inc
+include src/agent/Makefile.inc
+include src/api/Makefile.inc
+include src/nccl/Makefile.inc
 include src/compat/Makefile.inc
+include packaging/Makefile.inc
 include doc/man/Makefile.inc

@@ -1,39 +1,11 @@
-// The C API: argument checks, and the boundary that no exception crosses.
-#include <muster/nccl.h>
-
+// The C API for handles, keys and collectives.
+#include "api/boundary.hpp"
 #include "base/limits.hpp"
-#include "client/nccl.hpp"
-#include "collective/tree_allreduce.hpp"
 
 using namespace muster;
-
-struct muster_handle {
-  explicit muster_handle(std::shared_ptr<client::Backend> backend,
-                         wire::local::Membership membership = {})
-      : group(std::move(backend), std::move(membership)) {}
-
-  client::Group group;
-  collective::TreeAllreduce allreduce{group};
-};
+using namespace muster::api;
 
 namespace {
-
-thread_local std::string last_error;
-
-template <class Action>
-int guarded(Action action) noexcept {
-  Fault fault = attempt(action);
-  if (fault) last_error = std::move(fault.message);
-  return fault.code;
-}
-
-template <class T>
-T &need(T *pointer, View name) {
-  if (pointer == nullptr) fail(MUSTER_ERR_ARGUMENT, "{} is null", name);
-  return *pointer;
-}
-
-client::Group &group_of(muster_t *m) { return need(m, "the handle").group; }
 
 View bytes_at(const void *data, size_t size, View name) {
   if (size == 0) return {};
@@ -227,14 +199,6 @@ int muster_peer_addresses(muster_t *m, int *listener, muster_address_t *all) {
 int muster_allreduce(muster_t *m, const void *in, void *out, size_t count, muster_type_t type,
                      muster_op_t op) {
   return guarded([&] { need(m, "the handle").allreduce.run(in, out, count, type, op); });
-}
-
-int muster_nccl_unique_id(muster_t *m, ncclUniqueId *id) {
-  static_assert(sizeof *id == client::kNcclIdSize);
-  return guarded([&] {
-    char *bytes = need(id, "the pointer for the id").internal;
-    group_of(m).from_first(wire::Operation::nccl_id, client::make_nccl_id).copy(bytes, sizeof *id);
-  });
 }
 
 }  // extern "C"

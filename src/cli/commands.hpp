@@ -1,9 +1,14 @@
 // The subcommands of `muster`. Each returns the exit code, or throws.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
+
+namespace CLI {
+class App;
+}
 
 namespace muster::cli {
 
@@ -32,5 +37,10 @@ int fetch(const ReadOptions &options);
 
 int fence();
 int check();
+
+// These add their own options to `command`, and return what runs once those are parsed.
+using Action = std::function<int()>;
+Action bench(CLI::App &command);
+Action doctor(CLI::App &command);
 
 }  // namespace muster::cli

@@ -21,6 +21,8 @@ class Parser : Pinned {
 
  private:
   CLI::App *add(const std::string &name, const std::string &summary, std::function<int()> action);
+  void add_with_options(const std::string &name, const std::string &summary,
+                        Action (*declare)(CLI::App &));
   void add_run();
   void add_writer(const std::string &name, const std::string &summary, decltype(put) *write);
   CLI::App *add_reader(const std::string &name, const std::string &summary, decltype(get) *read);
@@ -57,6 +59,8 @@ Parser::Parser() {
       [this] { return exec_with_pmi(program()); })
       ->footer("The program and its arguments follow.");
   add("check", "In every task: try the wire-up, and print the layout", check);
+  add_with_options("bench", "In every task: time allreduce and fence", bench);
+  add_with_options("doctor", "Check this installation, and say how to mend it", doctor);
 }
 
 CLI::App *Parser::add(const std::string &name, const std::string &summary,
@@ -64,6 +68,12 @@ CLI::App *Parser::add(const std::string &name, const std::string &summary,
   return app_.add_subcommand(name, summary)
       ->footer("")
       ->callback([this, action = std::move(action)] { action_ = action; });
+}
+
+void Parser::add_with_options(const std::string &name, const std::string &summary,
+                              Action (*declare)(CLI::App &)) {
+  CLI::App *command = add(name, summary, {});
+  command->callback([this, action = declare(*command)] { action_ = action; });
 }
 
 void Parser::add_run() {

@@ -111,7 +111,8 @@ void Bulletin::list_waits(Reporter::Waits &waits) const {
     waits.push_back({{kWorld, 0, key},
                      is_roster ? "the layout query" : "fetch of " + quote(key.substr(1)),
                      {},
-                     waiting});
+                     waiting,
+                     WaitKind::any_one});
   }
 }
 

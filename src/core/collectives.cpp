@@ -206,8 +206,10 @@ void Collectives::list_waits(Reporter::Waits &waits) const {
       if (group.members != groups_.at(kWorld).members) name += " of ranks " + group.members.text(8);
       RankSet waiting;
       for (const Waiter &waiter : round.waiters) waiting.add(waiter.rank);
-      waits.push_back(
-          {{id, number}, name, group.members, waiting, group.lifespan == Lifespan::one_round});
+      using wire::step::WaitKind;
+      const auto kind =
+          group.lifespan == Lifespan::one_round ? WaitKind::one_round : WaitKind::round;
+      waits.push_back({{id, number}, name, group.members, waiting, kind});
     }
   }
 }

@@ -8,6 +8,7 @@ namespace muster::core {
 namespace {
 
 using wire::step::Wait;
+using wire::step::WaitKind;
 
 constexpr size_t kMostNamed = 8;
 
@@ -43,6 +44,7 @@ std::vector<Ledger::Stall> Ledger::stalls() const {
     for (const Wait &wait : waits) {
       Stall &stall = merged.try_emplace(wait.id, Stall{wait, {}}).first->second;
       stall.wait.waiting.add(wait.waiting);
+      stall.wait.needs.add(wait.needs);
       stall.wait.age_ms = std::max(stall.wait.age_ms, wait.age_ms);
       stall.nodes.push_back(node);
     }
@@ -67,7 +69,7 @@ RankSet Ledger::all_waiting() const {
 RankSet Ledger::deserters(const Wait &wait) const {
   // A group that lasts one round leaves no record of who finished it, so a rank that ended well may
   // just be ahead of a result that is still on its way.
-  if (wait.one_round) return failed_.within(wait.members);
+  if (wait.kind == WaitKind::one_round) return failed_.within(wait.members);
   RankSet gone = ended_.within(wait.members);
   RankSet finished;
   if (const auto departures = departures_.find(wait.id.group); departures != departures_.end()) {
@@ -80,7 +82,9 @@ RankSet Ledger::deserters(const Wait &wait) const {
 
 std::optional<Ledger::Cause> Ledger::cause_of(const Stall &stall) const {
   RankSet suspects;
-  if (stall.wait.id.key.empty()) {
+  if (stall.wait.kind == WaitKind::direct) {
+    suspects = stall.wait.needs.within(ended_);
+  } else if (stall.wait.id.key.empty()) {
     suspects = deserters(stall.wait);
   } else if (!failed_.empty() && stall.wait.id.key != shelved(wire::step::Shelf::roster) &&
              RankSet::below(registry_.size()).without(ended_).without(all_waiting()).empty()) {
@@ -126,7 +130,7 @@ NodeId Ledger::node_of(Rank rank) const {
 }
 
 std::string Ledger::awaited_by(const Stall &stall) const {
-  const bool is_fetch = !stall.wait.id.key.empty();
+  const bool is_fetch = stall.wait.kind == WaitKind::any_one;
   const RankSet members = is_fetch ? RankSet::below(registry_.size()) : stall.wait.members;
   RankSet missing = members.without(stall.wait.waiting);
   if (missing.empty()) return is_fetch ? "a key that every rank waits for" : "its data to arrive";

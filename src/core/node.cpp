@@ -23,6 +23,7 @@ Reporter::Waits Node::current_waits() const {
   Reporter::Waits waits;
   collectives_.list_waits(waits);
   bulletin_.list_waits(waits);
+  vigils_.list_waits(waits);
   return waits;
 }
 
@@ -112,6 +113,7 @@ void Node::receive(NodeId from, const Message &message) {
                  [&](const Answer &answer) { bulletin_.receive(answer); },
                  [&](const Doomed &doomed) {
                    doomed.id.key.empty() ? collectives_.doom(doomed) : bulletin_.doom(doomed);
+                   vigils_.doom(doomed);
                  },
                  [&](const Ask &ask) {
                    if (on_ask_) return on_ask_(from, ask);

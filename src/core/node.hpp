@@ -11,6 +11,7 @@
 #include "core/layout.hpp"
 #include "core/split.hpp"
 #include "core/store.hpp"
+#include "core/vigils.hpp"
 
 namespace muster::core {
 
@@ -31,6 +32,7 @@ class Node : Pinned {
   Bulletin &bulletin() { return bulletin_; }
   Collectives &collectives() { return collectives_; }
   Store &store() { return store_; }
+  Vigils &vigils() { return vigils_; }
 
   // The rank has shown that it uses muster.
   void joined(Rank rank) { reporter_.joined(rank); }
@@ -74,6 +76,7 @@ class Node : Pinned {
   Store store_;
   Collectives collectives_;
   Bulletin bulletin_;
+  Vigils vigils_{reporter_};
   std::optional<Layout> layout_;
   std::map<Rank, std::set<GroupId>> subgroups_;
   std::function<void(NodeId, const wire::step::Ask &)> on_ask_;

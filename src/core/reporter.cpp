@@ -13,7 +13,7 @@ constexpr Duration kLongestSleep = std::chrono::seconds(10);
 
 bool same_waits(const Reporter::Waits &a, const Reporter::Waits &b) {
   return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](const Wait &x, const Wait &y) {
-    return x.id == y.id && x.waiting == y.waiting;
+    return x.id == y.id && x.waiting == y.waiting && x.needs == y.needs;
   });
 }
 

@@ -29,17 +29,18 @@ class Connection {
   Connection(const Contact &contact, Purpose purpose, Reply &answer,
              std::optional<Duration> patience = std::nullopt);
 
-  // Each throws if the agent is gone, and call() also if the agent refuses.
+  // Each throws if the agent is gone, and the last two also if the agent refuses.
   void send(const Request &request);
+  Reply receive();
   Reply call(const Request &request);
 
   // False after a failure that may have left half a message on the connection.
   bool usable() const { return usable_; }
+  int socket() const { return socket_.get(); }
   Fd take_socket() { return std::move(socket_); }
 
  private:
   void send_frame(View frame);
-  Reply receive();
 
   Fd socket_;
   bool usable_ = true;

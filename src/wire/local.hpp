@@ -156,7 +156,15 @@ struct Abort {
   static auto fields(auto &m) { return std::tie(m.exit_code, m.message); }
 };
 
+// The rank has been waiting on links of its own. The only answer is the fault that says why the
+// wait can never end; if it does end, the rank hangs up.
+struct Await {
+  Subject subject;
+
+  static auto fields(auto &m) { return std::tie(m.subject); }
+};
+
 using Request = std::variant<Put, Fence, OpenTable, Exchange, Split, Release, Publish, Fetch,
-                             Describe, Ticket, Abort>;
+                             Describe, Ticket, Abort, Await>;
 
 }  // namespace muster::wire::local

@@ -69,6 +69,21 @@ struct Entry {
   static auto fields(auto &m) { return std::tie(m.space, m.key, m.value); }
 };
 
+// A wait that is no round of the agents' and no fetch. Ranks that give the same name and members
+// are in the same wait.
+struct Subject {
+  // For messages: "allreduce 3", "recv with tag 7".
+  std::string name;
+  // Who has a part to play in it; the waiters may be among them.
+  RankSet members;
+  // Those whose end, with whatever code, dooms it: nothing of theirs can still be on its way.
+  RankSet needs{};
+  // Whether any one member can end it.
+  bool any_one = false;
+
+  static auto fields(auto &m) { return std::tie(m.name, m.members, m.needs, m.any_one); }
+};
+
 struct NodeEntry {
   std::string host;
   RankSet ranks;

@@ -82,7 +82,7 @@ struct Result {
 
 // ---- Published keys. A key's first byte is its Shelf. ----
 
-enum class Shelf : char { user = 'u', roster = 'r' };
+enum class Shelf : char { user = 'u', roster = 'r', vigil = 'v' };
 
 inline Bytes shelved(Shelf shelf, View key = {}) { return static_cast<char>(shelf) + Bytes(key); }
 
@@ -132,7 +132,7 @@ struct Answer {
 
 // ---- How the ranks fare ----
 
-// A collective's group and round, or else the shelved key of a fetch.
+// A collective's group and round, or else a shelved key.
 struct WaitId {
   GroupId group = kWorld;
   uint64_t round = 0;
@@ -143,16 +143,25 @@ struct WaitId {
   bool operator<(const WaitId &other) const { return fields(*this) < fields(other); }
 };
 
+enum class WaitKind : uint8_t {
+  round,      // of a group that lasts, whose members' departures are reported
+  one_round,  // of a group that is gone with it
+  any_one,    // which one member can end; with no members listed, any rank
+  direct,     // on the ranks' own links
+};
+
 struct Wait {
   WaitId id;
   std::string name;
   RankSet members;
   RankSet waiting;
-  bool one_round = false;
+  WaitKind kind = WaitKind::round;
   uint64_t age_ms = 0;
+  // As in Subject.
+  RankSet needs{};
 
   static auto fields(auto &m) {
-    return std::tie(m.id, m.name, m.members, m.waiting, m.one_round, m.age_ms);
+    return std::tie(m.id, m.name, m.members, m.waiting, m.kind, m.age_ms, m.needs);
   }
 };
 

@@ -81,8 +81,9 @@ C
   may_use src/launch base wire
   may_use src/client base wire store
   may_use src/collective base wire store client
-  may_use src/api base wire store client collective
-  may_use src/cli base wire store client collective launch
+  may_use src/nccl base wire store client
+  may_use src/api base wire store client collective nccl
+  may_use src/cli base wire store client collective launch nccl
   may_use src/dialect base wire store core io
   may_use src/hub base wire store core io launch
   may_use src/agent base wire store core io launch dialect

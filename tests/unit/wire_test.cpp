@@ -179,7 +179,8 @@ TEST(golden, step_messages) {
   pin("Answer", Answer{9, fault, "value"});
   pin("Abort", Abort{5, -2, "why"});
   pin("Broken", Broken{"why"});
-  const Wait wait{{kGroup, 9, "k"}, "fence", RankSet::below(4), RankSet::below(2), true, 7};
+  const Wait wait{{kGroup, 9, "k"},    "fence", RankSet::below(4), RankSet::below(2),
+                  WaitKind::one_round, 7,       RankSet::below(1)};
   pin("Report", Report{RankSet::below(1), {wait}, {{5, 256}}, {{kGroup, 4, 5, 9}}});
   pin("Doomed", Doomed{wait.id, fault});
 }

@@ -112,4 +112,8 @@ void Native::handle(const Abort &abort) {
   reply();
 }
 
+void Native::handle(const Await &await) {
+  vigil_ = node_.vigils().keep(rank_, await.subject, [this](const Fault &fault) { reply(fault); });
+}
+
 }  // namespace muster::dialect

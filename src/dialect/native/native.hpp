@@ -27,6 +27,7 @@ class Native : public Dialect {
   void handle(const wire::local::Describe &describe);
   void handle(const wire::local::Ticket &ticket);
   void handle(const wire::local::Abort &abort);
+  void handle(const wire::local::Await &await);
 
   void reply(const Fault &fault = {}, SharedBytes answer = nullptr, Fd attached = {});
   core::Bulletin::Done replier();
@@ -37,6 +38,7 @@ class Native : public Dialect {
   View secret_;
   bool busy_ = false;
   core::Bulletin::FetchId fetch_ = 0;
+  core::Vigil vigil_;
   Lifetime lifetime_;
 };
 

@@ -1,4 +1,4 @@
-#include "client/nccl.hpp"
+#include "nccl/library.hpp"
 
 #include <dlfcn.h>
 

@@ -1,0 +1,13 @@
+# ---- The agent ----
+
+muster_agent_SOURCES = \
+  src/agent/agent.cpp src/agent/agent.hpp \
+  src/agent/main.cpp \
+  src/agent/mesh.cpp src/agent/mesh.hpp \
+  src/agent/pmix_door.cpp src/agent/pmix_door.hpp \
+  src/agent/session.cpp src/agent/session.hpp \
+  src/agent/socket_owner.cpp src/agent/socket_owner.hpp \
+  src/agent/tasks.cpp src/agent/tasks.hpp \
+  src/agent/variables.cpp src/agent/variables.hpp
+muster_agent_LDADD = libdialect.la libio.la libcore.la liblaunch.la $(FOUNDATION)
+muster_agent_LDFLAGS = $(AM_LDFLAGS) $(STATIC_PROGRAM)

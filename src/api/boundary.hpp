@@ -1,0 +1,35 @@
+// What all of the C API shares: the handle, argument checks, and the boundary that no exception
+// crosses.
+#pragma once
+
+#include "collective/tree_allreduce.hpp"
+
+struct muster_handle {
+  explicit muster_handle(std::shared_ptr<muster::client::Backend> backend,
+                         muster::wire::local::Membership membership = {})
+      : group(std::move(backend), std::move(membership)) {}
+
+  muster::client::Group group;
+  muster::collective::TreeAllreduce allreduce{group};
+};
+
+namespace muster::api {
+
+inline thread_local std::string last_error;
+
+template <class Action>
+int guarded(Action action) noexcept {
+  Fault fault = attempt(action);
+  if (fault) last_error = std::move(fault.message);
+  return fault.code;
+}
+
+template <class T>
+T &need(T *pointer, View name) {
+  if (pointer == nullptr) fail(MUSTER_ERR_ARGUMENT, "{} is null", name);
+  return *pointer;
+}
+
+inline client::Group &group_of(muster_t *m) { return need(m, "the handle").group; }
+
+}  // namespace muster::api
