@@ -80,6 +80,16 @@ download_nccl() {
   quietly build/venv/bin/pip install --no-deps --upgrade --target build/nccl $requirement
 }
 
+# For the CUDA example: NVIDIA's compiler needs no GPU either. It takes nccl.h from the wheel above.
+download_cuda() {
+  local requirements=(nvidia-{cuda-nvcc,cuda-crt,nvvm}"==13.0.88" "nvidia-cuda-runtime==13.0.96"
+    "nvidia-cuda-cccl==13.0.85")
+  [ -d build/nccl ] || download_nccl
+  install_python_tool pip
+  note "installing from PyPI into build/cuda: ${requirements[*]} (100 MB)"
+  quietly build/venv/bin/pip install --no-deps --upgrade --target build/cuda "${requirements[@]}"
+}
+
 # Succeeds if libmuster will find NCCL.
 use_nccl() {
   local downloaded=$top/build/nccl/nvidia/nccl/lib/libnccl.so.2

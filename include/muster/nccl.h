@@ -8,7 +8,7 @@
 
 #include <muster/muster.h>
 
-/* Sharing an id takes no CUDA, so this header works without NCCL's. */
+/* This header also works without NCCL's. */
 #if defined __has_include
 #if __has_include(<nccl.h>) && __has_include(<cuda_runtime.h>)
 #include <nccl.h>
@@ -20,11 +20,27 @@
 typedef struct {
   char internal[NCCL_UNIQUE_ID_BYTES];
 } ncclUniqueId;
+typedef struct ncclComm *ncclComm_t;
 #endif
 
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+/* Collective. Makes a communicator of the handle's ranks, numbered as they are. The caller frees it
+ * with ncclCommDestroy(), before or after the handle.
+ *
+ * It is on the calling thread's current CUDA device, if the thread has chosen or used one. If not,
+ * this picks the task's own GPU and makes it current.
+ *
+ * All ranks succeed, or all get the first failed rank's error and a null `*comm`. A rank that ends
+ * meanwhile is named, as in a fence. If NCCL_COMM_ID is set, rank 0 prints a warning on stderr. */
+int muster_nccl_comm_init(muster_t *m, ncclComm_t *comm);
+
+/* The same, with an ncclConfig_t or null. It returns a communicator that is ready, even if
+ * `blocking` is 0. Only then can NCCL abort a failed attempt: otherwise one may leave a thread
+ * inside NCCL until the process ends. */
+int muster_nccl_comm_init_config(muster_t *m, ncclComm_t *comm, const void *config);
 
 /* Collective. The handle's rank 0 makes a new id and every rank gets it; if rank 0 cannot, every
  * rank gets its error. An id serves one communicator, and lives in rank 0's process, which must

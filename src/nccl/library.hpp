@@ -1,13 +1,37 @@
-// The application's own libnccl, found at run time.
+// The application's own libnccl, found at run time. Calls throw if it is missing or says no.
 #pragma once
 
 #include "base/types.hpp"
 
-namespace muster::client {
+struct ncclComm;
 
-inline constexpr size_t kNcclIdSize = 128;
+namespace muster::nccl {
+
+inline constexpr size_t kIdSize = 128;
+
+// "2.28.9 in /usr/lib/libnccl.so.2".
+std::string describe_library();
 
 // Starts a bootstrap root in this process, and returns its id.
-Bytes make_nccl_id();
+Bytes make_id();
 
-}  // namespace muster::client
+bool takes_several_ids();
+
+// The bytes of an ncclConfig_t of any release. None for null.
+Bytes copy_config(const void *config);
+
+struct Plan {
+  uint32_t rank = 0;
+  uint32_t size = 0;
+  // One after another.
+  Bytes ids;
+  Bytes config;
+};
+
+// Starts on a communicator for the thread's CUDA device, and says whether it is ready. Unless it is
+// of the non-blocking kind, this waits for the other ranks. `comm` may be set even if this throws.
+bool begin_init(Plan &plan, ncclComm *&comm);
+bool is_ready(ncclComm *comm);
+void abort(ncclComm *comm) noexcept;
+
+}  // namespace muster::nccl

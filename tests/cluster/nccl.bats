@@ -39,3 +39,28 @@ rank 2 listens at 10.77.1.4
 rank 3 listens at 10.77.1.5
 sum of [1, rank, rank^2]: [4, 6, 14]"
 }
+
+# A communicator needs a GPU, so a STAND-IN makes it. The ids and their roots are the real library's.
+with_real_ids() {
+  STAND_IN_REAL_NCCL=${MUSTER_NCCL_LIBRARY:-libnccl.so.2} spread "$@" | sed 's/ on GPU .,//'
+}
+
+@test "several ids reach all ranks live and in order" {
+  need_known_nccl
+  MUSTER_NCCL_RANKS_PER_ID=3 gives 0 "$(for r in {0..6}; do echo "$r: $r/7 Scalable with ids from 0 3 5"; done)" \
+    with_real_ids -N3 -n7 -m cyclic "$PROGRAMS/nccl_comm"
+}
+
+@test "so they do in subgroups that are numbered backwards" {
+  need_known_nccl
+  MUSTER_NCCL_RANKS_PER_ID=2 gives 0 "$(lines_of {"4: 0","2: 1","0: 2"}"/3 Scalable with ids from 4 0" \
+    {"5: 0","3: 1","1: 2"}"/3 Scalable with ids from 5 1")" with_real_ids -N3 -n6 "$PROGRAMS/nccl_comm" halves
+}
+
+@test "NCCL_COMM_ID, even from nccl.conf, brings one id and one warning" {
+  echo NCCL_COMM_ID=10.77.1.2:29000 >"$LAB/nccl.conf"
+  NCCL_CONF_FILE=$LAB/nccl.conf MUSTER_NCCL_RANKS_PER_ID=1 gives 0 \
+    "$(lines_of {"0: 0","1: 1"}"/2 Scalable with ids from 0" "muster: NCCL_COMM_ID=10.77.1.2:29000 gives every \
+communicator the same id, and works only if that is a free port of its rank 0's host; unset it")" \
+    with_real_ids -N2 -n2 "$PROGRAMS/nccl_comm"
+}

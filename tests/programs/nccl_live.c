@@ -1,48 +1,15 @@
 /* Shows, without a GPU, that the NCCL ids that muster hands out are live.
  *
- * Behind an id is a root thread in the process that made it. Each rank checks in with that root as
- * ncclCommInitRank() would, and once all have, the root tells each what the next one brought. It
- * then ends, so a stale, damaged or foreign id cannot pass.
- *
- *   nccl_live known       exits with 0 if this NCCL's check-in is the one written here
+ *   nccl_live known       exits with 0 if this NCCL's check-in is the one in nccl_check_in.h
  *   nccl_live world|groups|failure
  */
-#include <arpa/inet.h>
 #include <dlfcn.h>
 #include <muster/nccl.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "require.h"
+#include "nccl_check_in.h"
 
-enum { ROUNDS = 3, BOOTSTRAP_SOCKET = 1, RING_DATA = 128 };
-
-/* These layouts are private to NCCL 2.28. */
-typedef union {
-  struct sockaddr any;
-  struct sockaddr_in v4;
-  struct sockaddr_in6 v6;
-} Endpoint;
-
-typedef struct {
-  uint64_t magic;
-  Endpoint root;
-} Id;
-
-typedef struct {
-  uint64_t magic;
-  int32_t socket_type;
-  int32_t length;
-} Preamble;
-
-typedef struct {
-  int32_t rank;
-  int32_t ranks;
-  int32_t root;
-  int32_t roots;
-  Endpoint reply_to;
-  char ring_data[RING_DATA];
-} CheckIn;
+enum { ROUNDS = 3 };
 
 static muster_t *world;
 
@@ -57,47 +24,9 @@ static int check_in_is_known(void) {
   return get_version != NULL && get_version(&version) == 0 && version / 100 == 228;
 }
 
-static void check_in(muster_t *group, const Id *id, int listener, const char *ring_data) {
-  CheckIn message = {.rank = muster_rank(group), .ranks = muster_size(group), .roots = 1};
-  socklen_t size = sizeof message.reply_to;
-  REQUIRE(getsockname(listener, &message.reply_to.any, &size) == 0);
-  memcpy(message.ring_data, ring_data, RING_DATA);
-  const Preamble preamble = {id->magic, BOOTSTRAP_SOCKET, sizeof message};
-
-  const int root = socket(id->root.any.sa_family, SOCK_STREAM, 0);
-  REQUIRE(connect(root, &id->root.any, sizeof id->root) == 0);
-  REQUIRE(write(root, &preamble, sizeof preamble) == sizeof preamble);
-  REQUIRE(write(root, &message, sizeof message) == sizeof message);
-  close(root);
-}
-
-static void expect_reply(const Id *id, int listener, const char *ring_data) {
-  const int root = accept(listener, NULL, NULL);
-  Preamble preamble;
-  char told[RING_DATA];
-  REQUIRE(recv(root, &preamble, sizeof preamble, MSG_WAITALL) == sizeof preamble);
-  REQUIRE(preamble.magic == id->magic && preamble.length == RING_DATA);
-  REQUIRE(recv(root, told, sizeof told, MSG_WAITALL) == sizeof told);
-  REQUIRE(memcmp(told, ring_data, RING_DATA) == 0);
-  close(root);
-}
-
 /* `label` tells this group and round from every other. */
-static void prove_live(muster_t *group, const ncclUniqueId *given, int label) {
-  Id id;
-  memcpy(&id, given, sizeof id);
-  muster_address_t *addresses = calloc((size_t)muster_size(group), sizeof *addresses);
-  int listener = -1;
-  REQUIRE(muster_peer_addresses(group, &listener, addresses) == MUSTER_OK);
-  free(addresses);
-
-  char mine[RING_DATA] = {0};
-  char next[RING_DATA] = {0};
-  snprintf(mine, sizeof mine, "%d/%d", label, muster_rank(group));
-  snprintf(next, sizeof next, "%d/%d", label, (muster_rank(group) + 1) % muster_size(group));
-  check_in(group, &id, listener, mine);
-  expect_reply(&id, listener, next);
-  close(listener);
+static void prove_live(muster_t *group, const ncclUniqueId *id, int label) {
+  meet_at_roots(id, 1, muster_rank(group), muster_size(group), label);
   /* The root's process must stay until it has answered everyone. */
   REQUIRE(muster_fence(group) == MUSTER_OK);
 }

@@ -1,0 +1,42 @@
+#!/usr/bin/env bats
+# The CUDA example, with the real NCCL. All but the first test need a GPU.
+# shellcheck disable=SC2016
+
+load ../helpers
+
+gpus() { nvidia-smi --list-gpus 2>/dev/null | grep -c '^GPU'; }
+
+# need_gpus COUNT
+need_gpus() { (($(gpus) >= $1)) || skip "no GPU to run on: this needs $1"; }
+
+right_sums() { for rank in $(seq 0 $(($1 - 1))); do echo "rank $rank of $1 has the right sums"; done; }
+
+@test "the example compiles, and without a GPU every rank says so" {
+  run -1 spread -N2 -n2 env CUDA_VISIBLE_DEVICES= "$PROGRAMS/nccl_sum"
+  expect "two errors" test "$(grep -c '^nccl_sum: rank 0: no GPU' <<<"$output")" = 2
+}
+
+@test "one rank on a GPU" {
+  need_gpus 1
+  gives 0 "$(right_sums 1)" msrun -n1 "$PROGRAMS/nccl_sum"
+}
+
+@test "four ranks and two ids on one GPU, each rank posing as a host" {
+  need_gpus 1
+  export CUDA_VISIBLE_DEVICES=0 NCCL_NET=Socket NCCL_P2P_DISABLE=1 NCCL_SHM_DISABLE=1
+  MUSTER_NCCL_RANKS_PER_ID=2 gives 0 "$(right_sums 4)" \
+    spread -N2 -n4 sh -c 'NCCL_HOSTID=host$MUSTER_RANK exec "$0"' "$PROGRAMS/nccl_sum"
+}
+
+@test "two ranks of a host on one GPU both get NCCL's reason" {
+  need_gpus 1
+  run -1 msrun -N1 -n2 env CUDA_VISIBLE_DEVICES=0 "$PROGRAMS/nccl_sum"
+  expect "two errors" test "$(grep -c '^nccl_sum: .*Duplicate GPU' <<<"$output")" = 2
+}
+
+@test "two ranks find a GPU each, whether they see all or one" {
+  need_gpus 2
+  gives 0 "$(right_sums 2)" msrun -N1 -n2 "$PROGRAMS/nccl_sum"
+  gives 0 "$(right_sums 2)" \
+    msrun -N1 -n2 sh -c 'CUDA_VISIBLE_DEVICES=$MUSTER_RANK exec "$0"' "$PROGRAMS/nccl_sum"
+}

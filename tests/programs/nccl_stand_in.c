@@ -1,0 +1,150 @@
+/* A STAND-IN for libnccl and the CUDA driver, for what cannot run without a GPU. It moves no data
+ * and proves nothing about a real GPU. A communicator is a line that says how it was asked for.
+ *
+ *   CUDA_VISIBLE_DEVICES   the GPUs; by default 0,1,2,3
+ *   STAND_IN_REAL_NCCL     a real libnccl: ids are its own, and init checks in with their roots
+ *   STAND_IN_INIT          a letter for each rank in the step, the last for all further ones:
+ *                          its init is done at once (.), is slow (s), hangs (h), fails (f) or
+ *                          is killed (k)
+ *
+ * With -DBEFORE_SCALABLE it is an NCCL older than 2.23.
+ */
+#include <dlfcn.h>
+#include <signal.h>
+
+#include "nccl_check_in.h"
+#include "nccl_stand_in.h"
+
+static void give_up(void) {}
+
+static int own_rank(void) {
+  const char *text = getenv("MUSTER_RANK");
+  return text == NULL ? 0 : atoi(text);
+}
+
+/* ---- The driver. A context is the address of its GPU's digit in the list. ---- */
+
+enum { INVALID_DEVICE = 101, NO_DEVICE = 100 };
+
+static _Thread_local const char *current;
+
+static const char *visible(void) {
+  const char *list = getenv("CUDA_VISIBLE_DEVICES");
+  return list == NULL ? "0,1,2,3" : list;
+}
+
+static int device_count(void) { return (int)(strlen(visible()) + 1) / 2; }
+
+int cuInit(unsigned flags) { return flags == 0 && device_count() > 0 ? 0 : NO_DEVICE; }
+
+int cuDeviceGetCount(int *count) {
+  *count = device_count();
+  return 0;
+}
+
+int cuDeviceGet(int *device, int index) {
+  *device = index;
+  return index < device_count() ? 0 : INVALID_DEVICE;
+}
+
+int cuDevicePrimaryCtxRetain(void **context, int device) {
+  *context = (void *)(visible() + 2 * device);
+  return 0;
+}
+
+int cuCtxGetCurrent(void **context) {
+  *context = (void *)current;
+  return 0;
+}
+
+int cuCtxSetCurrent(void *context) {
+  current = context;
+  return 0;
+}
+
+/* ---- NCCL ---- */
+
+typedef struct ncclComm *ncclComm_t;
+typedef struct {
+  char internal[ID_BYTES];
+} ncclUniqueId;
+
+enum { SYSTEM_ERROR = 2, IN_PROGRESS = 7 };
+
+/* The last 4 bytes of an id, which NCCL leaves zero, have its maker's rank in the step. */
+enum { MAKER_AT = ID_BYTES - sizeof(int) };
+
+const char *ncclGetErrorString(int result) { return result == SYSTEM_ERROR ? "system error" : "?"; }
+
+const char *ncclGetLastError(ncclComm_t comm) { return comm == NULL ? "told to fail" : "?"; }
+
+int ncclGetUniqueId(ncclUniqueId *id) {
+  const char *real = getenv("STAND_IN_REAL_NCCL");
+  if (real != NULL) {
+    int (*get_id)(ncclUniqueId *) = NULL;
+    *(void **)&get_id = dlsym(dlopen(real, RTLD_LAZY), "ncclGetUniqueId");
+    REQUIRE(get_id(id) == 0);
+  }
+  /* These ids must stay as the real library made them: all the same. */
+  const int maker = getenv("NCCL_COMM_ID") == NULL ? own_rank() : 0;
+  memcpy(id->internal + MAKER_AT, &maker, sizeof maker);
+  return 0;
+}
+
+static char fate(void) {
+  const char *fates = getenv("STAND_IN_INIT");
+  if (fates == NULL) return '.';
+  const int last = (int)strlen(fates) - 1;
+  return fates[own_rank() < last ? own_rank() : last];
+}
+
+int ncclCommGetAsyncError(ncclComm_t comm, int *result) {
+  *result = fate() == 'h' || ++comm->polls < 3 ? IN_PROGRESS : fate() == 'f' ? SYSTEM_ERROR : 0;
+  return 0;
+}
+
+int ncclCommAbort(ncclComm_t comm) {
+  puts("aborted");
+  free(comm);
+  return 0;
+}
+
+static int init(const char *call, ncclComm_t *comm, int ranks, int rank, int id_count,
+                const ncclUniqueId *ids, const StandInConfig *config) {
+  REQUIRE(current != NULL);
+  const int blocking = config == NULL || config->blocking;
+  if (fate() == 'k') raise(SIGKILL);
+  if (fate() == 's') sleep(1);
+  while (blocking && fate() == 'h') pause();
+  if (blocking && fate() == 'f') return SYSTEM_ERROR;
+  if (getenv("STAND_IN_REAL_NCCL") != NULL && getenv("NCCL_COMM_ID") == NULL) {
+    meet_at_roots(ids, id_count, rank, ranks, 0);
+  }
+
+  *comm = calloc(1, sizeof **comm);
+  FILE *line = fmemopen((*comm)->line, sizeof(*comm)->line, "w");
+  fprintf(line, "%d/%d on GPU %c, %s with ids from", rank, ranks, *current, call);
+  for (int at = 0; at < id_count; at++) {
+    int maker = 0;
+    memcpy(&maker, ids[at].internal + MAKER_AT, sizeof maker);
+    fprintf(line, " %d", maker);
+  }
+  fclose(line);
+  (*comm)->context = current;
+  return blocking ? 0 : IN_PROGRESS;
+}
+
+int ncclCommInitRank(ncclComm_t *comm, int ranks, ncclUniqueId id, int rank) {
+  return init("InitRank", comm, ranks, rank, 1, &id, NULL);
+}
+
+int ncclCommInitRankConfig(ncclComm_t *comm, int ranks, ncclUniqueId id, int rank, void *config) {
+  return init("InitRankConfig", comm, ranks, rank, 1, &id, config);
+}
+
+#ifndef BEFORE_SCALABLE
+int ncclCommInitRankScalable(ncclComm_t *comm, int ranks, int rank, int id_count, ncclUniqueId *ids,
+                             void *config) {
+  return init("Scalable", comm, ranks, rank, id_count, ids, config);
+}
+#endif
