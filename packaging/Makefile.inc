@@ -1,3 +1,3 @@
 # ---- What a site installs and checks muster with ----
 
-muster_SOURCES += src/cli/doctor.cpp
+include src/doctor/Makefile.inc
