@@ -10,30 +10,33 @@ top=${top:?}
 root_packages=("${slurm_packages[@]:?}" bats binutils procps python3 libpmi0t64 libpmi2-0t64
   libpmix2t64 libmpich12 libopenmpi40)
 
-# Runs in new namespaces. Not chroot, under which the kernel refuses to make user namespaces.
+# enter_root ROOT [FOLDER...]: in new namespaces; the folders are seen at their own paths.
+# Not chroot, under which the kernel refuses to make user namespaces.
 enter_root() {
   local root=$1 folder
   mount --bind "$root" "$root"
-  for folder in /dev /sys /proc "$top"/{doc,tests,tools}; do
+  for folder in /dev /sys /proc "${@:2}"; do
     mkdir -p "$root$folder"
     mount --rbind "$folder" "$root$folder"
   done
   cd "$root" || return
   pivot_root . .
   umount --lazy .
-  cd "$top" || return
+  cd / || return
   export PATH=/usr/sbin:/usr/bin LC_ALL=C.UTF-8 TMPDIR=/tmp
-  # shellcheck source=tools/setup.sh
-  source tools/setup.sh
-  "${@:2}"
+}
+
+# apart SCRIPT [ARGUMENT...]: it can call enter_root. No mount or process outlives it.
+apart() {
+  env top="$top" unshare --mount --pid --fork --kill-child --mount-proc \
+    bash -euo pipefail -c "$(declare -f enter_root); $1" bash "${@:2}"
 }
 
 # in_root RELEASE COMMAND...: a program, or a function of tools/setup.sh.
-# No mount or process outlives it.
 in_root() {
-  env top="$top" unshare --mount --pid --fork --kill-child --mount-proc \
-    bash -euo pipefail -c "$(declare -f enter_root); enter_root \"\$@\"" bash \
-    "$top/build/roots/$1" "${@:2}"
+  # shellcheck disable=SC2016
+  apart 'enter_root "$top/build/roots/$1" "$top"/{doc,tests,tools}
+    cd "$top"; source tools/setup.sh; "${@:2}"' "$@"
 }
 
 # sid's MPICH 5.0.2 puts each rank on a node of its own, under stock pmi2 too.
@@ -42,6 +45,7 @@ use_host_mpich() {
   in_root "$1" ldconfig
 }
 
+# make_root RELEASE PACKAGE...
 make_root() {
   local root=$top/build/roots/$1
   if [ ! -e "$root" ]; then
@@ -58,7 +62,7 @@ make_root() {
   cp /etc/hosts /etc/resolv.conf "$root/etc"
   apt-config dump Acquire::http Acquire::Check-Date Acquire::Check-Valid-Until \
     >"$root/etc/apt/apt.conf.d/host"
-  in_root "$1" install_packages "${root_packages[@]}"
+  in_root "$1" install_packages "${@:2}"
   [ "$1" != sid ] || use_host_mpich "$1"
 }
 
@@ -82,7 +86,7 @@ test_on_release() {
   [[ ${1:-} == @(trixie|sid) ]] || die "usage: ./dev test-on trixie|sid"
   need_lab
   install_packages "${test_packages[@]:?}"
-  make_root "$1"
+  make_root "$1" "${root_packages[@]}"
   # A libnccl that the host has installed cannot be seen from the root.
   [ -d build/nccl ] || download_nccl
   use_nccl
