@@ -1,29 +1,89 @@
 # shellcheck shell=bash
-# For ./dev: the MPI libraries that Debian 12 lacks, from conda-forge, under build/clients.
+# For ./dev: the MPI libraries and frameworks that Debian 12 lacks, each in build/clients/NAME.
+#
+# To add one, write a function client_NAME and put NAME in `clients`.
 
 top=${top:?}
 
-# install_client NAME REQUIREMENT...: in build/clients/NAME, whose file `installed` lists them.
-install_client() {
-  local folder=$top/build/clients/$1
-  shift
-  [ "$(cat "$folder/installed" 2>/dev/null)" != "$*" ] || return 0
+clients=(mpich5 openmpi5 intel torch jax paddle vw)
+
+client_mpich5() { from_conda 'mpich=5' 'mpi4py=4'; }
+
+client_openmpi5() { from_conda 'openmpi=5' 'mpi4py=4'; }
+
+client_intel() { from_conda 'impi_rt=2021'; }
+
+client_torch() {
+  from_conda 'python=3.12' 'pytorch=2.*=cpu_generic*' 'lightning=2' pip
+  precompile lightning torch._dynamo torch.distributed.run
+}
+
+client_jax() {
+  from_pypi 'jax==0.10.*'
+  precompile jax.experimental.multihost_utils
+}
+
+client_paddle() {
+  from_pypi 'paddlepaddle==3.3.*' setuptools
+  precompile paddle.distributed
+}
+
+# It imports pkg_resources.
+client_vw() {
+  from_conda 'python=3.12' 'vowpalwabbit=9' 'setuptools<81'
+  precompile vowpalwabbit
+}
+
+# These three work on $folder. Each client has a package cache of its own, as they would otherwise
+# queue for its lock.
+from_conda() {
   command -v micromamba >/dev/null ||
     die "installing $* needs micromamba in PATH; it is one file, from conda-forge's package of" \
       "that name: see \"Micromamba Installation\" in the mamba manual"
   note "installing from conda-forge into ${folder#"$top"/}: $*"
-  rm -rf "$folder"
-  quietly micromamba create --yes --root-prefix "$top/build/clients/cache" --prefix "$folder" \
+  quietly micromamba create --yes --no-pyc --root-prefix "$folder.cache" --prefix "$folder" \
     --override-channels --channel conda-forge "$@"
-  # Jobs in the lab run as nobody.
-  chmod -R a+rX "$folder"
-  echo "$*" >"$folder/installed"
+  rm -rf "$folder.cache"
 }
 
-# Also builds the programs of tests/programs/mpi.mk against each, in build/release/programs.
+from_pypi() {
+  note "installing from PyPI into ${folder#"$top"/}: $*"
+  quietly /usr/bin/python3 -m venv --without-pip "$folder"
+  quietly build/venv/bin/pip --python "$folder/bin/python" install --no-compile "$@"
+}
+
+# precompile MODULE...: jobs cannot write bytecode here, and most of a package is never imported.
+precompile() {
+  local IFS=,
+  quietly env -u PYTHONDONTWRITEBYTECODE "$folder/bin/python" -c "import $*"
+}
+
+# install_client NAME: unless the file `installed` shows that the same function has done so.
+install_client() {
+  local folder=$top/build/clients/$1 recipe
+  recipe=$(declare -f "client_$1")
+  [ "$(cat "$folder/installed" 2>/dev/null)" != "$recipe" ] || return 0
+  rm -rf "$folder"
+  "client_$1"
+  # Jobs in the lab run as nobody.
+  chmod -R a+rX "$folder"
+  echo "$recipe" >"$folder/installed"
+}
+
+# install_side_by_side NAME...
+install_side_by_side() {
+  local name job jobs=() status=0
+  install_python_tool pip
+  for name; do
+    install_client "$name" &
+    jobs+=($!)
+  done
+  for job in "${jobs[@]}"; do wait "$job" || status=1; done
+  return "$status"
+}
+
+# Also builds the programs of tests/programs/mpi.mk against each MPI, in build/release/programs.
 install_clients() {
-  install_client mpich5 'mpich=5' 'mpi4py=4'
-  install_client openmpi5 'openmpi=5' 'mpi4py=4'
-  install_client intel 'impi_rt=2021'
+  install_side_by_side "${clients[@]}"
   build_programs release clients
 }
