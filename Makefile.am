@@ -60,6 +60,7 @@ libcore_la_SOURCES = \
   src/core/reporter.cpp src/core/reporter.hpp \
   src/core/split.cpp src/core/split.hpp \
   src/core/store.cpp src/core/store.hpp \
+  src/core/survey.cpp src/core/survey.hpp \
   src/core/vigils.cpp src/core/vigils.hpp
 
 # The only code that needs libsodium.
@@ -73,6 +74,7 @@ libio_la_SOURCES = \
 libio_la_LIBADD = $(SODIUM_LIBS)
 
 libdialect_la_SOURCES = \
+  src/dialect/caller.hpp \
   src/dialect/dialect.hpp \
   src/dialect/native/native.cpp src/dialect/native/native.hpp \
   src/dialect/pmi/command.cpp src/dialect/pmi/command.hpp \
@@ -80,12 +82,16 @@ libdialect_la_SOURCES = \
   src/dialect/pmi/pmi2.cpp src/dialect/pmi/pmi2.hpp \
   src/dialect/pmi/process_mapping.cpp src/dialect/pmi/process_mapping.hpp \
   src/dialect/pmi/service.cpp src/dialect/pmi/service.hpp \
-  src/dialect/pmix/bridge.cpp src/dialect/pmix/bridge.hpp
+  src/dialect/pmix/bridge.cpp src/dialect/pmix/bridge.hpp \
+  src/dialect/vw/span.cpp src/dialect/vw/span.hpp \
+  src/dialect/vw/tree.cpp src/dialect/vw/tree.hpp
 
 liblaunch_la_SOURCES = \
   src/launch/agent_process.cpp src/launch/agent_process.hpp \
   src/launch/daemon.cpp src/launch/daemon.hpp \
+  src/launch/gpus.cpp src/launch/gpus.hpp \
   src/launch/hub_process.cpp src/launch/hub_process.hpp \
+  src/launch/presets.cpp src/launch/presets.hpp \
   src/launch/spawn.cpp src/launch/spawn.hpp \
   src/launch/task.cpp src/launch/task.hpp
 

@@ -1,5 +1,6 @@
 #include "plugin/node_side.hpp"
 
+#include "launch/presets.hpp"
 #include "launch/task.hpp"
 #include "plugin/rendezvous.hpp"
 
@@ -58,6 +59,7 @@ wire::launch::AgentBrief brief_for(spank_t spank, const Rendezvous &rendezvous) 
   brief.entry.component_start =
       job.number("SLURM_PROCID") - spank_item<uint32_t>(spank, S_TASK_GLOBAL_ID);
   brief.entry.component_size = spank_item<uint32_t>(spank, S_JOB_TOTAL_TASK_COUNT);
+  launch::add_presets(brief, job);
   return brief;
 }
 

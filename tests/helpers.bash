@@ -85,3 +85,29 @@ in_other_lab() {
   timeout --signal=KILL 120 "$TESTS/lab" --nodes 2 --muster "$PREFIX" --share "$TESTS" \
     --share "$PROGRAMS" "${@:1:$#-1}" bash -c "$(declare -f); ${*: -1}"
 }
+
+# The rest change the network, and so are for use inside in_other_lab.
+
+# is_up NODE INTERFACE
+is_up() { [[ $(ip -n "$1" link show "$2") == *"state UP"* ]]; }
+
+# plug NODE INTERFACE ADDRESS BRIDGE: connects the node to a bridge on `head`, made if need be.
+plug() {
+  [ -n "$(ip -br link show "$4" 2>/dev/null)" ] || ip link add "$4" up type bridge
+  ip link add "$1$2" up master "$4" type veth peer name "$2" netns "$1"
+  if [[ $3 == *:* ]]; then ip -n "$1" address add "$3" dev "$2" nodad; else ip -n "$1" address add "$3" dev "$2"; fi
+  ip -n "$1" link set "$2" up
+  eventually is_up "$1" "$2"
+}
+
+# add_dead_end NODE INTERFACE ADDRESS: it is up, and leads to no other node.
+add_dead_end() { plug "$1" "$2" "$3" "b$1$2"; }
+
+# resolve_own_names_to_loopback NODE...: each sees itself at 127.0.1.1, as Debian installs it.
+resolve_own_names_to_loopback() {
+  local node
+  for node; do
+    sed "s/.* $node\$/127.0.1.1 $node/" /etc/hosts >"$LAB/hosts.$node"
+    nsenter --mount --target "$(cat "$LAB/$node.pid")" mount --bind "$LAB/hosts.$node" /etc/hosts
+  done
+}

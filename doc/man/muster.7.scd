@@ -43,14 +43,17 @@ anything is launched. A _time_ is 90 (seconds), 250ms, 2m, 1.5h, 1:30 or *none*.
 
 *interface*=_name_[+_name_...]
 	Where agents and ranks listen, such as ib0 or eth\*. With the default,
-	*auto*, a node uses the address from which it reaches srun. Set it if that
-	is a loopback address, or the other nodes cannot reach it.
+	*auto*, the nodes find the fastest network that all of them can reach.
 
 *ports*=_first_-_last_
-	Their ports, within 1024-65535. Default: *auto*. The hub's port is in
-	Slurm's *SrunPortRange*.
+	Their ports, and those that are held for frameworks, within 1024-65535.
+	Default: *auto*. The hub's port is in Slurm's *SrunPortRange*.
 
-*env*, *torch-store*, *stats*
+*env*=*none*|_framework_[+_framework_...]
+	Whose variables to export: *torch* (also for torchrun, Lightning and JAX),
+	*paddle* (those and PaddlePaddle's) or *vw*. Default: *torch*.
+
+*torch-store*, *stats*
 	Accepted and checked, but without effect.
 
 # ENVIRONMENT
@@ -75,6 +78,28 @@ Each task gets:
 
 *MPIR_CVAR_PMI_VERSION*, *I_MPI_NODEMAP_ALGORITHM*
 	What MPICH and Intel MPI need, unless they are set already.
+
+With *env=torch* or *env=paddle*:
+
+*RANK*, *WORLD_SIZE*, *LOCAL_RANK*, *LOCAL_WORLD_SIZE*
+	As above. A step of one task gets no *LOCAL_RANK*.
+
+*NODE_RANK*, *GROUP_RANK*, *GROUP_WORLD_SIZE*
+	Its node's number, which is 0 for rank 0's, and the number of nodes.
+
+*MUSTER_DEVICE*
+	Its local rank, modulo the number of GPUs that it sees.
+
+*MASTER_ADDR*, *MASTER_PORT*, *JAX_COORDINATOR_ADDRESS*, *PET\_*...
+	An address of rank 0's node, and ports that are held there, unless they are
+	set already.
+
+*NCCL_SOCKET_IFNAME*, *GLOO_SOCKET_IFNAME*
+	Only where the library's own choice cannot be reached, and it has not been
+	told another.
+
+With *env=paddle*, also *PADDLE\_*... and *FLAGS_selected_gpus*. With *env=vw*,
+*MUSTER_VW_ARGS*: the options with which *vw* joins the step's spanning tree.
 
 A container must keep these variables and the host's network namespace.
 

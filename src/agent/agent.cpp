@@ -7,6 +7,7 @@
 #include "dialect/native/native.hpp"
 #include "dialect/pmi/pmi1.hpp"
 #include "installation.hpp"
+#include "wire/frame.hpp"
 
 namespace muster::agent {
 namespace {
@@ -21,15 +22,20 @@ constexpr Duration kLastWords = std::chrono::seconds(2);
 Agent::Agent(wire::launch::AgentBrief brief, Fd listener, Fd control)
     : brief_(std::move(brief)),
       settings_(Settings::from(brief_.settings)),
-      mesh_(
-          loop_, brief_, settings_,
-          {.on_joined = [this](const Fault &fault) { joined(fault); },
-           .on_message = [this](NodeId from, const auto &message) { node_.receive(from, message); },
-           .on_node_gone = [this](NodeId node) { node_.node_gone(node); },
-           .on_end = [this] { loop_.stop(); }}),
+      mesh_(loop_, brief_, settings_,
+            {.on_joined = [this](const Fault &fault) { joined(fault); },
+             .on_message =
+                 [this](NodeId from, const auto &message) {
+                   if (!preparation_.receive(message)) node_.receive(from, message);
+                 },
+             .on_node_gone = [this](NodeId node) { node_.node_gone(node); },
+             .on_end = [this] { loop_.stop(); }}),
       node_({brief_.step, brief_.node, brief_.node_count, brief_.size, brief_.entry}, settings_,
             mesh_),
       pmi_(node_),
+      preparation_(loop_, mesh_, node_, brief_, settings_,
+                   {.on_slow = [this] { start_accepting(); },
+                    .on_done = [this](const Fault &fault) { prepared(fault); }}),
       tasks_(loop_, std::move(control), brief_.entry.ranks.list(),
              {.on_exit = [this](Rank rank, std::optional<int> status) { exited(rank, status); },
               .is_connected = [this](Rank rank) { return !admitted_[rank].empty(); },
@@ -46,10 +52,27 @@ void Agent::run() {
   throw Failure(fault);
 }
 
-// Until now the tasks have been waiting in the listener's queue.
 void Agent::joined(const Fault &fault) {
   refusal_ = fault;
   if (kWithPmix && !refusal_) refusal_ = attempt([&] { pmix_.emplace(loop_, node_, mesh_); });
+  refusal_ ? start_accepting() : preparation_.start();
+}
+
+// No task has run yet, so every admitted session is that of one which waits for its variables.
+void Agent::prepared(const Fault &fault) {
+  refusal_ = fault;
+  for (const auto &[rank, sessions] : admitted_) {
+    for (Session *session : sessions) {
+      const Bytes answer = fault ? Bytes() : wire::encode(launched(rank, session->pid()));
+      session->send(wire::frame(fault, answer.size()) + answer, nullptr, {});
+    }
+  }
+  start_accepting();
+}
+
+// Until now the tasks have been waiting in the listener's queue.
+void Agent::start_accepting() {
+  if (listener_) return;
   listener_.emplace(
       loop_, std::move(idle_listener_), [this](Fd socket) { accept(std::move(socket)); },
       [](const Fault &starved) { throw Failure(starved); });
@@ -90,7 +113,7 @@ Session::Admission Agent::admit(Session &session, const local::Hello &hello) {
       admission.dialect = std::make_unique<dialect::Native>(node_, session, brief_.secret);
       break;
     case local::Purpose::launch:
-      admission.answer = wire::encode(launched(hello.rank, session.pid()));
+      if (preparation_.done()) admission.answer = wire::encode(launched(hello.rank, session.pid()));
       [[fallthrough]];
     case local::Purpose::pmi:
       admission.dialect = std::make_unique<dialect::pmi::Pmi1>(pmi_, session);
@@ -105,10 +128,12 @@ Session::Admission Agent::admit(Session &session, const local::Hello &hello) {
 
 local::Variables Agent::launched(Rank rank, pid_t pid) {
   tasks_.watch(rank, pid);
-  if (!pmix_) return variables_for(rank, brief_, std::nullopt);
+  local::Variables variables =
+      variables_for(rank, brief_, pmix_ ? std::optional(pmix_->port()) : std::nullopt);
+  preparation_.add_variables(variables, rank);
   // What goes wrong there is the agent's failure, not a refusal of this one task.
-  loop_.post([this, rank, pid] { pmix_->task_started(rank, pid); });
-  return variables_for(rank, brief_, pmix_->port());
+  if (pmix_) loop_.post([this, rank, pid] { pmix_->task_started(rank, pid); });
+  return variables;
 }
 
 void Agent::catch_up(Rank rank) {

@@ -4,6 +4,7 @@
 
 #include "agent/mesh.hpp"
 #include "agent/pmix_door.hpp"
+#include "agent/preparation.hpp"
 #include "agent/session.hpp"
 #include "agent/tasks.hpp"
 #include "dialect/pmi/service.hpp"
@@ -18,6 +19,8 @@ class Agent : Session::Owner {
 
  private:
   void joined(const Fault &fault);
+  void prepared(const Fault &fault);
+  void start_accepting();
   void accept(Fd socket);
   wire::local::Variables launched(Rank rank, pid_t pid);
   void exited(Rank rank, std::optional<int> status);
@@ -35,13 +38,14 @@ class Agent : Session::Owner {
   core::Node node_;
   dialect::pmi::Service pmi_;
   std::optional<PmixDoor> pmix_;
+  Preparation preparation_;
   Tasks tasks_;
   std::map<Session *, std::unique_ptr<Session>> sessions_;
   std::map<Rank, std::vector<Session *>> admitted_;
   bool has_native_clients_ = false;
   Fd idle_listener_;
   std::optional<io::Listener> listener_;
-  // Why this node could not join. Each task is told when it says hello.
+  // Why this node could not get ready. Each task is told when it says hello.
   Fault refusal_;
   Alarm leaving_;
 };

@@ -25,27 +25,26 @@ Mesh::Lines::iterator Mesh::dial(NodeId node, const Address &address) {
   return line;
 }
 
-// By default a node is known by the address from which it reached the hub.
 void Mesh::join() {
-  const Fault fault = attempt([&] {
-    address_.host = local_address(peers_.at(kHub).link->socket()).host;
-    if (!settings_.interface.empty()) {
-      address_.host = interface_address(settings_.interface, address_.host);
-    }
-    if (brief_.node_count == 1) return;
-    Fd listener = listen_tcp(address_.host, settings_.ports);
-    address_ = local_address(listener.get());
-    gate_ = std::make_unique<io::Gate>(
-        loop_, std::move(listener), brief_.secret,
-        [this](std::unique_ptr<io::Link> link) {
-          const auto line = lines_.insert(lines_.end(), {std::move(link), std::nullopt});
-          line->link->set_events(events_of(line));
-        },
-        [](const Fault &starved) { throw Failure(starved); });
-  });
+  address_.host = local_address(peers_.at(kHub).link->socket()).host;
   joined_ = true;
   send(kHub, Join{brief_.node, brief_.node_count, brief_.size, brief_.entry, address_});
-  events_.on_joined(fault);
+  events_.on_joined({});
+}
+
+void Mesh::listen_at(const std::string &host) {
+  address_.host = host;
+  if (brief_.node_count == 1 || leaving_) return;
+  Fd listener = listen_tcp(host, settings_.ports);
+  address_ = local_address(listener.get());
+  gate_ = std::make_unique<io::Gate>(
+      loop_, std::move(listener), brief_.secret,
+      [this](std::unique_ptr<io::Link> link) {
+        const auto line = lines_.insert(lines_.end(), {std::move(link), std::nullopt});
+        line->link->set_events(events_of(line));
+      },
+      [](const Fault &starved) { throw Failure(starved); });
+  send(kHub, Listening{address_});
 }
 
 void Mesh::receive(Line &line, View bytes) {

@@ -25,8 +25,9 @@ class Mesh : public core::Outside {
   Mesh(io::Loop &loop, const wire::launch::AgentBrief &brief, const Settings &settings,
        Events events);
 
-  // The address at which other nodes reach this one.
+  // The address at which other nodes reach this one. Until listen_at(), the one that the hub sees.
   const std::string &host() const { return address_.host; }
+  void listen_at(const std::string &host);
 
   // Delivers what is queued, closing each link when its peer does.
   void leave();

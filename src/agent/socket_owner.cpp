@@ -37,7 +37,7 @@ std::optional<uid_t> peer_owner(const Fd &socket) {
                       0,
                       {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}};
 
-  constexpr View kAction = "ask the kernel who a PMIx client is";
+  constexpr View kAction = "ask the kernel who a client is";
   const Fd kernel =
       Fd::checked(::socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG), kAction);
   Netlink<inet_diag_msg> answer{};

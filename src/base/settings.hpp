@@ -22,6 +22,9 @@ struct Settings {
   PortRange ports;
   bool stats = false;
 
+  // env=paddle adds to what env=torch exports.
+  bool exports_torch() const { return (frameworks & (kTorch | kPaddle)) != 0; }
+
   // Applies "NAME=VALUE" pairs, separated by commas or blanks. On a mistake it changes nothing and
   // throws a message that names `source`, the mistake and what would be right.
   void apply(View pairs, View source);

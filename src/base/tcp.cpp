@@ -1,9 +1,6 @@
 #include "base/tcp.hpp"
 
 #include <arpa/inet.h>
-#include <fnmatch.h>
-#include <ifaddrs.h>
-#include <net/if.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <unistd.h>
@@ -12,6 +9,7 @@
 #include <climits>
 
 #include "base/bytes.hpp"
+#include "base/socket.hpp"
 
 namespace muster {
 namespace {
@@ -23,8 +21,6 @@ union SocketAddress {
 
   socklen_t size() const { return any.sa_family == AF_INET ? sizeof v4 : sizeof v6; }
 };
-
-bool is_v6(View host) { return host.find(':') != View::npos; }
 
 SocketAddress to_socket_address(const Address &address) {
   SocketAddress result;
@@ -43,22 +39,6 @@ SocketAddress to_socket_address(const Address &address) {
   return result;
 }
 
-Address from_socket_address(const sockaddr *address) {
-  std::array<char, INET6_ADDRSTRLEN> host{};
-  if (address->sa_family == AF_INET) {
-    const auto *v4 = reinterpret_cast<const sockaddr_in *>(address);
-    ::inet_ntop(AF_INET, &v4->sin_addr, host.data(), host.size());
-    return {host.data(), ntohs(v4->sin_port)};
-  }
-  const auto *v6 = reinterpret_cast<const sockaddr_in6 *>(address);
-  if (IN6_IS_ADDR_V4MAPPED(&v6->sin6_addr)) {
-    ::inet_ntop(AF_INET, &v6->sin6_addr.s6_addr[12], host.data(), host.size());
-  } else {
-    ::inet_ntop(AF_INET6, &v6->sin6_addr, host.data(), host.size());
-  }
-  return {host.data(), ntohs(v6->sin6_port)};
-}
-
 void set_option(int socket, int level, int name, int value) {
   // Fails only on a connection that is already broken, which the next read reports.
   ::setsockopt(socket, level, name, &value, sizeof value);
@@ -74,26 +54,54 @@ std::string wildcard_host() {
 }
 
 // No descriptor if the port is taken.
-Fd try_listen(const Address &address) {
+Fd try_bind(const Address &address) {
   const SocketAddress where = to_socket_address(address);
   Fd socket = tcp_socket(where.any.sa_family, 0);
   if (is_v6(address.host)) set_option(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, 0);
   // Without this, the connections of an earlier step would block a narrow range for a minute.
   if (address.port != 0) set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
-  if (::bind(socket.get(), &where.any, where.size()) == 0 && ::listen(socket.get(), INT_MAX) == 0) {
-    return socket;
-  }
+  if (::bind(socket.get(), &where.any, where.size()) == 0) return socket;
   const int error = errno;
   if (error != EADDRINUSE) fail_system("listen on " + address.text(), error);
   return {};
 }
 
-// A link-local address would need a scope that means nothing to another node.
-bool is_usable(const ifaddrs &entry) {
-  if (entry.ifa_addr == nullptr || (entry.ifa_flags & IFF_RUNNING) == 0) return false;
-  if (entry.ifa_addr->sa_family == AF_INET) return true;
-  return entry.ifa_addr->sa_family == AF_INET6 &&
-         !IN6_IS_ADDR_LINKLOCAL(&reinterpret_cast<const sockaddr_in6 *>(entry.ifa_addr)->sin6_addr);
+// With SO_REUSEADDR, bind() cannot tell a reserved port from a free one. So whoever names a port
+// first takes a local socket's name for it, which like the port is the network namespace's, and
+// which the kernel gives up with its holder. No descriptor if another has it.
+Fd try_claim(uint16_t port) {
+  Fd claim;
+  attempt([&] { claim = bind_local(sprint("muster-port-{}", port)); });
+  return claim;
+}
+
+Fd try_listen(const Address &address) {
+  const Fd claim = address.port == 0 ? Fd() : try_claim(address.port);
+  if (address.port != 0 && !claim) return {};
+  Fd socket = try_bind(address);
+  if (!socket || ::listen(socket.get(), INT_MAX) == 0) return socket;
+  const int error = errno;
+  if (error != EADDRINUSE) fail_system("listen on " + address.text(), error);
+  return {};
+}
+
+// Offers `take` the ports of the range, or else the port 0, until it returns true.
+template <class Take>
+void find_port(PortRange ports, Take take) {
+  constexpr int kTriesAtAnyPort = 8;
+  if (ports.first == 0) {
+    for (int tried = 0; tried < kTriesAtAnyPort; ++tried) {
+      if (take(0)) return;
+    }
+    fail_system("find a free port", EADDRINUSE);
+  }
+  const uint32_t count = ports.last - ports.first + 1U;
+  // A random start keeps concurrent steps from trying the same ports in the same order.
+  const uint32_t start = Reader(random_bytes(2)).number<uint16_t>();
+  for (uint32_t tried = 0; tried < count; ++tried) {
+    if (take(static_cast<uint16_t>(ports.first + (start + tried) % count))) return;
+  }
+  fail(MUSTER_ERR_SYSTEM, "every port in {}-{} is in use", ports.first, ports.last);
 }
 
 }  // namespace
@@ -104,21 +112,39 @@ std::string Address::text() const {
 
 Fd listen_tcp(const std::string &host, PortRange ports) {
   const std::string bound = host.empty() ? wildcard_host() : host;
-  const uint32_t count = ports.last - ports.first + 1U;
-  // A random start keeps concurrent steps from trying the same ports in the same order.
-  const uint32_t start = count == 1 ? 0 : Reader(random_bytes(2)).number<uint16_t>();
-  for (uint32_t tried = 0; tried < count; ++tried) {
-    const auto port = static_cast<uint16_t>(ports.first + (start + tried) % count);
-    if (Fd socket = try_listen({bound, port})) return socket;
-  }
-  if (ports.first == 0) fail_system("find a free port", EADDRINUSE);
-  fail(MUSTER_ERR_SYSTEM, "every port in {}-{} is in use", ports.first, ports.last);
+  Fd socket;
+  find_port(ports, [&](uint16_t port) {
+    socket = try_listen({bound, port});
+    return static_cast<bool>(socket);
+  });
+  return socket;
 }
 
-Fd start_connect(const Address &address) {
+ReservedPort::ReservedPort(PortRange ports) {
+  find_port(ports, [this](uint16_t port) { return try_to_take(port); });
+}
+
+bool ReservedPort::try_to_take(uint16_t port) {
+  Fd claim = port == 0 ? Fd() : try_claim(port);
+  if (port != 0 && !claim) return false;
+  Fd socket = try_bind({wildcard_host(), port});
+  if (!socket) return false;
+  number_ = local_address(socket.get()).port;
+  claim_ = claim ? std::move(claim) : try_claim(number_);
+  if (!claim_) return false;
+  set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
+  socket_ = std::move(socket);
+  return true;
+}
+
+Fd start_connect(const Address &address, const std::string &source) {
   const SocketAddress where = to_socket_address(address);
   Fd socket = tcp_socket(where.any.sa_family, SOCK_NONBLOCK);
   set_no_delay(socket.get());
+  if (!source.empty()) {
+    const SocketAddress from = to_socket_address({source, 0});
+    if (::bind(socket.get(), &from.any, from.size()) != 0) fail_system("send from " + source);
+  }
   if (::connect(socket.get(), &where.any, where.size()) != 0 && errno != EINPROGRESS) {
     fail(MUSTER_ERR_LOST, "{}", system_message(errno));
   }
@@ -156,25 +182,35 @@ Address local_address(int socket) {
   return from_socket_address(&address.any);
 }
 
-std::string interface_address(View names, const std::string &like) {
-  ifaddrs *first = nullptr;
-  if (::getifaddrs(&first) != 0) fail_system("list network interfaces");
-  const std::unique_ptr<ifaddrs, void (*)(ifaddrs *)> owner(first, ::freeifaddrs);
+std::optional<Address> peer_address(int socket) {
+  SocketAddress address;
+  socklen_t size = sizeof address;
+  if (::getpeername(socket, &address.any, &size) != 0) return std::nullopt;
+  return from_socket_address(&address.any);
+}
 
-  for (const View name : split(names, ",")) {
-    std::string other_family;
-    for (const ifaddrs *entry = first; entry != nullptr; entry = entry->ifa_next) {
-      if (!is_usable(*entry)) continue;
-      if (::fnmatch(std::string(name).c_str(), entry->ifa_name, 0) != 0) continue;
-      std::string host = from_socket_address(entry->ifa_addr).host;
-      if (is_v6(host) == is_v6(like)) return host;
-      if (other_family.empty()) other_family = host;
-    }
-    if (!other_family.empty()) return other_family;
+Address from_socket_address(const sockaddr *address) {
+  std::array<char, INET6_ADDRSTRLEN> host{};
+  if (address->sa_family == AF_INET) {
+    const auto *v4 = reinterpret_cast<const sockaddr_in *>(address);
+    ::inet_ntop(AF_INET, &v4->sin_addr, host.data(), host.size());
+    return {host.data(), ntohs(v4->sin_port)};
   }
-  fail(MUSTER_ERR_ARGUMENT,
-       "interface={}: {} has no running interface of that name with an address", printable(names),
-       host_name());
+  const auto *v6 = reinterpret_cast<const sockaddr_in6 *>(address);
+  if (IN6_IS_ADDR_V4MAPPED(&v6->sin6_addr)) {
+    ::inet_ntop(AF_INET, &v6->sin6_addr.s6_addr[12], host.data(), host.size());
+  } else {
+    ::inet_ntop(AF_INET6, &v6->sin6_addr, host.data(), host.size());
+  }
+  return {host.data(), ntohs(v6->sin6_port)};
+}
+
+std::string source_towards(const std::string &host) {
+  constexpr uint16_t kAnyPort = 9;
+  const SocketAddress where = to_socket_address({host, kAnyPort});
+  const Fd socket(::socket(where.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  if (!socket || ::connect(socket.get(), &where.any, where.size()) != 0) return {};
+  return local_address(socket.get()).host;
 }
 
 std::string host_name() {

@@ -5,6 +5,8 @@
 
 #include "base/fd.hpp"
 
+struct sockaddr;
+
 namespace muster {
 
 struct Address {
@@ -27,9 +29,25 @@ struct PortRange {
 // A blocking listener on a free port of the range. An empty host means every address.
 Fd listen_tcp(const std::string &host, PortRange ports);
 
-// Starts connecting, without blocking. When the socket turns writable, connect_error() has the
-// outcome as an errno value.
-Fd start_connect(const Address &address);
+// A port that is kept for another program's server, which must set SO_REUSEADDR, as nearly all do.
+// While this lasts, neither the kernel nor any step of muster's gives the port to someone else.
+class ReservedPort {
+ public:
+  explicit ReservedPort(PortRange ports);
+
+  uint16_t number() const { return number_; }
+
+ private:
+  bool try_to_take(uint16_t port);
+
+  Fd socket_;
+  Fd claim_;
+  uint16_t number_ = 0;
+};
+
+// Starts connecting, without blocking, from the host `source` if one is given. When the socket
+// turns writable, connect_error() has the outcome as an errno value.
+Fd start_connect(const Address &address, const std::string &source = {});
 int connect_error(int socket);
 
 Fd connect_tcp(const Address &address, Duration patience);
@@ -41,10 +59,16 @@ void set_no_delay(int socket);
 void keep_alive(int socket);
 
 Address local_address(int socket);
+// Nothing if the connection is broken already.
+std::optional<Address> peer_address(int socket);
+// For IPv4 and IPv6 only.
+Address from_socket_address(const sockaddr *address);
 
-// The address of the first running interface that `names` matches: a comma-separated list of names,
-// each of which may use shell wildcards. An address in the same family as `like` is preferred.
-std::string interface_address(View names, const std::string &like);
+// The address that the routing table would send to `host` from; empty if there is no route.
+// No packet is sent.
+std::string source_towards(const std::string &host);
+
+inline bool is_v6(View host) { return host.find(':') != View::npos; }
 
 std::string host_name();
 

@@ -14,6 +14,7 @@
 #include "cli/exec.hpp"
 #include "launch/agent_process.hpp"
 #include "launch/hub_process.hpp"
+#include "launch/presets.hpp"
 #include "launch/spawn.hpp"
 #include "launch/task.hpp"
 
@@ -70,6 +71,7 @@ class Step : Pinned {
   const RunOptions &options_;
   const Settings &settings_;
   const pid_t self_ = ::getpid();
+  launch::OwnEnvironment environment_;
   sigset_t callers_mask_{};
   Fd signals_;
   launch::HubProcess hub_{kLoopback, {}};
@@ -102,6 +104,7 @@ Step::~Step() {
 }
 
 int Step::run() {
+  launch::forget_outer_step(environment_);
   hub_.start(settings_, false);
   for (NodeId node = 0; node < options_.nodes; ++node) start_node(node);
 
@@ -124,17 +127,19 @@ void Step::start_node(NodeId node) {
   launch::AgentProcess &agent = agents_.emplace_back();
   const std::string host = options_.nodes == 1 ? host_name() : sprint("{}-{}", host_name(), node);
   const RankSet ranks = ranks_on(node, options_);
+  wire::launch::AgentBrief brief{.secret = hub_.secret(),
+                                 .settings = settings_.text(),
+                                 .hub = {kLoopback, hub_.port()},
+                                 .socket_name = {},
+                                 .step = sprint("run.{}", self_),
+                                 .node = node,
+                                 .node_count = options_.nodes,
+                                 .size = options_.ranks,
+                                 .entry = {host, ranks, 0, options_.ranks},
+                                 .on_loopback = true};
+  launch::add_presets(brief, environment_);
   agent.listen();
-  agent_pids_.push_back(agent.start({.secret = hub_.secret(),
-                                     .settings = settings_.text(),
-                                     .hub = {kLoopback, hub_.port()},
-                                     .socket_name = {},
-                                     .step = sprint("run.{}", self_),
-                                     .node = node,
-                                     .node_count = options_.nodes,
-                                     .size = options_.ranks,
-                                     .entry = {host, ranks, 0, options_.ranks}},
-                                    false));
+  agent_pids_.push_back(agent.start(std::move(brief), false));
   agent.let_go();
   uint32_t index = 0;
   for (const Rank rank : ranks.list()) {
@@ -152,9 +157,7 @@ void Step::become_task(const std::string &socket_name, Rank rank) {
     ::setsid();
     if (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || ::getppid() != self_) ::_exit(1);
     if (rank != 0) ::dup2(Fd(::open("/dev/null", O_RDONLY)).get(), STDIN_FILENO);
-    launch::OwnEnvironment environment;
-    launch::forget_outer_step(environment);
-    launch::enlist({socket_name, rank}, environment, open_mpi_defaults(options_));
+    launch::enlist({socket_name, rank}, environment_, open_mpi_defaults(options_));
     ::sigprocmask(SIG_SETMASK, &callers_mask_, nullptr);
     exec(options_.command);
   });

@@ -32,7 +32,11 @@ Hub::Hub(Outside &outside, Launcher &launcher, Settings settings)
 void Hub::receive(NodeId from, const Message &message) {
   std::visit(Overloaded{
                  [&](const Join &m) { join(m); },
-                 [&](const Leave &) { registry_.depart(from, Registry::State::left); },
+                 [&](const Leave &) { depart(from, Registry::State::left); },
+                 [&](const Offer &m) { survey_.receive(from, m); },
+                 [&](const Missed &m) { survey_.receive(from, m); },
+                 [&](const Listening &m) { registry_.listening(from, m.address); },
+                 [&](const Notice &m) { launcher_.say(m.text); },
                  [&](const Locate &m) { registry_.locate(from, m.node); },
                  [&](const Unreachable &m) { unreachable(from, m); },
                  [&](const Want &m) { board_.receive(from, m); },
@@ -54,14 +58,20 @@ void Hub::receive(NodeId from, const Message &message) {
 
 void Hub::join(const Join &join) {
   registry_.join(join);
+  if (join.address.port == 0 && join.node_count > 1) survey_.joined(join.node);
   if (!registry_.complete()) return;
   const Layout layout(registry_.roster(), registry_.size());
   board_.publish(shelved(Shelf::roster), wire::encode(layout.roster()));
 }
 
+void Hub::depart(NodeId node, Registry::State state) {
+  registry_.depart(node, state);
+  survey_.departed(node);
+}
+
 void Hub::link_closed(NodeId node) {
   if (registry_.state(node) == Registry::State::joined) {
-    registry_.depart(node, Registry::State::lost);
+    depart(node, Registry::State::lost);
   }
   ledger_.node_gone(node);
   review_soon();

@@ -4,6 +4,7 @@
 #include "base/settings.hpp"
 #include "core/board.hpp"
 #include "core/ledger.hpp"
+#include "core/survey.hpp"
 
 namespace muster::core {
 
@@ -29,6 +30,7 @@ class Hub : Pinned {
 
  private:
   void join(const wire::step::Join &join);
+  void depart(NodeId node, Registry::State state);
   void abort(NodeId from, const wire::step::Abort &abort);
   void unreachable(NodeId from, const wire::step::Unreachable &report);
   void review_soon();
@@ -42,6 +44,7 @@ class Hub : Pinned {
   Registry registry_;
   Board board_;
   Ledger ledger_{registry_};
+  Survey survey_{outside_, registry_, [this](const std::string &line) { launcher_.say(line); }};
   Alarm review_;
   std::map<wire::step::WaitId, Duration> next_warnings_;
   bool has_given_verdict_ = false;

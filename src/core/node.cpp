@@ -14,9 +14,13 @@ Node::Node(Identity identity, const Settings &settings, Outside &outside)
       collectives_(identity_.id, settings.fanout, identity_.entry.ranks, outside, reporter_,
                    [this](GroupId group, View parts) { store_.commit(group, parts); }),
       bulletin_(identity_.id, Tree{identity_.node_count, settings.fanout}, outside, reporter_) {
+  define_twin_of_world(kWorld);
+}
+
+void Node::define_twin_of_world(GroupId group) {
   std::vector<NodeId> nodes(identity_.node_count);
   std::iota(nodes.begin(), nodes.end(), 0);
-  collectives_.define(kWorld, RankSet::below(identity_.size), nodes);
+  collectives_.define(group, RankSet::below(identity_.size), nodes);
 }
 
 Reporter::Waits Node::current_waits() const {

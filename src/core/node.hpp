@@ -34,6 +34,9 @@ class Node : Pinned {
   Store &store() { return store_; }
   Vigils &vigils() { return vigils_; }
 
+  // Defines a group of all ranks, whose rounds are counted apart from those of any other.
+  void define_twin_of_world(GroupId group);
+
   // The rank has shown that it uses muster.
   void joined(Rank rank) { reporter_.joined(rank); }
   // `status` is as from wait(2), if the launcher gave one.

@@ -25,19 +25,30 @@ void Registry::join(const wire::step::Join &join) {
   seat.address = join.address;
   roster_[join.node] = join.entry;
   ++joined_;
-  outside_.multicast(std::exchange(seat.askers, {}), Located{join.node, seat.address});
+  answer_askers(join.node);
 }
 
-void Registry::depart(NodeId node, State state) { seats_.at(node).state = state; }
+void Registry::listening(NodeId node, const Address &address) {
+  seats_.at(node).address = address;
+  answer_askers(node);
+}
+
+void Registry::depart(NodeId node, State state) {
+  seats_.at(node).state = state;
+  answer_askers(node);
+}
 
 void Registry::locate(NodeId asker, NodeId node) {
+  seats_.at(node).askers.push_back(asker);
+  answer_askers(node);
+}
+
+void Registry::answer_askers(NodeId node) {
   Seat &seat = seats_.at(node);
-  if (seat.state == State::awaited) {
-    seat.askers.push_back(asker);
-  } else if (seat.state == State::joined) {
-    outside_.send(asker, Located{node, seat.address});
-  } else {
-    outside_.send(asker, Located{node, std::nullopt});
+  if (seat.state == State::left || seat.state == State::lost) {
+    outside_.multicast(std::exchange(seat.askers, {}), Located{node, std::nullopt});
+  } else if (seat.address.port != 0) {
+    outside_.multicast(std::exchange(seat.askers, {}), Located{node, seat.address});
   }
 }
 

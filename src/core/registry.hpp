@@ -15,6 +15,7 @@ class Registry : Pinned {
 
   // Throws if the node does not fit the step that earlier nodes described.
   void join(const wire::step::Join &join);
+  void listening(NodeId node, const Address &address);
   void depart(NodeId node, State state);
   void locate(NodeId asker, NodeId node);
 
@@ -33,6 +34,8 @@ class Registry : Pinned {
     Address address;
     std::vector<NodeId> askers;
   };
+
+  void answer_askers(NodeId node);
 
   Outside &outside_;
   uint32_t size_ = 0;

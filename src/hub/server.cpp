@@ -20,9 +20,8 @@ Server::Server(const wire::launch::HubBrief &brief, Fd listener, Fd control)
           [this](const Fault &fault) { hub_.end(1, "the hub " + fault.message); }) {
   control_watch_.want(true, false);
   const Settings settings = Settings::from(brief.settings);
-  const bool wants_framework = (settings.frameworks & ~Settings::kTorch) != 0;
-  if (wants_framework || settings.torch_store || settings.stats) {
-    say("the settings env, torch-store and stats have no effect in muster " MUSTER_VERSION);
+  if (settings.torch_store || settings.stats) {
+    say("the settings torch-store and stats have no effect in muster " MUSTER_VERSION);
   }
 }
 

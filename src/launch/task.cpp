@@ -5,10 +5,13 @@
 
 #include <cstdlib>
 
+#include "launch/gpus.hpp"
+
 namespace muster::launch {
 namespace {
 
 namespace local = wire::local;
+using Action = local::Variable::Action;
 
 constexpr const char *kExportedVariable = "MUSTER_EXPORTED";
 constexpr Duration kAgentStartTime = std::chrono::seconds(120);
@@ -32,6 +35,21 @@ std::string inheritable(const Fd &socket) {
   return std::to_string(fd);
 }
 
+// Nothing if the variable is to be left as it is.
+std::optional<std::string> value_for(const local::Variable &variable,
+                                     const Environment &environment) {
+  if (variable.action == Action::set) return variable.value;
+  if (!environment.get(variable.name).value_or("").empty()) return std::nullopt;
+  if (variable.action == Action::set_modulo_gpus) {
+    const size_t number = parse_number<size_t>(variable.value).value_or(0);
+    return std::to_string(number % std::max<size_t>(visible_gpus(environment), 1));
+  }
+  if (variable.action == Action::set_without_gpus && visible_gpus(environment) > 0) {
+    return std::nullopt;
+  }
+  return variable.value;
+}
+
 }  // namespace
 
 std::optional<std::string> Environment::get(View name) const {
@@ -53,20 +71,21 @@ void OwnEnvironment::set(const std::string &name, const std::string &value) {
 void OwnEnvironment::unset(const std::string &name) { ::unsetenv(name.c_str()); }
 
 void enlist(const local::Contact &contact, Environment &environment, const local::Variables &more) {
-  using Action = local::Variable::Action;
   local::Reply reply;
   local::Connection connection(contact, local::Purpose::launch, reply, kAgentStartTime);
+  if (reply.answer().empty()) reply = connection.receive();
   auto variables = wire::decode<local::Variables>(reply.answer());
   variables.insert(variables.end(), more.begin(), more.end());
   variables.push_back({Action::set, "PMI_FD", inheritable(connection.take_socket())});
 
   std::vector<std::string> exported;
-  for (const auto &[action, name, value] : variables) {
-    if (action == Action::unset_prefix) {
-      unset_prefix(environment, name);
-    } else if (action == Action::set || !environment.get(name)) {
-      environment.set(name, value);
-      exported.push_back(name);
+  for (const local::Variable &variable : variables) {
+    if (variable.action == Action::unset_prefix) {
+      unset_prefix(environment, variable.name);
+    } else if (const auto value = value_for(variable, environment)) {
+      environment.set(variable.name, *value);
+      const bool is_default = variable.action != Action::set;
+      exported.push_back(is_default ? variable.name + "=" + to_hex(*value) : variable.name);
     }
   }
   environment.set(kExportedVariable, join(exported, ","));
@@ -80,7 +99,13 @@ void renew_pmi_fd(const local::Contact &contact, Environment &environment) {
 
 void forget_outer_step(Environment &environment) {
   const std::string exported = environment.get(kExportedVariable).value_or("");
-  for (const View name : split(exported, ",")) environment.unset(std::string(name));
+  for (const View entry : split(exported, ",")) {
+    // A default is listed with its value. If that has changed since, the new one is the user's own.
+    const std::string name(entry.substr(0, entry.find('=')));
+    if (entry == name || entry == name + "=" + to_hex(environment.get(name).value_or(""))) {
+      environment.unset(name);
+    }
+  }
   environment.unset(kExportedVariable);
 }
 

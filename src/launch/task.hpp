@@ -33,6 +33,7 @@ void enlist(const wire::local::Contact &contact, Environment &environment,
 void renew_pmi_fd(const wire::local::Contact &contact, Environment &environment);
 
 // Removes what enlist() set in an outer step, which would mislead the tasks of a step inside it.
+// A default that the user has since replaced stays.
 void forget_outer_step(Environment &environment);
 
 }  // namespace muster::launch

@@ -37,6 +37,14 @@ struct Ending {
   static auto fields(auto &m) { return std::tie(m.exit_code); }
 };
 
+// A variable that the user has set.
+struct Preset {
+  std::string name;
+  std::string value;
+
+  static auto fields(auto &m) { return std::tie(m.name, m.value); }
+};
+
 struct AgentBrief {
   Versions versions = kVersions;
   Bytes secret;
@@ -48,10 +56,23 @@ struct AgentBrief {
   uint32_t node_count = 0;
   uint32_t size = 0;
   NodeEntry entry;
+  // Whether all nodes are one machine, and meet on loopback.
+  bool on_loopback = false;
+  // Those that bear on what the agent exports.
+  std::vector<Preset> presets{};
+  // Where Gloo would listen, unless that is of no concern.
+  std::string gloo_pick{};
+
+  std::optional<std::string> preset(View name) const {
+    for (const Preset &preset : presets) {
+      if (preset.name == name) return preset.value;
+    }
+    return std::nullopt;
+  }
 
   static auto fields(auto &m) {
     return std::tie(m.versions, m.secret, m.settings, m.hub, m.socket_name, m.step, m.node,
-                    m.node_count, m.size, m.entry);
+                    m.node_count, m.size, m.entry, m.on_loopback, m.presets, m.gloo_pick);
   }
 };
 

@@ -19,7 +19,8 @@ inline constexpr const char *kRankVariable = "MUSTER_RANK";
 enum class Purpose : uint8_t {
   native,  // answered by Welcome
   pmi,     // answered by nothing more; the connection then speaks PMI
-  launch,  // from a task about to exec: answered by its Variables, then as `pmi`
+  launch,  // from a task about to exec: answered by its Variables, then as `pmi`. While those are
+           // not known, an empty answer comes first, to show that the agent is alive
 };
 
 struct Hello {
@@ -49,7 +50,14 @@ struct Welcome {
 };
 
 struct Variable {
-  enum class Action : uint8_t { set, set_if_absent, unset_prefix };
+  enum class Action : uint8_t {
+    set,
+    set_if_absent,
+    unset_prefix,
+    // These two are like set_if_absent, and depend on the GPUs that the task sees.
+    set_modulo_gpus,
+    set_without_gpus,
+  };
 
   Action action = Action::set;
   std::string name;

@@ -10,7 +10,8 @@ inline constexpr Versions kVersions{1, 1};
 
 // ---- Finding each other ----
 
-// The first message from an agent to the hub.
+// The first message from an agent to the hub. A port of 0 means that the node takes part in the
+// survey, and then says where it is Listening; the host is the one from which it reached the hub.
 struct Join {
   NodeId node = 0;
   uint32_t node_count = 0;
@@ -54,7 +55,77 @@ struct Unreachable {
   static auto fields(auto &m) { return std::tie(m.node, m.why); }
 };
 
+// ---- The survey, which finds a network that all nodes share. The anchor is rank 0's node. ----
+
+// The addresses that NCCL and Gloo would choose by themselves; empty if that is of no concern.
+struct Picks {
+  std::string nccl{};
+  std::string gloo{};
+
+  static auto fields(auto &m) { return std::tie(m.nccl, m.gloo); }
+};
+
+// Reserved for the servers that rank 0 starts; 0 if not wanted.
+struct MasterPorts {
+  uint16_t torch = 0;
+  uint16_t jax = 0;
+  uint16_t paddle = 0;
+
+  static auto fields(auto &m) { return std::tie(m.torch, m.jax, m.paddle); }
+};
+
+// From the anchor to the hub. `hosts` has the best first. With only one address there is nothing to
+// find out, and no `beacon`.
+struct Offer {
+  std::vector<std::string> hosts;
+  Picks picks;
+  uint16_t beacon = 0;
+  MasterPorts ports;
+
+  static auto fields(auto &m) { return std::tie(m.hosts, m.picks, m.beacon, m.ports); }
+};
+
+// From the hub: try the anchor's beacon at each of these, if not done yet, and answer with Missed.
+struct Seek {
+  std::vector<std::string> hosts;
+  uint16_t beacon = 0;
+
+  static auto fields(auto &m) { return std::tie(m.hosts, m.beacon); }
+};
+
+struct Missed {
+  std::vector<std::string> hosts;
+
+  static auto fields(auto &m) { return std::tie(m.hosts); }
+};
+
+// From the hub, to every node: the outcome. `host` is the anchor's address for this step, `common`
+// those of its addresses that no node missed, and `picks` where its NCCL and Gloo will listen.
+struct Meeting {
+  Fault fault{};
+  NodeId anchor = 0;
+  std::string host{};
+  std::vector<std::string> common{};
+  Picks picks{};
+  MasterPorts ports{};
+
+  static auto fields(auto &m) {
+    return std::tie(m.fault, m.anchor, m.host, m.common, m.picks, m.ports);
+  }
+};
+
+// To the hub: where other agents can dial this one.
+struct Listening {
+  Address address;
+
+  static auto fields(auto &m) { return std::tie(m.address); }
+};
+
 // ---- Collectives. A group's rounds count from 0. ----
+
+// Groups of all ranks, whose rounds must not mix with the world's. No split gives these ids.
+inline constexpr GroupId kPaddleGroup = GroupId{1} << 62;
+inline constexpr GroupId kVwGroup = kPaddleGroup + 1;
 
 // Up the tree: all ranks of a subtree have made the call. `witness` is one of them.
 struct Gather {
@@ -201,6 +272,13 @@ struct Doomed {
   static auto fields(auto &m) { return std::tie(m.id, m.fault); }
 };
 
+// To the hub: a line for srun's stderr, where an agent cannot write.
+struct Notice {
+  std::string text;
+
+  static auto fields(auto &m) { return std::tie(m.text); }
+};
+
 // ---- Endings ----
 
 struct Abort {
@@ -219,6 +297,7 @@ struct Broken {
 };
 
 using Message = std::variant<Join, Leave, Greet, Locate, Located, Unreachable, Gather, Result, Want,
-                             Found, Ask, Answer, Abort, Broken, Report, Doomed>;
+                             Found, Ask, Answer, Abort, Broken, Report, Doomed, Offer, Seek, Missed,
+                             Meeting, Listening, Notice>;
 
 }  // namespace muster::wire::step

@@ -5,8 +5,9 @@
 load ../helpers
 
 # listening PROCESS SRUN_OPTION...: where it listens on each node. Loopback is for PMIx clients.
+# With env=none, one port is enough.
 listening() {
-  msrun "${@:2}" sh -ec "muster fence; ss -Hltnp not src 127.0.0.1 | awk '/$1/ { print \$4 }'; muster fence"
+  msrun --muster=env=none "${@:2}" sh -ec "muster fence; ss -Hltnp not src 127.0.0.1 | awk '/$1/ { print \$4 }'; muster fence"
 }
 
 @test "--muster overrides MUSTER_OPTIONS, which overrides plugstack.conf" {
@@ -45,20 +46,20 @@ listening() {
   expect "4 ranks in the range" test "$(grep -c 'listens at .* port 2101.$' <<<"$output")" = 4
 }
 
+@test "ports confines the frameworks' servers" {
+  run -0 msrun -N2 --muster=env=paddle,ports=21030-21039 \
+    sh -c 'echo ":$MASTER_PORT $JAX_COORDINATOR_ADDRESS $PADDLE_MASTER $PADDLE_CURRENT_ENDPOINT "'
+  expect "8 ports in the range" test "$(grep -o ':2103. ' <<<"$output" | wc -l)" = 8
+}
+
 @test "a range with too few ports is an error on every rank" {
-  run -1 msrun -N2 --ntasks-per-node=2 --muster=ports=21020-21021 "$PROGRAMS/api_cases" peer-addresses
+  run -1 msrun -N2 --ntasks-per-node=2 --muster=env=none,ports=21020-21021 "$PROGRAMS/api_cases" peer-addresses
   expect_text "every port in 21020-21021 is in use"
 }
 
 @test "interface chooses among a node's networks" {
   steps() {
-    ip -n n1 link add fast0 type veth peer name fast0 netns n2
-    for node in 1 2; do
-      ip -n "n$node" address add "10.88.0.$node/24" dev fast0
-      ip -n "n$node" link set fast0 up
-    done
-    is_up() { [[ $(ip -n n1 link show fast0)$(ip -n n2 link show fast0) == *"state UP"*"state UP"* ]]; }
-    eventually is_up
+    for node in 1 2; do plug "n$node" fast0 "10.88.0.$node/24" fast; done
     msrun -N2 --muster='interface=absent0+fast*' "$PROGRAMS/wire_up" | sed '/NCCL/d; s/ port .*//'
   }
   gives 0 "$(lines_of "rank 0 listens at 10.88.0.1" "rank 1 listens at 10.88.0.2" \

@@ -183,6 +183,12 @@ TEST(golden, step_messages) {
                   WaitKind::one_round, 7,       RankSet::below(1)};
   pin("Report", Report{RankSet::below(1), {wait}, {{5, 256}}, {{kGroup, 4, 5, 9}}});
   pin("Doomed", Doomed{wait.id, fault});
+  pin("Offer", Offer{{"a", "b"}, {"n", "g"}, 1, {2, 3, 4}});
+  pin("Seek", Seek{{"a"}, 1});
+  pin("Missed", Missed{{"a"}});
+  pin("Meeting", Meeting{fault, 1, "h", {"a"}, {"n", "g"}, {2, 3, 4}});
+  pin("Listening", Listening{sample_address()});
+  pin("Notice", Notice{"why"});
 }
 
 TEST(golden, pmix_messages) {
@@ -249,10 +255,20 @@ TEST(golden, local_greetings_and_answers) {
 TEST(golden, launch_briefs) {
   using namespace launch;
   expect_golden("launch", "HubBrief", HubBrief{{1, 3}, "secret", "stats=on", true});
-  expect_golden(
-      "launch", "AgentBrief",
-      AgentBrief{
-          {1, 3}, "secret", "stats=on", sample_address(), "sock", "7.0", 2, 3, 16, sample_entry()});
+  expect_golden("launch", "AgentBrief",
+                AgentBrief{{1, 3},
+                           "secret",
+                           "stats=on",
+                           sample_address(),
+                           "sock",
+                           "7.0",
+                           2,
+                           3,
+                           16,
+                           sample_entry(),
+                           true,
+                           {{"A", "1"}},
+                           "g"});
   expect_golden("launch", "Ending", Ending{-2});
   expect_golden("launch", "TaskExit", TaskExit{3, 0x100});
 }

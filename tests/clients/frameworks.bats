@@ -1,0 +1,66 @@
+#!/usr/bin/env bats
+# The examples of doc/frameworks.md, with the unmodified frameworks of tools/clients.sh.
+# shellcheck disable=SC2016,SC2317
+
+load ../helpers
+
+export CLIENTS=$TESTS/../build/clients EXAMPLES=$TESTS/../doc/examples PATIENCE=200
+export OMP_NUM_THREADS=1
+
+setup() { cd "$(as_user mktemp -d -p "$LAB/work")" || return; }
+
+# reports LINES COMMAND...: it succeeds, and among the frameworks' chatter are exactly these lines.
+reports() {
+  local wanted=$1
+  shift
+  run "$@"
+  expect_status 0
+  expect "these lines: $wanted" test "$(grep -oE 'rank [0-9]+ of [0-9]+: .*' <<<"$output" | sort)" = "$wanted"
+}
+
+@test "PyTorch: DDP and new_group, where rank 0 is not on the first node" {
+  export SLURM_HOSTFILE=$PWD/hostfile
+  lines_of n2 n1 n1 >"$SLURM_HOSTFILE"
+  reports "$(lines_of "rank "{0,1,2}" of 3: weight 3.00, group sum 2" | sed '2s/2$/1/')" \
+    msrun -n3 -m arbitrary "$CLIENTS/torch/bin/python" "$EXAMPLES/torch_ddp.py"
+}
+
+@test "PyTorch: Gloo works where host names resolve to 127.0.1.1, beside a docker0" {
+  steps() {
+    for node in n1 n2; do add_dead_end $node docker0 172.17.0.1/16; done
+    resolve_own_names_to_loopback n1 n2
+    msrun -N2 "$CLIENTS/torch/bin/python" "$EXAMPLES/torch_ddp.py"
+  }
+  reports "$(lines_of "rank 0 of 2: weight 3.00, group sum 0" "rank 1 of 2: weight 3.00, group sum 1")" \
+    in_other_lab --share "$CLIENTS" --share "$EXAMPLES" steps
+}
+
+@test "PyTorch: a bare torchrun in each task makes one world" {
+  reports "$(lines_of "rank 0 of 2: weight 3.00, group sum 0" "rank 1 of 2: weight 3.00, group sum 1")" \
+    msrun -N2 "$CLIENTS/torch/bin/torchrun" "$EXAMPLES/torch_ddp.py"
+}
+
+@test "Lightning: a Trainer across nodes" {
+  reports "$(lines_of "rank "{0,1}" of 2: weight 3.00")" \
+    msrun -N2 --ntasks-per-node=1 "$CLIENTS/torch/bin/python" "$EXAMPLES/lightning_fit.py"
+}
+
+@test "Lightning: a Trainer under muster run" {
+  reports "$(lines_of "rank "{0,1}" of 2: weight 3.00")" \
+    as_user muster run -n 2 "$CLIENTS/torch/bin/python" "$EXAMPLES/lightning_fit.py"
+}
+
+@test "Lightning: a single task spawns its own workers" {
+  reports "$(lines_of "rank "{0,1}" of 2: weight 3.00")" \
+    as_user muster run -n 1 env LOCAL_WORLD_SIZE=2 "$CLIENTS/torch/bin/python" "$EXAMPLES/lightning_fit.py"
+}
+
+@test "JAX: a sum across nodes" {
+  reports "$(lines_of "rank "{0,1,2}" of 3: sum 6")" \
+    spread -N2 -n3 "$CLIENTS/jax/bin/python" "$EXAMPLES/jax_sum.py"
+}
+
+@test "Paddle: DataParallel across nodes" {
+  reports "$(lines_of "rank "{0,1}" of 2: weight 3.00")" \
+    msrun --muster=env=paddle -N2 "$CLIENTS/paddle/bin/python" "$EXAMPLES/paddle_dp.py"
+}

@@ -1,0 +1,116 @@
+#!/usr/bin/env bats
+# The variables for training frameworks, and the ports that they name.
+# shellcheck disable=SC2016,SC2317
+
+load ../helpers
+
+PLACE='echo $SLURMD_NODENAME $RANK/$WORLD_SIZE $LOCAL_RANK/$LOCAL_WORLD_SIZE $NODE_RANK/$GROUP_WORLD_SIZE $MASTER_ADDR
+  [ "$GROUP_RANK $PET_NODE_RANK $PET_NNODES" = "$NODE_RANK $RANK $WORLD_SIZE" ]
+  [ "$PET_MASTER_ADDR:$PET_MASTER_PORT" = "$MASTER_ADDR:$MASTER_PORT" ]
+  [ "$MUSTER_RANK" != 0 ] || muster publish ports "$MASTER_PORT $JAX_COORDINATOR_ADDRESS"
+  [ "$(muster fetch ports)" = "$MASTER_PORT $JAX_COORDINATOR_ADDRESS" ]'
+
+setup() { cd "$(as_user mktemp -d -p "$LAB/work")" || return; }
+
+@test "environment: uneven and cyclic layouts" {
+  gives 0 "$(lines_of {"n1 0/3 0/2 0/2","n1 1/3 1/2 0/2","n2 2/3 0/1 1/2"}" 10.77.1.2")" \
+    spread -w n1,n2 -n3 -m block sh -ec "$PLACE"
+  gives 0 "$(lines_of {"n1 0/3 0/2 0/2","n2 1/3 0/1 1/2","n1 2/3 1/2 0/2"}" 10.77.1.2")" \
+    spread -w n1,n2 -n3 -m cyclic sh -ec "$PLACE"
+}
+
+@test "environment: rank 0's node is the master and node 0, wherever Slurm counts it" {
+  lines_of n2 n1 n3 n2 >hostfile
+  SLURM_HOSTFILE=hostfile gives 0 \
+    "$(lines_of {"n2 0/4 0/2 0/3","n1 1/4 0/1 1/3","n3 2/4 0/1 2/3","n2 3/4 1/2 0/3"}" 10.77.1.3")" \
+    msrun -n4 -m arbitrary sh -ec "$PLACE"
+}
+
+@test "environment: a heterogeneous step is one world" {
+  gives 0 "$(lines_of {"n3 0/3 0/1 0/2","n1 1/3 0/2 1/2","n1 2/3 1/2 1/2"}" 10.77.1.4")" \
+    msrun -w n3 -n1 sh -ec "$PLACE" : -w n1 -n2 sh -ec "$PLACE"
+}
+
+@test "environment: muster run uses loopback" {
+  gives 0 "$(lines_of {"0/3 0/2 0/2","1/3 1/2 0/2","2/3 0/1 1/2"}" 127.0.0.1")" \
+    as_user muster run -n 3 --nodes 2 sh -ec "$PLACE"
+}
+
+@test "environment: the user's address and port win, and ranks that were lying about do not" {
+  RANK=7 MASTER_ADDR=n2 MASTER_PORT=1234 JAX_COORDINATOR_PORT=1235 \
+    gives 0 "$(lines_of {0,1}" n2:1234 n2:1234 n2:1235")" msrun -N2 \
+    sh -c 'echo $RANK $MASTER_ADDR:$MASTER_PORT $PET_MASTER_ADDR:$PET_MASTER_PORT $JAX_COORDINATOR_ADDRESS'
+}
+
+@test "environment: an inner step drops the outer one's values, but not those set in between" {
+  gives 0 "$(lines_of "10.77.1.3 10.77.1.3 1234" "none" "127.0.0.1")" as_user salloc --quiet -w n1,n2 \
+    srun --mpi=muster -N1 -n1 -w n1 sh -ec 'inner="srun --overlap -N1 -n1 -w n2"
+      MASTER_PORT=1234 $inner sh -c "echo \$MASTER_ADDR \$PET_MASTER_ADDR \$PET_MASTER_PORT"
+      $inner --mpi=none sh -c "echo \${RANK:-\${MASTER_ADDR:-none}}"
+      muster run -n 1 printenv PET_MASTER_ADDR'
+}
+
+@test "environment: each framework's variables come only when asked for" {
+  names() {
+    msrun -N2 "$@" env | grep -oE '^(RANK|MUSTER_(RANK|DEVICE|VW_ARGS)|MASTER_PORT|PADDLE_MASTER)=' | sort -u | xargs
+  }
+  gives 0 "MASTER_PORT= MUSTER_DEVICE= MUSTER_RANK= RANK=" names
+  gives 0 "MUSTER_RANK=" names --muster=env=none
+  gives 0 "MASTER_PORT= MUSTER_DEVICE= MUSTER_RANK= PADDLE_MASTER= RANK=" names --muster=env=paddle
+  gives 0 "MUSTER_RANK= MUSTER_VW_ARGS=" names --muster=env=vw
+}
+
+@test "environment: Paddle's ranks each have an endpoint, and the list of all" {
+  run -0 spread --muster=env=paddle -w n1,n2 -n3 -m cyclic \
+    sh -c 'echo $PADDLE_TRAINER_ID $PADDLE_CURRENT_ENDPOINT $PADDLE_TRAINER_ENDPOINTS'
+  all=$(sort <<<"$output" | cut -d' ' -f2 | paste -sd,)
+  expect "one list, in rank order" test "$(cut -d' ' -f3 <<<"$output" | sort -u)" = "$all"
+  expect "each on its node" test "$(sed -E 's/:[0-9]+//g' <<<"$all")" = 10.77.1.2,10.77.1.3,10.77.1.2
+  expect "three endpoints" test "$(tr , '\n' <<<"$all" | sort -u | wc -l)" = 3
+}
+
+# Slurm binds the tasks as it would to real GPUs.
+@test "environment: MUSTER_DEVICE is among the GPUs that the task sees" {
+  steps() {
+    for options in --gpus=4 --gpus=2 --gpus-per-task=1 "--gpus=4 --gpu-bind=map_gpu:3,2,1"; do
+      # shellcheck disable=SC2086
+      msrun -N1 -n3 $options sh -c 'echo $RANK $MUSTER_DEVICE/$CUDA_VISIBLE_DEVICES' | sort | cut -d' ' -f2 | xargs
+    done
+  }
+  run -0 in_other_lab --gpus 4 steps
+  expect_output "$(lines_of "0/0,1,2,3 1/0,1,2,3 2/0,1,2,3" "0/0,1 1/0,1 0/0,1" "0/0 0/1 0/2" "0/3 0/2 0/1")"
+}
+
+@test "environment: tasks that wait for rank 0's node say so, and start when it comes" {
+  steps() {
+    printf '#!/bin/sh\n[ "$SLURMD_NODENAME" != n1 ] || until grep -q waited %s; do sleep 0.1; done\n' \
+      "$LAB/work/said" >"$LAB/prolog"
+    chmod +x "$LAB/prolog"
+    msrun --muster=warn=1 -N2 printenv MASTER_ADDR 2>"$LAB/work/said"
+    head -n 1 "$LAB/work/said"
+  }
+  gives 0 "$(lines_of 10.77.1.2 10.77.1.2 \
+    "muster: the launch has waited 1 s for 1 of 1 rank: 0 (no agent has joined from there)")" \
+    in_other_lab --conf Prolog="$LAB/prolog" steps
+}
+
+@test "environment: if rank 0's node cannot get ready, the others do not wait for it" {
+  run -1 msrun -w n1,n2 --muster=ports=21500 echo ran
+  expect_text "every port in 21500-21500 is in use"
+  expect_text "n1, which has rank 0, left the step before it began"
+  expect_no_text ran$'\n'
+}
+
+# Rank 0 leaves its port idle for a while, as it would while importing a framework, then serves it.
+many_steps() {
+  export TASK='[ "$RANK" != 0 ] || exec "$PROGRAMS/port_cases" serve "$0"; exec "$PROGRAMS/port_cases" call "$0"'
+  for node in n1 n2; do
+    ip netns exec $node sysctl -q net.ipv4.ip_local_port_range="40000 40199" net.ipv4.tcp_max_tw_buckets=40
+  done
+  seq 100 | as_user salloc --quiet -N2 xargs -P 8 -n 1 srun -K --overlap --mpi=muster "$@" sh -c "$TASK"
+}
+
+@test "ports: 200 steps, 8 at a time, never share a port, in a narrow ephemeral range or a given one" {
+  steps() { many_steps && many_steps --muster=ports=21600-21631; }
+  PATIENCE=100 passes 200 in_other_lab steps
+}

@@ -1,0 +1,108 @@
+#!/usr/bin/env bats
+# Which address a node uses, and when NCCL and Gloo are told theirs, on networks that mislead.
+# shellcheck disable=SC2016,SC2317
+
+load ../helpers
+
+# For each node: MASTER_ADDR, where its agent listens, and the two libraries' interfaces. The
+# allreduce shows that the ranks do reach each other.
+bearings() {
+  msrun --ntasks-per-node=1 "$@" sh -ec 'muster check >/dev/null
+    own=$(ss -Hltnp not src 127.0.0.1 | awk "/muster-agent/ { print \$4 }")
+    echo "$SLURMD_NODENAME $MASTER_ADDR ${own%:*} ${NCCL_SOCKET_IFNAME:--} ${GLOO_SOCKET_IFNAME:--}"
+    muster fence'
+}
+
+# put_first NODE INTERFACE ADDRESS: a dead end that the kernel lists before eth0.
+put_first() {
+  local address
+  address=$(getent hosts "$1")
+  ip -n "$1" link delete eth0
+  add_dead_end "$@"
+  plug "$1" eth0 "${address%% *}/16" br0
+  # eth0 has another hardware address by now.
+  ip neighbour flush all
+  ip -all netns exec ip neighbour flush all >/dev/null
+}
+
+@test "networks: an ordinary cluster is left alone" {
+  gives 0 "$(lines_of "n1 10.77.1.2 10.77.1.2 - -" "n2 10.77.1.2 10.77.1.3 - -")" bearings -w n1,n2
+}
+
+@test "networks: a fabric is preferred, unless one node lacks it or interface says otherwise" {
+  steps() {
+    for node in 1 2; do plug "n$node" ib0 "10.88.0.$node/24" fabric; done
+    bearings -w n1,n2
+    bearings -w n1,n2 --muster=interface=eth0 | sed 's/^/eth0: /'
+    bearings -N3 | sed 's/^/three: /'
+  }
+  gives 0 "$(lines_of "n"{"1 10.88.0.1 10.88.0.1","2 10.88.0.1 10.88.0.2"}" - -" \
+    "eth0: n"{"1 10.77.1.2 10.77.1.2","2 10.77.1.2 10.77.1.3"}" - -" \
+    "three: n"{"1 10.77.1.2 10.77.1.2 =eth0","2 10.77.1.2 10.77.1.3 =eth0","3 10.77.1.2 10.77.1.4 -"}" -")" \
+    in_other_lab --nodes 3 steps
+}
+
+@test "networks: a docker0 with the same address on every node misleads no one" {
+  steps() {
+    for node in n1 n2; do put_first $node docker0 172.17.0.1/16; done
+    bearings -N2
+    # Nor does one that looks like a fabric.
+    for node in n1 n2; do add_dead_end $node ib0 172.18.0.1/16; done
+    bearings -N2 | sed 's/^/ib0: /'
+  }
+  gives 0 "$(lines_of "n1 10.77.1.2 10.77.1.2 - -" "n2 10.77.1.2 10.77.1.3 - -" \
+    "ib0: n1 10.77.1.2 10.77.1.2 =eth0 -" "ib0: n2 10.77.1.2 10.77.1.3 =eth0 -")" in_other_lab steps
+}
+
+@test "networks: NCCL is kept from a dead end that is listed first, unless it has been told" {
+  steps() {
+    put_first n2 eno1 192.168.5.2/24
+    bearings -N2 | sed 's/^/one: /'
+    put_first n1 eno1 192.168.5.1/24
+    bearings -N2 | sed 's/^/both: /'
+    NCCL_SOCKET_IFNAME=mine bearings -N2 | sed 's/^/variable: /'
+    echo NCCL_SOCKET_IFNAME=mine >"$LAB/work/.nccl.conf"
+    bearings -N2 | sed 's/^/file: /'
+  }
+  n1="n1 10.77.1.2 10.77.1.2" n2="n2 10.77.1.2 10.77.1.3"
+  gives 0 "$(lines_of "one: $n1 - -" "one: $n2 =eth0 -" "both: "{"$n1","$n2"}" =eth0 -" \
+    "variable: "{"$n1","$n2"}" mine -" "file: "{"$n1","$n2"}" - -")" in_other_lab steps
+}
+
+@test "networks: where names resolve to 127.0.1.1, each node gives Gloo its own interface's name" {
+  steps() {
+    ip -n n2 -batch - <<<"link set eth0 down"$'\n'"link set eth0 name enp3s0"$'\n'"link set enp3s0 up"
+    eventually is_up n2 enp3s0
+    resolve_own_names_to_loopback n1 n2
+    bearings -N2
+    GLOO_SOCKET_IFNAME=mine bearings -N2 | sed 's/^/set: /'
+    # Run on n1, srun reaches that node's own agent through loopback.
+    export -f as_user msrun bearings
+    nsenter --net --mount --uts --target "$(cat "$LAB/n1.pid")" bash -c 'bearings -N2' | sed 's/^/on n1: /'
+  }
+  n1="n1 10.77.1.2 10.77.1.2 -" n2="n2 10.77.1.2 10.77.1.3 -"
+  gives 0 "$(lines_of {,"on n1: "}{"$n1 eth0","$n2 enp3s0"} "set: "{"$n1","$n2"}" mine")" in_other_lab steps
+}
+
+@test "networks: IPv6 alone is enough, and nodes agree on it though one has IPv4 too" {
+  steps() {
+    bearings -N2
+    msrun -N2 printenv JAX_COORDINATOR_ADDRESS | sed 's/[0-9]*$//'
+    add_dead_end n1 ib0 10.88.0.1/24
+    bearings -N2 | sed 's/^/mixed: /'
+    msrun --muster=env=vw -N2 true 2>&1 | grep -o 'Vowpal.*' | uniq
+  }
+  gives 0 "$(lines_of "n1 fd77::2 [fd77::2] - -" "n2 fd77::2 [fd77::3] - -" "[fd77::2]:" "[fd77::2]:" \
+    "mixed: n1 fd77::2 [fd77::2] =eth0 -" "mixed: n2 fd77::2 [fd77::3] - -" \
+    "Vowpal Wabbit needs IPv4, and the nodes share only IPv6")" in_other_lab --ipv6 steps
+}
+
+@test "networks: nodes that cannot reach each other at all are named, and the tasks still run" {
+  steps() {
+    add_dead_end n1 ib0 10.88.0.1/24
+    ip -n n2 route add prohibit 10.77.1.2
+    msrun -N2 printenv MASTER_ADDR
+  }
+  gives 0 "$(lines_of 10.77.1.2 10.77.1.2 "muster: no address of n1 can be reached from every node \
+(n2 misses 10.88.0.1, n2 misses 10.77.1.2); going on with 10.77.1.2")" in_other_lab steps
+}

@@ -1,0 +1,3 @@
+all: port_cases
+port_cases: port_cases.c $(HEADERS)
+	$(CC) $(FLAGS) $< -o $@
