@@ -40,6 +40,7 @@ libwire_la_SOURCES = \
   src/wire/local.hpp \
   src/wire/pmix.hpp \
   src/wire/records.hpp \
+  src/wire/status.cpp src/wire/status.hpp \
   src/wire/step.hpp
 
 libstore_la_SOURCES = \
@@ -48,24 +49,32 @@ libstore_la_SOURCES = \
 
 libcore_la_SOURCES = \
   src/core/attendance.cpp src/core/attendance.hpp \
+  src/core/blame.cpp src/core/blame.hpp \
   src/core/board.cpp src/core/board.hpp \
   src/core/bulletin.cpp src/core/bulletin.hpp \
   src/core/collectives.cpp src/core/collectives.hpp \
   src/core/hub.cpp src/core/hub.hpp \
+  src/core/judge.cpp src/core/judge.hpp \
+  src/core/launcher.hpp \
   src/core/layout.cpp src/core/layout.hpp \
   src/core/ledger.cpp src/core/ledger.hpp \
   src/core/node.cpp src/core/node.hpp \
   src/core/outside.hpp \
+  src/core/picture.cpp src/core/picture.hpp \
   src/core/registry.cpp src/core/registry.hpp \
   src/core/reporter.cpp src/core/reporter.hpp \
+  src/core/roll_call.cpp src/core/roll_call.hpp \
   src/core/split.cpp src/core/split.hpp \
+  src/core/stats.cpp src/core/stats.hpp \
   src/core/store.cpp src/core/store.hpp \
   src/core/survey.cpp src/core/survey.hpp \
-  src/core/vigils.cpp src/core/vigils.hpp
+  src/core/vigils.cpp src/core/vigils.hpp \
+  src/core/warnings.cpp src/core/warnings.hpp
 
 # The only code that needs libsodium.
 libio_la_SOURCES = \
   src/wire/seal.cpp src/wire/seal.hpp \
+  src/io/desk.cpp src/io/desk.hpp \
   src/io/gate.cpp src/io/gate.hpp \
   src/io/link.cpp src/io/link.hpp \
   src/io/listener.cpp src/io/listener.hpp \
@@ -117,19 +126,24 @@ if WITH_PMIX
 pkglibexec_PROGRAMS += muster-pmix
 endif
 
-# It exports accept(), for libpmix to call: see src/pmix/handoff.hpp.
+# It exports some of libc's calls, for libpmix to make: see src/pmix/handoff.hpp and tap.hpp.
 muster_pmix_SOURCES = \
   src/pmix/delta.cpp src/pmix/delta.hpp \
   src/pmix/exchange.cpp \
   src/pmix/handoff.cpp src/pmix/handoff.hpp \
   src/pmix/job.cpp src/pmix/job.hpp \
   src/pmix/line.cpp src/pmix/line.hpp \
+  src/pmix/lookout.cpp src/pmix/lookout.hpp \
   src/pmix/main.cpp \
   src/pmix/names.cpp \
+  src/pmix/request.cpp src/pmix/request.hpp \
+  src/pmix/tap.cpp src/pmix/tap.hpp \
   src/pmix/upcalls.hpp \
   src/pmix/values.cpp src/pmix/values.hpp
 muster_pmix_LDADD = libdialect.la libcore.la liblaunch.la $(FOUNDATION) $(PMIX_LIBS)
-muster_pmix_LDFLAGS = $(AM_LDFLAGS) $(STATIC_RUNTIME) -Wl,--export-dynamic-symbol=accept
+muster_pmix_LDFLAGS = $(AM_LDFLAGS) $(STATIC_RUNTIME) \
+  -Wl,--export-dynamic-symbol=accept,--export-dynamic-symbol=read \
+  -Wl,--export-dynamic-symbol=recv,--export-dynamic-symbol=writev
 
 muster_SOURCES = \
   src/cli/check.cpp \
@@ -138,6 +152,9 @@ muster_SOURCES = \
   src/cli/keys.cpp \
   src/cli/main.cpp \
   src/cli/run.cpp \
+  src/cli/status.cpp \
+  src/cli/status_search.cpp src/cli/status_search.hpp \
+  src/cli/status_view.cpp src/cli/status_view.hpp \
   src/cli/world.hpp
 muster_LDADD = libclient.la liblaunch.la $(FOUNDATION)
 muster_LDFLAGS = $(AM_LDFLAGS) $(STATIC_RUNTIME)
@@ -164,6 +181,7 @@ spank_muster_la_LINK = $(AM_V_CCLD)$(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(
 EXTRA_spank_muster_la_DEPENDENCIES = plugin/spank.map
 
 mpi_muster_la_SOURCES = plugin/mpi.c
+mpi_muster_la_CPPFLAGS = $(AM_CPPFLAGS) -D_GNU_SOURCE=1
 mpi_muster_la_LDFLAGS = -module -avoid-version
 
 install-data-hook:

@@ -6,9 +6,12 @@
  * there.
  */
 #include <dlfcn.h>
+#include <limits.h>
 #include <slurm/spank.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
+#include <string.h>
 
 const char plugin_name[] = "muster";
 const char plugin_type[] = "mpi/muster";
@@ -39,9 +42,26 @@ int init(void) {
 
 int fini(void) { return 0; }
 
+/* The other half is installed beside this file, even if nothing has loaded it. */
+static void excuse_node(char **environment) {
+  static const char kAnchor = 0;
+  Dl_info self;
+  char path[PATH_MAX];
+  const char *slash = dladdr(&kAnchor, &self) == 0 ? NULL : strrchr(self.dli_fname, '/');
+  if (slash == NULL) return;
+  snprintf(path, sizeof path, "%.*s/spank_muster.so", (int)(slash - self.dli_fname),
+           self.dli_fname);
+  void *spank = dlopen(path, RTLD_NOW);
+  void (*excuse)(char **) = NULL;
+  if (spank != NULL) *(void **)&excuse = dlsym(spank, "muster_spank_excuse");
+  if (excuse != NULL) excuse(environment);
+}
+
 /* Failing here fails the task; failing in prefork would make srun exit with 0. */
 int mpi_p_slurmstepd_task(const void *task, char ***environment) {
-  return other_half("this node's") == NULL ? -1 : 0;
+  if (other_half("this node's") != NULL) return 0;
+  excuse_node(*environment);
+  return -1;
 }
 
 int mpi_p_slurmstepd_prefork(const void *step, char ***environment) { return 0; }

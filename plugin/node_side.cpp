@@ -1,5 +1,8 @@
 #include "plugin/node_side.hpp"
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include "launch/presets.hpp"
 #include "launch/task.hpp"
 #include "plugin/rendezvous.hpp"
@@ -7,20 +10,9 @@
 namespace muster::plugin {
 namespace {
 
-class JobEnvironment : public launch::Environment {
+// What Slurm tells a task.
+class SlurmVariables : public launch::Environment {
  public:
-  explicit JobEnvironment(spank_t spank) : spank_(spank) {}
-
-  char **entries() const override { return spank_item<char **>(spank_, S_JOB_ENV); }
-
-  void set(const std::string &name, const std::string &value) override {
-    if (spank_setenv(spank_, name.c_str(), value.c_str(), 1) != ESPANK_SUCCESS) {
-      fail(MUSTER_ERR_SYSTEM, "Slurm refuses to set {}", name);
-    }
-  }
-
-  void unset(const std::string &name) override { spank_unsetenv(spank_, name.c_str()); }
-
   std::string need(View name) const {
     const std::optional<std::string> value = get(name);
     if (!value) fail(MUSTER_ERR_SYSTEM, "Slurm has not set {}", name);
@@ -34,14 +26,41 @@ class JobEnvironment : public launch::Environment {
     if (!number) fail(MUSTER_ERR_SYSTEM, "Slurm's {} is not a number: {}", name, quote(text));
     return *number;
   }
+};
+
+// Those of a task that will never run, and so needs nothing set.
+class DoomedEnvironment : public SlurmVariables {
+ public:
+  explicit DoomedEnvironment(char **entries) : entries_(entries) {}
+
+  char **entries() const override { return entries_; }
+  void set(const std::string & /*name*/, const std::string & /*value*/) override {}
+  void unset(const std::string & /*name*/) override {}
+
+ private:
+  char **entries_;
+};
+
+class JobEnvironment : public SlurmVariables {
+ public:
+  explicit JobEnvironment(spank_t spank) : spank_(spank) {}
+
+  char **entries() const override { return spank_item<char **>(spank_, S_JOB_ENV); }
+
+  void set(const std::string &name, const std::string &value) override {
+    if (spank_setenv(spank_, name.c_str(), value.c_str(), 1) != ESPANK_SUCCESS) {
+      fail(MUSTER_ERR_SYSTEM, "Slurm refuses to set {}", name);
+    }
+  }
+
+  void unset(const std::string &name) override { spank_unsetenv(spank_, name.c_str()); }
 
  private:
   spank_t spank_;
 };
 
 // These variables count across heterogeneous components, whereas SPANK's items count within one.
-wire::launch::AgentBrief brief_for(spank_t spank, const Rendezvous &rendezvous) {
-  const JobEnvironment job(spank);
+wire::launch::AgentBrief brief_for(const SlurmVariables &job, const Rendezvous &rendezvous) {
   wire::launch::AgentBrief brief;
   brief.secret = rendezvous.secret;
   brief.settings = rendezvous.settings;
@@ -54,11 +73,9 @@ wire::launch::AgentBrief brief_for(spank_t spank, const Rendezvous &rendezvous) 
   brief.entry.host = job.need("SLURMD_NODENAME");
   const std::string ranks = job.need("SLURM_GTIDS");
   for (const View rank : split(ranks, ",")) {
-    brief.entry.ranks.add(JobEnvironment::to_number(rank, "SLURM_GTIDS"));
+    brief.entry.ranks.add(SlurmVariables::to_number(rank, "SLURM_GTIDS"));
   }
-  brief.entry.component_start =
-      job.number("SLURM_PROCID") - spank_item<uint32_t>(spank, S_TASK_GLOBAL_ID);
-  brief.entry.component_size = spank_item<uint32_t>(spank, S_JOB_TOTAL_TASK_COUNT);
+  brief.entry.component_size = brief.size;
   launch::add_presets(brief, job);
   return brief;
 }
@@ -94,11 +111,15 @@ void NodeSide::start_task(spank_t spank) {
   if (!rendezvous_) return;
   if (!agent_) throw Failure(fault_);
   agent_->listen();
+  JobEnvironment job(spank);
   if (spank_item<int>(spank, S_TASK_ID) == 0) {
-    start_agent(brief_for(spank, Rendezvous::parse(*rendezvous_)));
+    wire::launch::AgentBrief brief = brief_for(job, Rendezvous::parse(*rendezvous_));
+    brief.entry.component_start =
+        job.number("SLURM_PROCID") - spank_item<uint32_t>(spank, S_TASK_GLOBAL_ID);
+    brief.entry.component_size = spank_item<uint32_t>(spank, S_JOB_TOTAL_TASK_COUNT);
+    start_agent(brief);
   }
   agent_->let_go();
-  JobEnvironment job(spank);
   launch::enlist({agent_->socket_name(), job.number("SLURM_PROCID")}, job);
 }
 
@@ -116,6 +137,21 @@ void NodeSide::task_exited(spank_t spank) noexcept {
                         spank_item<int>(spank, S_TASK_EXIT_STATUS));
     if (++exits_ == spank_item<uint32_t>(spank, S_JOB_LOCAL_TASK_COUNT)) agent_->await_end();
   });
+}
+
+void excuse_node(char **environment) {
+  DoomedEnvironment job(environment);
+  if (::getuid() != job.number("SLURM_JOB_UID") || job.number("SLURM_LOCALID") != 0) return;
+  const auto brief = brief_for(job, Rendezvous::parse(job.need(kRendezvousVariable)));
+  launch::AgentProcess agent;
+  agent.listen();
+  agent.start(brief, true);
+  agent.let_go();
+  launch::renew_pmi_fd({agent.socket_name(), brief.entry.ranks.front()}, job);
+  for (uint32_t task = 0; task < brief.entry.ranks.size(); ++task) {
+    agent.task_exited(task, W_EXITCODE(1, 0));
+  }
+  agent.await_end();
 }
 
 }  // namespace muster::plugin

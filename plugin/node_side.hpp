@@ -33,4 +33,9 @@ class NodeSide {
   uint32_t exits_ = 0;
 };
 
+// In a task that is about to fail, because its node has the MPI plugin but no plugstack line. No
+// hook will say so, and the other nodes would wait. So the first task runs an agent for just long
+// enough to tell the hub that the node's tasks have ended.
+void excuse_node(char **environment);
+
 }  // namespace muster::plugin

@@ -111,4 +111,9 @@ int muster_spank_arm() {
   return or_exit(std::exit, [] { the<SrunSide>().mpi_plugin_chosen(); });
 }
 
+// And this, in a task, having loaded this plugin itself.
+void muster_spank_excuse(char **environment) {
+  attempt([&] { excuse_node(environment); });
+}
+
 }  // extern "C"

@@ -25,6 +25,20 @@ PortRange srun_port_range() {
   return ports;
 }
 
+// By now srun has set this to the step's own nodes.
+std::vector<std::string> step_hosts() {
+  const char *list = std::getenv("SLURM_NODELIST");
+  const auto remaining = slurm_hostlist_create(list == nullptr ? "" : list);
+  std::vector<std::string> hosts;
+  if (remaining == nullptr) return hosts;
+  while (char *host = slurm_hostlist_shift(remaining)) {
+    hosts.emplace_back(host);
+    std::free(host);
+  }
+  slurm_hostlist_destroy(remaining);
+  return hosts;
+}
+
 }  // namespace
 
 // The arguments are only kept: a mistake in them must not trouble a step that has no use for
@@ -74,7 +88,9 @@ void SrunSide::arm() {
 }
 
 void SrunSide::step_created(spank_t spank) {
-  if (hub_ && !hub_->started() && is_ordinary_step(spank)) hub_->start(settings(), true);
+  if (hub_ && !hub_->started() && is_ordinary_step(spank)) {
+    hub_->start(settings(), true, step_hosts());
+  }
 }
 
 std::optional<int> SrunSide::exiting(int exit_code) {

@@ -10,6 +10,7 @@ muster_agent_SOURCES = \
   src/agent/networks.cpp src/agent/networks.hpp \
   src/agent/pmix_door.cpp src/agent/pmix_door.hpp \
   src/agent/preparation.cpp src/agent/preparation.hpp \
+  src/agent/processes.cpp src/agent/processes.hpp \
   src/agent/scout.cpp src/agent/scout.hpp \
   src/agent/session.cpp src/agent/session.hpp \
   src/agent/socket_owner.cpp src/agent/socket_owner.hpp \

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "agent/processes.hpp"
 #include "agent/variables.hpp"
 #include "base/socket.hpp"
 #include "dialect/native/native.hpp"
@@ -15,6 +16,8 @@ namespace {
 namespace local = wire::local;
 
 constexpr Duration kHeartbeat{250};
+// Longer than a roll call can take, with another before it.
+constexpr Duration kHubsTimeToAnswer = std::chrono::seconds(5);
 constexpr Duration kLastWords = std::chrono::seconds(2);
 
 }  // namespace
@@ -40,7 +43,20 @@ Agent::Agent(wire::launch::AgentBrief brief, Fd listener, Fd control)
              {.on_exit = [this](Rank rank, std::optional<int> status) { exited(rank, status); },
               .is_connected = [this](Rank rank) { return !admitted_[rank].empty(); },
               .on_launcher_gone = [this] { loop_.stop(); }}),
-      idle_listener_(std::move(listener)) {}
+      desk_(loop_, brief_.step, [this](const io::Desk::Reply &reply) { ask_status(reply); }),
+      idle_listener_(std::move(listener)) {
+  node_.on_roll_call([this](Rank rank) { return posture_of(tasks_.pid_of(rank)); });
+}
+
+void Agent::ask_status(const io::Desk::Reply &reply) {
+  node_.bulletin().ask(
+      brief_.entry.ranks.front(), wire::step::Verb::status, {}, {},
+      [reply](const Fault &fault, const SharedBytes &status) {
+        if (!fault) return reply({}, *status);
+        reply({fault.code, "its hub does not answer; is srun stopped, or its host cut off?"}, {});
+      },
+      {kHub, kHubsTimeToAnswer});
+}
 
 void Agent::run() {
   const Fault fault = attempt([&] { loop_.run(); });
@@ -53,6 +69,7 @@ void Agent::run() {
 }
 
 void Agent::joined(const Fault &fault) {
+  node_.start();
   refusal_ = fault;
   if (kWithPmix && !refusal_) refusal_ = attempt([&] { pmix_.emplace(loop_, node_, mesh_); });
   refusal_ ? start_accepting() : preparation_.start();
@@ -109,7 +126,7 @@ Session::Admission Agent::admit(Session &session, const local::Hello &hello) {
                                                      brief_.node_count, brief_.entry.ranks,
                                                      mesh_.host(), settings_.ports});
       has_native_clients_ = true;
-      node_.joined(hello.rank);
+      node_.attendance().initialized(hello.rank, core::Library::native);
       admission.dialect = std::make_unique<dialect::Native>(node_, session, brief_.secret);
       break;
     case local::Purpose::launch:
@@ -156,6 +173,7 @@ void Agent::closed(Session &session) {
       std::none_of(siblings->second.begin(), siblings->second.end(),
                    [](const Session *sibling) { return sibling->is_native(); })) {
     node_.release_subgroups(session.rank());
+    node_.attendance().hung_up(session.rank());
   }
   loop_.retire(std::move(sessions_.extract(&session).mapped()));
 }
@@ -164,7 +182,7 @@ void Agent::exited(Rank rank, std::optional<int> status) {
   // Its last words may be an abort.
   serve_pending(rank, false);
   if (pmix_) pmix_->catch_up();
-  node_.exited(rank, status);
+  node_.exited(rank, {status, answers_a_signal(status)});
   if (pmix_) pmix_->task_exited(rank);
   if (!node_.attendance().all_exited() || leaving_) return;
   keep_launcher_waiting();

@@ -8,6 +8,7 @@
 #include "agent/session.hpp"
 #include "agent/tasks.hpp"
 #include "dialect/pmi/service.hpp"
+#include "io/desk.hpp"
 
 namespace muster::agent {
 
@@ -24,6 +25,7 @@ class Agent : Session::Owner {
   void accept(Fd socket);
   wire::local::Variables launched(Rank rank, pid_t pid);
   void exited(Rank rank, std::optional<int> status);
+  void ask_status(const io::Desk::Reply &reply);
   void keep_launcher_waiting();
   void serve_pending(Rank rank, bool native_only);
 
@@ -40,6 +42,7 @@ class Agent : Session::Owner {
   std::optional<PmixDoor> pmix_;
   Preparation preparation_;
   Tasks tasks_;
+  io::Desk desk_;
   std::map<Session *, std::unique_ptr<Session>> sessions_;
   std::map<Rank, std::vector<Session *>> admitted_;
   bool has_native_clients_ = false;

@@ -7,7 +7,8 @@ using namespace wire::step;
 Mesh::Mesh(io::Loop &loop, const wire::launch::AgentBrief &brief, const Settings &settings,
            Events events)
     : loop_(loop), brief_(brief), settings_(settings), events_(std::move(events)) {
-  attach(kHub, *dial(kHub, brief.hub)->link);
+  peers_.try_emplace(kHub);
+  dial(kHub, brief.hub);
 }
 
 io::Link::Events Mesh::events_of(Lines::iterator line) {
@@ -15,7 +16,7 @@ io::Link::Events Mesh::events_of(Lines::iterator line) {
           .on_closed = [this, line](const Fault &fault) { closed(line, fault); },
           .on_trusted =
               [this, line] {
-                if (line->node == kHub) join();
+                if (line->node == kHub) join(*line->link);
               }};
 }
 
@@ -25,10 +26,13 @@ Mesh::Lines::iterator Mesh::dial(NodeId node, const Address &address) {
   return line;
 }
 
-void Mesh::join() {
-  address_.host = local_address(peers_.at(kHub).link->socket()).host;
+// The Join goes ahead of whatever was waiting for the link, such as a task that was killed early.
+void Mesh::join(io::Link &hub) {
+  address_.host = local_address(hub.socket()).host;
   joined_ = true;
-  send(kHub, Join{brief_.node, brief_.node_count, brief_.size, brief_.entry, address_});
+  hub.send(share(wire::encode(core::Message(
+      Join{brief_.node, brief_.node_count, brief_.size, brief_.entry, address_, brief_.step}))));
+  attach(kHub, hub);
   events_.on_joined({});
 }
 

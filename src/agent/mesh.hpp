@@ -54,7 +54,7 @@ class Mesh : public core::Outside {
 
   io::Link::Events events_of(Lines::iterator line);
   Lines::iterator dial(NodeId node, const Address &address);
-  void join();
+  void join(io::Link &hub);
   void receive(Line &line, View bytes);
   void reach(NodeId node);
   void located(const wire::step::Located &located);

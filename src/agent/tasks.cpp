@@ -37,6 +37,12 @@ void Tasks::on_progress() {
 // pidfd, and no Slurm with that option either.
 void Tasks::watch(Rank rank, pid_t pid) {
   processes_[rank].alarm = loop_.after(kWatchAfter, [this, rank, pid] { open_handle(rank, pid); });
+  processes_[rank].pid = pid;
+}
+
+pid_t Tasks::pid_of(Rank rank) const {
+  const auto process = processes_.find(rank);
+  return process == processes_.end() ? 0 : process->second.pid;
 }
 
 void Tasks::open_handle(Rank rank, pid_t pid) {

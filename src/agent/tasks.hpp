@@ -20,12 +20,15 @@ class Tasks : io::Stream::Handler {
   Tasks(io::Loop &loop, Fd control, std::vector<Rank> ranks, Events events);
 
   void watch(Rank rank, pid_t pid);
+  // 0 for a task that is not being watched.
+  pid_t pid_of(Rank rank) const;
 
   // Asks the launcher, which is holding the step's end for this agent, to wait a little longer.
   void still_busy() { control_.write("."); }
 
  private:
   struct Process {
+    pid_t pid = 0;
     Fd handle;
     std::optional<io::Watch> watch;
     Alarm alarm;

@@ -24,6 +24,13 @@ RankSet RankSet::of(std::span<const Rank> ranks) {
   return set;
 }
 
+RankSet RankSet::of_runs(std::vector<Run> runs) {
+  std::sort(runs.begin(), runs.end(), [](Run a, Run b) { return a.first < b.first; });
+  RankSet set;
+  for (const Run run : runs) set.add(run);
+  return set;
+}
+
 RankSet RankSet::below(uint32_t size) {
   RankSet set;
   if (size > 0) set.add(Run{0, size - 1});

@@ -22,10 +22,13 @@ class RankSet {
 
   RankSet() = default;
   static RankSet of(std::span<const Rank> ranks);
+  // The runs may overlap, and come in any order.
+  static RankSet of_runs(std::vector<Run> runs);
   static RankSet below(uint32_t size);
 
   void add(Rank rank) { add(Run{rank, rank}); }
   void add(const RankSet &other);
+  void remove(Rank rank) { *this = without(of({&rank, 1})); }
   RankSet without(const RankSet &other) const;
   RankSet within(const RankSet &other) const { return without(without(other)); }
 

@@ -175,6 +175,15 @@ void keep_alive(int socket) {
   set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
+bool has_fallen_silent(int socket) {
+  constexpr uint32_t kSilenceMs = 30'000;
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  return ::getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
+         info.tcpi_last_ack_recv >= kSilenceMs &&
+         (info.tcpi_retransmits > 0 || info.tcpi_probes > 2);
+}
+
 Address local_address(int socket) {
   SocketAddress address;
   socklen_t size = sizeof address;

@@ -58,6 +58,10 @@ void set_no_delay(int socket);
 // that is merely stopped still answers, through its own kernel.
 void keep_alive(int socket);
 
+// The same for a connection with data under way, where the kernel would try for a quarter of an
+// hour. TCP_USER_TIMEOUT would not do: it also gives up on a stopped peer whose buffer is full.
+bool has_fallen_silent(int socket);
+
 Address local_address(int socket);
 // Nothing if the connection is broken already.
 std::optional<Address> peer_address(int socket);

@@ -41,6 +41,7 @@ int check();
 // These add their own options to `command`, and return what runs once those are parsed.
 using Action = std::function<int()>;
 Action bench(CLI::App &command);
+Action status(CLI::App &command);
 Action doctor(CLI::App &command);
 
 }  // namespace muster::cli

@@ -59,6 +59,7 @@ Parser::Parser() {
       [this] { return exec_with_pmi(program()); })
       ->footer("The program and its arguments follow.");
   add("check", "In every task: try the wire-up, and print the layout", check);
+  add_with_options("status", "Show who waits for what in your running steps", status);
   add_with_options("bench", "In every task: time allreduce and fence", bench);
   add_with_options("doctor", "Check this installation, and say how to mend it", doctor);
 }

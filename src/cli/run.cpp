@@ -170,6 +170,8 @@ void Step::handle_signal() {
   if (::read(signals_.get(), &info, sizeof info) != sizeof info) return;
   const auto signal = static_cast<int>(info.ssi_signo);
   if (signal == SIGCHLD) return reap_tasks();
+  // As under Slurm. The agents block it, but it tells them why the tasks end.
+  for (const pid_t agent : agent_pids_) ::kill(agent, signal);
   // SIGTSTP does nothing to a process with no terminal.
   signal_tasks(signal == SIGTSTP ? SIGSTOP : signal);
   if (signal == SIGTSTP) ::raise(SIGSTOP);

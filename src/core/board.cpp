@@ -73,6 +73,7 @@ View Board::answer(const Ask &ask) {
       publish_name(ask.key, ask.value);
       return {};
     case Verb::pmix_modex:
+    case Verb::status:
       break;
     case Verb::await_name:
     case Verb::lookup_name:

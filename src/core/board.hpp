@@ -16,6 +16,8 @@ class Board : Pinned {
   // `key` is shelved. Throws if it is published already, or there is no room.
   void publish(View key, View value);
 
+  bool has(View key) const { return published_.contains(key); }
+
   void receive(NodeId from, const wire::step::Want &want);
   void receive(NodeId from, const wire::step::Ask &ask);
 

@@ -63,7 +63,8 @@ void Bulletin::expire(FetchId id) {
 
 void Bulletin::cancel(FetchId id) { take_waiter(id); }
 
-void Bulletin::ask(Rank rank, Verb verb, View key, View value, Done done, Route route) {
+Bulletin::FetchId Bulletin::ask(Rank rank, Verb verb, View key, View value, Done done,
+                                Route route) {
   const uint64_t id = add_waiter(rank, {}, std::move(done));
   Waiter &waiter = waiters_.at(id);
   waiter.asked = route.to;
@@ -73,6 +74,7 @@ void Bulletin::ask(Rank rank, Verb verb, View key, View value, Done done, Route 
     });
   }
   outside_.send(route.to, Ask{id, verb, key, value});
+  return id;
 }
 
 void Bulletin::receive(const Answer &answer) {

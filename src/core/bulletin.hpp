@@ -30,8 +30,8 @@ class Bulletin : Pinned {
     NodeId to;
     std::optional<Duration> timeout;
   };
-  void ask(Rank rank, wire::step::Verb verb, View key, View value, Done done,
-           Route route = {kHub, std::nullopt});
+  FetchId ask(Rank rank, wire::step::Verb verb, View key, View value, Done done,
+              Route route = {kHub, std::nullopt});
 
   void receive(NodeId from, const wire::step::Want &want);
   void receive(const wire::step::Found &found);

@@ -8,7 +8,9 @@ namespace {
 
 using wire::Operation;
 using wire::step::Gather;
+using wire::step::Milestones;
 using wire::step::Result;
+using wire::step::Wait;
 
 Bytes in_rank_order(View parts) {
   std::vector<wire::Part> list;
@@ -112,6 +114,7 @@ void Collectives::enter(GroupId id, Rank rank, const wire::Call &call, View part
   round.waiters.reserve(group.seats.size());
   round.waiters.push_back({rank, std::move(done)});
   reporter_.touch();
+  if (round.waiters.size() == group.seats.size()) reporter_.reached(&Milestones::arrived);
   advance(id, group, number);
 }
 
@@ -175,6 +178,7 @@ void Collectives::finish(Group &group, const Result &result) {
   const Round &round = entry.mapped();
   group.completed = result.round + 1;
   reporter_.touch();
+  reporter_.reached(&Milestones::released);
   if (!group.children.empty()) outside_.multicast(group.children, result);
   if (group.lifespan == Lifespan::one_round) groups_.erase(result.group);
 
@@ -198,20 +202,30 @@ void Collectives::withdraw(Rank rank) {
   }
 }
 
+Wait Collectives::wait_in(GroupId id, uint64_t number, Operation operation) const {
+  const Group &group = groups_.at(id);
+  std::string name = sprint("{} {}", name_of(operation), number + 1);
+  if (group.members != groups_.at(kWorld).members) name += " of ranks " + group.members.text(8);
+  using wire::step::WaitKind;
+  const auto kind = group.lifespan == Lifespan::one_round ? WaitKind::one_round : WaitKind::round;
+  return {{id, number}, name, group.members, {}, kind};
+}
+
 void Collectives::list_waits(Reporter::Waits &waits) const {
   for (const auto &[id, group] : groups_) {
     for (const auto &[number, round] : group.rounds) {
       if (round.waiters.empty()) continue;
-      std::string name = sprint("{} {}", name_of(round.call->operation), number + 1);
-      if (group.members != groups_.at(kWorld).members) name += " of ranks " + group.members.text(8);
-      RankSet waiting;
-      for (const Waiter &waiter : round.waiters) waiting.add(waiter.rank);
-      using wire::step::WaitKind;
-      const auto kind =
-          group.lifespan == Lifespan::one_round ? WaitKind::one_round : WaitKind::round;
-      waits.push_back({{id, number}, name, group.members, waiting, kind});
+      Wait &wait = waits.emplace_back(wait_in(id, number, round.call->operation));
+      for (const Waiter &waiter : round.waiters) wait.waiting.add(waiter.rank);
     }
   }
+}
+
+std::vector<wire::step::Progress> Collectives::progress() const {
+  std::vector<wire::step::Progress> all;
+  all.reserve(groups_.size());
+  for (const auto &[id, group] : groups_) all.push_back({id, group.completed});
+  return all;
 }
 
 void Collectives::doom(const wire::step::Doomed &doomed) {

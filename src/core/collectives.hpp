@@ -58,6 +58,10 @@ class Collectives : Pinned {
 
   // Adds the rounds that local ranks are waiting in.
   void list_waits(Reporter::Waits &waits) const;
+  // A round as a wait, with nobody in it yet.
+  wire::step::Wait wait_in(GroupId id, uint64_t number, wire::Operation operation) const;
+  uint64_t next_round(GroupId id, Rank rank) const { return groups_.at(id).seats.at(rank).entered; }
+  std::vector<wire::step::Progress> progress() const;
   // Fails that round and all later ones of its group.
   void doom(const wire::step::Doomed &doomed);
 

@@ -1,8 +1,7 @@
 #include "core/hub.hpp"
 
-#include <utility>
-
 #include "core/layout.hpp"
+#include "core/stats.hpp"
 
 namespace muster::core {
 namespace {
@@ -12,21 +11,14 @@ using namespace wire::step;
 // A node's Leave and a complaint that it cannot be reached travel on different links.
 constexpr Duration kLeaveMayLag{500};
 
-// Long enough for the other nodes to report the same wait, so that one message can count them all.
-constexpr Duration kReviewAfter{250};
-
-// In one review: when each rank fetches a key of its own, there are as many waits as ranks.
-constexpr size_t kMostWarnings = 4;
-
-double seconds(Duration time) { return std::chrono::duration<double>(time).count(); }
-
 }  // namespace
 
-Hub::Hub(Outside &outside, Launcher &launcher, Settings settings)
+Hub::Hub(Outside &outside, Launcher &launcher, Settings settings, std::vector<std::string> hosts)
     : settings_(std::move(settings)),
       outside_(outside),
       launcher_(launcher),
-      registry_(outside),
+      started_(outside.now()),
+      registry_(outside, std::move(hosts)),
       board_(outside) {}
 
 void Hub::receive(NodeId from, const Message &message) {
@@ -40,12 +32,13 @@ void Hub::receive(NodeId from, const Message &message) {
                  [&](const Locate &m) { registry_.locate(from, m.node); },
                  [&](const Unreachable &m) { unreachable(from, m); },
                  [&](const Want &m) { board_.receive(from, m); },
-                 [&](const Ask &m) { board_.receive(from, m); },
+                 [&](const Ask &m) { ask(from, m); },
                  [&](const Report &m) {
                    ledger_.record(from, m);
-                   review_soon();
+                   judge_.review_soon();
                  },
-                 [&](const Abort &m) { abort(from, m); },
+                 [&](const Present &m) { roll_call_.receive(from, m); },
+                 [&](const Abort &m) { judge_.aborted(m, registry_.host(from)); },
                  [&](const Broken &m) {
                    end(1, sprint("the agent on {} failed: {}", registry_.host(from), m.why));
                  },
@@ -69,80 +62,48 @@ void Hub::depart(NodeId node, Registry::State state) {
   survey_.departed(node);
 }
 
-void Hub::link_closed(NodeId node) {
+void Hub::ask(NodeId from, const Ask &ask) {
+  if (ask.verb != Verb::status) return board_.receive(from, ask);
+  report_status([this, from, id = ask.id](View step) {
+    outside_.send(from, Answer{id, {}, step});
+  });
+}
+
+void Hub::report_status(std::function<void(View)> done) {
+  roll_call_.take([this, done = std::move(done)] { done(wire::encode(look().status())); });
+}
+
+void Hub::link_closed(NodeId node, Ledger::Loss loss) {
   if (registry_.state(node) == Registry::State::joined) {
     depart(node, Registry::State::lost);
   }
-  ledger_.node_gone(node);
-  review_soon();
+  ledger_.node_gone(node, loss);
+  roll_call_.node_gone(node);
+  judge_.review_soon();
 }
 
-void Hub::review_soon() {
-  if (review_ || ended_ || (!ledger_.has_waits() && next_warnings_.empty())) return;
-  review_ = outside_.after(kReviewAfter, [this] { review(); });
-}
-
-void Hub::review() {
-  review_.reset();
-  if (ended_) return;
-  const std::vector<Ledger::Stall> stalls = ledger_.stalls();
-  auto earlier = std::exchange(next_warnings_, {});
-  for (const Ledger::Stall &stall : stalls) {
-    if (const auto cause = ledger_.cause_of(stall)) return give_verdict(stall, *cause);
-  }
-  size_t warnings = 0;
-  for (const Ledger::Stall &stall : stalls) {
-    const Duration age(stall.wait.age_ms);
-    if (settings_.timeout && age >= *settings_.timeout) {
-      return end(1, sprint("{}; timeout={:g}s ends the step", describe(stall, *settings_.timeout),
-                           seconds(*settings_.timeout)));
-    }
-    earlier.try_emplace(stall.wait.id, settings_.warn.value_or(Duration::max()));
-    Duration &next = next_warnings_[stall.wait.id] = earlier.at(stall.wait.id);
-    if (next <= age && ++warnings <= kMostWarnings) launcher_.say(describe(stall, next));
-    while (next <= age) next *= 2;
-  }
-  if (warnings > kMostWarnings)
-    launcher_.say(counted(warnings - kMostWarnings, "more wait") + " lasted as long");
-}
-
-void Hub::give_verdict(const Ledger::Stall &stall, const Ledger::Cause &cause) {
-  const size_t count = stall.wait.waiting.size();
-  const std::string verdict =
-      sprint("{} cannot complete: {}; {} {} waiting", stall.wait.name, cause.text,
-             counted(count, "rank"), count == 1 ? "was" : "were");
-  if (settings_.on_failure == Settings::OnFailure::end) return end(cause.exit_code, verdict);
-  if (!std::exchange(has_given_verdict_, true)) launcher_.say(verdict);
-  // Their reports that the wait is over bring on the next review.
-  outside_.multicast(stall.nodes, Doomed{stall.wait.id, {MUSTER_ERR_LOST, verdict}});
-}
-
-std::string Hub::describe(const Ledger::Stall &stall, Duration age) const {
-  return sprint("{} has waited {:g} s for {}", stall.wait.name, seconds(age),
-                ledger_.awaited_by(stall));
-}
-
-void Hub::abort(NodeId from, const Abort &abort) {
-  // An exit code has eight bits, and a failure must not read as success.
-  const int low_bits = abort.exit_code & 0xff;
-  end(low_bits == 0 && abort.exit_code != 0 ? 1 : low_bits,
-      sprint("rank {} on {} aborted with code {}{}{}", abort.rank, registry_.host(from),
-             abort.exit_code, abort.message.empty() ? "" : ": ", abort.message));
-}
-
+// The fault may be with that node, or only between the two.
 void Hub::unreachable(NodeId from, const Unreachable &report) {
   if (doubts_.contains(report.node)) return;
   doubts_[report.node] = outside_.after(kLeaveMayLag, [this, from, report] {
     if (registry_.state(report.node) != Registry::State::joined) return;
-    end(1, sprint("{} cannot reach the agent on {} at {}: {}", registry_.host(from),
-                  registry_.host(report.node), registry_.address(report.node).text(), report.why));
+    roll_call_.take([this, from, report] {
+      const auto sheet = ledger_.sheets().find(report.node);
+      const bool answers = sheet != ledger_.sheets().end() && sheet->second.present;
+      if (registry_.state(report.node) != Registry::State::joined) return;
+      end(1, sprint("{} cannot reach the agent on {} at {}: {}{}", registry_.host(from),
+                    registry_.host(report.node), registry_.address(report.node).text(), report.why,
+                    answers ? "" : "; nor does it answer the hub"));
+    });
   });
 }
 
-void Hub::end(int exit_code, const std::string &why) {
-  if (std::exchange(ended_, true)) return;
-  launcher_.say(why);
-  launcher_.end_step(exit_code);
+void Hub::adjourn() {
+  judge_.adjourn();
+  if (!settings_.stats) return;
+  for (const std::string &line : describe_start_up(registry_, ledger_, started_)) {
+    launcher_.say(line);
+  }
 }
 
 }  // namespace muster::core

@@ -1,4 +1,4 @@
-// The hub's picture of the ranks, put together from the nodes' reports, and the words for it.
+// What the nodes have told the hub about their ranks, kept as it came.
 #pragma once
 
 #include <map>
@@ -9,59 +9,58 @@ namespace muster::core {
 
 class Ledger : Pinned {
  public:
-  // One wait, across all the nodes that have reported it.
-  struct Stall {
-    wire::step::Wait wait;
-    std::vector<NodeId> nodes;
+  enum class Loss : uint8_t { none, agent_gone, node_silent };
+
+  // How a rank ended.
+  struct Fate {
+    NodeId node = 0;
+    std::optional<int32_t> status;
+    bool engaged = false;
+    Loss loss = Loss::none;
+    // In which the hub learned of it.
+    size_t order = 0;
+
+    bool is_failure() const { return loss != Loss::none || status.value_or(0) != 0; }
   };
 
-  // Why a wait can never end.
-  struct Cause {
-    std::string text;
-    int exit_code = 1;
+  // A node's latest word.
+  struct Sheet {
+    RankSet joined;
+    RankSet engaged;
+    std::vector<wire::step::Wait> waits;
+    wire::step::Milestones milestones;
+    // Its answer to the latest roll call.
+    std::optional<wire::step::Present> present;
   };
+
+  // For each rank that is done with a group, how many of its rounds it saw through.
+  using Departures = std::map<Rank, uint64_t>;
 
   explicit Ledger(const Registry &registry) : registry_(registry) {}
 
   void record(NodeId node, const wire::step::Report &report);
-  // The node's agent is gone; any of its ranks that had not ended are lost with it.
-  void node_gone(NodeId node);
+  void record(NodeId node, const wire::step::Present &present) { sheets_[node].present = present; }
+  void forget_answers();
+  // Any of the node's ranks that had not ended are lost with it.
+  void node_gone(NodeId node, Loss loss);
 
-  bool has_waits() const { return !waits_.empty(); }
-  std::vector<Stall> stalls() const;
+  // Whether there is a wait, or a rank has ended while engaged.
+  bool is_troubled() const { return waiting_nodes_ > 0 || has_casualty_; }
 
-  std::optional<Cause> cause_of(const Stall &stall) const;
-
-  // "2 of 1024 ranks: 4 on n2 (never joined), 9 on n3 (joined, not waiting)".
-  std::string awaited_by(const Stall &stall) const;
+  const std::map<NodeId, Sheet> &sheets() const { return sheets_; }
+  const std::map<Rank, Fate> &fates() const { return fates_; }
+  const Departures &departures(GroupId group) const;
 
  private:
-  struct Fate {
-    NodeId node = 0;
-    std::optional<int32_t> status;
-    bool lost = false;
-    size_t order = 0;
-
-    bool is_failure() const { return lost || status.value_or(0) != 0; }
-  };
-
-  struct Departures {
-    std::map<Rank, uint64_t> rounds;
-  };
-
+  void set_waits(Sheet &sheet, std::vector<wire::step::Wait> waits);
   void end(Rank rank, Fate fate);
-  RankSet all_waiting() const;
-  RankSet deserters(const wire::step::Wait &wait) const;
-  Cause blame(const RankSet &suspects) const;
-  NodeId node_of(Rank rank) const;
 
   const Registry &registry_;
-  RankSet joined_;
-  RankSet ended_;
-  RankSet failed_;
+  std::map<NodeId, Sheet> sheets_;
   std::map<Rank, Fate> fates_;
   std::map<GroupId, Departures> departures_;
-  std::map<NodeId, std::vector<wire::step::Wait>> waits_;
+  size_t waiting_nodes_ = 0;
+  bool has_casualty_ = false;
 };
 
 }  // namespace muster::core

@@ -9,8 +9,9 @@ using namespace wire::step;
 Node::Node(Identity identity, const Settings &settings, Outside &outside)
     : identity_(std::move(identity)),
       outside_(outside),
-      reporter_(settings, outside, [this] { return current_waits(); }),
-      attendance_(identity_.entry.ranks, outside),
+      reporter_(settings, outside, identity_.entry.ranks.size(),
+                [this] { return current_waits(); }),
+      attendance_(identity_.entry.ranks, outside, reporter_),
       collectives_(identity_.id, settings.fanout, identity_.entry.ranks, outside, reporter_,
                    [this](GroupId group, View parts) { store_.commit(group, parts); }),
       bulletin_(identity_.id, Tree{identity_.node_count, settings.fanout}, outside, reporter_) {
@@ -31,13 +32,25 @@ Reporter::Waits Node::current_waits() const {
   return waits;
 }
 
-void Node::exited(Rank rank, std::optional<int> status) {
+void Node::answer(const Roll &roll) {
+  Present present{.serial = roll.serial, .progress = collectives_.progress()};
+  for (const Rank rank : identity_.entry.ranks.list()) {
+    if (!inspect_ || attendance_.has_exited(rank)) continue;
+    const Posture posture = inspect_(rank);
+    if (posture == Posture::stopped) present.stopped.add(rank);
+    if (posture == Posture::blocked) present.blocked.add(rank);
+  }
+  reporter_.report_now();
+  outside_.send(kHub, present);
+}
+
+void Node::exited(Rank rank, const Ending &ending) {
   if (attendance_.has_exited(rank)) return;
-  attendance_.exited(rank, status);
+  attendance_.exited(rank, ending);
   release_subgroups(rank);
   collectives_.withdraw(rank);
-  reporter_.add(Exit{rank, status});
-  if (attendance_.all_exited()) reporter_.tick();
+  // A failure is told at once, so that the hub hears of causes before their effects.
+  if (attendance_.all_exited() || ending.status.value_or(0) != 0) reporter_.report_now();
 }
 
 void Node::put(GroupId group, Rank rank, const store::Record &record,
@@ -119,6 +132,7 @@ void Node::receive(NodeId from, const Message &message) {
                    doomed.id.key.empty() ? collectives_.doom(doomed) : bulletin_.doom(doomed);
                    vigils_.doom(doomed);
                  },
+                 [&](const Roll &roll) { answer(roll); },
                  [&](const Ask &ask) {
                    if (on_ask_) return on_ask_(from, ask);
                    outside_.send(

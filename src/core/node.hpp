@@ -15,6 +15,9 @@
 
 namespace muster::core {
 
+// As in wire::step::Present.
+enum class Posture { active, blocked, stopped };
+
 class Node : Pinned {
  public:
   struct Identity {
@@ -37,10 +40,9 @@ class Node : Pinned {
   // Defines a group of all ranks, whose rounds are counted apart from those of any other.
   void define_twin_of_world(GroupId group);
 
-  // The rank has shown that it uses muster.
-  void joined(Rank rank) { reporter_.joined(rank); }
-  // `status` is as from wait(2), if the launcher gave one.
-  void exited(Rank rank, std::optional<int> status);
+  // The node has joined the step.
+  void start() { reporter_.start(); }
+  void exited(Rank rank, const Ending &ending);
 
   // Without a stamp, the put counts as made now.
   void put(GroupId group, Rank rank, const store::Record &record,
@@ -64,6 +66,9 @@ class Node : Pinned {
     on_ask_ = std::move(handler);
   }
 
+  // Names who can tell, at a roll call, what a living rank's processes are doing.
+  void on_roll_call(std::function<Posture(Rank)> inspect) { inspect_ = std::move(inspect); }
+
   void receive(NodeId from, const Message &message);
 
   // No more messages will pass between this node and that one.
@@ -71,6 +76,7 @@ class Node : Pinned {
 
  private:
   Reporter::Waits current_waits() const;
+  void answer(const wire::step::Roll &roll);
 
   Identity identity_;
   Outside &outside_;
@@ -83,6 +89,7 @@ class Node : Pinned {
   std::optional<Layout> layout_;
   std::map<Rank, std::set<GroupId>> subgroups_;
   std::function<void(NodeId, const wire::step::Ask &)> on_ask_;
+  std::function<Posture(Rank)> inspect_;
   uint32_t last_serial_ = 0;
 };
 

@@ -1,5 +1,6 @@
 #include "core/registry.hpp"
 
+#include <set>
 #include <utility>
 
 #include "base/limits.hpp"
@@ -10,6 +11,7 @@ using wire::step::Located;
 
 void Registry::join(const wire::step::Join &join) {
   if (seats_.empty() && join.node_count <= join.size && join.size <= limits::kRanks) {
+    step_ = join.step;
     size_ = join.size;
     seats_.resize(join.node_count);
     roster_.resize(join.node_count);
@@ -22,6 +24,7 @@ void Registry::join(const wire::step::Join &join) {
   }
   Seat &seat = seats_[join.node];
   seat.state = State::joined;
+  seat.joined_at = outside_.now();
   seat.address = join.address;
   roster_[join.node] = join.entry;
   ++joined_;
@@ -54,6 +57,23 @@ void Registry::answer_askers(NodeId node) {
 
 std::string Registry::host(NodeId node) const {
   return state(node) == State::awaited ? sprint("node {}", node) : printable(roster_[node].host);
+}
+
+std::string Registry::awaited_hosts() const {
+  constexpr size_t kMostNamed = 8;
+  // A heterogeneous step's launcher knows only one component's.
+  if (hosts_.size() != roster_.size()) return "";
+  std::set<View> joined;
+  for (const wire::NodeEntry &entry : roster_) joined.insert(entry.host);
+  std::vector<std::string> names;
+  for (const std::string &host : hosts_) {
+    if (!joined.contains(host)) names.push_back(printable(host));
+  }
+  if (names.size() > kMostNamed) {
+    names.resize(kMostNamed);
+    names.emplace_back("...");
+  }
+  return muster::join(names, ",");
 }
 
 }  // namespace muster::core

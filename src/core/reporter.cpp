@@ -5,6 +5,7 @@
 namespace muster::core {
 namespace {
 
+using wire::step::Milestones;
 using wire::step::Wait;
 
 constexpr Duration kTick{100};
@@ -19,20 +20,43 @@ bool same_waits(const Reporter::Waits &a, const Reporter::Waits &b) {
 
 }  // namespace
 
-Reporter::Reporter(const Settings &settings, Outside &outside, std::function<Waits()> current_waits)
-    : settings_(settings), outside_(outside), current_waits_(std::move(current_waits)) {}
+Reporter::Reporter(const Settings &settings, Outside &outside, size_t rank_count,
+                   std::function<Waits()> current_waits)
+    : settings_(settings),
+      outside_(outside),
+      rank_count_(rank_count),
+      current_waits_(std::move(current_waits)) {}
+
+void Reporter::reached(std::optional<uint64_t> Milestones::*milestone) {
+  if (!settings_.stats || report_.milestones.*milestone) return;
+  report_.milestones.*milestone = (stamp_of(outside_.now()) - stamp_of(started_)) / 1000;
+  has_news_ = true;
+  touch();
+}
+
+void Reporter::set_engaged(Rank rank, bool engaged) {
+  if (engaged_.contains(rank) == engaged) return;
+  engaged ? engaged_.add(rank) : engaged_.remove(rank);
+  touch();
+}
 
 void Reporter::joined(Rank rank) {
   if (report_.joined.contains(rank)) return;
   report_.joined.add(rank);
   has_news_ = true;
   touch();
+  if (report_.joined.size() == rank_count_) reached(&Milestones::joined);
 }
 
 void Reporter::add(const wire::step::Exit &exit) {
   report_.exits.push_back(exit);
   has_news_ = true;
   touch();
+}
+
+void Reporter::report_now() {
+  has_news_ = true;
+  tick();
 }
 
 void Reporter::add(const wire::step::Departure &departure) {
@@ -85,7 +109,8 @@ void Reporter::tick() {
     lasting.push_back(std::move(wait));
   }
 
-  has_news_ = has_news_ || !same_waits(lasting, report_.waits);
+  has_news_ = has_news_ || !same_waits(lasting, report_.waits) || engaged_ != report_.engaged;
+  report_.engaged = engaged_;
   report_.waits = std::move(lasting);
   if (std::exchange(has_news_, false)) outside_.send(kHub, report_);
   report_.exits.clear();

@@ -15,21 +15,29 @@ class Reporter : Pinned {
  public:
   using Waits = std::vector<wire::step::Wait>;
 
-  Reporter(const Settings &settings, Outside &outside, std::function<Waits()> current_waits);
+  Reporter(const Settings &settings, Outside &outside, size_t rank_count,
+           std::function<Waits()> current_waits);
 
   // A wait may have begun or ended.
   void touch() {
     if (!due_soon_) hurry();
   }
 
+  // The node has joined the step, which is what milestones count from.
+  void start() { started_ = outside_.now(); }
+  // Only the first time counts.
+  void reached(std::optional<uint64_t> wire::step::Milestones::*milestone);
+
   void joined(Rank rank);
+  void set_engaged(Rank rank, bool engaged);
   void add(const wire::step::Exit &exit);
   void add(const wire::step::Departure &departure);
 
-  // Reports now, as a node must before it leaves.
-  void tick();
+  // Reports at once, with or without news.
+  void report_now();
 
  private:
+  void tick();
   void hurry();
   void sleep(Duration delay);
   Duration time_awake();
@@ -37,8 +45,11 @@ class Reporter : Pinned {
 
   Settings settings_;
   Outside &outside_;
+  size_t rank_count_;
   std::function<Waits()> current_waits_;
   wire::step::Report report_;
+  RankSet engaged_;
+  Time started_;
   bool has_news_ = false;
   std::map<wire::step::WaitId, Duration> ages_;
   Alarm alarm_;

@@ -13,29 +13,32 @@ Server::Server(const wire::launch::HubBrief &brief, Fd listener, Fd control)
     : parent_to_signal_(brief.signal_parent ? ::getppid() : 0),
       control_(std::move(control)),
       control_watch_(loop_, control_.get(), [this] { loop_.stop(); }),
-      hub_(*this, *this, Settings::from(brief.settings)),
+      hub_(*this, *this, Settings::from(brief.settings), brief.hosts),
       gate_(
           loop_, std::move(listener), brief.secret,
           [this](std::unique_ptr<io::Link> link) { admit(std::move(link)); },
           [this](const Fault &fault) { hub_.end(1, "the hub " + fault.message); }) {
   control_watch_.want(true, false);
   const Settings settings = Settings::from(brief.settings);
-  if (settings.torch_store || settings.stats) {
-    say("the settings torch-store and stats have no effect in muster " MUSTER_VERSION);
+  if (settings.torch_store) {
+    say("the setting torch-store has no effect in muster " MUSTER_VERSION);
   }
 }
 
 void Server::run() {
   if (const Fault fault = attempt([&] { loop_.run(); })) {
     hub_.end(1, "the hub failed: " + fault.message);
+    return;
   }
+  parent_to_signal_ = 0;
+  hub_.adjourn();
 }
 
 void Server::admit(std::unique_ptr<io::Link> link) {
-  keep_alive(link->socket());
   const auto caller = callers_.insert(callers_.end(), {std::move(link), std::nullopt});
-  caller->link->set_events({.on_message = [this, caller](View bytes) { receive(*caller, bytes); },
-                            .on_closed = [this, caller](const Fault &) { closed(caller); }});
+  caller->link->set_events(
+      {.on_message = [this, caller](View bytes) { receive(*caller, bytes); },
+       .on_closed = [this, caller](const Fault &why) { closed(caller, why); }});
 }
 
 void Server::receive(Caller &caller, View bytes) {
@@ -45,14 +48,23 @@ void Server::receive(Caller &caller, View bytes) {
     if (join == nullptr) fail(MUSTER_ERR_PROTOCOL, "an agent spoke before it had joined");
     caller.node = join->node;
     links_.emplace(join->node, caller.link.get());
+    if (!desk_) open_desk(join->step);
   }
   hub_.receive(*caller.node, message);
 }
 
-void Server::closed(Callers::iterator caller) {
+void Server::open_desk(View step) {
+  desk_.emplace(loop_, step, [this](const io::Desk::Reply &reply) {
+    hub_.report_status([reply](View status) { reply({}, status); });
+  });
+}
+
+void Server::closed(Callers::iterator caller, const Fault &why) {
+  using Loss = core::Ledger::Loss;
   if (caller->node) {
     links_.erase(*caller->node);
-    hub_.link_closed(*caller->node);
+    hub_.link_closed(*caller->node,
+                     why.code == MUSTER_ERR_TIMEOUT ? Loss::node_silent : Loss::agent_gone);
   }
   loop_.retire(std::move(caller->link));
   callers_.erase(caller);

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "core/hub.hpp"
+#include "io/desk.hpp"
 #include "io/gate.hpp"
 #include "wire/launch.hpp"
 
@@ -25,7 +26,8 @@ class Server : core::Outside, core::Launcher {
 
   void admit(std::unique_ptr<io::Link> link);
   void receive(Caller &caller, View bytes);
-  void closed(Callers::iterator caller);
+  void open_desk(View step);
+  void closed(Callers::iterator caller, const Fault &why);
 
   void multicast(std::span<const NodeId> to, const core::Message &message) override;
   Time now() const override { return Clock::now(); }
@@ -41,6 +43,7 @@ class Server : core::Outside, core::Launcher {
   Callers callers_;
   std::map<NodeId, io::Link *> links_;
   io::Gate gate_;
+  std::optional<io::Desk> desk_;
 };
 
 }  // namespace muster::hub

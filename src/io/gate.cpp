@@ -3,8 +3,9 @@
 namespace muster::io {
 namespace {
 
-// Past this the oldest gives way, so silent connections cannot keep an agent out.
-constexpr size_t kMostStrangers = 512;
+// Past this the oldest gives way, so silent connections cannot keep an agent out. One that is
+// vouched for never does: its dialer may already count on the link, and would not dial again.
+constexpr ptrdiff_t kMostStrangers = 512;
 
 }  // namespace
 
@@ -17,11 +18,21 @@ Gate::Gate(Loop &loop, Fd listener, View secret, std::function<void(std::unique_
           loop, std::move(listener), [this](Fd socket) { admit(std::move(socket)); },
           [this, on_starved = std::move(on_starved)](const Fault &fault) {
             if (strangers_.empty()) on_starved(fault);
-            while (!strangers_.empty()) drop(strangers_.begin());
+            for (auto next = strangers_.begin(); next != strangers_.end();) {
+              if (const auto stranger = next++; !(*stranger)->vouched_for()) drop(stranger);
+            }
           }) {}
 
+void Gate::make_room() {
+  const auto is_unknown = [](const auto &link) { return !link->vouched_for(); };
+  if (std::ssize(strangers_) >= kMostStrangers &&
+      std::count_if(strangers_.begin(), strangers_.end(), is_unknown) >= kMostStrangers) {
+    drop(std::find_if(strangers_.begin(), strangers_.end(), is_unknown));
+  }
+}
+
 void Gate::admit(Fd socket) {
-  if (strangers_.size() >= kMostStrangers) drop(strangers_.begin());
+  make_room();
   const auto stranger = strangers_.emplace(strangers_.end());
   *stranger = std::make_unique<Link>(
       loop_, std::move(socket), secret_,

@@ -18,6 +18,7 @@ class Gate : Pinned {
  private:
   using Strangers = std::list<std::unique_ptr<Link>>;
 
+  void make_room();
   void admit(Fd socket);
   std::unique_ptr<Link> take(Strangers::iterator stranger);
   void drop(Strangers::iterator stranger);

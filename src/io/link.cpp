@@ -13,6 +13,8 @@ constexpr Duration kHandshakeTime = std::chrono::seconds(20);
 constexpr int kMostDials = 20;
 constexpr Duration kRedialPause{25};
 
+constexpr Duration kWatchEvery = std::chrono::seconds(2);
+
 }  // namespace
 
 Link::Link(Loop &loop, const Address &address, View secret, Events events)
@@ -46,7 +48,9 @@ void Link::on_closed(int error) {
     alarm_ = loop_.after(kRedialPause * dials_, [this] { dial(); });
     return;
   }
-  fail_with({MUSTER_ERR_LOST, error == 0 ? "it closed the connection" : system_message(error)});
+  const bool silent = error == ETIMEDOUT || error == EHOSTUNREACH || error == ENETUNREACH;
+  fail_with({silent ? MUSTER_ERR_TIMEOUT : MUSTER_ERR_LOST,
+             error == 0 ? "it closed the connection" : system_message(error)});
 }
 
 void Link::fail_with(const Fault &fault) {
@@ -74,15 +78,27 @@ bool Link::open_one() {
   }
   stream_->consume(used);
   if (seal_->trusted() && !was_trusted) {
-    alarm_.reset();
+    watch();
     // A copy, because the callback may replace the events.
     if (const auto on_trusted = events_.on_trusted) on_trusted();
   }
   return used > 0;
 }
 
+// Only while something is under way, so that an idle process sleeps. A link that is over in a
+// moment is spared the calls that turn on keep-alives.
+void Link::watch() {
+  alarm_ = loop_.after(kWatchEvery, [this] {
+    alarm_.reset();
+    if (!std::exchange(kept_alive_, true)) keep_alive(socket());
+    if (delivered()) return;
+    has_fallen_silent(socket()) ? on_closed(ETIMEDOUT) : watch();
+  });
+}
+
 void Link::send(SharedBytes message) {
   if (finishing_) return;
+  if (!alarm_ && stream_ && stream_->is_open()) watch();
   queue_.push_back(std::move(message));
   pump();
 }

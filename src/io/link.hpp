@@ -1,4 +1,5 @@
-// A sealed TCP connection that carries whole messages.
+// A sealed TCP connection that carries whole messages. It fails with MUSTER_ERR_TIMEOUT if the
+// other host falls silent, but bears with a process that is only stopped.
 #pragma once
 
 #include "base/failure.hpp"
@@ -34,6 +35,7 @@ class Link : Stream::Handler {
   void close();
 
   bool trusted() const { return seal_->trusted(); }
+  bool vouched_for() const { return seal_->vouched_for(); }
   bool delivered() const { return queue_.empty() && stream_->delivered(); }
   int socket() const { return stream_->socket(); }
 
@@ -43,6 +45,7 @@ class Link : Stream::Handler {
   void on_closed(int error) override;
   bool open_one();
   void pump();
+  void watch();
   void fail_with(const Fault &fault);
 
   Loop &loop_;
@@ -55,6 +58,7 @@ class Link : Stream::Handler {
   Alarm alarm_;
   std::deque<SharedBytes> queue_;
   size_t sealed_ = 0;
+  bool kept_alive_ = false;
   bool finishing_ = false;
 };
 

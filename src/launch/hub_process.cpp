@@ -15,10 +15,13 @@ HubProcess::HubProcess(const std::string &host, PortRange ports)
       port_(local_address(listener_.get()).port),
       secret_(random_bytes(wire::launch::kSecretSize)) {}
 
-void HubProcess::start(const Settings &settings, bool signal_parent) {
+void HubProcess::start(const Settings &settings, bool signal_parent,
+                       std::vector<std::string> hosts) {
   auto [mine, theirs] = socket_pair();
-  const wire::launch::HubBrief brief{
-      .secret = secret_, .settings = settings.text(), .signal_parent = signal_parent};
+  const wire::launch::HubBrief brief{.secret = secret_,
+                                     .settings = settings.text(),
+                                     .signal_parent = signal_parent,
+                                     .hosts = std::move(hosts)};
   pid_ = spawn({.program = "muster-hub",
                 .brief = wire::encode(brief),
                 .listener = listener_.get(),

@@ -15,7 +15,7 @@ class HubProcess {
   uint16_t port() const { return port_; }
   const Bytes &secret() const { return secret_; }
 
-  void start(const Settings &settings, bool signal_parent);
+  void start(const Settings &settings, bool signal_parent, std::vector<std::string> hosts = {});
   bool started() const { return pid_ > 0; }
   pid_t pid() const { return pid_; }
 

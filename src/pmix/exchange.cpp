@@ -1,7 +1,8 @@
 #include <atomic>
 
 #include "pmix/delta.hpp"
-#include "pmix/line.hpp"
+#include "pmix/job.hpp"
+#include "pmix/lookout.hpp"
 #include "pmix/upcalls.hpp"
 
 namespace muster::pmix {
@@ -9,27 +10,11 @@ namespace {
 
 using wire::Operation;
 using wire::pmix::Collect;
-using Procs = std::span<const pmix_proc_t>;
 
-void check_namespace(const pmix_proc_t &proc) {
-  if (host->nspace != proc.nspace) fail(MUSTER_ERR_NOT_FOUND, "that is another step's namespace");
-}
-
-RankSet members_of(Procs procs) {
-  RankSet members;
-  for (const pmix_proc_t &proc : procs) {
-    check_namespace(proc);
-    if (proc.rank == PMIX_RANK_WILDCARD) {
-      members.add(RankSet::below(host->brief.size));
-    } else if (proc.rank == PMIX_RANK_LOCAL_PEERS || proc.rank == PMIX_RANK_LOCAL_NODE) {
-      members.add(host->brief.roster.at(host->brief.node).ranks);
-    } else if (proc.rank < host->brief.size) {
-      members.add(proc.rank);
-    } else {
-      fail(MUSTER_ERR_ARGUMENT, "there is no rank {}", proc.rank);
-    }
-  }
-  return members;
+// Once a client has died, libpmix passes on collectives without it, as if it had taken part. Those
+// must never complete, and the lookout goes on reporting who waits in them.
+void collect(const Collect &request, Line::Done done) {
+  if (!host->lookout.has_lost_any(request.members)) host->line.ask(request, std::move(done));
 }
 
 // libpmix takes all nodes' data end to end, after `skipped` bytes of muster's own in each part.
@@ -54,11 +39,11 @@ pmix_status_t fence(const pmix_proc_t *procs, size_t count, const pmix_info_t * 
     static Delta delta;
     const RankSet members = members_of({procs, count});
     const Delta::Trimmed news = delta.trim(members, {data, size});
-    host->line.ask(Collect{0, Operation::pmix_fence, {}, members, news.data},
-                   [=, version = news.version](const Fault &fault, View parts) {
-                     if (!fault) delta.delivered(members, version);
-                     deliver(fault, joined(parts), callback, context);
-                   });
+    collect(Collect{0, Operation::pmix_fence, {}, members, news.data},
+            [=, version = news.version](const Fault &fault, View parts) {
+              if (!fault) delta.delivered(members, version);
+              deliver(fault, joined(parts), callback, context);
+            });
   });
 }
 
@@ -67,8 +52,8 @@ template <Operation Kind>
 pmix_status_t meet(const pmix_proc_t *procs, size_t count, const pmix_info_t * /*infos*/,
                    size_t /*info_count*/, pmix_op_cbfunc_t callback, void *context) {
   return upcall([&] {
-    host->line.ask(Collect{0, Kind, {}, members_of({procs, count}), {}},
-                   [=](const Fault &fault, View) { callback(status_of(fault), context); });
+    collect(Collect{0, Kind, {}, members_of({procs, count}), {}},
+            [=](const Fault &fault, View) { callback(status_of(fault), context); });
   });
 }
 
@@ -103,12 +88,11 @@ pmix_status_t group(pmix_group_operation_t operation, char *name, const pmix_pro
     Bytes part = constructs ? wire::encode(offer_context_id()) : Bytes();
     const pmix_value_t *data = Directives(infos, info_count).find(PMIX_GROUP_ENDPT_DATA);
     if (constructs && data != nullptr) part.append(data->data.bo.bytes, data->data.bo.size);
-    host->line.ask(
-        Collect{0, constructs ? Operation::group_construct : Operation::group_destruct, name,
-                members_of({procs, count}), part},
-        [=, members = std::vector(procs, procs + count)](const Fault &fault, View parts) {
-          deliver_group(fault, parts, members, callback, context);
-        });
+    collect(Collect{0, constructs ? Operation::group_construct : Operation::group_destruct, name,
+                    members_of({procs, count}), part},
+            [=, members = std::vector(procs, procs + count)](const Fault &fault, View parts) {
+              deliver_group(fault, parts, members, callback, context);
+            });
   });
 }
 

@@ -147,6 +147,27 @@ void configure_libraries() {
 
 }  // namespace
 
+void check_namespace(const pmix_proc_t &proc) {
+  if (host->nspace != proc.nspace) fail(MUSTER_ERR_NOT_FOUND, "that is another step's namespace");
+}
+
+RankSet members_of(std::span<const pmix_proc_t> procs) {
+  RankSet members;
+  for (const pmix_proc_t &proc : procs) {
+    check_namespace(proc);
+    if (proc.rank == PMIX_RANK_WILDCARD) {
+      members.add(RankSet::below(host->brief.size));
+    } else if (proc.rank == PMIX_RANK_LOCAL_PEERS || proc.rank == PMIX_RANK_LOCAL_NODE) {
+      members.add(host->brief.roster.at(host->brief.node).ranks);
+    } else if (proc.rank < host->brief.size) {
+      members.add(proc.rank);
+    } else {
+      fail(MUSTER_ERR_ARGUMENT, "there is no rank {}", proc.rank);
+    }
+  }
+  return members;
+}
+
 Address start_server(pmix_server_module_t &module) {
   const core::Layout layout(host->brief.roster, host->brief.size);
   const wire::NodeEntry &here = layout.roster().at(host->brief.node);

@@ -1,6 +1,7 @@
 // Starts libpmix, and tells it all about the step.
 #pragma once
 
+#include "base/rank_set.hpp"
 #include "base/tcp.hpp"
 #include "pmix/values.hpp"
 
@@ -8,5 +9,9 @@ namespace muster::pmix {
 
 // Returns where libpmix listens.
 Address start_server(pmix_server_module_t &module);
+
+// Each throws unless the processes are this step's.
+void check_namespace(const pmix_proc_t &proc);
+RankSet members_of(std::span<const pmix_proc_t> procs);
 
 }  // namespace muster::pmix

@@ -27,8 +27,7 @@ Line::Done Line::recall(uint64_t id) {
 }
 
 // One frame at a time, so that a descriptor arrives with the frame that it was sent with.
-void Line::serve(const std::function<void(Fd)> &on_connection,
-                 const std::function<void(const Modex &)> &on_modex) {
+void Line::serve(const Events &events) {
   for (;;) {
     Fd attached;
     Bytes bytes(wire::kFrameHeader, '\0');
@@ -36,8 +35,9 @@ void Line::serve(const std::function<void(Fd)> &on_connection,
     bytes.resize(wire::decode<uint32_t>(bytes));
     if (!receive_all(socket_.get(), bytes)) return;
     std::visit(Overloaded{[&](const Reply &reply) { recall(reply.id)(reply.fault, reply.data); },
-                          [&](const Modex &modex) { on_modex(modex); },
-                          [&](const Connection &) { on_connection(std::move(attached)); }},
+                          [&](const Modex &modex) { events.on_modex(modex); },
+                          [&](const Dismiss &dismiss) { events.on_dismiss(dismiss.id); },
+                          [&](const Connection &) { events.on_connection(std::move(attached)); }},
                wire::decode<ToServer>(bytes));
   }
 }

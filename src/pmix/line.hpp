@@ -13,6 +13,8 @@
 
 namespace muster::pmix {
 
+class Lookout;
+
 class Line : Pinned {
  public:
   using Done = std::function<void(const Fault &, View data)>;
@@ -28,9 +30,13 @@ class Line : Pinned {
     send(request);
   }
 
+  struct Events {
+    std::function<void(Fd)> on_connection;
+    std::function<void(const wire::pmix::Modex &)> on_modex;
+    std::function<void(uint64_t)> on_dismiss;
+  };
   // Returns when the agent is gone.
-  void serve(const std::function<void(Fd)> &on_connection,
-             const std::function<void(const wire::pmix::Modex &)> &on_modex);
+  void serve(const Events &events);
 
  private:
   uint64_t remember(Done done);
@@ -48,6 +54,7 @@ class Line : Pinned {
 // libpmix starts.
 struct Host {
   Line &line;
+  Lookout &lookout;
   wire::pmix::Brief brief;
   std::string nspace;
 };

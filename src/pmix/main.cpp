@@ -6,6 +6,8 @@
 #include "pmix/handoff.hpp"
 #include "pmix/job.hpp"
 #include "pmix/line.hpp"
+#include "pmix/lookout.hpp"
+#include "pmix/tap.hpp"
 #include "pmix/upcalls.hpp"
 
 namespace muster::pmix {
@@ -13,7 +15,16 @@ namespace {
 
 pmix_status_t connected(const pmix_proc_t *proc, void * /*client*/, pmix_op_cbfunc_t /*callback*/,
                         void * /*context*/) {
-  const Fault fault = attempt([&] { host->line.send(wire::pmix::Connected{proc->rank}); });
+  const Fault fault = attempt([&] {
+    tap_latest_client(proc->rank);
+    host->line.send(wire::pmix::Connected{proc->rank});
+  });
+  return fault ? status_of(fault) : PMIX_OPERATION_SUCCEEDED;
+}
+
+pmix_status_t finalized(const pmix_proc_t *proc, void * /*client*/, pmix_op_cbfunc_t /*callback*/,
+                        void * /*context*/) {
+  const Fault fault = attempt([&] { host->line.send(wire::pmix::Finalized{proc->rank}); });
   return fault ? status_of(fault) : PMIX_OPERATION_SUCCEEDED;
 }
 
@@ -38,13 +49,16 @@ pmix_status_t job_control(const pmix_proc_t * /*proc*/, const pmix_proc_t * /*ta
   host = &self;
   static pmix_server_module_t module{};
   module.client_connected = connected;
+  module.client_finalized = finalized;
   module.abort = abort;
   module.job_control = job_control;
   add_exchange_upcalls(module);
   add_name_upcalls(module);
   const Fault fault = attempt([&] {
     const Address address = start_server(module);
-    self.line.serve([&](Fd client) { hand_over(std::move(client), address); }, answer_modex);
+    self.line.serve({.on_connection = [&](Fd client) { hand_over(std::move(client), address); },
+                     .on_modex = answer_modex,
+                     .on_dismiss = [&](uint64_t id) { self.lookout.dismiss(id); }});
   });
   if (fault) attempt([&] { self.line.send(wire::step::Broken{fault.message}); });
   ::_exit(fault ? 1 : 0);
@@ -58,6 +72,7 @@ int main() {
   return launch::run_daemon<wire::pmix::Brief>("muster-pmix", [](wire::pmix::Brief brief) {
     pmix::Line line{Fd(wire::launch::kControlFd)};
     std::string nspace = wire::pmix::namespace_of(brief.step);
-    pmix::serve({line, std::move(brief), std::move(nspace)});
+    pmix::Lookout lookout(line, brief.roster.at(brief.node).ranks);
+    pmix::serve({line, lookout, std::move(brief), std::move(nspace)});
   });
 }

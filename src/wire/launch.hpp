@@ -24,9 +24,11 @@ struct HubBrief {
   std::string settings;
   // Whether to end the step by sending SIGTERM to the hub's parent, as srun needs.
   bool signal_parent = false;
+  // The step's nodes, for naming those that send no agent.
+  std::vector<std::string> hosts{};
 
   static auto fields(auto &m) {
-    return std::tie(m.versions, m.secret, m.settings, m.signal_parent);
+    return std::tie(m.versions, m.secret, m.settings, m.signal_parent, m.hosts);
   }
 };
 

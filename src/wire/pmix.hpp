@@ -47,7 +47,14 @@ struct Modex {
 // A client of the job's own user, whose socket is attached.
 struct Connection {};
 
-using ToServer = std::variant<Reply, Modex, Connection>;
+// That Waiting can never end. libpmix has no call to fail it with, so its client is hung up on.
+struct Dismiss {
+  uint64_t id = 0;
+
+  static auto fields(auto &m) { return std::tie(m.id); }
+};
+
+using ToServer = std::variant<Reply, Modex, Connection, Dismiss>;
 
 // All of this node's members have made the call, and `part` is theirs together. Answered by a
 // sequence of Parts, one for each node. `name` tells apart groups with the same members.
@@ -80,6 +87,35 @@ struct Connected {
   static auto fields(auto &m) { return std::tie(m.rank); }
 };
 
-using ToAgent = std::variant<Reply, Modex, Collect, Name, step::Abort, step::Broken, Connected>;
+struct Finalized {
+  Rank rank = 0;
+
+  static auto fields(auto &m) { return std::tie(m.rank); }
+};
+
+// A rank waits inside libpmix: in a collective that other local members have yet to call, or, with
+// no operation, for the data of the one member. `round` counts the group's earlier collectives.
+struct Waiting {
+  uint64_t id = 0;
+  Rank rank = 0;
+  std::optional<Operation> operation{};
+  std::string name{};
+  RankSet members{};
+  uint64_t round = 0;
+
+  static auto fields(auto &m) {
+    return std::tie(m.id, m.rank, m.operation, m.name, m.members, m.round);
+  }
+};
+
+// That Waiting is over, or is about to become a Collect.
+struct Over {
+  uint64_t id = 0;
+
+  static auto fields(auto &m) { return std::tie(m.id); }
+};
+
+using ToAgent = std::variant<Reply, Modex, Collect, Name, step::Abort, step::Broken, Connected,
+                             Finalized, Waiting, Over>;
 
 }  // namespace muster::wire::pmix

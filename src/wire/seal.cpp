@@ -10,7 +10,9 @@ namespace muster::wire {
 namespace {
 
 constexpr View kMagic = "muster";
-constexpr size_t kHelloSize = kMagic.size() + 2 * sizeof(uint16_t) + Seal::kNonceSize;
+constexpr size_t kGreetingSize = kMagic.size() + 2 * sizeof(uint16_t) + Seal::kNonceSize;
+constexpr size_t kVoucherSize = 8;
+constexpr size_t kHelloSize = kGreetingSize + kVoucherSize;
 constexpr size_t kStreamHeader = crypto_secretstream_xchacha20poly1305_HEADERBYTES;
 constexpr size_t kOverhead = crypto_secretstream_xchacha20poly1305_ABYTES;
 constexpr unsigned char kMore = crypto_secretstream_xchacha20poly1305_TAG_MESSAGE;
@@ -24,6 +26,10 @@ const unsigned char *in(View bytes) {
 unsigned char *grow(Bytes &bytes, size_t more) {
   bytes.resize(bytes.size() + more);
   return reinterpret_cast<unsigned char *>(bytes.data()) + bytes.size() - more;
+}
+
+Bytes with_voucher(View secret, const Bytes &greeting) {
+  return greeting + derive(secret, "voucher " + greeting).substr(0, kVoucherSize);
 }
 
 }  // namespace
@@ -43,7 +49,7 @@ Bytes derive(View secret, View context) {
 Seal::Seal(Role role, View secret, View nonce)
     : role_(role),
       secret_(secret),
-      hello_(Bytes(kMagic) + encode(step::kVersions) + Bytes(nonce)) {}
+      hello_(with_voucher(secret, Bytes(kMagic) + encode(step::kVersions) + Bytes(nonce))) {}
 
 size_t Seal::open(View input, Bytes &reply) {
   switch (stage_) {
@@ -67,6 +73,9 @@ size_t Seal::open_hello(View input, Bytes &reply) {
   if (!dialing) reply += hello_;
   common_version(step::kVersions, "this node", decode<Versions>(input.substr(kMagic.size())),
                  "the other end");
+
+  const Bytes genuine = with_voucher(secret_, theirs.substr(0, kGreetingSize));
+  vouched_for_ = sodium_memcmp(genuine.data(), theirs.data(), kHelloSize) == 0;
 
   const Bytes hellos = dialing ? hello_ + theirs : theirs + hello_;
   const Bytes from_dialer = derive(secret_, "link from dialer " + hellos);

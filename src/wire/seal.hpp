@@ -1,9 +1,9 @@
 // The handshake and the encryption of a link, without its I/O.
 //
-// Each end sends a hello: a magic word, its protocol versions and a fresh nonce. A key for each
-// direction is BLAKE2b of both hellos, keyed with the step's secret, so nothing recorded from
-// another link opens this one. Each end then starts a libsodium secretstream, whose first, empty
-// record proves that it has the secret. A message follows as one or more records.
+// Each end sends a hello: a magic word, its protocol versions, a fresh nonce and a voucher. A key
+// for each direction is BLAKE2b of both hellos, keyed with the step's secret, so nothing recorded
+// from another link opens this one. Each end then starts a libsodium secretstream, whose first,
+// empty record proves that it has the secret. A message follows as one or more records.
 #pragma once
 
 #include <sodium.h>
@@ -32,6 +32,10 @@ class Seal {
   // Whether the other end has proved that it has the secret.
   bool trusted() const { return stage_ == Stage::records; }
 
+  // Whether its hello was made with the secret. That is no proof, since a hello can be replayed,
+  // but it tells an agent in mid-handshake from a flood of strangers.
+  bool vouched_for() const { return vouched_for_; }
+
   // Takes one unit from the front of `input`, and returns its size, or 0 if it is incomplete.
   // Handshake bytes that must go back are appended to `reply`, even if it then throws.
   size_t open(View input, Bytes &reply);
@@ -53,6 +57,7 @@ class Seal {
   Bytes secret_;
   Bytes hello_;
   Bytes receiving_key_;
+  bool vouched_for_ = false;
   Stage stage_ = Stage::hello;
   crypto_secretstream_xchacha20poly1305_state sending_{};
   crypto_secretstream_xchacha20poly1305_state receiving_{};

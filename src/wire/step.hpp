@@ -18,8 +18,11 @@ struct Join {
   uint32_t size = 0;
   NodeEntry entry;
   Address address;
+  std::string step{};
 
-  static auto fields(auto &m) { return std::tie(m.node, m.node_count, m.size, m.entry, m.address); }
+  static auto fields(auto &m) {
+    return std::tie(m.node, m.node_count, m.size, m.entry, m.address, m.step);
+  }
 };
 
 // The last one: all of the node's tasks have ended.
@@ -182,6 +185,7 @@ enum class Verb : uint8_t {
   unpublish_name,
   await_name,  // a lookup that is answered once the name is published
   pmix_modex,  // for the node of the rank in `key`
+  status,      // answered by a status::Step
 };
 
 struct Ask {
@@ -236,12 +240,13 @@ struct Wait {
   }
 };
 
-// `status` is as from wait(2), if the launcher gave one.
+// `status` is as from wait(2), if the launcher gave one. core/attendance.hpp explains `engaged`.
 struct Exit {
   Rank rank = 0;
   std::optional<int32_t> status;
+  bool engaged = false;
 
-  static auto fields(auto &m) { return std::tie(m.rank, m.status); }
+  static auto fields(auto &m) { return std::tie(m.rank, m.status, m.engaged); }
 };
 
 // The rank is done with the group, having seen `rounds` of its rounds through.
@@ -254,14 +259,53 @@ struct Departure {
   static auto fields(auto &m) { return std::tie(m.group, m.group_size, m.rank, m.rounds); }
 };
 
-// To the hub. `joined` and `waits` replace those of the node's last report; the rest is new.
+// Microseconds from a node's Join until the last of its ranks had first used muster, until they
+// were all in their first collective, and until that was over.
+struct Milestones {
+  std::optional<uint64_t> joined;
+  std::optional<uint64_t> arrived;
+  std::optional<uint64_t> released;
+
+  static auto fields(auto &m) { return std::tie(m.joined, m.arrived, m.released); }
+};
+
+// To the hub. `exits` and `departures` are new; the rest replaces the node's last report.
 struct Report {
   RankSet joined;
   std::vector<Wait> waits;
   std::vector<Exit> exits;
   std::vector<Departure> departures;
+  RankSet engaged{};
+  Milestones milestones{};
 
-  static auto fields(auto &m) { return std::tie(m.joined, m.waits, m.exits, m.departures); }
+  static auto fields(auto &m) {
+    return std::tie(m.joined, m.waits, m.exits, m.departures, m.engaged, m.milestones);
+  }
+};
+
+// From the hub. The agent answers with a Report, and then with Present.
+struct Roll {
+  uint64_t serial = 0;
+
+  static auto fields(auto &m) { return std::tie(m.serial); }
+};
+
+// How many of a group's rounds a node has seen through.
+struct Progress {
+  GroupId group = kWorld;
+  uint64_t rounds = 0;
+
+  static auto fields(auto &m) { return std::tie(m.group, m.rounds); }
+};
+
+// A rank is `blocked` if it has one thread that could act, and that one sleeps.
+struct Present {
+  uint64_t serial = 0;
+  RankSet stopped{};
+  RankSet blocked{};
+  std::vector<Progress> progress{};
+
+  static auto fields(auto &m) { return std::tie(m.serial, m.stopped, m.blocked, m.progress); }
 };
 
 // From the hub, under on-failure=continue: this wait can never end.
@@ -298,6 +342,6 @@ struct Broken {
 
 using Message = std::variant<Join, Leave, Greet, Locate, Located, Unreachable, Gather, Result, Want,
                              Found, Ask, Answer, Abort, Broken, Report, Doomed, Offer, Seek, Missed,
-                             Meeting, Listening, Notice>;
+                             Meeting, Listening, Notice, Roll, Present>;
 
 }  // namespace muster::wire::step

@@ -2,7 +2,9 @@
  *
  * One rank prints, and what it prints is the same under every MPI.
  */
+#include <fcntl.h>
 #include <mpi.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -194,13 +196,50 @@ static void sessions(void) {
 }
 #endif
 
+/* The last rank dies while the others wait for it inside MPI: by SIGKILL, or else with the code in
+ * EXIT_CODE. If DEATH_NOTE is set, it first makes that file. */
+static void die(void) {
+  const int last = size_of(MPI_COMM_WORLD) - 1;
+  int word = sum_over(MPI_COMM_WORLD, 1);
+  if (rank_in(MPI_COMM_WORLD) != last) {
+    MPI_Request request;
+    MPI_Irecv(&word, 1, MPI_INT, last, 0, MPI_COMM_WORLD, &request);
+    for (int done = 0; !done; usleep(1000)) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    return;
+  }
+  usleep(500000);
+  const char *note = getenv("DEATH_NOTE");
+  const char *code = getenv("EXIT_CODE");
+  if (note != NULL) close(creat(note, 0644));
+  if (code == NULL) raise(SIGKILL);
+  _exit((int)strtol(code == NULL ? "" : code, NULL, 10));
+}
+
+/* The others are in MPI_Finalize while rank 0 writes its output. */
+static void slow_finish(void) {
+  MPI_Init(NULL, NULL);
+  settle_before_finalize(MPI_COMM_WORLD);
+  if (rank_in(MPI_COMM_WORLD) == 0) {
+    sleep(2);
+    puts("written");
+  }
+  MPI_Finalize();
+}
+
 static const struct {
   const char *name;
   void (*run)(void);
   bool needs_init;
 } kCases[] = {
-    {"world", world, true},        {"appnum", appnum, true},     {"names", names, true},
-    {"spawn", spawn, true},        {"abort", abort_world, true}, {"connect", connect_halves, true},
+    {"world", world, true},
+    {"appnum", appnum, true},
+    {"names", names, true},
+    {"spawn", spawn, true},
+    {"abort", abort_world, true},
+    {"connect", connect_halves, true},
+    {"die", die, true},
+    {"slow-finish", slow_finish, false},
 #ifdef MPI_SESSION_NULL
     {"sessions", sessions, false},
 #endif
@@ -219,6 +258,7 @@ int main(int argc, char **argv) {
     settle_before_finalize(MPI_COMM_WORLD);
     return MPI_Finalize();
   }
-  fprintf(stderr, "usage: mpi_cases world|appnum|names|spawn|abort|connect|sessions\n");
+  fprintf(stderr,
+          "usage: mpi_cases world|appnum|names|spawn|abort|connect|die|slow-finish|sessions\n");
   return 2;
 }

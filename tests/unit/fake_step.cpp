@@ -81,20 +81,18 @@ class FakeStep::Port : public core::Outside {
   NodeId self_;
 };
 
-FakeStep::FakeStep(const wire::Roster &roster, uint32_t fanout, Random &random)
+FakeStep::FakeStep(const wire::Roster &roster, const Settings &settings, Random &random)
     : random_(random), layout_(roster, size_of(roster)) {
   const auto port = [this](NodeId id) -> Port & {
     return *ports_.emplace_back(std::make_unique<Port>(*this, id));
   };
-  hub_.emplace(port(kHub), *this);
-  Settings settings;
-  settings.fanout = fanout;
+  hub_.emplace(port(kHub), *this, settings);
   const auto count = static_cast<uint32_t>(roster.size());
   for (NodeId id = 0; id < count; ++id) {
     const core::Node::Identity identity{"7.0", id, count, size(), roster[id]};
     nodes_.push_back(std::make_unique<core::Node>(identity, settings, port(id)));
     const Address address{"::1", static_cast<uint16_t>(6000 + id)};
-    post(id, kHub, wire::step::Join{id, count, size(), roster[id], address});
+    post(id, kHub, wire::step::Join{id, count, size(), roster[id], address, "7.0"});
   }
 }
 
@@ -117,8 +115,13 @@ void FakeStep::post(NodeId from, NodeId to, const core::Message &message) {
 }
 
 bool FakeStep::deliver_one() {
-  if (queues_.empty()) return false;
-  const auto queue = std::next(queues_.begin(), random_.below(queues_.size()));
+  std::vector<decltype(queues_)::iterator> open;
+  for (auto queue = queues_.begin(); queue != queues_.end(); ++queue) {
+    const Link &link = queue->first;
+    if (!cut_off.contains(link.first) && !cut_off.contains(link.second)) open.push_back(queue);
+  }
+  if (open.empty()) return false;
+  const auto queue = open[random_.below(open.size())];
   const auto [from, to] = Link(queue->first);
   const std::optional<Bytes> bytes = std::move(queue->second.front());
   queue->second.pop_front();
@@ -151,8 +154,28 @@ void FakeStep::advance(Duration time) {
   now_ = end;
 }
 
+void FakeStep::pass(Duration time) {
+  const Time end = now_ + time;
+  for (settle(); !timers_.empty() && timers_.begin()->first <= end; settle()) {
+    advance(std::chrono::ceil<Duration>(timers_.begin()->first - now_));
+  }
+  now_ = end;
+}
+
 void FakeStep::leave(NodeId id) {
   post(id, kHub, wire::step::Leave{});
+  close_links(id);
+}
+
+// Its Join is never lost: no task runs before the hub has that.
+void FakeStep::kill(NodeId id) {
+  for (auto &[link, queue] : queues_) {
+    if (link.first == id) queue.resize(1 + random_.below(queue.size()));
+  }
+  close_links(id);
+}
+
+void FakeStep::close_links(NodeId id) {
   nodes_.at(id).reset();
   for (const Link &link : links_) {
     if (link.first == id) queues_[link].emplace_back();

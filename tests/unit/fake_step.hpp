@@ -29,7 +29,9 @@ class FakeStep : public core::Launcher {
   };
 
   // The nodes' Joins are on their way. The step is called "7.0".
-  FakeStep(const wire::Roster &roster, uint32_t fanout, Random &random);
+  FakeStep(const wire::Roster &roster, const Settings &settings, Random &random);
+  FakeStep(const wire::Roster &roster, uint32_t fanout, Random &random)
+      : FakeStep(roster, Settings::from(sprint("fanout={}", fanout)), random) {}
   FakeStep(const Placement &placement, uint32_t fanout, Random &random)
       : FakeStep(roster_of(placement), fanout, random) {}
   ~FakeStep() override;
@@ -45,15 +47,23 @@ class FakeStep : public core::Launcher {
   void settle();
   // Moves the clock and sets off what is due, but delivers nothing.
   void advance(Duration time);
+  // Moves the clock over a network with no delay.
+  void pass(Duration time);
 
   // What the node has sent still arrives. Its peers then find their links closed.
   void leave(NodeId id);
+  // Without a word to the hub, and the last few messages on each link may be lost.
+  void kill(NodeId id);
+  bool is_gone(NodeId id) const { return id != kHub && !nodes_.at(id); }
 
   // The links that have carried a message of this type, as "FROM>TO", sorted.
   template <class Type>
   std::vector<std::string> carried() const {
     return carried(core::Message(Type{}).index());
   }
+
+  // Nothing reaches these nodes or leaves them for as long as they are listed.
+  std::set<NodeId> cut_off;
 
   std::vector<Sent> sent;
   std::vector<std::string> said;
@@ -68,7 +78,7 @@ class FakeStep : public core::Launcher {
   void say(const std::string &line) override { said.push_back(line); }
   void end_step(int exit_code) override { exit_codes.push_back(exit_code); }
 
-  bool is_gone(NodeId id) const { return id != kHub && !nodes_.at(id); }
+  void close_links(NodeId id);
   void post(NodeId from, NodeId to, const core::Message &message);
   bool deliver_one();
   std::vector<std::string> carried(size_t type) const;

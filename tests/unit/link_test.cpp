@@ -1,8 +1,10 @@
 // What carries messages: the seal on a link, and a stream on the event loop.
+#include <poll.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "base/socket.hpp"
-#include "io/stream.hpp"
+#include "io/gate.hpp"
 #include "tests/unit/test.hpp"
 #include "wire/seal.hpp"
 #include "wire/step.hpp"
@@ -114,6 +116,7 @@ TEST(seal, neither_end_trusts_a_wrong_secret) {
                  Bytes(kStranger));
   EXPECT(!link.dialer.seal.trusted());
   EXPECT(!link.acceptor.seal.trusted());
+  EXPECT(!link.acceptor.seal.vouched_for());
 }
 
 TEST(seal, no_altered_bit_gets_through) {
@@ -152,7 +155,7 @@ TEST(seal, a_recorded_handshake_opens_no_other_link) {
 TEST(seal, a_version_mismatch_names_both_versions) {
   Ends link;
   const Bytes hello =
-      "muster" + wire::encode(wire::Versions{98, 99}) + Bytes(Seal::kNonceSize, 'd');
+      "muster" + wire::encode(wire::Versions{98, 99}) + Bytes(Seal::kNonceSize + 8, 'd');
   const wire::Versions ours = wire::step::kVersions;
   EXPECT_REFUSED(link.acceptor.receive(hello), MUSTER_ERR_VERSION,
                  sprint("the other end speaks protocol versions 98-99, but this node (muster {}) "
@@ -196,6 +199,49 @@ TEST(golden, sealed_link) {
   EXPECT_EQ(link.acceptor.messages, {"from dialer"});
   link.dialer.receive(golden("keys", "acceptor.hello") + golden("keys", "acceptor.records"));
   EXPECT_EQ(link.dialer.messages, {"from acceptor"});
+}
+
+// The dialer trusts the link one message before the gate does, and would not dial again.
+TEST(gate, a_flood_does_not_push_out_an_agent_in_mid_handshake) {
+  io::Loop loop;
+  Fd listener = listen_tcp("127.0.0.1", {});
+  const Address address = local_address(listener.get());
+  std::unique_ptr<io::Link> admitted;
+  const io::Gate gate(
+      loop, std::move(listener), kSecret,
+      [&](std::unique_ptr<io::Link> link) { admitted = std::move(link); },
+      [](const Fault &starved) { throw Failure(starved); });
+  const auto run_until = [&](const std::function<bool()> &done) {
+    while (!done()) {
+      const Alarm pause = loop.after(1ms, [&] { loop.stop(); });
+      loop.run();
+    }
+  };
+  const auto is_readable = [](const Fd &socket) { return wait_ready(socket.get(), POLLIN, 0ms); };
+
+  End agent(Seal::Role::dialer, kSecret, 'd');
+  const Fd line = connect_tcp(address, 10s);
+  EXPECT(send_all(line.get(), agent.take_output()));
+  run_until([&] { return is_readable(line); });
+
+  // Both ends of each connection count. The first is hung up on once the gate makes room.
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &files);
+  std::vector<Fd> strangers;
+  run_until([&] {
+    for (int more = 0; more < 20; ++more) strangers.push_back(connect_tcp(address, 10s));
+    return is_readable(strangers.front());
+  });
+
+  std::array<char, 256> answer{};
+  const ssize_t size = receive_some(line.get(), answer, nullptr);
+  agent.receive({answer.data(), static_cast<size_t>(size)});
+  EXPECT(agent.seal.trusted());
+  EXPECT(send_all(line.get(), agent.take_output()));
+  run_until([&] { return admitted || is_readable(line); });
+  EXPECT(admitted);
 }
 
 // A quiet stream as the agent has one, and the rank's end of its socket.

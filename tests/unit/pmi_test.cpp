@@ -320,6 +320,7 @@ TEST(pmi1, what_is_not_served_is_refused_and_the_conversation_goes_on) {
 TEST(pmi1, an_abort_ends_the_step_with_its_code) {
   Job job(1);
   EXPECT_EQ(job[2].talk("cmd=abort exitcode=9 message=out of luck\n"), "");
+  job.step.pass(1s);
   EXPECT_EQ(job.step.said, {"rank 2 on n1 aborted with code 9: out of luck"});
   EXPECT_EQ(job.step.exit_codes, {9});
 }
@@ -442,8 +443,8 @@ TEST(pmi2, only_an_abort_of_the_world_ends_the_step) {
   EXPECT_EQ(job[0].ask("cmd=abort;isworld=FALSE;msg=just me;"), "");
   job.step.advance(1s);
   EXPECT_EQ(job[2].ask("cmd=abort;isworld=TRUE;msg=a;;b;"), "");
-  job.step.node(1).attendance().exited(2, 5 << 8);
-  job.step.settle();
+  job.step.node(1).exited(2, {5 << 8});
+  job.step.pass(1s);
   EXPECT_EQ(job.step.said, {"rank 2 on n1 aborted with code 5: a;b"});
   EXPECT_EQ(job.step.exit_codes, {5});
 }

@@ -45,7 +45,7 @@ class Surveyed : core::Outside {
     return {};
   }
 
-  core::Registry registry_{*this};
+  core::Registry registry_{*this, {}};
 };
 
 Offer three_networks() { return {{"ib", "storage", "eth"}, {"ib", "eth"}, 4242, {}}; }

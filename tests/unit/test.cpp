@@ -102,6 +102,8 @@ Bytes golden(View file, View name) {
 
 Random::Random() : state_(seed().value_or(0)) {}
 
+Random::Random(uint64_t stream) : Random() { state_ = next() + stream * 0x9e3779b97f4a7c15U; }
+
 // Two steps of a linear congruential generator, of which only the high halves are any good.
 uint64_t Random::next() {
   const auto half = [this] {

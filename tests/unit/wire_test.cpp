@@ -7,6 +7,7 @@
 #include "wire/launch.hpp"
 #include "wire/local.hpp"
 #include "wire/pmix.hpp"
+#include "wire/status.hpp"
 #include "wire/step.hpp"
 
 namespace muster::test {
@@ -164,7 +165,7 @@ TEST(golden, step_messages) {
   using namespace step;
   const auto pin = [](View name, const Message &sample) { expect_golden("step", name, sample); };
   const Fault fault{MUSTER_ERR_MISMATCH, "no"};
-  pin("Join", Join{1, 3, 16, sample_entry(), sample_address()});
+  pin("Join", Join{1, 3, 16, sample_entry(), sample_address(), "7.0"});
   pin("Leave", Leave{});
   pin("Greet", Greet{1});
   pin("Locate", Locate{2});
@@ -181,7 +182,14 @@ TEST(golden, step_messages) {
   pin("Broken", Broken{"why"});
   const Wait wait{{kGroup, 9, "k"},    "fence", RankSet::below(4), RankSet::below(2),
                   WaitKind::one_round, 7,       RankSet::below(1)};
-  pin("Report", Report{RankSet::below(1), {wait}, {{5, 256}}, {{kGroup, 4, 5, 9}}});
+  pin("Report", Report{RankSet::below(1),
+                       {wait},
+                       {{5, 256, true}},
+                       {{kGroup, 4, 5, 9}},
+                       RankSet::below(3),
+                       {1, 2, std::nullopt}});
+  pin("Roll", Roll{9});
+  pin("Present", Present{9, RankSet::below(1), RankSet::below(2), {{kGroup, 7}}});
   pin("Doomed", Doomed{wait.id, fault});
   pin("Offer", Offer{{"a", "b"}, {"n", "g"}, 1, {2, 3, 4}});
   pin("Seek", Seek{{"a"}, 1});
@@ -200,7 +208,11 @@ TEST(golden, pmix_messages) {
   pin("Connection", ToServer(Connection{}));
   pin("Collect", ToAgent(Collect{9, Operation::group_construct, "g", RankSet::below(4), "p"}));
   pin("Name", ToAgent(Name{9, 5, step::Verb::await_name, "k", "v"}));
+  pin("Dismiss", ToServer(Dismiss{9}));
   pin("Connected", ToAgent(Connected{5}));
+  pin("Finalized", ToAgent(Finalized{5}));
+  pin("Waiting", ToAgent(Waiting{9, 5, Operation::connect, "g", RankSet::below(4), 7}));
+  pin("Over", ToAgent(Over{9}));
   pin("Operations", std::vector{Operation::pmix_fence, Operation::connect, Operation::disconnect,
                                 Operation::group_construct, Operation::group_destruct});
   pin("Verbs", std::vector{step::Verb::await_name, step::Verb::pmix_modex});
@@ -219,6 +231,18 @@ TEST(golden, what_step_messages_carry) {
   expect_golden("step", "Verbs",
                 std::vector{Verb::publish, Verb::peek, Verb::publish_name, Verb::lookup_name,
                             Verb::unpublish_name});
+}
+
+TEST(golden, status) {
+  using namespace status;
+  const Wait wait{"w", 9, RankSet::below(4), RankSet::below(3), RankSet::below(2), true};
+  expect_golden(
+      "step", "Status",
+      Step{{1, 3}, "7.0", 16, 2, {wait}, {{"n1", RankSet::below(1), State::stopped}}, true});
+  expect_golden("step", "States",
+                std::vector{State::ended, State::no_agent, State::no_answer, State::stopped,
+                            State::never_joined, State::waiting, State::running});
+  expect_golden("step", "Verb.status", step::Verb::status);
 }
 
 TEST(golden, local_requests) {
@@ -254,7 +278,7 @@ TEST(golden, local_greetings_and_answers) {
 
 TEST(golden, launch_briefs) {
   using namespace launch;
-  expect_golden("launch", "HubBrief", HubBrief{{1, 3}, "secret", "stats=on", true});
+  expect_golden("launch", "HubBrief", HubBrief{{1, 3}, "secret", "stats=on", true, {"n1"}});
   expect_golden("launch", "AgentBrief",
                 AgentBrief{{1, 3},
                            "secret",

@@ -87,7 +87,7 @@ void Pmi1::init() {
   if (version != "1" && version != "2") {
     fail(MUSTER_ERR_VERSION, "muster speaks PMI 1 and 2, not {}", quote(version));
   }
-  service_.node().joined(client_.rank());
+  service_.node().attendance().initialized(client_.rank(), core::Library::pmi);
   if (version == "2") pmi2_.emplace(service_, client_);
   succeed({{"pmi_version", version}, {"pmi_subversion", pmi2_ ? "0" : "1"}});
 }
@@ -176,7 +176,10 @@ void Pmi1::spawn() {
   owed_ = {};
 }
 
-void Pmi1::finalize() { succeed(); }
+void Pmi1::finalize() {
+  service_.node().attendance().finalized(client_.rank(), core::Library::pmi);
+  succeed();
+}
 
 void Pmi1::abort() {
   const auto code = parse_number<int>(command_.find("exitcode").value_or(""));

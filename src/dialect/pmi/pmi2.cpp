@@ -153,7 +153,10 @@ void Pmi2::other_job(const Owed &owed) {
   reply(owed, {MUSTER_ERR_UNSUPPORTED, "muster does not spawn processes or connect jobs"});
 }
 
-void Pmi2::finalize(const Owed &owed) { reply(owed); }
+void Pmi2::finalize(const Owed &owed) {
+  service_.node().attendance().finalized(client_.rank(), core::Library::pmi);
+  reply(owed);
+}
 
 // There is no reply. Unless `isworld` is set, only the rank itself is giving up.
 void Pmi2::abort(const Owed & /*owed*/) {

@@ -68,7 +68,14 @@ void Service::node_attribute(Rank rank, View name, bool wait, const Done &done) 
   if (static_cast<size_t>(own) >= limits::kWaits) {
     fail(MUSTER_ERR_LIMIT, "rank {} already waits for {} node attributes", rank, limits::kWaits);
   }
-  waiters_.push_back({rank, Bytes(name), done});
+  const auto waiter = waiters_.insert(waiters_.end(), {rank, Bytes(name), done});
+  const wire::Subject subject{.name = "the query for the node attribute " + quote(name),
+                              .members = node_.identity().entry.ranks,
+                              .any_one = true};
+  waiter->vigil = node_.vigils().keep(rank, subject, [this, waiter](const Fault &fault) {
+    waiter->done(fault, std::nullopt);
+    waiters_.erase(waiter);
+  });
 }
 
 void Service::name_service(Rank rank, wire::step::Verb verb, View name, View port,

@@ -40,6 +40,7 @@ class Service : Pinned {
     Rank rank;
     Bytes name;
     Done done;
+    core::Vigil vigil{};
   };
 
   core::Node &node_;

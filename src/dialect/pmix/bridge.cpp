@@ -12,9 +12,8 @@ using wire::step::Verb;
 constexpr Duration kAnswerAfterExit{500};
 
 // The same on every node, and apart from the ids that split makes, whose top bit is clear.
-GroupId group_id(const Collect &collect) {
-  const Bytes identity =
-      wire::encode(collect.operation) + wire::encode(collect.name) + wire::encode(collect.members);
+GroupId group_id(wire::Operation operation, View name, const RankSet &members) {
+  const Bytes identity = wire::encode(operation) + wire::encode(name) + wire::encode(members);
   return wire::decode<GroupId>(wire::derive("the id of a PMIx group", identity)) | GroupId{1} << 63;
 }
 
@@ -40,44 +39,69 @@ void Bridge::receive(const ToAgent &message) {
 
 core::Bulletin::Done Bridge::replier(uint64_t id) {
   return [this, id](const Fault &fault, const SharedBytes &data) {
+    lookups_.erase(id);
     send_(Reply{id, fault, fault ? View() : *data});
   };
 }
 
+void Bridge::or_refuse(uint64_t id, const std::function<void()> &action) {
+  if (const Fault fault = attempt(action)) send_(Reply{id, fault, {}});
+}
+
 // The node has the layout, since the server was started with it.
-void Bridge::with_layout(uint64_t id, const std::function<void(const core::Layout &)> &action) {
-  if (const Fault fault = attempt([&] { action(node_.layout()); })) send_(Reply{id, fault, {}});
+GroupId Bridge::define(wire::Operation operation, View name, const RankSet &members) {
+  if (node_.identity().entry.ranks.within(members).empty() ||
+      members.back() >= node_.layout().size()) {
+    fail(MUSTER_ERR_ARGUMENT, "ranks {} are not a group of this step", members.text(16));
+  }
+  const GroupId group = group_id(operation, name, members);
+  if (!node_.collectives().is_defined(group)) {
+    // Programs make up a new name for each group, but fence over the same ranks again and again.
+    node_.collectives().define(
+        group, members, node_.layout().nodes_of(members),
+        name.empty() ? core::Lifespan::until_released : core::Lifespan::one_round);
+  }
+  return group;
 }
 
 void Bridge::handle(const Collect &collect) {
-  with_layout(collect.id, [&](const core::Layout &layout) {
+  or_refuse(collect.id, [&] {
+    const GroupId group = define(collect.operation, collect.name, collect.members);
     const std::vector<Rank> local = node_.identity().entry.ranks.within(collect.members).list();
-    if (local.empty() || collect.members.back() >= layout.size()) {
-      fail(MUSTER_ERR_ARGUMENT, "ranks {} are not a group of this step", collect.members.text(16));
-    }
-    core::Collectives &collectives = node_.collectives();
-    const GroupId group = group_id(collect);
-    if (!collectives.is_defined(group)) {
-      // Programs make up a new name for each group, but fence over the same ranks again and again.
-      collectives.define(
-          group, collect.members, layout.nodes_of(collect.members),
-          collect.name.empty() ? core::Lifespan::until_released : core::Lifespan::one_round);
-    }
     const wire::Call call{collect.operation};
     for (const Rank rank : std::span(local).subspan(1)) {
-      collectives.enter(group, rank, call, {}, [](const core::Outcome &) {});
+      node_.collectives().enter(group, rank, call, {}, [](const core::Outcome &) {});
     }
-    collectives.enter(group, local[0], call, collect.part,
-                      [this, id = collect.id](const core::Outcome &outcome) {
-                        send_(Reply{id, outcome.fault(), outcome.parts()});
-                      });
+    node_.collectives().enter(group, local[0], call, collect.part,
+                              [this, id = collect.id](const core::Outcome &outcome) {
+                                send_(Reply{id, outcome.fault(), outcome.parts()});
+                              });
   });
 }
 
+void Bridge::handle(const Waiting &waiting) {
+  const auto dismiss = [this, id = waiting.id](const Fault &) { send_(Dismiss{id}); };
+  if (!waiting.operation) {
+    const wire::Subject subject{sprint("PMIx get from rank {}", waiting.members.text()),
+                                waiting.members};
+    hidden_waits_[waiting.id] = node_.vigils().keep(waiting.rank, subject, dismiss);
+    return;
+  }
+  const GroupId group = define(*waiting.operation, waiting.name, waiting.members);
+  // libpmix keeps a collective within one node to itself, so only the server can count those.
+  const bool is_local = waiting.members.without(node_.identity().entry.ranks).empty();
+  wire::step::Wait wait = node_.collectives().wait_in(
+      group, is_local ? waiting.round : node_.collectives().next_round(group, waiting.rank),
+      *waiting.operation);
+  wait.waiting.add(waiting.rank);
+  hidden_waits_[waiting.id] = node_.vigils().keep(std::move(wait), dismiss);
+}
+
 void Bridge::handle(const Modex &modex) {
-  with_layout(modex.id, [&](const core::Layout &layout) {
+  or_refuse(modex.id, [&] {
+    const core::Layout &layout = node_.layout();
     if (modex.rank >= layout.size()) fail(MUSTER_ERR_NOT_FOUND, "there is no rank {}", modex.rank);
-    // The wait is booked to the rank that it is for, since the server does not say who asked.
+    // The question is booked to the rank that it is for, since the server does not say who asked.
     node_.bulletin().ask(modex.rank, Verb::pmix_modex, wire::encode(modex.rank), {},
                          replier(modex.id),
                          {layout.node_of(modex.rank), duration_of(modex.timeout_s)});
@@ -85,14 +109,27 @@ void Bridge::handle(const Modex &modex) {
 }
 
 void Bridge::handle(const Name &name) {
-  // PMI's names are text, so a NUL keeps PMIx's typed values apart from them.
-  const Bytes key = '\0' + Bytes(name.key);
-  const Fault fault = attempt([&] {
+  or_refuse(name.id, [&] {
     limits::check_value(name.value.size());
-    node_.bulletin().ask(name.rank, name.verb, key, name.value, replier(name.id),
-                         {kHub, duration_of(name.timeout_s)});
+    // PMI's names are text, so a NUL keeps PMIx's typed values apart from them.
+    const auto question =
+        node_.bulletin().ask(name.rank, name.verb, '\0' + Bytes(name.key), name.value,
+                             replier(name.id), {kHub, duration_of(name.timeout_s)});
+    if (name.verb != Verb::await_name || name.timeout_s) return;
+    lookups_[name.id] = node_.vigils().keep(
+        name.rank, {.name = "PMIx lookup of " + quote(name.key), .members = {}, .any_one = true},
+        [this, question](const Fault &fault) {
+          node_.bulletin().receive(wire::step::Answer{question, fault, {}});
+        });
   });
-  if (fault) send_(Reply{name.id, fault, {}});
+}
+
+void Bridge::handle(const Connected &connected) {
+  node_.attendance().initialized(connected.rank, core::Library::pmix);
+}
+
+void Bridge::handle(const Finalized &finalized) {
+  node_.attendance().finalized(finalized.rank, core::Library::pmix);
 }
 
 void Bridge::handle(const wire::step::Abort &abort) {

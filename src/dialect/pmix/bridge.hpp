@@ -30,13 +30,17 @@ class Bridge : Pinned {
   void handle(const wire::pmix::Modex &modex);
   void handle(const wire::pmix::Collect &collect);
   void handle(const wire::pmix::Name &name);
-  void handle(const wire::pmix::Connected &connected) { node_.joined(connected.rank); }
+  void handle(const wire::pmix::Connected &connected);
+  void handle(const wire::pmix::Finalized &finalized);
+  void handle(const wire::pmix::Waiting &waiting);
+  void handle(const wire::pmix::Over &over) { hidden_waits_.erase(over.id); }
   void handle(const wire::step::Abort &abort);
   static void handle(const wire::step::Broken &broken);
 
+  GroupId define(wire::Operation operation, View name, const RankSet &members);
   void demanded(NodeId from, const wire::step::Ask &ask);
   void expire_soon(uint64_t id, Demand &demand);
-  void with_layout(uint64_t id, const std::function<void(const core::Layout &)> &action);
+  void or_refuse(uint64_t id, const std::function<void()> &action);
   core::Bulletin::Done replier(uint64_t id);
 
   core::Node &node_;
@@ -44,6 +48,9 @@ class Bridge : Pinned {
   Send send_;
   uint64_t last_id_ = 0;
   std::map<uint64_t, Demand> demands_;
+  // By the ids of their Waiting and their Name.
+  std::map<uint64_t, core::Vigil> hidden_waits_;
+  std::map<uint64_t, core::Vigil> lookups_;
 };
 
 }  // namespace muster::dialect::pmix

@@ -71,7 +71,7 @@ void Span::greet(uint64_t total, uint64_t id) {
   }
   rank_ = static_cast<Rank>(id);
   service_.present.insert(*rank_);
-  service_.node.joined(*rank_);
+  service_.node.attendance().joined(*rank_);
   caller_.send(bytes_of(int32_t{1}));
   service_.node.with_layout(*rank_,
                             lifetime_.guard([this](const Fault &fault, const core::Layout *layout) {

@@ -1,0 +1,17 @@
+// What the kernel can tell an agent about its tasks, which they never say themselves.
+#pragma once
+
+#include <sys/types.h>
+
+#include "core/node.hpp"
+
+namespace muster::agent {
+
+// Looks at the task and all its descendants. Whatever /proc does not show counts as active.
+core::Posture posture_of(pid_t task);
+
+// Whether a task that ends with `status` may be doing as it was told. Slurm sends a step's signals
+// to the agent too, where they stay pending for good.
+bool answers_a_signal(std::optional<int> status);
+
+}  // namespace muster::agent

@@ -1,0 +1,65 @@
+// `muster status`: its options, and when it asks again.
+#include <unistd.h>
+
+#include <CLI/App.hpp>
+#include <thread>
+
+#include "base/fd.hpp"
+#include "cli/commands.hpp"
+#include "cli/status_view.hpp"
+
+namespace muster::cli {
+namespace {
+
+struct StatusOptions {
+  std::string which;
+  bool json = false;
+  bool watch = false;
+  bool relay = false;
+};
+
+// A job has only so many steps to spend, so asking through srun slows down as it goes on.
+Duration next_pause(Duration pause, bool used_srun) {
+  using std::chrono::seconds;
+  if (!used_srun) return seconds(2);
+  return std::clamp<Duration>(pause + pause / 8, seconds(5), seconds(300));
+}
+
+int show(const StatusOptions &options) {
+  const Selection selection = Selection::parse(options.which);
+  if (options.relay) {
+    write_all(STDOUT_FILENO, relayed(ask_here(selection)));
+    return 0;
+  }
+  Search search = ask_anywhere(selection);
+  if (search.findings.empty()) {
+    if (options.json) write_all(STDOUT_FILENO, as_json({}));
+    fail(MUSTER_ERR_NOT_FOUND, "you have no running step that uses muster{}",
+         selection.job.empty() ? "" : " in " + printable(trim(options.which)));
+  }
+  const bool redraws = options.watch && !options.json && ::isatty(STDOUT_FILENO) == 1;
+  for (Duration pause{}; !search.findings.empty(); search = ask_anywhere(selection)) {
+    const Findings &findings = search.findings;
+    if (redraws) write_all(STDOUT_FILENO, "\033[H\033[2J");
+    write_all(STDOUT_FILENO, options.json ? as_json(findings) : as_text(findings));
+    const auto is_answer = [](const Finding &finding) { return finding.trouble.empty(); };
+    if (!options.watch) return std::all_of(findings.begin(), findings.end(), is_answer) ? 0 : 1;
+    pause = next_pause(pause, search.used_srun);
+    std::this_thread::sleep_for(pause);
+  }
+  return 0;
+}
+
+}  // namespace
+
+Action status(CLI::App &command) {
+  const auto options = std::make_shared<StatusOptions>();
+  command.add_option("step", options->which, "Which job or step (default: all of yours)")
+      ->type_name("JOB[.STEP]");
+  command.add_flag("--json", options->json, "Print one line of JSON");
+  command.add_flag("-w,--watch", options->watch, "Ask again and again, until no step is left");
+  command.add_flag("--relay", options->relay)->group("");
+  return [options] { return show(*options); };
+}
+
+}  // namespace muster::cli

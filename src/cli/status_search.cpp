@@ -1,0 +1,179 @@
+#include "cli/status_search.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <map>
+
+#include "base/socket.hpp"
+#include "doctor/command.hpp"
+#include "launch/task.hpp"
+#include "wire/frame.hpp"
+
+namespace muster::cli {
+namespace {
+
+using wire::status::kDeskPrefix;
+
+constexpr Duration kDeskPatience = std::chrono::seconds(7);
+constexpr Duration kRelayPatience = std::chrono::seconds(15);
+constexpr size_t kMostRelays = 2;
+constexpr View kRelayMark = "status:";
+
+// By step. Anyone can listen under such a name, so each must still prove whose it is.
+std::multimap<std::string, std::string> desks_here() {
+  const Fd table =
+      Fd::checked(::open("/proc/net/unix", O_RDONLY | O_CLOEXEC), "list local sockets");
+  const std::string text = read_all(table.get());
+  constexpr size_t kFlags = 3;
+  constexpr size_t kPath = 7;
+  constexpr View kListening = "00010000";
+  std::multimap<std::string, std::string> desks;
+  for (const View line : split(text, "\n")) {
+    const std::vector<View> columns = split(line, " ");
+    if (columns.size() != kPath + 1 || columns[kFlags] != kListening) continue;
+    const View name = columns[kPath].substr(1);
+    if (!name.starts_with(kDeskPrefix)) continue;
+    const View rest = name.substr(kDeskPrefix.size());
+    desks.emplace(rest.substr(0, rest.find('/')), name);
+  }
+  return desks;
+}
+
+// Nothing if the desk is another user's, or has just closed.
+std::optional<Finding> ask_desk(const std::string &step, const std::string &name) {
+  Fd socket;
+  if (attempt([&] { socket = connect_local(name); })) return std::nullopt;
+  if (peer_credentials(socket).uid != ::geteuid() && ::geteuid() != 0) return std::nullopt;
+  if (!wait_ready(socket.get(), POLLIN, kDeskPatience)) {
+    return Finding{step, "it does not answer; is it suspended?"};
+  }
+  const std::optional<Bytes> frame = wire::receive_frame(socket.get());
+  if (!frame) return std::nullopt;
+  Reader in(*frame);
+  if (const auto fault = wire::take<Fault>(in)) return Finding{step, fault.message};
+  wire::common_version(wire::status::kVersions, "this command",
+                       wire::decode<wire::Versions>(in.rest()), "the step's hub");
+  return Finding{step, "", wire::take<wire::status::Step>(in)};
+}
+
+// The lines that a Slurm command prints; none if it fails, as for a job that is over.
+std::vector<std::string> lines_from(const std::vector<std::string> &command) {
+  const doctor::Outcome outcome = doctor::run(command);
+  if (!outcome.succeeded()) return {};
+  const std::vector<View> lines = split(outcome.output, "\n");
+  return {lines.begin(), lines.end()};
+}
+
+// As plain numbers, which is how steps name themselves, even in an array.
+std::vector<std::string> own_jobs(const Selection &selection) {
+  std::vector<std::string> command{"squeue", "--noheader", "--states=R,S,CG", "--format=%A"};
+  if (!selection.job.empty()) command.push_back("--jobs=" + selection.job);
+  if (selection.job.empty() || ::geteuid() != 0)
+    command.push_back(sprint("--user={}", ::geteuid()));
+  return lines_from(command);
+}
+
+// Inside a job, Slurm's variables would shape the commands' own requests.
+void leave_the_callers_job() {
+  launch::OwnEnvironment environment;
+  std::vector<std::string> names;
+  for (char **entry = environment.entries(); *entry != nullptr; ++entry) {
+    const View name = View(*entry).substr(0, View(*entry).find('='));
+    const bool is_slurms = name.starts_with("SLURM_") || name.starts_with("_SLURM") ||
+                           name.starts_with("SRUN_") || name.starts_with("SQUEUE_");
+    if (is_slurms && !name.starts_with("SLURM_CONF")) names.emplace_back(name);
+  }
+  for (const std::string &name : names) environment.unset(name);
+}
+
+Findings ask_through_srun(const std::string &job, const std::string &step, View node_list) {
+  std::vector<std::string> nodes = lines_from({"scontrol", "show", "hostnames", Bytes(node_list)});
+  nodes.resize(std::min(nodes.size(), kMostRelays));
+  Findings trouble;
+  for (const std::string &node : nodes) {
+    const doctor::Outcome outcome = doctor::run(
+        {"srun", "--quiet", "--jobid=" + job, "--overlap", "--nodes=1", "--ntasks=1",
+         "--nodelist=" + node, "--mpi=none", "--gres=none", "--job-name=muster-status", "--chdir=/",
+         std::filesystem::read_symlink("/proc/self/exe"), "status", "--relay", step},
+        kRelayPatience);
+    for (const View line : split(outcome.output, "\n")) {
+      if (!line.starts_with(kRelayMark)) continue;
+      return wire::decode<Findings>(from_hex(line.substr(kRelayMark.size())).value_or(""));
+    }
+    trouble = {{step, sprint("srun cannot ask it on {}: {}", node, outcome.complaint())}};
+  }
+  return trouble;
+}
+
+}  // namespace
+
+Selection Selection::parse(View text) {
+  text = trim(text);
+  const size_t dot = std::min(text.find('.'), text.size());
+  Selection selection{Bytes(text.substr(0, dot)),
+                      Bytes(text.substr(std::min(dot + 1, text.size())))};
+  const bool is_job =
+      selection.job == "run" || selection.job.find_first_not_of("0123456789_+") == View::npos;
+  if (!is_job || (dot < text.size() && (dot == 0 || !parse_number<uint32_t>(selection.step)))) {
+    fail(MUSTER_ERR_ARGUMENT, "{} is not a job or a step, such as 1234 or 1234.0", quote(text));
+  }
+  return selection;
+}
+
+bool Selection::includes(View step_name) const {
+  if (!step.empty()) return step_name == job + "." + step;
+  return job.empty() || step_name.starts_with(job + ".");
+}
+
+Findings ask_here(const Selection &selection) {
+  std::map<std::string, Finding> by_step;
+  for (const auto &[step, name] : desks_here()) {
+    const auto known = by_step.find(step);
+    if (!selection.includes(step) || (known != by_step.end() && known->second.trouble.empty())) {
+      continue;
+    }
+    if (auto finding = ask_desk(step, name)) by_step[step] = std::move(*finding);
+  }
+  Findings findings;
+  for (auto &[step, finding] : by_step) findings.push_back(std::move(finding));
+  return findings;
+}
+
+std::string relayed(const Findings &findings) {
+  return sprint("{}{}\n", kRelayMark, to_hex(wire::encode(findings)));
+}
+
+Search ask_anywhere(const Selection &selection) {
+  Search search{ask_here(selection)};
+  if (selection.job == "run" || (!selection.step.empty() && !search.findings.empty()))
+    return search;
+  leave_the_callers_job();
+  const auto is_known = [&](View step) {
+    return std::any_of(search.findings.begin(), search.findings.end(),
+                       [&](const Finding &finding) { return finding.step == step; });
+  };
+  for (const std::string &job : own_jobs(selection)) {
+    for (const std::string &line :
+         lines_from({"squeue", "--noheader", "--steps", "--jobs=" + job, "--format=%i %N"})) {
+      const std::vector<View> words = split(line, " ");
+      if (words.size() != 2) continue;
+      // Batch, extern and interactive steps have no number.
+      const View number = words[0].substr(words[0].rfind('.') + 1);
+      const std::string step = sprint("{}.{}", job, number);
+      if (!parse_number<uint32_t>(number) || !Selection{job, selection.step}.includes(step) ||
+          is_known(step)) {
+        continue;
+      }
+      Findings found = ask_here({job, Bytes(number)});
+      search.used_srun = search.used_srun || found.empty();
+      if (found.empty()) found = ask_through_srun(job, step, words[1]);
+      search.findings.insert(search.findings.end(), found.begin(), found.end());
+    }
+  }
+  return search;
+}
+
+}  // namespace muster::cli

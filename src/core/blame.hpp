@@ -1,0 +1,27 @@
+// Whether a wait can still end, and if not, whose doing that is.
+#pragma once
+
+#include "core/picture.hpp"
+
+namespace muster::core {
+
+struct Cause {
+  std::string text;
+  int exit_code = 1;
+};
+
+// The ranks that the wait needs and that are gone for good. However stale the picture, if there is
+// one the wait can never end.
+RankSet deserters(const Picture &picture, const Stall &stall);
+
+// At a standstill, confirmed by a roll call: the ended ranks that could have met an open wait such
+// as a fetch, if no living rank can now.
+RankSet last_hopes(const Picture &picture, const Stall &stall);
+
+// Whether the rank died as one does of its own trouble, and not of another rank's.
+bool is_violent(const Ledger::Fate &fate);
+
+// Picks the likeliest first cause among `suspects`, of whom there must be one.
+Cause blame(const Picture &picture, const RankSet &suspects);
+
+}  // namespace muster::core

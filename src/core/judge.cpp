@@ -1,0 +1,205 @@
+#include "core/judge.hpp"
+
+#include <utility>
+
+namespace muster::core {
+namespace {
+
+// Long enough for the other nodes to report the same wait, so that one message can count them all,
+// and for a first cause to catch up with its consequences.
+constexpr Duration kReviewAfter{250};
+
+// For what is suspicious, but may be harmless.
+constexpr Duration kRemindAfter = std::chrono::seconds(5);
+
+Cause casualty_among(const Picture &picture, const RankSet &suspects) {
+  Cause cause = blame(picture, suspects);
+  if (picture.engaged.empty()) return cause;
+  cause.text += sprint("; {} still running", ranks_were(picture.engaged));
+  return cause;
+}
+
+RankSet violent_among(const Picture &picture, const RankSet &ended) {
+  RankSet violent;
+  for (const Rank rank : ended.list()) {
+    if (is_violent(picture.ledger.fates().at(rank))) violent.add(rank);
+  }
+  return violent;
+}
+
+}  // namespace
+
+Judge::Judge(const Settings &settings, Outside &outside, Launcher &launcher, const Ledger &ledger,
+             RollCall &roll_call, std::function<Picture()> look)
+    : settings_(settings),
+      outside_(outside),
+      launcher_(launcher),
+      ledger_(ledger),
+      roll_call_(roll_call),
+      look_(std::move(look)),
+      warnings_(settings, launcher) {}
+
+void Judge::review_soon() {
+  if (review_ || ended_) return;
+  if (ledger_.is_troubled()) {
+    review_ = outside_.after(kReviewAfter, [this] { review(); });
+  } else {
+    warnings_.forget();
+    standstill_.reset();
+  }
+}
+
+void Judge::aborted(const wire::step::Abort &abort, View host) {
+  aborters_.add(abort.rank);
+  if (abort_ || ended_) return;
+  // An exit code has eight bits, and a failure must not read as success.
+  const int low_bits = abort.exit_code & 0xff;
+  abort_ = {{sprint("rank {} on {} aborted with code {}{}{}", abort.rank, host, abort.exit_code,
+                    abort.message.empty() ? "" : ": ", abort.message),
+             low_bits == 0 && abort.exit_code != 0 ? 1 : low_bits},
+            ledger_.fates().size()};
+  review_ = outside_.after(kReviewAfter, [this] { review(); });
+}
+
+void Judge::review() {
+  review_.reset();
+  const Picture picture = look_();
+  if (rule(picture)) return;
+  set_reminders(picture);
+  const bool is_due = warnings_.are_due(picture);
+  if (notice_standstill(picture) || (is_due && !deliberating_)) {
+    deliberating_ = true;
+    roll_call_.take([this] { deliberate(); });
+  }
+}
+
+void Judge::deliberate() {
+  deliberating_ = false;
+  if (abort_) return;
+  const Picture picture = look_();
+  if (rule(picture)) return;
+  if (standstill_ && picture.status().deadlock &&
+      standstill_->description == describe_deadlock(picture)) {
+    if (doom(picture, last_hopes)) return;
+    const bool is_sure = standstill_->has_lasted || picture.living.without(picture.blocked).empty();
+    if (is_sure && !std::exchange(standstill_->told, true)) launcher_.say(standstill_->description);
+  }
+  if (const auto words = warnings_.timeout(picture)) return end(1, *words);
+  warnings_.give(picture);
+}
+
+// True if there is nothing more to be said of this picture.
+bool Judge::rule(const Picture &picture) {
+  if (abort_ && !ended_) rule_on_abort(picture);
+  return ended_ || doom(picture, deserters) || rule_on_casualties(picture);
+}
+
+// An MPI that loses a peer aborts, and that can get here before the news of the peer.
+void Judge::rule_on_abort(const Picture &picture) {
+  const RankSet casualties = picture.failed.within(picture.unfinalized).without(aborters_);
+  RankSet suspects = violent_among(picture, casualties);
+  for (const Rank rank : casualties.list()) {
+    if (ledger_.fates().at(rank).order < abort_->order) suspects.add(rank);
+  }
+  const bool stands = suspects.empty() || has_given_verdict_;
+  const Cause cause = stands ? abort_->cause : casualty_among(picture, suspects);
+  end(cause.exit_code, cause.text);
+}
+
+// The others may be waiting for such a rank inside MPI or NCCL, where no one can see.
+bool Judge::rule_on_casualties(const Picture &picture) {
+  const RankSet casualties = picture.failed.within(picture.unfinalized);
+  if (casualties.empty() || picture.engaged.empty()) return false;
+  const Cause cause = casualty_among(picture, casualties);
+  give_verdict(cause.exit_code, cause.text);
+  return ended_;
+}
+
+bool Judge::doom(const Picture &picture, RankSet (*culprits)(const Picture &, const Stall &)) {
+  bool any = false;
+  for (const Stall &stall : picture.stalls) {
+    const RankSet suspects = culprits(picture, stall);
+    if (suspects.empty()) continue;
+    const Cause cause = blame(picture, suspects);
+    const std::string verdict = sprint("{} cannot complete: {}; {} waiting", stall.wait.name,
+                                       cause.text, ranks_were(stall.wait.waiting));
+    give_verdict(cause.exit_code, verdict);
+    if (ended_) return true;
+    // Their reports that the wait is over bring on the next review.
+    outside_.multicast(stall.nodes, wire::step::Doomed{stall.wait.id, {MUSTER_ERR_LOST, verdict}});
+    standstill_.reset();
+    any = true;
+  }
+  return any;
+}
+
+void Judge::give_verdict(int exit_code, const std::string &verdict) {
+  if (settings_.on_failure == Settings::OnFailure::end) return end(exit_code, verdict);
+  if (!std::exchange(has_given_verdict_, true)) launcher_.say(verdict);
+}
+
+// True if there is one that was not there before.
+bool Judge::notice_standstill(const Picture &picture) {
+  if (!picture.is_standstill()) {
+    standstill_.reset();
+    return false;
+  }
+  std::string description = describe_deadlock(picture);
+  if (standstill_ && standstill_->description == description) return false;
+  standstill_ = Standstill{std::move(description)};
+  standstill_->second_look = outside_.after(kRemindAfter, [this] {
+    standstill_->has_lasted = true;
+    if (!standstill_->told) roll_call_.take([this] { deliberate(); });
+  });
+  return true;
+}
+
+// Each is set once, and so speaks once at most.
+void Judge::set_reminders(const Picture &picture) {
+  if (!settings_.warn) return;
+  if (!quitters_reminder_ && !picture.unfinalized.empty() && !picture.engaged.empty()) {
+    quitters_reminder_ = outside_.after(kRemindAfter, [this] { remind_of_quitters(); });
+  }
+  if (!absent_nodes_reminder_ && !picture.stalls.empty() && !picture.registry.complete()) {
+    absent_nodes_reminder_ = outside_.after(kRemindAfter, [this] { remind_of_absent_nodes(); });
+  }
+}
+
+// Programs that never finalize exist, and work. So a clean exit is named, but ends nothing.
+void Judge::remind_of_quitters() {
+  const Picture picture = look_();
+  if (ended_ || has_given_verdict_ || picture.engaged.empty()) return;
+  launcher_.say(casualty_among(picture, picture.unfinalized).text + ", and may be waiting for it");
+}
+
+// Slurm tells a plugin neither when a node's tasks start nor when they end.
+void Judge::remind_of_absent_nodes() {
+  const Picture picture = look_();
+  if (ended_ || picture.stalls.empty() || picture.registry.complete()) return;
+  const wire::status::Ranks absent = picture.status().ranks.back();
+  launcher_.say(
+      sprint("no agent has joined from {} ({} {}); either the tasks there have yet to start, or "
+             "plugstack.conf there lacks muster's line",
+             absent.host.empty() ? "some nodes" : absent.host,
+             absent.ranks.size() == 1 ? "rank" : "ranks", absent.ranks.text(8)));
+}
+
+void Judge::adjourn() {
+  if (ended_ || !review_) return;
+  const Picture picture = look_();
+  if (abort_) return rule_on_abort(picture);
+  // A crash that took the others with it before it could be reviewed. Lost agents do not count:
+  // that is how any step looks when Slurm kills it.
+  const RankSet crashed = violent_among(picture, picture.unfinalized.without(picture.lost));
+  if (crashed.empty() || picture.failed.without(crashed).without(picture.lost).empty()) return;
+  const Cause cause = blame(picture, crashed);
+  give_verdict(cause.exit_code, cause.text);
+}
+
+void Judge::end(int exit_code, const std::string &why) {
+  if (std::exchange(ended_, true)) return;
+  launcher_.say(why);
+  launcher_.end_step(exit_code);
+}
+
+}  // namespace muster::core

@@ -1,0 +1,76 @@
+// What `muster status` shows, and where it asks.
+//
+// The hub and every agent listen on a local socket whose name is kDeskPrefix, the step, a slash and
+// a random word. A caller of the step's own user sends nothing, and gets one frame: a Fault, and
+// then a Step.
+#pragma once
+
+#include "wire/records.hpp"
+
+namespace muster::wire::status {
+
+inline constexpr Versions kVersions{1, 1};
+inline constexpr View kDeskPrefix = "muster-status/";
+
+// A rank is in the first of these that applies.
+enum class State : uint8_t {
+  ended,
+  no_agent,
+  no_answer,
+  stopped,
+  never_joined,
+  waiting,
+  running,
+};
+
+// Ranks of one node that are in one state. Nodes with no agent share one of these, since it is the
+// agent that says which ranks a node has; `host` then lists them, or is empty.
+struct Ranks {
+  std::string host;
+  RankSet ranks;
+  State state = State::running;
+
+  static auto fields(auto &m) { return std::tie(m.host, m.ranks, m.state); }
+};
+
+struct Wait {
+  std::string name;
+  uint64_t age_ms = 0;
+  RankSet members;
+  RankSet waiting;
+  // Empty if all have done their part, or all wait for each other.
+  RankSet missing;
+  // Whether any one of the missing can end it.
+  bool any_one = false;
+
+  static auto fields(auto &m) {
+    return std::tie(m.name, m.age_ms, m.members, m.waiting, m.missing, m.any_one);
+  }
+};
+
+struct Step {
+  Versions versions = kVersions;
+  std::string name;
+  uint32_t size = 0;
+  uint32_t node_count = 0;
+  // The longest first.
+  std::vector<Wait> waits;
+  // Every rank, once.
+  std::vector<Ranks> ranks;
+  bool deadlock = false;
+
+  static auto fields(auto &m) {
+    return std::tie(m.versions, m.name, m.size, m.node_count, m.waits, m.ranks, m.deadlock);
+  }
+};
+
+// "never joined". To a wait that lacks it, a rank that waits is "waiting for something else".
+View words_for(State state);
+
+// Those of the step's ranks that the wait lacks.
+std::vector<Ranks> awaited_by(const Wait &wait, const Step &step);
+
+// "2 of 1024 ranks: 4 on n2 (never joined), 9 on n3 (joined, not waiting)".
+std::string describe_awaited(const Wait &wait, const Step &step);
+
+}  // namespace muster::wire::status

@@ -1,0 +1,42 @@
+# shellcheck shell=bash
+# For the tests of steps that go wrong, or only seem to.
+# shellcheck disable=SC2154
+
+load ../helpers
+
+setup() { cd "$(as_user mktemp -d -p "$LAB/work")" || return; }
+
+# Eight ranks, two to a node. Rank 5, on n3, runs the first script and the others the second.
+step() {
+  run msrun "${@:3}" -N4 --ntasks-per-node=2 sh -c "if [ \$MUSTER_RANK = 5 ]; then $1; else $2; fi"
+}
+
+# The only line from muster on srun's stderr. It may count fewer ranks if some are slow to start.
+expect_verdict() {
+  local said
+  said=$(grep '^muster: ' <<<"$output" | grep -v "this node's muster agent is gone" || true)
+  expect "one verdict: $1" test "${said%%; [1-7] rank*}" = "muster: $1" -a "$(wc -l <<<"$said")" -eq 1
+}
+
+# start COMMAND...: in the background, until `finish` collects its output and status as `run` does.
+start() {
+  "$@" >started.out 2>&1 3>&- &
+  started=$!
+}
+
+finish() {
+  status=0
+  wait "$started" || status=$?
+  output=$(<started.out)
+}
+
+# have_files COUNT PREFIX
+have_files() { [ "$(compgen -G "$2*" | wc -l)" -eq "$1" ]; }
+
+# pids_on NODE PROGRAM
+pids_on() {
+  ip netns pids "$1" | xargs ps -o pid=,comm= -p | awk -v name="$2" '$2 == name { print $1 }'
+}
+
+no_daemon_is_left() { ! pgrep -r D,R,S,T ^muster- >/dev/null; }
+no_job_is_left() { [ -z "$(squeue --noheader)" ]; }

@@ -1,0 +1,85 @@
+#!/usr/bin/env bats
+# A step that could still finish is left alone, whatever it looks like.
+# shellcheck disable=SC2016
+
+load faults
+
+expect_seven_to_finish() {
+  expect_no_text "muster:"
+  expect "seven ranks to finish" test "$(grep -cx finished <<<"$output")" -eq 7
+}
+
+@test "tasks that never use muster end when and how they like" {
+  step 'kill -SEGV $$' 'sleep 1.$MUSTER_RANK; echo finished; exit $MUSTER_RANK'
+  expect_status 139
+  expect_seven_to_finish
+}
+
+@test "and so do ranks that are done with it" {
+  step "muster fence; exit 9" 'muster fence; sleep 1.$MUSTER_RANK; echo finished'
+  expect_status 9
+  expect_seven_to_finish
+}
+
+@test "a rank may fail while others wait for one that is still at work" {
+  step "exit 9" '[ $MUSTER_RANK != 0 ] || { sleep 1.5; muster publish k finished; }; muster fetch k'
+  expect_status 9
+  expect_seven_to_finish
+}
+
+@test "a rank may fetch in the background what it is about to publish" {
+  step "exit 0" '[ $MUSTER_RANK = 0 ] || exec muster fetch k
+    muster fetch k & sleep 1.5; muster publish k finished; wait'
+  expect_status 0
+  expect_seven_to_finish
+}
+
+@test "ranks may wait in MPI_Finalize while one writes its output" {
+  for mpi in mpich openmpi; do
+    gives 0 written msrun -w n1 -n3 "$PROGRAMS/mpi_cases.$mpi" slow-finish
+  done
+}
+
+@test "tasks may checkpoint on a signal, use the store meanwhile, and never finalize" {
+  cat >task.py <<'PYTHON'
+import os, pathlib, signal, subprocess, sys, time
+
+rank = int(os.environ["MUSTER_RANK"])
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM, signal.SIGUSR1])
+pmi = int(os.environ["PMI_FD"])
+os.write(pmi, b"cmd=init pmi_version=1 pmi_subversion=1\n")
+os.read(pmi, 100)
+pathlib.Path(f"up.{rank}").touch()
+signal.sigwait([signal.SIGTERM, signal.SIGUSR1])
+if rank == 1:
+    subprocess.run(["muster", "publish", "state", "saved"], check=True)
+else:
+    time.sleep(1)
+    subprocess.run(["muster", "fetch", "state"], check=True)
+sys.exit(99)
+PYTHON
+  for signal in TERM USR1; do
+    rm -f up.*
+    start msrun -J checkpoint -N2 python3 task.py
+    eventually have_files 2 up.
+    scancel --signal=$signal "$(squeue --noheader --name=checkpoint --states=R --format=%A).0"
+    finish
+    expect_status 99
+    expect_text saved
+    expect_no_text muster:
+  done
+}
+
+@test "time spent suspended does not count towards the timeout" {
+  start msrun --muster=timeout=6 -J sleeper -N2 sh -c 'touch up.$MUSTER_RANK
+    [ $MUSTER_RANK = 0 ] || until [ -e go ]; do sleep 0.1; done; muster fence'
+  eventually have_files 2 up.
+  job=$(squeue --noheader --name=sleeper --format=%A)
+  scontrol suspend "$job"
+  sleep 7
+  scontrol resume "$job"
+  touch go
+  finish
+  expect_status 0
+  expect_output ""
+}

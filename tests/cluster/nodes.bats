@@ -1,0 +1,94 @@
+#!/usr/bin/env bats
+# Faults that leave a node or its Slurm in a bad way. Each has a lab of its own.
+# shellcheck disable=SC2016,SC2317
+
+load faults
+
+# Starts a step in which rank 0 waits for rank 1, on n2.
+start_waiting_for_n2() {
+  start msrun "$@" -w n1,n2 sh -c 'muster fence; touch up.$MUSTER_RANK
+    [ $MUSTER_RANK = 0 ] || until [ -e go ]; do sleep 0.1; done; muster fence'
+  eventually have_files 2 up.
+}
+
+# Prints what muster says first, without waiting for Slurm to give up on the node.
+await_verdict() {
+  until grep '^muster: ' started.out; do sleep 0.1; done
+}
+
+# drop_on NODE RULE
+drop_on() {
+  ip netns exec "$1" nft "add table inet cut; add chain inet cut in { type filter hook input priority 0; }
+    add rule inet cut in $2 drop"
+}
+
+lacks_the_plugin() { nsenter --mount --target "$(<"$LAB/$1.pid")" mount --bind /dev/null "$LAB/plugstack.conf"; }
+
+@test "a killed slurmstepd is named by its node, and ends the step" {
+  steps() {
+    start_waiting_for_n2
+    kill -KILL "$(ps -o ppid= -p "$(pids_on n2 muster-agent)")"
+    finish
+    echo "$output"
+    exit "$status"
+  }
+  run in_other_lab --conf KillWait=1 steps
+  expect_status 1
+  expect_verdict "fence 2 cannot complete: the agent on n2 is gone, and with it rank 1"
+}
+
+@test "a node that is cut off is named, from the hub or only from its peers" {
+  from_all() {
+    start_waiting_for_n2
+    drop_on n2 "iif eth0"
+    await_verdict
+  }
+  from_peers() {
+    start_waiting_for_n2
+    drop_on n1 "ip saddr 10.77.1.3"
+    touch go
+    await_verdict
+  }
+  in_other_lab from_peers >peers.out 2>&1 3>&- &
+  peers=$!
+  run -0 in_other_lab from_all
+  expect_verdict "fence 2 cannot complete: n2, which has rank 1, is cut off or down"
+  wait "$peers"
+  grep -qE '^muster: n[12] cannot reach the agent on n[12] at .*: Connection timed out$' peers.out
+}
+
+@test "a node without the plugstack line is named under either flag" {
+  steps() {
+    lacks_the_plugin n2
+    msrun -N2 --ntasks-per-node=2 muster fence
+    echo "status $?"
+    start as_user srun --muster -N2 --ntasks-per-node=2 muster fence
+    eventually grep "no agent has joined" started.out
+  }
+  run -0 in_other_lab steps
+  expect_text "--mpi=muster needs a line for spank_muster.so in this node's plugstack.conf"
+  expect_text "muster: fence 1 cannot complete: rank 2 on n2 exited with code 1 before joining"
+  expect_text "status 1"
+  expect_text "muster: no agent has joined from n2 (ranks 2-3); either the tasks there have yet to start"
+}
+
+@test "nothing survives a requeue" {
+  steps() {
+    cat >task <<'SCRIPT'
+muster get put 2>&1
+muster publish published$MUSTER_RANK v && muster put put v && muster fence
+touch done.${SLURM_RESTART_COUNT:-0}.$MUSTER_RANK
+[ -n "$SLURM_RESTART_COUNT" ] || sleep 60
+SCRIPT
+    job=$(as_user sbatch --parsable --requeue -N2 -o job.out --wrap 'srun --mpi=muster sh task')
+    eventually have_files 2 done.0
+    scontrol requeue "$job"
+    # Slurm would otherwise hold it for two minutes.
+    restart() { scontrol update "JobId=$job" StartTime=now 2>/dev/null; have_files 2 done.1; }
+    eventually restart
+    eventually no_job_is_left
+    cat job.out
+  }
+  run -0 in_other_lab --conf AuthInfo=cred_expire=5 steps
+  expect_output "$(repeated 2 'muster: no rank put the key "put" before a fence')"
+}

@@ -1,0 +1,89 @@
+#!/usr/bin/env bats
+# A step that cannot finish is ended, and the first cause is named.
+# shellcheck disable=SC2016
+
+load faults
+
+@test "a rank that exits before joining is named, over every protocol" {
+  for client in "muster fence" "$PROGRAMS/wireup.pmi2 0 8"; do
+    step "sleep 0.5; exit 3" "exec $client"
+    expect_status 3
+    expect_verdict "fence 1 cannot complete: rank 5 on n3 exited with code 3 before joining"
+  done
+  step "sleep 0.5; exit 3" "exec $PROGRAMS/wireup.pmix 0 8"
+  expect_status 3
+  expect_verdict "PMIx fence 1 cannot complete: rank 5 on n3 exited with code 3 before joining"
+}
+
+@test "and so is one that PMIx ranks wait for on their own node, inside libpmix" {
+  for program in "wireup.pmix 0 8" "mpi_cases.openmpi world"; do
+    run msrun -w n2 -n3 sh -c '[ $MUSTER_RANK = 1 ] || exec '"$PROGRAMS/$program"
+    expect_status 1
+    expect_verdict "PMIx fence 1 cannot complete: rank 1 on n2 exited with code 0 before joining"
+  done
+}
+
+@test "exit code 0, before the others begin to wait, gives srun code 1" {
+  step "exit 0" "sleep 0.5; muster fence"
+  expect_status 1
+  expect_verdict "fence 1 cannot complete: rank 5 on n3 exited with code 0 before joining"
+}
+
+@test "a rank killed between two fences gives srun its signal" {
+  step 'muster fence; kill -KILL $$' "muster fence; muster fence"
+  expect_status 137
+  expect_verdict "fence 2 cannot complete: rank 5 on n3 was killed by signal 9 (Killed)"
+}
+
+@test "a rank that dies while the others wait inside MPI is named" {
+  for mpi in mpich openmpi; do
+    run msrun -N2 --ntasks-per-node=2 "$PROGRAMS/mpi_cases.$mpi" die
+    expect_status 137
+    expect_verdict "rank 3 on n2 was killed by signal 9 (Killed) without finalizing"
+    EXIT_CODE=3 run msrun -w n1 -n3 "$PROGRAMS/mpi_cases.$mpi" die
+    expect_status 3
+    expect_verdict "rank 2 on n1 exited with code 3 without finalizing"
+  done
+}
+
+@test "a killed agent is named, at the root, inside the tree or at a leaf" {
+  for node in 0 1 3; do
+    run msrun --muster=fanout=1 -N4 -n4 sh -c '[ $MUSTER_RANK = $0 ] || exec muster fence
+      sleep 0.5; kill -KILL $(pgrep -P $PPID muster-agent); sleep 60' "$node"
+    expect_status 1
+    expect_verdict "fence 1 cannot complete: the agent on n$((node + 1)) is gone, and with it rank $node"
+  done
+}
+
+@test "a killed srun leaves no task, agent or hub" {
+  start as_user sh -c 'echo $$ >srun.pid; exec srun --mpi=muster -N2 sh -c "$0"' \
+    'touch up.$MUSTER_RANK; [ $MUSTER_RANK = 0 ] || exec muster fence; exec sleep 60'
+  eventually have_files 2 up.
+  kill -KILL "$(<srun.pid)"
+  finish
+  eventually no_daemon_is_left
+  eventually no_job_is_left
+}
+
+@test "a fetch is given up when its publisher has ended, with any code, and all others wait" {
+  for code in 4 0; do
+    step "exit $code" 'port=$(muster fetch port)'
+    expect_status $((code ? code : 1))
+    expect_verdict "fetch of \"port\" cannot complete: rank 5 on n3 exited with code $code before joining"
+  done
+}
+
+@test "with on-failure=continue the waiters get the error, and go on" {
+  step "exit 0" 'for i in 1 2; do muster fence 2>&1 | grep -o "rank 5 on n3 exited" ; done' \
+    --muster=on-failure=continue
+  expect_status 0
+  expect_verdict "fence 1 cannot complete: rank 5 on n3 exited with code 0 before joining"
+  expect "two errors a rank" test "$(grep -cx 'rank 5 on n3 exited' <<<"$output")" -eq 14
+}
+
+@test "and so do PMIx ranks, whichever node they are on" {
+  step "exit 0" "$PROGRAMS/wireup.pmix 0 8 >/dev/null 2>&1 || echo failed" --muster=on-failure=continue
+  expect_status 0
+  expect_verdict "PMIx fence 1 cannot complete: rank 5 on n3 exited with code 0 before joining"
+  expect "an error for each rank" test "$(grep -cx failed <<<"$output")" -eq 7
+}

@@ -1,0 +1,86 @@
+// Joining and aborting.
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include "tests/unit/step_calls.hpp"
+
+namespace muster::test {
+namespace {
+
+using namespace wire::step;
+
+TEST(hub, an_abort_keeps_its_code_and_never_turns_into_success) {
+  Random random;
+  const std::vector<std::pair<int, int>> codes{{0, 0}, {7, 7}, {-1, 255}, {256, 1}, {258, 2}};
+  for (const auto &[given, exit_code] : codes) {
+    FakeStep step(Placement{0, 1, 1}, 2, random);
+    step.node(1).attendance().abort(2, given, " no\ninput \n");
+    step.settle();
+    step.node(0).attendance().abort(0, 99, "a consequence");
+    step.pass(1s);
+    EXPECT_EQ(step.exit_codes, {exit_code});
+    EXPECT_EQ(step.said, {sprint("rank 2 on n1 aborted with code {}: no\\ninput", given)});
+  }
+}
+
+TEST(hub, an_abort_without_a_code_takes_the_ranks_exit_status) {
+  Random random;
+  const std::vector<std::pair<int, int>> statuses{
+      {W_EXITCODE(42, 0), 42}, {W_EXITCODE(0, SIGABRT), 134}, {W_EXITCODE(0, 0), 1}};
+  for (const auto &[status, exit_code] : statuses) {
+    FakeStep step(Placement{0, 0}, 2, random);
+    step.node(0).attendance().abort(1, std::nullopt, "");
+    step.node(0).exited(1, {status});
+    step.pass(1s);
+    EXPECT_EQ(step.exit_codes, {exit_code});
+    EXPECT_EQ(step.said, {sprint("rank 1 on n0 aborted with code {}", exit_code)});
+    EXPECT_EQ(step.carried<Abort>(), {"0>hub"});
+  }
+}
+
+TEST(hub, an_abort_without_a_code_waits_only_a_moment_for_the_exit) {
+  Random random;
+  FakeStep step(Placement{0}, 2, random);
+  step.node(0).attendance().abort(0, std::nullopt, "stuck");
+  step.pass(499ms);
+  EXPECT_EQ(step.carried<Abort>(), Endings());
+  step.pass(300ms);
+  EXPECT_EQ(step.said, {"rank 0 on n0 aborted with code 1: stuck"});
+}
+
+TEST(hub, an_unreachable_node_ends_the_step_unless_it_was_leaving) {
+  Random random;
+  FakeStep step(Placement{0, 1, 2}, 2, random);
+  step.settle();
+  step.hub().receive(0, Unreachable{1, "Connection reset"});
+  step.leave(1);
+  step.settle();
+  step.advance(1s);
+  EXPECT_EQ(step.said, Endings());
+  step.hub().receive(2, Unreachable{0, "No route to host"});
+  step.pass(1s);
+  EXPECT_EQ(step.said, {"n2 cannot reach the agent on n0 at [::1]:6000: No route to host"});
+  EXPECT_EQ(step.exit_codes, {1});
+}
+
+TEST(hub, a_node_cannot_join_twice) {
+  Random random;
+  FakeStep step(Placement{0, 1}, 2, random);
+  step.settle();
+  const Join again{1, 2, 2, step.node(1).identity().entry, {}};
+  EXPECT_REFUSED(
+      step.hub().receive(1, again), MUSTER_ERR_PROTOCOL,
+      "n1 joined as node 1 of 2 with 2 ranks in all, which does not fit the other nodes");
+}
+
+TEST(hub, a_roster_must_have_each_rank_once) {
+  wire::Roster roster = roster_of({0, 1});
+  EXPECT_REFUSED(core::Layout(roster, 3), MUSTER_ERR_PROTOCOL, "no node claims rank 2");
+  roster[1].ranks.add(0);
+  EXPECT_REFUSED(core::Layout(roster, 2), MUSTER_ERR_PROTOCOL,
+                 "n1 claims rank 0, which is taken or beyond the step's 2");
+}
+
+}  // namespace
+}  // namespace muster::test

@@ -1,0 +1,260 @@
+// Whole steps with made-up programs, over a network that reorders and stalls, with one fault at a
+// random moment. Each must end with the right data or the right verdict.
+//
+// MUSTER_TEST_SCHEDULES says how many to run. A failure names its schedule, which
+// MUSTER_TEST_FIRST_SCHEDULE then starts with.
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "tests/unit/step_calls.hpp"
+
+namespace muster::test {
+namespace {
+
+using wire::step::Shelf;
+using wire::step::shelved;
+
+enum class Call { fence, allgather, fetch, split, subgroup_fence };
+enum class Mishap { none, late_rank, clean_exit, crash, node_loss };
+
+// Every rank runs the same calls, and then finalizes and exits.
+class Simulation : Pinned {
+ public:
+  explicit Simulation(uint64_t schedule);
+
+  // Returns whether there was a verdict.
+  bool run();
+
+ private:
+  struct Task {
+    size_t next = 0;
+    bool waiting = false;
+    bool ended = false;
+    GroupId subgroup = kWorld;
+    // Set by a call that has returned, since a callback must not call back into its node.
+    std::function<void()> check{};
+  };
+
+  static Settings any_settings(Random &random);
+  bool act(Rank rank);
+  void call(Rank rank, size_t index);
+  void fence(Rank rank, size_t index, GroupId group);
+  void returned(Rank rank, const Fault &fault, std::function<void()> check);
+  void end(Rank rank, int status);
+  void lose_node();
+  void jostle();
+  bool is_stuck() const;
+  void check_verdict() const;
+
+  Random random_;
+  const Placement placement_ = any_placement(random_);
+  const Settings settings_ = any_settings(random_);
+  std::vector<Task> tasks_{placement_.size()};
+  std::vector<std::pair<Call, Rank>> program_;
+  const Mishap mishap_ = static_cast<Mishap>(random_.below(5));
+  const Rank victim_ = random_.below(placement_.size());
+  size_t mishap_at_ = 0;
+  bool victim_sleeps_ = mishap_ == Mishap::late_rank;
+  bool has_struck_ = false;
+  std::vector<std::string> errors_;
+  FakeStep step_{roster_of(placement_), settings_, random_};
+};
+
+Settings Simulation::any_settings(Random &random) {
+  const uint32_t fanout = random.between(1, 4);
+  return Settings::from(
+      sprint("fanout={} on-failure={}", fanout, random.one_in(3) ? "continue" : "end"));
+}
+
+Simulation::Simulation(uint64_t schedule) : random_(schedule) {
+  for (uint32_t left = random_.between(1, 6); left > 0; --left) {
+    const auto kind = static_cast<Call>(random_.below(4));
+    program_.emplace_back(kind, random_.below(tasks_.size()));
+    if (kind == Call::split) program_.emplace_back(Call::subgroup_fence, 0);
+  }
+  mishap_at_ = random_.below(program_.size() + 1);
+  for (const NodeId node : placement_) {
+    step_.node(node).on_roll_call([this](Rank rank) {
+      return tasks_[rank].waiting ? core::Posture::blocked : core::Posture::active;
+    });
+  }
+}
+
+void Simulation::returned(Rank rank, const Fault &fault, std::function<void()> check) {
+  Task &task = tasks_[rank];
+  task.waiting = false;
+  task.check = std::move(check);
+  if (!fault) return;
+  EXPECT_EQ(fault.code, MUSTER_ERR_LOST);
+  errors_.push_back(fault.message);
+  task = {.next = program_.size()};
+}
+
+void Simulation::fence(Rank rank, size_t index, GroupId group) {
+  const auto check = [this, rank, index, group] {
+    for (Rank other = 0; other < tasks_.size(); ++other) {
+      const bool shares = group == kWorld || other % 2 == rank % 2;
+      const auto value = get(step_, rank, sprint("{}.{}", index, other), group);
+      EXPECT_EQ(value, shares ? std::optional(sprint("of {}", other)) : std::nullopt);
+    }
+  };
+  put(step_, rank, sprint("{}.{}", index, rank), sprint("of {}", rank), group);
+  step_.node_of(rank).fence(group, rank,
+                            [=, this](const Fault &fault) { returned(rank, fault, check); });
+}
+
+void Simulation::call(Rank rank, size_t index) {
+  core::Node &node = step_.node_of(rank);
+  switch (program_[index].first) {
+    case Call::fence:
+      return fence(rank, index, kWorld);
+    case Call::subgroup_fence:
+      return fence(rank, index, tasks_[rank].subgroup);
+    case Call::allgather:
+      return node.collectives().enter(
+          kWorld, rank, {wire::Operation::allgather, 12}, wire::encode(rank) + wire::encode(index),
+          [=, this](const core::Outcome &outcome) {
+            Bytes all;
+            for (Rank other = 0; other < tasks_.size(); ++other) {
+              wire::append(all, wire::Part{other, wire::encode(other) + wire::encode(index)});
+            }
+            EXPECT(outcome.fault() || outcome.parts() == all);
+            returned(rank, outcome.fault(), {});
+          });
+    case Call::split:
+      return node.split(kWorld, rank, {static_cast<int>(rank % 2), 0, rank},
+                        [=, this](const Fault &fault, const core::Subgroup &subgroup) {
+                          tasks_[rank].subgroup = subgroup.id;
+                          returned(rank, fault, {});
+                        });
+    case Call::fetch: {
+      const Bytes key = shelved(Shelf::user, std::to_string(index));
+      if (rank == program_[index].second) {
+        node.bulletin().ask(
+            rank, wire::step::Verb::publish, key, key + "!",
+            [=, this](const Fault &fault, const SharedBytes &) { returned(rank, fault, {}); });
+        return;
+      }
+      node.bulletin().fetch(rank, key, std::nullopt,
+                            [=, this](const Fault &fault, const SharedBytes &value) {
+                              EXPECT(fault || *value == key + "!");
+                              returned(rank, fault, {});
+                            });
+    }
+  }
+}
+
+void Simulation::end(Rank rank, int status) {
+  tasks_[rank].ended = true;
+  core::Node &node = step_.node_of(rank);
+  node.exited(rank, {status});
+  if (node.attendance().all_exited()) step_.leave(placement_[rank]);
+}
+
+void Simulation::lose_node() {
+  step_.kill(placement_[victim_]);
+  for (Rank rank = 0; rank < tasks_.size(); ++rank) {
+    if (placement_[rank] == placement_[victim_]) tasks_[rank].ended = true;
+  }
+}
+
+// False if the rank can do nothing just now.
+bool Simulation::act(Rank rank) {
+  Task &task = tasks_[rank];
+  const bool is_due = rank == victim_ && task.next == mishap_at_ && errors_.empty();
+  if (task.ended || task.waiting || (is_due && victim_sleeps_)) return false;
+  if (task.check) std::exchange(task.check, {})();
+  core::Attendance &attendance = step_.node_of(rank).attendance();
+  if (is_due && mishap_ >= Mishap::clean_exit) {
+    has_struck_ = true;
+    mishap_ == Mishap::node_loss ? lose_node() : end(rank, mishap_ == Mishap::crash ? SIGSEGV : 0);
+  } else if (task.next == program_.size()) {
+    attendance.finalized(rank, core::Library::native);
+    end(rank, 0);
+  } else {
+    attendance.initialized(rank, core::Library::native);
+    task.waiting = true;
+    if (const Fault fault = FAULT_OF(call(rank, task.next++))) returned(rank, fault, {});
+  }
+  return true;
+}
+
+// A stall outlasts the hub's review, so the hub often judges by reports that are out of date.
+void Simulation::jostle() {
+  act(random_.below(tasks_.size()));
+  step_.deliver_some();
+  if (random_.one_in(4)) step_.advance(Duration(random_.below(random_.one_in(8) ? 600 : 40)));
+  if (random_.one_in(30)) step_.cut_off = {placement_[random_.below(tasks_.size())]};
+  if (random_.one_in(10)) step_.cut_off.clear();
+}
+
+bool Simulation::is_stuck() const {
+  return std::any_of(tasks_.begin(), tasks_.end(), [](const Task &task) { return !task.ended; });
+}
+
+// Nothing is killed on a verdict, so that the run shows whether the step could have finished.
+bool Simulation::run() {
+  for (size_t left = random_.below(4 * tasks_.size() * program_.size()); left > 0; --left) jostle();
+  step_.cut_off.clear();
+  for (int quiet_seconds = 0; quiet_seconds < 2 && is_stuck(); ++quiet_seconds) {
+    for (const Rank rank : step_.shuffled_ranks()) {
+      if (act(rank)) quiet_seconds = -1;
+      if (random_.one_in(3)) jostle();
+    }
+    step_.cut_off.clear();
+    step_.pass(quiet_seconds < 0 ? 0s : 1s);
+    if (quiet_seconds == 1 && std::exchange(victim_sleeps_, false)) {
+      step_.pass(100s);
+      quiet_seconds = -1;
+    }
+  }
+  check_verdict();
+  return !step_.exit_codes.empty() || !errors_.empty();
+}
+
+void Simulation::check_verdict() const {
+  Endings verdicts = step_.said;
+  std::erase_if(verdicts, [](const std::string &line) {
+    return line.find(" has waited ") != Bytes::npos || line.ends_with("may be waiting for it") ||
+           line.starts_with("no agent has joined");
+  });
+  const bool continues = settings_.on_failure == Settings::OnFailure::carry_on;
+  EXPECT(!is_stuck() || (!continues && !verdicts.empty()));
+  if (verdicts.empty()) {
+    EXPECT(step_.exit_codes.empty() && errors_.empty());
+    return;
+  }
+  if (!has_struck_) EXPECT_EQ(verdicts, Endings());
+  EXPECT_EQ(verdicts, {verdicts[0]});
+  const std::string culprit = mishap_ == Mishap::node_loss
+                                  ? sprint("the agent on n{} is gone", placement_[victim_])
+                                  : sprint("rank {} on n{} ", victim_, placement_[victim_]);
+  if (verdicts[0].find(culprit) == Bytes::npos) EXPECT_EQ(verdicts[0], culprit);
+  if (mishap_ == Mishap::clean_exit) EXPECT(continues ? !errors_.empty() : is_stuck());
+  const int exit_code = mishap_ == Mishap::crash ? 128 + SIGSEGV : 1;
+  EXPECT_EQ(step_.exit_codes, continues ? std::vector<int>() : std::vector{exit_code});
+}
+
+uint64_t number_from(const char *variable, uint64_t usual) {
+  const char *text = std::getenv(variable);
+  const auto number = text == nullptr ? usual : parse_number<uint64_t>(trim(text));
+  if (!number) fail(MUSTER_ERR_ARGUMENT, "{} must be a whole number", variable);
+  return *number;
+}
+
+TEST(simulation, every_schedule_ends_with_the_right_data_or_the_right_verdict) {
+  const uint64_t first = number_from("MUSTER_TEST_FIRST_SCHEDULE", 0);
+  const uint64_t count = number_from("MUSTER_TEST_SCHEDULES", 500);
+  uint64_t verdicts = 0;
+  for (uint64_t schedule = first; schedule < first + count; ++schedule) {
+    note_case(sprint("schedule {}", schedule));
+    verdicts += Simulation(schedule).run() ? 1 : 0;
+  }
+  note_case(sprint("{} verdicts", verdicts));
+  EXPECT(count < 100 || (verdicts > count / 4 && verdicts < count * 3 / 5));
+}
+
+}  // namespace
+}  // namespace muster::test

@@ -1,0 +1,46 @@
+// What ranks do in a FakeStep.
+#pragma once
+
+#include "tests/unit/fake_step.hpp"
+
+namespace muster::test {
+
+// How calls have ended, in that order: each as its value, or else as its fault.
+using Endings = std::vector<std::string>;
+
+inline std::string ending(const Fault &fault, View value = "ok") {
+  return fault ? sprint("{}: {}", fault.code, fault.message) : std::string(value);
+}
+
+inline void put(FakeStep &step, Rank rank, View key, View value, GroupId group = kWorld) {
+  step.node_of(rank).put(group, rank, {{"", key}, value});
+}
+
+inline std::optional<View> get(FakeStep &step, Rank rank, View key, GroupId group = kWorld) {
+  return step.node_of(rank).store().table(group).table().find({"", key});
+}
+
+inline void fence(FakeStep &step, Rank rank, Endings &endings, GroupId group = kWorld) {
+  step.node_of(rank).fence(group, rank,
+                           [&endings](const Fault &fault) { endings.push_back(ending(fault)); });
+}
+
+inline core::Bulletin::Done record_in(Endings &endings) {
+  return [&endings](const Fault &fault, const SharedBytes &value) {
+    endings.push_back(fault ? ending(fault) : *value);
+  };
+}
+
+inline Bytes the_key() { return wire::step::shelved(wire::step::Shelf::user, "key"); }
+
+inline void publish(FakeStep &step, Rank rank, View value, Endings &endings) {
+  step.node_of(rank).bulletin().ask(rank, wire::step::Verb::publish, the_key(), value,
+                                    record_in(endings));
+}
+
+inline core::Bulletin::FetchId fetch(FakeStep &step, Rank rank, Endings &endings,
+                                     std::optional<Duration> timeout = std::nullopt) {
+  return step.node_of(rank).bulletin().fetch(rank, the_key(), timeout, record_in(endings));
+}
+
+}  // namespace muster::test

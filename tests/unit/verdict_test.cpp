@@ -1,0 +1,305 @@
+// What the hub says of ranks that end, dawdle or wait for each other, and when it says it.
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include "tests/unit/step_calls.hpp"
+
+namespace muster::test {
+namespace {
+
+using core::Library;
+using core::Posture;
+using wire::status::State;
+
+constexpr int kClean = 0;
+constexpr int kCode3 = W_EXITCODE(3, 0);
+
+// Ranks 0 and 1 on n0, and 2 and 3 on n1.
+struct Scene {
+  explicit Scene(View settings = "")
+      : step(roster_of({0, 0, 1, 1}), Settings::from(settings), random) {
+    for (const NodeId node : {0U, 1U}) {
+      step.node(node).on_roll_call([this](Rank rank) { return postures.at(rank); });
+    }
+    step.settle();
+  }
+
+  core::Attendance &attendance(Rank rank) { return step.node_of(rank).attendance(); }
+
+  void initialize(std::initializer_list<Rank> ranks, Library library = Library::pmi) {
+    for (const Rank rank : ranks) attendance(rank).initialized(rank, library);
+  }
+
+  void fence_in(std::initializer_list<Rank> ranks) {
+    for (const Rank rank : ranks) {
+      attendance(rank).joined(rank);
+      fence(step, rank, endings);
+    }
+  }
+
+  void fetch_in(std::initializer_list<Rank> ranks) {
+    for (const Rank rank : ranks) {
+      attendance(rank).joined(rank);
+      fetch(step, rank, endings);
+    }
+  }
+
+  void exit(Rank rank, int status, bool invited = false) {
+    step.node_of(rank).exited(rank, {status, invited});
+  }
+
+  // Within the second that muster promises.
+  void expect_verdict(int exit_code, const std::string &message) {
+    step.pass(900ms);
+    EXPECT_EQ(step.said, {message});
+    EXPECT_EQ(step.exit_codes, {exit_code});
+  }
+
+  void expect_only_to_hear(const Endings &lines, Duration time = 50s) {
+    step.pass(time);
+    EXPECT_EQ(step.said, lines);
+    EXPECT(step.exit_codes.empty());
+  }
+
+  wire::status::Step status() {
+    Bytes answer;
+    step.hub().report_status([&](View encoded) { answer = encoded; });
+    step.pass(2s);
+    return wire::decode<wire::status::Step>(answer);
+  }
+
+  Random random;
+  Endings endings;
+  std::array<Posture, 4> postures{};
+  FakeStep step;
+};
+
+TEST(verdict, a_rank_that_exits_before_joining_is_named_whether_the_wait_began_before_or_after) {
+  for (const bool exits_first : {false, true}) {
+    Scene scene;
+    exits_first ? scene.exit(2, kClean) : scene.fence_in({0, 1, 3});
+    scene.expect_only_to_hear({});
+    exits_first ? scene.fence_in({0, 1, 3}) : scene.exit(2, kClean);
+    scene.expect_verdict(1,
+                         "fence 1 cannot complete: rank 2 on n1 exited with code 0 before joining; "
+                         "3 ranks were waiting");
+  }
+}
+
+TEST(verdict, a_rank_that_dies_between_init_and_finalize_ends_a_step_that_waits_out_of_sight) {
+  for (const Library library : {Library::native, Library::pmi, Library::pmix}) {
+    Scene scene;
+    scene.initialize({0, 1, 2, 3}, library);
+    scene.expect_only_to_hear({});
+    scene.attendance(3).hung_up(3);
+    scene.exit(3, SIGSEGV);
+    scene.expect_verdict(139,
+                         "rank 3 on n1 was killed by signal 11 (Segmentation fault) without "
+                         "finalizing; 3 ranks were still running");
+  }
+}
+
+TEST(verdict, finalizing_one_library_leaves_a_rank_engaged_in_another) {
+  Scene scene;
+  scene.initialize({0, 1});
+  scene.initialize({1}, Library::native);
+  scene.attendance(1).finalized(1, Library::native);
+  scene.exit(1, kCode3);
+  scene.expect_verdict(
+      3, "rank 1 on n0 exited with code 3 without finalizing; 1 rank was still running");
+}
+
+TEST(verdict, a_failure_ends_nothing_after_finalize_or_with_no_one_engaged_or_on_request) {
+  Scene finalized;
+  finalized.initialize({0, 1});
+  finalized.attendance(1).finalized(1, Library::pmi);
+  finalized.exit(1, kCode3);
+  finalized.expect_only_to_hear({});
+
+  Scene alone;
+  alone.initialize({1});
+  alone.exit(1, kCode3);
+  alone.expect_only_to_hear({});
+
+  Scene signalled;
+  signalled.initialize({0, 1});
+  signalled.exit(1, SIGTERM, true);
+  signalled.expect_only_to_hear({});
+
+  Scene script;
+  script.initialize({0, 1}, Library::native);
+  script.attendance(1).hung_up(1);
+  script.expect_only_to_hear({});
+  script.exit(1, kCode3);
+  script.expect_only_to_hear({});
+}
+
+TEST(verdict, a_clean_exit_without_finalize_is_named_once_and_ends_nothing) {
+  Scene scene;
+  scene.initialize({0, 1, 2, 3});
+  scene.exit(2, kClean);
+  scene.expect_only_to_hear({}, 4s);
+  scene.expect_only_to_hear(
+      {"rank 2 on n1 exited with code 0 without finalizing; 3 ranks were still running, and may be "
+       "waiting for it"});
+}
+
+TEST(verdict, a_crash_is_named_though_the_abort_that_it_caused_arrives_first) {
+  Scene scene;
+  scene.initialize({0, 1, 2, 3});
+  scene.attendance(0).abort(0, 15, "peer lost");
+  scene.exit(1, kCode3);
+  scene.step.pass(100ms);
+  scene.exit(2, SIGKILL);
+  scene.expect_verdict(137,
+                       "rank 2 on n1 was killed by signal 9 (Killed) without finalizing; 2 ranks "
+                       "were still running");
+}
+
+TEST(verdict, an_abort_is_named_and_not_the_failures_that_follow_it) {
+  Scene scene;
+  scene.initialize({0, 1, 2, 3});
+  scene.fence_in({3});
+  scene.attendance(0).abort(0, 15, "");
+  scene.step.settle();
+  scene.exit(0, SIGKILL);
+  scene.exit(1, kCode3);
+  scene.exit(2, SIGABRT);
+  scene.expect_verdict(15, "rank 0 on n0 aborted with code 15");
+}
+
+TEST(verdict, a_step_that_is_over_before_its_review_still_gets_the_first_cause) {
+  Scene scene;
+  scene.initialize({0, 1, 2, 3});
+  for (const Rank rank : {0U, 1U, 3U}) scene.exit(rank, kCode3);
+  scene.exit(2, SIGBUS);
+  scene.step.settle();
+  scene.step.hub().adjourn();
+  EXPECT_EQ(scene.step.said,
+            {"rank 2 on n1 was killed by signal 7 (Bus error) without finalizing"});
+  EXPECT_EQ(scene.step.exit_codes, {135});
+}
+
+TEST(verdict, a_silent_node_is_told_from_a_dead_agent) {
+  Scene scene;
+  scene.fence_in({0, 1});
+  scene.step.hub().link_closed(1, core::Ledger::Loss::node_silent);
+  scene.expect_verdict(1,
+                       "fence 1 cannot complete: n1, which has ranks 2-3, is cut off or down; 2 "
+                       "ranks were waiting");
+}
+
+TEST(verdict, a_fetch_is_given_up_after_a_clean_exit_only_if_no_other_thread_could_publish) {
+  Scene blocked;
+  blocked.postures.fill(Posture::blocked);
+  blocked.fetch_in({0, 1, 3});
+  blocked.exit(2, kClean);
+  blocked.expect_verdict(1,
+                         "fetch of \"key\" cannot complete: rank 2 on n1 exited with code 0 before "
+                         "joining; 3 ranks were waiting");
+
+  Scene threaded;
+  threaded.postures = {Posture::blocked, Posture::active, Posture::blocked, Posture::blocked};
+  threaded.fetch_in({0, 1, 3});
+  threaded.exit(2, kClean);
+  threaded.expect_only_to_hear({}, 4s);
+  publish(threaded.step, 1, "late", threaded.endings);
+  threaded.expect_only_to_hear({});
+  EXPECT_EQ(std::count(threaded.endings.begin(), threaded.endings.end(), "late"), 3);
+}
+
+TEST(verdict, a_wait_on_the_ranks_own_links_is_doomed_by_a_rank_that_it_needs) {
+  Scene scene("on-failure=continue");
+  scene.attendance(2).joined(2);
+  const wire::Subject subject{"recv", RankSet::of(std::vector<Rank>{2}),
+                              RankSet::of(std::vector<Rank>{2})};
+  const core::Vigil vigil = scene.step.node(0).vigils().keep(
+      0, subject, [&](const Fault &fault) { scene.endings.push_back(ending(fault)); });
+  scene.exit(3, kCode3);
+  scene.expect_only_to_hear({});
+  scene.exit(2, kClean);
+  const std::string verdict =
+      "recv cannot complete: rank 2 on n1 exited with code 0; 1 rank was waiting";
+  scene.expect_only_to_hear({verdict});
+  EXPECT_EQ(scene.endings, {ending({MUSTER_ERR_LOST, verdict})});
+}
+
+TEST(verdict, a_deadlock_is_reported_once_and_sooner_if_no_rank_has_another_thread) {
+  const Endings report{
+      "deadlock: every rank waits, and no wait can be met: 0,3 in fence 1, 1-2 in fetch of "
+      "\"key\""};
+  for (const Posture posture : {Posture::blocked, Posture::active}) {
+    Scene scene;
+    scene.postures.fill(posture);
+    scene.fence_in({0, 3});
+    scene.fetch_in({1, 2});
+    scene.expect_only_to_hear(posture == Posture::blocked ? report : Endings(), 1s);
+    scene.expect_only_to_hear(report);
+    EXPECT(scene.status().deadlock);
+  }
+}
+
+TEST(verdict, a_warning_gives_each_missing_ranks_state) {
+  Scene scene("warn=10");
+  scene.postures[1] = Posture::stopped;
+  scene.attendance(3).joined(3);
+  scene.fence_in({0});
+  const std::string who =
+      " s for 3 of 4 ranks: 1 on n0 (stopped), 2 on n1 (never joined), 3 on n1 (joined, not "
+      "waiting)";
+  scene.expect_only_to_hear({"fence 1 has waited 10" + who, "fence 1 has waited 20" + who}, 39s);
+}
+
+TEST(verdict, timeout_names_a_node_that_does_not_answer) {
+  Scene scene("timeout=10");
+  scene.step.cut_off = {1};
+  scene.fence_in({0, 1});
+  scene.expect_only_to_hear({}, 12s);
+  scene.expect_verdict(1,
+                       "fence 1 has waited 10 s for 2 of 4 ranks: 2-3 on n1 (its node does not "
+                       "answer); timeout=10s ends the step");
+}
+
+TEST(verdict, status_has_every_rank_once_and_the_oldest_wait_first) {
+  Scene scene;
+  scene.fetch_in({1});
+  scene.step.pass(3s);
+  scene.fence_in({0});
+  scene.step.pass(1s);
+  scene.step.cut_off = {1};
+  const wire::status::Step status = scene.status();
+  EXPECT_EQ(status.name, "7.0");
+  EXPECT_EQ(status.ranks.size(), 2);
+  EXPECT_EQ(status.ranks[0].ranks.text(), "0-1");
+  EXPECT_EQ(status.ranks[0].state, State::waiting);
+  EXPECT_EQ(status.ranks[1].state, State::no_answer);
+  EXPECT_EQ(status.waits.size(), 2);
+  EXPECT_EQ(status.waits[0].name, "fetch of \"key\"");
+  EXPECT_EQ(status.waits[0].age_ms, 3900);
+  EXPECT_EQ(
+      describe_awaited(status.waits[1], status),
+      "3 of 4 ranks: 1 on n0 (waiting for something else), 2-3 on n1 (its node does not answer)");
+}
+
+TEST(verdict, stats_divide_the_start_up_among_its_phases) {
+  Scene scene("stats=on");
+  scene.step.pass(10ms);
+  scene.initialize({0, 1});
+  scene.step.pass(20ms);
+  scene.initialize({2, 3});
+  scene.fence_in({0, 1});
+  scene.step.pass(40ms);
+  scene.fence_in({2, 3});
+  scene.step.pass(1s);
+  scene.step.hub().adjourn();
+  EXPECT_EQ(scene.step.said,
+            {"start-up of 4 ranks on 2 nodes          fastest     median   slowest nodes",
+             "  Slurm launching the node's tasks       0.0 ms     0.0 ms   n1 0.0 ms, n0 0.0 ms",
+             "  programs loading, until all join      10.0 ms    10.0 ms   n1 30.0 ms, n0 10.0 ms",
+             "  programs before their first fence     20.0 ms    20.0 ms   n1 40.0 ms, n0 20.0 ms",
+             "  that fence, waiting for all nodes      0.0 ms     0.0 ms   n0 40.0 ms, n1 0.0 ms"});
+}
+
+}  // namespace
+}  // namespace muster::test
