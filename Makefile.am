@@ -191,6 +191,7 @@ uninstall-local:
 	rm -f "$(DESTDIR)$(slurmplugindir)"/spank_muster.so "$(DESTDIR)$(slurmplugindir)"/mpi_muster.so
 
 include tests/unit/Makefile.inc
+include tests/fuzz/Makefile.inc
 include src/agent/Makefile.inc
 include src/api/Makefile.inc
 include src/nccl/Makefile.inc

@@ -184,6 +184,11 @@ bool has_fallen_silent(int socket) {
          (info.tcpi_retransmits > 0 || info.tcpi_probes > 2);
 }
 
+void reset_on_close(int socket) {
+  const linger none{1, 0};
+  ::setsockopt(socket, SOL_SOCKET, SO_LINGER, &none, sizeof none);
+}
+
 Address local_address(int socket) {
   SocketAddress address;
   socklen_t size = sizeof address;

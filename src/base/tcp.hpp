@@ -62,6 +62,9 @@ void keep_alive(int socket);
 // hour. TCP_USER_TIMEOUT would not do: it also gives up on a stopped peer whose buffer is full.
 bool has_fallen_silent(int socket);
 
+// Closing then sends a reset at once, and not an end that queues behind undelivered data.
+void reset_on_close(int socket);
+
 Address local_address(int socket);
 // Nothing if the connection is broken already.
 std::optional<Address> peer_address(int socket);

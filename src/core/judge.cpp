@@ -65,6 +65,7 @@ void Judge::review() {
   review_.reset();
   const Picture picture = look_();
   if (rule(picture)) return;
+  mention_silent_nodes(picture);
   set_reminders(picture);
   const bool is_due = warnings_.are_due(picture);
   if (notice_standstill(picture) || (is_due && !deliberating_)) {
@@ -152,6 +153,16 @@ bool Judge::notice_standstill(const Picture &picture) {
     if (!standstill_->told) roll_call_.take([this] { deliberate(); });
   });
   return true;
+}
+
+// No rank needs such a node just now, but srun will wait for it until Slurm gives it up.
+void Judge::mention_silent_nodes(const Picture &picture) {
+  if (has_given_verdict_ || has_mentioned_silence_) return;
+  for (const Rank rank : picture.lost.list()) {
+    if (ledger_.fates().at(rank).loss != Ledger::Loss::node_silent) continue;
+    has_mentioned_silence_ = true;
+    return launcher_.say(blame(picture, RankSet::of({&rank, 1})).text);
+  }
 }
 
 // Each is set once, and so speaks once at most.

@@ -45,6 +45,7 @@ class Judge : Pinned {
   bool doom(const Picture &picture, RankSet (*culprits)(const Picture &, const Stall &));
   void give_verdict(int exit_code, const std::string &verdict);
   bool notice_standstill(const Picture &picture);
+  void mention_silent_nodes(const Picture &picture);
   void set_reminders(const Picture &picture);
   void remind_of_quitters();
   void remind_of_absent_nodes();
@@ -61,6 +62,7 @@ class Judge : Pinned {
   std::optional<Abort> abort_;
   RankSet aborters_;
   std::optional<Standstill> standstill_;
+  bool has_mentioned_silence_ = false;
   Alarm quitters_reminder_;
   Alarm absent_nodes_reminder_;
   bool has_given_verdict_ = false;

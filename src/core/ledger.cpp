@@ -43,7 +43,8 @@ void Ledger::set_waits(Sheet &sheet, std::vector<wire::step::Wait> waits) {
 
 void Ledger::end(Rank rank, Fate fate) {
   fate.order = fates_.size();
-  if (fates_.emplace(rank, fate).second && fate.engaged) has_casualty_ = true;
+  const bool is_casualty = fate.engaged || fate.loss == Loss::node_silent;
+  if (fates_.emplace(rank, fate).second && is_casualty) has_casualty_ = true;
 }
 
 }  // namespace muster::core

@@ -44,7 +44,7 @@ class Ledger : Pinned {
   // Any of the node's ranks that had not ended are lost with it.
   void node_gone(NodeId node, Loss loss);
 
-  // Whether there is a wait, or a rank has ended while engaged.
+  // Whether there is a wait, or a rank has ended while engaged, or a node has fallen silent.
   bool is_troubled() const { return waiting_nodes_ > 0 || has_casualty_; }
 
   const std::map<NodeId, Sheet> &sheets() const { return sheets_; }

@@ -92,7 +92,10 @@ void Link::watch() {
     alarm_.reset();
     if (!std::exchange(kept_alive_, true)) keep_alive(socket());
     if (delivered()) return;
-    has_fallen_silent(socket()) ? on_closed(ETIMEDOUT) : watch();
+    if (!has_fallen_silent(socket())) return watch();
+    // The other end may still hear this one, and would take its retransmissions for signs of life.
+    reset_on_close(socket());
+    on_closed(ETIMEDOUT);
   });
 }
 

@@ -13,13 +13,13 @@ start_waiting_for_n2() {
 
 # Prints what muster says first, without waiting for Slurm to give up on the node.
 await_verdict() {
-  until grep '^muster: ' started.out; do sleep 0.1; done
+  until grep -v 'agent is gone$' started.out | grep '^muster: '; do sleep 0.1; done
 }
 
-# drop_on NODE RULE
+# drop_on NODE input|output MATCH
 drop_on() {
-  ip netns exec "$1" nft "add table inet cut; add chain inet cut in { type filter hook input priority 0; }
-    add rule inet cut in $2 drop"
+  ip netns exec "$1" nft "add table inet cut; add chain inet cut $2 { type filter hook $2 priority 0; }
+    add rule inet cut $2 $3 drop"
 }
 
 lacks_the_plugin() { nsenter --mount --target "$(<"$LAB/$1.pid")" mount --bind /dev/null "$LAB/plugstack.conf"; }
@@ -37,24 +37,35 @@ lacks_the_plugin() { nsenter --mount --target "$(<"$LAB/$1.pid")" mount --bind /
   expect_verdict "fence 2 cannot complete: the agent on n2 is gone, and with it rank 1"
 }
 
-@test "a node that is cut off is named, from the hub or only from its peers" {
-  from_all() {
+# All three at once, since each takes half a minute of silence.
+@test "a node that is cut off is named: both ways, one way, or only from its peers" {
+  both_ways() {
     start_waiting_for_n2
-    drop_on n2 "iif eth0"
+    drop_on n2 output "oif eth0"
+    drop_on n2 input "iif eth0"
+    await_verdict
+  }
+  one_way() {
+    start_waiting_for_n2
+    drop_on n2 input "iif eth0"
     await_verdict
   }
   from_peers() {
     start_waiting_for_n2
-    drop_on n1 "ip saddr 10.77.1.3"
+    drop_on n1 input "ip saddr 10.77.1.3"
     touch go
     await_verdict
   }
-  in_other_lab from_peers >peers.out 2>&1 3>&- &
-  peers=$!
-  run -0 in_other_lab from_all
-  expect_verdict "fence 2 cannot complete: n2, which has rank 1, is cut off or down"
-  wait "$peers"
-  grep -qE '^muster: n[12] cannot reach the agent on n[12] at .*: Connection timed out$' peers.out
+  labs=()
+  for cut in both_ways one_way from_peers; do
+    in_other_lab "$cut" >"$cut" 2>&1 3>&- &
+    labs+=($!)
+  done
+  wait "${labs[@]}"
+  tail both_ways one_way from_peers
+  grep -q "^muster: fence 2 cannot complete: n2, which has rank 1, is cut off or down; " both_ways
+  grep -qE '^muster: .*( n2,|agent on n2 )' one_way
+  grep -qE '^muster: n[12] cannot reach the agent on n[12] at 10.77.1.[23]:' from_peers
 }
 
 @test "a node without the plugstack line is named under either flag" {

@@ -190,6 +190,12 @@ TEST(verdict, a_silent_node_is_told_from_a_dead_agent) {
                        "ranks were waiting");
 }
 
+TEST(verdict, a_silent_node_that_nobody_waits_for_is_named_but_ends_nothing) {
+  Scene scene;
+  scene.step.hub().link_closed(1, core::Ledger::Loss::node_silent);
+  scene.expect_only_to_hear({"n1, which has ranks 2-3, is cut off or down"});
+}
+
 TEST(verdict, a_fetch_is_given_up_after_a_clean_exit_only_if_no_other_thread_could_publish) {
   Scene blocked;
   blocked.postures.fill(Posture::blocked);

@@ -1,0 +1,13 @@
+# ---- libFuzzer targets: `make fuzz`, in a build by clang with -fsanitize=fuzzer-no-link. ----
+
+EXTRA_PROGRAMS = fuzz
+fuzz_SOURCES = \
+  plugin/rendezvous.cpp \
+  src/doctor/files.cpp src/doctor/plugstack.cpp src/doctor/slurm_conf.cpp \
+  tests/fuzz/formats.cpp \
+  tests/fuzz/fuzz.cpp tests/fuzz/fuzz.hpp \
+  tests/fuzz/protocols.cpp
+fuzz_CPPFLAGS = $(AM_CPPFLAGS)
+fuzz_LDADD = libdialect.la libio.la libcore.la $(FOUNDATION)
+fuzz_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer
+CLEANFILES += fuzz

@@ -1,0 +1,82 @@
+// Parsers that stand alone.
+#include <unistd.h>
+
+#include "base/settings.hpp"
+#include "doctor/plugstack.hpp"
+#include "doctor/slurm_conf.hpp"
+#include "plugin/rendezvous.hpp"
+#include "store/table.hpp"
+#include "tests/fuzz/fuzz.hpp"
+#include "wire/local.hpp"
+#include "wire/pmix.hpp"
+#include "wire/seal.hpp"
+#include "wire/status.hpp"
+
+namespace muster::fuzz {
+namespace {
+
+Fd file_with(View bytes) {
+  Fd file = memory_file("fuzz", bytes.size());
+  write_all(file.get(), bytes);
+  return file;
+}
+
+// What decodes must encode to something that decodes to the same.
+template <class... Types>
+void round_trip(View input) {
+  const auto one = [&]<class Type>(const Type * /*tag*/) {
+    Bytes once;
+    if (attempt([&] { once = wire::encode(wire::decode<Type>(input)); })) return;
+    require(wire::encode(wire::decode<Type>(once)) == once);
+  };
+  (one(static_cast<const Types *>(nullptr)), ...);
+}
+
+TARGET(records) {
+  using namespace wire;
+  round_trip<launch::HubBrief, launch::AgentBrief, local::Hello, local::Welcome, local::Variables,
+             local::Membership, pmix::Brief, pmix::ToAgent, pmix::ToServer>(input);
+  const auto step = decode<status::Step>(input);
+  for (const status::Wait &wait : step.waits) {
+    require(describe_awaited(wait, step).find('\n') == Bytes::npos);
+  }
+}
+
+TARGET(seal) {
+  using wire::Seal;
+  Seal seal(Seal::Role::acceptor, Bytes(32, 's'), Bytes(Seal::kNonceSize, 'n'));
+  Bytes reply;
+  while (const size_t used = seal.open(input, reply)) input.remove_prefix(used);
+  require(!seal.trusted());
+}
+
+TARGET(settings) {
+  attempt([&] { plugin::Rendezvous::parse(input); });
+  Settings settings;
+  settings.apply(input, "the input");
+  Settings again;
+  require(!attempt([&] { again = Settings::from(settings.text()); }) && again == settings);
+}
+
+TARGET(table) {
+  const store::Table table(Mapping(file_with(input), Mapping::Access::read));
+  table.find({"", "key"});
+  for (size_t slot = 0; slot < table.slot_count(); ++slot) {
+    if (const auto record = table.at(slot)) table.find(record->key);
+  }
+  table.next_in("", 0);
+}
+
+// Without includes, which would have it read whatever files the fuzzer can name.
+TARGET(configuration) {
+  Bytes plain = lower(input);
+  std::erase_if(plain, [](char c) { return c < 'a' || c > 'z'; });
+  if (plain.find("include") != Bytes::npos) return;
+  const Fd file = file_with(input);
+  const std::string path = sprint("/proc/self/fd/{}", file.get());
+  doctor::Plugstack::read(path);
+  doctor::SlurmConf(path).value("PluginDir");
+}
+
+}  // namespace
+}  // namespace muster::fuzz

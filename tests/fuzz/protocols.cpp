@@ -1,0 +1,117 @@
+// Parsers together with the logic behind them, in a step of four ranks on two nodes.
+#include "core/hub.hpp"
+#include "dialect/native/native.hpp"
+#include "dialect/pmi/pmi1.hpp"
+#include "dialect/vw/span.hpp"
+#include "tests/fuzz/fuzz.hpp"
+
+namespace muster::fuzz {
+namespace {
+
+// Everything around the code under test. Messages go nowhere, and alarms wait for ring().
+class World : public core::Outside, public core::Launcher, public dialect::Client, public dialect::Caller {
+ public:
+  static wire::NodeEntry entry(NodeId node) {
+    return {sprint("n{}", node), RankSet::of(std::vector<Rank>{2 * node, 2 * node + 1}), 0, 4};
+  }
+
+  void ring() {
+    for (const auto &alarm : std::exchange(alarms_, {})) {
+      if (const auto action = alarm.lock()) (*action)();
+    }
+  }
+
+  void multicast(std::span<const NodeId> /*to*/, const core::Message & /*message*/) override {}
+  Time now() const override { return {}; }
+  Alarm after(Duration /*delay*/, std::function<void()> action) override {
+    struct Held : Scheduled {
+      std::shared_ptr<std::function<void()>> action;
+    };
+    auto held = std::make_unique<Held>();
+    held->action = std::make_shared<std::function<void()>>(std::move(action));
+    alarms_.emplace_back(held->action);
+    return held;
+  }
+
+  void say(const std::string & /*line*/) override {}
+  void end_step(int /*exit_code*/) override {}
+
+  Rank rank() const override { return 0; }
+  void send(View /*head*/, SharedBytes /*tail*/, Fd /*attached*/) override {}
+  void catch_up() override {}
+
+  void send(View /*bytes*/) override {}
+  void hang_up() override {}
+
+ private:
+  std::vector<std::weak_ptr<std::function<void()>>> alarms_;
+};
+
+// A node of its own has no other to wait for, so a rank's collectives get to their end.
+struct Solitary {
+  World world;
+  core::Node node{{"7.0", 0, 1, 1, {"n0", RankSet::below(1), 0, 1}}, {}, world};
+};
+
+void feed(dialect::Dialect &dialect, View input, World &world) {
+  while (const size_t used = input.empty() ? 0 : dialect.serve(input)) {
+    require(used <= input.size());
+    input.remove_prefix(used);
+    world.ring();
+  }
+}
+
+TARGET(native) {
+  Solitary alone;
+  const Bytes secret(32, 's');
+  dialect::Native native(alone.node, alone.world, secret);
+  feed(native, input, alone.world);
+}
+
+TARGET(pmi) {
+  Solitary alone;
+  dialect::pmi::Service service(alone.node);
+  dialect::pmi::Pmi1 pmi(service, alone.world);
+  feed(pmi, input, alone.world);
+}
+
+TARGET(vw) {
+  Solitary alone;
+  dialect::vw::Service service(alone.node, alone.world, "127.0.0.1");
+  dialect::vw::Span span(service, alone.world);
+  feed(span, input, alone.world);
+}
+
+// A peer has the step's secret, so what it says need only be survived: the daemons turn any
+// exception into a message.
+TARGET(hub) {
+  World world;
+  core::Hub hub(world, world, Settings::from("stats=on"));
+  for (const NodeId node : {0U, 1U}) {
+    hub.receive(node, wire::step::Join{node, 2, 4, World::entry(node), {"::1", 1}, "7.0"});
+  }
+  NodeId from = 0;
+  attempt([&] {
+    wire::for_each<core::Message>(input, [&](const core::Message &message) {
+      hub.receive(from++ % 2, message);
+      if (from % 2 == 0) world.ring();
+    });
+    world.ring();
+    hub.adjourn();
+  });
+}
+
+TARGET(agent) {
+  World world;
+  core::Node node({"7.0", 0, 2, 4, World::entry(0)}, {}, world);
+  for (const Rank rank : {0U, 1U}) node.fence(kWorld, rank, [](const core::Outcome &) {});
+  attempt([&] {
+    wire::for_each<core::Message>(input, [&](const core::Message &message) {
+      node.receive(1, message);
+      world.ring();
+    });
+  });
+}
+
+}  // namespace
+}  // namespace muster::fuzz

@@ -1,0 +1,50 @@
+"""seed.py FOLDER: writes the inputs that every fuzz target starts from."""
+
+import struct
+import sys
+from pathlib import Path
+
+PMI_2 = [
+    "fullinit;pmirank=0;threaded=FALSE",
+    "kvs-put;key=k;value=a;;b",
+    "kvs-fence",
+    "kvs-get;thrid=1;jobid=7.0;key=k",
+    "info-getjobattr;name=x;key=PMI_process_mapping",
+    "info-getnodeattr;thrid=2;key=k;wait=TRUE",
+    "info-putnodeattr;key=k;value=v",
+    "ring;ring-count=1;ring-left=a;ring-right=a",
+    "name-publish;thrid=3;name=n;port=p",
+    "abort;isworld=TRUE;msg=m",
+]
+TEXTS = [
+    "cmd=init pmi_version=1 pmi_subversion=1\ncmd=create_kvs\ncmd=put kvsname=7.0 key=k value=v w\n"
+    "cmd=barrier_in\ncmd=get kvsname=7.0 key=k\ncmd=getbyidx kvsname=7.0 idx=0\n"
+    "cmd=destroy_kvs kvsname=x\nmcmd=spawn\ntotspawns=1\nspawnssofar=1\nendcmd\ncmd=finalize\n",
+    "cmd=init pmi_version=2 pmi_subversion=0\n"
+    + "".join(f"{len(command) + 5:<6}cmd={command};" for command in PMI_2),
+    "fanout=4, warn = 2m timeout=1:30,on-failure=continue env=torch+vw ports=6000-6010 stats=on",
+    "1/4242/00ff/interface=ib*,eth0",
+    'PluginDir="/a:/b" ClusterName=c # note\nPlugStackConfig=/etc/%c\\\n.conf\n',
+    "optional /lib/spank_muster.so warn=1\nRequired muster\r\n",
+]
+
+
+def samples():
+    yield from (text.encode() for text in TEXTS)
+    yield struct.pack("<QQQH", 0, 1, 0, 4242)
+    for golden in (Path(__file__).parent.parent / "unit/golden").glob("*.hex"):
+        lines = [line.split()[1:] for line in golden.read_text().splitlines() if line[:1].isalpha()]
+        messages = [bytes.fromhex("".join(words)) for words in lines]
+        yield b"".join(messages)
+        for message in messages:
+            # The samples' group stands in for the world, which is the one that exists.
+            message = message.replace(bytes(range(8, 0, -1)), bytes(8))
+            yield message
+            yield struct.pack("<I", len(message)) + message
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1])
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, sample in enumerate(samples()):
+        (folder / str(number)).write_bytes(sample)

@@ -1,0 +1,54 @@
+#!/usr/bin/env bats
+# Past a limit: a clear refusal, and a store that is as it was. Out of resources: a message.
+# A sanitizer cannot run under a cap on memory.
+# bats file_tags=release
+# shellcheck disable=SC2016
+
+load local
+
+CASES=$TESTS/programs/limit_cases.py
+
+# capped ULIMIT_OPTIONS MUSTER_RUN_ARGUMENT...: the daemons inherit the cap.
+capped() { bounded bash -c "ulimit $1; exec muster run \"\$@\"" - "${@:2}"; }
+
+# survives MEGABYTES SCRIPT: prints what the script does, and then a value from before it.
+survives() {
+  capped "-v $(($1 * 1024))" sh -c "muster put early intact; muster fence; $2; muster get early"
+}
+
+# fill PREFIX COUNT: a script that puts values of 16 MiB, up to the first refusal.
+fill() { echo "for n in \$(seq $2); do head -c 16777216 /dev/zero | muster put $1\$n || break; done"; }
+
+@test "a key, a frame, a connection or a wait too many" {
+  gives 0 "$(lines_of intact "muster: a key of 4097 bytes is over the limit of 4096")" \
+    survives 200 'muster put "$(printf %04097d 0)" v'
+  gives 0 "$(lines_of intact "a message of 4294967295 bytes is over the limit of 16842752")" \
+    survives 200 "$CASES frame"
+  gives 0 "$(lines_of intact "rank 0 already has 512 connections to its agent, which is the limit")" \
+    survives 200 "$CASES connections"
+  gives 0 "$(lines_of intact "rank 0 already waits for 1024 node attributes")" \
+    survives 200 "$CASES waits"
+}
+
+@test "more puts than may wait for a fence" {
+  run -0 survives 700 "$(fill k 40)"
+  expect_text "bytes since the last fence, and the limit is 536870912; fence first"
+  expect_text intact
+}
+
+@test "a rank that never reads its replies stalls no other, and costs a bounded amount" {
+  gives 0 "$(lines_of choked served)" capped "-v 200000" -n 2 sh -c '
+    if [ $MUSTER_RANK = 0 ]; then "$0" deaf; muster publish choked served; muster fence
+    else muster fetch choked; muster fence; fi' "$CASES"
+}
+
+@test "an agent that runs out of memory says so" {
+  run capped "-v 150000" -n 2 --nodes 2 sh -c "$(fill k 20); muster fence"
+  expect "a failure" test "$status" -eq 1
+  expect_text "out of memory"
+}
+
+@test "an agent that runs out of descriptors says so" {
+  run -1 capped "-n 64" sh -c 'for n in $(seq 70); do muster fetch k 2>/dev/null & done; wait'
+  expect_text "failed: cannot accept a connection: Too many open files"
+}

@@ -1,0 +1,54 @@
+# shellcheck shell=bash
+# For ./dev: the parts of the tests that take as long as they are given.
+
+top=${top:?}
+
+# fuzz_one TARGET SECONDS: a finding is left in build/sanitize/findings.
+fuzz_one() {
+  local corpus=$top/build/sanitize/corpus/$1
+  python3 tests/fuzz/seed.py "$corpus"
+  mkdir -p build/sanitize/findings
+  MUSTER_FUZZ_TARGET=$1 build/sanitize/fuzz -max_total_time="$2" -max_len=4096 -timeout=20 \
+    -artifact_prefix="build/sanitize/findings/$1-" "$corpus" 2>"$corpus.log" || {
+    tail -n 60 "$corpus.log"
+    return 1
+  }
+  echo "# $1: $(tail -n 1 "$corpus.log")"
+}
+
+part_fuzz() {
+  local target
+  build sanitize fuzz
+  for target in ${FUZZ_TARGETS:-$(build/sanitize/fuzz)}; do
+    run_bats fuzz as_tap "$target" fuzz_one "$target" "${FUZZ_SECONDS:-2}" || true
+  done
+}
+
+part_simulation() {
+  build release unit-tests
+  run_bats simulation as_tap "${SCHEDULES:=100000} schedules" env CK_RUN_SUITE=simulation \
+    CK_TIMEOUT_MULTIPLIER=1000 MUSTER_TEST_SCHEDULES="$SCHEDULES" build/release/unit-tests
+}
+
+# The library's threads, and the PMIx server's, which ./dev's other builds do not watch.
+part_threads() {
+  build threads
+  build_programs threads native pmix_cases
+  run_bats threads env PREFIX="$top/build/threads/prefix" PROGRAMS="$top/build/threads/programs" \
+    bats --tap --filter-tags threads tests/local
+}
+
+part_soak() {
+  lab_or_skip soak || return 0
+  build release
+  build_programs release bench
+  run_bats soak in_lab release 4 python3 "$top/tests/soak/soak.py" "${STEPS:-500}" "${SEED:-0}"
+}
+
+faults() {
+  need_lab
+  install_packages "${test_packages[@]:?}"
+  build release
+  build_programs release bench mpi
+  in_lab release 4 "${as_user[@]:?}" python3 "$top/tests/bench/faults.py"
+}
