@@ -2,7 +2,7 @@ muster(1)
 
 # NAME
 
-muster - run ranks without Slurm, and share keys between ranks from a shell
+muster - run ranks without Slurm, share keys from a shell, and check a cluster
 
 # SYNOPSIS
 
@@ -13,11 +13,15 @@ muster - run ranks without Slurm, and share keys between ranks from a shell
 *muster publish* _key_ [_value_]++
 *muster fetch* [*-r*] [*-t* _time_] _key_++
 *muster exec* _program_ [_argument_...]++
-*muster check*
+*muster check*++
+*muster bench* [_option_...]++
+*muster status* [_job_[._step_]] [*--json*] [*--watch*]++
+*muster doctor* [_option_...]
 
 # COMMANDS
 
-All but *run* work only inside a task of *srun --mpi=muster* or *muster run*.
+All but *run*, *status* and *doctor* work only inside a task of
+*srun --mpi=muster* or *muster run*.
 
 *run*
 	Run _program_ as several ranks on this machine. Signals are passed on to
@@ -45,6 +49,18 @@ All but *run* work only inside a task of *srun --mpi=muster* or *muster run*.
 *check*
 	Print the layout, and try the store, the collectives and PMI. Every task
 	must run it; rank 0 reports.
+
+*bench*
+	Time allreduce and fence. Every task must run it; rank 0 reports.
+
+*status*
+	Show what the ranks of a running step wait for.
+
+*doctor*
+	Check the installation on this host, and say how to mend it: the daemons,
+	PMIx, NCCL, limits, _slurm.conf_, _plugstack.conf_ and both plugins. It
+	changes nothing, and needs no privilege. *SLURM_CONF* names the
+	configuration, as for Slurm's own commands.
 
 # OPTIONS
 
@@ -76,9 +92,33 @@ All but *run* work only inside a task of *srun --mpi=muster* or *muster run*.
 *-t*, *--timeout* _time_
 	For *fetch*: give up after this long, such as 30s or 2m.
 
+## status
+
+*--json*
+	Print JSON.
+
+*--watch*
+	Keep showing it.
+
+## doctor
+
+*-N*, *--nodes* _count_
+	Also run *muster check* through srun, on this many nodes.
+
+*-w*, *--nodelist* _nodes_
+	The same, on these nodes.
+
+*-p*, *--partition* _name_
+	The partition for that step. Other choices come from srun's own variables,
+	such as *SLURM_ACCOUNT*, or from an enclosing *salloc*.
+
+*-t*, *--timeout* _time_
+	How long each of its two steps may queue and run. Default: 1m.
+
 # EXIT STATUS
 
-0 on success, 1 on failure, and 2 for a usage error.
+0 on success, 1 on failure, and 2 for a usage error. *doctor* exits with 1 if it
+finds a problem, and with 0 if it has only warnings.
 
 *run* exits with the highest exit code of its ranks, counting a signal as 128
 plus its number; if muster ends the step, as after an abort, it exits with that
@@ -88,6 +128,7 @@ code instead. *run* and *exec* exit with 127 if _program_ is not found, and with
 # EXAMPLES
 
 ```
+muster doctor --nodes 2
 srun --mpi=muster -N4 -n16 muster check
 muster run -n 4 --nodes 2 ./program
 muster run -n 2 sh -c 'muster put k$MUSTER_RANK $$; muster fence; muster get k0'

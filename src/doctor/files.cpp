@@ -19,12 +19,14 @@ struct stat status_of(const std::string &path) {
 
 }  // namespace
 
-bool exists(const std::string &path) { return ::access(path.c_str(), F_OK) == 0 || errno == EACCES; }
+bool exists(const std::string &path) {
+  return ::access(path.c_str(), F_OK) == 0 || errno == EACCES;
+}
 
 Bytes read_file(const std::string &path) {
   const Fd file =
       Fd::checked(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK), "read " + path);
-  if (path != "/dev/null" && !S_ISREG(status_of(path).st_mode)) {
+  if (!S_ISREG(status_of(path).st_mode) && path != "/dev/null") {
     fail(MUSTER_ERR_ARGUMENT, "{} is not a file", path);
   }
   return read_all(file.get());

@@ -92,7 +92,8 @@ bool check_spank_file(Report &report, const Site &site, const Plugstack::Line &l
   }
   if (!exists(path)) {
     const std::string ours = our_plugin("spank_muster.so");
-    report.problem(kSpank, sprint("there is no {}{}", line.plugin, path.empty() ? " in PluginDir" : ""),
+    report.problem(kSpank,
+                   sprint("there is no {}{}", line.plugin, path.empty() ? " in PluginDir" : ""),
                    exists(ours) ? sprint("write {} in {}", ours, line.place)
                                 : "install muster's plugins, or rebuild it --with-slurm");
     return false;
@@ -117,9 +118,9 @@ bool srun_loads_plugin(Report &report) {
     report.ok(kSpank, "srun loads the plugin");
     return true;
   }
-  report.problem(kSpank,
-                 "srun does not load the plugin" + (help.succeeded() ? "" : ":\n" + help.complaint()),
-                 "`srun -vv true` says why; every `required` plugin must load too");
+  report.problem(
+      kSpank, "srun does not load the plugin" + (help.succeeded() ? "" : ":\n" + help.complaint()),
+      "`srun -vv true` says why; every `required` plugin must load too");
   return false;
 }
 
@@ -131,25 +132,27 @@ bool check_spank_plugin(Report &report, const Site &site) {
   return site.release && srun_loads_plugin(report);
 }
 
-// slurmd loads MPI plugins only as it reads its configuration, and cannot be asked which it has. So
-// this goes by when the controller did.
+// slurmd loads MPI plugins only as it starts or is reconfigured, and cannot be asked which it has.
 bool daemons_have_loaded(Report &report, const Site &site, const std::string &path) {
-  if (!site.controller) return false;
-  if (split(site.controller->plugin_dir, ":") != split(site.plugin_dir, ":")) {
-    report.problem(kMpi,
-                   sprint("the controller still runs with PluginDir={}", site.controller->plugin_dir),
+  // From this release on, a reconfigure starts slurmd anew. Before, it leaves no time behind.
+  constexpr Release kRestartsToReconfigure{23 << 16 | 11 << 8};
+  if (site.running_plugin_dir.empty()) return false;
+  if (split(site.running_plugin_dir, ":") != split(site.plugin_dir, ":")) {
+    report.problem(kMpi, "the controller still runs with PluginDir=" + site.running_plugin_dir,
                    "give every host the same slurm.conf, then restart slurmctld and every slurmd");
     return false;
   }
-  if (site.controller->configured_at && changed_at(path) > *site.controller->configured_at) {
-    report.warning(kMpi,
-                   sprint("{} was installed after Slurm last read its configuration; on a node "
-                          "where that is so, steps hang",
-                          path),
-                   "scontrol reconfigure");
-    return false;
+  const std::vector<std::string> nodes = nodes_started_before(changed_at(path));
+  if (nodes.empty()) return true;
+  const std::string finding = sprint("the plugin is newer than slurmd on {}, such as {}",
+                                     counted(nodes.size(), "node"), nodes.front());
+  if (site.release->number < kRestartsToReconfigure.number && has_been_reconfigured()) {
+    report.note(kMpi, finding + "; fine if the last `scontrol reconfigure` came after it");
+    return true;
   }
-  return true;
+  report.warning(kMpi, finding + "; steps hang where slurmd has not loaded it",
+                 "scontrol reconfigure");
+  return false;
 }
 
 bool check_mpi_plugin(Report &report, const Site &site) {

@@ -16,23 +16,16 @@ class Shown {
   explicit Shown(std::string text = "") : text_(std::move(text)) {}
 
   std::string value(View name) const {
-    const View rest = after(std::string(name) + " ");
-    const View value = trim(rest.substr(rest.find('=') + 1));
-    return value == "(null)" ? "" : std::string(value);
-  }
-
-  std::optional<int64_t> time() const {
-    return parse_number<int64_t>(after("Configuration data as of "));
+    for (const View line : lines_of(text_)) {
+      const size_t equals = line.find('=');
+      if (equals != View::npos && trim(line.substr(0, equals)) == name) {
+        return std::string(trim(line.substr(equals + 1)));
+      }
+    }
+    return "";
   }
 
  private:
-  View after(View start) const {
-    for (const View line : lines_of(text_)) {
-      if (line.starts_with(start)) return line.substr(start.size());
-    }
-    return {};
-  }
-
   std::string text_;
 };
 
@@ -67,16 +60,24 @@ bool read_slurm_conf(Report &report, const std::string &path, Site &site) {
 }
 
 Shown ask_controller(Report &report, Site &site) {
-  const Outcome outcome = run({"env", "SLURM_TIME_FORMAT=%s", "scontrol", "show", "config"});
+  const Outcome outcome = run({"scontrol", "show", "config"});
   if (!outcome.succeeded()) {
     report.warning("controller", "cannot ask it what it runs with:\n" + outcome.complaint(),
                    "start slurmctld, or see `scontrol ping`");
     return Shown();
   }
   Shown shown(outcome.output);
-  site.controller = {shown.value("PluginDir"), shown.time()};
+  site.running_plugin_dir = shown.value("PluginDir");
   report.ok("controller", "Slurm " + shown.value("SLURM_VERSION"));
   return shown;
+}
+
+// In a line of words such as NodeName=n1.
+View field(View line, View name) {
+  for (const View word : split(line, " ")) {
+    if (word.starts_with(name)) return word.substr(name.size());
+  }
+  return {};
 }
 
 }  // namespace
@@ -112,8 +113,25 @@ std::optional<Site> Site::survey(Report &report) {
       return std::nullopt;
     }
   }
-  site.plugin_dir = first_set(site.plugin_dir, shown.value("PluginDir"));
+  site.plugin_dir = first_set(site.plugin_dir, site.running_plugin_dir);
   return site;
+}
+
+std::vector<std::string> nodes_started_before(int64_t time) {
+  const Outcome nodes = run({"env", "SLURM_TIME_FORMAT=%s", "scontrol", "-o", "show", "nodes"});
+  std::vector<std::string> names;
+  for (const View line : lines_of(nodes.output)) {
+    const View state = field(line, "State=");
+    if (state.find("DOWN") != View::npos || state.find("NOT_RESPONDING") != View::npos) continue;
+    if (parse_number<int64_t>(field(line, "SlurmdStartTime=")).value_or(time) < time) {
+      names.emplace_back(field(line, "NodeName="));
+    }
+  }
+  return names;
+}
+
+bool has_been_reconfigured() {
+  return run({"sdiag"}).output.find("REQUEST_RECONFIGURE") != View::npos;
 }
 
 }  // namespace muster::doctor

@@ -15,15 +15,17 @@ struct Site {
   std::string plugin_dir;
   std::string mpi_default;
 
-  struct Controller {
-    std::string plugin_dir;
-    // When it last read its configuration, in seconds since 1970.
-    std::optional<int64_t> configured_at;
-  };
-  std::optional<Controller> controller;
+  // What the controller runs with, which may be older than the file.
+  std::string running_plugin_dir;
 
   // Reports what keeps it from learning more. Nothing if there is no Slurm to go on with.
   static std::optional<Site> survey(Report &report);
 };
+
+// The working nodes whose slurmd has run since before `time`, in seconds since 1970.
+std::vector<std::string> nodes_started_before(int64_t time);
+
+// Since the controller started.
+bool has_been_reconfigured();
 
 }  // namespace muster::doctor

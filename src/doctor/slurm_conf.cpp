@@ -1,7 +1,5 @@
 #include "doctor/slurm_conf.hpp"
 
-#include <utility>
-
 #include "base/failure.hpp"
 #include "doctor/files.hpp"
 
@@ -32,14 +30,10 @@ std::vector<std::string> logical_lines(View text) {
   return lines;
 }
 
-// Takes the value from the front of `rest`.
-View take_value(View &rest) {
-  rest = trim(rest);
-  const size_t closing = rest.starts_with('"') ? rest.find('"', 1) : View::npos;
-  const bool quoted = closing != View::npos;
-  const View word = rest.substr(0, quoted ? closing + 1 : rest.find_first_of(kBlanks));
-  rest.remove_prefix(word.size());
-  return quoted ? word.substr(1, word.size() - 2) : word;
+View first_value(View text) {
+  const size_t closing = text.starts_with('"') ? text.find('"', 1) : View::npos;
+  return closing == View::npos ? text.substr(0, text.find_first_of(kBlanks))
+                               : text.substr(1, closing - 1);
 }
 
 }  // namespace
@@ -55,19 +49,18 @@ void SlurmConf::read(const std::string &path, unsigned depth) {
   for (const std::string &line : logical_lines(read_file(path))) {
     const std::vector<View> words = split(line, kBlanks);
     if (words.size() < 2 || lower(words[0]) != "include") {
-      read_pairs(line);
+      read_pair(line);
     } else if (words[1].find('*') == View::npos) {  // Slurm expands no wildcard here
       read(beside(path, with_cluster_name(std::string(words[1]))), depth + 1);
     }
   }
 }
 
-void SlurmConf::read_pairs(View line) {
-  for (size_t equals = 0; (equals = line.find('=')) != View::npos;) {
-    const std::string name = lower(trim(line.substr(0, equals)));
-    line.remove_prefix(equals + 1);
-    values_[name] = take_value(line);
-  }
+// Any further pairs on the line describe a node or a partition.
+void SlurmConf::read_pair(View line) {
+  const size_t equals = line.find('=');
+  if (equals == View::npos) return;
+  values_[lower(trim(line.substr(0, equals)))] = first_value(trim(line.substr(equals + 1)));
 }
 
 std::string SlurmConf::with_cluster_name(std::string path) const {

@@ -1,5 +1,5 @@
-// slurm.conf, read as Slurm reads it: names in any case, several to a line, quotes, comments,
-// escapes, continued lines and includes. Whether it is valid is for Slurm to say.
+// slurm.conf, read as Slurm reads it: names in any case, quotes, comments, escapes, continued
+// lines and includes. Whether it is valid is for Slurm to say.
 #pragma once
 
 #include <map>
@@ -18,7 +18,7 @@ class SlurmConf {
 
  private:
   void read(const std::string &path, unsigned depth);
-  void read_pairs(View line);
+  void read_pair(View line);
   std::string with_cluster_name(std::string path) const;
 
   std::map<std::string, std::string> values_;

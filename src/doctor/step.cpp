@@ -60,7 +60,7 @@ void check_step(Report &report, const StepOptions &options, bool with_mpi_plugin
   if (with_mpi_plugin) {
     try_step(report, options, true);
   } else {
-    report.note("step", "srun --mpi=muster was not tried, because of the warning above");
+    report.note("step", "srun --mpi=muster was not tried, because of a warning above");
   }
 }
 

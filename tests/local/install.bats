@@ -64,6 +64,79 @@ C
   gives 0 "$(pkg-config --modversion muster)" env LD_LIBRARY_PATH="$PREFIX/lib" ./program
 }
 
+@test "CMake finds the library, wherever it has been copied to, and minds its version" {
+  mkdir moved && cp -a "$PREFIX"/{include,lib} moved
+  echo '#include <muster/muster.h>
+    int puts(const char *); int main(void) { return puts(muster_version()) < 0; }' >program.c
+  cat >CMakeLists.txt <<'CMAKE'
+cmake_minimum_required(VERSION 3.19)
+project(program C)
+foreach(unserved 999 0.0.1...0.0.2)
+  find_package(muster ${unserved} QUIET)
+  if(muster_FOUND)
+    message(FATAL_ERROR "took ${muster_VERSION} for ${unserved}")
+  endif()
+endforeach()
+find_package(muster 0.1 REQUIRED)
+add_executable(program program.c)
+target_link_libraries(program muster::muster)
+CMAKE
+  run -0 cmake -B out -DCMAKE_PREFIX_PATH="$PWD/moved"
+  run -0 cmake --build out --verbose
+  expect_text "$PWD/moved/include"
+  expect_text "$PWD/moved/lib/libmuster.so"
+  gives 0 "$(muster --version | cut -d ' ' -f 2)" out/program
+}
+
+# offers WORD...: what bash would offer for the last word.
+offers() {
+  # shellcheck source=packaging/completion/muster
+  source "$PREFIX/share/bash-completion/completions/muster"
+  COMP_WORDS=(muster "$@") COMP_CWORD=$#
+  _muster muster "${*: -1}"
+  echo "${COMPREPLY[@]}"
+}
+
+@test "completion offers commands, options, choices and programs" {
+  gives 0 "fence fetch" offers fe
+  gives 0 "--help --version" offers -
+  gives 0 "--help --raw --timeout" offers fetch key --
+  gives 0 "--nodes --nodelist" offers doctor --nod
+  gives 0 "--distribution" offers run -n 2 --muster = warn = 1m --d
+  gives 0 "block cyclic" offers run -m ""
+  gives 0 "cyclic" offers run --distribution = c
+  gives 0 "" offers run -n ""
+  gives 0 "" offers run -n 2 sh --
+  gives 0 "" offers absent --x
+  run offers run -n 2 muste
+  expect_text muster
+}
+
+@test "completion and muster(1) have every command and option that --help has" {
+  expect_in() { contains "$1" "$2" || { echo "$3 lacks $2" && false; }; }
+  read -ra commands < <(offers "")
+  ((${#commands[@]} >= 10))
+  manual=$(<"$top/doc/man/muster.1.scd")
+  for command in "${commands[@]}"; do
+    expect_in "$manual" "*muster $command*" "muster(1)"
+    for option in $(muster "$command" --help | grep -oP '^  (-\w,)?\K--[\w-]+'); do
+      expect_in "$manual" "*$option*" "muster(1)"
+      expect_in "$(offers "$command" --)" "$option" completion
+    done
+  done
+}
+
+@test "the tarball has every file of the repository, and nothing that was built" {
+  run -0 make -C "$PREFIX/.." distdir distdir="$PWD/dist"
+  find dist ! -type d -printf '%P\n' | sort >shipped
+  # In a tarball there is no repository to compare with.
+  if [ -e "$top/.git" ]; then
+    git -C "$top" -c safe.directory='*' ls-files ':!*/.gitkeep' | sort >tracked
+    gives 0 "" comm -13 shipped tracked
+  fi
+  gives 1 "" grep -E '\.(o|lo|Po|Plo|pyc|[137])$|/\.(deps|libs|dirstamp)' shipped
+}
+
 @test "make install writes only under the prefix, and make uninstall takes it all back" {
   run -0 make -C "$PREFIX/.." install DESTDIR="$PWD/stage"
   [ -x "stage$PREFIX/bin/muster" ]
@@ -83,7 +156,8 @@ C
   may_use src/collective base wire store client
   may_use src/nccl base wire store client
   may_use src/api base wire store client collective nccl
-  may_use src/cli base wire store client collective launch nccl
+  may_use src/doctor base launch nccl
+  may_use src/cli base wire store client collective launch nccl doctor
   may_use src/dialect base wire store core io
   may_use src/hub base wire store core io launch
   may_use src/agent base wire store core io launch dialect

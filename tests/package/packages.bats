@@ -83,7 +83,7 @@ in_site_lab() {
   run -0 in_site_lab steps
   expect_text "0 problems, 0 warnings"
   expect_text "sum of [1, rank, rank^2]: [4, 6, 14]"
-  expect_text "MPIHELLO"
+  expect_text "4 ranks on 2 nodes; their numbers sum to 6"
 }
 
 @test "removing them leaves no file, and Slurm runs on though the line is still there" {

@@ -1,0 +1,60 @@
+#!/usr/bin/env bats
+# `muster doctor` where there is no Slurm to ask: this host, and files that would upset a reader.
+# shellcheck disable=SC2016
+
+load local
+
+# Slurm's commands are not in this PATH.
+doctor() {
+  mkdir -p bin && ln -sf "$(command -v env)" bin
+  bounded env PATH="$PWD/bin" "$PREFIX/bin/muster" doctor "$@"
+}
+
+# with_plugstack LINE...
+with_plugstack() {
+  : >slurm.conf
+  lines_of "$@" >plugstack.conf
+  SLURM_CONF=$PWD/slurm.conf doctor
+}
+
+@test "without Slurm there is nothing to mend" {
+  run -0 doctor
+  expect_text "without Slurm, use \`muster run\`"
+  expect_text "0 problems"
+}
+
+@test "it warns of a low limit, of NCCL_COMM_ID and of a wrong MUSTER_NCCL_LIBRARY" {
+  low() { ulimit -n 256 && NCCL_COMM_ID=127.0.0.1:1 MUSTER_NCCL_LIBRARY=libm.so.6 doctor; }
+  run -0 low
+  expect_text "warning  open files      the hard limit is 256;"
+  expect_text "warning  NCCL            NCCL_COMM_ID is set"
+  expect_text 'warning  NCCL            "libm.so.6" is not NCCL'
+}
+
+@test "files that include themselves, or are not files" {
+  run -1 with_plugstack "include *.conf"
+  expect_text "plugstack.conf includes itself"
+  run -1 with_plugstack "include bin"
+  expect_text "bin is not a file"
+  echo "Include slurm.conf" >slurm.conf
+  SLURM_CONF=slurm.conf run -1 doctor
+  expect_text "slurm.conf includes itself"
+}
+
+@test "a plugin that is cut short, or is none" {
+  for size in 0 70 5000 99999999; do
+    head -c "$size" "$PREFIX/lib/libmuster.so" >spank_muster.so
+    run -1 with_plugstack "optional $PWD/spank_muster.so"
+    expect_text "spank_muster.so is damaged, or is no Slurm plugin"
+  done
+}
+
+@test "a line's control characters are shown, not obeyed" {
+  run -1 with_plugstack $'optional \e[2J/spank_muster.so\r'
+  expect_text 'Slurm misreads "optional \x1b[2J/spank_muster.so\x0d"'
+}
+
+@test "bad options" {
+  gives 2 'muster: --timeout: "soon" is not a time such as 30s or 2m; try `muster --help`' doctor -t soon
+  run -2 doctor --nodes 0
+}
