@@ -11,6 +11,7 @@ namespace {
 using Words = std::vector<View>;
 
 constexpr View kByteOrderMark = "\xef\xbb\xbf";
+constexpr const char *kUnixEnds = "save the file with Unix line ends";
 
 std::vector<std::string> matches(const std::string &pattern) {
   glob_t found{};
@@ -27,7 +28,7 @@ std::string remedy_for(const Words &words) {
     return "start the line with `optional`, `required` or `include`, in lower case, and a space";
   }
   if (words.size() < 2) return "put the path on the same line";
-  if (words[1].ends_with('\r')) return "save the file with Unix line ends";
+  if (words[1].ends_with('\r')) return kUnixEnds;
   if (words.back() == "\\") return "put it all on one line";
   if (words[1].find_first_of("\"'") != View::npos) return "write the path without quotes";
   if (words[0] != "include" && words[1].ends_with("mpi_muster.so")) {
@@ -44,6 +45,9 @@ void read_into(Plugstack &stack, const std::string &path, unsigned depth) {
   const Bytes text = read_file(path);
   if (text.find('\0') != View::npos) {
     stack.slips.push_back({sprint("{} is not plain text", path), "save it as UTF-8"});
+  } else if (trim(text).find('\r') != View::npos && trim(text).find('\n') == View::npos) {
+    stack.slips.push_back({sprint("to Slurm, {} is one long line", path), kUnixEnds});
+    return;
   }
   size_t number = 0;
   for (const View whole : lines_of(text)) {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # `muster doctor`, as an ordinary user with a copy of the lab's configuration to spoil.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2317
 
 load ../helpers
 
@@ -74,6 +74,7 @@ optional $spank
   }
   echo "optional $spank" >muster.conf
   refused "optional $spank\r" "save the file with Unix line ends"
+  refused "# ours\roptional $spank\r" "save the file with Unix line ends"
   refused "include muster.conf\r" "save the file with Unix line ends"
   refused "\xef\xbb\xbfoptional $spank" "save the file without a byte order mark"
   refused "Optional $spank" 'start the line with `optional`'

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # `muster doctor` where there is no Slurm to ask: this host, and files that would upset a reader.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2119,SC2120
 
 load local
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # From a fresh clone to a running job, by each road. `./dev test package` makes the clone and a minimal
 # Debian with Slurm. The tests run in order, and later ones use what earlier ones made.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2317
 
 top=$(realpath "$BATS_TEST_DIRNAME/../..")
 clone=$top/build/clone
