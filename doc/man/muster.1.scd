@@ -54,7 +54,8 @@ All but *run*, *status* and *doctor* work only inside a task of
 	Time allreduce and fence. Every task must run it; rank 0 reports.
 
 *status*
-	Show what the ranks of a running step wait for.
+	Show what the ranks of a running step wait for. With no _job_, show all of
+	your steps.
 
 *doctor*
 	Check the installation on this host, and say how to mend it: the daemons,
@@ -92,13 +93,27 @@ All but *run*, *status* and *doctor* work only inside a task of
 *-t*, *--timeout* _time_
 	For *fetch*: give up after this long, such as 30s or 2m.
 
+## bench
+
+*-s*, *--sizes* _size_,...
+	The bytes to reduce, such as 8,64K,1MiB. Default: nine sizes from 8 to 64M.
+
+*-a*, *--algorithms* _name_,...
+	Any of *auto*, *doubling*, *tree* and *ring*. Default: *auto*.
+
+*-r*, *--repetitions* _count_
+	For each row. Default: 101, and 9 from 1 MiB up.
+
+*--json*
+	Print JSON in place of a table.
+
 ## status
 
 *--json*
-	Print JSON.
+	Print one line of JSON.
 
-*--watch*
-	Keep showing it.
+*-w*, *--watch*
+	Ask again and again, until no step is left.
 
 ## doctor
 

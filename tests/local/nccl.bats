@@ -5,6 +5,7 @@
 load local
 
 comm=$PROGRAMS/nccl_comm
+export CUDA_VISIBLE_DEVICES=0,1,2,3
 
 # Each rank's GPU, in rank order.
 gpus_of() { "$@" | sort -n | sed -E 's/.*GPU (.),.*/\1/' | paste -sd ' '; }
