@@ -18,7 +18,7 @@ setup() {
 }
 
 # at_site SCRIPT: in the root, which sees nothing of the checkout.
-at_site() { apart 'enter_root "$1"; timeout --signal=KILL 300 bash -ec "$2"' "$root" "$1"; }
+at_site() { apart 'enter_root "$1"; unset "${!MUSTER_@}"; timeout --signal=KILL 300 bash -ec "$2"' "$root" "$1"; }
 
 # in_site_lab FUNCTION: on a Slurm of two nodes there.
 in_site_lab() {
