@@ -39,7 +39,8 @@ uint32_t ranks_per_id() {
   if (text == nullptr || *text == '\0') return kDefault;
   const uint32_t count = parse_number<uint32_t>(trim(text)).value_or(0);
   if (count == 0) {
-    fail(MUSTER_ERR_ARGUMENT, "MUSTER_NCCL_RANKS_PER_ID is {}, not a number from 1 up", quote(text));
+    fail(MUSTER_ERR_ARGUMENT, "MUSTER_NCCL_RANKS_PER_ID is {}, not a number from 1 up",
+         quote(text));
   }
   return count;
 }
@@ -75,7 +76,8 @@ std::unique_ptr<client::Vigil> keep_vigil(const Group &group) {
   if (!contact) return nullptr;
   std::vector<Rank> members(group.size());
   for (uint32_t rank = 0; rank < group.size(); ++rank) members[rank] = group.world_rank(rank);
-  return std::make_unique<client::Vigil>(*contact, wire::Subject{"NCCL init", RankSet::of(members)});
+  return std::make_unique<client::Vigil>(*contact,
+                                         wire::Subject{"NCCL init", RankSet::of(members)});
 }
 
 // NCCL waits for ever for a rank that has ended, or whose own init has failed. So the ranks confer:

@@ -9,11 +9,12 @@
  *
  * With -DBEFORE_SCALABLE it is an NCCL older than 2.23.
  */
+#include "nccl_stand_in.h"
+
 #include <dlfcn.h>
 #include <signal.h>
 
 #include "nccl_check_in.h"
-#include "nccl_stand_in.h"
 
 static void give_up(void) {}
 
