@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # From a fresh clone to a running job, by each road. `./dev test package` makes the clone and a minimal
 # Debian with Slurm. The tests run in order, and later ones use what earlier ones made.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2317
 
 top=$(realpath "$BATS_TEST_DIRNAME/../..")
 clone=$top/build/clone
@@ -18,7 +18,7 @@ setup() {
 }
 
 # at_site SCRIPT: in the root, which sees nothing of the checkout.
-at_site() { apart 'enter_root "$1"; timeout --signal=KILL 300 bash -ec "$2"' "$root" "$1"; }
+at_site() { apart 'enter_root "$1"; unset "${!MUSTER_@}"; timeout --signal=KILL 300 bash -ec "$2"' "$root" "$1"; }
 
 # in_site_lab FUNCTION: on a Slurm of two nodes there.
 in_site_lab() {
@@ -83,7 +83,7 @@ in_site_lab() {
   run -0 in_site_lab steps
   expect_text "0 problems, 0 warnings"
   expect_text "sum of [1, rank, rank^2]: [4, 6, 14]"
-  expect_text "MPIHELLO"
+  expect_text "4 ranks on 2 nodes; their numbers sum to 6"
 }
 
 @test "removing them leaves no file, and Slurm runs on though the line is still there" {
