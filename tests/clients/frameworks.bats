@@ -6,6 +6,8 @@ load ../helpers
 
 export CLIENTS=$TESTS/../build/clients EXAMPLES=$TESTS/../doc/examples PATIENCE=200
 export OMP_NUM_THREADS=1
+# Unbuffered, a line and its end are two writes, between which another rank's can come.
+unset PYTHONUNBUFFERED
 
 setup() { cd "$(as_user mktemp -d -p "$LAB/work")" || return; }
 
@@ -21,7 +23,7 @@ reports() {
 @test "PyTorch: DDP and new_group, where rank 0 is not on the first node" {
   export SLURM_HOSTFILE=$PWD/hostfile
   lines_of n2 n1 n1 >"$SLURM_HOSTFILE"
-  reports "$(lines_of "rank "{0,1,2}" of 3: weight 3.00, group sum 2" | sed '2s/2$/1/')" \
+  reports "$(printf 'rank %s of 3: weight 3.00, group sum %s\n' 0 2 1 1 2 2)" \
     msrun -n3 -m arbitrary "$CLIENTS/torch/bin/python" "$EXAMPLES/torch_ddp.py"
 }
 

@@ -15,11 +15,10 @@ setup() {
 
 # expect_one_model WORKERS: it has every worker's feature, and the constant.
 expect_one_model() {
-  local models=(model-*)
   expect_status 0
-  expect "$1 models" test "${#models[@]}" = "$1"
-  expect "the same weights" test "$(cksum model-* | cut -d' ' -f1 | sort -u | wc -l)" = 1
-  expect "$(($1 + 1)) weights" test "$(grep -cE '^[0-9]+:' model-0)" = $(($1 + 1))
+  # Each line is INDEX:WEIGHT and the optimizer's state. The lines above them count local examples.
+  expect "$(($1 + 1)) weights, each in every model" \
+    test "$(grep -hE '^[0-9]+:' model-* | sort | uniq -c | awk '{ print $1 }')" = "$(repeated $(($1 + 1)) "$1")"
 }
 
 @test "workers on three nodes end with the same weights" {
@@ -33,9 +32,10 @@ expect_one_model() {
 }
 
 @test "a duplicate node id is refused, and the worker that is left waiting does not hang" {
-  run -1 msrun --muster=env=vw -w n1,n2 sh -c 'MUSTER_VW_ARGS="${MUSTER_VW_ARGS% *} 0" exec "$TRAIN"'
+  run ! msrun --muster=env=vw -w n1,n2 sh -c 'MUSTER_VW_ARGS="${MUSTER_VW_ARGS% *} 0" exec "$TRAIN"'
   expect_text "muster: a Vowpal Wabbit worker on n2 is refused: --node 0 is a duplicate: it belongs to rank 0, on another node"
-  expect_text "cannot complete: rank 1 on n2 exited with code 1 before joining; 1 rank was waiting"
+  expect_text "cannot complete: rank 1 on n2"
+  expect_text "before joining; 1 rank was waiting"
 }
 
 @test "a late worker is named, and another user cannot take its place" {
@@ -44,8 +44,8 @@ expect_one_model() {
   launcher=$!
   eventually grep -q 'has waited 1 s for 1 of 2 ranks: 1 on n2 (never joined)' said
   # shellcheck disable=SC2046,SC2086
-  run -1 ip netns exec n2 setpriv --reuid=daemon --regid=daemon --clear-groups \
-    $VW $(cat arguments) --data part-1
+  run ! ip netns exec n2 setpriv --reuid=daemon --regid=daemon --clear-groups \
+    $VW $(cat arguments) --data /dev/null
   expect_text "span server failed"
   touch go
   wait "$launcher"

@@ -69,6 +69,21 @@ put_first() {
     "variable: "{"$n1","$n2"}" mine -" "file: "{"$n1","$n2"}" - -")" in_other_lab steps
 }
 
+# An NCCL id holds the address that its maker listens at, from its thirteenth byte on.
+@test "networks: the real NCCL would take the dead end, and takes what it is told instead" {
+  export ADDRESS_IN_ID='import ctypes, os, socket
+id = ctypes.create_string_buffer(128)
+assert ctypes.CDLL(os.environ.get("MUSTER_NCCL_LIBRARY", "libnccl.so.2")).ncclGetUniqueId(id) == 0
+print(socket.inet_ntoa(id[12:16]))'
+  steps() {
+    put_first n1 docker0 172.17.0.1/16
+    put_first n2 eno1 192.168.5.2/24
+    msrun --muster=env=none -N2 python3 -c "$ADDRESS_IN_ID" | sed 's/^/alone: /'
+    msrun -N2 python3 -c "$ADDRESS_IN_ID"
+  }
+  gives 0 "$(lines_of "alone: "{10.77.1.2,192.168.5.2} 10.77.1.{2,3})" in_other_lab steps
+}
+
 @test "networks: where names resolve to 127.0.1.1, each node gives Gloo its own interface's name" {
   steps() {
     ip -n n2 -batch - <<<"link set eth0 down"$'\n'"link set eth0 name enp3s0"$'\n'"link set enp3s0 up"
