@@ -29,7 +29,7 @@ reports() {
 
 @test "PyTorch: Gloo works where host names resolve to 127.0.1.1, beside a docker0" {
   steps() {
-    for node in n1 n2; do add_dead_end $node docker0 172.17.0.1/16; done
+    for node in n1 n2; do add_dead_end "$node" docker0 172.17.0.1/16; done
     resolve_own_names_to_loopback n1 n2
     msrun -N2 "$CLIENTS/torch/bin/python" "$EXAMPLES/torch_ddp.py"
   }

@@ -105,7 +105,7 @@ setup() { cd "$(as_user mktemp -d -p "$LAB/work")" || return; }
 many_steps() {
   export TASK='[ "$RANK" != 0 ] || exec "$PROGRAMS/port_cases" serve "$0"; exec "$PROGRAMS/port_cases" call "$0"'
   for node in n1 n2; do
-    ip netns exec $node sysctl -q net.ipv4.ip_local_port_range="40000 40199" net.ipv4.tcp_max_tw_buckets=40
+    ip netns exec "$node" sysctl -q net.ipv4.ip_local_port_range="40000 40199" net.ipv4.tcp_max_tw_buckets=40
   done
   seq 100 | as_user salloc --quiet -N2 xargs -P 8 -n 1 srun -K --overlap --mpi=muster "$@" sh -c "$TASK"
 }

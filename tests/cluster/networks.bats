@@ -44,10 +44,10 @@ put_first() {
 
 @test "networks: a docker0 with the same address on every node misleads no one" {
   steps() {
-    for node in n1 n2; do put_first $node docker0 172.17.0.1/16; done
+    for node in n1 n2; do put_first "$node" docker0 172.17.0.1/16; done
     bearings -N2
     # Nor does one that looks like a fabric.
-    for node in n1 n2; do add_dead_end $node ib0 172.18.0.1/16; done
+    for node in n1 n2; do add_dead_end "$node" ib0 172.18.0.1/16; done
     bearings -N2 | sed 's/^/ib0: /'
   }
   gives 0 "$(lines_of "n1 10.77.1.2 10.77.1.2 - -" "n2 10.77.1.2 10.77.1.3 - -" \
