@@ -1,4 +1,4 @@
-/* libmuster: find the other ranks of a job, share keys with them, and reduce vectors.
+/* libmuster: find the other ranks of a job, share keys with them, and move data between them.
  *
  * Calls return MUSTER_OK or an error number; muster_last_error() then has the detail.
  * Every handle may be used from several threads at once. A call marked "collective" must be made
@@ -33,7 +33,9 @@ enum {
   MUSTER_ERR_SYSTEM = 12,      /* a system call failed */
   MUSTER_ERR_NO_MEMORY = 13,   /* an allocation failed */
   MUSTER_ERR_UNSUPPORTED = 14, /* a valid request that muster does not serve */
-  MUSTER_ERR_NCCL = 15         /* libnccl is missing or reported an error */
+  MUSTER_ERR_NCCL = 15,        /* libnccl is missing or reported an error */
+  MUSTER_ERR_INTERRUPTED = 16, /* the interrupt check asked for a wait to end */
+  MUSTER_ERR_CUDA = 17         /* the CUDA driver reported an error */
 };
 
 /* A short fixed text for an error number. Never null; do not free it. */
@@ -44,6 +46,19 @@ const char *muster_last_error(void);
 
 /* The library's version, such as "0.1.0". */
 const char *muster_version(void);
+
+/* ---- Interrupting a wait ---- */
+
+/* A thread that waits in any call runs `check` when a signal wakes it, and about every
+ * 100 ms. If that returns nonzero, the call gives MUSTER_ERR_INTERRUPTED. There is one check for
+ * the process; null removes it. It must not use a handle or request that its thread is waiting on.
+ *
+ * After an interrupted
+ *   fetch or muster_wait(), nothing has changed, and the call may be repeated;
+ *   send or recv, things stand as after muster_request_free();
+ *   collective, the rank is out of step: the handle's later collectives give MUSTER_ERR_LOST, and
+ *   other ranks' may too. Its other calls still work. */
+int muster_set_interrupt_check(int (*check)(void *context), void *context);
 
 /* ---- Handles ---- */
 
@@ -116,25 +131,12 @@ int muster_publish_bytes(muster_t *m, const void *key, size_t key_size, const vo
 int muster_fetch_bytes(muster_t *m, const void *key, size_t key_size, void *value, size_t capacity,
                        size_t *size, int timeout_ms);
 
-/* ---- Collectives through the agents, for up to MUSTER_MAX_VALUE bytes a rank ---- */
-
-/* Collective. `all` gets muster_size() * `size` bytes, in rank order. `mine` may lie within it. */
-int muster_allgather(muster_t *m, const void *mine, size_t size, void *all);
-
-/* Collective. Every rank's `buffer` gets the `size` bytes that `root` has in its own. */
-int muster_broadcast(muster_t *m, void *buffer, size_t size, int root);
-
-/* ---- Rank to rank ---- */
-
-typedef struct muster_address {
-  char host[62]; /* a numeric IPv4 or IPv6 address, NUL-terminated */
-  uint16_t port; /* in host byte order */
-} muster_address_t;
-
-/* Collective. Binds a TCP listener and fills `all` with the muster_size() ranks' addresses in rank
- * order, each already listening. The caller owns `*listener` (blocking, close-on-exec) and closes
- * it. Anyone on the network can connect to it: muster does not guard it. */
-int muster_peer_addresses(muster_t *m, int *listener, muster_address_t *all);
+/* ---- Collectives on buffers of any size ----
+ *
+ * Data goes rank to rank: through shared memory within a node, and over TCP between nodes. If ranks
+ * disagree about a call, all get MUSTER_ERR_MISMATCH, their outputs are undefined, and the handle
+ * stays usable. Buffers may be in CUDA device memory, except in muster_allgather(). Those are read
+ * and written in the order of the default stream, and are done with when the call returns. */
 
 typedef enum muster_type {
   MUSTER_INT8 = 0,
@@ -147,21 +149,103 @@ typedef enum muster_type {
   MUSTER_UINT64 = 7,
   MUSTER_FLOAT32 = 8,
   MUSTER_FLOAT64 = 9,
+  MUSTER_FLOAT16 = 10,               /* IEEE 754 binary16 */
+  MUSTER_BFLOAT16 = 11,              /* the upper half of a float32 */
   MUSTER_TYPE_FORCE_INT = 0x7fffffff /* not a type: keeps room for more */
 } muster_type_t;
 
+/* Integers wrap around. Floats round to nearest even at each step, and a NaN spreads. */
 typedef enum muster_op {
   MUSTER_SUM = 0,
   MUSTER_PRODUCT = 1,
   MUSTER_MIN = 2,
   MUSTER_MAX = 3,
+  MUSTER_AVERAGE = 4,              /* the sum over muster_size(); integers round toward zero */
   MUSTER_OP_FORCE_INT = 0x7fffffff /* not an operation: keeps room for more */
 } muster_op_t;
 
-/* Collective. `out` gets the element-wise reduction of all ranks' `in`, bit-identical on every
- * rank. `in` may equal `out`. Integers wrap around. */
+/* Collective. `out` gets the element-wise reduction of all ranks' `in`. The bits are the same on
+ * every rank, and in every run with the same layout. `in` may equal `out`, but not overlap it. */
 int muster_allreduce(muster_t *m, const void *in, void *out, size_t count, muster_type_t type,
                      muster_op_t op);
+
+/* Collective. The same, but only `root` gets the result. Elsewhere `out` is ignored. */
+int muster_reduce(muster_t *m, const void *in, void *out, size_t count, muster_type_t type,
+                  muster_op_t op, int root);
+
+/* An operation of the caller's: total[i] = total[i] op more[i], for `count` elements in host
+ * memory. It must be associative and commutative, and must not use the handle. */
+typedef void (*muster_combine_t)(void *total, const void *more, size_t count, void *context);
+
+#define MUSTER_MAX_ELEMENT 32768u
+
+/* Collective. The two calls above, for elements of `element_size` bytes. */
+int muster_allreduce_with(muster_t *m, const void *in, void *out, size_t count, size_t element_size,
+                          muster_combine_t combine, void *context);
+int muster_reduce_with(muster_t *m, const void *in, void *out, size_t count, size_t element_size,
+                       muster_combine_t combine, void *context, int root);
+
+/* Collective. `all` gets muster_size() * `size` bytes, in rank order. `mine` may lie within it. */
+int muster_allgather(muster_t *m, const void *mine, size_t size, void *all);
+
+/* Collective. Every rank's `buffer` gets the `size` bytes that `root` has in its own. */
+int muster_broadcast(muster_t *m, void *buffer, size_t size, int root);
+
+/* Collective. Returns once every rank has called it. Unlike a fence, it leaves puts alone. */
+int muster_barrier(muster_t *m);
+
+typedef enum muster_algorithm {
+  MUSTER_AUTOMATIC = 0,                   /* by size and layout */
+  MUSTER_DOUBLING = 1,                    /* recursive doubling: the fewest steps */
+  MUSTER_TREE = 2,                        /* a pipelined binary tree */
+  MUSTER_RING = 3,                        /* nested rings: the fewest bytes */
+  MUSTER_ALGORITHM_FORCE_INT = 0x7fffffff /* not an algorithm: keeps room for more */
+} muster_algorithm_t;
+
+/* Chooses how this handle's later allreduces run. All its ranks must choose alike. */
+int muster_set_algorithm(muster_t *m, muster_algorithm_t algorithm);
+
+/* ---- Channels: messages of any size from one rank of a handle to another, or to itself ----
+ *
+ * A tag is any number from 0 up. Messages with the same ranks and tag arrive in the order sent.
+ * Buffers may be in CUDA device memory. A rank may use channels on one world handle at a time. */
+
+/* Returns when `data` may be changed, which can mean waiting for the recv. Two ranks may send to
+ * each other at once, but a longer cycle of sends needs muster_isend(). */
+int muster_send(muster_t *m, const void *data, size_t size, int to, int tag);
+
+/* Waits for the next message from `from` with `tag`. `*size` (if `size` is not null) gets its
+ * length, also with MUSTER_ERR_TOO_SMALL, when the message stays for a later recv. */
+int muster_recv(muster_t *m, void *buffer, size_t capacity, int from, int tag, size_t *size);
+
+typedef struct muster_request muster_request_t;
+
+/* The same two, without waiting. Requests advance whenever a thread waits in this library. Leave
+ * the buffer alone until muster_wait() gives an outcome or the request is freed. */
+int muster_isend(muster_t *m, const void *data, size_t size, int to, int tag,
+                 muster_request_t **request);
+int muster_irecv(muster_t *m, void *buffer, size_t capacity, int from, int tag,
+                 muster_request_t **request);
+
+/* Gives the request's outcome and `*size` as the blocking call would, as often as it is asked, or
+ * MUSTER_ERR_TIMEOUT if there is none after `timeout_ms`: 0 only asks, and MUSTER_FOREVER waits. */
+int muster_wait(muster_request_t *request, int timeout_ms, size_t *size);
+
+/* Frees a request, even after its handle; null is ignored. An unfinished one is withdrawn. If part
+ * of its message has already moved, later calls with that rank in that direction fail. */
+int muster_request_free(muster_request_t *request);
+
+/* ---- For a program that makes its own connections ---- */
+
+typedef struct muster_address {
+  char host[62]; /* a numeric IPv4 or IPv6 address, NUL-terminated */
+  uint16_t port; /* in host byte order */
+} muster_address_t;
+
+/* Collective. Binds a TCP listener and fills `all` with the muster_size() ranks' addresses in rank
+ * order, each already listening. The caller owns `*listener` (blocking, close-on-exec) and closes
+ * it. Anyone on the network can connect to it: muster does not guard it. */
+int muster_peer_addresses(muster_t *m, int *listener, muster_address_t *all);
 
 #ifdef __cplusplus
 }

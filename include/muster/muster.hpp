@@ -50,6 +50,24 @@ constexpr muster_type_t type_of() {
   return is_signed ? MUSTER_INT64 : MUSTER_UINT64;
 }
 
+namespace detail {
+
+inline int timeout_ms(std::chrono::milliseconds timeout) {
+  return static_cast<int>(
+      std::clamp<long long>(timeout.count(), 0, std::numeric_limits<int>::max()));
+}
+
+template <class Items>
+using Item = std::remove_pointer_t<decltype(std::data(std::declval<Items &>()))>;
+
+template <class Items>
+size_t bytes_in(const Items &items) {
+  static_assert(std::is_trivially_copyable_v<Item<Items>>);
+  return std::size(items) * sizeof(Item<Items>);
+}
+
+}  // namespace detail
+
 // This rank's listening socket, and where every rank of the group listens.
 class Peers {
  public:
@@ -74,7 +92,37 @@ class Peers {
   std::vector<muster_address_t> addresses_;
 };
 
-// The world, or a subgroup of it.
+// A send or recv under way. Dropping it withdraws it.
+class Request {
+ public:
+  explicit Request(muster_request_t *request) noexcept : request_(request) {}
+
+  // The message's size in bytes.
+  size_t wait() const {
+    size_t size = 0;
+    check(muster_wait(request_.get(), MUSTER_FOREVER, &size));
+    return size;
+  }
+
+  // Nothing if it is still under way after `timeout`.
+  std::optional<size_t> wait(std::chrono::milliseconds timeout) const {
+    size_t size = 0;
+    const int code = muster_wait(request_.get(), detail::timeout_ms(timeout), &size);
+    if (code == MUSTER_ERR_TIMEOUT) return std::nullopt;
+    check(code);
+    return size;
+  }
+
+ private:
+  struct Free {
+    void operator()(muster_request_t *request) const noexcept { muster_request_free(request); }
+  };
+
+  std::unique_ptr<muster_request_t, Free> request_;
+};
+
+// The world, or a subgroup of it. Where a call takes `Items`, that is a vector, an array, a string
+// or a span.
 class Group {
  public:
   static Group world() {
@@ -128,8 +176,7 @@ class Group {
 
   // Nothing if the key is still unpublished after `timeout`.
   std::optional<std::string> fetch(std::string_view key, std::chrono::milliseconds timeout) const {
-    const auto ms = std::clamp<long long>(timeout.count(), 0, std::numeric_limits<int>::max());
-    return fetch_within(key, static_cast<int>(ms));
+    return fetch_within(key, detail::timeout_ms(timeout));
   }
 
   template <class T>
@@ -154,12 +201,75 @@ class Group {
     return {listener, std::move(addresses)};
   }
 
-  // In place, on a vector, an array or a span of numbers.
-  template <class Numbers>
-  void allreduce(Numbers &&numbers, muster_op_t op = MUSTER_SUM) const {
+  void barrier() const { check(muster_barrier(handle())); }
+
+  void set_algorithm(muster_algorithm_t algorithm) const {
+    check(muster_set_algorithm(handle(), algorithm));
+  }
+
+  // The reductions work in place.
+  template <class Items>
+  void allreduce(Items &&numbers, muster_op_t op = MUSTER_SUM) const {
     auto *data = std::data(numbers);
-    const muster_type_t type = type_of<std::remove_pointer_t<decltype(data)>>();
+    const muster_type_t type = type_of<detail::Item<Items>>();
     check(muster_allreduce(handle(), data, data, std::size(numbers), type, op));
+  }
+
+  // `combine` takes two items and returns one. It must not throw.
+  template <class Items, class Combine>
+  void allreduce_with(Items &&items, Combine combine) const {
+    using T = detail::Item<Items>;
+    static_assert(std::is_trivially_copyable_v<T>);
+    const auto each = [](void *total, const void *more, size_t count, void *context) noexcept {
+      T *totals = static_cast<T *>(total);
+      std::transform(totals, totals + count, static_cast<const T *>(more), totals,
+                     *static_cast<Combine *>(context));
+    };
+    T *data = std::data(items);
+    check(muster_allreduce_with(handle(), data, data, std::size(items), sizeof(T), each, &combine));
+  }
+
+  template <class Items>
+  void reduce(Items &&numbers, muster_op_t op = MUSTER_SUM, int root = 0) const {
+    auto *data = std::data(numbers);
+    const muster_type_t type = type_of<detail::Item<Items>>();
+    check(muster_reduce(handle(), data, data, std::size(numbers), type, op, root));
+  }
+
+  template <class Items>
+  void send(const Items &items, int to, int tag = 0) const {
+    check(muster_send(handle(), std::data(items), detail::bytes_in(items), to, tag));
+  }
+
+  // Returns the message's size in bytes.
+  template <class Items>
+  size_t recv_into(Items &&items, int from, int tag = 0) const {
+    size_t size = 0;
+    check(muster_recv(handle(), std::data(items), detail::bytes_in(items), from, tag, &size));
+    return size;
+  }
+
+  // A message of any size.
+  std::string recv(int from, int tag = 0) const {
+    const auto copy = [&](void *buffer, size_t capacity, size_t *size) {
+      return muster_recv(handle(), buffer, capacity, from, tag, size);
+    };
+    return read(MUSTER_ERR_NOT_FOUND, copy).value();
+  }
+
+  // The items must outlive the request.
+  template <class Items>
+  [[nodiscard]] Request isend(Items &items, int to, int tag = 0) const {
+    muster_request_t *request = nullptr;
+    check(muster_isend(handle(), std::data(items), detail::bytes_in(items), to, tag, &request));
+    return Request(request);
+  }
+
+  template <class Items>
+  [[nodiscard]] Request irecv(Items &items, int from, int tag = 0) const {
+    muster_request_t *request = nullptr;
+    check(muster_irecv(handle(), std::data(items), detail::bytes_in(items), from, tag, &request));
+    return Request(request);
   }
 
  private:
