@@ -2,15 +2,20 @@
 // crosses.
 #pragma once
 
-#include "collective/tree_allreduce.hpp"
+#include "collective/channels.hpp"
+#include "collective/collectives.hpp"
 
 struct muster_handle {
   explicit muster_handle(std::shared_ptr<muster::client::Backend> backend,
                          muster::wire::local::Membership membership = {})
       : group(std::move(backend), std::move(membership)) {}
+  ~muster_handle() { channels->close(); }
 
   muster::client::Group group;
-  muster::collective::TreeAllreduce allreduce{group};
+  muster::collective::Collectives collectives{group};
+  // Requests may outlive the handle.
+  std::shared_ptr<muster::collective::Channels> channels =
+      std::make_shared<muster::collective::Channels>(group);
 };
 
 namespace muster::api {

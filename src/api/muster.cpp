@@ -1,4 +1,4 @@
-// The C API for handles, keys and collectives.
+// The C API for handles and keys.
 #include "api/boundary.hpp"
 #include "base/limits.hpp"
 
@@ -50,6 +50,8 @@ const char *muster_strerror(int error) {
       "out of memory",
       "not supported",
       "NCCL is missing or failed",
+      "interrupted",
+      "CUDA failed",
   };
   const auto index = static_cast<size_t>(error);
   return index < kTexts.size() ? kTexts.at(index) : "unknown error";
@@ -57,6 +59,10 @@ const char *muster_strerror(int error) {
 
 const char *muster_last_error(void) { return last_error.c_str(); }
 const char *muster_version(void) { return MUSTER_VERSION; }
+
+int muster_set_interrupt_check(int (*check)(void *context), void *context) {
+  return guarded([&] { client::set_interrupt_check(check, context); });
+}
 
 int muster_init(muster_t **m) {
   return guarded([&] {
@@ -158,30 +164,6 @@ int muster_fetch(muster_t *m, const char *key, void *value, size_t capacity, siz
   return muster_fetch_bytes(m, key, length_of(key), value, capacity, size, MUSTER_FOREVER);
 }
 
-int muster_allgather(muster_t *m, const void *mine, size_t size, void *all) {
-  return guarded([&] {
-    bytes_at(all, size, "the buffer");
-    group_of(m).exchange(
-        {wire::Operation::allgather, size}, bytes_at(mine, size, "the value"),
-        [&](uint32_t rank, View part) { part.copy(static_cast<char *>(all) + rank * size, size); });
-  });
-}
-
-int muster_broadcast(muster_t *m, void *buffer, size_t size, int root) {
-  return guarded([&] {
-    client::Group &group = group_of(m);
-    const auto source = static_cast<uint32_t>(root);
-    if (source >= group.size()) {
-      fail(MUSTER_ERR_ARGUMENT, "root {} is not one of the {} ranks", root, group.size());
-    }
-    const View mine = bytes_at(buffer, size, "the buffer");
-    group.exchange({wire::Operation::broadcast, size, source},
-                   source == group.rank() ? mine : View(), [&](uint32_t rank, View part) {
-                     if (rank != group.rank()) part.copy(static_cast<char *>(buffer), size);
-                   });
-  });
-}
-
 int muster_peer_addresses(muster_t *m, int *listener, muster_address_t *all) {
   return guarded([&] {
     need(listener, "the pointer for the listener") = -1;
@@ -194,11 +176,6 @@ int muster_peer_addresses(muster_t *m, int *listener, muster_address_t *all) {
     }
     *listener = peers.listener.release();
   });
-}
-
-int muster_allreduce(muster_t *m, const void *in, void *out, size_t count, muster_type_t type,
-                     muster_op_t op) {
-  return guarded([&] { need(m, "the handle").allreduce.run(in, out, count, type, op); });
 }
 
 }  // extern "C"

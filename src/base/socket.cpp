@@ -128,6 +128,15 @@ Fd connect_local(View name) {
   return socket;
 }
 
+Fd try_connect_local(View name) {
+  const LocalAddress address(name);
+  Fd socket = local_socket();
+  set_blocking(socket.get(), false);
+  if (::connect(socket.get(), address.get(), address.size) == 0) return socket;
+  if (errno != EAGAIN) fail(MUSTER_ERR_LOST, "{}", system_message(errno));
+  return {};
+}
+
 Credentials peer_credentials(const Fd &socket) {
   ucred peer{};
   socklen_t size = sizeof peer;

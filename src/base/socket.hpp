@@ -27,6 +27,8 @@ std::pair<Fd, Fd> socket_pair();
 Fd bind_local(View name);
 void start_listening(const Fd &socket);
 Fd connect_local(View name);
+// A socket that does not block. There is none if the listener's queue is full.
+Fd try_connect_local(View name);
 
 struct Credentials {
   pid_t pid;

@@ -4,7 +4,7 @@
 #include "base/socket.hpp"
 #include "cli/commands.hpp"
 #include "cli/world.hpp"
-#include "collective/tree_allreduce.hpp"
+#include "collective/collectives.hpp"
 
 namespace muster::cli {
 namespace {
@@ -63,7 +63,7 @@ void try_split(const Trial &trial) {
 
 void try_allreduce(const Trial &trial) {
   uint64_t sum = trial.world.rank();
-  collective::TreeAllreduce(trial.world).run(&sum, &sum, 1, MUSTER_UINT64, MUSTER_SUM);
+  collective::Collectives(trial.world).reduce(&sum, &sum, 1, {MUSTER_UINT64, MUSTER_SUM});
   trial.expect(sum == uint64_t{trial.world.size()} * (trial.world.size() - 1) / 2);
 }
 

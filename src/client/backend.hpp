@@ -15,6 +15,8 @@ class Backend : Pinned {
 
   Rank rank() const { return rank_; }
   const wire::local::Welcome &welcome() const { return welcome_; }
+  // For a connection of one's own. Null if there is no agent.
+  virtual const wire::local::Contact *contact() const { return nullptr; }
 
   virtual wire::local::Reply call(const wire::local::Request &request) = 0;
   virtual void put(GroupId group, const wire::Entry &entry) = 0;

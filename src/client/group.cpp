@@ -59,8 +59,22 @@ void Group::put(store::Key key, View value) {
   backend_->put(id_, {key.space, key.name, value});
 }
 
+void Group::check_in_step() const {
+  if (out_of_step_) fail(MUSTER_ERR_LOST, "an earlier collective on this handle was interrupted");
+}
+
+Reply Group::join_round(const Request &request) {
+  check_in_step();
+  try {
+    return backend_->call(request);
+  } catch (const Failure &failure) {
+    if (failure.code() == MUSTER_ERR_INTERRUPTED) fall_out_of_step();
+    throw;
+  }
+}
+
 void Group::fence() {
-  backend_->call(Fence{id_});
+  join_round(Fence{id_});
   table_.refresh();
 }
 
@@ -77,8 +91,8 @@ Reply Group::fetch(View key, int timeout_ms) {
 
 void Group::exchange(const wire::Call &call, View part,
                      const std::function<void(uint32_t, View)> &take) {
-  limits::check_value(call.size);
-  const Reply reply = backend_->call(Exchange{id_, call, part});
+  limits::check_value(part.size());
+  const Reply reply = join_round(Exchange{id_, call, part});
   wire::for_each<wire::Part>(reply.answer(), [&](const wire::Part &given) {
     const uint32_t rank = rank_of(given.rank);
     if (rank >= size() || (call.size != 0 && given.bytes.size() != call.size)) {
@@ -95,21 +109,26 @@ Bytes Group::from_first(wire::Operation operation, const std::function<Bytes()> 
   return value;
 }
 
+std::vector<Bytes> Group::from_each(wire::Operation operation, const std::function<Bytes()> &make) {
+  std::vector<Bytes> values(size());
+  exchange({operation}, result_of(make),
+           [&](uint32_t rank, View part) { values[rank] = value_of(part, rank); });
+  return values;
+}
+
 Membership Group::split(int color, int key) {
-  return wire::decode<Membership>(backend_->call(Split{id_, color, key, rank_}).answer());
+  return wire::decode<Membership>(join_round(Split{id_, color, key, rank_}).answer());
 }
 
 void Group::release() { backend_->call(Release{id_}); }
 
 Group::Peers Group::listen(wire::Operation operation) {
-  Peers peers{{}, std::vector<Address>(size())};
-  const Bytes mine = result_of([&] {
+  Peers peers;
+  const std::vector<Bytes> all = from_each(operation, [&] {
     peers.listener = listen_tcp(backend_->welcome().host, backend_->welcome().ports);
     return wire::encode(local_address(peers.listener.get()));
   });
-  exchange({operation}, mine, [&](uint32_t rank, View part) {
-    peers.addresses[rank] = wire::decode<Address>(value_of(part, rank));
-  });
+  for (const Bytes &one : all) peers.addresses.push_back(wire::decode<Address>(one));
   return peers;
 }
 

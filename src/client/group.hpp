@@ -1,6 +1,7 @@
 // What a handle is: a set of ranks with its own numbering and its own keys. Calls throw Failure.
 #pragma once
 
+#include <atomic>
 #include <functional>
 
 #include "base/limits.hpp"
@@ -47,6 +48,9 @@ class Group : Pinned {
   // A broadcast of what `make` returns, or throws, on rank 0.
   Bytes from_first(wire::Operation operation, const std::function<Bytes()> &make);
 
+  // An allgather of what `make` returns. If it throws on any rank, all fail.
+  std::vector<Bytes> from_each(wire::Operation operation, const std::function<Bytes()> &make);
+
   // No members for a negative colour.
   wire::local::Membership split(int color, int key);
 
@@ -60,7 +64,12 @@ class Group : Pinned {
   // If any rank cannot listen, all fail.
   Peers listen(wire::Operation operation);
 
+  // After an interrupted collective, this rank cannot know which call the others are in.
+  void fall_out_of_step() { out_of_step_ = true; }
+  void check_in_step() const;
+
  private:
+  wire::local::Reply join_round(const wire::local::Request &request);
   uint32_t rank_of(Rank world_rank) const;
 
   std::shared_ptr<Backend> backend_;
@@ -71,6 +80,7 @@ class Group : Pinned {
   uint32_t rank_ = 0;
   uint32_t local_rank_ = 0;
   uint32_t local_size_ = 0;
+  std::atomic<bool> out_of_step_ = false;
   SharedTable table_;
 };
 

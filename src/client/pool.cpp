@@ -1,8 +1,26 @@
 #include "client/pool.hpp"
 
+#include "client/patience.hpp"
+
 namespace muster::client {
 
 using namespace wire::local;
+
+namespace {
+
+bool waits_for_other_ranks(const Request &request) {
+  return std::holds_alternative<Fence>(request) || std::holds_alternative<Exchange>(request) ||
+         std::holds_alternative<Split>(request) || std::holds_alternative<Fetch>(request) ||
+         std::holds_alternative<Describe>(request);
+}
+
+void await_answer(int socket) {
+  pollfd watched{socket, POLLIN, 0};
+  for (Patience patience; !patience.sleep({&watched, 1});) {
+  }
+}
+
+}  // namespace
 
 class Pool::Loan : muster::Pinned {
  public:
@@ -34,7 +52,10 @@ Pool::Pool(Contact contact) : contact_(std::move(contact)) {
   introduce(contact_.rank, wire::decode<Welcome>(welcome.answer()));
 }
 
-Reply Pool::call(const Request &request) { return Loan(*this)->call(request); }
+Reply Pool::call(const Request &request) {
+  const bool patiently = Patience::has_duties() && waits_for_other_ranks(request);
+  return Loan(*this)->call(request, patiently ? await_answer : nullptr);
+}
 
 void Pool::put(GroupId group, const wire::Entry &entry) {
   const size_t size = entry.space.size() + entry.key.size() + entry.value.size();

@@ -14,6 +14,7 @@ class Pool : public Backend {
  public:
   explicit Pool(wire::local::Contact contact);
 
+  const wire::local::Contact *contact() const override { return &contact_; }
   wire::local::Reply call(const wire::local::Request &request) override;
   void put(GroupId group, const wire::Entry &entry) override;
 

@@ -1,5 +1,7 @@
 #include "client/solo.hpp"
 
+#include "client/patience.hpp"
+
 namespace muster::client {
 
 using namespace wire::local;
@@ -34,11 +36,17 @@ void Solo::publish(const Publish &publish) {
 }
 
 Bytes Solo::fetch(const Fetch &fetch, std::unique_lock<std::mutex> &lock) {
+  constexpr Duration kSlice{50};
+  const Time end = fetch.timeout_ms < 0 ? Time::max() : Clock::now() + Duration(fetch.timeout_ms);
   const auto is_there = [&] { return step().published.contains(fetch.key); };
-  if (fetch.timeout_ms < 0) {
-    step().publication.wait(lock, is_there);
-  } else if (!step().publication.wait_for(lock, Duration(fetch.timeout_ms), is_there)) {
-    fail(MUSTER_ERR_TIMEOUT, "no rank has published the key {} in time", quote(fetch.key));
+  Patience patience;
+  while (!step().publication.wait_until(lock, std::min(end, Clock::now() + kSlice), is_there)) {
+    if (Clock::now() >= end) {
+      fail(MUSTER_ERR_TIMEOUT, "no rank has published the key {} in time", quote(fetch.key));
+    }
+    lock.unlock();
+    patience.sleep({}, Duration::zero());
+    lock.lock();
   }
   return step().published.find(fetch.key)->second;
 }

@@ -1,78 +1,89 @@
 #include "collective/reduction.hpp"
 
-#include <array>
+#include <algorithm>
 #include <cstring>
+#include <vector>
 
 #include "base/failure.hpp"
 
 namespace muster::collective {
 namespace {
 
-template <class T, muster_op_t Op>
-T apply(T a, T b) {
-  // Integers wrap around, which only unsigned arithmetic may.
-  using Wide = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
-  if constexpr (Op == MUSTER_SUM)
-    return static_cast<T>(static_cast<Wide>(a) + static_cast<Wide>(b));
-  if constexpr (Op == MUSTER_PRODUCT) {
-    return static_cast<T>(static_cast<Wide>(a) * static_cast<Wide>(b));
-  }
-  if constexpr (Op == MUSTER_MIN) return b < a ? b : a;
-  return a < b ? b : a;
-}
-
-template <class T, muster_op_t Op>
-void combine(char *__restrict total, const char *__restrict more, size_t count) {
-  for (size_t at = 0; at < count * sizeof(T); at += sizeof(T)) {
-    T a;
-    T b;
-    std::memcpy(&a, total + at, sizeof a);
-    std::memcpy(&b, more + at, sizeof b);
-    a = apply<T, Op>(a, b);
-    std::memcpy(total + at, &a, sizeof a);
-  }
-}
-
-constexpr std::array<View, 4> kOps{"sum", "product", "min", "max"};
-
 struct Type {
   View name;
   size_t size;
-  std::array<decltype(Reduction::combine), kOps.size()> kernels;
 };
 
-template <class T>
-constexpr Type type(View name) {
-  return {name,
-          sizeof(T),
-          {combine<T, MUSTER_SUM>, combine<T, MUSTER_PRODUCT>, combine<T, MUSTER_MIN>,
-           combine<T, MUSTER_MAX>}};
-}
+// In the order of muster_type_t and muster_op_t.
+constexpr std::array<Type, kTypeCount> kTypes{{{"int8", 1},
+                                               {"uint8", 1},
+                                               {"int16", 2},
+                                               {"uint16", 2},
+                                               {"int32", 4},
+                                               {"uint32", 4},
+                                               {"int64", 8},
+                                               {"uint64", 8},
+                                               {"float32", 4},
+                                               {"float64", 8},
+                                               {"float16", 2},
+                                               {"bfloat16", 2}}};
+constexpr std::array<View, 5> kOps{"sum", "product", "min", "max", "average"};
 
-// In the order of muster_type_t.
-constexpr std::array kTypes{
-    type<int8_t>("int8"),     type<uint8_t>("uint8"),   type<int16_t>("int16"),
-    type<uint16_t>("uint16"), type<int32_t>("int32"),   type<uint32_t>("uint32"),
-    type<int64_t>("int64"),   type<uint64_t>("uint64"), type<float>("float32"),
-    type<double>("float64"),
-};
-
-const auto &row(const auto &table, int index, View what) {
-  if (index < 0 || static_cast<size_t>(index) >= table.size()) {
-    fail(MUSTER_ERR_ARGUMENT, "{} is not a {}", index, what);
+size_t checked_element_size(const Arithmetic &arithmetic) {
+  if (const Arithmetic::Own *own = arithmetic.own) {
+    if (own->combine == nullptr) fail(MUSTER_ERR_ARGUMENT, "the function is null");
+    if (own->element_size == 0 || own->element_size > MUSTER_MAX_ELEMENT) {
+      fail(MUSTER_ERR_ARGUMENT, "an element must have 1 to {} bytes, not {}", MUSTER_MAX_ELEMENT,
+           own->element_size);
+    }
+    return own->element_size;
   }
-  return table.at(static_cast<size_t>(index));
+  if (static_cast<size_t>(arithmetic.type) >= kTypes.size()) {
+    fail(MUSTER_ERR_ARGUMENT, "{} is not a muster_type_t", arithmetic.type);
+  }
+  if (static_cast<size_t>(arithmetic.op) >= kOps.size()) {
+    fail(MUSTER_ERR_ARGUMENT, "{} is not a muster_op_t", arithmetic.op);
+  }
+  return kTypes[arithmetic.type].size;
 }
 
 }  // namespace
 
-Reduction reduction_for(int type, int op) {
-  const Type &known = row(kTypes, type, "muster_type_t");
-  return {known.size, row(known.kernels, op, "muster_op_t")};
+Reduction::Reduction(const Arithmetic &arithmetic)
+    : arithmetic_(arithmetic), element_size_(checked_element_size(arithmetic)) {
+  if (arithmetic.own == nullptr) kernels_ = &usable_kernel_sets().back().types[arithmetic.type];
 }
 
-std::string describe_reduction(int type, int op) {
-  return sprint("{} of {}", row(kOps, op, "muster_op_t"), row(kTypes, type, "muster_type_t").name);
+void Reduction::combine(char *out, const char *a, const char *b, size_t size) const {
+  if (kernels_ == nullptr) return combine_own(out, a, b, size);
+  const int op = arithmetic_.op == MUSTER_AVERAGE ? MUSTER_SUM : arithmetic_.op;
+  kernels_->combine[op](out, a, b, size / element_size_);
 }
+
+// One input lies in a link's buffer, at any address. The caller's function gets aligned copies.
+void Reduction::combine_own(char *out, const char *a, const char *b, size_t size) const {
+  struct alignas(64) Block {
+    char bytes[MUSTER_MAX_ELEMENT];
+  };
+  thread_local std::vector<Block> blocks(2);
+  const size_t most = sizeof(Block) / element_size_ * element_size_;
+  for (size_t at = 0; at < size; at += most) {
+    const size_t some = std::min(most, size - at);
+    std::memcpy(&blocks[0], a + at, some);
+    std::memcpy(&blocks[1], b + at, some);
+    arithmetic_.own->combine(&blocks[0], &blocks[1], some / element_size_,
+                             arithmetic_.own->context);
+    std::memcpy(out + at, &blocks[0], some);
+  }
+}
+
+void Reduction::finish(char *values, size_t size, uint32_t ranks) const {
+  if (kernels_ != nullptr && arithmetic_.op == MUSTER_AVERAGE && ranks > 1) {
+    kernels_->divide(values, size / element_size_, ranks);
+  }
+}
+
+View name_of_type(uint32_t type) { return type < kTypes.size() ? kTypes[type].name : "unknown"; }
+View name_of_op(uint32_t op) { return op < kOps.size() ? kOps[op] : "unknown"; }
 
 }  // namespace muster::collective

@@ -1,22 +1,46 @@
-// Element-wise arithmetic on buffers.
+// Element-wise arithmetic on buffers: a built-in type and operation, or the caller's function.
 #pragma once
 
-#include <muster/muster.h>
-
-#include <string>
+#include "collective/kernels.hpp"
 
 namespace muster::collective {
 
-struct Reduction {
-  size_t element_size;
-  // total[i] = total[i] op more[i]. The buffers need no alignment, and must not overlap.
-  void (*combine)(char *total, const char *more, size_t count);
+// As the caller gave it, and so not yet checked.
+struct Arithmetic {
+  int type = MUSTER_UINT8;
+  int op = MUSTER_MAX;
+
+  struct Own {
+    size_t element_size;
+    muster_combine_t combine;
+    void *context;
+  };
+  const Own *own = nullptr;
 };
 
-// Throws for an unknown type or operation.
-Reduction reduction_for(int type, int op);
+class Reduction {
+ public:
+  // Throws if there is no such arithmetic.
+  explicit Reduction(const Arithmetic &arithmetic = {});
 
-// "sum of float32".
-std::string describe_reduction(int type, int op);
+  size_t element_size() const { return element_size_; }
+
+  // As a Kernel does, but `size` is in bytes.
+  void combine(char *out, const char *a, const char *b, size_t size) const;
+
+  // Turns the combination of all ranks' values into the result.
+  void finish(char *values, size_t size, uint32_t ranks) const;
+
+ private:
+  void combine_own(char *out, const char *a, const char *b, size_t size) const;
+
+  Arithmetic arithmetic_;
+  size_t element_size_;
+  const TypeKernels *kernels_ = nullptr;
+};
+
+// "float32", "sum"; for a number that is neither, "unknown".
+View name_of_type(uint32_t type);
+View name_of_op(uint32_t op);
 
 }  // namespace muster::collective

@@ -48,8 +48,10 @@ void Connection::send_frame(View frame) {
 
 void Connection::send(const Request &request) { send_frame(frame(request)); }
 
-Reply Connection::call(const Request &request) {
+Reply Connection::call(const Request &request, void (*await)(int socket)) {
   send(request);
+  usable_ = false;
+  if (await != nullptr) await(socket_.get());
   return receive();
 }
 

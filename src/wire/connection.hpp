@@ -32,7 +32,8 @@ class Connection {
   // Each throws if the agent is gone, and the last two also if the agent refuses.
   void send(const Request &request);
   Reply receive();
-  Reply call(const Request &request);
+  // `await`, if given, returns once the socket is readable. It may throw instead.
+  Reply call(const Request &request, void (*await)(int socket) = nullptr);
 
   // False after a failure that may have left half a message on the connection.
   bool usable() const { return usable_; }

@@ -164,7 +164,24 @@ struct Await {
   static auto fields(auto &m) { return std::tie(m.subject); }
 };
 
+// Leaves `card` with the hub until this connection closes: it says where the rank takes messages
+// from the group. Refused with MUSTER_ERR_EXISTS while the rank has another there.
+struct Advertise {
+  GroupId group = kWorld;
+  View card;
+
+  static auto fields(auto &m) { return std::tie(m.group, m.card); }
+};
+
+// Answered by the card that `rank` advertises, or at once by MUSTER_ERR_NOT_FOUND.
+struct LookUp {
+  GroupId group = kWorld;
+  Rank rank = 0;
+
+  static auto fields(auto &m) { return std::tie(m.group, m.rank); }
+};
+
 using Request = std::variant<Put, Fence, OpenTable, Exchange, Split, Release, Publish, Fetch,
-                             Describe, Ticket, Abort, Await>;
+                             Describe, Ticket, Abort, Await, Advertise, LookUp>;
 
 }  // namespace muster::wire::local

@@ -102,8 +102,8 @@ void bad_arguments(const Group &world) {
       muster_broadcast(m, &word, sizeof word, world.size()),
       muster_split(m, 0, 0, nullptr),
       muster_peer_addresses(m, nullptr, nullptr),
-      muster_allreduce(m, &word, &word, 1, muster_type_t(10), MUSTER_SUM),
-      muster_allreduce(m, &word, &word, 1, MUSTER_INT32, muster_op_t(4)),
+      muster_allreduce(m, &word, &word, 1, muster_type_t(12), MUSTER_SUM),
+      muster_allreduce(m, &word, &word, 1, MUSTER_INT32, muster_op_t(5)),
   };
   for (const int result : results) REQUIRE(result == MUSTER_ERR_ARGUMENT);
   REQUIRE(muster_rank(nullptr) == -1);

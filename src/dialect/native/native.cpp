@@ -8,10 +8,24 @@ namespace muster::dialect {
 using namespace wire::local;
 using wire::step::Shelf;
 
+namespace {
+
+// Cards are kept among MPI's names, none of which holds a NUL.
+Bytes card_name(GroupId group, Rank rank) { return '\0' + wire::encode(LookUp{group, rank}); }
+
+}  // namespace
+
 Native::Native(core::Node &node, Client &client, View secret)
     : node_(node), client_(client), rank_(client.rank()), secret_(secret) {}
 
-Native::~Native() { node_.bulletin().cancel(fetch_); }
+Native::~Native() {
+  node_.bulletin().cancel(fetch_);
+  if (advertised_.empty()) return;
+  attempt([this] {
+    node_.bulletin().ask(rank_, wire::step::Verb::unpublish_name, advertised_, {},
+                         [](const Fault &, const SharedBytes &) {});
+  });
+}
 
 size_t Native::serve(View input) {
   if (busy_) return 0;
@@ -95,6 +109,24 @@ void Native::handle(const Fetch &fetch) {
   std::optional<Duration> timeout;
   if (fetch.timeout_ms >= 0) timeout = Duration(fetch.timeout_ms);
   fetch_ = node_.bulletin().fetch(rank_, shelved(Shelf::user, fetch.key), timeout, replier());
+}
+
+void Native::handle(const Advertise &advertise) {
+  if (!advertised_.empty()) fail(MUSTER_ERR_PROTOCOL, "a connection can hold only one card");
+  limits::check_value(advertise.card.size());
+  // The connection that held the rank's last card may have closed a moment ago.
+  client_.catch_up();
+  advertised_ = card_name(advertise.group, rank_);
+  node_.bulletin().ask(rank_, wire::step::Verb::publish_name, advertised_, advertise.card,
+                       lifetime_.guard([this](const Fault &fault, const SharedBytes &) {
+                         if (fault) advertised_.clear();
+                         reply(fault);
+                       }));
+}
+
+void Native::handle(const LookUp &look_up) {
+  node_.bulletin().ask(rank_, wire::step::Verb::lookup_name, card_name(look_up.group, look_up.rank),
+                       {}, replier());
 }
 
 void Native::handle(const Describe & /*describe*/) {

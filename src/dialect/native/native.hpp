@@ -24,6 +24,8 @@ class Native : public Dialect {
   void handle(const wire::local::Release &release);
   void handle(const wire::local::Publish &publish);
   void handle(const wire::local::Fetch &fetch);
+  void handle(const wire::local::Advertise &advertise);
+  void handle(const wire::local::LookUp &look_up);
   void handle(const wire::local::Describe &describe);
   void handle(const wire::local::Ticket &ticket);
   void handle(const wire::local::Abort &abort);
@@ -37,6 +39,8 @@ class Native : public Dialect {
   Rank rank_;
   View secret_;
   bool busy_ = false;
+  // The name of this connection's card at the hub, if it has one.
+  Bytes advertised_;
   core::Bulletin::FetchId fetch_ = 0;
   core::Vigil vigil_;
   Lifetime lifetime_;
