@@ -3,7 +3,6 @@
 
 top=${top:?}
 
-default_parts=(unit local sanitize cluster lint)
 lint_packages=(clang-format clang-tidy shellcheck libpmix-dev)
 
 # One line for each result so far: passed, failed or skipped, then what it was.
@@ -138,7 +137,7 @@ tidy() {
 part_lint() {
   local formatted compiled scripts
   install_lint_tools
-  build release
+  [ -e build/release/installation.hpp ] || build release
   mapfile -t formatted < <(c_sources)
   mapfile -t compiled < <(sources '*.c' '*.cpp')
   mapfile -t scripts < <(sources '*.sh' '*.bash' '*.bats')
@@ -166,7 +165,7 @@ run_part() {
   ((status == 0 || $(count failed) > failed_before)) || record failed "$1: could not be set up"
 }
 
-# Lists what did not pass, and prints the totals. In CI a skip is a failure too.
+# Lists what did not pass, and prints the totals. In CI a skip is a failure too, but for want of a GPU.
 summarize() {
   local skipped line
   skipped=$(count skipped)
@@ -174,8 +173,8 @@ summarize() {
   ((skipped == 0)) || line+=", $skipped skipped"
   echo
   grep -v '^passed ' "$tally" || true
-  if [ "${CI:-}" = true ] && ((skipped > 0)); then
-    printf '%s\n' "with CI=true, nothing may be skipped" "$line"
+  if [ "${CI:-}" = true ] && grep '^skipped ' "$tally" | grep -qiv '# skip no GPU'; then
+    printf '%s\n' "with CI=true, only GPU tests may be skipped" "$line"
     return 1
   fi
   echo "$line"
@@ -187,14 +186,38 @@ start_tally() {
   trap 'rm -f "$tally"' EXIT
 }
 
+# The cluster tests mostly wait. Meanwhile the linters and the sanitized build get what CPU is left.
+run_default_parts() {
+  local log lane_tally lane
+  install_packages "${test_packages[@]:?}"
+  install_lint_tools
+  for part in unit local; do run_part "$part"; done
+  log=$(mktemp) lane_tally=$(mktemp)
+  (
+    trap - EXIT
+    renice -n 19 -p "$BASHPID" >/dev/null
+    tally=$lane_tally
+    # If this fails, so will the part that needs it.
+    (build sanitize fuzz unit-tests) || true
+    run_part lint
+  ) >"$log" 2>&1 &
+  lane=$!
+  run_part cluster
+  wait "$lane"
+  cat "$log"
+  cat "$lane_tally" >>"$tally"
+  rm "$log" "$lane_tally"
+  for part in sanitize fuzz; do run_part "$part"; done
+}
+
 run_tests() {
   local part
-  (($# > 0)) || set -- "${default_parts[@]}"
   for part; do
     declare -F "part_$part" >/dev/null ||
-      die "there is no part '$part'; the parts are ${default_parts[*]} and clients"
+      die "there is no part '$part'; the parts are $(compgen -A function part_ | cut -c6- | xargs)"
   done
   start_tally
+  (($# > 0)) || run_default_parts
   for part; do run_part "$part"; done
   summarize
 }

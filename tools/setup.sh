@@ -9,7 +9,7 @@ mpich_packages=(mpich libmpich-dev)
 slurm_packages=(slurmd slurmctld slurm-client libslurm-dev munge iproute2 hostname mount)
 # shellcheck disable=SC2034
 test_packages=("${build_packages[@]}" "${mpich_packages[@]}" "${slurm_packages[@]}"
-  libpmi2-0-dev libpmi0-dev openmpi-bin libopenmpi-dev check bats cmake git nftables procps python3
+  libpmi2-0-dev libpmi0-dev openmpi-bin libopenmpi-dev check bats clang libclang-rt-dev cmake git nftables procps python3
   python3-venv)
 
 # shellcheck disable=SC2034
@@ -101,9 +101,13 @@ use_nccl() {
 flags_for() {
   case $1 in
     release) echo "-O2 -g" ;;
-    sanitize) echo "-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS" ;;
+    sanitize) echo "-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fsanitize=fuzzer-no-link -D_GLIBCXX_ASSERTIONS" ;;
+    threads) echo "-O1 -g1 -fsanitize=thread" ;;
   esac
 }
+
+# libFuzzer needs clang, and that has a second compiler look at the code.
+compilers_for() { [ "$1" != sanitize ] || echo CC=clang CXX=clang++; }
 
 # build VARIANT [MAKE_TARGET...]: in build/VARIANT, installed under build/VARIANT/prefix.
 build() {
@@ -115,7 +119,8 @@ build() {
   [ -x configure ] || quietly autoreconf -i
   mkdir -p "$folder"
   if ! grep -qsF -e "--prefix=$folder/prefix $slurm " "$folder/config.log" || [ ! -e "$folder/Makefile" ]; then
-    quietly env -C "$folder" ../../configure --prefix="$folder/prefix" $slurm \
+    # shellcheck disable=SC2046
+    quietly env -C "$folder" ../../configure --prefix="$folder/prefix" $slurm $(compilers_for "$variant") \
       CXXFLAGS="$(flags_for "$variant") -Werror"
   fi
   quietly make -C "$folder" -j"$(nproc)" all
@@ -124,11 +129,12 @@ build() {
 
 # build_programs VARIANT TARGET...: in build/VARIANT/programs.
 build_programs() {
-  local folder=$top/build/$1 flags
-  flags=$(flags_for "$1")
+  local folder=$top/build/$1 flags compilers
+  flags=$(flags_for "$1") compilers=$(compilers_for "$1")
   shift
   mkdir -p "$folder/programs"
-  quietly make -C "$folder/programs" -f "$top/tests/programs/Makefile" -j"$(nproc)" \
+  # shellcheck disable=SC2086
+  quietly make -C "$folder/programs" -f "$top/tests/programs/Makefile" -j"$(nproc)" $compilers \
     PREFIX="$folder/prefix" EXTRA_FLAGS="$flags" "$@"
 }
 
