@@ -52,6 +52,7 @@ libcore_la_SOURCES = \
   src/core/blame.cpp src/core/blame.hpp \
   src/core/board.cpp src/core/board.hpp \
   src/core/bulletin.cpp src/core/bulletin.hpp \
+  src/core/cascade.cpp src/core/cascade.hpp \
   src/core/collectives.cpp src/core/collectives.hpp \
   src/core/hub.cpp src/core/hub.hpp \
   src/core/judge.cpp src/core/judge.hpp \

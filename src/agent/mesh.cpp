@@ -17,6 +17,7 @@ io::Link::Events Mesh::events_of(Lines::iterator line) {
           .on_trusted =
               [this, line] {
                 if (line->node == kHub) join(*line->link);
+                leave_if_free();
               }};
 }
 
@@ -81,6 +82,7 @@ void Mesh::attach(NodeId node, io::Link &link) {
   if (peer.link != nullptr || peer.gone) return;
   peer.link = &link;
   for (SharedBytes &message : std::exchange(peer.unsent, {})) link.send(std::move(message));
+  leave_if_free();
 }
 
 void Mesh::multicast(std::span<const NodeId> to, const core::Message &message) {
@@ -89,6 +91,7 @@ void Mesh::multicast(std::span<const NodeId> to, const core::Message &message) {
   for (const NodeId node : to) {
     reach(node);
     Peer &peer = peers_.at(node);
+    peer.is_owed = peer.is_owed || std::holds_alternative<Slice>(message);
     if (peer.link != nullptr) {
       peer.link->send(bytes);
     } else if (peer.gone) {
@@ -101,6 +104,7 @@ void Mesh::multicast(std::span<const NodeId> to, const core::Message &message) {
 
 void Mesh::give_up_on(NodeId node) {
   peers_[node] = {.link = nullptr, .unsent = {}, .gone = true};
+  leave_if_free();
   events_.on_node_gone(node);
 }
 
@@ -124,18 +128,35 @@ void Mesh::closed(Lines::iterator line, const Fault &fault) {
 }
 
 void Mesh::leave() {
+  wants_to_leave_ = true;
+  leave_if_free();
+}
+
+// Answers go out on links that are up. Of what waits for a link to be dialled, only slices matter.
+void Mesh::leave_if_free() {
+  if (!wants_to_leave_) return;
+  loop_.post([this] {
+    const auto is_waiting = [](const auto &entry) {
+      const Peer &peer = entry.second;
+      return peer.is_owed && !peer.gone && (peer.link == nullptr || !peer.link->trusted());
+    };
+    if (!leaving_ && std::none_of(peers_.begin(), peers_.end(), is_waiting)) close_up();
+  });
+}
+
+void Mesh::close_up() {
   send(kHub, Leave{});
   leaving_ = true;
   loop_.retire(std::move(gate_));
   if (lines_.empty()) return events_.on_end();
   for (auto next = lines_.begin(); next != lines_.end();) {
     const auto line = next++;
-    // Answers go out on links that are up, so one still being dialled carries only questions.
     line->link->trusted() ? line->link->finish() : closed(line, {});
   }
 }
 
 void Mesh::hurry() {
+  if (!leaving_) return;
   for (auto next = lines_.begin(); next != lines_.end();) {
     const auto line = next++;
     if (line->link->delivered()) closed(line, {});

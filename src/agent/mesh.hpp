@@ -44,6 +44,8 @@ class Mesh : public core::Outside {
     io::Link *link = nullptr;
     std::vector<SharedBytes> unsent;
     bool gone = false;
+    // It has been sent something that it cannot do without, and did not ask for.
+    bool is_owed = false;
   };
 
   struct Line {
@@ -61,6 +63,8 @@ class Mesh : public core::Outside {
   void attach(NodeId node, io::Link &link);
   void closed(Lines::iterator line, const Fault &fault);
   void give_up_on(NodeId node);
+  void leave_if_free();
+  void close_up();
 
   io::Loop &loop_;
   const wire::launch::AgentBrief &brief_;
@@ -71,6 +75,7 @@ class Mesh : public core::Outside {
   std::map<NodeId, Peer> peers_;
   std::unique_ptr<io::Gate> gate_;
   bool joined_ = false;
+  bool wants_to_leave_ = false;
   bool leaving_ = false;
 };
 

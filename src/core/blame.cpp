@@ -50,7 +50,7 @@ RankSet deserters(const Picture &picture, const Stall &stall) {
       // ahead of a result that is still on its way.
       return picture.failed.within(wait.members);
     case WaitKind::direct: {
-      RankSet gone = wait.needs.within(picture.ended);
+      RankSet gone = wait.needs.within(picture.failed);
       gone.add(wait.members.within(picture.lost));
       return gone;
     }
@@ -58,6 +58,11 @@ RankSet deserters(const Picture &picture, const Stall &stall) {
       break;
   }
   return {};
+}
+
+RankSet finished_peers(const Picture &picture, const Stall &stall) {
+  if (stall.is_met || stall.wait.kind != WaitKind::direct) return {};
+  return stall.wait.needs.within(picture.ended);
 }
 
 // A rank that waits might yet act from another thread. So it takes a failure, or ranks that have no

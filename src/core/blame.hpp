@@ -14,6 +14,10 @@ struct Cause {
 // one the wait can never end.
 RankSet deserters(const Picture &picture, const Stall &stall);
 
+// The same for a wait on the ranks' own links, and ranks that ended well. This holds only after a
+// roll call: the wait may be over, and be what let them end.
+RankSet finished_peers(const Picture &picture, const Stall &stall);
+
 // At a standstill, confirmed by a roll call: the ended ranks that could have met an open wait such
 // as a fetch, if no living rank can now.
 RankSet last_hopes(const Picture &picture, const Stall &stall);

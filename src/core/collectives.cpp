@@ -12,13 +12,25 @@ using wire::step::Milestones;
 using wire::step::Result;
 using wire::step::Wait;
 
-Bytes in_rank_order(View parts) {
-  std::vector<wire::Part> list;
-  wire::for_each<wire::Part>(parts, [&](const wire::Part &part) { list.push_back(part); });
-  std::sort(list.begin(), list.end(), [](auto &a, auto &b) { return a.rank < b.rank; });
+// It moves whole stretches of consecutive ranks. Each node sorts what it passes up, so with the usual
+// layouts the root has few.
+Bytes in_rank_order(Bytes parts) {
+  std::vector<std::pair<Rank, View>> stretches;
+  Rank next = 0;
+  for (Reader in(parts); !in.done();) {
+    const char *start = in.rest().data();
+    const Rank rank = wire::take<wire::Part>(in).rank;
+    if (stretches.empty() || rank != next) stretches.emplace_back(rank, View(start, 0));
+    View &stretch = stretches.back().second;
+    stretch = {stretch.data(), in.rest().data()};
+    next = rank + 1;
+  }
+  const auto by_rank = [](const auto &a, const auto &b) { return a.first < b.first; };
+  if (std::is_sorted(stretches.begin(), stretches.end(), by_rank)) return parts;
+  std::sort(stretches.begin(), stretches.end(), by_rank);
   Bytes sorted;
   sorted.reserve(parts.size());
-  for (const wire::Part &part : list) wire::append(sorted, part);
+  for (const auto &[first, stretch] : stretches) sorted += stretch;
   return sorted;
 }
 
@@ -83,6 +95,7 @@ void Collectives::define(GroupId id, const RankSet &members, std::span<const Nod
   if (const auto parent = tree.parent(position)) group.parent = nodes[*parent];
   const auto [begin, end] = tree.children(position);
   group.children.assign(nodes.begin() + begin, nodes.begin() + end);
+  group.cascade = Cascade(nodes, position);
 }
 
 void Collectives::check_member(GroupId id, Rank rank) const {
@@ -129,8 +142,20 @@ void Collectives::receive(const Gather &gather) {
 }
 
 void Collectives::receive(const Result &result) {
-  if (const auto group = groups_.find(result.group); group != groups_.end()) {
-    finish(group->second, result);
+  const auto group = groups_.find(result.group);
+  if (group == groups_.end() || !group->second.rounds.contains(result.round)) return;
+  if (!group->second.children.empty()) outside_.multicast(group->second.children, result);
+  conclude(result.group, group->second, result.round, Outcome(result.fault, result.parts));
+}
+
+void Collectives::receive(const wire::step::Slice &slice) {
+  const auto group = groups_.find(slice.group);
+  if (group == groups_.end()) return;
+  const auto round = group->second.rounds.find(slice.round);
+  if (round == group->second.rounds.end()) return;
+  group->second.cascade.pass_on(outside_, slice);
+  if (SharedBytes parts = round->second.slices.add(slice)) {
+    conclude(slice.group, group->second, slice.round, Outcome({}, std::move(parts)));
   }
 }
 
@@ -162,32 +187,48 @@ void Collectives::advance(GroupId id, Group &group, uint64_t number) {
       round.children_heard < group.children.size()) {
     return;
   }
-  Bytes parts = std::move(round.parts);
+  Bytes parts = in_rank_order(std::move(round.parts));
   if (group.parent) {
     outside_.send(*group.parent,
                   Gather{id, number, *round.call, round.witness, round.fault, parts});
-  } else {
-    parts = in_rank_order(parts);
-    finish(group, Result{id, number, round.fault, parts});
+    return;
   }
+  const Outcome outcome(round.fault, share(std::move(parts)));
+  if (group.cascade.suits(outcome.parts())) {
+    group.cascade.pour(outside_, id, number, outcome.parts());
+  } else if (!group.children.empty()) {
+    outside_.multicast(group.children, Result{id, number, outcome.fault(), outcome.parts()});
+  }
+  conclude(id, group, number, outcome);
 }
 
-void Collectives::finish(Group &group, const Result &result) {
-  const auto entry = group.rounds.extract(result.round);
-  if (!entry) return;
+// Rounds finish in order, or an older fence could undo a newer one's puts.
+void Collectives::conclude(GroupId id, Group &group, uint64_t number, const Outcome &outcome) {
+  if (number != group.rounds.begin()->first) {
+    group.rounds.at(number).held.emplace(outcome.fault(), outcome.shared_parts());
+    return;
+  }
+  finish(id, group, outcome);
+  while (!group.rounds.empty() && group.rounds.begin()->second.held) {
+    finish(id, group, *group.rounds.begin()->second.held);
+  }
+  if (group.lifespan == Lifespan::one_round) groups_.erase(id);
+}
+
+// The group's oldest round.
+void Collectives::finish(GroupId id, Group &group, const Outcome &outcome) {
+  const auto entry = group.rounds.extract(group.rounds.begin());
   const Round &round = entry.mapped();
-  group.completed = result.round + 1;
+  group.completed = entry.key() + 1;
   reporter_.touch();
   reporter_.reached(&Milestones::released);
-  if (!group.children.empty()) outside_.multicast(group.children, result);
-  if (group.lifespan == Lifespan::one_round) groups_.erase(result.group);
 
-  Fault fault = result.fault;
-  if (!fault && round.call->operation == Operation::fence && !result.parts.empty()) {
-    fault = attempt([&] { commit_(result.group, result.parts); });
+  Fault fault;
+  if (!outcome.fault() && round.call->operation == Operation::fence && !outcome.parts().empty()) {
+    fault = attempt([&] { commit_(id, outcome.parts()); });
   }
-  const Outcome outcome(std::move(fault), result.parts);
-  for (const Waiter &waiter : round.waiters) waiter.done(outcome);
+  const Outcome failure(fault, View());
+  for (const Waiter &waiter : round.waiters) waiter.done(fault ? failure : outcome);
 }
 
 void Collectives::depart(GroupId id, const Group &group, Rank rank) {
@@ -233,7 +274,7 @@ void Collectives::doom(const wire::step::Doomed &doomed) {
   if (entry == groups_.end() || !entry->second.rounds.contains(doomed.id.round)) return;
   Group &group = entry->second;
   group.doomed = doomed;
-  const Outcome outcome(doomed.fault, {});
+  const Outcome outcome(doomed.fault, View());
   auto round = group.rounds.find(doomed.id.round);
   for (; round != group.rounds.end(); round = group.rounds.erase(round)) {
     for (const Waiter &waiter : round->second.waiters) waiter.done(outcome);

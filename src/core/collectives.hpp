@@ -8,6 +8,7 @@
 #include <map>
 #include <vector>
 
+#include "core/cascade.hpp"
 #include "core/reporter.hpp"
 
 namespace muster::core {
@@ -16,6 +17,8 @@ namespace muster::core {
 class Outcome {
  public:
   Outcome(Fault fault, View parts) : fault_(std::move(fault)), parts_(parts) {}
+  Outcome(Fault fault, SharedBytes parts)
+      : fault_(std::move(fault)), parts_(*parts), shared_(std::move(parts)) {}
 
   const Fault &fault() const { return fault_; }
   // So that a callback which needs no parts can take just the fault.
@@ -72,6 +75,7 @@ class Collectives : Pinned {
 
   void receive(const wire::step::Gather &gather);
   void receive(const wire::step::Result &result);
+  void receive(const wire::step::Slice &slice);
 
  private:
   struct Waiter {
@@ -86,6 +90,9 @@ class Collectives : Pinned {
     Bytes parts;
     std::vector<Waiter> waiters;
     size_t children_heard = 0;
+    Slices slices;
+    // Its outcome, if that has overtaken an earlier round's, which came another way.
+    std::optional<Outcome> held;
   };
 
   struct Seat {
@@ -100,6 +107,7 @@ class Collectives : Pinned {
     std::map<Rank, Seat> seats;
     std::optional<NodeId> parent;
     std::vector<NodeId> children;
+    Cascade cascade;
     uint64_t completed = 0;
     std::map<uint64_t, Round> rounds;
     std::optional<wire::step::Doomed> doomed;
@@ -109,7 +117,8 @@ class Collectives : Pinned {
   static void merge(Round &round, const wire::Call &call, Rank witness);
   static void check_size(Round &round);
   void advance(GroupId id, Group &group, uint64_t number);
-  void finish(Group &group, const wire::step::Result &result);
+  void conclude(GroupId id, Group &group, uint64_t number, const Outcome &outcome);
+  void finish(GroupId id, Group &group, const Outcome &outcome);
 
   NodeId self_;
   uint32_t fanout_;

@@ -67,7 +67,10 @@ void Judge::review() {
   if (rule(picture)) return;
   mention_silent_nodes(picture);
   set_reminders(picture);
-  const bool is_due = warnings_.are_due(picture);
+  const bool is_due = warnings_.are_due(picture) ||
+                      std::any_of(picture.stalls.begin(), picture.stalls.end(), [&](const Stall &stall) {
+                        return !finished_peers(picture, stall).empty();
+                      });
   if (notice_standstill(picture) || (is_due && !deliberating_)) {
     deliberating_ = true;
     roll_call_.take([this] { deliberate(); });
@@ -79,6 +82,7 @@ void Judge::deliberate() {
   if (abort_) return;
   const Picture picture = look_();
   if (rule(picture)) return;
+  if (picture.waiting.without(picture.answered).empty() && doom(picture, finished_peers)) return;
   if (standstill_ && picture.status().deadlock &&
       standstill_->description == describe_deadlock(picture)) {
     if (doom(picture, last_hopes)) return;

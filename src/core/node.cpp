@@ -125,7 +125,8 @@ void Node::receive(NodeId from, const Message &message) {
   std::visit(Overloaded{
                  [&](const Gather &gather) { collectives_.receive(gather); },
                  [&](const Result &result) { collectives_.receive(result); },
-                 [&](const Want &want) { bulletin_.receive(from, want); },
+                 [&](const Slice &slice) { collectives_.receive(slice); },
+ [&](const Want &want) { bulletin_.receive(from, want); },
                  [&](const Found &found) { bulletin_.receive(found); },
                  [&](const Answer &answer) { bulletin_.receive(answer); },
                  [&](const Doomed &doomed) {

@@ -35,6 +35,8 @@ void write(Writer &out, const T &value) {
     out.number(static_cast<std::underlying_type_t<T>>(value));
   } else if constexpr (std::is_convertible_v<T, View>) {
     out.sized(value);
+  } else if constexpr (std::is_same_v<T, SharedBytes>) {
+    out.sized(value ? View(*value) : View());
   } else if constexpr (kIsA<T, std::vector>) {
     out.number(static_cast<uint32_t>(value.size()));
     for (const auto &element : value) write(out, element);
@@ -75,6 +77,8 @@ void read(Reader &in, T &value) {
     value = static_cast<T>(in.number<std::underlying_type_t<T>>());
   } else if constexpr (std::is_convertible_v<T, View>) {
     value = in.sized();
+  } else if constexpr (std::is_same_v<T, SharedBytes>) {
+    value = share(Bytes(in.sized()));
   } else if constexpr (kIsA<T, std::vector>) {
     // The count reserves nothing: a false one runs into the end of the input.
     for (auto count = in.number<uint32_t>(); count > 0; --count) read(in, value.emplace_back());

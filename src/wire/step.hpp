@@ -154,6 +154,17 @@ struct Result {
   static auto fields(auto &m) { return std::tie(m.group, m.round, m.fault, m.parts); }
 };
 
+// In place of a large Result: one of `count` pieces of its parts. See core/cascade.hpp.
+struct Slice {
+  GroupId group = kWorld;
+  uint64_t round = 0;
+  uint32_t index = 0;
+  uint32_t count = 0;
+  SharedBytes bytes;
+
+  static auto fields(auto &m) { return std::tie(m.group, m.round, m.index, m.count, m.bytes); }
+};
+
 // ---- Published keys. A key's first byte is its Shelf. ----
 
 enum class Shelf : char { user = 'u', roster = 'r', vigil = 'v' };
@@ -342,6 +353,6 @@ struct Broken {
 
 using Message = std::variant<Join, Leave, Greet, Locate, Located, Unreachable, Gather, Result, Want,
                              Found, Ask, Answer, Abort, Broken, Report, Doomed, Offer, Seek, Missed,
-                             Meeting, Listening, Notice, Roll, Present>;
+                             Meeting, Listening, Notice, Roll, Present, Slice>;
 
 }  // namespace muster::wire::step

@@ -61,6 +61,13 @@ load local
     echo ok'
 }
 
+@test "nodes that exit straight after a large fence still pass it on" {
+  head -c 3000000 /dev/urandom >value
+  passes 2 mrun -n 7 --nodes 7 sh -ec '[ $MUSTER_RANK != 3 ] || muster put k <value
+    case $MUSTER_RANK in [45]) muster fence ;; *) exec muster fence ;; esac
+    muster get --raw k | cmp - value && echo ok'
+}
+
 @test "a value on stdin may not pass 16 MiB" {
   gives 1 "muster: the value on stdin is over the limit of 16777216 bytes (16 MiB)" \
     mrun sh -c 'head -c 16777217 /dev/zero | muster put key'

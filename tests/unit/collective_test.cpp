@@ -163,6 +163,36 @@ TEST(collective, allgathers_give_rank_order_even_when_ranks_run_ahead) {
   }
 }
 
+TEST(collective, a_large_result_cascades_and_no_node_sends_much_more_than_one_copy) {
+  Random random;
+  constexpr size_t kValue = 320 * limits::kKiB;
+  for (uint32_t nodes = 5; nodes <= 18; ++nodes) {
+    FakeStep step(plane(nodes, nodes, 1), random.between(1, 32), random);
+    const Bytes value = random.bytes(kValue);
+    put(step, 0, "key", value);
+    fence_all(step);
+    std::vector<size_t> sent(nodes);
+    for (const FakeStep::Sent &message : step.sent) {
+      if (message.from != kHub) sent[message.from] += message.bytes.size();
+    }
+    EXPECT(*std::max_element(sent.begin(), sent.end()) < kValue + 1000);
+    for (Rank rank = 0; rank < nodes; ++rank) EXPECT(get(step, rank, "key") == value);
+  }
+}
+
+TEST(collective, a_small_result_waits_for_a_large_one_that_it_has_overtaken) {
+  Random random;
+  FakeStep step(plane(8, 8, 1), 32, random);
+  Endings endings;
+  for (const Bytes &value : {Bytes(limits::kMiB, 'o'), Bytes("new")}) {
+    put(step, 0, "key", value);
+    for (const Rank rank : step.shuffled_ranks()) fence(step, rank, endings);
+  }
+  step.settle();
+  EXPECT_EQ(endings, Endings(16, "ok"));
+  for (Rank rank = 0; rank < step.size(); ++rank) EXPECT_EQ(get(step, rank, "key"), "new");
+}
+
 TEST(collective, a_mismatch_names_both_calls) {
   Random random;
   FakeStep step(Placement{0, 1}, 2, random);

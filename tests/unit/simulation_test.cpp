@@ -55,6 +55,8 @@ class Simulation : Pinned {
   std::vector<std::pair<Call, Rank>> program_;
   const Mishap mishap_ = static_cast<Mishap>(random_.below(5));
   const Rank victim_ = random_.below(placement_.size());
+  // Enough for a fence to cascade.
+  const bool is_heavy_ = random_.one_in(10);
   size_t mishap_at_ = 0;
   bool victim_sleeps_ = mishap_ == Mishap::late_rank;
   bool has_struck_ = false;
@@ -100,6 +102,7 @@ void Simulation::fence(Rank rank, size_t index, GroupId group) {
       EXPECT_EQ(value, shares ? std::optional(sprint("of {}", other)) : std::nullopt);
     }
   };
+  if (is_heavy_ && rank == 0) put(step_, rank, "ballast", Bytes(140'000, 'b'), group);
   put(step_, rank, sprint("{}.{}", index, rank), sprint("of {}", rank), group);
   step_.node_of(rank).fence(group, rank,
                             [=, this](const Fault &fault) { returned(rank, fault, check); });

@@ -231,6 +231,19 @@ TEST(verdict, a_wait_on_the_ranks_own_links_is_doomed_by_a_rank_that_it_needs) {
   EXPECT_EQ(scene.endings, {ending({MUSTER_ERR_LOST, verdict})});
 }
 
+TEST(verdict, but_not_if_the_wait_is_over_and_the_news_of_that_is_late) {
+  Scene scene;
+  const RankSet peer = RankSet::of(std::vector<Rank>{2});
+  core::Vigil vigil = scene.step.node(0).vigils().keep(0, {"recv", peer, peer}, [](const Fault &) {});
+  scene.expect_only_to_hear({});
+  scene.step.cut_off = {0};
+  vigil.reset();
+  scene.exit(2, kClean);
+  scene.expect_only_to_hear({}, 5s);
+  scene.step.cut_off.clear();
+  scene.expect_only_to_hear({});
+}
+
 TEST(verdict, a_deadlock_is_reported_once_and_sooner_if_no_rank_has_another_thread) {
   const Endings report{
       "deadlock: every rank waits, and no wait can be met: 0,3 in fence 1, 1-2 in fetch of "

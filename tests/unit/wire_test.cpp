@@ -188,6 +188,7 @@ TEST(golden, step_messages) {
                        {{kGroup, 4, 5, 9}},
                        RankSet::below(3),
                        {1, 2, std::nullopt}});
+  pin("Slice", Slice{kGroup, 9, 2, 3, share("s")});
   pin("Roll", Roll{9});
   pin("Present", Present{9, RankSet::below(1), RankSet::below(2), {{kGroup, 7}}});
   pin("Doomed", Doomed{wait.id, fault});
