@@ -86,15 +86,16 @@ std::unique_ptr<client::Vigil> keep_vigil(const Group &group) {
 void see_through(Group &group, Startup &startup) {
   constexpr Duration kFirstInterval{500};
   constexpr Duration kLongestInterval{4000};
-  auto vigil = startup.wait(client::kVigilAfter) ? nullptr : keep_vigil(group);
+  std::unique_ptr<client::Vigil> vigil;
   for (Duration interval = kFirstInterval;; interval = std::min(2 * interval, kLongestInterval)) {
     const bool settled = startup.wait(interval);
-    if (settled) vigil.reset();
     const std::vector<Bytes> busy = confer(group, [&] {
       if (settled && startup.fault()) throw Failure(startup.fault());
       return settled ? Bytes() : Bytes(1, '\0');
     });
     if (busy.empty()) return;
+    // Also on ranks that are done, or the hub would take the others to be waiting for them.
+    if (!vigil) vigil = keep_vigil(group);
   }
 }
 

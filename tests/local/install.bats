@@ -35,7 +35,7 @@ may_use() {
 }
 
 @test "the SPANK plugin exports only its hooks" {
-  gives 0 "$(lines_of muster_spank_arm plugin_{name,type,version} spank_plugin_version \
+  gives 0 "$(lines_of muster_spank_{arm,excuse} plugin_{name,type,version} spank_plugin_version \
     slurm_spank_{init,init_post_opt,local_user_init,task_exit,task_init,task_post_fork})" \
     exported lib/slurm/spank_muster.so
 }

@@ -83,7 +83,7 @@ calls_of() { "$@" | sed 's/.*, //' | sort | uniq -c | sed 's/^ *//'; }
 
 @test "a rank that dies in NCCL ends the step, and is named" {
   STAND_IN_INIT=hhk run -137 mrun -n 3 -N 2 "$comm"
-  expect_text "cannot complete: rank 2 on"
+  expect_text "rank 2 on"
   expect_text "was killed by signal 9"
 }
 
@@ -94,6 +94,7 @@ calls_of() { "$@" | sed 's/.*, //' | sort | uniq -c | sed 's/^ *//'; }
 }
 
 @test "timeout ends an init that never finishes" {
-  STAND_IN_INIT=h run -1 mrun -n 2 --muster timeout=1 "$comm"
-  expect_text "muster: NCCL init has waited 1 s for"
+  STAND_IN_INIT=.h run -1 mrun -n 2 --muster timeout=2 "$comm"
+  expect_text "muster: NCCL init has waited 2 s for"
+  expect_no_text deadlock
 }
