@@ -3,11 +3,17 @@
 
 top=${top:?}
 
+# bench_in_lab NODES SCRIPT [ROW...]
+bench_in_lab() {
+  in_lab release "$1" "${as_user[@]:?}" salloc --quiet -N"$1" --exclusive \
+    python3 -B "$top/tests/bench/$2" "${@:3}"
+}
+
 bench() {
   need_lab
-  install_packages "${test_packages[@]:?}"
+  install_packages "${test_packages[@]:?}" libgloo-dev
   build release
-  build_programs release bench mpi
-  in_lab release 32 "${as_user[@]:?}" salloc --quiet -N32 --exclusive \
-    python3 "$top/tests/bench/compare.py" "$@"
+  build_programs release bench mpi data-bench
+  [[ ${1:-} == sweep* ]] || bench_in_lab 32 compare.py "$@"
+  bench_in_lab 4 data.py "$@"
 }

@@ -2,7 +2,7 @@ libmuster(3)
 
 # NAME
 
-libmuster - find the other ranks of a job, share keys, and reduce vectors
+libmuster - find the other ranks of a job, share keys, and move data
 
 # SYNOPSIS
 
@@ -84,28 +84,104 @@ A key has at most *MUSTER_MAX_KEY* (4096) bytes, and a value at most
 ## Collectives
 
 ```
+int muster_allreduce(muster_t *m, const void *in, void *out,
+                     size_t count, muster_type_t type, muster_op_t op);
+int muster_reduce(muster_t *m, const void *in, void *out, size_t count,
+                  muster_type_t type, muster_op_t op, int root);
+int muster_allreduce_with(muster_t *m, const void *in, void *out,
+                          size_t count, size_t element_size,
+                          muster_combine_t combine, void *context);
+int muster_reduce_with(muster_t *m, const void *in, void *out,
+                       size_t count, size_t element_size,
+                       muster_combine_t combine, void *context,
+                       int root);
 int muster_allgather(muster_t *m, const void *mine, size_t size,
                      void *all);
 int muster_broadcast(muster_t *m, void *buffer, size_t size, int root);
+int muster_barrier(muster_t *m);
+int muster_set_algorithm(muster_t *m, muster_algorithm_t algorithm);
+```
+
+Buffers may have any size and, except in *muster_allgather*(), may be in CUDA
+device memory. If ranks disagree about a call, all get *MUSTER_ERR_MISMATCH*,
+and the handle stays usable.
+
+*muster_allreduce*() gives every rank the same bits, and *muster_reduce*() gives
+the result to _root_ only. _in_ may equal _out_. The types are *MUSTER_INT8* to
+*MUSTER_INT64*, *MUSTER_UINT8* to *MUSTER_UINT64*, *MUSTER_FLOAT16*,
+*MUSTER_BFLOAT16*, *MUSTER_FLOAT32* and *MUSTER_FLOAT64*. The operations are
+*MUSTER_SUM*, *MUSTER_PRODUCT*, *MUSTER_MIN*, *MUSTER_MAX* and *MUSTER_AVERAGE*.
+Integers wrap around.
+
+The two calls that take _combine_ run it as _combine_(_total_, _more_, _count_,
+_context_), to fold _count_ elements of _more_ into _total_. It must be
+associative and commutative. An element has at most *MUSTER_MAX_ELEMENT* (32768)
+bytes.
+
+*muster_allgather*() fills _all_ with each rank's _size_ bytes, in rank order.
+*muster_broadcast*() copies _root_'s _buffer_ to every rank's.
+*muster_barrier*() returns once every rank has called it.
+
+*muster_set_algorithm*() makes the handle's allreduces use *MUSTER_DOUBLING*,
+*MUSTER_TREE* or *MUSTER_RING*, in place of *MUSTER_AUTOMATIC*. All ranks must
+choose alike.
+
+## Channels
+
+```
+int muster_send(muster_t *m, const void *data, size_t size, int to,
+                int tag);
+int muster_recv(muster_t *m, void *buffer, size_t capacity, int from,
+                int tag, size_t *size);
+int muster_isend(muster_t *m, const void *data, size_t size, int to,
+                 int tag, muster_request_t **request);
+int muster_irecv(muster_t *m, void *buffer, size_t capacity, int from,
+                 int tag, muster_request_t **request);
+int muster_wait(muster_request_t *request, int timeout_ms, size_t *size);
+int muster_request_free(muster_request_t *request);
+```
+
+A _tag_ is 0 or more. Messages with the same ranks and tag arrive in the order
+sent. Buffers may be in CUDA device memory.
+
+*muster_send*() returns when _data_ may be changed, which can mean waiting for
+the recv. Two ranks may send to each other at once; a longer cycle needs
+*muster_isend*().
+
+*muster_recv*() sets _size_, which may be null, to the message's length. If
+_capacity_ is too small, the message stays for a later recv.
+
+A request advances whenever a thread waits in the library. *muster_wait*() gives
+its outcome, or *MUSTER_ERR_TIMEOUT*: a _timeout_ms_ of 0 only asks, and
+*MUSTER_FOREVER* waits. *muster_request_free*() frees it, and withdraws it if it
+is unfinished. If part of its message had moved, later calls with that rank in
+that direction fail.
+
+## Interrupts
+
+```
+int muster_set_interrupt_check(int (*check)(void *context),
+                               void *context);
+```
+
+A thread that waits in any call runs _check_ when a signal wakes it, and about
+every 100 ms. If that returns nonzero, the call gives *MUSTER_ERR_INTERRUPTED*.
+A fetch or a *muster_wait*() may then be repeated, and a send or recv is
+withdrawn. After a collective, the handle's later collectives fail.
+
+## Wiring up other libraries
+
+```
 int muster_peer_addresses(muster_t *m, int *listener,
                           muster_address_t *all);
-int muster_allreduce(muster_t *m, const void *in, void *out,
-                     size_t count, muster_type_t type, muster_op_t op);
 int muster_nccl_unique_id(muster_t *m, ncclUniqueId *id);
 ```
 
-*muster_allgather*() fills _all_ with each rank's _size_ bytes, in rank order.
-*muster_broadcast*() copies _root_'s _buffer_ to every rank's. In both, _size_
-is at most *MUSTER_MAX_VALUE*.
+These are collective.
 
 *muster_peer_addresses*() binds a TCP listener, and fills _all_ with each rank's
 numeric _host_ and _port_, all already listening. The caller closes _listener_.
 Anyone on the network can connect to it.
-
-*muster_allreduce*() gives every rank the same bits. _in_ may equal _out_. The
-types are *MUSTER_INT8* to *MUSTER_INT64*, *MUSTER_UINT8* to *MUSTER_UINT64*,
-*MUSTER_FLOAT32* and *MUSTER_FLOAT64*. The operations are *MUSTER_SUM*,
-*MUSTER_PRODUCT*, *MUSTER_MIN* and *MUSTER_MAX*. Integers wrap around.
 
 *muster_nccl_unique_id*() gives every rank a new id, for one communicator. The
 handle's rank 0 makes it, and must stay until every rank's *ncclCommInitRank*()
@@ -137,7 +213,8 @@ these strings.
 	The buffer is too small. Nothing was copied.
 
 *MUSTER_ERR_EXISTS*
-	The key is already published.
+	The key is already published, or another world handle of this rank is using
+	channels.
 
 *MUSTER_ERR_LIMIT*
 	A size or a count is past its limit.
@@ -165,6 +242,12 @@ these strings.
 
 *MUSTER_ERR_UNSUPPORTED*
 	muster does not serve the request.
+
+*MUSTER_ERR_INTERRUPTED*
+	The interrupt check ended a wait.
+
+*MUSTER_ERR_CUDA*
+	The CUDA driver reported an error.
 
 *MUSTER_ERR_NCCL*
 	libnccl is missing, or reported an error.

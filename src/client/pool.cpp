@@ -53,8 +53,15 @@ Pool::Pool(Contact contact) : contact_(std::move(contact)) {
 }
 
 Reply Pool::call(const Request &request) {
-  const bool patiently = Patience::has_duties() && waits_for_other_ranks(request);
-  return Loan(*this)->call(request, patiently ? await_answer : nullptr);
+  Loan loan(*this);
+  if (!Patience::has_duties() || !waits_for_other_ranks(request)) return loan->call(request);
+  try {
+    return loan->call(request, await_answer);
+  } catch (const Failure &failure) {
+    // This connection is spent, and a rank whose last one closes has left its subgroups.
+    if (failure.code() == MUSTER_ERR_INTERRUPTED) attempt([this] { const Loan spare(*this); });
+    throw;
+  }
 }
 
 void Pool::put(GroupId group, const wire::Entry &entry) {

@@ -24,19 +24,21 @@ std::string describe(const Intent &intent) {
 
 }  // namespace
 
-void merge(Accord &accord, const Accord &other) {
-  if (other.least.words() < accord.least.words()) accord.least = other.least;
-  if (other.greatest.words() > accord.greatest.words()) accord.greatest = other.greatest;
+void merge(Accord &accord, const Intent &intent) {
+  if (intent.words() < accord.least.words()) accord.least = intent;
+  if (intent.words() > accord.greatest.words()) accord.greatest = intent;
 }
 
 bool holds(const Accord &accord) {
-  Intent greatest = accord.greatest;
-  greatest.rank = accord.least.rank;
-  return accord.least.kind != Kind::refusal && accord.least.words() == greatest.words();
+  const auto call = [](const Intent &intent) {
+    return std::tie(intent.kind, intent.algorithm, intent.op, intent.type, intent.count,
+                    intent.root);
+  };
+  return accord.least.kind != Kind::refusal && call(accord.least) == call(accord.greatest);
 }
 
 Fault objection(const Accord &accord) {
-  const auto &[least, greatest, following] = accord;
+  const auto &[least, greatest] = accord;
   if (least.kind == Kind::refusal) {
     return {MUSTER_ERR_ARGUMENT, sprint("rank {} passed a bad argument", least.rank)};
   }

@@ -9,11 +9,16 @@
 
 namespace muster::collective {
 
-using wire::peer::Accord;
 using wire::peer::Intent;
 using wire::peer::Kind;
 
-void merge(Accord &accord, const Accord &other);
+// The least and the greatest intent that a rank has heard of.
+struct Accord {
+  Intent least;
+  Intent greatest;
+};
+
+void merge(Accord &accord, const Intent &intent);
 
 // False if intents differ, or a rank has refused.
 bool holds(const Accord &accord);

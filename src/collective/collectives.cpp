@@ -14,6 +14,8 @@ constexpr size_t kSlab = 4 * kMiB;
 constexpr size_t kMostThroughAgents = 64 * kKiB;
 // Smaller blocks are gathered in few steps by an allreduce, with zeros for all but one's own.
 constexpr size_t kLeastRingBlock = 4 * kKiB;
+// From here on, the copy that lending saves is worth its barrier.
+constexpr size_t kLeastLent = 256 * kKiB;
 
 void check_buffer(const void *buffer, size_t count, size_t each) {
   if (count > 0 && buffer == nullptr) fail(MUSTER_ERR_ARGUMENT, "a buffer is null");
@@ -50,6 +52,11 @@ void Collectives::check_root(int root) const {
   if (static_cast<uint32_t>(root) >= group_.size()) {
     fail(MUSTER_ERR_ARGUMENT, "root {} is not one of the {} ranks", root, group_.size());
   }
+}
+
+Mesh::Memory Collectives::memory_for(size_t size) const {
+  const bool pays = size >= kLeastLent && mesh_->planner().spans_nodes();
+  return pays ? Mesh::Memory::lent : Mesh::Memory::copied;
 }
 
 template <class Body>
@@ -141,13 +148,14 @@ Accord Collectives::reduce_slabs(const Intent &intent, const void *in, void *out
     const Operands operands{some.data(), out == nullptr ? scratch_.data() : sink.next().data(),
                             reduction};
     const bool opens = source.position() == 0;
-    const bool rides_along = opens && algorithm == MUSTER_DOUBLING;
+    const bool rides_along =
+        opens && algorithm == MUSTER_DOUBLING && memory_for(some.size()) == Mesh::Memory::copied;
     if (opens) mesh_->agree(accord, operands, rides_along ? some.size() : 0);
     if (!holds(accord)) break;
     if (!rides_along) {
       mesh_->run(intent.kind == Kind::reduce ? planner.reduce(some.size(), unit, intent.root)
                                              : planner.allreduce(algorithm, some.size(), unit),
-                 operands);
+                 operands, memory_for(some.size()));
     }
     source.advance(some.size());
     if (out == nullptr) continue;
@@ -197,7 +205,7 @@ Accord Collectives::broadcast_slabs(const Intent &intent, void *buffer) {
   for (size_t at = 0; at < intent.count; at += kSlab) {
     const size_t size = std::min<size_t>(kSlab, intent.count - at);
     mesh_->run(mesh_->planner().broadcast(size, intent.root),
-               {source.next().data(), sink.next().data(), Reduction()});
+               {source.next().data(), sink.next().data(), Reduction()}, memory_for(size));
     gives ? source.advance(size) : sink.advance(size);
   }
   return accord;
@@ -229,7 +237,8 @@ void Collectives::allgather(const void *mine, size_t size, void *all) {
       return reduce_slabs(intent, all, all, group_.size() * size, Reduction());
     }
     const Accord accord = agree(intent);
-    if (holds(accord)) mesh_->run(mesh_->planner().allgather(size), {blocks, blocks, Reduction()});
+    if (holds(accord))
+      mesh_->run(mesh_->planner().allgather(size), {blocks, blocks, Reduction()}, memory_for(size));
     return accord;
   });
 }

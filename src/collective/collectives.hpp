@@ -30,6 +30,7 @@ class Collectives : Pinned {
   template <class Body>
   void perform(Kind kind, Body body);
   bool suits_agents(const wire::Call &call);
+  Mesh::Memory memory_for(size_t size) const;
   void check_root(int root) const;
 
   client::Group &group_;

@@ -7,7 +7,7 @@
 #include <span>
 
 #include "base/failure.hpp"
-#include "base/fd.hpp"
+#include "collective/conduit.hpp"
 
 namespace muster::collective {
 
@@ -17,6 +17,10 @@ class Link : Pinned {
 
   // Takes some of `head` and then of `tail`, and says how much.
   virtual size_t write(View head, View tail) = 0;
+
+  // The same, perhaps without a copy. The bytes must then stay as they are until the other rank has
+  // received them, and what is not taken must be lent next.
+  virtual size_t lend(View bytes, Conduit & /*conduit*/) { return write({}, bytes); }
 
   // What has arrived, where it lies: nothing, or else `least` bytes or more. The caller is ready
   // for `wanted`, which is only a hint.

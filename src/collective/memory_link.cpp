@@ -11,6 +11,7 @@
 #include <atomic>
 #include <cstring>
 
+#include "base/bytes.hpp"
 #include "base/limits.hpp"
 #include "collective/link.hpp"
 
@@ -20,13 +21,50 @@ namespace {
 constexpr size_t kCapacity = 256 * limits::kKiB;
 // The other rank can start on this much while the next is being copied.
 constexpr size_t kPortion = 32 * limits::kKiB;
+// The reader gives room back in amounts of at least this.
+constexpr size_t kLeastTold = 4 * limits::kKiB;
 
 // Processors fetch cache lines in pairs.
 struct alignas(128) Shared : std::atomic<uint64_t> {};
 
+// How many bytes have been written. If the last write was short, the same cache line holds a copy
+// of it, so that the reader gets both for one miss. It reads them as it would a seqlock.
+class alignas(128) Notice {
+ public:
+  using Copy = std::array<uint64_t, 7>;
+
+  void post(uint64_t before, View written) {
+    const uint64_t copied = written.size() <= sizeof(Copy) ? written.size() : 0;
+    if (copied > 0) {
+      Copy copy{};
+      std::memcpy(copy.data(), written.data(), copied);
+      state_.store(before << 8, std::memory_order_release);
+      for (size_t at = 0; at < copy.size(); ++at) {
+        copy_[at].store(copy[at], std::memory_order_release);
+      }
+    }
+    state_ = (before + written.size()) << 8 | copied;
+  }
+
+  // Returns the count. If `copy` got all the bytes after the first `known`, so says `is_copied`.
+  uint64_t read(uint64_t known, Copy &copy, bool &is_copied) const {
+    const uint64_t state = state_;
+    const uint64_t count = state >> 8;
+    is_copied = count > known && count - known == (state & 0xff);
+    if (!is_copied) return count;
+    for (size_t at = 0; at < copy.size(); ++at) copy[at] = copy_[at];
+    is_copied = state_ == state;
+    return count;
+  }
+
+ private:
+  std::atomic<uint64_t> state_;
+  std::array<std::atomic<uint64_t>, std::tuple_size_v<Copy>> copy_;
+};
+
 // One for each direction. The counts only grow.
 struct Control {
-  Shared written;
+  Notice written;
   Shared consumed;
   Shared reader_sleeps;
   Shared writer_sleeps;
@@ -41,7 +79,7 @@ class Memory : Pinned {
  public:
   explicit Memory(const Fd &file) : base_(reserve(), Unmap()) {
     struct stat status {};
-    if (::fstat(file.get(), &status) != 0 || status.st_size != kFileSize) {
+    if (::fstat(file.get(), &status) != 0 || status.st_size != static_cast<off_t>(kFileSize)) {
       fail(MUSTER_ERR_PROTOCOL, "a link's shared memory has the wrong size");
     }
     map(base_.get(), file, 0, kControlSize);
@@ -94,20 +132,29 @@ class MemoryLink : public Link {
     if (size == 0) return 0;
     const size_t first = head.copy(out_.here(), size);
     tail.copy(out_.here() + first, size - first);
-    out_.control.written.store(out_.mine += size);
+    out_.control.written.post(out_.mine, {out_.here(), size});
+    out_.mine += size;
     rouse(out_.control.reader_sleeps);
     return size;
   }
 
   View peek(size_t least, size_t /*wanted*/) override {
-    if (held() < least) in_.theirs = in_.control.written;
-    if (held() >= least) return {in_.here(), std::min(held(), std::max(least, kPortion))};
+    if (held() < least) {
+      bool is_copied = false;
+      in_.theirs = in_.control.written.read(in_.mine, copy_, is_copied);
+      next_ = is_copied ? bytes_of(copy_).data() : in_.here();
+    }
+    if (held() >= least) return {next_, std::min(held(), std::max(least, kPortion))};
     if (hung_up_) fail_gone();
     return {};
   }
 
   void consume(size_t size) override {
-    in_.control.consumed.store(in_.mine += size);
+    next_ += size;
+    in_.mine += size;
+    // A writer that lacks room has written far more than this, and will hear in time.
+    if (in_.mine - told_ < kLeastTold) return;
+    in_.control.consumed.store(told_ = in_.mine);
     rouse(in_.control.writer_sleeps);
   }
 
@@ -156,6 +203,10 @@ class MemoryLink : public Link {
   Memory memory_;
   Way out_;
   Way in_;
+  // The first byte that is held: in the buffer, or in `copy_`.
+  const char *next_ = nullptr;
+  Notice::Copy copy_{};
+  uint64_t told_ = 0;
   bool dozing_ = false;
   bool hung_up_ = false;
 };

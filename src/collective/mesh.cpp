@@ -4,6 +4,7 @@ namespace muster::collective {
 namespace {
 
 using wire::peer::Card;
+using wire::peer::Opening;
 
 std::vector<NodeId> nodes_of(const client::Group &group, const std::vector<Bytes> &cards) {
   std::vector<NodeId> nodes;
@@ -26,18 +27,25 @@ class Mesh::Sending : Pinned {
  public:
   Sending(Link *link, const Step::Send &send, const Operands &operands, const Accord *accord)
       : link_(link), data_(operands.at(send.from) + send.range.offset, send.range.size) {
-    if (link == nullptr || (accord != nullptr && !holds(*accord))) data_ = {};
+    if (link == nullptr) data_ = {};
     if (link == nullptr || accord == nullptr) return;
-    encoded_ = Accord{accord->least, accord->greatest, data_.size()}.encode();
-    head_ = encoded_.bytes();
+    const bool disputed = !holds(*accord);
+    if (disputed) {
+      greatest_ = Opening{accord->greatest}.encode();
+      data_ = greatest_.bytes();
+    }
+    least_ = Opening{accord->least, disputed ? 0 : static_cast<uint32_t>(data_.size()), disputed}
+                 .encode();
+    head_ = least_.bytes();
   }
 
   bool done() const { return head_.empty() && data_.empty(); }
   View unsent() const { return data_; }
 
-  bool advance() {
+  bool advance(Conduit *conduit) {
     if (done()) return false;
-    const size_t size = link_->write(head_, data_);
+    const size_t size =
+        conduit != nullptr ? link_->lend(data_, *conduit) : link_->write(head_, data_);
     const size_t of_head = std::min(size, head_.size());
     head_.remove_prefix(of_head);
     data_.remove_prefix(size - of_head);
@@ -46,7 +54,8 @@ class Mesh::Sending : Pinned {
 
  private:
   Link *link_;
-  Accord::Encoded encoded_;
+  Opening::Encoded least_;
+  Opening::Encoded greatest_;
   View head_;
   View data_;
 };
@@ -74,7 +83,7 @@ class Mesh::Receiving {
   bool is_listening(View unsent) const { return awaited_ != nullptr || room(unsent) > 0; }
 
   bool advance(View unsent) {
-    if (awaited_ != nullptr) return take_accord();
+    if (awaited_ != nullptr) return take_opening();
     const size_t most = room(unsent);
     if (most == 0) return false;
     const size_t size =
@@ -92,13 +101,14 @@ class Mesh::Receiving {
     return use_ == Step::Use::copy || discards_ ? 1 : reduction_.element_size();
   }
 
-  bool take_accord() {
-    constexpr size_t kSize = Accord::Encoded::kSize;
+  bool take_opening() {
+    constexpr size_t kSize = Opening::Encoded::kSize;
     const View head = link_->peek(kSize, kSize + (use_ == Step::Use::copy ? 0 : left_));
     if (head.empty()) return false;
-    const Accord theirs = Accord::decode(Accord::Encoded(head));
+    const Opening theirs = Opening::decode(Opening::Encoded(head));
     link_->consume(kSize);
-    merge(*awaited_, theirs);
+    merge(*awaited_, theirs.intent);
+    if (theirs.disputed) return true;
     discards_ = !holds(*awaited_);
     if (!discards_ && theirs.following != left_) {
       fail(MUSTER_ERR_PROTOCOL, "a rank sent {} bytes in place of {}", theirs.following, left_);
@@ -150,15 +160,21 @@ void Mesh::agree(Accord &accord, const Operands &operands, size_t size) {
   for (Step &step : opening_) {
     step.send.range.size = size;
     step.receive.range.size = size;
-    take(step, operands, &accord);
+    take(step, operands, &accord, nullptr);
   }
 }
 
-void Mesh::run(const Plan &plan, const Operands &operands) {
-  for (const Step &step : plan) take(step, operands, nullptr);
+void Mesh::run(const Plan &plan, const Operands &operands, Memory memory) {
+  Conduit conduit(group_.local_size());
+  for (const Step &step : plan) {
+    take(step, operands, nullptr, memory == Memory::lent ? &conduit : nullptr);
+  }
+  if (memory == Memory::copied) return;
+  Accord all_have_received{{Kind::barrier}, {Kind::barrier}};
+  agree(all_have_received, operands, 0);
 }
 
-void Mesh::take(const Step &step, const Operands &operands, Accord *accord) {
+void Mesh::take(const Step &step, const Operands &operands, Accord *accord, Conduit *conduit) {
   const bool bare = accord == nullptr;
   const uint32_t to = bare && step.send.range.size == 0 ? kNobody : step.send.to;
   const uint32_t from = bare && step.receive.range.size == 0 ? kNobody : step.receive.from;
@@ -166,10 +182,14 @@ void Mesh::take(const Step &step, const Operands &operands, Accord *accord) {
   Link *out = to == kNobody ? nullptr : links_[to].get();
   Link *in = from == kNobody ? nullptr : links_[from].get();
 
+  // What a swap sends is overwritten as it goes.
+  const bool overwrites = operands.at(step.send.from) + step.send.range.offset ==
+                          operands.out + step.receive.range.offset;
+  if (in != nullptr && overwrites) conduit = nullptr;
   Sending sending(out, step.send, operands, accord);
   Receiving receiving(in, step.receive, operands, accord);
   const auto advance = [&] {
-    const bool sent = sending.advance();
+    const bool sent = sending.advance(conduit);
     const bool moved = receiving.advance(sending.unsent()) || sent;
     if (moved) waiter_->moved();
     return moved;

@@ -30,7 +30,11 @@ class Mesh : Pinned {
 
   // The call's first plan: it completes `accord` and, if that holds, allreduces `size` bytes.
   void agree(Accord &accord, const Operands &operands, size_t size);
-  void run(const Plan &plan, const Operands &operands);
+
+  // To lend memory to the links is to save a copy, at the price of a barrier at the end. The plan
+  // must overwrite nothing that it has sent until it has heard back. All ranks choose alike.
+  enum class Memory { copied, lent };
+  void run(const Plan &plan, const Operands &operands, Memory memory);
 
   // After either has thrown, the streams are out of step for good. Hanging up passes the failure on
   // to the other ranks. Returns the best account of it.
@@ -40,7 +44,7 @@ class Mesh : Pinned {
   class Sending;
   class Receiving;
 
-  void take(const Step &step, const Operands &operands, Accord *accord);
+  void take(const Step &step, const Operands &operands, Accord *accord, Conduit *conduit);
   void connect(uint32_t one, uint32_t other);
   wire::Subject subject(RankSet needs) const;
   RankSet members() const;

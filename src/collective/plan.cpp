@@ -18,8 +18,8 @@ constexpr size_t kMostDoubledOnNode = 16 * kKiB;
 constexpr size_t kMostDoubled = 64 * kKiB;
 // With less than this for each of their steps, long rings lose to the tree.
 constexpr size_t kLeastRingStep = 32 * kKiB;
-// What passes through the rings at a time, for each rank. It stays in the cache meanwhile.
-constexpr size_t kRingShare = 256 * kKiB;
+// What passes through the rings at a time, for each rank.
+constexpr size_t kRingShare = 1024 * kKiB;
 constexpr size_t kTreePiece = 128 * kKiB;
 
 size_t round_down(size_t size, size_t unit) { return size - size % unit; }

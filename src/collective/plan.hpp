@@ -54,6 +54,8 @@ class Planner {
   // `nodes` has each rank's node.
   Planner(std::span<const NodeId> nodes, uint32_t rank);
 
+  bool spans_nodes() const { return node_count() > 1; }
+
   // For an allreduce of `size` bytes. All ranks choose alike.
   muster_algorithm_t choose(size_t size) const;
 

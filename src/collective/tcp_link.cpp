@@ -1,7 +1,10 @@
 // A link between nodes.
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "base/limits.hpp"
@@ -14,18 +17,36 @@ namespace {
 
 // So that a header and a short message take one system call.
 constexpr size_t kReadAhead = 4 * limits::kKiB;
-constexpr size_t kLargestBuffer = 128 * limits::kKiB;
+constexpr size_t kLargestBuffer = 256 * limits::kKiB;
+
+// BBR paces a sender by the rate that it has seen, which for a burst after silence is too low.
+// Where users may not choose Cubic, they may Reno. Any other choice of the site's stands.
+void avoid_pacing(int socket) {
+  std::array<char, 16> name{};
+  socklen_t size = name.size() - 1;
+  ::getsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, name.data(), &size);
+  if (!View(name.data()).starts_with("bbr")) return;
+  for (const View other : {"cubic", "reno"}) {
+    if (::setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, other.data(), other.size()) == 0) return;
+  }
+}
 
 class TcpLink : public Link {
  public:
   TcpLink(Fd socket, std::string peer) : Link(std::move(socket), std::move(peer)) {
     set_no_delay(this->socket());
     keep_alive(this->socket());
+    avoid_pacing(this->socket());
   }
 
   size_t write(View head, View tail) override {
     if (head.empty()) std::swap(head, tail);
     return moved(send_some(socket(), head, tail, -1, 0));
+  }
+
+  size_t lend(View bytes, Conduit &conduit) override {
+    const std::optional<ssize_t> sent = conduit.send(socket(), bytes);
+    return sent ? moved(*sent) : write({}, bytes);
   }
 
   View peek(size_t least, size_t wanted) override {

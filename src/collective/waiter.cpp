@@ -8,6 +8,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kSpinFor = 3us;
+constexpr int kSpinsPerClockReading = 8;
 // About what it would cost a few times over to sleep and be woken.
 constexpr auto kYieldFor = 300us;
 // A yield that takes longer has run another process.
@@ -33,12 +34,18 @@ Clock::duration Waiter::still_for(Time now) {
 }
 
 bool Waiter::spin() {
+  // Reading the clock takes longer than looking at a link in memory.
+  if (unclocked_spins_ > 0) {
+    --unclocked_spins_;
+    relax();
+    return true;
+  }
   const Time now = Clock::now();
   patience_.stay_alert(now);
   const Clock::duration still = still_for(now);
   if (still >= kYieldFor) return false;
   if (still < kSpinFor && !crowded) {
-    relax();
+    unclocked_spins_ = kSpinsPerClockReading;
   } else {
     ::sched_yield();
     crowded = Clock::now() - now > kBareYield;

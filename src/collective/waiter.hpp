@@ -38,6 +38,7 @@ class Waiter {
   const client::Backend &backend_;
   client::Patience patience_;
   Time still_since_{};
+  int unclocked_spins_ = 0;
   std::unique_ptr<client::Vigil> vigil_;
 };
 

@@ -2,8 +2,8 @@
 // Within a node the answer brings a file of shared memory, which carries all that follows.
 //
 // A channel's link then carries messages, one way, each an Envelope and its bytes. A link for
-// collectives carries bare data in an order that both ends work out, but each call opens with an
-// Accord. Ranks of one group must therefore share the plans and thresholds of their version.
+// collectives carries bare data in an order that both ends work out, but each call starts with
+// Openings. Ranks of one group must therefore share the plans and thresholds of their version.
 #pragma once
 
 #include "wire/local.hpp"
@@ -97,22 +97,22 @@ struct Intent {
   }
 };
 
-// The least and the greatest intent that a rank has heard of, and how many bytes of data follow.
-struct Accord {
-  using Encoded = Words<7>;
+// Opens each message of a call's first round. If the sender has heard of only one intent, that is
+// it, and data follows. Otherwise it is the least, and the Opening of the greatest follows.
+struct Opening {
+  using Encoded = Words<4>;
 
-  Intent least;
-  Intent greatest;
-  uint64_t following = 0;
+  Intent intent;
+  uint32_t following = 0;
+  bool disputed = false;
 
   Encoded encode() const {
-    const auto low = least.words();
-    const auto high = greatest.words();
-    return Encoded({low[0], low[1], low[2], high[0], high[1], high[2], following});
+    const auto words = intent.words();
+    return Encoded({words[0], words[1], words[2], (disputed ? uint64_t{1} << 32 : 0) | following});
   }
-  static Accord decode(const Encoded &words) {
-    return {Intent::of(words[0], words[1], words[2]), Intent::of(words[3], words[4], words[5]),
-            words[6]};
+  static Opening decode(const Encoded &words) {
+    return {Intent::of(words[0], words[1], words[2]), static_cast<uint32_t>(words[3]),
+            words[3] >> 32 != 0};
   }
 };
 

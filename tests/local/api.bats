@@ -23,8 +23,6 @@ everywhere() {
 @test "allgather and broadcast" { everywhere allgather-and-broadcast; }
 @test "subgroups, and subgroups of them" { everywhere split; }
 @test "every peer address takes calls for its own rank" { everywhere peer-addresses; }
-@test "allreduce of every type with every operation" { everywhere allreduce-types; }
-@test "allreduce on groups of every size" { everywhere allreduce-sizes; }
 @test "ranks that disagree about a collective all get an error" { on_three_nodes mismatch; }
 @test "the others go on when the root node finishes" { LEAVER=0 on_three_nodes early-exit; }
 @test "the others go on when an inner node finishes" { LEAVER=1 on_three_nodes early-exit; }

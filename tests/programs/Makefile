@@ -9,7 +9,7 @@ vpath %.cpp $(top)/doc/examples $(top)/tests/programs
 FLAGS = -O2 -g -Wall -Wextra -Werror -pthread $(EXTRA_FLAGS)
 MUSTER = $(shell PKG_CONFIG_PATH=$(PREFIX)/lib/pkgconfig pkg-config --cflags --libs muster) \
   -Wl,-rpath,$(PREFIX)/lib
-HEADERS = $(wildcard $(top)/include/muster/* $(top)/tests/programs/*.h $(top)/doc/examples/*.h)
+HEADERS = $(wildcard $(top)/include/muster/* $(top)/tests/programs/*.h* $(top)/doc/examples/*.h)
 
 all: demo native pmi bench
 demo: wire_up mpi_hello.mpich
@@ -24,6 +24,11 @@ bench: wireup.pmi2 wireup.muster floor get_cost footprint
 	$(CXX) -std=c++20 $(FLAGS) -O1 $< -o $@ $(MUSTER)
 %.mpich: %.c $(HEADERS)
 	mpicc.mpich $(FLAGS) $< -o $@
+
+api_cases: cases.o api_cases.o collective_cases.o channel_cases.o cuda_cases.o
+	$(CXX) $(FLAGS) $^ -o $@ $(MUSTER) -ldl
+%.o: %.cpp $(HEADERS)
+	$(CXX) -std=c++20 $(FLAGS) -O1 -c $< -o $@ -I$(PREFIX)/include
 
 floor: floor.c
 	$(CC) $(FLAGS) $< -o $@

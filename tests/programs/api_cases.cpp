@@ -1,5 +1,4 @@
-// api_cases CASE: every rank checks one part of libmuster, and prints "ok".
-// A case works with any number of ranks and nodes, unless it says otherwise.
+// The cases for handles, keys, and collectives through the agents.
 #include <fcntl.h>
 #include <netdb.h>
 #include <sys/socket.h>
@@ -7,50 +6,13 @@
 #include <array>
 #include <cstring>
 #include <fstream>
-#include <map>
-#include <muster/muster.hpp>
 #include <numeric>
 #include <thread>
 
-#include "require.h"
+#include "cases.hpp"
 
-static void give_up() {
-  fprintf(stderr, "last error: %s\n", muster_last_error());
-  muster_t *world = nullptr;
-  if (muster_init(&world) == MUSTER_OK) muster_abort(world, 1, "a check failed");
-}
-
+namespace cases {
 namespace {
-
-using muster::Group;
-using std::string;
-using std::to_string;
-using namespace std::chrono_literals;
-
-// Bytes of every value, which differ with the seed and do not repeat at any power of two.
-string pattern(size_t size, int seed) {
-  string bytes(size, '\0');
-  for (size_t at = 0; at < std::min<size_t>(size, 257); ++at) bytes[at] = char(at * 7 + seed);
-  for (size_t done = 257; done < size; done *= 2) {
-    std::memcpy(&bytes[done], bytes.data(), std::min(done, size - done));
-  }
-  return bytes;
-}
-
-int variable(const char *name, int otherwise) {
-  const char *text = std::getenv(name);
-  return text == nullptr ? otherwise : std::stoi(text);
-}
-
-bool error_mentions(const char *text) { return std::strstr(muster_last_error(), text) != nullptr; }
-
-int last_rank(const Group &group) { return group.size() - 1; }
-
-int sum_over(const Group &group, int mine) {
-  std::array total{mine};
-  group.allreduce(total);
-  return total[0];
-}
 
 // Uses every collective on a group that should have these world ranks, in this order.
 void exercise(const Group &group, int world_rank, const std::vector<int> &members) {
@@ -426,95 +388,26 @@ void peer_addresses(const Group &world) {
   call_everyone(world.split(world.rank() % 2, -world.rank()).value());
 }
 
-// Small enough for floats to be exact in any order, while narrow integers wrap around.
-template <class T>
-T operand(int rank, size_t at) {
-  constexpr std::array kChoices{1, -2, 4, 3, -1, 2, 1};
-  return T(kChoices[(size_t(rank) * 3 + at) % kChoices.size()]);
-}
-
-template <class T>
-T reduced(T a, T b, muster_op_t op) {
-  using Wide = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
-  if (op == MUSTER_SUM) return T(Wide(a) + Wide(b));
-  if (op == MUSTER_PRODUCT) return T(Wide(a) * Wide(b));
-  return op == MUSTER_MIN ? std::min(a, b) : std::max(a, b);
-}
-
-template <class T>
-void reduce(const Group &group, size_t count, muster_op_t op) {
-  std::vector<T> in(count);
-  std::vector<T> expected(count);
-  for (size_t at = 0; at < count; ++at) {
-    in[at] = operand<T>(group.rank(), at);
-    expected[at] = operand<T>(0, at);
-    for (int rank = 1; rank < group.size(); ++rank) {
-      expected[at] = reduced(expected[at], operand<T>(rank, at), op);
-    }
-  }
-  std::vector<T> out(count);
-  muster::check(
-      muster_allreduce(group.handle(), in.data(), out.data(), count, muster::type_of<T>(), op));
-  REQUIRE(out == expected);
-  group.allreduce(in, op);
-  REQUIRE(in == expected);
-}
-
-template <class... Types>
-void reduce_each(const Group &group) {
-  for (const muster_op_t op : {MUSTER_SUM, MUSTER_PRODUCT, MUSTER_MIN, MUSTER_MAX}) {
-    (reduce<Types>(group, 37, op), ...);
-  }
-}
-
-void allreduce_types(const Group &world) {
-  reduce_each<int8_t, uint8_t, int16_t, uint16_t, int32_t, uint32_t, int64_t, uint64_t, float,
-              double>(world);
-}
-
-// On groups of every size up to the world's.
-void allreduce_sizes(const Group &world) {
-  for (int size = 1; size <= world.size(); ++size) {
-    const std::optional<Group> group = world.split(world.rank() < size ? 0 : -1);
-    if (!group) continue;
-    for (const size_t count : {0, 1, 100003}) reduce<double>(*group, count, MUSTER_SUM);
-    std::array inexact{0.1F * float(world.rank() + 1) + (world.rank() % 2 == 0 ? 1e6F : -1e6F)};
-    group->allreduce(inexact);
-    REQUIRE(group->allgather(inexact[0]) == std::vector<float>(size, inexact[0]));
-  }
-}
+const Enrol enrolled{
+    {"identity", identity},
+    {"bad-arguments", bad_arguments},
+    {"threads", threads},
+    {"abort", abort_step},
+    {"visibility", visibility},
+    {"any-bytes", any_bytes},
+    {"small-buffer", small_buffer},
+    {"largest-value", largest_value},
+    {"last-write-wins", last_write_wins},
+    {"one-copy-a-node", one_copy_a_node},
+    {"only-new-data", only_new_data},
+    {"published-keys", published_keys},
+    {"early-exit", early_exit},
+    {"last-fence", last_fence},
+    {"allgather-and-broadcast", allgather_and_broadcast},
+    {"split", split},
+    {"mismatch", mismatch},
+    {"peer-addresses", peer_addresses},
+};
 
 }  // namespace
-
-int main(int count, char **arguments) try {
-  const std::map<string, void (*)(const Group &)> cases{
-      {"identity", identity},
-      {"bad-arguments", bad_arguments},
-      {"threads", threads},
-      {"abort", abort_step},
-      {"visibility", visibility},
-      {"any-bytes", any_bytes},
-      {"small-buffer", small_buffer},
-      {"largest-value", largest_value},
-      {"last-write-wins", last_write_wins},
-      {"one-copy-a-node", one_copy_a_node},
-      {"only-new-data", only_new_data},
-      {"published-keys", published_keys},
-      {"early-exit", early_exit},
-      {"last-fence", last_fence},
-      {"allgather-and-broadcast", allgather_and_broadcast},
-      {"split", split},
-      {"mismatch", mismatch},
-      {"peer-addresses", peer_addresses},
-      {"allreduce-types", allreduce_types},
-      {"allreduce-sizes", allreduce_sizes},
-  };
-  REQUIRE(count == 2 && cases.contains(arguments[1]));
-  cases.at(arguments[1])(Group::world());
-  puts("ok");
-} catch (const std::exception &error) {
-  fprintf(stderr, "api_cases: %s\n", error.what());
-  muster_t *world = nullptr;
-  if (muster_init(&world) == MUSTER_OK) muster_abort(world, 1, "a call failed");
-  return 1;
-}
+}  // namespace cases

@@ -10,7 +10,10 @@ unit_tests_SOURCES = \
   tests/unit/base_test.cpp \
   tests/unit/core_test.cpp \
   tests/unit/fake_step.cpp tests/unit/fake_step.hpp \
+  tests/unit/kernel_test.cpp \
   tests/unit/link_test.cpp \
+  tests/unit/peer_test.cpp \
+  tests/unit/plan_test.cpp \
   tests/unit/pmi_test.cpp \
   tests/unit/table_test.cpp \
   tests/unit/test.cpp tests/unit/test.hpp \
@@ -23,6 +26,7 @@ EXTRA_DIST += \
   tests/unit/golden/keys.hex \
   tests/unit/golden/launch.hex \
   tests/unit/golden/local.hex \
+  tests/unit/golden/peer.hex \
   tests/unit/golden/pmix.hex \
   tests/unit/golden/step.hex \
   tests/unit/golden/table.hex

@@ -1,0 +1,131 @@
+#!/usr/bin/env bats
+# Collectives on the ranks' own links, channels, and `muster bench`.
+
+load local
+
+# on RANKS NODES CASE [OPTION...]
+run_on() { mrun -n "$1" --nodes "$2" "${@:4}" "$PROGRAMS/api_cases" "$3"; }
+on() { passes "$1" run_on "$@"; }
+
+alone() { passes 1 bounded "$PROGRAMS/api_cases" "$1"; }
+everywhere() { alone "$1" && on 5 3 "$1"; }
+# Through shared memory, and over TCP.
+in_pairs() { on 2 1 "$1" && on 2 2 "$1"; }
+
+@test "reductions of every type with every operation" { everywhere allreduce-types; }
+@test "reductions on groups of every size" { everywhere allreduce-sizes; }
+@test "a reduction by the caller's function" { everywhere own-function; }
+@test "broadcast and allgather over links" { everywhere spreading; }
+@test "no rank leaves a barrier before the last has come" { everywhere barrier; }
+@test "a disagreement is named to all, and the handle stays usable" { on 5 3 disagreements; }
+@test "every wait can be interrupted" { alone interrupts && on 3 2 interrupts; }
+
+@test "every algorithm, on one node and on equal and unequal ones" {
+  on 3 1 algorithms
+  on 6 3 algorithms --distribution cyclic
+  on 3 2 algorithms
+}
+
+@test "inexact sums have the same bits on every rank and in every run" {
+  run -0 run_on 6 3 same-bits
+  gives 0 "$output" run_on 6 3 same-bits
+}
+
+@test "messages keep their order within a tag, whatever their size" { everywhere messages; }
+@test "short sends round a ring do not wait for their recvs" { everywhere ring; }
+@test "requests can be asked about, withdrawn and orphaned" { everywhere requests; }
+@test "threads share a handle's channels" { alone channel-threads && on 3 2 channel-threads; }
+@test "two ranks may block in sends to each other" { in_pairs head-to-head; }
+@test "a rank that does not receive holds its sender back" { in_pairs back-pressure; }
+@test "a send goes on while its rank waits for something else" { in_pairs progress; }
+@test "world handles use channels in turn" { in_pairs successive-handles; }
+
+# bats test_tags=release
+@test "two ranks send each other 1 GiB at once" { MIB=1024 PATIENCE=180 on 2 2 head-to-head; }
+
+# bats test_tags=release
+@test "an allreduce beyond 2 GiB takes little more memory" { PATIENCE=180 on 2 2 beyond-2-gib; }
+
+# killed WAIT RANK: how the verdict starts. Hosts are named as without_nodes leaves them.
+killed() { echo "$1 cannot complete: rank $2 on $HOSTNAME was killed by signal 9"; }
+without_nodes() { output=${output//"$HOSTNAME"-[0-9]/$HOSTNAME}; }
+
+@test "a rank that dies in an allreduce is named, and the step ends" {
+  VICTIM=3 run -137 run_on 4 2 death-in-allreduce
+  without_nodes
+  expect_text "muster: $(killed "allreduce 2" 3)"
+  expect_no_text ok
+}
+
+@test "under on-failure=continue, every rank's allreduce names the dead one" {
+  VICTIM=3 run -137 run_on 4 2 death-in-allreduce --muster on-failure=continue
+  without_nodes
+  expect "three errors" test "$(grep -c "^$(killed "allreduce 2" 3)" <<<"$output")" = 3
+}
+
+@test "a dead peer is named to a recv and to a send, with a link or before one" {
+  for talk_and_nodes in "1 1" "1 2" "0 2"; do
+    TALK=${talk_and_nodes% *} run -137 run_on 2 "${talk_and_nodes#* }" death-of-peer \
+      --muster on-failure=continue
+    without_nodes
+    for wait in "recv from rank 1 with tag 7" "send to rank 1 with tag 8"; do
+      expect "an error for the $wait" grep -q "^$(killed "$wait" 1)" <<<"$output"
+    done
+  done
+}
+
+@test "a rank that keeps the others waiting on their links is named" {
+  timeout 60 muster run -n 4 --nodes 2 --muster warn=1 "$PROGRAMS/api_cases" straggler \
+    >output 2>all-errors 3>&- &
+  eventually grep -q "barrier 2 has waited 1 s for 1 of 4 ranks: 3 on $HOSTNAME" all-errors
+  touch go
+  wait $!
+  gives 0 "$(repeated 4 ok)" cat output
+}
+
+@test "strangers at a rank's listeners get no answer, and hold nothing up" {
+  timeout 60 python3 "$TESTS/programs/strangers.py" 4 3>&- &
+  on 4 2 besieged
+  wait $!
+}
+
+with_stand_in() { LD_LIBRARY_PATH=$PROGRAMS/stand-in-cuda "$@"; }
+
+@test "stand-in driver: collectives on CUDA buffers" {
+  with_stand_in alone cuda-collectives
+  with_stand_in on 3 2 cuda-collectives
+}
+@test "stand-in driver: channels on CUDA buffers" { with_stand_in on 3 2 cuda-channels; }
+@test "stand-in driver: its errors are passed on" { with_stand_in alone cuda-error; }
+
+# bats test_tags=release
+@test "real GPU: collectives and channels on CUDA buffers" {
+  run "$PROGRAMS/api_cases" has-gpu
+  [ "$status" != 3 ] || skip "no GPU"
+  everywhere cuda-collectives
+  everywhere cuda-channels
+}
+
+@test "bench prints a table" {
+  run -0 mrun -n 3 --nodes 2 muster bench --sizes 8,1KiB,1m --algorithms Ring -r 3
+  output=$(sed -E 's/ +[0-9]+\.[0-9]+//g; s/ +/ /g' <<<"$output")
+  expect_output "$(lines_of "3 ranks on 2 nodes; sums of float32" \
+    "operation bytes algorithm median us min us max us GB/s" fence barrier \
+    "allreduce "{8,1024,1048576}" ring")"
+}
+
+@test "bench prints JSON" {
+  mrun -n 2 muster bench -s 64K -a tree,auto --json >figures
+  gives 0 "2 1 fence barrier 65536:tree 65536:auto" python3 -c '
+import json
+got = json.load(open("figures"))
+assert all(0 < row["min_us"] <= row["median_us"] <= row["max_us"] for row in got["results"])
+names = ["{bytes}:{algorithm}" if "bytes" in row else "{operation}" for row in got["results"]]
+print(got["ranks"], got["nodes"], *map(str.format_map, names, got["results"]))'
+}
+
+@test "bench refuses a size that is no count of floats" {
+  run -2 muster bench --sizes 8,10
+  expect_text "10 is not a multiple of 4 bytes"
+  run -2 muster bench --sizes lots
+}

@@ -1,0 +1,45 @@
+// What the files of cases for libmuster share. cases.cpp has main(), which runs one on every rank.
+// A case works with any number of ranks and nodes, unless it says otherwise.
+#pragma once
+
+#include <map>
+#include <muster/muster.hpp>
+
+#define REQUIRE(condition) ((condition) ? void() : ::cases::refute(#condition, __FILE__, __LINE__))
+
+namespace cases {
+
+using muster::Group;
+using std::string;
+using std::to_string;
+using namespace std::chrono_literals;
+
+using Cases = std::map<string, void (*)(const Group &)>;
+
+struct Enrol {
+  Enrol(std::initializer_list<Cases::value_type> some);
+};
+
+// Ends the whole step, so that no rank waits for the one that failed.
+[[noreturn]] void refute(const char *condition, const char *file, int line);
+
+inline constexpr size_t kMiB = 1 << 20;
+
+// Bytes of every value, which differ with the seed and do not repeat at any power of two.
+string pattern(size_t size, int seed);
+bool is_pattern(std::string_view bytes, int seed);
+
+int variable(const char *name, int otherwise);
+bool error_mentions(const string &text);
+int sum_over(const Group &group, int mine);
+
+// The most memory that this process has had resident.
+size_t peak_memory();
+
+inline int last_rank(const Group &group) { return group.size() - 1; }
+inline int next_rank(const Group &group) { return (group.rank() + 1) % group.size(); }
+inline int previous_rank(const Group &group) {
+  return (group.rank() + last_rank(group)) % group.size();
+}
+
+}  // namespace cases

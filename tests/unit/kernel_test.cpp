@@ -1,0 +1,164 @@
+// Every kernel set that this processor can run, against arithmetic done one value at a time.
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "base/bytes.hpp"
+#include "collective/kernels.hpp"
+#include "test.hpp"
+
+namespace muster::test {
+namespace {
+
+using namespace collective;
+
+constexpr uint32_t kDivisor = 3;
+
+// For MUSTER_AVERAGE, the division alone.
+template <class T>
+T reference(int op, T a, T b) {
+  using Wide = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+  if (op == MUSTER_AVERAGE) return static_cast<T>(a / static_cast<T>(kDivisor));
+  T result = op == MUSTER_MIN ? std::min(a, b) : std::max(a, b);
+  if (op == MUSTER_SUM) result = static_cast<T>(static_cast<Wide>(a) + static_cast<Wide>(b));
+  if (op == MUSTER_PRODUCT) result = static_cast<T>(static_cast<Wide>(a) * static_cast<Wide>(b));
+  if constexpr (std::is_floating_point_v<T>) {
+    if (std::isnan(a) || std::isnan(b) || std::isnan(result)) {
+      return std::numeric_limits<T>::quiet_NaN();
+    }
+  }
+  return result;
+}
+
+// A 16-bit float, by its definition. It rounds by searching for the nearest value.
+class Format {
+ public:
+  explicit Format(int fraction_bits) : fraction_bits_(fraction_bits) {
+    const int bias = (1 << (14 - fraction_bits)) - 1;
+    // Infinity stands where the next power of two would.
+    for (int bits = 0; bits <= (2 * bias + 1) << fraction_bits; ++bits) {
+      const int exponent = bits >> fraction_bits;
+      const int digits = bits - (std::max(exponent - 1, 0) << fraction_bits);
+      sizes_.push_back(std::ldexp(digits, std::max(exponent, 1) - bias - fraction_bits));
+    }
+  }
+
+  double value(uint16_t bits) const {
+    const size_t size = bits & 0x7fff;
+    if (size > infinity()) return NAN;
+    return std::copysign(size == infinity() ? INFINITY : sizes_[size], bits == size ? 1. : -1.);
+  }
+
+  uint16_t round(double value) const {
+    if (std::isnan(value)) return infinity() | 1 << (fraction_bits_ - 1);
+    const double size = std::fabs(value);
+    size_t above = std::lower_bound(sizes_.begin(), sizes_.end() - 1, size) - sizes_.begin();
+    if (above > 0) {
+      const double middle = (sizes_[above - 1] + sizes_[above]) / 2;
+      if (size < middle || (size == middle && above % 2 == 1)) --above;
+    }
+    return above | (std::signbit(value) ? 0x8000 : 0);
+  }
+
+ private:
+  size_t infinity() const { return sizes_.size() - 1; }
+
+  int fraction_bits_;
+  std::vector<double> sizes_;
+};
+
+// The buffers start at odd addresses, and the calls have many lengths.
+void expect_kernels(int type, int op, size_t each, View a, View b, View expected) {
+  for (const KernelSet &set : usable_kernel_sets()) {
+    note_case(sprint("{}, type {}, operation {}", set.name, type, op));
+    Bytes out = "<" + Bytes(a) + ">";
+    const Bytes other = "..." + Bytes(b);
+    for (size_t at = 0, count = 0; at < a.size(); at += count * each) {
+      count = std::min(count * 3 / 2 + 1, (a.size() - at) / each);
+      char *values = &out[1 + at];
+      op == MUSTER_AVERAGE ? set.types[type].divide(values, count, kDivisor)
+                           : set.types[type].combine[op](values, values, &other[3 + at], count);
+    }
+    EXPECT(out.front() == '<' && out.back() == '>');
+    const size_t right = std::mismatch(expected.begin(), expected.end(), &out[1]).second - &out[1];
+    EXPECT_EQ(right / each, a.size() / each);
+  }
+}
+
+template <class T, class Reference>
+void expect_type(int type, const std::vector<T> &a, const std::vector<T> &b, Reference reference) {
+  const auto bytes = [](const std::vector<T> &values) {
+    return View(reinterpret_cast<const char *>(values.data()), values.size() * sizeof(T));
+  };
+  std::vector<T> expected(a.size());
+  for (int op = MUSTER_SUM; op < MUSTER_AVERAGE; ++op) {
+    for (size_t at = 0; at < a.size(); ++at) expected[at] = reference(op, a[at], b[at]);
+    expect_kernels(type, op, sizeof(T), bytes(a), bytes(b), bytes(expected));
+  }
+  // What is divided has come out of a kernel.
+  const std::vector<T> sums = expected;
+  for (T &value : expected) value = reference(MUSTER_AVERAGE, value, value);
+  expect_kernels(type, MUSTER_AVERAGE, sizeof(T), bytes(sums), bytes(sums), bytes(expected));
+}
+
+template <class T>
+void expect_native(int type) {
+  using Limits = std::numeric_limits<T>;
+  const std::vector<T> edges{T(0),
+                             static_cast<T>(-T(0)),
+                             T(1),
+                             Limits::lowest(),
+                             Limits::max(),
+                             Limits::denorm_min(),
+                             Limits::infinity(),
+                             static_cast<T>(-Limits::infinity()),
+                             static_cast<T>(-Limits::quiet_NaN())};
+  Random random;
+  const auto draw = [&] {
+    T value = edges[random.below(edges.size())];
+    if (!random.one_in(3)) std::memcpy(&value, random.bytes(sizeof value).data(), sizeof value);
+    return value;
+  };
+  std::vector<T> a(3000);
+  std::vector<T> b(3000);
+  std::generate(a.begin(), a.end(), draw);
+  std::generate(b.begin(), b.end(), draw);
+  expect_type(type, a, b, reference<T>);
+}
+
+// Every value meets a near one, with which sums often tie, and any other.
+void expect_16_bits(int type, const Format &format) {
+  Random random;
+  std::vector<uint16_t> a;
+  std::vector<uint16_t> b;
+  for (uint32_t bits = 0; bits <= UINT16_MAX; ++bits) {
+    a.insert(a.end(), 2, bits);
+    b.push_back(bits ^ (random.next() & 0x83ff));
+    b.push_back(random.next());
+  }
+  expect_type(type, a, b, [&](int op, uint16_t x, uint16_t y) {
+    return format.round(reference(op, format.value(x), format.value(y)));
+  });
+}
+
+TEST(kernels, integers_wrap_around) {
+  expect_native<int8_t>(MUSTER_INT8);
+  expect_native<uint8_t>(MUSTER_UINT8);
+  expect_native<int16_t>(MUSTER_INT16);
+  expect_native<uint16_t>(MUSTER_UINT16);
+  expect_native<int32_t>(MUSTER_INT32);
+  expect_native<uint32_t>(MUSTER_UINT32);
+  expect_native<int64_t>(MUSTER_INT64);
+  expect_native<uint64_t>(MUSTER_UINT64);
+}
+
+TEST(kernels, floats_spread_one_nan) {
+  expect_native<float>(MUSTER_FLOAT32);
+  expect_native<double>(MUSTER_FLOAT64);
+}
+
+TEST(kernels, float16_rounds_to_nearest_even) { expect_16_bits(MUSTER_FLOAT16, Format(10)); }
+TEST(kernels, bfloat16_rounds_to_nearest_even) { expect_16_bits(MUSTER_BFLOAT16, Format(7)); }
+
+}  // namespace
+}  // namespace muster::test
