@@ -12,7 +12,10 @@ unit_tests_SOURCES = \
   tests/unit/fake_step.cpp tests/unit/fake_step.hpp \
   tests/unit/fetch_test.cpp \
   tests/unit/hub_test.cpp \
+  tests/unit/kernel_test.cpp \
   tests/unit/link_test.cpp \
+  tests/unit/peer_test.cpp \
+  tests/unit/plan_test.cpp \
   tests/unit/pmi_test.cpp \
   tests/unit/simulation_test.cpp \
   tests/unit/step_calls.hpp \
@@ -28,6 +31,7 @@ EXTRA_DIST += \
   tests/unit/golden/keys.hex \
   tests/unit/golden/launch.hex \
   tests/unit/golden/local.hex \
+  tests/unit/golden/peer.hex \
   tests/unit/golden/pmix.hex \
   tests/unit/golden/step.hex \
   tests/unit/golden/table.hex
