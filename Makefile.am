@@ -98,6 +98,7 @@ libdialect_la_SOURCES = \
 
 liblaunch_la_SOURCES = \
   src/launch/agent_process.cpp src/launch/agent_process.hpp \
+  src/launch/command.cpp src/launch/command.hpp \
   src/launch/daemon.cpp src/launch/daemon.hpp \
   src/launch/gpus.cpp src/launch/gpus.hpp \
   src/launch/hub_process.cpp src/launch/hub_process.hpp \
@@ -193,6 +194,7 @@ uninstall-local:
 
 include tests/unit/Makefile.inc
 include tests/fuzz/Makefile.inc
+include tests/scale/Makefile.inc
 include src/agent/Makefile.inc
 include src/api/Makefile.inc
 include src/nccl/Makefile.inc

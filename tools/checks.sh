@@ -114,7 +114,7 @@ sources() {
   for pattern; do find doc include plugin src tests tools -type f -name "$pattern"; done | sort
 }
 
-c_sources() { sources '*.c' '*.h' '*.cpp' '*.hpp'; }
+c_sources() { sources '*.c' '*.h' '*.cpp' '*.hpp' '*.cu'; }
 
 install_lint_tools() {
   install_packages "${lint_packages[@]}"
@@ -142,7 +142,8 @@ part_lint() {
   mapfile -t compiled < <(sources '*.c' '*.cpp')
   mapfile -t scripts < <(sources '*.sh' '*.bash' '*.bats')
   lint clang-format clang-format --dry-run --Werror "${formatted[@]}"
-  lint shellcheck shellcheck --external-sources dev .ci/run tests/lab "${scripts[@]}"
+  lint shellcheck shellcheck --external-sources dev .ci/run tests/lab packaging/slurm-release \
+    packaging/completion/muster "${scripts[@]}"
   lint "ruff check" build/venv/bin/ruff check --quiet
   lint "ruff format" build/venv/bin/ruff format --quiet --diff
   lint clang-tidy tidy "${compiled[@]}"

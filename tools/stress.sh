@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# For ./dev: the parts of the tests that take as long as they are given.
+# For ./dev: the tests that take as long as they are given, and the experiments with faults and scale.
 
 top=${top:?}
 
@@ -51,4 +51,10 @@ faults() {
   build release
   build_programs release bench mpi
   in_lab release 4 "${as_user[@]:?}" python3 "$top/tests/bench/faults.py"
+}
+
+scale() {
+  install_packages "${build_packages[@]:?}"
+  build release scale
+  build/release/scale "$@"
 }

@@ -53,7 +53,11 @@ anything is launched. A _time_ is 90 (seconds), 250ms, 2m, 1.5h, 1:30 or *none*.
 	Whose variables to export: *torch* (also for torchrun, Lightning and JAX),
 	*paddle* (those and PaddlePaddle's) or *vw*. Default: *torch*.
 
-*torch-store*, *stats*
+*stats*=*on*|*off*
+	Whether to print, at the end of the step, where its start-up went, and on
+	which nodes. Default: *off*.
+
+*torch-store*
 	Accepted and checked, but without effect.
 
 # ENVIRONMENT

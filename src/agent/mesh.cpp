@@ -65,10 +65,13 @@ void Mesh::receive(Line &line, View bytes) {
 }
 
 void Mesh::reach(NodeId node) {
-  if (peers_.try_emplace(node).second) send(kHub, Locate{node});
+  if (!peers_.try_emplace(node).second) return;
+  const auto known = addresses_.find(node);
+  known == addresses_.end() ? send(kHub, Locate{node}) : located({node, known->second});
 }
 
 void Mesh::located(const Located &located) {
+  for (const auto &[node, address] : located.others) addresses_[node] = address;
   const Peer &peer = peers_[located.node];
   if (peer.link != nullptr || peer.gone || leaving_) return;
   if (!located.address) return give_up_on(located.node);

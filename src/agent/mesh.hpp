@@ -73,6 +73,7 @@ class Mesh : public core::Outside {
   Address address_;
   Lines lines_;
   std::map<NodeId, Peer> peers_;
+  std::map<NodeId, Address> addresses_;
   std::unique_ptr<io::Gate> gate_;
   bool joined_ = false;
   bool wants_to_leave_ = false;

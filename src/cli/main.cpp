@@ -94,8 +94,7 @@ void Parser::add_run() {
       ->type_name("NAME=VALUE,...")
       ->allow_extra_args(false);
   command->footer("The program and its arguments follow the options.\n\nSettings:\n" +
-                  describe_settings() +
-                  "\nenv, torch-store and stats are checked, but have no effect.");
+                  describe_settings());
 }
 
 void Parser::add_writer(const std::string &name, const std::string &summary, decltype(put) *write) {

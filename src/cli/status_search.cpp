@@ -8,7 +8,7 @@
 #include <map>
 
 #include "base/socket.hpp"
-#include "doctor/command.hpp"
+#include "launch/command.hpp"
 #include "launch/task.hpp"
 #include "wire/frame.hpp"
 
@@ -45,7 +45,8 @@ std::multimap<std::string, std::string> desks_here() {
 // Nothing if the desk is another user's, or has just closed.
 std::optional<Finding> ask_desk(const std::string &step, const std::string &name) {
   Fd socket;
-  if (attempt([&] { socket = connect_local(name); })) return std::nullopt;
+  if (attempt([&] { socket = try_connect_local(name); }) || !socket) return std::nullopt;
+  set_blocking(socket.get(), true);
   if (peer_credentials(socket).uid != ::geteuid() && ::geteuid() != 0) return std::nullopt;
   if (!wait_ready(socket.get(), POLLIN, kDeskPatience)) {
     return Finding{step, "it does not answer; is it suspended?"};
@@ -61,7 +62,7 @@ std::optional<Finding> ask_desk(const std::string &step, const std::string &name
 
 // The lines that a Slurm command prints; none if it fails, as for a job that is over.
 std::vector<std::string> lines_from(const std::vector<std::string> &command) {
-  const doctor::Outcome outcome = doctor::run(command);
+  const launch::Outcome outcome = launch::run_command(command);
   if (!outcome.succeeded()) return {};
   const std::vector<View> lines = split(outcome.output, "\n");
   return {lines.begin(), lines.end()};
@@ -94,7 +95,7 @@ Findings ask_through_srun(const std::string &job, const std::string &step, View 
   nodes.resize(std::min(nodes.size(), kMostRelays));
   Findings trouble;
   for (const std::string &node : nodes) {
-    const doctor::Outcome outcome = doctor::run(
+    const launch::Outcome outcome = launch::run_command(
         {"srun", "--quiet", "--jobid=" + job, "--overlap", "--nodes=1", "--ntasks=1",
          "--nodelist=" + node, "--mpi=none", "--gres=none", "--job-name=muster-status", "--chdir=/",
          std::filesystem::read_symlink("/proc/self/exe"), "status", "--relay", step},

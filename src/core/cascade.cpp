@@ -15,20 +15,26 @@ constexpr size_t kFewestNodes = 5;
 
 }  // namespace
 
-Cascade::Cascade(std::span<const NodeId> nodes, uint32_t position) : node_count_(nodes.size()) {
-  if (node_count_ < kFewestNodes) return;
-  const std::span<const NodeId> others = nodes.subspan(1);
-  if (position == 0) {
-    children_ = {{{others.front()}, {others.back()}}};
-    return;
-  }
-  const Tree tree{static_cast<uint32_t>(others.size()), 2};
+Cascade::Children Cascade::children_of(uint32_t position, size_t node_count) {
+  Children children;
+  if (node_count < kFewestNodes) return children;
+  // Over all nodes but the root, which feeds the top of each tree.
+  const Tree tree{static_cast<uint32_t>(node_count - 1), 2};
+  if (position == 0) return {{{1}, {tree.size}}};
   for (const bool reversed : {false, true}) {
     const auto place = [&](uint32_t index) { return reversed ? tree.size - 1 - index : index; };
     const auto [begin, end] = tree.children(place(position - 1));
     for (uint32_t child = begin; child < end; ++child) {
-      children_.at(reversed ? 1 : 0).push_back(others[place(child)]);
+      children.at(reversed ? 1 : 0).push_back(place(child) + 1);
     }
+  }
+  return children;
+}
+
+Cascade::Cascade(std::span<const NodeId> nodes, uint32_t position)
+    : node_count_(nodes.size()), children_(children_of(position, nodes.size())) {
+  for (std::vector<NodeId> &in_tree : children_) {
+    for (NodeId &child : in_tree) child = nodes[child];
   }
 }
 
@@ -53,7 +59,8 @@ SharedBytes Slices::add(const wire::step::Slice &slice) {
   if (by_index_.size() < slice.count) return nullptr;
   Bytes whole;
   whole.reserve(size_);
-  for (; !by_index_.empty(); by_index_.erase(by_index_.begin())) whole += *by_index_.begin()->second;
+  for (; !by_index_.empty(); by_index_.erase(by_index_.begin()))
+    whole += *by_index_.begin()->second;
   return share(std::move(whole));
 }
 

@@ -1,9 +1,9 @@
 // How a large result gets from a group's root to its other nodes.
 //
-// Down the group's own tree, a parent sends the whole result to each child in turn, and no child can
-// start on its own children before it has it all. So a large result is cut into slices, which flow
-// down two binary trees by turns. The second is the first reversed, so a node that has children in
-// one has none in the other, and no link carries more than one copy.
+// Down the group's own tree, a parent sends the whole result to each child in turn, and no child
+// can start on its own children before it has it all. So a large result is cut into slices, which
+// flow down two binary trees by turns. The second is the first reversed, so a node that has
+// children in one has none in the other, and no link carries more than one copy.
 #pragma once
 
 #include <array>
@@ -15,6 +15,12 @@ namespace muster::core {
 
 class Cascade {
  public:
+  // In each of the two trees.
+  using Children = std::array<std::vector<NodeId>, 2>;
+
+  // As positions in the group, which for the world are the nodes' ids.
+  static Children children_of(uint32_t position, size_t node_count);
+
   Cascade() = default;
   // `nodes` are the group's, of which the first is the root and this one is at `position`.
   Cascade(std::span<const NodeId> nodes, uint32_t position);
@@ -28,7 +34,7 @@ class Cascade {
 
  private:
   size_t node_count_ = 0;
-  std::array<std::vector<NodeId>, 2> children_;
+  Children children_;
 };
 
 // One result's slices, as they come in.

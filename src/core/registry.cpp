@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/limits.hpp"
+#include "core/cascade.hpp"
 
 namespace muster::core {
 
@@ -51,8 +52,22 @@ void Registry::answer_askers(NodeId node) {
   if (seat.state == State::left || seat.state == State::lost) {
     outside_.multicast(std::exchange(seat.askers, {}), Located{node, std::nullopt});
   } else if (seat.address.port != 0) {
-    outside_.multicast(std::exchange(seat.askers, {}), Located{node, seat.address});
+    for (const NodeId asker : std::exchange(seat.askers, {})) {
+      outside_.send(asker, Located{node, seat.address, below_in_cascade(asker)});
+    }
   }
+}
+
+std::vector<wire::step::Whereabouts> Registry::below_in_cascade(NodeId node) const {
+  std::vector<wire::step::Whereabouts> found;
+  for (const std::vector<NodeId> &children : Cascade::children_of(node, seats_.size())) {
+    for (const NodeId child : children) {
+      const Seat &seat = seats_.at(child);
+      if (seat.state == State::joined && seat.address.port != 0)
+        found.push_back({child, seat.address});
+    }
+  }
+  return found;
 }
 
 std::string Registry::host(NodeId node) const {

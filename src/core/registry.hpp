@@ -42,6 +42,7 @@ class Registry : Pinned {
   };
 
   void answer_askers(NodeId node);
+  std::vector<wire::step::Whereabouts> below_in_cascade(NodeId node) const;
 
   Outside &outside_;
   std::vector<std::string> hosts_;

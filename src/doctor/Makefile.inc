@@ -3,7 +3,6 @@
 muster_SOURCES += \
   src/cli/doctor.cpp \
   src/doctor/checks.hpp \
-  src/doctor/command.cpp src/doctor/command.hpp \
   src/doctor/files.cpp src/doctor/files.hpp \
   src/doctor/host.cpp \
   src/doctor/plugin_file.cpp src/doctor/plugin_file.hpp \

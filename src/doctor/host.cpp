@@ -5,9 +5,9 @@
 
 #include "base/failure.hpp"
 #include "doctor/checks.hpp"
-#include "doctor/command.hpp"
 #include "doctor/files.hpp"
 #include "installation.hpp"
+#include "launch/command.hpp"
 #include "nccl/library.hpp"
 
 namespace muster::doctor {
@@ -17,7 +17,7 @@ namespace {
 // it gets no LD_LIBRARY_PATH.
 bool daemon_starts(Report &report, View topic, View name, View remedy) {
   const std::string path = sprint("{}/{}", kLibexecDir, name);
-  const Outcome outcome = run({"env", "-i", path});
+  const launch::Outcome outcome = launch::run_command({"env", "-i", path});
   if (outcome.exit_code == 1 && outcome.output.starts_with("muster: ")) return true;
   report.problem(topic, sprint("{} does not start:\n{}", path, outcome.complaint()), remedy);
   return false;

@@ -2,9 +2,9 @@
 #include "base/failure.hpp"
 #include "base/settings.hpp"
 #include "doctor/checks.hpp"
-#include "doctor/command.hpp"
 #include "doctor/files.hpp"
 #include "doctor/plugstack.hpp"
+#include "launch/command.hpp"
 #include "plugin_folder.hpp"
 
 namespace muster::doctor {
@@ -113,7 +113,7 @@ bool check_spank_file(Report &report, const Site &site, const Plugstack::Line &l
 
 // Whatever the files seem to say, srun has the last word.
 bool srun_loads_plugin(Report &report) {
-  const Outcome help = run({"srun", "--help"});
+  const launch::Outcome help = launch::run_command({"srun", "--help"});
   if (help.output.find("--muster") != View::npos) {
     report.ok(kSpank, "srun loads the plugin");
     return true;

@@ -42,12 +42,21 @@ struct Locate {
   static auto fields(auto &m) { return std::tie(m.node); }
 };
 
-// No address means that the node is gone.
+struct Whereabouts {
+  NodeId node = 0;
+  Address address;
+
+  static auto fields(auto &m) { return std::tie(m.node, m.address); }
+};
+
+// No address means that the node is gone. `others` are nodes that the asker may come to need: were
+// all to ask for those separately, the hub would take longer than the transfer that they are for.
 struct Located {
   NodeId node = 0;
   std::optional<Address> address;
+  std::vector<Whereabouts> others{};
 
-  static auto fields(auto &m) { return std::tie(m.node, m.address); }
+  static auto fields(auto &m) { return std::tie(m.node, m.address, m.others); }
 };
 
 // To the hub: the link to `node` failed, which is no fault if that node was leaving.

@@ -46,7 +46,7 @@ batch() {
 @test "sbatch --muster passes on its settings" {
   gives 0 "rank 0 listens at 10.77.1.2 port 23456" \
     batch 'srun -N1 -n1 --ntasks-per-node=1 -w n1 "$PROGRAMS/wire_up" | grep listens | sed s/23457/23456/' \
-    -w n1,n2 --muster=ports=23456-23457
+    -w n1,n2 --muster=env=none,ports=23456-23457
 }
 
 @test "salloc --muster reaches the steps" {

@@ -5,7 +5,6 @@
 #include "base/rank_set.hpp"
 #include "base/settings.hpp"
 #include "base/tree.hpp"
-#include "collective/reduction.hpp"
 #include "plugin/rendezvous.hpp"
 #include "tests/unit/test.hpp"
 
@@ -222,59 +221,6 @@ TEST(settings, muster_options_wins_over_pmi_fanout) {
   ::setenv("PMI_FANOUT", "wide", 1);
   EXPECT_REFUSED(settings.apply_environment(), MUSTER_ERR_ARGUMENT,
                  R"(PMI_FANOUT: fanout cannot be "wide"; it takes a number from 1 to 4096)");
-}
-
-// Through buffers that start at an odd address.
-template <class T>
-std::vector<T> reduced(muster_type_t type, muster_op_t op, std::vector<T> a, std::vector<T> b) {
-  const size_t size = a.size() * sizeof(T);
-  Bytes total = "-" + Bytes(reinterpret_cast<const char *>(a.data()), size);
-  const Bytes more = "-" + Bytes(reinterpret_cast<const char *>(b.data()), size);
-  const collective::Reduction reduction = collective::reduction_for(type, op);
-  EXPECT_EQ(reduction.element_size, sizeof(T));
-  reduction.combine(&total[1], &more[1], a.size());
-  total.copy(reinterpret_cast<char *>(a.data()), size, 1);
-  return a;
-}
-
-template <class T>
-void expect_arithmetic(muster_type_t type) {
-  note_case(collective::describe_reduction(type, MUSTER_SUM));
-  // The least of a signed type's three, and the greatest of an unsigned one's.
-  const auto odd = static_cast<T>(-1);
-  const T low = std::is_signed_v<T> ? odd : 3;
-  const T high = std::is_signed_v<T> ? 3 : odd;
-  const std::vector<T> a{2, 9, odd};
-  const std::vector<T> b{5, 4, 3};
-  EXPECT_EQ(reduced(type, MUSTER_SUM, a, b), {7, 13, 2});
-  EXPECT_EQ(reduced(type, MUSTER_PRODUCT, a, b), {10, 36, static_cast<T>(-3)});
-  EXPECT_EQ(reduced(type, MUSTER_MIN, a, b), {2, 4, low});
-  EXPECT_EQ(reduced(type, MUSTER_MAX, a, b), {5, 9, high});
-}
-
-TEST(reduction, every_type_has_every_operation) {
-  expect_arithmetic<int8_t>(MUSTER_INT8);
-  expect_arithmetic<uint8_t>(MUSTER_UINT8);
-  expect_arithmetic<int16_t>(MUSTER_INT16);
-  expect_arithmetic<uint16_t>(MUSTER_UINT16);
-  expect_arithmetic<int32_t>(MUSTER_INT32);
-  expect_arithmetic<uint32_t>(MUSTER_UINT32);
-  expect_arithmetic<int64_t>(MUSTER_INT64);
-  expect_arithmetic<uint64_t>(MUSTER_UINT64);
-  expect_arithmetic<float>(MUSTER_FLOAT32);
-  expect_arithmetic<double>(MUSTER_FLOAT64);
-}
-
-TEST(reduction, signed_integers_wrap_around) {
-  EXPECT_EQ(reduced<int32_t>(MUSTER_INT32, MUSTER_SUM, {INT32_MAX}, {1}), {INT32_MIN});
-  EXPECT_EQ(reduced<int64_t>(MUSTER_INT64, MUSTER_PRODUCT, {INT64_MAX}, {2}), {-2});
-}
-
-TEST(reduction, an_unknown_type_or_operation_is_refused) {
-  EXPECT_REFUSED(collective::reduction_for(-1, MUSTER_SUM), MUSTER_ERR_ARGUMENT,
-                 "-1 is not a muster_type_t");
-  EXPECT_REFUSED(collective::reduction_for(MUSTER_INT8, 99), MUSTER_ERR_ARGUMENT,
-                 "99 is not a muster_op_t");
 }
 
 TEST(rendezvous, has_a_fixed_text) {

@@ -169,7 +169,7 @@ TEST(golden, step_messages) {
   pin("Leave", Leave{});
   pin("Greet", Greet{1});
   pin("Locate", Locate{2});
-  pin("Located", Located{2, sample_address()});
+  pin("Located", Located{2, sample_address(), {{3, {"h", 1}}}});
   pin("Located.gone", Located{2, std::nullopt});
   pin("Unreachable", Unreachable{2, "why"});
   pin("Gather", Gather{kGroup, 9, kCall, 5, fault, "parts"});

@@ -6,7 +6,7 @@
 
 #include "base/types.hpp"
 
-namespace muster::doctor {
+namespace muster::launch {
 
 inline constexpr Duration kPatience = std::chrono::seconds(20);
 
@@ -21,6 +21,6 @@ struct Outcome {
   std::string complaint() const;
 };
 
-Outcome run(const std::vector<std::string> &command, Duration patience = kPatience);
+Outcome run_command(const std::vector<std::string> &command, Duration patience = kPatience);
 
-}  // namespace muster::doctor
+}  // namespace muster::launch

@@ -1,4 +1,4 @@
-#include "doctor/command.hpp"
+#include "launch/command.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -13,7 +13,7 @@
 #include "base/status.hpp"
 #include "launch/spawn.hpp"
 
-namespace muster::doctor {
+namespace muster::launch {
 namespace {
 
 // Returns an errno value.
@@ -56,7 +56,7 @@ std::string Outcome::complaint() const {
   return shown.empty() ? sprint("it exited with code {}", *exit_code) : join(shown, "\n");
 }
 
-Outcome run(const std::vector<std::string> &command, Duration patience) {
+Outcome run_command(const std::vector<std::string> &command, Duration patience) {
   // Enough for srun to give its allocation back.
   constexpr Duration kGrace = std::chrono::seconds(2);
   std::array<int, 2> ends{};
@@ -68,15 +68,15 @@ Outcome run(const std::vector<std::string> &command, Duration patience) {
   }
   Outcome outcome;
   if (drain(pipe, outcome.output, patience)) {
-    outcome.exit_code = exit_code_of(launch::reap(pid));
+    outcome.exit_code = exit_code_of(reap(pid));
     return outcome;
   }
   ::kill(pid, SIGTERM);
   std::string last_words;
   drain(pipe, last_words, kGrace);
   ::kill(pid, SIGKILL);
-  launch::reap(pid);
+  reap(pid);
   return outcome;
 }
 
-}  // namespace muster::doctor
+}  // namespace muster::launch
