@@ -54,3 +54,11 @@ setup() { cd "$(as_user mktemp -d -p "$LAB/work")" || return; }
     done
     muster put key ok && muster fence && muster get key'
 }
+
+@test "ranks reduce and send within and between nodes, and leave nothing in /dev/shm" {
+  passes 6 msrun -N3 --ntasks-per-node=2 sh -ec '
+    "$0" spreading >/dev/null
+    "$0" own-function >/dev/null
+    "$0" messages
+    ls -A /dev/shm' "$PROGRAMS/api_cases"
+}

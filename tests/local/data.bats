@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Collectives on the ranks' own links, channels, and `muster bench`.
+# shellcheck disable=SC2030,SC2031
 
 load local
 
