@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The links between a step's own hub and agents, on the lab's own network.
+# The links between a step's own hub, agents and ranks, on the lab's own network.
 # shellcheck disable=SC2016
 
 load ../helpers

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "base/bytes.hpp"
-#include "collective/kernels.hpp"
+#include "collective/reduction.hpp"
 #include "test.hpp"
 
 namespace muster::test {
@@ -159,6 +159,11 @@ TEST(kernels, floats_spread_one_nan) {
 
 TEST(kernels, float16_rounds_to_nearest_even) { expect_16_bits(MUSTER_FLOAT16, Format(10)); }
 TEST(kernels, bfloat16_rounds_to_nearest_even) { expect_16_bits(MUSTER_BFLOAT16, Format(7)); }
+
+TEST(kernels, an_unknown_type_or_operation_is_refused) {
+  EXPECT_REFUSED(Reduction({-1, MUSTER_SUM}), MUSTER_ERR_ARGUMENT, "-1 is not a muster_type_t");
+  EXPECT_REFUSED(Reduction({MUSTER_INT8, 99}), MUSTER_ERR_ARGUMENT, "99 is not a muster_op_t");
+}
 
 }  // namespace
 }  // namespace muster::test
