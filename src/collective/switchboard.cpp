@@ -56,7 +56,8 @@ Switchboard::Switchboard(client::Group &group) : group_(group) {
 }
 
 void Switchboard::dial(uint32_t rank, std::optional<Card> card) {
-  dials_.push_back({.rank = rank, .looks_up = !card, .card = std::move(card)});
+  const bool looks_up = !card;
+  dials_.push_back({.rank = rank, .looks_up = looks_up, .card = std::move(card)});
 }
 
 std::vector<Switchboard::Outcome> Switchboard::advance() {

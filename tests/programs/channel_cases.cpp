@@ -14,6 +14,7 @@ using muster::Request;
 void all_to_all(const Group &group) {
   constexpr std::array<size_t, 5> kSizes{0, 1, 41, 70001, 600011};
   std::vector<string> messages;
+  messages.reserve(kSizes.size());
   for (const size_t size : kSizes) messages.push_back(pattern(size, group.rank()));
   std::vector<Request> sends;
   for (int to = 0; to < group.size(); ++to) {
