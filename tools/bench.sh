@@ -14,6 +14,10 @@ bench() {
   install_packages "${test_packages[@]:?}" libgloo-dev
   build release
   build_programs release bench mpi data-bench
+  if [ "${1:-}" = large ]; then
+    bench_in_lab 128 large.py
+    return
+  fi
   [[ ${1:-} == sweep* ]] || bench_in_lab 32 compare.py "$@"
   bench_in_lab 4 data.py "$@"
 }

@@ -78,7 +78,7 @@ part_unit() {
 
 part_local() {
   build release
-  build_programs release native pmi2_cases
+  build_programs release native pmi2_cases wireup.pmix
   run_bats local local_tests release
 }
 
@@ -121,17 +121,42 @@ install_lint_tools() {
   install_python_tool ruff ruff==0.6.9
 }
 
-# tidy FILE...: C or C++, each with the flags that it is built with.
-tidy() {
-  local flags
+# tidy_together FILE...: C or C++. Most of clang-tidy's time goes on the standard headers, so it first
+# tries the files as one. If that fails, perhaps only because two use the same name, each goes alone.
+tidy_together() {
+  local file flags output others=() status=0
   read -ra flags <<<"$(pkg-config --cflags-only-I pmix mpich check libsodium | sed 's/-I/-isystem/g')"
-  flags+=(-Iinclude -Isrc -I. -Ibuild/release -DMUSTER_VERSION='"0"' -DWITH_MUSTER -D_GNU_SOURCE=1 -DMUSTER_GOLDEN_DIR='"."'
-    -Wall -Wextra -Wno-unused-parameter)
-  # shellcheck disable=SC2016
-  printf '%s\n' "$@" | xargs -P "$(nproc)" -I{} bash -c '
-    [[ $0 == *.c ]] && standard=gnu17 || standard=c++20
-    output=$(clang-tidy --quiet "$0" -- -std=$standard "$@" 2>&1) || { echo "$output"; exit 1; }
-  ' {} "${flags[@]}"
+  flags+=(-Iinclude -Isrc -I. -Ibuild/release -DMUSTER_VERSION='"0"' -DWITH_MUSTER -D_GNU_SOURCE=1
+    -DMUSTER_GOLDEN_DIR='"."' -Wall -Wextra -Wno-unused-parameter)
+  if [[ $1 == *.c ]]; then flags+=(-std=gnu17); else flags+=(-std=c++20); fi
+  for file in "${@:2}"; do others+=(-include "$file"); done
+  output=$(clang-tidy --quiet "$1" -- "${flags[@]}" "${others[@]}" 2>&1) && return
+  if (($# == 1)); then
+    echo "$output"
+    return 1
+  fi
+  for file; do tidy_together "$file" || status=1; done
+  return "$status"
+}
+
+# in_batches FILE...: a folder's C++ sources five to a line, and then programs, each on its own.
+in_batches() {
+  local file folder="" count=0 programs=()
+  for file; do
+    if [[ $file == *.c ]] || grep -q '^int main(' "$file"; then
+      programs+=("$file")
+      continue
+    fi
+    if [[ ${file%/*} != "$folder" ]] || ((count == 5)); then echo && count=0; fi
+    folder=${file%/*} count=$((count + 1))
+    printf ' %s' "$file"
+  done
+  printf '\n%s' "${programs[@]}"
+}
+
+tidy() {
+  export -f tidy_together
+  in_batches "$@" | xargs -P "$(nproc)" -L 1 bash -c 'tidy_together "$@"' -
 }
 
 part_lint() {

@@ -33,7 +33,7 @@ part_simulation() {
 # The library's threads, and the PMIx server's, which ./dev's other builds do not watch.
 part_threads() {
   build threads
-  build_programs threads native pmix_cases
+  build_programs threads native wireup.pmix
   run_bats threads env PREFIX="$top/build/threads/prefix" PROGRAMS="$top/build/threads/programs" \
     bats --tap --filter-tags threads tests/local
 }

@@ -8,7 +8,7 @@ libmuster - find the other ranks of a job, share keys, and move data
 
 ```
 #include <muster/muster.h>   /* C */
-#include <muster/nccl.h>     /* muster_nccl_unique_id() */
+#include <muster/nccl.h>     /* muster_nccl_*() */
 #include <muster/muster.hpp> /* C++20: muster::Group, muster::Error */
 
 cc program.c $(pkg-config --cflags --libs muster)
@@ -175,6 +175,9 @@ withdrawn. After a collective, the handle's later collectives fail.
 int muster_peer_addresses(muster_t *m, int *listener,
                           muster_address_t *all);
 int muster_nccl_unique_id(muster_t *m, ncclUniqueId *id);
+int muster_nccl_comm_init(muster_t *m, ncclComm_t *comm);
+int muster_nccl_comm_init_config(muster_t *m, ncclComm_t *comm,
+                                 const void *config);
 ```
 
 These are collective.
@@ -187,6 +190,12 @@ Anyone on the network can connect to it.
 handle's rank 0 makes it, and must stay until every rank's *ncclCommInitRank*()
 has returned. It uses the NCCL that the program has linked or loaded, else the
 file that *MUSTER_NCCL_LIBRARY* names, else libnccl.so.2.
+
+*muster_nccl_comm_init*() makes a communicator of the handle's ranks, on the
+thread's current CUDA device or else the task's own GPU. All ranks succeed, or
+all fail. It uses one id for every *MUSTER_NCCL_RANKS_PER_ID* ranks (128) where
+NCCL can, and rank 0 warns on stderr if *NCCL_COMM_ID* is set. The *\_config*
+form takes an *ncclConfig_t*.
 
 # RETURN VALUE
 

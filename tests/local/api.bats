@@ -12,6 +12,7 @@ everywhere() {
 
 @test "a handle knows its rank and its node" { everywhere identity; }
 @test "bad arguments are errors, and leave the handle usable" { everywhere bad-arguments; }
+# bats test_tags=threads
 @test "threads share one handle" { everywhere threads; }
 @test "a put is visible after the next fence, and not before" { everywhere visibility; }
 @test "keys and values are any bytes" { everywhere any-bytes; }

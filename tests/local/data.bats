@@ -19,8 +19,10 @@ in_pairs() { on 2 1 "$1" && on 2 2 "$1"; }
 @test "broadcast and allgather over links" { everywhere spreading; }
 @test "no rank leaves a barrier before the last has come" { everywhere barrier; }
 @test "a disagreement is named to all, and the handle stays usable" { on 5 3 disagreements; }
+# bats test_tags=threads
 @test "every wait can be interrupted" { alone interrupts && on 3 2 interrupts; }
 
+# bats test_tags=release
 @test "every algorithm, on one node and on equal and unequal ones" {
   on 3 1 algorithms
   on 6 3 algorithms --distribution cyclic
@@ -35,6 +37,7 @@ in_pairs() { on 2 1 "$1" && on 2 2 "$1"; }
 @test "messages keep their order within a tag, whatever their size" { everywhere messages; }
 @test "short sends round a ring do not wait for their recvs" { everywhere ring; }
 @test "requests can be asked about, withdrawn and orphaned" { everywhere requests; }
+# bats test_tags=threads
 @test "threads share a handle's channels" { alone channel-threads && on 3 2 channel-threads; }
 @test "two ranks may block in sends to each other" { in_pairs head-to-head; }
 @test "a rank that does not receive holds its sender back" { in_pairs back-pressure; }

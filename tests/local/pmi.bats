@@ -21,3 +21,10 @@ load local
   gives 17 "muster: rank 1 on $HOSTNAME aborted with code 17: out of cheese" \
     mrun -n 2 "$TESTS/programs/pmi1_cases.py" abort
 }
+
+# bats test_tags=release,threads
+@test "PMIx, with a rank late enough for the server to report the wait" {
+  run -0 mrun -n 4 --nodes 2 sh -c "[ \$MUSTER_RANK != 1 ] || sleep 1
+    SLURM_STEP_NUM_TASKS=4 exec $PROGRAMS/wireup.pmix 3 64 all"
+  expect_text "ranks=4 "
+}
