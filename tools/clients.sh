@@ -4,6 +4,8 @@
 # To add one, write a function client_NAME and put NAME in `clients`.
 
 top=${top:?}
+# shellcheck source=tools/python.sh
+source tools/python.sh
 
 clients=(mpich5 openmpi5 intel torch jax paddle vw)
 
@@ -82,8 +84,10 @@ install_side_by_side() {
   return "$status"
 }
 
-# Also builds the programs of tests/programs/mpi.mk against each MPI, in build/release/programs.
+# Also installs muster's Python package, and builds the programs of tests/programs/mpi.mk against
+# each MPI, in build/release/programs.
 install_clients() {
   install_side_by_side "${clients[@]}"
+  install_wheel
   build_programs release clients
 }

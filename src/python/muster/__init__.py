@@ -1,0 +1,34 @@
+"""Find the other ranks of a job, share keys with them, and move data between them.
+
+`muster.torch` and `muster.lightning` serve those frameworks, and are imported separately.
+"""
+
+from ._channels import Request
+from ._errors import (
+    ArgumentError,
+    Error,
+    ExistsError,
+    LostError,
+    MismatchError,
+    NoLauncherError,
+    NotFoundError,
+    TimedOutError,
+    TooSmallError,
+)
+from ._group import Group, init, version
+
+__all__ = [
+    "ArgumentError",
+    "Error",
+    "ExistsError",
+    "Group",
+    "LostError",
+    "MismatchError",
+    "NoLauncherError",
+    "NotFoundError",
+    "Request",
+    "TimedOutError",
+    "TooSmallError",
+    "init",
+    "version",
+]

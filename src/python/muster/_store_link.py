@@ -1,0 +1,178 @@
+"""A connection to the agent's PyTorch store. src/dialect/torch/request.hpp has the protocol."""
+
+from __future__ import annotations
+
+import enum
+import select
+import socket
+import struct
+import time
+from collections.abc import Sequence
+
+from ._errors import LostError, error_for
+
+_VERSION = 1
+_NUMBER = struct.Struct("=q")
+_STALE, _FAULT = b"sf"
+_WAIT_CANCELED = b"\1"
+_LONGEST_POLL = 3600
+
+
+class Op(bytes, enum.Enum):
+    SET = b"\x01"
+    COMPARE_SET = b"\x02"
+    GET = b"\x03"
+    ADD = b"\x04"
+    CHECK = b"\x05"
+    WAIT = b"\x06"
+    NUM_KEYS = b"\x07"
+    DELETE = b"\x08"
+    APPEND = b"\x09"
+    MULTI_SET = b"\x0b"
+    CANCEL = b"\x0c"
+    QUEUE_PUSH = b"\x0e"
+    QUEUE_POP = b"\x0f"
+    QUEUE_LEN = b"\x10"
+    LIST_KEYS = b"\x11"
+    BARRIER = b"\x12"
+    HELLO = b"\x80"
+    GLEAN = b"\x81"
+
+
+def number(value: int) -> bytes:
+    return _NUMBER.pack(value)
+
+
+def blob(data: bytes) -> bytes:
+    return _NUMBER.pack(len(data)) + data
+
+
+def key_of(key: str) -> bytes:
+    """As torch's own client names it."""
+    return blob(b"/" + key.encode())
+
+
+def keys_of(keys: Sequence[str]) -> bytes:
+    return number(len(keys)) + b"".join(map(key_of, keys))
+
+
+class Link:
+    """For one thread at a time. A call that raises may leave it in the middle of a reply."""
+
+    def __init__(self, port: int, rank: int) -> None:
+        self._socket = socket.socket()
+        self._socket.setblocking(True)
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        try:
+            self._socket.connect(("127.0.0.1", port))
+        except OSError as error:
+            raise LostError(f"cannot reach the agent's PyTorch store: {error}") from None
+        self._poll = select.poll()
+        self._poll.register(self._socket, select.POLLIN)
+        self._input = b""
+        self._taken = 0
+        self._has_written = False
+        # Values that the agent has promised to call stale before they change.
+        self._known: dict[str, bytes] = {}
+        # How far each folder of keys has been gleaned.
+        self._cursors: dict[str, int] = {}
+        self.ask(Op.HELLO + struct.pack("=II", _VERSION, rank))
+        self.take(4)
+
+    def close(self) -> None:
+        self._forget()
+        self._socket.close()
+
+    def tell(self, request: bytes) -> None:
+        """For a write, which has no reply."""
+        self._has_written = True
+        self._socket.sendall(request)
+
+    def ask(self, request: bytes) -> Link:
+        self._socket.sendall(request)
+        self._await_reply(None)
+        return self
+
+    def take(self, size: int) -> bytes:
+        if len(self._input) - self._taken < size:
+            pieces = [self._input[self._taken :]]
+            missing = size - len(pieces[0])
+            while missing > 0:
+                pieces.append(self._socket.recv(1 << 16))
+                if not pieces[-1]:
+                    raise LostError("the agent has closed the connection to its PyTorch store")
+                missing -= len(pieces[-1])
+            self._input, self._taken = b"".join(pieces), 0
+        self._taken += size
+        return self._input[self._taken - size : self._taken]
+
+    def take_number(self) -> int:
+        return int(_NUMBER.unpack(self.take(8))[0])
+
+    def take_blob(self) -> bytes:
+        return self.take(self.take_number())
+
+    def wait(self, request: bytes, timeout: float | None) -> bool:
+        """False if the time ran out first."""
+        self._socket.sendall(request)
+        if self._await_reply(timeout):
+            self.take(1)
+            return True
+        self.ask(Op.CANCEL)
+        if self.take(1) != _WAIT_CANCELED:
+            self._await_reply(None)
+            self.take(1)
+        return False
+
+    def known(self, key: str) -> bytes | None:
+        """The key's value, if that can be told without asking."""
+        if self._has_written or self._taken < len(self._input) or self._poll.poll(0):
+            return None
+        return self._known.get(key)
+
+    def glean(self, key: str, timeout: float | None) -> bool:
+        """Waits for the key, and learns the values beside it, which tend to be wanted next."""
+        folder = key.rpartition("/")[0]
+        self._socket.sendall(Op.GLEAN + key_of(key) + number(self._cursors.get(folder, 0)))
+        if in_time := self._await_reply(timeout):
+            self.take(1)
+        elif self.ask(Op.CANCEL).take(1) == _WAIT_CANCELED:
+            return False
+        cursor = self.take_number()
+        pieces = self.take_blob()
+        self._has_written = False
+        self._learn(folder, cursor, pieces)
+        if not in_time:
+            self._await_reply(None)
+            self.take(1)
+        return True
+
+    def _learn(self, folder: str, cursor: int, pairs: bytes) -> None:
+        self._cursors[folder] = cursor
+        size_at, known, place = _NUMBER.unpack_from, self._known, 0
+        while place < len(pairs):
+            key_end = place + 8 + size_at(pairs, place)[0]
+            end = key_end + 8 + size_at(pairs, key_end)[0]
+            key = pairs[place + 9 : key_end].decode(errors="surrogateescape")
+            known[key] = pairs[key_end + 8 : end]
+            place = end
+
+    def _forget(self) -> None:
+        self._known.clear()
+        self._cursors.clear()
+
+    def _await_reply(self, timeout: float | None) -> bool:
+        deadline = None if timeout is None else time.monotonic() + timeout
+        while True:
+            while deadline is not None and self._taken == len(self._input):
+                left = min(max(deadline - time.monotonic(), 0), _LONGEST_POLL)
+                if self._poll.poll(left * 1000):
+                    break
+                if left == 0:
+                    return False
+            tag = self.take(1)[0]
+            if tag == _FAULT:
+                raise error_for(self.take_number(), self.take_blob().decode(errors="replace"))
+            if tag != _STALE:
+                return True
+            self._forget()

@@ -1,0 +1,214 @@
+"""The step's PyTorch store, as a torch.distributed.Store.
+
+It is the store that torch-store=on serves to torch's own client. This client makes fewer round
+trips, and needs no setting.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from typing import Any
+from urllib.parse import parse_qsl, urlparse
+
+import torch.distributed as dist
+
+from ._errors import ArgumentError, Error, NoLauncherError
+from ._group import init
+from ._rendezvous import register
+from ._store_link import Link, Op, blob, key_of, keys_of, number
+
+__all__ = ["Store"]
+
+_PORT = "MUSTER_TORCH_STORE_PORT"
+_StoreError = getattr(dist, "DistStoreError", RuntimeError)
+_QueueEmptyError = getattr(dist, "QueueEmptyError", _StoreError)
+
+# torch keeps only the C++ half of a store alive.
+_open_stores: list[Store] = []
+
+
+def _value(value: str | bytes) -> bytes:
+    return blob(value.encode() if isinstance(value, str) else bytes(value))
+
+
+class Store(dist.Store):
+    """Every task of the step must make one, and waits for the others to, unless `join` is false.
+
+    Once all have closed theirs, the next that they make is empty.
+    """
+
+    def __init__(self, timeout: timedelta | None = None, *, join: bool = True) -> None:
+        super().__init__()
+        if _PORT not in os.environ:
+            raise NoLauncherError(
+                "this process has no muster store: start it with srun --mpi=muster or muster run, "
+                "and leave torch in the setting env"
+            )
+        if timeout is not None:
+            self.set_timeout(timeout)
+        self._lock = threading.RLock()
+        self._link = self._connect()
+        if join:
+            self._link.ask(Op.ADD + blob(b"init/") + number(1)).take_number()
+        _open_stores.append(self)
+
+    @staticmethod
+    def _connect() -> Link:
+        return Link(int(os.environ[_PORT]), int(os.environ["MUSTER_RANK"]))
+
+    def close(self) -> None:
+        with self._lock:
+            self._link.close()
+            if self in _open_stores:
+                _open_stores.remove(self)
+
+    def clone(self) -> Store:
+        return Store(self.timeout, join=False)
+
+    @contextlib.contextmanager
+    def _exchange(self) -> Iterator[Link]:
+        with self._lock:
+            if self not in _open_stores:
+                raise ArgumentError("the store is closed")
+            try:
+                yield self._link
+            except BaseException:
+                # A reply may be half read, or still to come.
+                with contextlib.suppress(Error, OSError):
+                    broken, self._link = self._link, self._connect()
+                    broken.close()
+                raise
+
+    def _seconds(self, timeout: timedelta | None) -> float | None:
+        """To torch, zero means for ever."""
+        return (self.timeout if timeout is None else timeout).total_seconds() or None
+
+    def _timed_out(self, keys: Sequence[str], timeout: timedelta | None) -> Exception:
+        return _StoreError(f"wait timeout after {self._seconds(timeout)} s, keys: {list(keys)}")
+
+    def _known(self, key: str) -> bytes | None:
+        with self._lock:
+            return self._link.known(key)
+
+    def _tell(self, request: bytes) -> None:
+        with self._exchange() as link:
+            link.tell(request)
+
+    def _ask_number(self, request: bytes) -> int:
+        with self._exchange() as link:
+            return link.ask(request).take_number()
+
+    def wait(self, keys: Sequence[str], timeout: timedelta | None = None) -> None:
+        if len(keys) == 1 and self._known(keys[0]) is not None:
+            return
+        with self._exchange() as link:
+            if len(keys) == 1:
+                met = link.glean(keys[0], self._seconds(timeout))
+            else:
+                met = link.wait(Op.WAIT + keys_of(keys), self._seconds(timeout))
+        if not met:
+            raise self._timed_out(keys, timeout)
+
+    def get(self, key: str) -> bytes:
+        value = self._known(key)
+        if value is None:
+            self.wait([key])
+            value = self._known(key)
+        if value is None:
+            with self._exchange() as link:
+                value = link.ask(Op.GET + key_of(key)).take_blob()
+        return value
+
+    def multi_get(self, keys: Sequence[str]) -> list[bytes]:
+        self.wait(keys)
+        return [self.get(key) for key in keys]
+
+    def check(self, keys: Sequence[str]) -> bool:
+        with self._exchange() as link:
+            return link.ask(Op.CHECK + keys_of(keys)).take(1) == b"\0"
+
+    def set(self, key: str, value: str | bytes) -> None:
+        self._tell(Op.SET + key_of(key) + _value(value))
+
+    def multi_set(self, keys: Sequence[str], values: Sequence[str | bytes]) -> None:
+        if len(keys) != len(values):
+            raise ArgumentError(f"there are {len(keys)} keys, but {len(values)} values")
+        pairs = b"".join(key_of(key) + _value(value) for key, value in zip(keys, values))
+        self._tell(Op.MULTI_SET + number(len(keys)) + pairs)
+
+    def append(self, key: str, value: str | bytes) -> None:
+        self._tell(Op.APPEND + key_of(key) + _value(value))
+
+    def add(self, key: str, value: int) -> int:
+        return self._ask_number(Op.ADD + key_of(key) + number(value))
+
+    def compare_set(self, key: str, expected: str | bytes, desired: str | bytes) -> bytes:
+        request = Op.COMPARE_SET + key_of(key) + _value(expected) + _value(desired)
+        with self._exchange() as link:
+            return link.ask(request).take_blob()
+
+    def delete_key(self, key: str) -> bool:
+        return self._ask_number(Op.DELETE + key_of(key)) == 1
+
+    def num_keys(self) -> int:
+        return self._ask_number(Op.NUM_KEYS.value)
+
+    def list_keys(self) -> list[str]:
+        with self._exchange() as link:
+            keys = [link.take_blob() for _ in range(link.ask(Op.LIST_KEYS).take_number())]
+        return [key[1:].decode() for key in keys if key.startswith(b"/")]
+
+    def barrier(self, key: str, world_size: int, timeout: timedelta | None = None) -> None:
+        with self._exchange() as link:
+            met = link.wait(Op.BARRIER + key_of(key) + number(world_size), self._seconds(timeout))
+        if not met:
+            raise self._timed_out([key], timeout)
+
+    def queue_push(self, key: str, value: str | bytes) -> None:
+        self._tell(Op.QUEUE_PUSH + key_of(key) + _value(value))
+
+    def queue_pop(self, key: str, block: bool = True) -> bytes:
+        if block:
+            self.wait([key])
+        with self._exchange() as link:
+            if link.ask(Op.QUEUE_POP + key_of(key)).take_number() > 0:
+                return link.take_blob()
+        raise _QueueEmptyError("queue is empty")
+
+    def queue_len(self, key: str) -> int:
+        return self._ask_number(Op.QUEUE_LEN + key_of(key))
+
+    def has_extended_api(self) -> bool:
+        return True
+
+    # The names by which torch's C++ calls these.
+    deleteKey = delete_key
+    getNumKeys = num_keys
+
+
+_rendezvous_stores: list[Store] = []
+
+
+def rendezvous(url: str, timeout: timedelta | None) -> tuple[Any, int, int]:
+    """The store, rank and world size for init_method="muster://"."""
+    if _PORT not in os.environ:
+        with init() as world:
+            if world.size == 1:
+                return dist.HashStore(), 0, 1
+    # destroy_process_group() does not tell its store.
+    while _rendezvous_stores and not dist.is_initialized():
+        _rendezvous_stores.pop().close()
+    store = Store(timeout)
+    _rendezvous_stores.append(store)
+    # torchrun's workers have ranks of their own.
+    query = dict(parse_qsl(urlparse(url).query))
+    size = int(query.get("world_size", -1))
+    rank = int(query.get("rank") or os.environ["RANK"])
+    return store, rank, size if size > 0 else int(os.environ["WORLD_SIZE"])
+
+
+register()

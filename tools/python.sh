@@ -1,0 +1,37 @@
+# shellcheck shell=bash
+# For ./dev: builds, installs, checks and measures the Python package.
+
+top=${top:?}
+
+# In build/clients/package, for PYTHONPATH: a wheel around the library that is built already.
+install_wheel() {
+  local wheels=$top/build/wheel folder=$top/build/clients/package
+  install_python_tool pip
+  rm -rf "$wheels" "$folder"
+  MUSTER_WHEEL_LIBRARY=$top/build/release/prefix/lib/libmuster.so \
+    quietly build/venv/bin/pip wheel --no-deps --wheel-dir "$wheels" "$top"
+  quietly build/venv/bin/pip install --no-index --target "$folder" "$wheels"/*.whl
+  chmod -R a+rX "$folder"
+}
+
+check_types() {
+  install_python_tool mypy mypy==1.13.0
+  build/venv/bin/mypy --no-error-summary
+}
+
+# It compiles the library once more, from the latest commit.
+part_wheel() {
+  build release
+  run_bats wheel env PREFIX="$top/build/release/prefix" bats --tap tests/wheel
+}
+
+# bench_torch_store [ROW...]
+bench_torch_store() {
+  (($# == 0)) || [[ $* == *torch* ]] || return 0
+  # shellcheck source=/dev/null
+  source tools/clients.sh
+  install_side_by_side torch
+  install_wheel
+  in_lab release 16 "${as_user[@]:?}" salloc --quiet -N16 --exclusive \
+    python3 -B "$top/tests/bench/torch_store.py" "$top/build/clients"
+}
