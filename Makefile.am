@@ -41,7 +41,8 @@ libwire_la_SOURCES = \
   src/wire/pmix.hpp \
   src/wire/records.hpp \
   src/wire/status.cpp src/wire/status.hpp \
-  src/wire/step.hpp
+  src/wire/step.hpp \
+  src/wire/torch.hpp
 
 libstore_la_SOURCES = \
   src/store/table.cpp src/store/table.hpp \
@@ -69,6 +70,9 @@ libcore_la_SOURCES = \
   src/core/stats.cpp src/core/stats.hpp \
   src/core/store.cpp src/core/store.hpp \
   src/core/survey.cpp src/core/survey.hpp \
+  src/core/torch_keeper.cpp src/core/torch_keeper.hpp \
+  src/core/torch_keys.cpp src/core/torch_keys.hpp \
+  src/core/torch_mirror.cpp src/core/torch_mirror.hpp \
   src/core/vigils.cpp src/core/vigils.hpp \
   src/core/warnings.cpp src/core/warnings.hpp
 
@@ -93,6 +97,9 @@ libdialect_la_SOURCES = \
   src/dialect/pmi/process_mapping.cpp src/dialect/pmi/process_mapping.hpp \
   src/dialect/pmi/service.cpp src/dialect/pmi/service.hpp \
   src/dialect/pmix/bridge.cpp src/dialect/pmix/bridge.hpp \
+  src/dialect/torch/request.cpp src/dialect/torch/request.hpp \
+  src/dialect/torch/service.cpp src/dialect/torch/service.hpp \
+  src/dialect/torch/tcp_store.cpp src/dialect/torch/tcp_store.hpp \
   src/dialect/vw/span.cpp src/dialect/vw/span.hpp \
   src/dialect/vw/tree.cpp src/dialect/vw/tree.hpp
 
@@ -197,5 +204,6 @@ include src/agent/Makefile.inc
 include src/api/Makefile.inc
 include src/nccl/Makefile.inc
 include src/compat/Makefile.inc
+include src/python/Makefile.inc
 include packaging/Makefile.inc
 include doc/man/Makefile.inc

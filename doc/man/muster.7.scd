@@ -53,8 +53,14 @@ anything is launched. A _time_ is 90 (seconds), 250ms, 2m, 1.5h, 1:30 or *none*.
 	Whose variables to export: *torch* (also for torchrun, Lightning and JAX),
 	*paddle* (those and PaddlePaddle's) or *vw*. Default: *torch*.
 
-*torch-store*, *stats*
-	Accepted and checked, but without effect.
+*torch-store*=*on*|*off*
+	Whether muster serves PyTorch's store on each node, in place of rank 0. A
+	rank that dies or never calls init_process_group is then reported. Default:
+	*off*.
+
+*stats*=*on*|*off*
+	Whether to print, at the end of the step, where its start-up time went.
+	Default: *off*.
 
 # ENVIRONMENT
 

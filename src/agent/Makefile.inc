@@ -15,6 +15,7 @@ muster_agent_SOURCES = \
   src/agent/session.cpp src/agent/session.hpp \
   src/agent/socket_owner.cpp src/agent/socket_owner.hpp \
   src/agent/tasks.cpp src/agent/tasks.hpp \
+  src/agent/torch_doors.cpp src/agent/torch_doors.hpp \
   src/agent/variables.cpp src/agent/variables.hpp
 muster_agent_LDADD = libdialect.la libio.la libcore.la liblaunch.la $(FOUNDATION)
 muster_agent_LDFLAGS = $(AM_LDFLAGS) $(STATIC_PROGRAM)
@@ -22,4 +23,5 @@ muster_agent_LDFLAGS = $(AM_LDFLAGS) $(STATIC_PROGRAM)
 unit_tests_SOURCES += \
   src/agent/beacon.cpp \
   tests/unit/survey_test.cpp \
+  tests/unit/torch_test.cpp \
   tests/unit/vw_test.cpp

@@ -182,6 +182,7 @@ void Agent::exited(Rank rank, std::optional<int> status) {
   // Its last words may be an abort.
   serve_pending(rank, false);
   if (pmix_) pmix_->catch_up();
+  preparation_.exited(rank, status);
   node_.exited(rank, {status, answers_a_signal(status)});
   if (pmix_) pmix_->task_exited(rank);
   if (!node_.attendance().all_exited() || leaving_) return;

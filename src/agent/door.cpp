@@ -27,6 +27,8 @@ class Door::Visit : public dialect::Caller, io::Stream::Handler {
 
   void hang_up() override { stream_.finish(); }
 
+  void catch_up() { stream_.catch_up(); }
+
  private:
   void on_progress() override {
     if (attempt([this] { serve(); })) on_closed(EPROTO);
@@ -64,6 +66,11 @@ Door::Door(io::Loop &loop, size_t longest_request, MakeDialect make_dialect)
 }
 
 Door::~Door() = default;
+
+// Serving a visit can end it.
+void Door::catch_up() {
+  for (auto next = visits_.begin(); next != visits_.end();) (*next++)->catch_up();
+}
 
 void Door::accept(Fd socket) {
   if (peer_owner(socket) != ::geteuid()) return;

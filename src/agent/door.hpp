@@ -19,6 +19,9 @@ class Door : Pinned {
 
   uint16_t port() const { return port_; }
 
+  // Serves all that has arrived, now.
+  void catch_up();
+
  private:
   class Visit;
 

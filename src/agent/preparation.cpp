@@ -78,12 +78,26 @@ void Preparation::settle(Bearings bearings) {
 
 // One for each foreign protocol that the step serves over TCP.
 void Preparation::open_doors() {
+  const bool stands_in = stands_in_for_torch();
+  if (settings_.exports_torch()) torch_doors_.emplace(loop_, node_, mesh_, stands_in);
   if (wants(Settings::kVw)) {
     vw_.emplace(node_, mesh_, bearings_->host);
     vw_door_.emplace(loop_, dialect::vw::Span::kLongestRequest, [this](dialect::Caller &caller) {
       return std::make_unique<dialect::vw::Span>(*vw_, caller);
     });
   }
+}
+
+bool Preparation::stands_in_for_torch() {
+  if (!settings_.torch_store) return false;
+  View objection;
+  if (brief_.preset("MASTER_ADDR")) objection = "MASTER_ADDR is set already";
+  if (brief_.preset("MASTER_PORT")) objection = "MASTER_PORT is set already";
+  if (!settings_.exports_torch()) objection = "the setting env leaves out torch";
+  if (!objection.empty() && brief_.entry.ranks.contains(0)) {
+    mesh_.send(kHub, Notice{sprint("torch-store=on is ignored, because {}", objection)});
+  }
+  return objection.empty();
 }
 
 // Paddle gives every rank a port of its own, and the list of them all.
@@ -113,7 +127,13 @@ void Preparation::finish(const Fault &fault) {
   });
 }
 
+void Preparation::exited(Rank rank, std::optional<int> status) {
+  if (torch_doors_) torch_doors_->exited(rank, status);
+}
+
 void Preparation::add_variables(wire::local::Variables &variables, Rank rank) const {
+  // First, so that its address and port win over rank 0's.
+  if (torch_doors_) torch_doors_->add_variables(variables, rank);
   if (settings_.exports_torch()) add_torch(variables, rank, brief_, *bearings_);
   if (wants(Settings::kPaddle)) add_paddle(variables, rank, brief_, *bearings_, paddle_endpoints_);
   if (vw_door_) add_vw(variables, rank, brief_, vw_door_->port());

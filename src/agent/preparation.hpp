@@ -5,6 +5,7 @@
 #include "agent/door.hpp"
 #include "agent/mesh.hpp"
 #include "agent/scout.hpp"
+#include "agent/torch_doors.hpp"
 #include "core/node.hpp"
 #include "dialect/vw/span.hpp"
 #include "wire/local.hpp"
@@ -29,6 +30,8 @@ class Preparation : Pinned {
 
   bool done() const { return done_; }
   void add_variables(wire::local::Variables &variables, Rank rank) const;
+  // Before the node hears of it.
+  void exited(Rank rank, std::optional<int> status);
 
  private:
   bool wants(Settings::Framework framework) const {
@@ -41,6 +44,7 @@ class Preparation : Pinned {
   void grow_impatient();
   void settle(Bearings bearings);
   void open_doors();
+  bool stands_in_for_torch();
   void exchange_endpoints();
   void finish(const Fault &fault);
 
@@ -59,6 +63,7 @@ class Preparation : Pinned {
   std::vector<std::string> paddle_endpoints_;
   std::optional<dialect::vw::Service> vw_;
   std::optional<Door> vw_door_;
+  std::optional<TorchDoors> torch_doors_;
   bool finishing_ = false;
   bool done_ = false;
 };

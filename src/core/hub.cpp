@@ -33,6 +33,9 @@ void Hub::receive(NodeId from, const Message &message) {
                  [&](const Unreachable &m) { unreachable(from, m); },
                  [&](const Want &m) { board_.receive(from, m); },
                  [&](const Ask &m) { ask(from, m); },
+                 [&](const wire::torch::Request &m) { torch_.receive(from, m); },
+                 [&](const wire::torch::Follow &m) { torch_.receive(from, m); },
+                 [&](const wire::torch::Seen &m) { torch_.receive(from, m); },
                  [&](const Report &m) {
                    ledger_.record(from, m);
                    judge_.review_soon();
@@ -60,6 +63,7 @@ void Hub::join(const Join &join) {
 void Hub::depart(NodeId node, Registry::State state) {
   registry_.depart(node, state);
   survey_.departed(node);
+  torch_.node_gone(node);
 }
 
 void Hub::ask(NodeId from, const Ask &ask) {

@@ -3,6 +3,7 @@
 
 #include "core/judge.hpp"
 #include "core/survey.hpp"
+#include "core/torch_keeper.hpp"
 
 namespace muster::core {
 
@@ -37,6 +38,7 @@ class Hub : Pinned {
   Time started_;
   Registry registry_;
   Board board_;
+  TorchKeeper torch_{outside_};
   Ledger ledger_{registry_};
   Survey survey_{outside_, registry_, [this](const std::string &line) { launcher_.say(line); }};
   RollCall roll_call_{outside_, registry_, ledger_};

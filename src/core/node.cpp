@@ -14,11 +14,13 @@ Node::Node(Identity identity, const Settings &settings, Outside &outside)
       attendance_(identity_.entry.ranks, outside, reporter_),
       collectives_(identity_.id, settings.fanout, identity_.entry.ranks, outside, reporter_,
                    [this](GroupId group, View parts) { store_.commit(group, parts); }),
-      bulletin_(identity_.id, Tree{identity_.node_count, settings.fanout}, outside, reporter_) {
+      bulletin_(identity_.id, Tree{identity_.node_count, settings.fanout}, outside, reporter_),
+      torch_(identity_.id, Tree{identity_.node_count, settings.fanout}, outside) {
   define_twin_of_world(kWorld);
 }
 
-void Node::define_twin_of_world(GroupId group) {
+void Node::define_twin_of_world(GroupId group, View name) {
+  if (!name.empty()) round_names_[group] = name;
   std::vector<NodeId> nodes(identity_.node_count);
   std::iota(nodes.begin(), nodes.end(), 0);
   collectives_.define(group, RankSet::below(identity_.size), nodes);
@@ -27,6 +29,10 @@ void Node::define_twin_of_world(GroupId group) {
 Reporter::Waits Node::current_waits() const {
   Reporter::Waits waits;
   collectives_.list_waits(waits);
+  for (Wait &wait : waits) {
+    const auto name = round_names_.find(wait.id.group);
+    if (name != round_names_.end()) wait.name = name->second;
+  }
   bulletin_.list_waits(waits);
   vigils_.list_waits(waits);
   return waits;
@@ -121,14 +127,22 @@ void Node::with_layout(Rank rank, std::function<void(const Fault &, const Layout
                   });
 }
 
+void Node::node_gone(NodeId node) {
+  bulletin_.node_gone(node);
+  torch_.node_gone(node);
+}
+
 void Node::receive(NodeId from, const Message &message) {
   std::visit(Overloaded{
                  [&](const Gather &gather) { collectives_.receive(gather); },
                  [&](const Result &result) { collectives_.receive(result); },
                  [&](const Slice &slice) { collectives_.receive(slice); },
- [&](const Want &want) { bulletin_.receive(from, want); },
+                 [&](const Want &want) { bulletin_.receive(from, want); },
                  [&](const Found &found) { bulletin_.receive(found); },
                  [&](const Answer &answer) { bulletin_.receive(answer); },
+                 [&](const wire::torch::Follow &follow) { torch_.receive(from, follow); },
+                 [&](const wire::torch::News &news) { torch_.receive(from, news); },
+                 [&](const wire::torch::Reply &reply) { torch_.receive(reply); },
                  [&](const Doomed &doomed) {
                    doomed.id.key.empty() ? collectives_.doom(doomed) : bulletin_.doom(doomed);
                    vigils_.doom(doomed);

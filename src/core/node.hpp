@@ -11,6 +11,7 @@
 #include "core/layout.hpp"
 #include "core/split.hpp"
 #include "core/store.hpp"
+#include "core/torch_mirror.hpp"
 #include "core/vigils.hpp"
 
 namespace muster::core {
@@ -35,10 +36,12 @@ class Node : Pinned {
   Bulletin &bulletin() { return bulletin_; }
   Collectives &collectives() { return collectives_; }
   Store &store() { return store_; }
+  TorchMirror &torch() { return torch_; }
   Vigils &vigils() { return vigils_; }
 
-  // Defines a group of all ranks, whose rounds are counted apart from those of any other.
-  void define_twin_of_world(GroupId group);
+  // Defines a group of all ranks, whose rounds are counted apart from those of any other. With
+  // a `name`, that is what reports call its rounds.
+  void define_twin_of_world(GroupId group, View name = {});
 
   // The node has joined the step.
   void start() { reporter_.start(); }
@@ -72,7 +75,7 @@ class Node : Pinned {
   void receive(NodeId from, const Message &message);
 
   // No more messages will pass between this node and that one.
-  void node_gone(NodeId node) { bulletin_.node_gone(node); }
+  void node_gone(NodeId node);
 
  private:
   Reporter::Waits current_waits() const;
@@ -85,8 +88,10 @@ class Node : Pinned {
   Store store_;
   Collectives collectives_;
   Bulletin bulletin_;
+  TorchMirror torch_;
   Vigils vigils_{reporter_};
   std::optional<Layout> layout_;
+  std::map<GroupId, std::string> round_names_;
   std::map<Rank, std::set<GroupId>> subgroups_;
   std::function<void(NodeId, const wire::step::Ask &)> on_ask_;
   std::function<Posture(Rank)> inspect_;

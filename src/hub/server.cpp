@@ -19,10 +19,6 @@ Server::Server(const wire::launch::HubBrief &brief, Fd listener, Fd control)
           [this](std::unique_ptr<io::Link> link) { admit(std::move(link)); },
           [this](const Fault &fault) { hub_.end(1, "the hub " + fault.message); }) {
   control_watch_.want(true, false);
-  const Settings settings = Settings::from(brief.settings);
-  if (settings.torch_store) {
-    say("the setting torch-store has no effect in muster " MUSTER_VERSION);
-  }
 }
 
 void Server::run() {

@@ -3,6 +3,7 @@
 
 #include "base/tcp.hpp"
 #include "wire/records.hpp"
+#include "wire/torch.hpp"
 
 namespace muster::wire::step {
 
@@ -129,6 +130,7 @@ struct Listening {
 // Groups of all ranks, whose rounds must not mix with the world's. No split gives these ids.
 inline constexpr GroupId kPaddleGroup = GroupId{1} << 62;
 inline constexpr GroupId kVwGroup = kPaddleGroup + 1;
+inline constexpr GroupId kTorchGroup = kPaddleGroup + 2;
 
 // Up the tree: all ranks of a subtree have made the call. `witness` is one of them.
 struct Gather {
@@ -353,6 +355,7 @@ struct Broken {
 
 using Message = std::variant<Join, Leave, Greet, Locate, Located, Unreachable, Gather, Result, Want,
                              Found, Ask, Answer, Abort, Broken, Report, Doomed, Offer, Seek, Missed,
-                             Meeting, Listening, Notice, Roll, Present, Slice>;
+                             Meeting, Listening, Notice, Roll, Present, Slice, torch::Request,
+                             torch::Reply, torch::Follow, torch::News, torch::Seen>;
 
 }  // namespace muster::wire::step

@@ -2,6 +2,7 @@
 #include "core/hub.hpp"
 #include "dialect/native/native.hpp"
 #include "dialect/pmi/pmi1.hpp"
+#include "dialect/torch/tcp_store.hpp"
 #include "dialect/vw/span.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
@@ -9,7 +10,10 @@ namespace muster::fuzz {
 namespace {
 
 // Everything around the code under test. Messages go nowhere, and alarms wait for ring().
-class World : public core::Outside, public core::Launcher, public dialect::Client, public dialect::Caller {
+class World : public core::Outside,
+              public core::Launcher,
+              public dialect::Client,
+              public dialect::Caller {
  public:
   static wire::NodeEntry entry(NodeId node) {
     return {sprint("n{}", node), RankSet::of(std::vector<Rank>{2 * node, 2 * node + 1}), 0, 4};
@@ -80,6 +84,43 @@ TARGET(vw) {
   dialect::vw::Service service(alone.node, alone.world, "127.0.0.1");
   dialect::vw::Span span(service, alone.world);
   feed(span, input, alone.world);
+}
+
+// A node and the hub's store, with two clients. The first byte says where the first one's part
+// ends.
+TARGET(torch) {
+  struct Wire : World {
+    void multicast(std::span<const NodeId> to, const core::Message &message) override {
+      if (!to.empty()) sent.push_back(wire::encode(message));
+    }
+    std::deque<Bytes> sent;
+  } world;
+  core::Node node({"7.0", 0, 1, 1, {"n0", RankSet::below(1), 0, 1}}, {}, world);
+  core::TorchKeeper keeper(world);
+  dialect::torch::Service service(node, world);
+  const auto deliver = [&] {
+    using namespace wire::torch;
+    for (world.ring(); !world.sent.empty(); world.sent.pop_front()) {
+      std::visit(Overloaded{[&](const Request &m) { keeper.receive(0, m); },
+                            [&](const Follow &m) { keeper.receive(0, m); },
+                            [&](const Seen &m) { keeper.receive(0, m); },
+                            [&](const Reply &m) { node.receive(kHub, m); },
+                            [&](const News &m) { node.receive(kHub, m); }, [](const auto &) {}},
+                 wire::decode<core::Message>(world.sent.front()));
+    }
+  };
+  Reader in(input);
+  const View first = in.raw(in.number<uint8_t>());
+  std::array<View, 2> parts{first, in.rest()};
+  std::array<dialect::torch::TcpStore, 2> clients{{{service, world, 0}, {service, world, 0}}};
+  for (size_t turn = 0, idle = 0; idle < 6; ++turn) {
+    View &part = parts.at(turn % 2);
+    const size_t used = part.empty() ? 0 : clients.at(turn % 2).serve(part);
+    require(used <= part.size());
+    part.remove_prefix(used);
+    idle = used == 0 ? idle + 1 : 0;
+    if (turn % 3 == 0) deliver();
+  }
 }
 
 // A peer has the step's secret, so what it says need only be survived: the daemons turn any

@@ -29,7 +29,18 @@ TEXTS = [
 ]
 
 
+def torch_samples():
+    key, one = struct.pack("<Q", 2) + b"/k", struct.pack("<Q", 1)
+    opening = b"\0\xce\xf7\x85\x3c\4" + struct.pack("<Q", 5) + b"init/" + one
+    hello = b"\x80" + struct.pack("<II", 1, 0)
+    for waiter in (opening + b"\6" + one + key, hello + b"\x81" + key + one + b"\x0c"):
+        for operation in range(1, 19):
+            for arguments in (b"", key, key + one, one + key, 2 * key, 3 * key, one + 2 * key):
+                yield bytes([len(waiter)]) + waiter + opening + bytes([operation]) + arguments
+
+
 def samples():
+    yield from torch_samples()
     yield from (text.encode() for text in TEXTS)
     yield struct.pack("<QQQH", 0, 1, 0, 4242)
     for golden in (Path(__file__).parent.parent / "unit/golden").glob("*.hex"):

@@ -1,0 +1,90 @@
+// PyTorch's store, between the hub, which keeps it, and the nodes, which mirror it.
+//
+// A mirror knows which keys exist, and has a copy of each small value that was set just once. To
+// change such a value, or to delete a key, is a revocation. Revocations are counted, and the hub
+// sends no reply until every node that uses the store has seen all those made before it. So no
+// read anywhere gives a value that is older than a change of which some client knows.
+#pragma once
+
+#include "wire/codec.hpp"
+
+namespace muster::wire::torch {
+
+// After the colon is what the reply has.
+enum class Verb : uint8_t {
+  nothing,
+  set,          // keys, values
+  append,       // key, value
+  push,         // key, value
+  compare_set,  // key, two values: a value
+  add,          // key, number: the sum
+  erase,        // key: 1 if it was there
+  get,          // keys: their values
+  check,        // keys: 1 if all are there
+  count,        // : the number of keys
+  list,         // : the keys, as values
+  pop,          // key: the queue's length before, and a value unless that is 0
+  length,       // key: the queue's
+  wait,         // keys: 1 once all are there, or 0 if cancelled
+  wait_on,      // the same, for a wait that began before its queue was made
+  barrier,      // key, number: adds 1, and then as for wait, once the key has reached the number
+  cancel,
+};
+
+// To the hub. Each has one Reply, and a caller's come in order. The first request of a later `era`
+// empties the store.
+struct Request {
+  uint64_t caller = 0;
+  uint64_t era = 0;
+  Verb verb = Verb::nothing;
+  std::vector<View> keys{};
+  std::vector<View> values{};
+  int64_t number = 0;
+
+  static auto fields(auto &m) {
+    return std::tie(m.caller, m.era, m.verb, m.keys, m.values, m.number);
+  }
+};
+
+// The node holds it back until its mirror has seen as many revocations.
+struct Reply {
+  uint64_t caller = 0;
+  uint64_t revocations = 0;
+  Fault fault{};
+  int64_t number = 0;
+  std::vector<Bytes> values{};
+
+  static auto fields(auto &m) {
+    return std::tie(m.caller, m.revocations, m.fault, m.number, m.values);
+  }
+};
+
+// All that a mirror knows of a key. With neither a value nor a queue, the key is gone.
+struct Entry {
+  Bytes key;
+  bool has_value = false;
+  bool has_queue = false;
+  std::optional<Bytes> copy{};
+
+  static auto fields(auto &m) { return std::tie(m.key, m.has_value, m.has_queue, m.copy); }
+};
+
+// Up the world's tree, which answers with whole News, and then passes on all other.
+struct Follow {};
+
+struct News {
+  bool is_whole = false;
+  uint64_t revocations = 0;
+  std::vector<Entry> entries{};
+
+  static auto fields(auto &m) { return std::tie(m.is_whole, m.revocations, m.entries); }
+};
+
+// To the hub, from a node that has made a request.
+struct Seen {
+  uint64_t revocations = 0;
+
+  static auto fields(auto &m) { return std::tie(m.revocations); }
+};
+
+}  // namespace muster::wire::torch

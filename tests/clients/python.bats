@@ -1,0 +1,104 @@
+#!/usr/bin/env bats
+# The Python package, from its wheel, and the PyTorch store that it shares with torch-store=on.
+# shellcheck disable=SC2016
+
+load ../helpers
+
+export CLIENTS=$TESTS/../build/clients PATIENCE=200 OMP_NUM_THREADS=1
+export PYTHONPATH=$CLIENTS/package PYTHON=$CLIENTS/torch/bin/python
+export CASES=$TESTS/clients/python_cases.py TORCH_CASES=$TESTS/clients/torch_cases.py
+
+# A client that starts at once, for what does not depend on torch's.
+JOIN='import os
+from muster._store_link import *
+link = Link(int(os.environ["MUSTER_TORCH_STORE_PORT"]), int(os.environ["RANK"]))
+link.ask(Op.ADD + blob(b"init/") + number(1)).take_number()'
+
+setup() { cd "$(as_user mktemp -d -p "$LAB/work")" || return; }
+
+# all_ok COUNT COMMAND...: as `passes`, whatever torch logs.
+all_ok() {
+  run "${@:2}"
+  expect_status 0
+  expect_no_text muster:
+  expect "$1 times ok" test "$(grep -cx ok <<<"$output")" -eq "$1"
+}
+
+@test "Python: keys, collectives, groups and channels" {
+  passes 3 spread -N2 -n3 "$PYTHON" "$CASES" api
+}
+
+@test "Python: the NCCL id" {
+  passes 2 msrun -N2 "$PYTHON" "$CASES" nccl
+}
+
+@test "Python: Ctrl-C interrupts a wait, and another signal does not" {
+  passes 2 msrun -N2 "$PYTHON" "$CASES" interrupt
+}
+
+@test "Python: a rank that ends with a traceback ends the step" {
+  run -1 msrun -N2 "$PYTHON" "$CASES" crash
+  expect_text "muster: rank 1 on n2 exited with code 1 without finalizing"
+}
+
+@test "Python: with no launcher there is a world of one, and without the flag an error" {
+  gives 0 "<muster.Group: rank 0 of 1>" as_user "$PYTHON" -c 'import muster; print(muster.init())'
+  run -1 as_user srun --mpi=none -N2 "$PYTHON" -c 'import muster; muster.init()'
+  expect_text "NoLauncherError: this is one of 2 tasks"
+}
+
+@test "Python: muster:// needs no import and no setting, and tensors are reduced in place" {
+  all_ok 2 msrun -N2 "$PYTHON" "$TORCH_CASES" url_twice tensors
+}
+
+@test "Python: Lightning runs under a plain -n, and requeues its job on the signal" {
+  # It records the request: a real requeue would start this test's job again.
+  printf '#!/bin/sh\necho "scontrol $*"\n' >scontrol
+  chmod a+rx scontrol
+  PATH=$PWD:$PATH run -0 msrun -n2 "$PYTHON" "$TESTS/clients/lightning_requeue.py"
+  expect_text "rank 0 of 2: weight 3.00"
+  expect_text "rank 1 of 2: weight 3.00"
+  expect_text "scontrol requeue"
+  ls hpc_ckpt_1.ckpt
+}
+
+@test "torch-store: every operation gives what torch's own server gives; init, destroy, init" {
+  all_ok 2 msrun --muster=torch-store=on -N2 "$PYTHON" "$TORCH_CASES" differential env_twice
+}
+
+@test "torch-store: a rank that never calls init_process_group is named" {
+  run -1 msrun --muster=torch-store=on -N2 sh -c '[ $RANK = 1 ] || exec $PYTHON $TORCH_CASES die'
+  expect_text "muster: init_process_group cannot complete: rank 1 on n2 exited with code 0 before joining; 1 rank was waiting"
+}
+
+@test "torch-store: a rank that dies is named" {
+  run -137 msrun --muster=torch-store=on -N2 "$PYTHON" "$TORCH_CASES" die
+  expect_text "muster: rank 1 on n2 was killed by"
+}
+
+@test "torch-store: a wait for a key is reported" {
+  run -1 msrun --muster=timeout=1 -N2 "$PYTHON" -c "$JOIN"'
+link.glean("k", None) if os.environ["RANK"] == "0" else __import__("signal").pause()'
+  expect_text "muster: wait for PyTorch's key \"k\" has waited 1 s for any of 1 of 2 ranks: 1 on n2"
+}
+
+@test "torch-store: keys outlive the node that set them, and the nodes above in the tree" {
+  passes 4 msrun --muster=fanout=2 -N4 "$PYTHON" -c "$JOIN"'
+rank = int(os.environ["RANK"])
+if rank > 0:
+    assert link.glean(f"k{rank - 1}", 30)
+    __import__("time").sleep(0.2)
+link.tell(Op.SET + key_of(f"k{rank}") + blob(b"v"))
+print("ok")'
+}
+
+@test "torch-store: the user's own port wins, and srun says so" {
+  MASTER_PORT=1234 gives 0 \
+    "$(lines_of "1234 unset" "muster: torch-store=on is ignored, because MASTER_PORT is set already")" \
+    msrun --muster=torch-store=on -n1 sh -c 'muster publish k v; echo $MASTER_PORT ${TORCHELASTIC_USE_AGENT_STORE:-unset}'
+}
+
+@test "Python: the example" {
+  gives 0 "$(lines_of "rank "{0,1}" of 2: mean 0.5, and rank 0 is on n1")" \
+    msrun -N2 env -u PYTHONUNBUFFERED "$PYTHON" "$TESTS/../doc/examples/python_mean.py"
+}
