@@ -20,4 +20,5 @@ bench() {
   fi
   [[ ${1:-} == sweep* ]] || bench_in_lab 32 compare.py "$@"
   bench_in_lab 4 data.py "$@"
+  bench_torch_store "$@"
 }

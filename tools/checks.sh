@@ -119,6 +119,7 @@ c_sources() { sources '*.c' '*.h' '*.cpp' '*.hpp' '*.cu'; }
 install_lint_tools() {
   install_packages "${lint_packages[@]}"
   install_python_tool ruff ruff==0.6.9
+  install_python_tool mypy mypy==1.13.0
 }
 
 # tidy_together FILE...: C or C++. Most of clang-tidy's time goes on the standard headers, so it first
@@ -171,6 +172,7 @@ part_lint() {
     packaging/completion/muster "${scripts[@]}"
   lint "ruff check" build/venv/bin/ruff check --quiet
   lint "ruff format" build/venv/bin/ruff format --quiet --diff
+  lint mypy check_types
   lint clang-tidy tidy "${compiled[@]}"
 }
 

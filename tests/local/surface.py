@@ -81,8 +81,14 @@ def python_names(nodes, scope):
 
 
 def python_api():
-    for path in (TOP / "src/python/muster").glob("*.py"):
-        yield from python_names(ast.parse(path.read_text()).body, path.stem)
+    """The private modules count only for what the package takes from them."""
+    package = TOP / "src/python/muster"
+    offered = re.findall(r'^    "(\w+)",$', (package / "__init__.py").read_text(), flags=re.M)
+    for path in package.glob("*.py"):
+        nodes = ast.parse(path.read_text()).body
+        if path.stem.startswith("_"):
+            nodes = [node for node in nodes if getattr(node, "name", None) in offered]
+        yield from python_names(nodes, "muster" if path.stem[0] == "_" else f"muster.{path.stem}")
 
 
 if __name__ == "__main__":
