@@ -142,17 +142,17 @@ tidy_together() {
 
 # in_batches FILE...: a folder's C++ sources five to a line, and then programs, each on its own.
 in_batches() {
-  local file folder="" count=0 programs=()
+  local file folder="" count=0 loners=()
   for file; do
     if [[ $file == *.c ]] || grep -q '^int main(' "$file"; then
-      programs+=("$file")
+      loners+=("$file")
       continue
     fi
     if [[ ${file%/*} != "$folder" ]] || ((count == 5)); then echo && count=0; fi
     folder=${file%/*} count=$((count + 1))
     printf ' %s' "$file"
   done
-  printf '\n%s' "${programs[@]}"
+  printf '\n%s' "${loners[@]}"
 }
 
 tidy() {
@@ -224,10 +224,9 @@ run_default_parts() {
   (
     trap - EXIT
     renice -n 19 -p "$BASHPID" >/dev/null
-    tally=$lane_tally
     # If this fails, so will the part that needs it.
     (build sanitize fuzz unit-tests) || true
-    run_part lint
+    tally=$lane_tally run_part lint
   ) >"$log" 2>&1 &
   lane=$!
   run_part cluster

@@ -68,8 +68,8 @@ RankSet finished_peers(const Picture &picture, const Stall &stall) {
 // A rank that waits might yet act from another thread. So it takes a failure, or ranks that have no
 // other thread, to be sure.
 RankSet last_hopes(const Picture &picture, const Stall &stall) {
+  if (stall.wait.kind != WaitKind::any_one) return {};
   const bool all_blocked = picture.living.without(picture.blocked).empty();
-  if (stall.wait.kind == WaitKind::direct && !all_blocked) return {};
   return stall.missing.within(all_blocked ? picture.ended : picture.failed);
 }
 

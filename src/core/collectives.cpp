@@ -12,8 +12,8 @@ using wire::step::Milestones;
 using wire::step::Result;
 using wire::step::Wait;
 
-// It moves whole stretches of consecutive ranks. Each node sorts what it passes up, so with the usual
-// layouts the root has few.
+// It moves whole stretches of consecutive ranks. Each node sorts what it passes up, so with the
+// usual layouts the root has few.
 Bytes in_rank_order(Bytes parts) {
   std::vector<std::pair<Rank, View>> stretches;
   Rank next = 0;

@@ -67,10 +67,10 @@ void Judge::review() {
   if (rule(picture)) return;
   mention_silent_nodes(picture);
   set_reminders(picture);
-  const bool is_due = warnings_.are_due(picture) ||
-                      std::any_of(picture.stalls.begin(), picture.stalls.end(), [&](const Stall &stall) {
-                        return !finished_peers(picture, stall).empty();
-                      });
+  const bool is_due =
+      warnings_.are_due(picture) ||
+      std::any_of(picture.stalls.begin(), picture.stalls.end(),
+                  [&](const Stall &stall) { return !finished_peers(picture, stall).empty(); });
   if (notice_standstill(picture) || (is_due && !deliberating_)) {
     deliberating_ = true;
     roll_call_.take([this] { deliberate(); });

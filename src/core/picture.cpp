@@ -97,6 +97,11 @@ void Picture::find_missing(const Board &board) {
   }
   for (Stall &stall : stalls) {
     const wire::step::WaitId &id = stall.wait.id;
+    if (stall.wait.kind == WaitKind::round) {
+      for (const auto &[rank, rounds] : ledger.departures(id.group)) {
+        rounds_done[id.group] = std::max(rounds_done[id.group], rounds);
+      }
+    }
     if (id.key == shelved(wire::step::Shelf::roster)) stall.missing = without_agent();
     if (stall.wait.kind == WaitKind::any_one) {
       stall.is_met = board.has(id.key);
@@ -115,9 +120,11 @@ RankSet Picture::without_agent() const {
 }
 
 // A group that lasts one round leaves no record of who has finished it, so it may always be met.
+// And what a rank sent on its own links can arrive after it has ended.
 bool Picture::is_standstill() const {
-  const auto may_be_met = [](const Stall &stall) {
-    return stall.is_met || stall.wait.kind == WaitKind::one_round;
+  const auto may_be_met = [this](const Stall &stall) {
+    return stall.is_met || stall.wait.kind == WaitKind::one_round ||
+           (stall.wait.kind == WaitKind::direct && !stall.missing.within(ended).empty());
   };
   return !stalls.empty() && waiting == living &&
          std::none_of(stalls.begin(), stalls.end(), may_be_met);

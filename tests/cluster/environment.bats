@@ -90,7 +90,7 @@ setup() { cd "$(as_user mktemp -d -p "$LAB/work")" || return; }
     head -n 1 "$LAB/work/said"
   }
   gives 0 "$(lines_of 10.77.1.2 10.77.1.2 \
-    "muster: the launch has waited 1 s for 1 of 1 rank: 0 (no agent has joined from there)")" \
+    "muster: the launch has waited 1 s for 1 of 1 rank: 0 on n1 (no agent has joined from there)")" \
     in_other_lab --conf Prolog="$LAB/prolog" steps
 }
 

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # For the tests of steps that go wrong, or only seem to.
-# shellcheck disable=SC2154
+# shellcheck disable=SC2034,SC2154
 
 load ../helpers
 

@@ -42,10 +42,10 @@ agents_port() { tcp_doors | grep ^10.77.1.2:; }
   start_victim
   dial
   mapfile -t doors < <(local_doors && tcp_doors)
-  # The agent's and its desk; its link, PMIx's two and the hub's.
-  [ "${#doors[@]}" -eq 6 ]
-  gives 0 "$(repeated 6 "hello b''")" intrude hello "${doors[@]}"
-  gives 0 "$(repeated 6 "http b''")" intrude http "${doors[@]}"
+  # The agent's and its desk; its link, PyTorch's, PMIx's two and the hub's.
+  [ "${#doors[@]}" -eq 7 ]
+  gives 0 "$(repeated 7 "hello b''")" intrude hello "${doors[@]}"
+  gives 0 "$(repeated 7 "http b''")" intrude http "${doors[@]}"
   expect_victim_unharmed
 }
 

@@ -1,12 +1,12 @@
 #!/usr/bin/env bats
 # Faults that leave a node or its Slurm in a bad way. Each has a lab of its own.
-# shellcheck disable=SC2016,SC2317
+# shellcheck disable=SC2016,SC2094,SC2317
 
 load faults
 
 # Starts a step in which rank 0 waits for rank 1, on n2.
 start_waiting_for_n2() {
-  start msrun "$@" -w n1,n2 sh -c 'muster fence; touch up.$MUSTER_RANK
+  start msrun -w n1,n2 sh -c 'muster fence; touch up.$MUSTER_RANK
     [ $MUSTER_RANK = 0 ] || until [ -e go ]; do sleep 0.1; done; muster fence'
   eventually have_files 2 up.
 }

@@ -135,9 +135,11 @@ knock() {
   [ "$line" = connected ]
   port_of() { nsenter --net=/run/netns/n1 ss -Hltnp | grep -F "\"$1\"" | grep -oP '127.0.0.1:\K\d+'; }
 
-  [ "$(knock daemon "$(port_of muster-agent)" 30)" -eq 1 ]
+  for port in $(port_of muster-agent); do
+    [ "$(knock daemon "$port" 30)" -eq 1 ]
+    [ "$(knock nobody "$port" 0.3)" -gt 128 ]
+  done
   [ "$(knock daemon "$(port_of muster-pmix)" 30)" -eq 1 ]
-  [ "$(knock nobody "$(port_of muster-agent)" 0.3)" -gt 128 ]
 
   exec {input}>&-
   read -r line <&"$answers"

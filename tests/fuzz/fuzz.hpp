@@ -1,12 +1,13 @@
-// libFuzzer targets, all in one program: MUSTER_FUZZ_TARGET=NAME ./fuzz. With no name it lists them.
+// libFuzzer targets, all in one program: MUSTER_FUZZ_TARGET=NAME ./fuzz. With no name it lists
+// them.
 //
 // A target may throw a Failure, which is how a parser refuses. Anything else is a finding.
 #pragma once
 
 #include "base/failure.hpp"
 
-#define TARGET(name)                                                                        \
-  void fuzz_##name(::muster::View input);                                                   \
+#define TARGET(name)                                                                       \
+  void fuzz_##name(::muster::View input);                                                  \
   [[maybe_unused]] const bool name##_enrolled = ::muster::fuzz::enrol(#name, fuzz_##name); \
   void fuzz_##name(::muster::View input)
 

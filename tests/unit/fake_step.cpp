@@ -118,6 +118,7 @@ bool FakeStep::deliver_one() {
   std::vector<decltype(queues_)::iterator> open;
   for (auto queue = queues_.begin(); queue != queues_.end(); ++queue) {
     const Link &link = queue->first;
+    if (trees_are_stalled && link.first != kHub && link.second != kHub) continue;
     if (!cut_off.contains(link.first) && !cut_off.contains(link.second)) open.push_back(queue);
   }
   if (open.empty()) return false;

@@ -64,6 +64,8 @@ class FakeStep : public core::Launcher {
 
   // Nothing reaches these nodes or leaves them for as long as they are listed.
   std::set<NodeId> cut_off;
+  // Nor between any two nodes, while the hub still reaches them.
+  bool trees_are_stalled = false;
 
   std::vector<Sent> sent;
   std::vector<std::string> said;

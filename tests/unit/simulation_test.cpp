@@ -45,6 +45,7 @@ class Simulation : Pinned {
   void end(Rank rank, int status);
   void lose_node();
   void jostle();
+  void stall_trees();
   bool is_stuck() const;
   void check_verdict() const;
 
@@ -191,6 +192,15 @@ void Simulation::jostle() {
   if (random_.one_in(4)) step_.advance(Duration(random_.below(random_.one_in(8) ? 600 : 40)));
   if (random_.one_in(30)) step_.cut_off = {placement_[random_.below(tasks_.size())]};
   if (random_.one_in(10)) step_.cut_off.clear();
+  if (random_.one_in(25)) stall_trees();
+}
+
+// As when large results are on their way: ranks do all that they can, and roll calls are answered.
+void Simulation::stall_trees() {
+  step_.trees_are_stalled = true;
+  for (const Rank rank : step_.shuffled_ranks()) act(rank);
+  step_.pass(Duration(random_.below(1500)));
+  step_.trees_are_stalled = false;
 }
 
 bool Simulation::is_stuck() const {

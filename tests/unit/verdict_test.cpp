@@ -234,7 +234,8 @@ TEST(verdict, a_wait_on_the_ranks_own_links_is_doomed_by_a_rank_that_it_needs) {
 TEST(verdict, but_not_if_the_wait_is_over_and_the_news_of_that_is_late) {
   Scene scene;
   const RankSet peer = RankSet::of(std::vector<Rank>{2});
-  core::Vigil vigil = scene.step.node(0).vigils().keep(0, {"recv", peer, peer}, [](const Fault &) {});
+  core::Vigil vigil =
+      scene.step.node(0).vigils().keep(0, {"recv", peer, peer}, [](const Fault &) {});
   scene.expect_only_to_hear({});
   scene.step.cut_off = {0};
   vigil.reset();
@@ -242,6 +243,21 @@ TEST(verdict, but_not_if_the_wait_is_over_and_the_news_of_that_is_late) {
   scene.expect_only_to_hear({}, 5s);
   scene.step.cut_off.clear();
   scene.expect_only_to_hear({});
+}
+
+TEST(verdict, ranks_may_wait_for_a_result_that_the_others_have_had_and_left_with) {
+  Scene scene;
+  scene.postures.fill(Posture::blocked);
+  scene.fence_in({2, 3});
+  scene.step.settle();
+  scene.step.trees_are_stalled = true;
+  scene.fence_in({0, 1});
+  for (const Rank rank : {0U, 1U}) scene.exit(rank, kClean);
+  scene.step.leave(0);
+  scene.expect_only_to_hear({});
+  scene.step.trees_are_stalled = false;
+  scene.expect_only_to_hear({});
+  EXPECT_EQ(scene.endings, Endings(4, "ok"));
 }
 
 TEST(verdict, a_deadlock_is_reported_once_and_sooner_if_no_rank_has_another_thread) {
