@@ -54,6 +54,7 @@ void Hub::receive(NodeId from, const Message &message) {
 
 void Hub::join(const Join &join) {
   registry_.join(join);
+  torch_.set_rank_count(join.size);
   if (join.address.port == 0 && join.node_count > 1) survey_.joined(join.node);
   if (!registry_.complete()) return;
   const Layout layout(registry_.roster(), registry_.size());

@@ -7,9 +7,11 @@ namespace {
 
 using namespace wire::torch;
 
-// Ranks set their keys at about the same time, and each piece of news costs a message to every
-// node.
-constexpr Duration kGatherNewsFor{1};
+// Ranks set their keys at about the same time, and each piece of news wakes every node and every
+// rank that waits. So news is gathered until it has a key for each rank or a pause brings no more,
+// and for a few pauses at most.
+constexpr Duration kPause{1};
+constexpr int kMostPauses = 8;
 
 }  // namespace
 
@@ -25,7 +27,7 @@ void TorchKeeper::receive(NodeId from, const Request &request) {
   Reply reply{request.caller};
   bool is_waiting = false;
   reply.fault = attempt([&] { is_waiting = !serve({from, request.caller}, request, reply); });
-  if (news_.revocations != revocations_) spread_news();
+  if (news_.revocations != revocations_ || news_.entries.size() >= rank_count_) spread_news();
   reply.revocations = revocations_;
   if (!is_waiting) replies_.emplace_back(from, std::move(reply));
   send_replies();
@@ -109,7 +111,13 @@ void TorchKeeper::end_wait(const Caller &caller, bool is_met) {
 void TorchKeeper::note(Entry entry, bool is_revocation) {
   if (is_revocation) ++revocations_;
   news_.entries.push_back(std::move(entry));
-  if (!news_due_) news_due_ = outside_.after(kGatherNewsFor, [this] { spread_news(); });
+  if (!news_due_) gather_news(kMostPauses);
+}
+
+void TorchKeeper::gather_news(int pauses) {
+  news_due_ = outside_.after(kPause, [this, pauses, had = news_.entries.size()] {
+    pauses > 1 && news_.entries.size() > had ? gather_news(pauses - 1) : spread_news();
+  });
 }
 
 void TorchKeeper::spread_news() {

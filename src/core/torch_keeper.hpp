@@ -14,6 +14,8 @@ class TorchKeeper : Pinned {
  public:
   explicit TorchKeeper(Outside &outside);
 
+  void set_rank_count(size_t count) { rank_count_ = count; }
+
   void receive(NodeId from, const wire::torch::Request &request);
   void receive(NodeId from, const wire::torch::Follow &follow);
   void receive(NodeId from, const wire::torch::Seen &seen);
@@ -34,11 +36,13 @@ class TorchKeeper : Pinned {
   void written(View key);
   void end_wait(const Caller &caller, bool is_met);
   void note(wire::torch::Entry entry, bool is_revocation);
+  void gather_news(int pauses);
   void spread_news();
   void send_replies();
 
   Outside &outside_;
   TorchKeys keys_;
+  size_t rank_count_ = limits::kRanks;
   uint64_t era_ = 0;
   uint64_t revocations_ = 0;
   std::map<Caller, Wait> waits_;

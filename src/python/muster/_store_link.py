@@ -126,9 +126,11 @@ class Link:
 
     def known(self, key: str) -> bytes | None:
         """The key's value, if that can be told without asking."""
-        if self._has_written or self._taken < len(self._input) or self._poll.poll(0):
+        value = None if self._has_written else self._known.get(key)
+        # Whatever comes unasked is a notice that the values are stale.
+        if value is None or self._taken < len(self._input) or self._poll.poll(0):
             return None
-        return self._known.get(key)
+        return value
 
     def glean(self, key: str, timeout: float | None) -> bool:
         """Waits for the key, and learns the values beside it, which tend to be wanted next."""

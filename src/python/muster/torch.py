@@ -90,10 +90,6 @@ class Store(dist.Store):
     def _timed_out(self, keys: Sequence[str], timeout: timedelta | None) -> Exception:
         return _StoreError(f"wait timeout after {self._seconds(timeout)} s, keys: {list(keys)}")
 
-    def _known(self, key: str) -> bytes | None:
-        with self._lock:
-            return self._link.known(key)
-
     def _tell(self, request: bytes) -> None:
         with self._exchange() as link:
             link.tell(request)
@@ -103,8 +99,9 @@ class Store(dist.Store):
             return link.ask(request).take_number()
 
     def wait(self, keys: Sequence[str], timeout: timedelta | None = None) -> None:
-        if len(keys) == 1 and self._known(keys[0]) is not None:
-            return
+        with self._lock:
+            if len(keys) == 1 and self._link.known(keys[0]) is not None:
+                return
         with self._exchange() as link:
             if len(keys) == 1:
                 met = link.glean(keys[0], self._seconds(timeout))
@@ -114,14 +111,13 @@ class Store(dist.Store):
             raise self._timed_out(keys, timeout)
 
     def get(self, key: str) -> bytes:
-        value = self._known(key)
-        if value is None:
-            self.wait([key])
-            value = self._known(key)
-        if value is None:
-            with self._exchange() as link:
-                value = link.ask(Op.GET + key_of(key)).take_blob()
-        return value
+        with self._lock:
+            value = self._link.known(key)
+        if value is not None:
+            return value
+        self.wait([key])
+        with self._exchange() as link:
+            return link.known(key) or link.ask(Op.GET + key_of(key)).take_blob()
 
     def multi_get(self, keys: Sequence[str]) -> list[bytes]:
         self.wait(keys)
