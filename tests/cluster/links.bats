@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The links between a step's own hub and agents, on the lab's own network.
+# The links between a step's own hub, agents and ranks, on the lab's own network.
 # shellcheck disable=SC2016
 
 load ../helpers
@@ -53,4 +53,12 @@ setup() { cd "$(as_user mktemp -d -p "$LAB/work")" || return; }
       cat <&5 &>/dev/null
     done
     muster put key ok && muster fence && muster get key'
+}
+
+@test "ranks reduce and send within and between nodes, and leave nothing in /dev/shm" {
+  passes 6 msrun -N3 --ntasks-per-node=2 sh -ec '
+    "$0" spreading >/dev/null
+    "$0" own-function >/dev/null
+    "$0" messages
+    ls -A /dev/shm' "$PROGRAMS/api_cases"
 }
