@@ -96,6 +96,10 @@ With *env=torch* or *env=paddle*:
 *MUSTER_DEVICE*
 	Its local rank, modulo the number of GPUs that it sees.
 
+*MUSTER_TORCH_STORE_PORT*
+	Where the Python package reaches muster's PyTorch store, on loopback. With
+	*torch-store=on*, *MASTER_ADDR* and *MASTER_PORT* name that too.
+
 *MASTER_ADDR*, *MASTER_PORT*, *JAX_COORDINATOR_ADDRESS*, *PET\_*...
 	An address of rank 0's node, and ports that are held there, unless they are
 	set already.

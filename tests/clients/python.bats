@@ -51,6 +51,18 @@ all_ok() {
   all_ok 2 msrun -N2 "$PYTHON" "$TORCH_CASES" url_twice tensors
 }
 
+@test "Python: it imports before torch, and muster:// with no launcher is for one rank only" {
+  run -1 as_user "$PYTHON" -c 'import muster
+world = muster.init()
+import torch.distributed as dist
+dist.init_process_group("gloo", "muster://")
+print("size", dist.get_world_size())
+dist.destroy_process_group()
+dist.init_process_group("gloo", "muster://", rank=0, world_size=2)'
+  expect_text "size 1"
+  expect_text "NoLauncherError: this process has no muster store"
+}
+
 @test "Python: Lightning runs under a plain -n, and requeues its job on the signal" {
   # It records the request: a real requeue would start this test's job again.
   printf '#!/bin/sh\necho "scontrol $*"\n' >scontrol
@@ -63,7 +75,7 @@ all_ok() {
 }
 
 @test "torch-store: every operation gives what torch's own server gives; init, destroy, init" {
-  all_ok 2 msrun --muster=torch-store=on -N2 "$PYTHON" "$TORCH_CASES" differential env_twice
+  all_ok 2 msrun --muster=torch-store=on -N2 "$PYTHON" "$TORCH_CASES" spawned differential env_twice
 }
 
 @test "torch-store: a rank that never calls init_process_group is named" {

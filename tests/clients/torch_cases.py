@@ -126,6 +126,18 @@ def url_twice():
     expect_sums("muster://")
 
 
+def spawned():
+    """Each task has two workers, which share its place in the store."""
+    for worker in range(2):
+        if os.fork() == 0:
+            dist.init_process_group("gloo", rank=2 * RANK + worker, world_size=2 * SIZE)
+            total = torch.ones(1)
+            dist.all_reduce(total)
+            dist.barrier()
+            os._exit(0 if total.item() == 2 * SIZE else 1)
+    assert [os.wait()[1] for _ in range(2)] == [0, 0]
+
+
 def tensors():
     import muster
 

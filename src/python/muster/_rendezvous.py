@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from typing import Any
 
 
-def _rendezvous(url: str, **options: Any) -> Iterator[tuple[Any, int, int]]:
-    from .torch import rendezvous
+def _handler(url: str, **options: Any) -> Iterator[tuple[Any, int, int]]:
+    from .torch import _rendezvous
 
-    yield rendezvous(url, options.get("timeout"))
+    yield _rendezvous(url, options.get("timeout"))
 
 
 def register() -> None:
@@ -21,4 +21,4 @@ def register() -> None:
     # The package's attribute of this name is a function.
     module = sys.modules["torch.distributed.rendezvous"]
     if "muster" not in module._rendezvous_handlers:
-        module.register_rendezvous_handler("muster", _rendezvous)
+        module.register_rendezvous_handler("muster", _handler)

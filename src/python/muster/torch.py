@@ -189,22 +189,23 @@ class Store(dist.Store):
 _rendezvous_stores: list[Store] = []
 
 
-def rendezvous(url: str, timeout: timedelta | None) -> tuple[Any, int, int]:
+def _rendezvous(url: str, timeout: timedelta | None) -> tuple[Any, int, int]:
     """The store, rank and world size for init_method="muster://"."""
-    if _PORT not in os.environ:
+    # Not muster's own: torchrun's workers, and those that a task spawns, have other ranks.
+    query = dict(parse_qsl(urlparse(url).query))
+    rank = int(query.get("rank") or os.environ.get("RANK", 0))
+    size = int(query.get("world_size", -1))
+    if size < 0:
+        size = int(os.environ.get("WORLD_SIZE", 1))
+    if _PORT not in os.environ and size == 1:
         with init() as world:
             if world.size == 1:
                 return dist.HashStore(), 0, 1
     # destroy_process_group() does not tell its store.
     while _rendezvous_stores and not dist.is_initialized():
         _rendezvous_stores.pop().close()
-    store = Store(timeout)
-    _rendezvous_stores.append(store)
-    # torchrun's workers have ranks of their own.
-    query = dict(parse_qsl(urlparse(url).query))
-    size = int(query.get("world_size", -1))
-    rank = int(query.get("rank") or os.environ["RANK"])
-    return store, rank, size if size > 0 else int(os.environ["WORLD_SIZE"])
+    _rendezvous_stores.append(Store(timeout))
+    return _rendezvous_stores[-1], rank, size
 
 
 register()
