@@ -193,7 +193,7 @@ def _rendezvous(url: str, timeout: timedelta | None) -> tuple[Any, int, int]:
     """The store, rank and world size for init_method="muster://"."""
     # Not muster's own: torchrun's workers, and those that a task spawns, have other ranks.
     query = dict(parse_qsl(urlparse(url).query))
-    rank = int(query.get("rank") or os.environ.get("RANK", 0))
+    rank = int(query.get("rank") or os.environ.get("RANK") or 0)
     size = int(query.get("world_size", -1))
     if size < 0:
         size = int(os.environ.get("WORLD_SIZE", 1))
