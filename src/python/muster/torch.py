@@ -90,10 +90,6 @@ class Store(dist.Store):
     def _timed_out(self, keys: Sequence[str], timeout: timedelta | None) -> Exception:
         return _StoreError(f"wait timeout after {self._seconds(timeout)} s, keys: {list(keys)}")
 
-    def _known(self, key: str) -> bytes | None:
-        with self._lock:
-            return self._link.known(key)
-
     def _tell(self, request: bytes) -> None:
         with self._exchange() as link:
             link.tell(request)
@@ -103,8 +99,9 @@ class Store(dist.Store):
             return link.ask(request).take_number()
 
     def wait(self, keys: Sequence[str], timeout: timedelta | None = None) -> None:
-        if len(keys) == 1 and self._known(keys[0]) is not None:
-            return
+        with self._lock:
+            if len(keys) == 1 and self._link.known(keys[0]) is not None:
+                return
         with self._exchange() as link:
             if len(keys) == 1:
                 met = link.glean(keys[0], self._seconds(timeout))
@@ -114,14 +111,13 @@ class Store(dist.Store):
             raise self._timed_out(keys, timeout)
 
     def get(self, key: str) -> bytes:
-        value = self._known(key)
-        if value is None:
-            self.wait([key])
-            value = self._known(key)
-        if value is None:
-            with self._exchange() as link:
-                value = link.ask(Op.GET + key_of(key)).take_blob()
-        return value
+        with self._lock:
+            value = self._link.known(key)
+        if value is not None:
+            return value
+        self.wait([key])
+        with self._exchange() as link:
+            return link.known(key) or link.ask(Op.GET + key_of(key)).take_blob()
 
     def multi_get(self, keys: Sequence[str]) -> list[bytes]:
         self.wait(keys)
@@ -193,22 +189,23 @@ class Store(dist.Store):
 _rendezvous_stores: list[Store] = []
 
 
-def rendezvous(url: str, timeout: timedelta | None) -> tuple[Any, int, int]:
+def _rendezvous(url: str, timeout: timedelta | None) -> tuple[Any, int, int]:
     """The store, rank and world size for init_method="muster://"."""
-    if _PORT not in os.environ:
+    # Not muster's own: torchrun's workers, and those that a task spawns, have other ranks.
+    query = dict(parse_qsl(urlparse(url).query))
+    rank = int(query.get("rank") or os.environ.get("RANK") or 0)
+    size = int(query.get("world_size", -1))
+    if size < 0:
+        size = int(os.environ.get("WORLD_SIZE", 1))
+    if _PORT not in os.environ and size == 1:
         with init() as world:
             if world.size == 1:
                 return dist.HashStore(), 0, 1
     # destroy_process_group() does not tell its store.
     while _rendezvous_stores and not dist.is_initialized():
         _rendezvous_stores.pop().close()
-    store = Store(timeout)
-    _rendezvous_stores.append(store)
-    # torchrun's workers have ranks of their own.
-    query = dict(parse_qsl(urlparse(url).query))
-    size = int(query.get("world_size", -1))
-    rank = int(query.get("rank") or os.environ["RANK"])
-    return store, rank, size if size > 0 else int(os.environ["WORLD_SIZE"])
+    _rendezvous_stores.append(Store(timeout))
+    return _rendezvous_stores[-1], rank, size
 
 
 register()
