@@ -53,7 +53,7 @@ as_tap() {
 unit_tests() {
   local log=$top/build/$1/unit-tests.tap status=0
   rm -f "$log"
-  CK_TAP_LOG_FILE_NAME=$log quietly make -C "build/$1" -j"$(nproc)" check || status=$?
+  CK_TAP_LOG_FILE_NAME=$log make_in "$1" check || status=$?
   cat "$log" && return "$status"
 }
 
@@ -70,6 +70,8 @@ lab_or_skip() {
 }
 
 need_nccl() { use_nccl || { download_nccl && use_nccl; }; }
+
+part_build() { build release; }
 
 part_unit() {
   build release
@@ -125,22 +127,24 @@ install_lint_tools() {
 # tidy_together FILE...: C or C++. Most of clang-tidy's time goes on the standard headers, so it first
 # tries the files as one. If that fails, perhaps only because two use the same name, each goes alone.
 tidy_together() {
-  local file flags output others=() status=0
+  local file flags output others=() checks=() status=0
   read -ra flags <<<"$(pkg-config --cflags-only-I pmix mpich check libsodium | sed 's/-I/-isystem/g')"
   flags+=(-Iinclude -Isrc -I. -Ibuild/release -DMUSTER_VERSION='"0"' -DWITH_MUSTER -D_GNU_SOURCE=1
     -DMUSTER_GOLDEN_DIR='"."' -Wall -Wextra -Wno-unused-parameter)
   if [[ $1 == *.c ]]; then flags+=(-std=gnu17); else flags+=(-std=c++20); fi
   for file in "${@:2}"; do others+=(-include "$file"); done
-  output=$(clang-tidy --quiet "$1" -- "${flags[@]}" "${others[@]}" 2>&1) && return
+  (($# == 1)) || checks=(--checks=-bugprone-suspicious-include)
+  output=$(clang-tidy --quiet "${checks[@]}" "$1" -- "${flags[@]}" "${others[@]}" 2>&1) && return
   if (($# == 1)); then
     echo "$output"
     return 1
   fi
+  echo "# one at a time, after: $(grep -m1 'error:' <<<"$output")"
   for file; do tidy_together "$file" || status=1; done
   return "$status"
 }
 
-# in_batches FILE...: a folder's C++ sources five to a line, and then programs, each on its own.
+# in_batches FILE...: a folder's C++ sources eight to a line, and then programs, each on its own.
 in_batches() {
   local file folder="" count=0 loners=()
   for file; do
@@ -148,7 +152,7 @@ in_batches() {
       loners+=("$file")
       continue
     fi
-    if [[ ${file%/*} != "$folder" ]] || ((count == 5)); then echo && count=0; fi
+    if [[ ${file%/*} != "$folder" ]] || ((count == 8)); then echo && count=0; fi
     folder=${file%/*} count=$((count + 1))
     printf ' %s' "$file"
   done
@@ -214,27 +218,30 @@ start_tally() {
   trap 'rm -f "$tally"' EXIT
 }
 
-# The cluster tests mostly wait. Meanwhile the linters and the sanitized build get what CPU is left.
+# The tests mostly wait. Meanwhile the sanitized build and the linters get what CPU is left. The unit
+# tests are slow to compile, so they run only under the sanitizers.
 run_default_parts() {
-  local log lane_tally lane
+  local folder lane part
   install_packages "${test_packages[@]:?}"
   install_lint_tools
-  for part in unit local; do run_part "$part"; done
-  log=$(mktemp) lane_tally=$(mktemp)
+  run_part build
+  folder=$(mktemp -d)
   (
-    trap - EXIT
+    trap 'touch "$folder/built"' EXIT
     renice -n 19 -p "$BASHPID" >/dev/null
     # If this fails, so will the part that needs it.
     (build sanitize fuzz unit-tests) || true
-    tally=$lane_tally run_part lint
-  ) >"$log" 2>&1 &
+    touch "$folder/built" "$folder/tally"
+    tally=$folder/tally run_part lint
+  ) >"$folder/log" 2>&1 &
   lane=$!
-  run_part cluster
-  wait "$lane"
-  cat "$log"
-  cat "$lane_tally" >>"$tally"
-  rm "$log" "$lane_tally"
+  for part in local cluster; do run_part "$part"; done
+  until [ -e "$folder/built" ]; do sleep 1; done
   for part in sanitize fuzz; do run_part "$part"; done
+  wait "$lane"
+  cat "$folder/log"
+  cat "$folder/tally" >>"$tally"
+  rm -r "$folder"
 }
 
 run_tests() {

@@ -101,7 +101,7 @@ use_nccl() {
 flags_for() {
   case $1 in
     release) echo "-O2 -g1" ;;
-    sanitize) echo "-O0 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fsanitize=fuzzer-no-link -D_GLIBCXX_ASSERTIONS" ;;
+    sanitize) echo "-O0 -g1 -fPIC -fsanitize=address,undefined -fno-sanitize-recover=all -fsanitize=fuzzer-no-link -D_GLIBCXX_ASSERTIONS" ;;
     threads) echo "-O1 -g1 -fsanitize=thread" ;;
   esac
 }
@@ -123,8 +123,22 @@ build() {
     quietly env -C "$folder" ../../configure --prefix="$folder/prefix" $slurm $(compilers_for "$variant") \
       CXXFLAGS="$(flags_for "$variant") -Werror"
   fi
-  quietly make -C "$folder" -j"$(nproc)" all
-  quietly make -C "$folder" -j"$(nproc)" install "$@"
+  make_in "$variant" all
+  make_in "$variant" install "$@"
+}
+
+# make_in VARIANT TARGET...: precompiled headers save the sanitized build a quarter of its time. The
+# release build goes without, and so shows any include that is missing.
+make_in() {
+  local folder=$top/build/$1 options=()
+  if [ "$1" = sanitize ]; then
+    # shellcheck disable=SC2046
+    [ "$folder/common.pch" -nt tools/common_headers.hpp ] ||
+      clang++ -std=c++20 -pthread $(flags_for sanitize) -fpch-instantiate-templates \
+        -x c++-header tools/common_headers.hpp -o "$folder/common.pch"
+    options=("CPPFLAGS=-include-pch $folder/common.pch")
+  fi
+  quietly make -C "$folder" -j"$(nproc)" "${options[@]}" "${@:2}"
 }
 
 # build_programs VARIANT TARGET...: in build/VARIANT/programs.

@@ -83,7 +83,9 @@ void Judge::deliberate() {
   const Picture picture = look_();
   if (rule(picture)) return;
   if (picture.waiting.without(picture.answered).empty() && doom(picture, finished_peers)) return;
-  if (standstill_ && picture.status().deadlock &&
+  // Late answers come with reports, and the review of those will then call the roll again.
+  if (!picture.living.without(picture.answered).empty()) standstill_.reset();
+  if (standstill_ && picture.is_standstill() &&
       standstill_->description == describe_deadlock(picture)) {
     if (doom(picture, last_hopes)) return;
     const bool is_sure = standstill_->has_lasted || picture.living.without(picture.blocked).empty();

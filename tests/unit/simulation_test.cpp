@@ -46,7 +46,8 @@ class Simulation : Pinned {
   void lose_node();
   void jostle();
   void stall_trees();
-  bool is_stuck() const;
+  bool is_stuck() const { return !stuck_ranks().empty(); }
+  std::string stuck_ranks() const;
   void check_verdict() const;
 
   Random random_;
@@ -203,8 +204,13 @@ void Simulation::stall_trees() {
   step_.trees_are_stalled = false;
 }
 
-bool Simulation::is_stuck() const {
-  return std::any_of(tasks_.begin(), tasks_.end(), [](const Task &task) { return !task.ended; });
+std::string Simulation::stuck_ranks() const {
+  std::string text;
+  for (Rank rank = 0; rank < tasks_.size(); ++rank) {
+    if (tasks_[rank].ended) continue;
+    text += sprint("{} on n{} in call {}; ", rank, placement_[rank], tasks_[rank].next);
+  }
+  return text;
 }
 
 // Nothing is killed on a verdict, so that the run shows whether the step could have finished.
@@ -214,7 +220,7 @@ bool Simulation::run() {
   for (int quiet_seconds = 0; quiet_seconds < 2 && is_stuck(); ++quiet_seconds) {
     for (const Rank rank : step_.shuffled_ranks()) {
       if (act(rank)) quiet_seconds = -1;
-      if (random_.one_in(3)) jostle();
+      if (quiet_seconds < 0 && random_.one_in(3)) jostle();
     }
     step_.cut_off.clear();
     step_.pass(quiet_seconds < 0 ? 0s : 1s);
@@ -234,7 +240,7 @@ void Simulation::check_verdict() const {
            line.starts_with("no agent has joined");
   });
   const bool continues = settings_.on_failure == Settings::OnFailure::carry_on;
-  EXPECT(!is_stuck() || (!continues && !verdicts.empty()));
+  if (continues || verdicts.empty()) EXPECT_EQ(stuck_ranks(), "");
   if (verdicts.empty()) {
     EXPECT(step_.exit_codes.empty() && errors_.empty());
     return;
