@@ -117,8 +117,8 @@ FOUNDATION = libstore.la libwire.la libbase.la
 
 BUILT_SOURCES = installation.hpp
 installation.hpp: Makefile
-	$(AM_V_GEN)printf 'inline constexpr %s;\n' 'const char *kLibexecDir = "$(pkglibexecdir)"' \
-	  'bool kWithPmix = $(HAVE_PMIX)' >$@
+	$(AM_V_GEN)printf '%s\n' '#pragma once' 'inline constexpr const char *kLibexecDir = "$(pkglibexecdir)";' \
+	  'inline constexpr bool kWithPmix = $(HAVE_PMIX);' >$@
 
 # ---- Programs ----
 

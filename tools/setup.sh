@@ -101,7 +101,7 @@ use_nccl() {
 flags_for() {
   case $1 in
     release) echo "-O2 -g1" ;;
-    sanitize) echo "-O0 -g1 -fPIC -fsanitize=address,undefined -fno-sanitize-recover=all -fsanitize=fuzzer-no-link -D_GLIBCXX_ASSERTIONS" ;;
+    sanitize) echo "-O0 -g1 -fPIC -fopenmp-simd -fsanitize=address,undefined -fno-sanitize-recover=all -fsanitize=fuzzer-no-link -D_GLIBCXX_ASSERTIONS" ;;
     threads) echo "-O1 -g1 -fsanitize=thread" ;;
   esac
 }

@@ -16,7 +16,7 @@ namespace muster::collective {
 namespace {
 
 // Less is as quickly copied.
-constexpr size_t kLeastLent = 64 * limits::kKiB;
+constexpr size_t kLeastSpliced = 64 * limits::kKiB;
 constexpr size_t kLargestPipe = limits::kMiB;
 // A quarter of the kernel's usual allowance.
 constexpr size_t kAllPipes = 16 * limits::kMiB;
@@ -50,7 +50,7 @@ bool Conduit::open() {
   read_end_ = Fd(ends[0]);
   write_end_ = Fd(ends[1]);
   const size_t size = std::min(kLargestPipe, std::bit_floor(kAllPipes / ranks_));
-  return size >= kLeastLent && ::fcntl(ends[1], F_SETPIPE_SZ, static_cast<int>(size)) >= 0;
+  return size >= kLeastSpliced && ::fcntl(ends[1], F_SETPIPE_SZ, static_cast<int>(size)) >= 0;
 }
 
 std::nullopt_t Conduit::give_up() {
@@ -61,7 +61,7 @@ std::nullopt_t Conduit::give_up() {
 std::optional<ssize_t> Conduit::send(int socket, View bytes) {
   if (!works_) return std::nullopt;
   if (held_ == 0) {
-    if (bytes.size() < kLeastLent) return std::nullopt;
+    if (bytes.size() < kLeastSpliced) return std::nullopt;
     if (!read_end_ && !open()) return give_up();
     const iovec pages{const_cast<char *>(bytes.data()), bytes.size()};
     const ssize_t taken = ::vmsplice(write_end_.get(), &pages, 1, SPLICE_F_NONBLOCK);

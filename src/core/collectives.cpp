@@ -20,7 +20,7 @@ Bytes in_rank_order(Bytes parts) {
   for (Reader in(parts); !in.done();) {
     const char *start = in.rest().data();
     const Rank rank = wire::take<wire::Part>(in).rank;
-    if (stretches.empty() || rank != next) stretches.emplace_back(rank, View(start, 0));
+    if (stretches.empty() || rank != next) stretches.emplace_back(rank, View(start, start));
     View &stretch = stretches.back().second;
     stretch = {stretch.data(), in.rest().data()};
     next = rank + 1;

@@ -186,7 +186,7 @@ void besieged(const Group &world) {
   REQUIRE(ones == std::vector(kMiB, world.size()));
 }
 
-const Enrol enrolled{
+const Enrol channel_cases{
     {"messages", messages},
     {"ring", ring},
     {"requests", requests},

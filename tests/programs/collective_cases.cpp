@@ -289,7 +289,7 @@ void interrupts(const Group &world) {
   for (int rank = 1; rank < world.size(); ++rank) REQUIRE(world.recv(rank) == "late");
 }
 
-const Enrol enrolled{
+const Enrol collective_cases{
     {"allreduce-types", allreduce_types},
     {"allreduce-sizes", allreduce_sizes},
     {"algorithms", algorithms},

@@ -104,7 +104,7 @@ void cuda_error(const Group &world) {
   REQUIRE(error_mentions("cuMemcpyDtoHAsync_v2 failed: invalid argument"));
 }
 
-const Enrol enrolled{
+const Enrol cuda_cases{
     {"has-gpu", has_gpu},
     {"cuda-collectives", cuda_collectives},
     {"cuda-channels", cuda_channels},

@@ -47,7 +47,7 @@ class Cluster : core::Launcher {
   void release(Rank rank);
 
   // Over the latest of those. Memory is complete only for the hub, the root and every 256th node.
-  const Usage &usage(NodeId host) const;
+  const Usage &usage(NodeId id) const;
   uint32_t node_count() const { return static_cast<uint32_t>(hosts_.size() - 1); }
 
   std::vector<std::string> said;
