@@ -144,16 +144,16 @@ tidy_together() {
   return "$status"
 }
 
-# in_batches FILE...: a folder's C++ sources eight to a line, and then programs, each on its own.
+# in_batches FILE...: a line for each folder's C++ sources. A program beside others has its own.
 in_batches() {
-  local file folder="" count=0 loners=()
+  local file folder="" loners=()
   for file; do
-    if [[ $file == *.c ]] || grep -q '^int main(' "$file"; then
+    if [[ $file == *.c ]] || { [[ $file != src/* ]] && grep -q '^int main(' "$file"; }; then
       loners+=("$file")
       continue
     fi
-    if [[ ${file%/*} != "$folder" ]] || ((count == 8)); then echo && count=0; fi
-    folder=${file%/*} count=$((count + 1))
+    [[ ${file%/*} == "$folder" ]] || echo
+    folder=${file%/*}
     printf ' %s' "$file"
   done
   printf '\n%s' "${loners[@]}"

@@ -98,10 +98,15 @@ use_nccl() {
   [ -n "${MUSTER_NCCL_LIBRARY:-}" ] || [[ $(/sbin/ldconfig -p) == *libnccl.so.2* ]]
 }
 
+# Of UBSan's checks, vptr and function need a runtime that the tests' C programs do not link, and the
+# three on pointers, which ASan mostly repeats, would add half to the time of the build.
 flags_for() {
   case $1 in
     release) echo "-O2 -g1" ;;
-    sanitize) echo "-O0 -g1 -fPIC -fopenmp-simd -fsanitize=address,undefined -fno-sanitize-recover=all -fsanitize=fuzzer-no-link -D_GLIBCXX_ASSERTIONS" ;;
+    sanitize)
+      echo -O0 -g1 -D_GLIBCXX_ASSERTIONS -fsanitize=address,undefined,fuzzer-no-link \
+        -fno-sanitize=vptr,function,null,alignment,pointer-overflow -fno-sanitize-recover=all
+      ;;
     threads) echo "-O1 -g1 -fsanitize=thread" ;;
   esac
 }
@@ -118,6 +123,7 @@ build() {
   note "building in build/$variant"
   [ -x configure ] || quietly autoreconf -i
   mkdir -p "$folder"
+  [ "$variant" = release ] || ln -sf ../../tools/unity.mk "$folder/GNUmakefile"
   if ! grep -qsF -e "--prefix=$folder/prefix $slurm " "$folder/config.log" || [ ! -e "$folder/Makefile" ]; then
     # shellcheck disable=SC2046
     quietly env -C "$folder" ../../configure --prefix="$folder/prefix" $slurm $(compilers_for "$variant") \
@@ -127,19 +133,8 @@ build() {
   make_in "$variant" install "$@"
 }
 
-# make_in VARIANT TARGET...: precompiled headers save the sanitized build a quarter of its time. The
-# release build goes without, and so shows any include that is missing.
-make_in() {
-  local folder=$top/build/$1 options=()
-  if [ "$1" = sanitize ]; then
-    # shellcheck disable=SC2046
-    [ "$folder/common.pch" -nt tools/common_headers.hpp ] ||
-      clang++ -std=c++20 -pthread $(flags_for sanitize) -fpch-instantiate-templates \
-        -x c++-header tools/common_headers.hpp -o "$folder/common.pch"
-    options=("CPPFLAGS=-include-pch $folder/common.pch")
-  fi
-  quietly make -C "$folder" -j"$(nproc)" "${options[@]}" "${@:2}"
-}
+# make_in VARIANT TARGET...
+make_in() { quietly make -C "$top/build/$1" -j"$(nproc)" "${@:2}"; }
 
 # build_programs VARIANT TARGET...: in build/VARIANT/programs.
 build_programs() {

@@ -28,7 +28,7 @@ Settings come from the plugstack.conf line, then *PMI_FANOUT*, then
 anything is launched. A _time_ is 90 (seconds), 250ms, 2m, 1.5h, 1:30 or *none*.
 
 *fanout*=_count_
-	Children of each agent in a tree, from 1 to 4096. Default: 32.
+	Children of each agent in a tree, from 1 to 4096. Default: 16.
 
 *warn*=_time_
 	How long a wait lasts before the ranks that it lacks are named.
@@ -128,8 +128,8 @@ _prefix_/lib/muster/compat
 
 # LIMITS
 
-There is no spawn. muster does not act on a rank that dies while the others wait
-inside MPI, NCCL or *muster_allreduce*().
+There is no spawn. muster does not see the death of a task that only reads its
+variables, such as PyTorch without *torch-store=on*.
 
 # SEE ALSO
 

@@ -2,8 +2,8 @@
  *
  * Calls return MUSTER_OK or an error number; muster_last_error() then has the detail.
  * Every handle may be used from several threads at once. A call marked "collective" must be made
- * by every rank of the handle, in the same order. The library never exits, prints or takes a
- * signal. A handle does not survive fork(): call muster_init() again in the child.
+ * by every rank of the handle, in the same order. The library never exits or takes a signal, and
+ * prints only where this says so. A handle does not survive fork(): call muster_init() again.
  */
 #ifndef MUSTER_MUSTER_H
 #define MUSTER_MUSTER_H

@@ -12,7 +12,7 @@ struct Settings {
   enum class OnFailure : uint8_t { end, carry_on };
   enum Framework : uint8_t { kTorch = 1, kPaddle = 2, kVw = 4 };
 
-  uint32_t fanout = 32;
+  uint32_t fanout = 16;
   std::optional<Duration> warn = std::chrono::seconds(60);
   std::optional<Duration> timeout;
   OnFailure on_failure = OnFailure::end;

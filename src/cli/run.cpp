@@ -49,10 +49,10 @@ wire::local::Variables open_mpi_defaults(const RunOptions &options) {
   return variables;
 }
 
-class Step : Pinned {
+class LocalStep : Pinned {
  public:
-  Step(const RunOptions &options, const Settings &settings);
-  ~Step();
+  LocalStep(const RunOptions &options, const Settings &settings);
+  ~LocalStep();
 
   int run();
 
@@ -81,7 +81,7 @@ class Step : Pinned {
   int worst_exit_code_ = 0;
 };
 
-Step::Step(const RunOptions &options, const Settings &settings)
+LocalStep::LocalStep(const RunOptions &options, const Settings &settings)
     : options_(options), settings_(settings) {
   sigset_t wanted;
   ::sigemptyset(&wanted);
@@ -91,7 +91,7 @@ Step::Step(const RunOptions &options, const Settings &settings)
   signals_ = Fd::checked(::signalfd(-1, &wanted, SFD_CLOEXEC), "watch for signals");
 }
 
-Step::~Step() {
+LocalStep::~LocalStep() {
   signal_tasks(SIGKILL);
   for (const auto &[pid, task] : tasks_) launch::reap(pid);
   attempt([&] { hub_.stop(); });
@@ -103,7 +103,7 @@ Step::~Step() {
   }
 }
 
-int Step::run() {
+int LocalStep::run() {
   launch::forget_outer_step(environment_);
   hub_.start(settings_, false);
   for (NodeId node = 0; node < options_.nodes; ++node) start_node(node);
@@ -123,7 +123,7 @@ int Step::run() {
   return verdict.value_or(std::max(worst_exit_code_, trouble.empty() ? 0 : 1));
 }
 
-void Step::start_node(NodeId node) {
+void LocalStep::start_node(NodeId node) {
   launch::AgentProcess &agent = agents_.emplace_back();
   const std::string host = options_.nodes == 1 ? host_name() : sprint("{}-{}", host_name(), node);
   const RankSet ranks = ranks_on(node, options_);
@@ -152,7 +152,7 @@ void Step::start_node(NodeId node) {
 
 // In a session of its own, a task and its children get each signal once, from here, and rank 0 can
 // still read the terminal.
-void Step::become_task(const std::string &socket_name, Rank rank) {
+void LocalStep::become_task(const std::string &socket_name, Rank rank) {
   const Fault fault = attempt([&] {
     ::setsid();
     if (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || ::getppid() != self_) ::_exit(1);
@@ -165,7 +165,7 @@ void Step::become_task(const std::string &socket_name, Rank rank) {
   ::_exit(1);
 }
 
-void Step::handle_signal() {
+void LocalStep::handle_signal() {
   signalfd_siginfo info{};
   if (::read(signals_.get(), &info, sizeof info) != sizeof info) return;
   const auto signal = static_cast<int>(info.ssi_signo);
@@ -178,7 +178,7 @@ void Step::handle_signal() {
 }
 
 // By pid, because the hub and the agents are children too, and are reaped last.
-void Step::reap_tasks() {
+void LocalStep::reap_tasks() {
   std::erase_if(tasks_, [this](const auto &entry) {
     const auto &[pid, task] = entry;
     siginfo_t ended{};
@@ -194,7 +194,7 @@ void Step::reap_tasks() {
   });
 }
 
-void Step::signal_tasks(int signal) const {
+void LocalStep::signal_tasks(int signal) const {
   for (const auto &[pid, task] : tasks_) {
     // A task that has only just been forked has no group of its own yet.
     if (::kill(-pid, signal) != 0) ::kill(pid, signal);
@@ -212,7 +212,7 @@ int run(const RunOptions &options) {
   settings.apply_environment();
   for (const std::string &pairs : options.settings) settings.apply(pairs, "--muster");
   if (const int exit_code = check_program(options.command.at(0))) return exit_code;
-  return Step(options, settings).run();
+  return LocalStep(options, settings).run();
 }
 
 }  // namespace muster::cli

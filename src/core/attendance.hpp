@@ -11,7 +11,7 @@
 namespace muster::core {
 
 // A rank can use several at once, and finalizes each on its own.
-enum class Library : uint8_t { native = 1, pmi = 2, pmix = 4 };
+enum class Library : uint8_t { native = 1, pmi = 2, pmix = 4, torch = 8 };
 
 struct Ending {
   // As from wait(2), if the launcher gave one.

@@ -43,18 +43,18 @@ void TorchKeeper::begin_era(uint64_t era) {
 
 // False if the reply is to come later.
 bool TorchKeeper::serve(const Caller &caller, const Request &request, Reply &reply) {
-  switch (request.verb) {
-    case Verb::wait:
-    case Verb::wait_on:
-    case Verb::barrier:
+  switch (request.action) {
+    case Action::wait:
+    case Action::wait_on:
+    case Action::barrier:
       reply.number = 1;
       return !must_wait(caller, request);
-    case Verb::cancel:
+    case Action::cancel:
       end_wait(caller, false);
       return true;
-    case Verb::set:
-    case Verb::append:
-    case Verb::push:
+    case Action::set:
+    case Action::append:
+    case Action::push:
       // Its client did not wait for it, and the store that it was meant for is gone.
       if (request.era < era_) return true;
       [[fallthrough]];
@@ -67,12 +67,12 @@ bool TorchKeeper::serve(const Caller &caller, const Request &request, Reply &rep
 bool TorchKeeper::must_wait(const Caller &caller, const Request &request) {
   if (waits_.contains(caller)) fail(MUSTER_ERR_PROTOCOL, "that client waits already");
   Wait wait;
-  if (request.verb == Verb::barrier) {
+  if (request.action == Action::barrier) {
     if (keys_.add(request.keys.at(0), 1) >= request.number) return false;
     wait = {{Bytes(request.keys[0])}, request.number};
   } else {
     for (const View key : request.keys) {
-      const bool is_there = request.verb == Verb::wait ? keys_.has(key) : keys_.claim(key);
+      const bool is_there = request.action == Action::wait ? keys_.has(key) : keys_.claim(key);
       if (!is_there) wait.missing.emplace(key);
     }
   }

@@ -18,43 +18,43 @@ constexpr size_t kOverhead = 128;
 void TorchKeys::execute(const Request &request, Reply &reply) {
   const std::vector<View> &keys = request.keys;
   const std::vector<View> &values = request.values;
-  switch (request.verb) {
-    case Verb::nothing:
+  switch (request.action) {
+    case Action::nothing:
       return;
-    case Verb::set:
+    case Action::set:
       for (size_t at = 0; at < keys.size(); ++at) write(keys[at], values.at(at), true);
       return;
-    case Verb::append:
+    case Action::append:
       return append(keys.at(0), values.at(0));
-    case Verb::push:
+    case Action::push:
       return push(keys.at(0), values.at(0));
-    case Verb::compare_set:
+    case Action::compare_set:
       reply.values = {compare_set(keys.at(0), values.at(0), values.at(1))};
       return;
-    case Verb::add:
+    case Action::add:
       reply.number = add(keys.at(0), request.number);
       return;
-    case Verb::erase:
+    case Action::erase:
       reply.number = erase(keys.at(0)) ? 1 : 0;
       return;
-    case Verb::get:
+    case Action::get:
       reply.values = get(keys);
       return;
-    case Verb::check:
+    case Action::check:
       reply.number = std::all_of(keys.begin(), keys.end(), [&](View k) { return has(k); }) ? 1 : 0;
       return;
-    case Verb::list:
+    case Action::list:
       for (const auto &[key, slot] : slots_) {
         if (slot.value) reply.values.push_back(key);
       }
       [[fallthrough]];
-    case Verb::count:
+    case Action::count:
       reply.number = static_cast<int64_t>(value_count_);
       return;
-    case Verb::pop:
-    case Verb::length:
+    case Action::pop:
+    case Action::length:
       reply.number = static_cast<int64_t>(length_at(keys.at(0)));
-      if (request.verb == Verb::pop && reply.number > 0) reply.values = {pop(keys[0])};
+      if (request.action == Action::pop && reply.number > 0) reply.values = {pop(keys[0])};
       return;
     default:
       fail(MUSTER_ERR_VERSION, "the hub, of muster {}, does not know that request", MUSTER_VERSION);

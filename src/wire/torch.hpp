@@ -11,7 +11,7 @@
 namespace muster::wire::torch {
 
 // After the colon is what the reply has.
-enum class Verb : uint8_t {
+enum class Action : uint8_t {
   nothing,
   set,          // keys, values
   append,       // key, value
@@ -36,13 +36,13 @@ enum class Verb : uint8_t {
 struct Request {
   uint64_t caller = 0;
   uint64_t era = 0;
-  Verb verb = Verb::nothing;
+  Action action = Action::nothing;
   std::vector<View> keys{};
   std::vector<View> values{};
   int64_t number = 0;
 
   static auto fields(auto &m) {
-    return std::tie(m.caller, m.era, m.verb, m.keys, m.values, m.number);
+    return std::tie(m.caller, m.era, m.action, m.keys, m.values, m.number);
   }
 };
 

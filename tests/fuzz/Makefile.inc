@@ -6,8 +6,9 @@ fuzz_SOURCES = \
   src/doctor/files.cpp src/doctor/plugstack.cpp src/doctor/slurm_conf.cpp \
   tests/fuzz/formats.cpp \
   tests/fuzz/fuzz.cpp tests/fuzz/fuzz.hpp \
+  tests/fuzz/peers.cpp \
   tests/fuzz/protocols.cpp
 fuzz_CPPFLAGS = $(AM_CPPFLAGS)
-fuzz_LDADD = libdialect.la libio.la libcore.la $(FOUNDATION)
+fuzz_LDADD = libdialect.la libio.la libcore.la libclient.la $(FOUNDATION)
 fuzz_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer
 CLEANFILES += fuzz

@@ -8,6 +8,7 @@
 #include "store/table.hpp"
 #include "tests/fuzz/fuzz.hpp"
 #include "wire/local.hpp"
+#include "wire/peer.hpp"
 #include "wire/pmix.hpp"
 #include "wire/seal.hpp"
 #include "wire/status.hpp"
@@ -35,7 +36,8 @@ void round_trip(View input) {
 TARGET(records) {
   using namespace wire;
   round_trip<launch::HubBrief, launch::AgentBrief, local::Hello, local::Welcome, local::Variables,
-             local::Membership, pmix::Brief, pmix::ToAgent, pmix::ToServer>(input);
+             local::Membership, peer::Card, peer::Greeting, pmix::Brief, pmix::ToAgent,
+             pmix::ToServer>(input);
   const auto step = decode<status::Step>(input);
   for (const status::Wait &wait : step.waits) {
     require(describe_awaited(wait, step).find('\n') == Bytes::npos);

@@ -43,6 +43,7 @@ def samples():
     yield from torch_samples()
     yield from (text.encode() for text in TEXTS)
     yield struct.pack("<QQQH", 0, 1, 0, 4242)
+    yield b"".join(struct.pack("<QQ", tag, 9 * tag) + bytes(9 * tag) for tag in (2, 1, 0, 1))
     for golden in (Path(__file__).parent.parent / "unit/golden").glob("*.hex"):
         lines = [line.split()[1:] for line in golden.read_text().splitlines() if line[:1].isalpha()]
         messages = [bytes.fromhex("".join(words)) for words in lines]

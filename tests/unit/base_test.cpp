@@ -8,7 +8,7 @@
 #include "plugin/rendezvous.hpp"
 #include "tests/unit/test.hpp"
 
-namespace muster::test {
+namespace muster::test::base_test {
 namespace {
 
 TEST(tree, every_position_but_the_root_is_the_child_of_its_parent_only) {
@@ -245,4 +245,4 @@ TEST(rendezvous, a_refusal_never_shows_the_secret) {
 }
 
 }  // namespace
-}  // namespace muster::test
+}  // namespace muster::test::base_test

@@ -1,7 +1,7 @@
 // Fences, other collectives and splits, with the nodes' messages arriving in random orders.
 #include "tests/unit/step_calls.hpp"
 
-namespace muster::test {
+namespace muster::test::collective_test {
 namespace {
 
 using namespace wire::step;
@@ -332,4 +332,4 @@ TEST(split, a_groups_keys_last_until_the_nodes_last_member_releases_it) {
 }
 
 }  // namespace
-}  // namespace muster::test
+}  // namespace muster::test::collective_test

@@ -1,7 +1,7 @@
 // Publish and fetch, with the nodes' messages arriving in random orders.
 #include "tests/unit/step_calls.hpp"
 
-namespace muster::test {
+namespace muster::test::fetch_test {
 namespace {
 
 using namespace wire::step;
@@ -146,4 +146,4 @@ TEST(fetch, a_ranks_waits_are_bounded) {
 }
 
 }  // namespace
-}  // namespace muster::test
+}  // namespace muster::test::fetch_test

@@ -5,7 +5,7 @@
 
 #include "tests/unit/step_calls.hpp"
 
-namespace muster::test {
+namespace muster::test::hub_test {
 namespace {
 
 using namespace wire::step;
@@ -83,4 +83,4 @@ TEST(hub, a_roster_must_have_each_rank_once) {
 }
 
 }  // namespace
-}  // namespace muster::test
+}  // namespace muster::test::hub_test

@@ -7,7 +7,7 @@
 #include "collective/reduction.hpp"
 #include "test.hpp"
 
-namespace muster::test {
+namespace muster::test::kernel_test {
 namespace {
 
 using namespace collective;
@@ -166,4 +166,4 @@ TEST(kernels, an_unknown_type_or_operation_is_refused) {
 }
 
 }  // namespace
-}  // namespace muster::test
+}  // namespace muster::test::kernel_test

@@ -9,7 +9,7 @@
 #include "wire/seal.hpp"
 #include "wire/step.hpp"
 
-namespace muster::test {
+namespace muster::test::link_test {
 namespace {
 
 using wire::Seal;
@@ -371,4 +371,4 @@ TEST(stream, the_end_follows_all_queued_output) {
 }
 
 }  // namespace
-}  // namespace muster::test
+}  // namespace muster::test::link_test

@@ -3,7 +3,7 @@
 
 #include "test.hpp"
 
-namespace muster::test {
+namespace muster::test::peer_test {
 namespace {
 
 using namespace wire;
@@ -39,4 +39,4 @@ TEST(golden, requests_for_cards) {
 }
 
 }  // namespace
-}  // namespace muster::test
+}  // namespace muster::test::peer_test

@@ -5,7 +5,7 @@
 
 #include "test.hpp"
 
-namespace muster::test {
+namespace muster::test::plan_test {
 namespace {
 
 using namespace collective;
@@ -203,4 +203,4 @@ TEST(plan, the_choice_follows_size_and_layout) {
 }
 
 }  // namespace
-}  // namespace muster::test
+}  // namespace muster::test::plan_test

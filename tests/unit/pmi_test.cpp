@@ -3,7 +3,7 @@
 #include "dialect/pmi/process_mapping.hpp"
 #include "tests/unit/fake_step.hpp"
 
-namespace muster::test {
+namespace muster::test::pmi_test {
 namespace {
 
 using namespace dialect::pmi;
@@ -450,4 +450,4 @@ TEST(pmi2, only_an_abort_of_the_world_ends_the_step) {
 }
 
 }  // namespace
-}  // namespace muster::test
+}  // namespace muster::test::pmi_test

@@ -10,7 +10,7 @@
 
 #include "tests/unit/step_calls.hpp"
 
-namespace muster::test {
+namespace muster::test::simulation_test {
 namespace {
 
 using wire::step::Shelf;
@@ -276,4 +276,4 @@ TEST(simulation, every_schedule_ends_with_the_right_data_or_the_right_verdict) {
 }
 
 }  // namespace
-}  // namespace muster::test
+}  // namespace muster::test::simulation_test

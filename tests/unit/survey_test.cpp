@@ -7,7 +7,7 @@
 #include "agent/beacon.hpp"
 #include "tests/unit/test.hpp"
 
-namespace muster::test {
+namespace muster::test::survey_test {
 namespace {
 
 using namespace wire::step;
@@ -154,4 +154,4 @@ TEST(ports, a_reserved_one_is_refused_to_muster_and_open_to_its_server) {
 }
 
 }  // namespace
-}  // namespace muster::test
+}  // namespace muster::test::survey_test

@@ -8,7 +8,7 @@
 #include "tests/unit/test.hpp"
 #include "wire/codec.hpp"
 
-namespace muster::test {
+namespace muster::test::table_test {
 namespace {
 
 using namespace store;
@@ -181,4 +181,4 @@ TEST(golden, table_layout) {
 }
 
 }  // namespace
-}  // namespace muster::test
+}  // namespace muster::test::table_test

@@ -3,7 +3,7 @@
 #include "dialect/torch/tcp_store.hpp"
 #include "tests/unit/fake_step.hpp"
 
-namespace muster::test {
+namespace muster::test::torch_test {
 namespace {
 
 using namespace dialect::torch;
@@ -176,18 +176,18 @@ TEST(torch, a_client_that_is_hung_up_on_has_the_reason_told) {
 }
 
 TEST(torch, what_is_deleted_or_popped_makes_room) {
-  using wire::torch::Verb;
+  using wire::torch::Action;
   core::TorchKeys keys({[](auto &&...) {}, [](View) {}}, 1000);
   wire::torch::Reply reply;
   const Bytes value(500, 'v');
-  const auto run = [&](Verb verb, View key) { keys.execute({0, 0, verb, {key}, {value}}, reply); };
+  const auto run = [&](Action action, View key) { keys.execute({0, 0, action, {key}, {value}}, reply); };
   for (int turn = 0; turn < 10; ++turn) {
-    run(Verb::set, "a");
-    EXPECT_EQ(FAULT_OF(run(Verb::append, "a")).code, MUSTER_ERR_LIMIT);
-    run(Verb::erase, "a");
-    run(Verb::push, "q");
-    EXPECT_EQ(FAULT_OF(run(Verb::set, "a")).code, MUSTER_ERR_LIMIT);
-    run(Verb::pop, "q");
+    run(Action::set, "a");
+    EXPECT_EQ(FAULT_OF(run(Action::append, "a")).code, MUSTER_ERR_LIMIT);
+    run(Action::erase, "a");
+    run(Action::push, "q");
+    EXPECT_EQ(FAULT_OF(run(Action::set, "a")).code, MUSTER_ERR_LIMIT);
+    run(Action::pop, "q");
   }
 }
 
@@ -197,7 +197,7 @@ TEST(golden, torch_messages) {
     note_case(name);
     EXPECT_EQ(to_hex(wire::encode(sample)), to_hex(golden("step", name)));
   };
-  pin("torch.Request", wire::torch::Request{9, 2, Verb::cancel, {"k"}, {"v"}, -2});
+  pin("torch.Request", wire::torch::Request{9, 2, Action::cancel, {"k"}, {"v"}, -2});
   pin("torch.Reply", Reply{9, 3, {MUSTER_ERR_MISMATCH, "no"}, 1, {"v"}});
   pin("torch.Follow", Follow{});
   pin("torch.News", News{true, 3, {{"k", true, false, "v"}}});
@@ -205,4 +205,4 @@ TEST(golden, torch_messages) {
 }
 
 }  // namespace
-}  // namespace muster::test
+}  // namespace muster::test::torch_test

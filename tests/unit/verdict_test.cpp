@@ -5,7 +5,7 @@
 
 #include "tests/unit/step_calls.hpp"
 
-namespace muster::test {
+namespace muster::test::verdict_test {
 namespace {
 
 using core::Library;
@@ -337,4 +337,4 @@ TEST(verdict, stats_divide_the_start_up_among_its_phases) {
 }
 
 }  // namespace
-}  // namespace muster::test
+}  // namespace muster::test::verdict_test

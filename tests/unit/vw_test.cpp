@@ -3,7 +3,7 @@
 #include "dialect/vw/tree.hpp"
 #include "tests/unit/fake_step.hpp"
 
-namespace muster::test {
+namespace muster::test::vw_test {
 namespace {
 
 using namespace dialect::vw;
@@ -100,4 +100,4 @@ TEST(vw, a_worker_that_does_not_fit_is_refused_with_the_reason) {
 }
 
 }  // namespace
-}  // namespace muster::test
+}  // namespace muster::test::vw_test

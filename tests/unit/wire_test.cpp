@@ -10,7 +10,7 @@
 #include "wire/status.hpp"
 #include "wire/step.hpp"
 
-namespace muster::test {
+namespace muster::test::wire_test {
 namespace {
 
 using namespace wire;
@@ -299,4 +299,4 @@ TEST(golden, launch_briefs) {
 }
 
 }  // namespace
-}  // namespace muster::test
+}  // namespace muster::test::wire_test

@@ -3,37 +3,37 @@
 namespace muster::dialect::torch {
 namespace {
 
-using wire::torch::Verb;
+using wire::torch::Action;
 
 struct Form {
   Op op;
-  Verb verb;
+  Action action;
   // One letter each: key, value, number, word of 32 bits, version; Keys, or Pairs, after a count.
   View arguments;
 };
 
 constexpr std::array kForms{
-    Form{Op::validate, Verb::nothing, "w"},
-    Form{Op::set, Verb::set, "kv"},
-    Form{Op::compare_set, Verb::compare_set, "kvv"},
-    Form{Op::get, Verb::get, "k"},
-    Form{Op::add, Verb::add, "kn"},
-    Form{Op::check, Verb::check, "K"},
-    Form{Op::wait, Verb::wait, "K"},
-    Form{Op::count, Verb::count, ""},
-    Form{Op::erase, Verb::erase, "k"},
-    Form{Op::append, Verb::append, "kv"},
-    Form{Op::multi_get, Verb::get, "K"},
-    Form{Op::multi_set, Verb::set, "P"},
-    Form{Op::cancel, Verb::cancel, ""},
-    Form{Op::ping, Verb::nothing, "w"},
-    Form{Op::push, Verb::push, "kv"},
-    Form{Op::pop, Verb::pop, "k"},
-    Form{Op::length, Verb::length, "k"},
-    Form{Op::list, Verb::list, ""},
-    Form{Op::barrier, Verb::barrier, "kn"},
-    Form{Op::hello, Verb::nothing, "Vw"},
-    Form{Op::glean, Verb::wait, "kn"},
+    Form{Op::validate, Action::nothing, "w"},
+    Form{Op::set, Action::set, "kv"},
+    Form{Op::compare_set, Action::compare_set, "kvv"},
+    Form{Op::get, Action::get, "k"},
+    Form{Op::add, Action::add, "kn"},
+    Form{Op::check, Action::check, "K"},
+    Form{Op::wait, Action::wait, "K"},
+    Form{Op::count, Action::count, ""},
+    Form{Op::erase, Action::erase, "k"},
+    Form{Op::append, Action::append, "kv"},
+    Form{Op::multi_get, Action::get, "K"},
+    Form{Op::multi_set, Action::set, "P"},
+    Form{Op::cancel, Action::cancel, ""},
+    Form{Op::ping, Action::nothing, "w"},
+    Form{Op::push, Action::push, "kv"},
+    Form{Op::pop, Action::pop, "k"},
+    Form{Op::length, Action::length, "k"},
+    Form{Op::list, Action::list, ""},
+    Form{Op::barrier, Action::barrier, "kn"},
+    Form{Op::hello, Action::nothing, "Vw"},
+    Form{Op::glean, Action::wait, "kn"},
 };
 
 // Each function is false if the input ends too early.
@@ -113,7 +113,7 @@ std::optional<Request> parse(View input) {
     fail(MUSTER_ERR_VERSION, "operation {} is unknown to muster {}", static_cast<int>(request.op),
          MUSTER_VERSION);
   }
-  request.arguments.verb = form->verb;
+  request.arguments.action = form->action;
   Parser parser(input.substr(1), request);
   if (parser.arguments(form->arguments)) {
     request.size = input.size() - parser.left();

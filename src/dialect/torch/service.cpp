@@ -7,8 +7,6 @@ namespace {
 
 using wire::step::kTorchGroup;
 
-constexpr core::Library kLibrary{8};
-
 // Python closes its connections a while before its process ends.
 constexpr Duration kExitAfterLeaving = std::chrono::seconds(2);
 
@@ -23,7 +21,7 @@ void Service::join(Rank rank, Done done) {
   const bool enters = seat.connections == 0 && seat.joining.empty();
   if (enters) node_.collectives().check_room(kTorchGroup, rank);
   ++seat.connections;
-  node_.attendance().initialized(rank, kLibrary);
+  node_.attendance().initialized(rank, core::Library::torch);
   if (!enters && seat.joining.empty()) return done({});
   seat.joining.push_back(std::move(done));
   if (!enters) return;
@@ -41,7 +39,7 @@ void Service::leave(Rank rank) {
   Seat &seat = seats_.at(rank);
   if (--seat.connections > 0) return;
   seat.left_at = outside_.now();
-  node_.attendance().finalized(rank, kLibrary);
+  node_.attendance().finalized(rank, core::Library::torch);
 }
 
 // The protocol has no farewell, and many scripts never call destroy_process_group(). So only the
@@ -53,9 +51,9 @@ void Service::exited(Rank rank, std::optional<int> status) {
   const bool was_there =
       seat->second.connections > 0 || (left_at && outside_.now() - *left_at < kExitAfterLeaving);
   if (was_there && status.value_or(0) != 0) {
-    node_.attendance().initialized(rank, kLibrary);
+    node_.attendance().initialized(rank, core::Library::torch);
   } else {
-    node_.attendance().finalized(rank, kLibrary);
+    node_.attendance().finalized(rank, core::Library::torch);
   }
 }
 

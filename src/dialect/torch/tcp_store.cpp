@@ -5,7 +5,7 @@
 namespace muster::dialect::torch {
 namespace {
 
-using wire::torch::Verb;
+using wire::torch::Action;
 
 constexpr View kJoinKey = "init/";
 constexpr size_t kMostGleaned = 4 * limits::kMiB;
@@ -26,7 +26,7 @@ TcpStore::TcpStore(Service &service, Caller &caller, std::optional<Rank> rank)
 
 TcpStore::~TcpStore() {
   attempt([this] {
-    if (wait_ && wait_->place == Wait::Place::hub) mirror_.ask(id_, {.verb = Verb::cancel});
+    if (wait_ && wait_->place == Wait::Place::hub) mirror_.ask(id_, {.action = Action::cancel});
     if (wait_) leave_mirror();
     if (has_joined_) service_.leave(*rank_);
   });
@@ -90,20 +90,20 @@ void TcpStore::join(const Request &request) {
   service_.join(*rank_,
                 lifetime_.guard([this, more = request.arguments.number](const Fault &fault) {
                   if (fault) return refuse(fault);
-                  forward(Op::add, {.verb = Verb::add, .keys = {kJoinKey}, .number = more});
+                  forward(Op::add, {.action = Action::add, .keys = {kJoinKey}, .number = more});
                 }));
   has_joined_ = true;
 }
 
 // The mirror may lack what this client has written, until the hub has answered that.
 bool TcpStore::answer_from_mirror(const Request &request) {
-  const Verb verb = request.arguments.verb;
-  if (!forwarded_.empty() || (verb != Verb::get && verb != Verb::check)) return false;
+  const Action action = request.arguments.action;
+  if (!forwarded_.empty() || (action != Action::get && action != Action::check)) return false;
   wire::torch::Reply answer{.number = 1};
   for (const View key : request.arguments.keys) {
     const auto known = mirror_.keys().find(key);
     if (known == mirror_.keys().end() || !known->second.has_value) return false;
-    if (verb == Verb::check) continue;
+    if (action == Action::check) continue;
     if (!known->second.copy) return false;
     answer.values.push_back(*known->second.copy);
   }
@@ -175,12 +175,12 @@ void TcpStore::look_in_mirror() {
   });
   if (wait_->missing.empty()) return end_wait(true);
   keep_vigil("wait for");
-  if (has_queue) return wait_at_hub(Verb::wait);
+  if (has_queue) return wait_at_hub(Action::wait);
   for (const Bytes &key : wait_->missing) mirror_.await(id_, key);
 }
 
 void TcpStore::on_key(View key, bool has_value) {
-  if (!has_value) return wait_at_hub(Verb::wait_on);
+  if (!has_value) return wait_at_hub(Action::wait_on);
   const auto found = wait_->missing.find(key);
   const bool was_named = found == wait_->missing.begin();
   wait_->missing.erase(found);
@@ -189,10 +189,10 @@ void TcpStore::on_key(View key, bool has_value) {
 }
 
 // Only the hub knows whether a queue is empty.
-void TcpStore::wait_at_hub(Verb verb) {
+void TcpStore::wait_at_hub(Action action) {
   leave_mirror();
   wait_->place = Wait::Place::hub;
-  forward(Op::wait, {.verb = verb, .keys = {wait_->missing.begin(), wait_->missing.end()}});
+  forward(Op::wait, {.action = action, .keys = {wait_->missing.begin(), wait_->missing.end()}});
 }
 
 void TcpStore::keep_vigil(View what) {

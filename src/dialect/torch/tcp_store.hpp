@@ -37,7 +37,7 @@ class TcpStore : public Dialect, core::TorchMirror::Client {
 
   void start_wait(const Request &request);
   void look_in_mirror();
-  void wait_at_hub(wire::torch::Verb verb);
+  void wait_at_hub(wire::torch::Action action);
   void keep_vigil(View what);
   void end_wait(bool is_met);
   void leave_mirror();
