@@ -95,11 +95,12 @@ LocalStep::~LocalStep() {
   signal_tasks(SIGKILL);
   for (const auto &[pid, task] : tasks_) launch::reap(pid);
   attempt([&] { hub_.stop(); });
-  // An agent leaves when its control socket closes, even one that someone had stopped.
+  // An agent leaves when its control socket closes, even one that someone had stopped. No other
+  // gets SIGCONT, which would cancel the stop that a debugger or a leak checker is waiting for.
   agents_.clear();
   for (const pid_t agent : agent_pids_) {
-    ::kill(agent, SIGCONT);
-    launch::reap(agent);
+    int status = 0;
+    while (::waitpid(agent, &status, WUNTRACED) > 0 && WIFSTOPPED(status)) ::kill(agent, SIGCONT);
   }
 }
 
