@@ -11,14 +11,7 @@ using namespace wire::local;
 Bytes result_of(const std::function<Bytes()> &make) {
   Bytes made;
   const Fault fault = attempt([&] { made = make(); });
-  return wire::encode(fault) + made;
-}
-
-View value_of(View result, uint32_t rank) {
-  Reader in(result);
-  if (const auto fault = wire::take<Fault>(in))
-    fail(fault.code, "rank {}: {}", rank, fault.message);
-  return in.rest();
+  return fault || !made.empty() ? wire::encode(fault) + made : Bytes();
 }
 
 }  // namespace
@@ -103,16 +96,21 @@ void Group::exchange(const wire::Call &call, View part,
 }
 
 Bytes Group::from_first(wire::Operation operation, const std::function<Bytes()> &make) {
-  Bytes value;
-  exchange({operation}, rank_ == 0 ? result_of(make) : Bytes(),
-           [&](uint32_t rank, View part) { value = value_of(part, rank); });
-  return value;
+  return std::move(from_each(operation, [&] { return rank_ == 0 ? make() : Bytes(); }).front());
 }
 
 std::vector<Bytes> Group::from_each(wire::Operation operation, const std::function<Bytes()> &make) {
   std::vector<Bytes> values(size());
-  exchange({operation}, result_of(make),
-           [&](uint32_t rank, View part) { values[rank] = value_of(part, rank); });
+  // Parts arrive in the order of the world's ranks, which need not be the group's.
+  exchange({operation}, result_of(make), [&](uint32_t rank, View part) { values[rank] = part; });
+  for (uint32_t rank = 0; rank < size(); ++rank) {
+    if (values[rank].empty()) continue;
+    Reader in(values[rank]);
+    if (const auto fault = wire::take<Fault>(in)) {
+      fail(fault.code, "rank {}: {}", rank, fault.message);
+    }
+    values[rank] = Bytes(in.rest());
+  }
   return values;
 }
 

@@ -48,7 +48,8 @@ class Group : Pinned {
   // A broadcast of what `make` returns, or throws, on rank 0.
   Bytes from_first(wire::Operation operation, const std::function<Bytes()> &make);
 
-  // An allgather of what `make` returns. If it throws on any rank, all fail.
+  // An allgather of what `make` returns. If it throws anywhere, all get the lowest such rank's
+  // error.
   std::vector<Bytes> from_each(wire::Operation operation, const std::function<Bytes()> &make);
 
   // No members for a negative colour.

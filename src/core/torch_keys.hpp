@@ -22,7 +22,8 @@ class TorchKeys : Pinned {
   explicit TorchKeys(Events events, size_t limit = limits::kStore)
       : events_(std::move(events)), limit_(limit) {}
 
-  // For all verbs but those that wait. Throws if torch's server would hang up, or there is no room.
+  // For all actions but those that wait. Throws if torch's server would hang up, or there is no
+  // room.
   void execute(const wire::torch::Request &request, wire::torch::Reply &reply);
 
   bool has(View key) const;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <map>
 
 #include "client/vigil.hpp"
 #include "nccl/startup.hpp"
@@ -12,24 +11,10 @@ namespace {
 
 using client::Group;
 
-// A collective. Returns what each rank's `make` did, in rank order and without the empty ones. If
-// any threw, all ranks throw what the lowest did.
+// What each rank's `make` gave, without the empty ones.
 std::vector<Bytes> confer(Group &group, const std::function<Bytes()> &make) {
-  Bytes made;
-  const Fault mine = attempt([&] { made = make(); });
-  // Parts arrive in the order of the world's ranks, which need not be the group's.
-  std::map<uint32_t, Bytes> parts;
-  group.exchange({wire::Operation::nccl_id},
-                 mine || !made.empty() ? wire::encode(mine) + made : Bytes(),
-                 [&](uint32_t rank, View part) { parts[rank] = part; });
-  std::vector<Bytes> all;
-  for (const auto &[rank, part] : parts) {
-    Reader in(part);
-    if (const auto fault = wire::take<Fault>(in)) {
-      fail(fault.code, "rank {}: {}", rank, fault.message);
-    }
-    all.emplace_back(in.rest());
-  }
+  std::vector<Bytes> all = group.from_each(wire::Operation::nccl_id, make);
+  std::erase(all, Bytes());
   return all;
 }
 

@@ -180,7 +180,9 @@ TEST(torch, what_is_deleted_or_popped_makes_room) {
   core::TorchKeys keys({[](auto &&...) {}, [](View) {}}, 1000);
   wire::torch::Reply reply;
   const Bytes value(500, 'v');
-  const auto run = [&](Action action, View key) { keys.execute({0, 0, action, {key}, {value}}, reply); };
+  const auto run = [&](Action action, View key) {
+    keys.execute({0, 0, action, {key}, {value}}, reply);
+  };
   for (int turn = 0; turn < 10; ++turn) {
     run(Action::set, "a");
     EXPECT_EQ(FAULT_OF(run(Action::append, "a")).code, MUSTER_ERR_LIMIT);
