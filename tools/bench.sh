@@ -15,7 +15,7 @@ bench() {
   build release
   build_programs release bench mpi data-bench
   if [ "${1:-}" = large ]; then
-    bench_in_lab 128 large.py
+    bench_in_lab 128 large.py "${@:2}"
     return
   fi
   [[ ${1:-} == sweep* ]] || bench_in_lab 32 compare.py "$@"

@@ -6,7 +6,6 @@
 #include <cstdlib>
 
 #include "base/socket.hpp"
-#include "wire/frame.hpp"
 
 namespace muster::wire::local {
 namespace {
@@ -52,13 +51,13 @@ Reply Connection::call(const Request &request, void (*await)(int socket)) {
   send(request);
   usable_ = false;
   if (await != nullptr) await(socket_.get());
-  return receive();
+  return receive(Sequel::none);
 }
 
-Reply Connection::receive() {
+Reply Connection::receive(Sequel sequel) {
   usable_ = false;
   Reply reply;
-  std::optional<Bytes> received = receive_frame(socket_.get(), &reply.attached);
+  std::optional<Bytes> received = receive_frame(socket_.get(), &reply.attached, sequel);
   if (!received) fail_gone();
   usable_ = true;
   reply.frame = std::move(*received);

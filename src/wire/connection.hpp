@@ -1,7 +1,7 @@
 // A rank's end of the local protocol, with blocking calls.
 #pragma once
 
-#include "base/fd.hpp"
+#include "wire/frame.hpp"
 #include "wire/local.hpp"
 
 namespace muster::wire::local {
@@ -31,7 +31,7 @@ class Connection {
 
   // Each throws if the agent is gone, and the last two also if the agent refuses.
   void send(const Request &request);
-  Reply receive();
+  Reply receive(Sequel sequel = Sequel::possible);
   // `await`, if given, returns once the socket is readable. It may throw instead.
   Reply call(const Request &request, void (*await)(int socket) = nullptr);
 

@@ -23,12 +23,13 @@ std::optional<View> peek_frame(View input, size_t longest) {
   return input.substr(kFrameHeader, size);
 }
 
-std::optional<Bytes> receive_frame(int socket, Fd *attached) {
-  // Most frames fit here, and so take one system call.
-  std::array<char, 2048> start;
+std::optional<Bytes> receive_frame(int socket, Fd *attached, Sequel sequel) {
+  // Most frames fit here.
+  std::array<char, 2048> buffer;
+  const auto start = std::span(buffer).first(sequel == Sequel::none ? buffer.size() : kFrameHeader);
   size_t have = 0;
   while (have < kFrameHeader) {
-    const ssize_t got = receive_some(socket, std::span(start).subspan(have), attached);
+    const ssize_t got = receive_some(socket, start.subspan(have), attached);
     if (got < 0 && errno == EINTR) continue;
     if (got <= 0) return std::nullopt;
     have += static_cast<size_t>(got);

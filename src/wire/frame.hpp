@@ -22,7 +22,11 @@ Bytes frame(const T &value, size_t following = 0) {
 // Throws if it would be longer than `longest`.
 std::optional<View> peek_frame(View input, size_t longest);
 
-// Blocks for the one frame that the peer is about to send. Nothing if the peer is gone.
-std::optional<Bytes> receive_frame(int socket, Fd *attached = nullptr);
+// Knowing that no frame can follow until this end speaks again saves a system call.
+enum class Sequel { possible, none };
+
+// Blocks for the next frame. Nothing if the peer is gone.
+std::optional<Bytes> receive_frame(int socket, Fd *attached = nullptr,
+                                   Sequel sequel = Sequel::possible);
 
 }  // namespace muster::wire

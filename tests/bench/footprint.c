@@ -76,7 +76,8 @@ int main(int argc, char **argv) {
     if (resident > *peak) *peak = resident;
   }
 
-  sleep(1);
+  /* Up to 2 s after its last message, a link checks once that all were delivered. */
+  sleep(3);
   const long before = switches_of(agent);
   sleep(1);
   const long wakeups = switches_of(agent) - before;

@@ -2,7 +2,7 @@
 
 import os
 
-from compare import Row, Run, compare, wireup
+from compare import Row, Run, compare, wanted, wireup
 
 SHAPE = (128, 8)
 TRIALS = int(os.environ.get("TRIALS", "3"))
@@ -33,4 +33,5 @@ ROWS = [
 
 if __name__ == "__main__":
     for row in ROWS:
-        compare(row)
+        if wanted(row.name):
+            compare(row)

@@ -1,8 +1,13 @@
 // The codec and the frames, and the bytes that other releases of muster depend on.
-#include <deque>
+#include <sys/socket.h>
 
+#include <deque>
+#include <thread>
+
+#include "base/socket.hpp"
 #include "core/split.hpp"
 #include "tests/unit/test.hpp"
+#include "wire/connection.hpp"
 #include "wire/frame.hpp"
 #include "wire/launch.hpp"
 #include "wire/local.hpp"
@@ -132,6 +137,22 @@ TEST(codec, two_ends_use_the_newest_version_that_they_share) {
   EXPECT_REFUSED(common_version({3, 4}, "the agent", {1, 2}, "libmuster"), MUSTER_ERR_VERSION,
                  "libmuster speaks protocol versions 1-2, but the agent (muster " MUSTER_VERSION
                  ") speaks 3-4");
+}
+
+// A task that waits for its variables may be too slow to read the first answer before the second.
+TEST(codec, two_answers_that_arrive_together_are_read_in_turn) {
+  const local::Contact contact{"muster-test-" + to_hex(random_bytes(8)), 0};
+  const Fd listener = bind_local(contact.socket_name);
+  start_listening(listener);
+  const std::jthread agent([&] {
+    const Fd task(::accept(listener.get(), nullptr, nullptr));
+    receive_frame(task.get());
+    send_all(task.get(), frame(Fault()) + frame(Fault(), 5) + "later");
+  });
+  local::Reply first;
+  local::Connection connection(contact, local::Purpose::launch, first);
+  EXPECT_EQ(first.answer(), "");
+  EXPECT_EQ(connection.receive().answer(), "later");
 }
 
 TEST(codec, a_frame_appears_only_when_it_is_whole) {
