@@ -147,6 +147,7 @@ muster_pmix_SOURCES = \
   src/pmix/names.cpp \
   src/pmix/request.cpp src/pmix/request.hpp \
   src/pmix/tap.cpp src/pmix/tap.hpp \
+  src/pmix/tasks.cpp src/pmix/tasks.hpp \
   src/pmix/upcalls.hpp \
   src/pmix/values.cpp src/pmix/values.hpp
 muster_pmix_LDADD = libdialect.la libcore.la liblaunch.la $(FOUNDATION) $(PMIX_LIBS)

@@ -7,7 +7,6 @@
 #include <utility>
 
 namespace muster::nccl {
-namespace {
 
 // Happens once, and orders what came before it.
 class Event {
@@ -33,6 +32,8 @@ class Event {
   std::condition_variable changed_;
   bool is_set_ = false;
 };
+
+namespace {
 
 // A thread starts with its creator's mask, and this one must take none of the program's signals.
 class SignalsBlocked : Pinned {

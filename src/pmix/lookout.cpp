@@ -25,14 +25,14 @@ Bytes key_of(const Waiting &waiting) {
 Lookout::Lookout(Line &line, RankSet local_ranks)
     : line_(line), local_ranks_(std::move(local_ranks)) {
   std::thread([this] {
-    // It can fail only for want of the agent or of memory, and either is this process's end.
-    attempt([this] { keep_watch(); });
-    ::_exit(1);
+    // It can fail only for want of memory, or of the agent, whose end the main thread sees to.
+    if (attempt([this] { keep_watch(); }).code != MUSTER_ERR_LOST) ::_exit(1);
   }).detach();
 }
 
 void Lookout::connected(Rank rank) {
   const std::lock_guard lock(mutex_);
+  clients_.add(rank);
   lost_.remove(rank);
 }
 
@@ -72,10 +72,16 @@ void Lookout::answered(int socket, uint32_t tag) {
 
 void Lookout::hung_up(int socket, Rank rank, bool lost) {
   const std::lock_guard lock(mutex_);
+  clients_.remove(rank);
   if (lost) lost_.add(rank);
   for (auto next = open_.begin(); next != open_.end();) {
     if (const auto request = next++; request->socket == socket) forget(request);
   }
+}
+
+RankSet Lookout::clients() {
+  const std::lock_guard lock(mutex_);
+  return clients_;
 }
 
 bool Lookout::has_lost_any(const RankSet &ranks) {

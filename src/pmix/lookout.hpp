@@ -22,6 +22,8 @@ class Lookout : Pinned {
   // Before the socket is closed. A client that is `lost` did not finalize.
   void hung_up(int socket, Rank rank, bool lost);
 
+  // Those that have initialized, and have neither finalized nor hung up.
+  RankSet clients();
   bool has_lost_any(const RankSet &ranks);
   void dismiss(uint64_t id);
 
@@ -45,6 +47,7 @@ class Lookout : Pinned {
   std::condition_variable has_untold_;
   Requests open_;
   std::map<Bytes, uint64_t> rounds_;
+  RankSet clients_;
   RankSet lost_;
   uint64_t last_id_ = 0;
 };

@@ -2,12 +2,15 @@
 // PMIx client connects, and it ends with the agent.
 #include <unistd.h>
 
+#include <thread>
+
 #include "launch/daemon.hpp"
 #include "pmix/handoff.hpp"
 #include "pmix/job.hpp"
 #include "pmix/line.hpp"
 #include "pmix/lookout.hpp"
 #include "pmix/tap.hpp"
+#include "pmix/tasks.hpp"
 #include "pmix/upcalls.hpp"
 
 namespace muster::pmix {
@@ -44,9 +47,24 @@ pmix_status_t job_control(const pmix_proc_t * /*proc*/, const pmix_proc_t * /*ta
   return PMIX_ERR_NOT_SUPPORTED;
 }
 
+[[noreturn]] void kill_clients_and_exit(pmix_status_t /*status*/, void *tasks) {
+  static_cast<Tasks *>(tasks)->kill(host->lookout.clients());
+  ::_exit(0);
+}
+
+// A client may have been let in a moment before `connected` hears of it. So this is done on
+// libpmix's thread, between two of its jobs, unless that thread is held up.
+[[noreturn]] void end_with_clients(Tasks &tasks) {
+  const pmix_proc_t nobody = proc_of(host->nspace, PMIX_RANK_INVALID);
+  PMIx_server_deregister_client(&nobody, kill_clients_and_exit, &tasks);
+  std::this_thread::sleep_for(std::chrono::seconds(1));
+  kill_clients_and_exit(PMIX_SUCCESS, &tasks);
+}
+
 // libpmix is never finalized: that takes time, and it has made no file.
 [[noreturn]] void serve(const Host &self) {
   host = &self;
+  Tasks tasks(self.brief);
   static pmix_server_module_t module{};
   module.client_connected = connected;
   module.client_finalized = finalized;
@@ -60,8 +78,9 @@ pmix_status_t job_control(const pmix_proc_t * /*proc*/, const pmix_proc_t * /*ta
                      .on_modex = answer_modex,
                      .on_dismiss = [&](uint64_t id) { self.lookout.dismiss(id); }});
   });
-  if (fault) attempt([&] { self.line.send(wire::step::Broken{fault.message}); });
-  ::_exit(fault ? 1 : 0);
+  // An agent that hears of the fault has the hub end the step.
+  if (fault && !attempt([&] { self.line.send(wire::step::Broken{fault.message}); })) ::_exit(1);
+  end_with_clients(tasks);
 }
 
 }  // namespace

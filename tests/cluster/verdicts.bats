@@ -55,6 +55,26 @@ load faults
   done
 }
 
+@test "without the hub or the only agent, a PMIx client is killed, and other tasks run on" {
+  for victim in muster-hub muster-agent; do
+    rm -f client.pid connected
+    start as_user sh -c 'echo $$ >srun.pid; exec srun --mpi=muster -N1 -n2 sh -c "$0" "$1"' '
+      if [ $MUSTER_RANK = 0 ]; then
+        rm -f silence; mkfifo silence; echo $$ >client.pid
+        exec "$0" linger <>silence >connected
+      fi
+      until [ -s connected ]; do sleep 0.1; done
+      while kill -0 "$(cat client.pid)" 2>/dev/null; do sleep 0.1; done
+      echo survived' "$PROGRAMS/pmix_cases"
+    eventually test -s connected
+    stepd=$(ps -o ppid= -p "$(<client.pid)")
+    kill -KILL "$(pgrep -x -P "$(<srun.pid),${stepd// /}" "$victim")"
+    finish
+    expect_status 137
+    expect_text survived
+  done
+}
+
 @test "a killed srun leaves no task, agent or hub" {
   start as_user sh -c 'echo $$ >srun.pid; exec srun --mpi=muster -N2 sh -c "$0"' \
     'touch up.$MUSTER_RANK; [ $MUSTER_RANK = 0 ] || exec muster fence; exec sleep 60'

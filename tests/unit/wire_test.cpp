@@ -147,7 +147,7 @@ TEST(codec, two_answers_that_arrive_together_are_read_in_turn) {
   const std::jthread agent([&] {
     const Fd task(::accept(listener.get(), nullptr, nullptr));
     receive_frame(task.get());
-    send_all(task.get(), frame(Fault()) + frame(Fault(), 5) + "later");
+    std::ignore = send_all(task.get(), frame(Fault()) + frame(Fault(), 5) + "later");
   });
   local::Reply first;
   local::Connection connection(contact, local::Purpose::launch, first);

@@ -1,0 +1,25 @@
+// The node's tasks, for ending those that the agent's end would leave stranded.
+//
+// A libpmix client that loses its server as it sends a request waits for the reply for ever, and
+// with the agent or the hub gone, nothing else may be left to end it.
+#pragma once
+
+#include <map>
+
+#include "base/fd.hpp"
+#include "wire/pmix.hpp"
+
+namespace muster::pmix {
+
+class Tasks {
+ public:
+  explicit Tasks(const wire::pmix::Brief &brief);
+
+  void kill(const RankSet &ranks) const;
+
+ private:
+  // Unlike a pid, a pidfd never comes to mean another process. Kernels before 5.3 have none.
+  std::map<Rank, Fd> handles_;
+};
+
+}  // namespace muster::pmix
