@@ -40,11 +40,12 @@ void Hub::receive(NodeId from, const Message &message) {
                    ledger_.record(from, m);
                    judge_.review_soon();
                  },
-                 [&](const Present &m) { roll_call_.receive(from, m); },
-                 [&](const Abort &m) { judge_.aborted(m, registry_.host(from)); },
-                 [&](const Broken &m) {
-                   end(1, sprint("the agent on {} failed: {}", registry_.host(from), m.why));
+                 [&](const Present &m) {
+                   roll_call_.receive(from, m);
+                   judge_.review_soon();
                  },
+                 [&](const Abort &m) { judge_.aborted(m, registry_.host(from)); },
+                 [&](const Broken &m) { judge_.agent_failed(m.why, registry_.host(from)); },
                  [&](const auto &) {
                    fail(MUSTER_ERR_PROTOCOL, "message type {} is not for the hub", message.index());
                  },

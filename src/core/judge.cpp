@@ -51,13 +51,23 @@ void Judge::review_soon() {
 
 void Judge::aborted(const wire::step::Abort &abort, View host) {
   aborters_.add(abort.rank);
-  if (abort_ || ended_) return;
   // An exit code has eight bits, and a failure must not read as success.
   const int low_bits = abort.exit_code & 0xff;
-  abort_ = {{sprint("rank {} on {} aborted with code {}{}{}", abort.rank, host, abort.exit_code,
-                    abort.message.empty() ? "" : ": ", abort.message),
-             low_bits == 0 && abort.exit_code != 0 ? 1 : low_bits},
-            ledger_.fates().size()};
+  plead({sprint("rank {} on {} aborted with code {}{}{}", abort.rank, host, abort.exit_code,
+                abort.message.empty() ? "" : ": ", abort.message),
+         low_bits == 0 && abort.exit_code != 0 ? 1 : low_bits},
+        false);
+}
+
+// This too may be an effect: libpmix can crash on a client's death.
+void Judge::agent_failed(View why, View host) {
+  plead({sprint("the agent on {} failed: {}", host, why)}, true);
+}
+
+// The step will end, for this cause unless the review finds an earlier one.
+void Judge::plead(Cause cause, bool is_an_agents) {
+  if (abort_ || ended_) return;
+  abort_ = {std::move(cause), ledger_.fates().size(), is_an_agents};
   review_ = outside_.after(kReviewAfter, [this] { review(); });
 }
 
@@ -83,7 +93,7 @@ void Judge::deliberate() {
   const Picture picture = look_();
   if (rule(picture)) return;
   if (picture.waiting.without(picture.answered).empty() && doom(picture, finished_peers)) return;
-  // Late answers come with reports, and the review of those will then call the roll again.
+  // The review of a late answer will call the roll again.
   if (!picture.living.without(picture.answered).empty()) standstill_.reset();
   if (standstill_ && picture.is_standstill() &&
       standstill_->description == describe_deadlock(picture)) {
@@ -103,7 +113,8 @@ bool Judge::rule(const Picture &picture) {
 
 // An MPI that loses a peer aborts, and that can get here before the news of the peer.
 void Judge::rule_on_abort(const Picture &picture) {
-  const RankSet casualties = picture.failed.within(picture.unfinalized).without(aborters_);
+  RankSet casualties = picture.failed.within(picture.unfinalized).without(aborters_);
+  if (abort_->is_an_agents) casualties = casualties.without(picture.lost);
   RankSet suspects = violent_among(picture, casualties);
   for (const Rank rank : casualties.list()) {
     if (ledger_.fates().at(rank).order < abort_->order) suspects.add(rank);

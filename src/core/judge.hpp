@@ -18,6 +18,7 @@ class Judge : Pinned {
   // The ledger has news.
   void review_soon();
   void aborted(const wire::step::Abort &abort, View host);
+  void agent_failed(View why, View host);
   // Only the first call has any effect.
   void end(int exit_code, const std::string &why);
   // The tasks are all gone. Gives a verdict that was only waiting for its review.
@@ -28,6 +29,8 @@ class Judge : Pinned {
     Cause cause;
     // How many ranks had ended by then.
     size_t order;
+    // The agent's own end is then no other cause.
+    bool is_an_agents = false;
   };
 
   struct Standstill {
@@ -37,6 +40,7 @@ class Judge : Pinned {
     bool told = false;
   };
 
+  void plead(Cause cause, bool is_an_agents);
   void review();
   void deliberate();
   bool rule(const Picture &picture);

@@ -40,7 +40,8 @@ void Survey::departed(NodeId node) {
 }
 
 void Survey::receive(NodeId from, const Offer &offer) {
-  if (offer_ || offer.hosts.empty()) fail(MUSTER_ERR_PROTOCOL, "an offer of addresses is amiss");
+  if (offer_ || offer.hosts.empty() || has(offer.hosts, ""))
+    fail(MUSTER_ERR_PROTOCOL, "an offer of addresses is amiss");
   anchor_ = from;
   offer_ = offer;
   if (offer.beacon == 0) return announce(meeting_at(offer.hosts[0], offer.hosts, from, offer));

@@ -43,6 +43,7 @@ class FakeStep : public core::Launcher {
   core::Node &node_of(Rank rank) { return node(layout_.node_of(rank)); }
 
   // Delivers a few messages, or all of them and all that they cause.
+  bool deliver_one();
   void deliver_some();
   void settle();
   // Moves the clock and sets off what is due, but delivers nothing.
@@ -82,7 +83,6 @@ class FakeStep : public core::Launcher {
 
   void close_links(NodeId id);
   void post(NodeId from, NodeId to, const core::Message &message);
-  bool deliver_one();
   std::vector<std::string> carried(size_t type) const;
 
   Random &random_;

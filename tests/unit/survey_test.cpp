@@ -50,6 +50,12 @@ class Surveyed : core::Outside {
 
 Offer three_networks() { return {{"ib", "storage", "eth"}, {"ib", "eth"}, 4242, {}}; }
 
+TEST(survey, an_offer_of_an_empty_address_is_refused) {
+  Surveyed step;
+  EXPECT_REFUSED(step.offer_to_all({{"ib", ""}, {}, 4242, {}}), MUSTER_ERR_PROTOCOL,
+                 "an offer of addresses is amiss");
+}
+
 TEST(survey, an_anchor_with_one_address_waits_for_no_node) {
   Surveyed step;
   step.join(0);

@@ -286,6 +286,43 @@ TEST(verdict, a_warning_gives_each_missing_ranks_state) {
   scene.expect_only_to_hear({"fence 1 has waited 10" + who, "fence 1 has waited 20" + who}, 39s);
 }
 
+TEST(verdict, an_agents_failure_is_named_though_the_agent_then_goes) {
+  Scene scene;
+  scene.initialize({0, 1, 2, 3});
+  scene.step.pass(1s);
+  scene.step.hub().receive(1, wire::step::Broken{"no memory"});
+  scene.exit(2, kCode3);
+  scene.step.kill(1);
+  scene.expect_verdict(1, "the agent on n1 failed: no memory");
+}
+
+TEST(verdict, but_not_if_a_ranks_death_has_brought_its_pmix_server_down) {
+  Scene scene;
+  scene.initialize({0, 1, 2, 3}, Library::pmix);
+  scene.step.hub().receive(1, wire::step::Broken{"its PMIx server has crashed"});
+  scene.exit(3, SIGKILL);
+  scene.expect_verdict(128 + SIGKILL,
+                       "rank 3 on n1 was killed by signal 9 (Killed) without finalizing; 3 ranks "
+                       "were still running");
+}
+
+TEST(verdict, an_answer_that_comes_long_after_its_report_has_the_roll_called_again) {
+  Scene scene;
+  scene.exit(3, kCode3);
+  scene.fetch_in({0, 1, 2});
+  scene.step.pass(200ms);
+  scene.step.cut_off = {1};
+  scene.step.pass(1s);
+  scene.step.cut_off.clear();
+  // The roll, and then the report that goes ahead of the answer.
+  for (int message = 0; message < 2; ++message) EXPECT(scene.step.deliver_one());
+  scene.step.cut_off = {1};
+  scene.expect_only_to_hear({}, 10s);
+  scene.step.cut_off.clear();
+  scene.step.pass(900ms);
+  EXPECT_EQ(scene.step.exit_codes, {3});
+}
+
 TEST(verdict, timeout_names_a_node_that_does_not_answer) {
   Scene scene("timeout=10");
   scene.step.cut_off = {1};
