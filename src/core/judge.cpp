@@ -81,13 +81,17 @@ void Judge::review() {
       warnings_.are_due(picture) ||
       std::any_of(picture.stalls.begin(), picture.stalls.end(),
                   [&](const Stall &stall) { return !finished_peers(picture, stall).empty(); });
-  if (notice_standstill(picture) || (is_due && !deliberating_)) {
-    deliberating_ = true;
-    roll_call_.take([this] { deliberate(); });
-  }
+  if (notice_standstill(picture) || (is_due && !deliberating_)) call_the_roll();
 }
 
-void Judge::deliberate() {
+// Answers can confirm only a standstill that was there before they were asked for.
+void Judge::call_the_roll() {
+  deliberating_ = true;
+  const std::string suspected = standstill_ ? standstill_->description : "";
+  roll_call_.take([this, suspected] { deliberate(suspected); });
+}
+
+void Judge::deliberate(const std::string &suspected_standstill) {
   deliberating_ = false;
   if (abort_) return;
   const Picture picture = look_();
@@ -95,8 +99,8 @@ void Judge::deliberate() {
   if (picture.waiting.without(picture.answered).empty() && doom(picture, finished_peers)) return;
   // The review of a late answer will call the roll again.
   if (!picture.living.without(picture.answered).empty()) standstill_.reset();
-  if (standstill_ && picture.is_standstill() &&
-      standstill_->description == describe_deadlock(picture)) {
+  if (standstill_ && standstill_->description == suspected_standstill && picture.is_standstill() &&
+      describe_deadlock(picture) == suspected_standstill) {
     if (doom(picture, last_hopes)) return;
     const bool is_sure = standstill_->has_lasted || picture.living.without(picture.blocked).empty();
     if (is_sure && !std::exchange(standstill_->told, true)) launcher_.say(standstill_->description);
@@ -167,7 +171,7 @@ bool Judge::notice_standstill(const Picture &picture) {
   standstill_ = Standstill{std::move(description)};
   standstill_->second_look = outside_.after(kRemindAfter, [this] {
     standstill_->has_lasted = true;
-    if (!standstill_->told) roll_call_.take([this] { deliberate(); });
+    if (!standstill_->told) call_the_roll();
   });
   return true;
 }

@@ -42,7 +42,8 @@ class Judge : Pinned {
 
   void plead(Cause cause, bool is_an_agents);
   void review();
-  void deliberate();
+  void call_the_roll();
+  void deliberate(const std::string &suspected_standstill);
   bool rule(const Picture &picture);
   void rule_on_abort(const Picture &picture);
   bool rule_on_casualties(const Picture &picture);

@@ -275,5 +275,8 @@ TEST(simulation, every_schedule_ends_with_the_right_data_or_the_right_verdict) {
   EXPECT(count < 100 || (verdicts > count / 4 && verdicts < count * 3 / 5));
 }
 
+// It has a roll call's answers come in before ranks move on, and then the reports that they have.
+TEST(verdict, old_answers_do_not_confirm_a_new_standstill) { EXPECT(!Simulation(51793).run()); }
+
 }  // namespace
 }  // namespace muster::test::simulation_test
