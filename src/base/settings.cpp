@@ -57,8 +57,10 @@ bool read_frameworks(Settings &settings, View value) {
 bool read_interface(Settings &settings, View value) {
   std::vector<std::string> names;
   for (const View name : split(value, "+, \t")) names.emplace_back(name);
-  settings.interface = is_one_of(value, "auto automatic") ? "" : join(names, ",");
-  return !names.empty();
+  settings.interface = join(names, ",");
+  if (is_one_of(settings.interface, "auto automatic")) settings.interface.clear();
+  // These would be lost from either end of the list on its way to the nodes.
+  return !names.empty() && value.find_first_of("\"'\r\n") == View::npos;
 }
 
 bool read_ports(Settings &settings, View value) {
@@ -158,7 +160,7 @@ size_t last_word(View text) {
 
 // A setting's name without "=" would otherwise pass for part of the value before it.
 void refuse_bare_names(View text, View source) {
-  for (const View word : split(text, kSeparators)) {
+  for (const View word : split(text, Bytes(kSeparators) + "+")) {
     if (const Row *row = find_row(word)) {
       fail(MUSTER_ERR_ARGUMENT, "{0}: {1} needs a value: write {1}=VALUE, which is {2}", source,
            row->name, row->accepts);

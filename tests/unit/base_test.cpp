@@ -140,6 +140,7 @@ TEST(settings, take_lists_joined_by_plus_comma_or_blank) {
   }
   EXPECT_EQ(typed("env=None").frameworks, 0);
   EXPECT_EQ(typed("interface=ib0+eth*").interface, "ib0,eth*");
+  EXPECT_EQ(typed("interface=auto+").interface, "");
   EXPECT_EQ(typed("interface=IB0, eth1, stats=on").interface, "IB0,eth1");
 }
 
@@ -189,6 +190,9 @@ TEST(settings, a_refusal_says_what_is_right_and_changes_nothing) {
       {"ports=80-90",
        R"(ports cannot be "80-90"; it takes auto, or a range within 1024-65535 such as 60000-61000)"},
       {"stats", "stats needs a value: write stats=VALUE, which is on or off"},
+      {"interface=ib0+stats", "stats needs a value: write stats=VALUE, which is on or off"},
+      {"interface=ib0'+",
+       R"(interface cannot be "ib0'+"; it takes auto, or names such as ib0 or eth*, joined with +)"},
       {"interface=ib0,stats", "stats needs a value: write stats=VALUE, which is on or off"}};
   for (const auto &[mistake, advice] : refusals) {
     const std::string pairs = sprint("timeout=5,{}", mistake);
