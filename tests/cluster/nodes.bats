@@ -94,7 +94,10 @@ SCRIPT
     job=$(as_user sbatch --parsable --requeue -N2 -o job.out --wrap 'srun --mpi=muster sh task')
     eventually have_files 2 done.0
     scontrol requeue "$job"
-    # Slurm would otherwise hold it for two minutes.
+    # Slurm would hold it for two minutes, but refuses a launch in the second that revoked the last.
+    is_pending() { [ "$(squeue --noheader --format=%t)" = PD ]; }
+    eventually is_pending
+    sleep 2
     restart() { scontrol update "JobId=$job" StartTime=now 2>/dev/null; have_files 2 done.1; }
     eventually restart
     eventually no_job_is_left
