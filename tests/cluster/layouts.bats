@@ -57,7 +57,7 @@ leaves_early() {
 
 @test "fanout shapes the tree, whose links last from one fence to the next" {
   # Each node counts the other nodes that its agent is connected to.
-  count='links() { ss -Htnp | awk "/muster-agent/ && \$5 !~ /^10.77.0.1:/ { print \$4, \$5 }" | sort; }
+  count='links() { ss -Htnp | awk "/^ESTAB.*muster-agent/ && \$5 !~ /^10.77.0.1:/ { print \$4, \$5 }" | sort; }
     muster fence; before=$(links); muster fence; muster fence; after=$(links); muster fence
     [ "$before" = "$after" ] && echo "$MUSTER_NODE:$(echo "$after" | cut -d" " -f2 | cut -d: -f1 | sort -u | wc -l)"'
   gives 0 "$(lines_of 0:1 1:2 2:2 3:1)" msrun -N4 --muster=fanout=1 sh -c "$count"
