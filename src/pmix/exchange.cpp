@@ -32,6 +32,9 @@ void deliver(const Fault &fault, Bytes data, pmix_modex_cbfunc_t callback, void 
            release<Bytes>, kept);
 }
 
+// Later releases give the error to one of a node's members, and tell the others that all is well.
+bool fails_a_fence_for_all() { return View(PMIx_Get_version()).starts_with("OpenPMIx 4.2.2"); }
+
 pmix_status_t fence(const pmix_proc_t *procs, size_t count, const pmix_info_t * /*infos*/,
                     size_t /*info_count*/, char *data, size_t size, pmix_modex_cbfunc_t callback,
                     void *context) {
@@ -42,6 +45,7 @@ pmix_status_t fence(const pmix_proc_t *procs, size_t count, const pmix_info_t * 
     collect(Collect{0, Operation::pmix_fence, {}, members, news.data},
             [=, version = news.version](const Fault &fault, View parts) {
               if (!fault) delta.delivered(members, version);
+              if (fault && !fails_a_fence_for_all()) host->lookout.hang_up_on(members);
               deliver(fault, joined(parts), callback, context);
             });
   });

@@ -30,9 +30,9 @@ Lookout::Lookout(Line &line, RankSet local_ranks)
   }).detach();
 }
 
-void Lookout::connected(Rank rank) {
+void Lookout::connected(int socket, Rank rank) {
   const std::lock_guard lock(mutex_);
-  clients_.add(rank);
+  clients_[socket] = rank;
   lost_.remove(rank);
 }
 
@@ -72,7 +72,7 @@ void Lookout::answered(int socket, uint32_t tag) {
 
 void Lookout::hung_up(int socket, Rank rank, bool lost) {
   const std::lock_guard lock(mutex_);
-  clients_.remove(rank);
+  clients_.erase(socket);
   if (lost) lost_.add(rank);
   for (auto next = open_.begin(); next != open_.end();) {
     if (const auto request = next++; request->socket == socket) forget(request);
@@ -81,7 +81,9 @@ void Lookout::hung_up(int socket, Rank rank, bool lost) {
 
 RankSet Lookout::clients() {
   const std::lock_guard lock(mutex_);
-  return clients_;
+  RankSet ranks;
+  for (const auto &[socket, rank] : clients_) ranks.add(rank);
+  return ranks;
 }
 
 bool Lookout::has_lost_any(const RankSet &ranks) {
@@ -93,6 +95,13 @@ void Lookout::dismiss(uint64_t id) {
   const std::lock_guard lock(mutex_);
   for (const Request &request : open_) {
     if (request.waiting.id == id) ::shutdown(request.socket, SHUT_RDWR);
+  }
+}
+
+void Lookout::hang_up_on(const RankSet &ranks) {
+  const std::lock_guard lock(mutex_);
+  for (const auto &[socket, rank] : clients_) {
+    if (ranks.contains(rank)) ::shutdown(socket, SHUT_RDWR);
   }
 }
 

@@ -16,7 +16,7 @@ class Lookout : Pinned {
   // It must last as long as the process.
   Lookout(Line &line, RankSet local_ranks);
 
-  void connected(Rank rank);
+  void connected(int socket, Rank rank);
   void asked(int socket, uint32_t tag, wire::pmix::Waiting waiting);
   void answered(int socket, uint32_t tag);
   // Before the socket is closed. A client that is `lost` did not finalize.
@@ -26,6 +26,7 @@ class Lookout : Pinned {
   RankSet clients();
   bool has_lost_any(const RankSet &ranks);
   void dismiss(uint64_t id);
+  void hang_up_on(const RankSet &ranks);
 
  private:
   struct Request {
@@ -47,7 +48,8 @@ class Lookout : Pinned {
   std::condition_variable has_untold_;
   Requests open_;
   std::map<Bytes, uint64_t> rounds_;
-  RankSet clients_;
+  // By socket.
+  std::map<int, Rank> clients_;
   RankSet lost_;
   uint64_t last_id_ = 0;
 };

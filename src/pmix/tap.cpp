@@ -58,7 +58,7 @@ ssize_t tapped(int socket, ssize_t result, Note note) {
 
 void tap_latest_client(Rank rank) {
   clients[latest_handshake] = {rank};
-  host->lookout.connected(rank);
+  host->lookout.connected(latest_handshake, rank);
 }
 
 }  // namespace muster::pmix
