@@ -86,11 +86,14 @@ void PmixDoor::on_progress() {
   }
 }
 
+// Later, as this may be found while catching up for a rank's exit, which the hub must still hear
+// of.
 void PmixDoor::on_closed(int /*error*/) {
-  const int status = launch::reap(server_pid_);
-  // The loader exits with 127.
-  fail(MUSTER_ERR_LOST, "its PMIx server {}{}", describe_status(status),
-       exit_code_of(status) == 127 ? "; is libpmix installed on that node?" : "");
+  loop_.post([status = launch::reap(server_pid_)] {
+    // The loader exits with 127.
+    fail(MUSTER_ERR_LOST, "its PMIx server {}{}", describe_status(status),
+         exit_code_of(status) == 127 ? "; is libpmix installed on that node?" : "");
+  });
 }
 
 }  // namespace muster::agent
