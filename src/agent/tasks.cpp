@@ -1,8 +1,8 @@
 #include "agent/tasks.hpp"
 
-#include <sys/syscall.h>
-#include <unistd.h>
+#include <cerrno>
 
+#include "launch/spawn.hpp"
 #include "wire/frame.hpp"
 #include "wire/launch.hpp"
 
@@ -47,7 +47,7 @@ pid_t Tasks::pid_of(Rank rank) const {
 
 void Tasks::open_handle(Rank rank, pid_t pid) {
   Process &process = processes_.at(rank);
-  process.handle = Fd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0)));
+  process.handle = launch::open_process(pid);
   if (!process.handle) {
     if (errno == ESRCH) await_status(rank);
     return;

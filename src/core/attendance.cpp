@@ -1,7 +1,5 @@
 #include "core/attendance.hpp"
 
-#include <utility>
-
 #include "base/status.hpp"
 
 namespace muster::core {
@@ -23,7 +21,7 @@ Attendance::Attendance(const RankSet &ranks, Outside &outside, Reporter &reporte
 
 void Attendance::set_libraries(Rank rank, unsigned libraries) {
   State &state = ranks_.at(rank);
-  state.libraries = state.exited ? 0 : static_cast<uint8_t>(libraries);
+  state.libraries = state.ending ? 0 : static_cast<uint8_t>(libraries);
   reporter_.set_engaged(rank, state.libraries != 0);
 }
 
@@ -32,6 +30,9 @@ void Attendance::initialized(Rank rank, Library library) {
   state.hung_up_at.reset();
   joined(rank);
   set_libraries(rank, state.libraries | bit_of(library));
+  // A PMIx server may get to a handshake after its client has died, and fails other ranks for it.
+  if (library != Library::pmix || !state.ending || state.ending->invited) return;
+  reporter_.add(wire::step::Exit{rank, state.ending->status, true});
 }
 
 void Attendance::finalized(Rank rank, Library library) {
@@ -64,7 +65,8 @@ void Attendance::send_abort(Rank rank, int exit_code) {
 
 void Attendance::exited(Rank rank, const Ending &ending) {
   State &state = ranks_.at(rank);
-  if (std::exchange(state.exited, true)) return;
+  if (state.ending) return;
+  state.ending = ending;
   --living_;
   if (state.abort_message) send_abort(rank, std::max(exit_code_of(ending.status.value_or(0)), 1));
   const bool engaged = state.libraries != 0 ||

@@ -37,14 +37,14 @@ class Attendance : Pinned {
 
   void exited(Rank rank, const Ending &ending);
 
-  bool has_exited(Rank rank) const { return ranks_.at(rank).exited; }
+  bool has_exited(Rank rank) const { return ranks_.at(rank).ending.has_value(); }
   bool all_exited() const { return living_ == 0; }
 
  private:
   struct State {
     uint8_t libraries = 0;
     std::optional<Time> hung_up_at;
-    bool exited = false;
+    std::optional<Ending> ending;
     std::optional<std::string> abort_message;
     Alarm abort_alarm;
   };

@@ -59,7 +59,7 @@ void Judge::aborted(const wire::step::Abort &abort, View host) {
         false);
 }
 
-// This too may be an effect: libpmix can crash on a client's death.
+// This too may be an effect, should a client's death bring libpmix down.
 void Judge::agent_failed(View why, View host) {
   plead({sprint("the agent on {} failed: {}", host, why)}, true);
 }

@@ -43,8 +43,11 @@ void Ledger::set_waits(Sheet &sheet, std::vector<wire::step::Wait> waits) {
 
 void Ledger::end(Rank rank, Fate fate) {
   fate.order = fates_.size();
-  const bool is_casualty = fate.engaged || fate.loss == Loss::node_silent;
-  if (fates_.emplace(rank, fate).second && is_casualty) has_casualty_ = true;
+  const auto [first, is_new] = fates_.emplace(rank, fate);
+  if (!is_new && fate.loss != Loss::none) return;
+  // A node reports an exit again if it learns only later that the rank was engaged.
+  first->second.engaged |= fate.engaged;
+  if (fate.engaged || fate.loss == Loss::node_silent) has_casualty_ = true;
 }
 
 }  // namespace muster::core

@@ -87,4 +87,6 @@ int reap(pid_t pid) {
   return status;
 }
 
+Fd open_process(pid_t pid) { return Fd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))); }
+
 }  // namespace muster::launch

@@ -25,4 +25,8 @@ pid_t spawn(const Daemon &daemon);
 // Waits for a child, and returns its status.
 int reap(pid_t pid);
 
+// A pidfd, which unlike a pid never comes to mean another process. Empty, with errno set, if the
+// process is gone or the kernel is older than 5.3.
+Fd open_process(pid_t pid);
+
 }  // namespace muster::launch

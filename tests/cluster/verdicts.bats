@@ -23,6 +23,16 @@ load faults
   done
 }
 
+@test "a rank killed in its PMIx handshake is named, and does not take the server with it" {
+  for nodes in 1 2; do
+    run msrun -N$nodes --ntasks-per-node=3 sh -c '[ $MUSTER_RANK != 1 ] || exec "$0" die-in-handshake
+      sleep 0.3; exec "$0" fence' "$PROGRAMS/pmix_cases"
+    expect_status 137
+    expect_text "rank 1 on n1 was killed by signal 9 (Killed) without finalizing"
+    expect_no_text "PMIx server"
+  done
+}
+
 @test "exit code 0, before the others begin to wait, gives srun code 1" {
   step "exit 0" "sleep 0.5; muster fence"
   expect_status 1
@@ -53,6 +63,27 @@ load faults
     expect_status 1
     expect_verdict "fence 1 cannot complete: the agent on n$((node + 1)) is gone, and with it rank $node"
   done
+}
+
+# has_unread_exit AGENT: its line from slurmstepd has something waiting.
+has_unread_exit() {
+  nsenter --net=/run/netns/n2 ss -xpH | awk -v owner="pid=$1," '$3 > 0 && index($0, owner)' | grep -q .
+}
+
+@test "a rank's death is still told if its agent finds the PMIx server dead at the same moment" {
+  rm -f client.pid connected silence
+  start msrun -w n2 -n2 sh -c '[ $MUSTER_RANK = 0 ] || exec sleep 60
+    mkfifo silence; echo $$ >client.pid; exec "$0" linger <>silence >connected' "$PROGRAMS/pmix_cases"
+  eventually test -s connected
+  stepd=$(ps -o ppid= -p "$(<client.pid)")
+  agent=$(pgrep -x -P "${stepd// /}" muster-agent)
+  kill -STOP "$agent"
+  kill -KILL "$(pgrep -P "$agent")" "$(<client.pid)"
+  eventually has_unread_exit "$agent"
+  kill -CONT "$agent"
+  finish
+  expect_status 137
+  expect_text "muster: rank 0 on n2 was killed by signal 9 (Killed) without finalizing"
 }
 
 @test "without the hub or the only agent, a PMIx client is killed, and other tasks run on" {

@@ -42,7 +42,7 @@ class FakeStep : public core::Launcher {
   core::Node &node(NodeId id) { return *nodes_.at(id); }
   core::Node &node_of(Rank rank) { return node(layout_.node_of(rank)); }
 
-  // Delivers a few messages, or all of them and all that they cause.
+  // Deliver one message (false if there is none), a few, or all of them and all that they cause.
   bool deliver_one();
   void deliver_some();
   void settle();
