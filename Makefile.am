@@ -138,7 +138,9 @@ endif
 # It exports some of libc's calls, for libpmix to make: see src/pmix/handoff.hpp and tap.hpp.
 muster_pmix_SOURCES = \
   src/pmix/delta.cpp src/pmix/delta.hpp \
+  src/pmix/depot.cpp src/pmix/depot.hpp \
   src/pmix/exchange.cpp \
+  src/pmix/fence_data.cpp src/pmix/fence_data.hpp \
   src/pmix/handoff.cpp src/pmix/handoff.hpp \
   src/pmix/job.cpp src/pmix/job.hpp \
   src/pmix/line.cpp src/pmix/line.hpp \
@@ -153,7 +155,7 @@ muster_pmix_SOURCES = \
 muster_pmix_LDADD = libdialect.la libcore.la liblaunch.la $(FOUNDATION) $(PMIX_LIBS)
 muster_pmix_LDFLAGS = $(AM_LDFLAGS) $(STATIC_RUNTIME) \
   -Wl,--export-dynamic-symbol=accept,--export-dynamic-symbol=read \
-  -Wl,--export-dynamic-symbol=recv,--export-dynamic-symbol=writev
+  -Wl,--export-dynamic-symbol=recv,--export-dynamic-symbol=send,--export-dynamic-symbol=writev
 
 muster_SOURCES = \
   src/cli/check.cpp \

@@ -1,9 +1,7 @@
 // Leaves out of a fence what its group has already been sent.
 //
-// For every fence libpmix hands over all that the node's ranks have ever committed, and it stores
-// all that it gets back, with a linear search for each key. So each fence would be slower than the
-// last. The data's layout is libpmix's own: it is trimmed only under the releases whose layout is
-// known here, and only if it parses to the end. Otherwise it goes whole.
+// For every fence libpmix hands over all that the node's ranks have ever committed, so each fence
+// would be slower than the last. Data that cannot be read here goes whole.
 #pragma once
 
 #include <map>
@@ -30,9 +28,6 @@ class Delta {
     Bytes packed;
     uint64_t changed_at = 0;
   };
-
-  Bytes trim_node(View data, uint64_t known);
-  Bytes trim_rank(const Bytes &data, const std::vector<std::string> *key_table, uint64_t known);
 
   std::mutex mutex_;
   uint64_t version_ = 0;

@@ -1,6 +1,8 @@
 #include <atomic>
 
 #include "pmix/delta.hpp"
+#include "pmix/depot.hpp"
+#include "pmix/fence_data.hpp"
 #include "pmix/job.hpp"
 #include "pmix/lookout.hpp"
 #include "pmix/upcalls.hpp"
@@ -33,7 +35,7 @@ void deliver(const Fault &fault, Bytes data, pmix_modex_cbfunc_t callback, void 
 }
 
 // Later releases give the error to one of a node's members, and tell the others that all is well.
-bool fails_a_fence_for_all() { return View(PMIx_Get_version()).starts_with("OpenPMIx 4.2.2"); }
+bool fails_a_fence_for_all() { return libpmix_version() == "4.2.2"; }
 
 pmix_status_t fence(const pmix_proc_t *procs, size_t count, const pmix_info_t * /*infos*/,
                     size_t /*info_count*/, char *data, size_t size, pmix_modex_cbfunc_t callback,
@@ -46,7 +48,9 @@ pmix_status_t fence(const pmix_proc_t *procs, size_t count, const pmix_info_t * 
             [=, version = news.version](const Fault &fault, View parts) {
               if (!fault) delta.delivered(members, version);
               if (fault && !fails_a_fence_for_all()) host->lookout.hang_up_on(members);
-              deliver(fault, joined(parts), callback, context);
+              if (!fence_layout_is_known()) return deliver(fault, joined(parts), callback, context);
+              host->depot.hold(parts);
+              deliver(fault, {}, callback, context);
             });
   });
 }

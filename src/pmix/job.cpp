@@ -4,7 +4,6 @@
 
 #include <cstdlib>
 
-#include "core/layout.hpp"
 #include "dialect/pmi/process_mapping.hpp"
 #include "pmix/line.hpp"
 
@@ -168,8 +167,7 @@ RankSet members_of(std::span<const pmix_proc_t> procs) {
   return members;
 }
 
-Address start_server(pmix_server_module_t &module) {
-  const core::Layout layout(host->brief.roster, host->brief.size);
+Address start_server(pmix_server_module_t &module, const core::Layout &layout) {
   const wire::NodeEntry &here = layout.roster().at(host->brief.node);
   configure_libraries();
   Infos options;

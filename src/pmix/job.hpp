@@ -3,12 +3,13 @@
 
 #include "base/rank_set.hpp"
 #include "base/tcp.hpp"
+#include "core/layout.hpp"
 #include "pmix/values.hpp"
 
 namespace muster::pmix {
 
 // Returns where libpmix listens.
-Address start_server(pmix_server_module_t &module);
+Address start_server(pmix_server_module_t &module, const core::Layout &layout);
 
 // Each throws unless the processes are this step's.
 void check_namespace(const pmix_proc_t &proc);

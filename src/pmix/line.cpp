@@ -30,15 +30,13 @@ Line::Done Line::recall(uint64_t id) {
 void Line::serve(const Events &events) {
   for (;;) {
     Fd attached;
-    Bytes bytes(wire::kFrameHeader, '\0');
-    if (!receive_all(socket_.get(), bytes, &attached)) return;
-    bytes.resize(wire::decode<uint32_t>(bytes));
-    if (!receive_all(socket_.get(), bytes)) return;
+    const std::optional<Bytes> bytes = wire::receive_frame(socket_.get(), &attached);
+    if (!bytes) return;
     std::visit(Overloaded{[&](const Reply &reply) { recall(reply.id)(reply.fault, reply.data); },
                           [&](const Modex &modex) { events.on_modex(modex); },
                           [&](const Dismiss &dismiss) { events.on_dismiss(dismiss.id); },
                           [&](const Connection &) { events.on_connection(std::move(attached)); }},
-               wire::decode<ToServer>(bytes));
+               wire::decode<ToServer>(*bytes));
   }
 }
 

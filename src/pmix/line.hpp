@@ -13,6 +13,7 @@
 
 namespace muster::pmix {
 
+class Depot;
 class Lookout;
 
 class Line : Pinned {
@@ -55,6 +56,7 @@ class Line : Pinned {
 struct Host {
   Line &line;
   Lookout &lookout;
+  Depot &depot;
   wire::pmix::Brief brief;
   std::string nspace;
 };

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "launch/daemon.hpp"
+#include "pmix/depot.hpp"
 #include "pmix/handoff.hpp"
 #include "pmix/job.hpp"
 #include "pmix/line.hpp"
@@ -62,7 +63,7 @@ pmix_status_t job_control(const pmix_proc_t * /*proc*/, const pmix_proc_t * /*ta
 }
 
 // libpmix is never finalized: that takes time, and it has made no file.
-[[noreturn]] void serve(const Host &self) {
+[[noreturn]] void serve(const Host &self, const core::Layout &layout) {
   host = &self;
   Tasks tasks(self.brief);
   static pmix_server_module_t module{};
@@ -73,7 +74,7 @@ pmix_status_t job_control(const pmix_proc_t * /*proc*/, const pmix_proc_t * /*ta
   add_exchange_upcalls(module);
   add_name_upcalls(module);
   const Fault fault = attempt([&] {
-    const Address address = start_server(module);
+    const Address address = start_server(module, layout);
     self.line.serve({.on_connection = [&](Fd client) { hand_over(std::move(client), address); },
                      .on_modex = answer_modex,
                      .on_dismiss = [&](uint64_t id) { self.lookout.dismiss(id); }});
@@ -92,6 +93,8 @@ int main() {
     pmix::Line line{Fd(wire::launch::kControlFd)};
     std::string nspace = wire::pmix::namespace_of(brief.step);
     pmix::Lookout lookout(line, brief.roster.at(brief.node).ranks);
-    pmix::serve({line, lookout, std::move(brief), std::move(nspace)});
+    const core::Layout layout(brief.roster, brief.size);
+    pmix::Depot depot(layout);
+    pmix::serve({line, lookout, depot, std::move(brief), std::move(nspace)}, layout);
   });
 }

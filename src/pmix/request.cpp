@@ -29,11 +29,6 @@ uint32_t big_endian_at(View bytes, size_t offset) {
   return ntohl(number);
 }
 
-std::string take_string(Unpacker &in) {
-  const CString text(in.take<char *>(PMIX_STRING), std::free);
-  return text ? text.get() : "";
-}
-
 Request collective(Unpacker &in, Operation operation, std::string name = {}) {
   const auto count = in.take<size_t>(PMIX_SIZE);
   if (count == 0 || count > host->brief.size) return {};
@@ -44,10 +39,11 @@ Request collective(Unpacker &in, Operation operation, std::string name = {}) {
 }
 
 Request get(Unpacker &in) {
-  const std::string nspace = take_string(in);
+  const std::string nspace = in.take_string();
   const auto rank = in.take<pmix_rank_t>(PMIX_PROC_RANK);
-  if (nspace != host->nspace || rank >= host->brief.size) return {};
-  return {.waits = Waiting{.members = RankSet::of({&rank, 1})}};
+  if (rank == PMIX_RANK_WILDCARD) return {};
+  if (nspace != host->nspace || rank >= host->brief.size) return {.may_read_any = true};
+  return {.reads = rank, .waits = Waiting{.members = RankSet::of({&rank, 1})}};
 }
 
 }  // namespace
@@ -64,7 +60,7 @@ Request parse_request(Bytes body) {
     case Command::disconnect:
       return collective(in, Operation::disconnect);
     case Command::group_construct:
-      return collective(in, Operation::group_construct, take_string(in));
+      return collective(in, Operation::group_construct, in.take_string());
     case Command::get:
       return get(in);
     case Command::finalize:

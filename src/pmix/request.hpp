@@ -1,4 +1,4 @@
-// Reads as much of a PMIx client's requests as shows what it waits for.
+// Reads as much of a PMIx client's requests as shows what it reads and waits for.
 #pragma once
 
 #include <optional>
@@ -19,6 +19,9 @@ struct Header {
 
 struct Request {
   bool finalizes = false;
+  // Whose data it gets.
+  std::optional<Rank> reads{};
+  bool may_read_any = false;
   // Without its id and its rank.
   std::optional<wire::pmix::Waiting> waits{};
 };

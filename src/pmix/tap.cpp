@@ -8,6 +8,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "pmix/depot.hpp"
 #include "pmix/lookout.hpp"
 #include "pmix/request.hpp"
 
@@ -35,7 +36,11 @@ void heard(int socket, Client &client, View bytes) {
   if (client.input.size() < Header::kSize) return;
   const Header header(client.input);
   if (client.input.size() < Header::kSize + header.body_size) return;
-  Request request = parse_request(std::exchange(client.input, {}).erase(0, Header::kSize));
+  Request request{.may_read_any = true};
+  attempt(
+      [&] { request = parse_request(std::exchange(client.input, {}).erase(0, Header::kSize)); });
+  if (request.may_read_any) host->depot.release_all();
+  if (request.reads) host->depot.release(*request.reads);
   if (request.finalizes) return hung_up(socket, false);
   if (!request.waits || (request.waits->operation && !request.waits->members.contains(client.rank)))
     return;
@@ -70,6 +75,15 @@ using namespace muster::pmix;
 extern "C" ssize_t recv(int socket, void *buffer, size_t size, int flags) {
   latest_handshake = socket;
   return ::recvfrom(socket, buffer, size, flags, nullptr, nullptr);
+}
+
+// Nor does it make this one at any other time. If a client has died by then, libpmix frees its
+// record of the rank twice, and soon crashes. Told that all is well, it finds the loss when it next
+// reads, as it would any other. muster's own calls are the ones with flags.
+extern "C" ssize_t send(int socket, const void *buffer, size_t size, int flags) {
+  const ssize_t sent = ::sendto(socket, buffer, size, flags | MSG_NOSIGNAL, nullptr, 0);
+  const bool client_is_gone = sent < 0 && flags == 0 && (errno == EPIPE || errno == ECONNRESET);
+  return client_is_gone ? static_cast<ssize_t>(size) : sent;
 }
 
 extern "C" ssize_t read(int file, void *buffer, size_t size) {

@@ -5,12 +5,14 @@
 
 #include <csignal>
 
+#include "launch/spawn.hpp"
+
 namespace muster::pmix {
 
 Tasks::Tasks(const wire::pmix::Brief &brief) {
   size_t index = 0;
   for (const Rank rank : brief.roster.at(brief.node).ranks.list()) {
-    handles_[rank] = Fd(static_cast<int>(::syscall(SYS_pidfd_open, brief.pids.at(index++), 0)));
+    handles_[rank] = launch::open_process(brief.pids.at(index++));
   }
 }
 

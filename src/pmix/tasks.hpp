@@ -18,7 +18,6 @@ class Tasks {
   void kill(const RankSet &ranks) const;
 
  private:
-  // Unlike a pid, a pidfd never comes to mean another process. Kernels before 5.3 have none.
   std::map<Rank, Fd> handles_;
 };
 

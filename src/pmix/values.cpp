@@ -1,10 +1,23 @@
 #include "pmix/values.hpp"
 
+#include <utility>
+
 namespace muster::pmix {
 
 void check(pmix_status_t status, View action) {
   if (status == PMIX_SUCCESS || status == PMIX_OPERATION_SUCCEEDED) return;
   fail(MUSTER_ERR_SYSTEM, "libpmix cannot {}: {}", action, PMIx_Error_string(status));
+}
+
+View libpmix_version() {
+  static const View version = [] {
+    constexpr View kName = "OpenPMIx ";
+    View text = PMIx_Get_version();
+    if (!text.starts_with(kName)) return View();
+    text.remove_prefix(kName.size());
+    return text.substr(0, text.find_first_not_of("0123456789."));
+  }();
+  return version;
 }
 
 pmix_status_t status_of(const Fault &fault) {
@@ -55,6 +68,20 @@ void Unpacker::take(void *items, uint32_t count, pmix_data_type_t type) {
   position_ = static_cast<size_t>(buffer.unpack_ptr - start);
 }
 
+std::vector<std::string> Unpacker::take_strings(uint32_t count) {
+  if (count > bytes_.size()) fail(MUSTER_ERR_PROTOCOL, "there is no room for {} strings", count);
+  std::vector<char *> raw(count);
+  const Fault fault = attempt([&] { take(raw.data(), count, PMIX_STRING); });
+  std::vector<std::string> strings;
+  strings.reserve(count);
+  for (char *text : raw) {
+    const CString owned(text, std::free);
+    if (!fault) strings.emplace_back(text == nullptr ? "" : text);
+  }
+  if (fault) throw Failure(fault);
+  return strings;
+}
+
 Infos::~Infos() {
   for (pmix_info_t &info : infos_) PMIX_INFO_DESTRUCT(&info);
 }
@@ -67,6 +94,13 @@ Infos &Infos::add(const char *key, const void *value, pmix_data_type_t type) {
 Infos &Infos::add_array(const char *key, Infos &nested) {
   const pmix_data_array_t array{PMIX_INFO, nested.size(), nested.data()};
   return add(key, &array, PMIX_DATA_ARRAY);
+}
+
+Infos &Infos::adopt(View key, pmix_value_t &value) {
+  pmix_info_t &info = infos_.emplace_back();
+  key.copy(info.key, PMIX_MAX_KEYLEN);
+  info.value = std::exchange(value, {});
+  return *this;
 }
 
 const pmix_value_t *Directives::find(View key) const {

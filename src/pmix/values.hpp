@@ -14,6 +14,9 @@ namespace muster::pmix {
 // Throws unless the status means success.
 void check(pmix_status_t status, View action);
 
+// Of the library that is loaded, such as "4.2.2". Empty if it does not say.
+View libpmix_version();
+
 pmix_status_t status_of(const Fault &fault);
 
 pmix_proc_t proc_of(const std::string &nspace, pmix_rank_t rank);
@@ -39,6 +42,9 @@ class Unpacker {
     return item;
   }
 
+  std::vector<std::string> take_strings(uint32_t count);
+  std::string take_string() { return std::move(take_strings(1).front()); }
+
   // Makes `byte` the next to be read.
   void put_back(char byte) { bytes_.at(--position_) = byte; }
 
@@ -63,6 +69,8 @@ class Infos {
   }
   Infos &add_rank(const char *key, pmix_rank_t rank) { return add(key, &rank, PMIX_PROC_RANK); }
   Infos &add_array(const char *key, Infos &nested);
+  // Takes over what the value points to, and leaves it empty.
+  Infos &adopt(View key, pmix_value_t &value);
 
   pmix_info_t *data() { return infos_.data(); }
   size_t size() const { return infos_.size(); }

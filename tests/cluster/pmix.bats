@@ -6,9 +6,6 @@ load ../helpers
 
 CASES=$PROGRAMS/pmix_cases
 
-# repeated COUNT LINE
-repeated() { yes "$2" | head -n "$1"; }
-
 @test "pmix: job, node and rank data are right for an uneven layout" {
   run msrun -N2 -n4 -m plane=3 "$CASES" layout
   map="(vector,(0,1,3),(1,1,1))"
@@ -53,6 +50,16 @@ repeated() { yes "$2" | head -n "$1"; }
     run msrun -N4 --ntasks-per-node=4 "$CASES" "rewrite-$keys"
     expect_output "$(repeated 16 12113)"
   done
+}
+
+@test "pmix: of many fences that nobody read from, each key's latest value is kept" {
+  run msrun -N3 -n3 "$CASES" overwrite
+  expect_output "$(repeated 3 "5 40")"
+}
+
+@test "pmix: a get that names no rank finds what a fence brought from any node" {
+  run msrun -N3 -n3 "$CASES" anyones
+  expect_output "$(repeated 3 77)"
 }
 
 @test "pmix: fences over different subsets run at the same time" {

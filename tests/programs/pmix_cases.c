@@ -1,8 +1,11 @@
 /* A raw libpmix client: `pmix_cases CASE`. Each rank prints one line, or fails with the reason. */
+#undef _FORTIFY_SOURCE
 #include <pmix.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 static pmix_proc_t me;
@@ -125,6 +128,33 @@ static void rewrite(bool shared) {
 
 static void rewrite_shared(void) { rewrite(true); }
 static void rewrite_own(void) { rewrite(false); }
+
+/* So much is overwritten that the servers sweep what they hold, before anyone reads. */
+static void overwrite(void) {
+  enum { ROUNDS = 40, BYTES = 100000 };
+  static char bytes[BYTES];
+  const pmix_info_t collect = flag(PMIX_COLLECT_DATA);
+  pmix_value_t ballast = {.type = PMIX_BYTE_OBJECT, .data.bo = {bytes, BYTES}};
+  commit("once", me.rank);
+  for (unsigned round = 1; round <= ROUNDS; round++) {
+    bytes[0] = (char)round;
+    OK(PMIx_Put(PMIX_GLOBAL, "ballast", &ballast));
+    commit("early", round < 5 ? round : 5);
+    OK(PMIx_Fence(NULL, 0, &collect, 1));
+  }
+  const pmix_rank_t next = (me.rank + 1) % size;
+  REQUIRE(collected(next, "once") == next);
+  printf("%u %d\n", collected(next, "early"), get(next, "ballast").data.bo.bytes[0]);
+  barrier();
+}
+
+/* As the PMI libraries built on PMIx do, it asks for a key without saying whose. */
+static void anyones(void) {
+  const pmix_info_t collect = flag(PMIX_COLLECT_DATA);
+  if (me.rank == size - 1) commit("the-last-ranks", 77);
+  OK(PMIx_Fence(NULL, 0, &collect, 1));
+  printf("%u\n", collected(PMIX_RANK_UNDEF, "the-last-ranks"));
+}
 
 static void mark_done(pmix_status_t status, void *done) {
   __atomic_store_n((int *)done, status == PMIX_SUCCESS ? 1 : -1, __ATOMIC_RELEASE);
@@ -258,6 +288,15 @@ static void linger(void) {
   fence();
 }
 
+static bool dies_in_handshake;
+
+/* libpmix calls this for the server's first answer. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+ssize_t recv(int socket, void *buffer, size_t length, int flags) {
+  if (dies_in_handshake) raise(SIGKILL);
+  return recvfrom(socket, buffer, length, flags, NULL, NULL);
+}
+
 int main(int argc, char **argv) {
   static const struct {
     const char *name;
@@ -268,6 +307,8 @@ int main(int argc, char **argv) {
                {"subsets", subsets},
                {"rewrite-shared", rewrite_shared},
                {"rewrite-own", rewrite_own},
+               {"overwrite", overwrite},
+               {"anyones", anyones},
                {"modex", modex},
                {"silent-nodes", silent_nodes},
                {"names", names},
@@ -276,6 +317,7 @@ int main(int argc, char **argv) {
                {"unsupported", unsupported},
                {"abort", aborting},
                {"linger", linger}};
+  dies_in_handshake = argc == 2 && !strcmp(argv[1], "die-in-handshake");
   OK(PMIx_Init(&me, NULL, 0));
   size = get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE).data.uint32;
   for (size_t i = 0; argc == 2 && i < sizeof cases / sizeof *cases; i++) {
