@@ -1,10 +1,16 @@
 // muster-agent: one for each node of a step, running as the job's user.
+#include <malloc.h>
+
 #include "agent/agent.hpp"
+#include "base/limits.hpp"
 #include "launch/daemon.hpp"
 
 int main() {
   using namespace muster;
   using namespace wire::launch;
+  // Else each fence's buffers go back to the kernel, only to be faulted in again for the next.
+  ::mallopt(M_MMAP_THRESHOLD, limits::kMiB);
+  ::mallopt(M_TRIM_THRESHOLD, 2 * limits::kMiB);
   return muster::launch::run_daemon<AgentBrief>("muster-agent", [](AgentBrief brief) {
     agent::Agent(std::move(brief), Fd(kListenerFd), Fd(kControlFd)).run();
   });

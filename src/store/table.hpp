@@ -9,6 +9,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "base/fd.hpp"
 
@@ -74,6 +75,9 @@ class Table {
 
   // The first record of `space` from slot `from` on, to go through its keys in no set order.
   Place next_in(View space, size_t from) const;
+
+  // All that are live, in the file's order, which is the quickest to read them in.
+  std::vector<Record> records() const;
 
   std::optional<Record> at(size_t slot) const;
   size_t slot_count() const { return slot_count_; }

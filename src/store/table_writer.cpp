@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include <algorithm>
+#include <array>
 #include <map>
 
 #include "base/bytes.hpp"
@@ -52,8 +54,22 @@ void TableWriter::File::prepare(size_t more_bytes) {
   prepared = wanted;
 }
 
-void TableWriter::File::store(const Record &record) {
-  const uint64_t hash = layout::hash(record.key);
+// A key's slot is rarely in the cache, so a batch of them is sent for before any is needed.
+void TableWriter::File::store(std::span<const Record> records) {
+  std::array<uint64_t, 32> hashes{};
+  while (!records.empty()) {
+    const size_t batch = std::min(records.size(), hashes.size());
+    for (size_t i = 0; i < batch; ++i) {
+      hashes[i] = layout::hash(records[i].key);
+      __builtin_prefetch(table.mapping().data() +
+                         end_of_slots(hashes[i] & (table.slot_count() - 1)));
+    }
+    for (size_t i = 0; i < batch; ++i) store(records[i], hashes[i]);
+    records = records.subspan(batch);
+  }
+}
+
+void TableWriter::File::store(const Record &record, uint64_t hash) {
   const Table::Place place = table.search(record.key, hash);
   if (place.record && place.record->value == record.value) return;
 
@@ -89,14 +105,15 @@ void TableWriter::apply(std::span<const Record> records) {
   const bool wasteful = used() - file_.live > std::max(file_.live / 2, kGarbageAllowed);
   if (!fits || wasteful) rebuild(records.size(), bytes, std::nullopt);
 
-  file_.prepare(bytes);
-
-  for (const Record &record : records) {
-    if (!record.key.name.empty()) {
-      file_.store(record);
-    } else if (file_.table.next_in(record.key.space, 0).record) {
-      rebuild(records.size(), bytes, record.key.space);
-    }
+  for (auto first = records.begin();;) {
+    const auto emptying = std::find_if(
+        first, records.end(), [](const Record &record) { return record.key.name.empty(); });
+    file_.prepare(bytes);
+    file_.store({first, emptying});
+    if (emptying == records.end()) return;
+    const View space = emptying->key.space;
+    if (file_.table.next_in(space, 0).record) rebuild(records.size(), bytes, space);
+    first = emptying + 1;
   }
 }
 
@@ -108,9 +125,7 @@ void TableWriter::check_limit(std::span<const Record> records, size_t bytes) con
     if (record.key.name.empty()) return sizes[record.key.space].clear();
     sizes[record.key.space][record.key.name] = layout::size_of(record);
   };
-  for (size_t slot = 0; slot < file_.table.slot_count(); ++slot) {
-    if (const auto record = file_.table.at(slot)) count(*record);
-  }
+  for (const Record &record : file_.table.records()) count(record);
   for (const Record &record : records) count(record);
   size_t live = 0;
   for (const auto &[space, names] : sizes) {
@@ -128,10 +143,10 @@ void TableWriter::rebuild(size_t more_records, size_t more_bytes,
   const size_t needed = file_.live + more_bytes;
   File fresh(std::max(std::bit_ceil(4 * (file_.count + more_records)), kFewestSlots),
              std::max(needed + needed / 2, kLeastRoom));
-  for (size_t slot = 0; slot < file_.table.slot_count(); ++slot) {
-    const auto record = file_.table.at(slot);
-    if (record && record->key.space != without_space) fresh.store(*record);
-  }
+  std::vector<Record> kept = file_.table.records();
+  std::erase_if(kept, [&](const Record &record) { return record.key.space == without_space; });
+  fresh.prepare(file_.live);
+  fresh.store(kept);
   std::swap(file_, fresh);
   publish_word(fresh.table, offsetof(layout::Header, superseded), 1);
 }

@@ -28,7 +28,8 @@ class TableWriter {
   struct File {
     File(size_t slot_count, size_t record_bytes);
     void prepare(size_t more_bytes);
-    void store(const Record &record);
+    void store(std::span<const Record> records);
+    void store(const Record &record, uint64_t hash);
 
     Fd fd;
     Table table;
