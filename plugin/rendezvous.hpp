@@ -2,11 +2,11 @@
 // hub. Only names that start with SLURM survive --export=NONE.
 #pragma once
 
-#include "base/types.hpp"
+#include "wire/local.hpp"
 
 namespace muster::plugin {
 
-inline constexpr const char *kRendezvousVariable = "SLURM_MUSTER_RENDEZVOUS";
+using wire::local::kRendezvousVariable;
 
 // "1/PORT/SECRET/SETTINGS". srun's address is not in it, because slurmd knows that better.
 struct Rendezvous {

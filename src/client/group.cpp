@@ -1,5 +1,6 @@
 #include "client/group.hpp"
 
+#include <map>
 #include <numeric>
 
 namespace muster::client {
@@ -96,21 +97,28 @@ void Group::exchange(const wire::Call &call, View part,
 }
 
 Bytes Group::from_first(wire::Operation operation, const std::function<Bytes()> &make) {
-  return std::move(from_each(operation, [&] { return rank_ == 0 ? make() : Bytes(); }).front());
+  std::vector<Bytes> values = from_some(operation, [&] { return rank_ == 0 ? make() : Bytes(); });
+  return values.empty() ? Bytes() : std::move(values.front());
 }
 
-std::vector<Bytes> Group::from_each(wire::Operation operation, const std::function<Bytes()> &make) {
-  std::vector<Bytes> values(size());
+std::vector<Bytes> Group::from_some(wire::Operation operation, const std::function<Bytes()> &make) {
   // Parts arrive in the order of the world's ranks, which need not be the group's.
-  exchange({operation}, result_of(make), [&](uint32_t rank, View part) { values[rank] = part; });
-  for (uint32_t rank = 0; rank < size(); ++rank) {
-    if (values[rank].empty()) continue;
-    Reader in(values[rank]);
+  std::map<uint32_t, Bytes> results;
+  exchange({operation}, result_of(make), [&](uint32_t rank, View part) { results[rank] = part; });
+  std::vector<Bytes> values;
+  for (const auto &[rank, result] : results) {
+    Reader in(result);
     if (const auto fault = wire::take<Fault>(in)) {
       fail(fault.code, "rank {}: {}", rank, fault.message);
     }
-    values[rank] = Bytes(in.rest());
+    values.emplace_back(in.rest());
   }
+  return values;
+}
+
+std::vector<Bytes> Group::from_each(wire::Operation operation, const std::function<Bytes()> &make) {
+  std::vector<Bytes> values = from_some(operation, make);
+  if (values.size() != size()) fail(MUSTER_ERR_MISMATCH, "the ranks are not all in the same call");
   return values;
 }
 

@@ -48,8 +48,10 @@ class Group : Pinned {
   // A broadcast of what `make` returns, or throws, on rank 0.
   Bytes from_first(wire::Operation operation, const std::function<Bytes()> &make);
 
-  // An allgather of what `make` returns. If it throws anywhere, all get the lowest such rank's
-  // error.
+  // What `make` returns on each rank, in rank order, without the empty values. If it throws
+  // anywhere, all get the lowest such rank's error.
+  std::vector<Bytes> from_some(wire::Operation operation, const std::function<Bytes()> &make);
+  // The same, where none may be empty.
   std::vector<Bytes> from_each(wire::Operation operation, const std::function<Bytes()> &make);
 
   // No members for a negative colour.

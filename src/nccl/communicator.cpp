@@ -11,13 +11,6 @@ namespace {
 
 using client::Group;
 
-// What each rank's `make` gave, without the empty ones.
-std::vector<Bytes> confer(Group &group, const std::function<Bytes()> &make) {
-  std::vector<Bytes> all = group.from_each(wire::Operation::nccl_id, make);
-  std::erase(all, Bytes());
-  return all;
-}
-
 uint32_t ranks_per_id() {
   constexpr uint32_t kDefault = 128;
   const char *text = std::getenv("MUSTER_NCCL_RANKS_PER_ID");
@@ -74,7 +67,7 @@ void see_through(Group &group, Startup &startup) {
   std::unique_ptr<client::Vigil> vigil;
   for (Duration interval = kFirstInterval;; interval = std::min(2 * interval, kLongestInterval)) {
     const bool settled = startup.wait(interval);
-    const std::vector<Bytes> busy = confer(group, [&] {
+    const std::vector<Bytes> busy = group.from_some(wire::Operation::nccl_id, [&] {
       if (settled && startup.fault()) throw Failure(startup.fault());
       return settled ? Bytes() : Bytes(1, '\0');
     });
@@ -90,7 +83,7 @@ ncclComm *make_communicator(Group &group, const void *config) {
   Plan plan{group.rank(), group.size(), {}, {}};
   Device device;
   // No rank enters NCCL until all are here, each with NCCL and a GPU.
-  std::vector<Bytes> ids = confer(group, [&] {
+  std::vector<Bytes> ids = group.from_some(wire::Operation::nccl_id, [&] {
     plan.config = copy_config(config);
     const bool is_maker = makes_id(group.rank(), group.size());
     device = Device::choose(local_rank(*group.backend()));

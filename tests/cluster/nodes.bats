@@ -75,11 +75,13 @@ lacks_the_plugin() { nsenter --mount --target "$(<"$LAB/$1.pid")" mount --bind /
     echo "status $?"
     start as_user srun --muster -N2 --ntasks-per-node=2 muster fence
     eventually grep "no agent has joined" started.out
+    cat started.out
   }
   run -0 in_other_lab steps
   expect_text "--mpi=muster needs a line for spank_muster.so in this node's plugstack.conf"
   expect_text "muster: fence 1 cannot complete: rank 2 on n2 exited with code 1 before joining"
   expect_text "status 1"
+  expect_text "srun was asked for muster, but this node's plugstack.conf lacks muster's line"
   expect_text "muster: no agent has joined from n2 (ranks 2-3); either the tasks there have yet to start"
 }
 
