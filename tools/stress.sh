@@ -8,7 +8,10 @@ fuzz_one() {
   local corpus=$top/build/sanitize/corpus/$1
   python3 tests/fuzz/seed.py "$corpus"
   mkdir -p build/sanitize/findings
+  # libpmix asks for whatever memory a length claims, and copes with a refusal.
+  [[ $1 != pmix_* ]] || local -x ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=32
   MUSTER_FUZZ_TARGET=$1 build/sanitize/fuzz -max_total_time="$2" -max_len=4096 -timeout=20 \
+    -close_fd_mask=2 \
     -artifact_prefix="build/sanitize/findings/$1-" "$corpus" 2>"$corpus.log" || {
     tail -n 60 "$corpus.log"
     return 1

@@ -11,12 +11,6 @@ constexpr uint8_t kHasKeyTable = 2;
 
 using KeyTable = std::optional<std::vector<std::string>>;
 
-Bytes unpack_object(Unpacker &in) {
-  auto object = in.take<pmix_byte_object_t>(PMIX_BYTE_OBJECT);
-  const CString owned(object.bytes, std::free);
-  return Bytes(View(object.bytes, object.size));
-}
-
 Bytes pack_object(View bytes) {
   const pmix_byte_object_t object{const_cast<char *>(bytes.data()), bytes.size()};
   return pack(&object, PMIX_BYTE_OBJECT);
@@ -57,11 +51,16 @@ Bytes filter_rank(const Bytes &data, const KeyTable &table,
 
 }  // namespace
 
-bool fence_layout_is_known() { return libpmix_version().starts_with("4.2."); }
+// A debugging build of libpmix labels each item, and so takes more than a count and the byte.
+bool fence_layout_is_known() {
+  static const bool known =
+      libpmix_version().starts_with("4.2.") && pack(&kHasKeyTable, PMIX_BYTE).size() == 2;
+  return known;
+}
 
 Bytes filter_fence_data(View data, const std::function<bool(const Committed &)> &keeps) {
   Unpacker outer{Bytes(data)};
-  const Bytes node = unpack_object(outer);
+  const Bytes node = outer.take_object();
   if (!outer.done()) fail(MUSTER_ERR_PROTOCOL, "more follows the node's data");
 
   Unpacker in(node);
@@ -71,7 +70,7 @@ Bytes filter_fence_data(View data, const std::function<bool(const Committed &)> 
   }
   const size_t header = in.position();
   Bytes kept;
-  while (!in.done()) kept += filter_rank(unpack_object(in), table, keeps);
+  while (!in.done()) kept += filter_rank(in.take_object(), table, keeps);
   return kept.empty() ? kept : pack_object(node.substr(0, header) + kept);
 }
 

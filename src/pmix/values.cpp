@@ -1,5 +1,7 @@
 #include "pmix/values.hpp"
 
+#include <malloc.h>
+
 #include <utility>
 
 namespace muster::pmix {
@@ -68,6 +70,14 @@ void Unpacker::take(void *items, uint32_t count, pmix_data_type_t type) {
   position_ = static_cast<size_t>(buffer.unpack_ptr - start);
 }
 
+// libpmix would trust the size.
+Bytes Unpacker::take_object() {
+  const auto size = take<size_t>(PMIX_SIZE);
+  if (size > bytes_.size() - position_) fail(MUSTER_ERR_PROTOCOL, "an object is cut short");
+  position_ += size;
+  return bytes_.substr(position_ - size, size);
+}
+
 std::vector<std::string> Unpacker::take_strings(uint32_t count) {
   if (count > bytes_.size()) fail(MUSTER_ERR_PROTOCOL, "there is no room for {} strings", count);
   std::vector<char *> raw(count);
@@ -76,7 +86,9 @@ std::vector<std::string> Unpacker::take_strings(uint32_t count) {
   strings.reserve(count);
   for (char *text : raw) {
     const CString owned(text, std::free);
-    if (!fault) strings.emplace_back(text == nullptr ? "" : text);
+    // libpmix does not check that a string ends with its NUL.
+    const View room = fault || text == nullptr ? View() : View(text, ::malloc_usable_size(text));
+    strings.emplace_back(room.substr(0, room.find('\0')));
   }
   if (fault) throw Failure(fault);
   return strings;

@@ -42,6 +42,8 @@ class Unpacker {
     return item;
   }
 
+  // A byte object, in the encoding that does not label items with their types.
+  Bytes take_object();
   std::vector<std::string> take_strings(uint32_t count);
   std::string take_string() { return std::move(take_strings(1).front()); }
 

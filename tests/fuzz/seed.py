@@ -39,8 +39,28 @@ def torch_samples():
                 yield bytes([len(waiter)]) + waiter + opening + bytes([operation]) + arguments
 
 
+def pmix_samples():
+    """libpmix packs a count of 1 as 2, and a small number as itself, or doubled if it is signed."""
+
+    def text(word):
+        return bytes([2 * len(word) + 2]) + word + bytes(1)
+
+    def boxed(data):
+        return bytes([2, len(data)]) + data
+
+    step, value = text(b"muster.7.0"), b"\3" + text(b"v")
+    yield b"\2\4\2" + step + b"\2\1"
+    for opening in (b"\2\3", b"\2\x0a", b"\2\x18\2" + text(b"group")):
+        yield opening + b"\2\2\4" + step + b"\0" + step + b"\1"
+    yield b"\2\4\2\2k"  # No NUL.
+    yield b"\2" + 8 * b"\x80" + b"\1"  # A size of 2**56.
+    yield boxed(b"\2\1" + boxed(b"\2\2" + 2 * (b"\2" + text(b"k") + value)))
+    yield boxed(b"\2\3\2\1\2" + text(b"k") + boxed(b"\2\2\2\0\2" + value))
+
+
 def samples():
     yield from torch_samples()
+    yield from pmix_samples()
     yield from (text.encode() for text in TEXTS)
     yield struct.pack("<QQQH", 0, 1, 0, 4242)
     yield b"".join(struct.pack("<QQ", tag, 9 * tag) + bytes(9 * tag) for tag in (2, 1, 0, 1))
