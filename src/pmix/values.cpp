@@ -67,6 +67,8 @@ void Unpacker::take(void *items, uint32_t count, pmix_data_type_t type) {
   pmix_data_buffer_t buffer{start, start + size, start + position_, size, size};
   auto wanted = static_cast<int32_t>(count);
   check(PMIx_Data_unpack(nullptr, &buffer, items, &wanted, type), "unpack a value");
+  // Older encodings start with a zero, which reads as a count.
+  if (wanted != static_cast<int32_t>(count)) fail(MUSTER_ERR_PROTOCOL, "an item is missing");
   position_ = static_cast<size_t>(buffer.unpack_ptr - start);
 }
 

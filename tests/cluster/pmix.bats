@@ -45,6 +45,11 @@ CASES=$PROGRAMS/pmix_cases
   done
 }
 
+@test "pmix: and so they do for a client that speaks an older encoding" {
+  run msrun -N4 -n4 env PMIX_MCA_bfrops=v3 "$CASES" fence
+  expect_output "$(repeated 4 1218)"
+}
+
 @test "pmix: a value that changes between fences of different groups is always the latest" {
   for keys in shared own; do
     run msrun -N4 --ntasks-per-node=4 "$CASES" "rewrite-$keys"
