@@ -9,6 +9,7 @@ namespace muster::cli {
 inline wire::local::Contact need_agent() {
   auto contact = wire::local::Contact::from_environment();
   if (!contact) {
+    wire::local::check_node_has_plugin();
     fail(MUSTER_ERR_NO_LAUNCHER,
          "this command works inside a task; start it with `srun --mpi=muster` or `muster run`");
   }

@@ -14,10 +14,7 @@ std::shared_ptr<Backend> Backend::open() {
   // Not SLURM_NTASKS: a batch script has that too, and is rightly a world of one.
   const char *tasks = std::getenv("SLURM_STEP_NUM_TASKS");
   if (const auto count = parse_number<uint32_t>(tasks == nullptr ? "" : tasks); count > 1U) {
-    if (std::getenv(wire::local::kRendezvousVariable) != nullptr) {
-      fail(MUSTER_ERR_NO_LAUNCHER,
-           "srun was asked for muster, but this node's plugstack.conf lacks muster's line");
-    }
+    wire::local::check_node_has_plugin();
     fail(MUSTER_ERR_NO_LAUNCHER,
          "this is one of {} tasks of a step that was started without muster; "
          "add --mpi=muster to srun",

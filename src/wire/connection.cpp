@@ -14,6 +14,12 @@ namespace {
 
 }  // namespace
 
+void check_node_has_plugin() {
+  if (std::getenv(kRendezvousVariable) == nullptr) return;
+  fail(MUSTER_ERR_NO_LAUNCHER,
+       "srun was asked for muster, but this node's plugstack.conf lacks muster's line");
+}
+
 std::optional<Contact> Contact::from_environment() {
   const char *name = std::getenv(kAgentVariable);
   if (name == nullptr || *name == '\0') return std::nullopt;

@@ -15,6 +15,9 @@ struct Contact {
   static std::optional<Contact> from_environment();
 };
 
+// For a task with no Contact. Throws if that is for want of the plugin on its node.
+void check_node_has_plugin();
+
 struct Reply {
   Bytes frame;
   size_t answer_at = 0;

@@ -7,7 +7,7 @@ load ../helpers
 setup() { cd "$(as_user mktemp -d -p "$LAB/work")" || return; }
 
 # A test that fails half-way must not leave its step to the next.
-teardown() { scancel --signal=KILL --user=nobody && eventually no_job_is_left; }
+teardown() { scancel --signal=KILL --partition=all && eventually no_job_is_left; }
 
 # Eight ranks, two to a node. Rank 5, on n3, runs the first script and the others the second.
 step() {

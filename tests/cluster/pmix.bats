@@ -46,6 +46,8 @@ CASES=$PROGRAMS/pmix_cases
 }
 
 @test "pmix: and so they do for a client that speaks an older encoding" {
+  run msrun -n1 env PMIX_MCA_bfrops=v3 "$CASES" fence
+  if contains "$output" PMIX_ERR_OUTDATED; then skip "this libpmix has dropped it"; fi
   run msrun -N4 -n4 env PMIX_MCA_bfrops=v3 "$CASES" fence
   expect_output "$(repeated 4 1218)"
 }
