@@ -38,6 +38,9 @@ const Ledger::Departures &Ledger::departures(GroupId group) const {
 void Ledger::set_waits(Sheet &sheet, std::vector<wire::step::Wait> waits) {
   if (!sheet.waits.empty()) --waiting_nodes_;
   sheet.waits = std::move(waits);
+  // A century, so that no sum on an age can overflow.
+  constexpr uint64_t kOldest = Duration(std::chrono::years(100)).count();
+  for (wire::step::Wait &wait : sheet.waits) wait.age_ms = std::min(wait.age_ms, kOldest);
   if (!sheet.waits.empty()) ++waiting_nodes_;
 }
 

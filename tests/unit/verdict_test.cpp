@@ -286,6 +286,29 @@ TEST(verdict, a_warning_gives_each_missing_ranks_state) {
   scene.expect_only_to_hear({"fence 1 has waited 10" + who, "fence 1 has waited 20" + who}, 39s);
 }
 
+TEST(verdict, a_wait_of_absurd_age_is_warned_of_once) {
+  Scene scene("warn=10");
+  scene.step.pass(1s);
+  wire::step::Report report;
+  report.waits.push_back({{kWorld, 0}, "fence 1", RankSet::below(4), RankSet::below(1)});
+  report.waits.back().age_ms = INT64_MAX;
+  scene.step.cut_off.insert(0);
+  scene.step.hub().receive(0, report);
+  scene.step.pass(5s);
+  EXPECT_EQ(scene.step.said.size(), 1U);
+}
+
+TEST(verdict, a_rank_that_pmix_admits_after_its_death_is_the_cause_of_what_follows) {
+  Scene scene;
+  scene.initialize({0, 2, 3});
+  scene.exit(1, SIGKILL);
+  scene.attendance(1).initialized(1, core::Library::pmix);
+  scene.exit(0, kCode3);
+  scene.expect_verdict(137,
+                       "rank 1 on n0 was killed by signal 9 (Killed) without finalizing; 2 ranks "
+                       "were still running");
+}
+
 TEST(verdict, an_agents_failure_is_named_though_the_agent_then_goes) {
   Scene scene;
   scene.initialize({0, 1, 2, 3});
