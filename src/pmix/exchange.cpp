@@ -82,7 +82,11 @@ void deliver_group(const Fault &fault, View parts, std::vector<pmix_proc_t> memb
     results->add(PMIX_GROUP_CONTEXT_ID, &context_id, PMIX_SIZE);
     Bytes data = joined(parts, sizeof(uint64_t));
     const pmix_byte_object_t object{data.data(), data.size()};
-    if (!data.empty()) results->add(PMIX_GROUP_ENDPT_DATA, &object, PMIX_BYTE_OBJECT);
+    if (!data.empty()) {
+      // Or older values would be stored after these.
+      host->depot.release_all();
+      results->add(PMIX_GROUP_ENDPT_DATA, &object, PMIX_BYTE_OBJECT);
+    }
   }
   Infos *kept = results.release();
   callback(status_of(fault), kept->data(), kept->size(), context, release<Infos>, kept);
