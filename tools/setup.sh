@@ -130,7 +130,9 @@ build() {
       CXXFLAGS="$(flags_for "$variant") -Werror"
   fi
   make_in "$variant" all
-  make_in "$variant" install "$@"
+  make_in "$variant" install
+  # Apart, since `install` starts a second make that would work on the same files.
+  (($# == 0)) || make_in "$variant" "$@"
 }
 
 # make_in VARIANT TARGET...
