@@ -17,13 +17,15 @@
 namespace muster::pmix {
 namespace {
 
+// This fails only if the agent is gone, and libpmix must not hear of that: it would hang up on a
+// client that it has let in, which then waits for ever.
 pmix_status_t connected(const pmix_proc_t *proc, void * /*client*/, pmix_op_cbfunc_t /*callback*/,
                         void * /*context*/) {
-  const Fault fault = attempt([&] {
+  attempt([&] {
     tap_latest_client(proc->rank);
     host->line.send(wire::pmix::Connected{proc->rank});
   });
-  return fault ? status_of(fault) : PMIX_OPERATION_SUCCEEDED;
+  return PMIX_OPERATION_SUCCEEDED;
 }
 
 pmix_status_t finalized(const pmix_proc_t *proc, void * /*client*/, pmix_op_cbfunc_t /*callback*/,

@@ -106,6 +106,29 @@ has_unread_exit() {
   done
 }
 
+# have_unread_handshakes COUNT
+have_unread_handshakes() {
+  [ "$(nsenter --net=/run/netns/n2 ss -tH state established src 127.0.0.1 | awk '$1 > 0' | wc -l)" -eq "$1" ]
+}
+
+@test "and so are clients that the PMIx server admits just after its agent has died" {
+  mkfifo -m 666 silence
+  PATIENCE=15 start msrun -w n2 -n8 sh -c 'if [ $MUSTER_RANK = 0 ]; then echo $$ >client.pid; else
+    until [ -e go ]; do sleep 0.1; done; fi; exec "$0" linger <>silence >>connected' "$PROGRAMS/pmix_cases"
+  eventually test -s connected
+  stepd=$(ps -o ppid= -p "$(<client.pid)")
+  agent=$(pgrep -x -P "${stepd// /}" muster-agent)
+  server=$(pgrep -P "$agent")
+  kill -STOP "$server"
+  touch go
+  eventually have_unread_handshakes 7
+  kill -KILL "$agent"
+  kill -CONT "$server"
+  finish
+  expect_status 137
+  expect_no_text CANCELLED
+}
+
 @test "a killed srun leaves no task, agent or hub" {
   start as_user sh -c 'echo $$ >srun.pid; exec srun --mpi=muster -N2 sh -c "$0"' \
     'touch up.$MUSTER_RANK; [ $MUSTER_RANK = 0 ] || exec muster fence; exec sleep 60'
