@@ -47,7 +47,7 @@ CASES=$PROGRAMS/pmix_cases
 
 @test "pmix: and so they do for a client that speaks an older encoding" {
   run msrun -n1 env PMIX_MCA_bfrops=v3 "$CASES" fence
-  if contains "$output" PMIX_ERR_OUTDATED; then skip "this libpmix has dropped it"; fi
+  if contains "$output" "PMIx_Init("; then skip "libpmix 5 and later cannot be made to speak it"; fi
   run msrun -N4 -n4 env PMIX_MCA_bfrops=v3 "$CASES" fence
   expect_output "$(repeated 4 1218)"
 }
