@@ -71,12 +71,10 @@ has_unread_exit() {
 }
 
 @test "a rank's death is still told if its agent finds the PMIx server dead at the same moment" {
-  rm -f client.pid connected silence
   start msrun -w n2 -n2 sh -c '[ $MUSTER_RANK = 0 ] || exec sleep 60
     mkfifo silence; echo $$ >client.pid; exec "$0" linger <>silence >connected' "$PROGRAMS/pmix_cases"
   eventually test -s connected
-  stepd=$(ps -o ppid= -p "$(<client.pid)")
-  agent=$(pgrep -x -P "${stepd// /}" muster-agent)
+  agent=$(pids_on n2 muster-agent)
   kill -STOP "$agent"
   kill -KILL "$(pgrep -P "$agent")" "$(<client.pid)"
   eventually has_unread_exit "$agent"
@@ -113,11 +111,10 @@ have_unread_handshakes() {
 
 @test "and so are clients that the PMIx server admits just after its agent has died" {
   mkfifo -m 666 silence
-  PATIENCE=15 start msrun -w n2 -n8 sh -c 'if [ $MUSTER_RANK = 0 ]; then echo $$ >client.pid; else
-    until [ -e go ]; do sleep 0.1; done; fi; exec "$0" linger <>silence >>connected' "$PROGRAMS/pmix_cases"
+  PATIENCE=15 start msrun -w n2 -n8 sh -c 'until [ $MUSTER_RANK = 0 ] || [ -e go ]; do sleep 0.1; done
+    exec "$0" linger <>silence >>connected' "$PROGRAMS/pmix_cases"
   eventually test -s connected
-  stepd=$(ps -o ppid= -p "$(<client.pid)")
-  agent=$(pgrep -x -P "${stepd// /}" muster-agent)
+  agent=$(pids_on n2 muster-agent)
   server=$(pgrep -P "$agent")
   kill -STOP "$server"
   touch go
