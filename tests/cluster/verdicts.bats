@@ -23,10 +23,33 @@ load faults
   done
 }
 
+# has_unread_message NODE PID: on a Unix socket of that process.
+has_unread_message() {
+  nsenter --net="/run/netns/$1" ss -xpH | awk -v owner="pid=$2," '$3 > 0 && index($0, owner)' | grep -q .
+}
+
+# have_unread_handshakes NODE COUNT
+have_unread_handshakes() {
+  [ "$(nsenter --net="/run/netns/$1" ss -tH state established src 127.0.0.1 | awk '$1 > 0' | wc -l)" -eq "$2" ]
+}
+
 @test "a rank killed in its PMIx handshake is named, and does not take the server with it" {
+  mkfifo -m 666 silence
   for nodes in 1 2; do
-    run msrun -N$nodes --ntasks-per-node=3 sh -c '[ $MUSTER_RANK != 1 ] || exec "$0" die-in-handshake
-      sleep 0.3; exec "$0" fence' "$PROGRAMS/pmix_cases"
+    rm -f go connected.*
+    start msrun -N$nodes --ntasks-per-node=3 sh -c 'if [ $MUSTER_RANK = 1 ]; then
+      echo $$ >victim.pid; until [ -e go ]; do sleep 0.1; done; fi
+      exec "$0" linger <>silence >connected.$MUSTER_RANK' "$PROGRAMS/pmix_cases"
+    for rank in 0 $(seq 2 $((3 * nodes - 1))); do eventually test -s "connected.$rank"; done
+    server=$(pids_on n1 muster-pmix)
+    kill -STOP "$server"
+    touch go
+    eventually have_unread_handshakes n1 1
+    eventually has_unread_message n1 "$server"
+    kill -KILL "$(<victim.pid)"
+    eventually test ! -e "/proc/$(<victim.pid)"
+    kill -CONT "$server"
+    finish
     expect_status 137
     expect_text "rank 1 on n1 was killed by signal 9 (Killed) without finalizing"
     expect_no_text "PMIx server"
@@ -65,11 +88,6 @@ load faults
   done
 }
 
-# has_unread_exit AGENT: its line from slurmstepd has something waiting.
-has_unread_exit() {
-  nsenter --net=/run/netns/n2 ss -xpH | awk -v owner="pid=$1," '$3 > 0 && index($0, owner)' | grep -q .
-}
-
 @test "a rank's death is still told if its agent finds the PMIx server dead at the same moment" {
   start msrun -w n2 -n2 sh -c '[ $MUSTER_RANK = 0 ] || exec sleep 60
     mkfifo silence; echo $$ >client.pid; exec "$0" linger <>silence >connected' "$PROGRAMS/pmix_cases"
@@ -77,7 +95,7 @@ has_unread_exit() {
   agent=$(pids_on n2 muster-agent)
   kill -STOP "$agent"
   kill -KILL "$(pgrep -P "$agent")" "$(<client.pid)"
-  eventually has_unread_exit "$agent"
+  eventually has_unread_message n2 "$agent"
   kill -CONT "$agent"
   finish
   expect_status 137
@@ -104,11 +122,6 @@ has_unread_exit() {
   done
 }
 
-# have_unread_handshakes COUNT
-have_unread_handshakes() {
-  [ "$(nsenter --net=/run/netns/n2 ss -tH state established src 127.0.0.1 | awk '$1 > 0' | wc -l)" -eq "$1" ]
-}
-
 @test "and so are clients that the PMIx server admits just after its agent has died" {
   mkfifo -m 666 silence
   PATIENCE=15 start msrun -w n2 -n8 sh -c 'until [ $MUSTER_RANK = 0 ] || [ -e go ]; do sleep 0.1; done
@@ -118,7 +131,7 @@ have_unread_handshakes() {
   server=$(pgrep -P "$agent")
   kill -STOP "$server"
   touch go
-  eventually have_unread_handshakes 7
+  eventually have_unread_handshakes n2 7
   kill -KILL "$agent"
   kill -CONT "$server"
   finish

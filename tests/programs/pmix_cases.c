@@ -1,11 +1,8 @@
 /* A raw libpmix client: `pmix_cases CASE`. Each rank prints one line, or fails with the reason. */
-#undef _FORTIFY_SOURCE
 #include <pmix.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 static pmix_proc_t me;
@@ -288,15 +285,6 @@ static void linger(void) {
   fence();
 }
 
-static bool dies_in_handshake;
-
-/* libpmix calls this for the server's first answer. */
-/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
-ssize_t recv(int socket, void *buffer, size_t length, int flags) {
-  if (dies_in_handshake) raise(SIGKILL);
-  return recvfrom(socket, buffer, length, flags, NULL, NULL);
-}
-
 int main(int argc, char **argv) {
   static const struct {
     const char *name;
@@ -317,7 +305,6 @@ int main(int argc, char **argv) {
                {"unsupported", unsupported},
                {"abort", aborting},
                {"linger", linger}};
-  dies_in_handshake = argc == 2 && !strcmp(argv[1], "die-in-handshake");
   OK(PMIx_Init(&me, NULL, 0));
   size = get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE).data.uint32;
   for (size_t i = 0; argc == 2 && i < sizeof cases / sizeof *cases; i++) {
