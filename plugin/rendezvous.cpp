@@ -10,7 +10,8 @@ constexpr View kVersion = "1";
 }  // namespace
 
 std::string Rendezvous::text() const {
-  return sprint("{}/{}/{}/{}", kVersion, port, to_hex(secret), settings);
+  // The blank keeps the last piece from being empty.
+  return sprint("{}/{}/{}/{} ", kVersion, port, to_hex(secret), settings);
 }
 
 // No message may show the text, which holds the secret.

@@ -53,14 +53,15 @@ void Mesh::listen_at(const std::string &host) {
 }
 
 void Mesh::receive(Line &line, View bytes) {
-  const auto message = wire::decode<core::Message>(bytes);
-  if (const auto *greet = std::get_if<Greet>(&message)) {
+  const auto message = wire::decode_if_known<core::Message>(bytes);
+  if (!message) return;
+  if (const auto *greet = std::get_if<Greet>(&*message)) {
     line.node = greet->node;
     attach(greet->node, *line.link);
-  } else if (const auto *answer = std::get_if<Located>(&message)) {
+  } else if (const auto *answer = std::get_if<Located>(&*message)) {
     located(*answer);
   } else if (line.node) {
-    events_.on_message(*line.node, message);
+    events_.on_message(*line.node, *message);
   }
 }
 

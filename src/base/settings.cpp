@@ -208,6 +208,37 @@ std::optional<double> time_with_units(View text) {
   return total;
 }
 
+enum class UnknownNames { refuse, skip };
+
+// A name is the word before an "=", and its value runs up to the next name. So blanks and commas
+// may stand anywhere: "warn = 2 min, env=torch,vw".
+Settings with_pairs(Settings settings, View pairs, View source, UnknownNames unknown_names) {
+  for (View rest = bare(pairs); !rest.empty();) {
+    const size_t equals = rest.find('=');
+    const size_t name_at = equals == View::npos ? rest.size() : last_word(rest.substr(0, equals));
+    if (const View stray = bare(rest.substr(0, name_at)); !stray.empty()) {
+      const View word = split(stray, kSeparators).front();
+      refuse_bare_names(row_named(word, source).name, source);
+    }
+    const View name = bare(rest.substr(name_at, equals - name_at));
+    rest.remove_prefix(equals + 1);
+
+    const size_t next = rest.find('=');
+    const size_t value_end = next == View::npos ? rest.size() : last_word(rest.substr(0, next));
+    if (unknown_names == UnknownNames::refuse || find_row(name) != nullptr) {
+      const Row &row = row_named(name, source);
+      const View value = bare(rest.substr(0, value_end));
+      refuse_bare_names(value, source);
+      if (!row.read(settings, value)) {
+        fail(MUSTER_ERR_ARGUMENT, "{}: {} cannot be {}; it takes {}", source, row.name,
+             quote(value_end == 0 ? bare(rest) : value), row.accepts);
+      }
+    }
+    rest.remove_prefix(value_end);
+  }
+  return settings;
+}
+
 }  // namespace
 
 std::optional<Duration> parse_duration(View text) {
@@ -221,31 +252,8 @@ std::optional<Duration> parse_duration(View text) {
   return *ms == 0 ? rounded : std::max(rounded, Duration(1));
 }
 
-// A name is the word before an "=", and its value runs up to the next name. So blanks and commas
-// may stand anywhere: "warn = 2 min, env=torch,vw".
 void Settings::apply(View pairs, View source) {
-  Settings changed = *this;
-  for (View rest = bare(pairs); !rest.empty();) {
-    const size_t equals = rest.find('=');
-    const size_t name_at = equals == View::npos ? rest.size() : last_word(rest.substr(0, equals));
-    if (const View stray = bare(rest.substr(0, name_at)); !stray.empty()) {
-      const View word = split(stray, kSeparators).front();
-      refuse_bare_names(row_named(word, source).name, source);
-    }
-    const Row &row = row_named(bare(rest.substr(name_at, equals - name_at)), source);
-    rest.remove_prefix(equals + 1);
-
-    const size_t next = rest.find('=');
-    const size_t value_end = next == View::npos ? rest.size() : last_word(rest.substr(0, next));
-    const View value = bare(rest.substr(0, value_end));
-    refuse_bare_names(value, source);
-    if (!row.read(changed, value)) {
-      fail(MUSTER_ERR_ARGUMENT, "{}: {} cannot be {}; it takes {}", source, row.name,
-           quote(value_end == 0 ? bare(rest) : value), row.accepts);
-    }
-    rest.remove_prefix(value_end);
-  }
-  *this = changed;
+  *this = with_pairs(*this, pairs, source, UnknownNames::refuse);
 }
 
 void Settings::apply_environment() {
@@ -257,15 +265,15 @@ void Settings::apply_environment() {
 
 std::string Settings::text() const {
   std::vector<std::string> pairs;
-  pairs.reserve(kRows.size());
-  for (const Row &row : kRows) pairs.push_back(sprint("{}={}", row.name, row.write(*this)));
+  for (const Row &row : kRows) {
+    const std::string value = row.write(*this);
+    if (value != row.write(Settings())) pairs.push_back(sprint("{}={}", row.name, value));
+  }
   return join(pairs, ",");
 }
 
 Settings Settings::from(View text) {
-  Settings settings;
-  settings.apply(text, "the step's settings");
-  return settings;
+  return with_pairs({}, text, "the step's settings", UnknownNames::skip);
 }
 
 std::string describe_settings() {

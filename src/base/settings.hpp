@@ -32,7 +32,8 @@ struct Settings {
   // Applies the user's PMI_FANOUT, then MUSTER_OPTIONS.
   void apply_environment();
 
-  // Every setting, in a form that apply() reads back.
+  // The form in which settings reach the daemons, which may be of another release. text() leaves
+  // out the defaults above, so those can never change, and from() skips names that it does not know.
   std::string text() const;
   static Settings from(View text);
 

@@ -57,7 +57,7 @@ std::optional<Finding> ask_desk(const std::string &step, const std::string &name
   if (const auto fault = wire::take<Fault>(in)) return Finding{step, fault.message};
   wire::common_version(wire::status::kVersions, "this command",
                        wire::decode<wire::Versions>(in.rest()), "the step's hub");
-  return Finding{step, "", wire::take<wire::status::Step>(in)};
+  return Finding{step, "", wire::decode<wire::status::Step>(in.rest())};
 }
 
 // The lines that a Slurm command prints; none if it fails, as for a job that is over.

@@ -47,7 +47,7 @@ void Hub::receive(NodeId from, const Message &message) {
                  [&](const Abort &m) { judge_.aborted(m, registry_.host(from)); },
                  [&](const Broken &m) { judge_.agent_failed(m.why, registry_.host(from)); },
                  [&](const auto &) {
-                   fail(MUSTER_ERR_PROTOCOL, "message type {} is not for the hub", message.index());
+                   fail(MUSTER_ERR_PROTOCOL, "message type {} is not for the hub", wire::type_of(message));
                  },
              },
              message);

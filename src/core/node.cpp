@@ -155,7 +155,7 @@ void Node::receive(NodeId from, const Message &message) {
                  },
                  [&](const auto &) {
                    fail(MUSTER_ERR_PROTOCOL, "message type {} is not for an agent",
-                        message.index());
+                        wire::type_of(message));
                  },
              },
              message);

@@ -38,15 +38,16 @@ void Server::admit(std::unique_ptr<io::Link> link) {
 }
 
 void Server::receive(Caller &caller, View bytes) {
-  const auto message = wire::decode<core::Message>(bytes);
+  const auto message = wire::decode_if_known<core::Message>(bytes);
+  if (!message) return;
   if (!caller.node) {
-    const auto *join = std::get_if<wire::step::Join>(&message);
+    const auto *join = std::get_if<wire::step::Join>(&*message);
     if (join == nullptr) fail(MUSTER_ERR_PROTOCOL, "an agent spoke before it had joined");
     caller.node = join->node;
     links_.emplace(join->node, caller.link.get());
     if (!desk_) open_desk(join->step);
   }
-  hub_.receive(*caller.node, message);
+  hub_.receive(*caller.node, *message);
 }
 
 void Server::open_desk(View step) {

@@ -38,7 +38,7 @@ pmix_status_t abort(const pmix_proc_t *proc, void * /*client*/, int status, cons
                     pmix_proc_t * /*victims*/, size_t /*count*/, pmix_op_cbfunc_t callback,
                     void *context) {
   return upcall([&] {
-    host->line.send(wire::step::Abort{proc->rank, status, message == nullptr ? "" : message});
+    host->line.send(wire::pmix::Abort{{proc->rank, status, message == nullptr ? "" : message}});
     callback(PMIX_SUCCESS, context);
   });
 }
@@ -82,7 +82,7 @@ pmix_status_t job_control(const pmix_proc_t * /*proc*/, const pmix_proc_t * /*ta
                      .on_dismiss = [&](uint64_t id) { self.lookout.dismiss(id); }});
   });
   // An agent that hears of the fault has the hub end the step.
-  if (fault && !attempt([&] { self.line.send(wire::step::Broken{fault.message}); })) ::_exit(1);
+  if (fault && !attempt([&] { self.line.send(wire::pmix::Broken{{fault.message}}); })) ::_exit(1);
   end_with_clients(tasks);
 }
 

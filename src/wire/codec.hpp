@@ -1,10 +1,12 @@
 // Turns structs into bytes and back. A struct takes part by listing its members in fields().
 //
 // Numbers are little-endian and of fixed width. Bytes and vectors start with a 32-bit count, an
-// optional with a flag, a variant with its index. A decoded View borrows from the input.
+// optional with a flag, a variant with its alternative's kType. A decoded View borrows from the
+// input.
 //
-// To stay compatible, only append: alternatives to a variant, fields to a top-level message. A
-// decoder ignores what follows the fields that it knows.
+// A message, which is what decode() reads, can gain fields at its end: a decoder ignores the fields
+// that it does not know, and gives those that are missing their defaults. A struct inside a message
+// cannot change.
 #pragma once
 
 #include <optional>
@@ -25,6 +27,15 @@ inline constexpr bool kIsA = false;
 template <template <class...> class Template, class... Args>
 inline constexpr bool kIsA<Template<Args...>, Template> = true;
 
+// A message's number on the wire.
+template <class... Messages>
+uint8_t type_of(const std::variant<Messages...> &message) {
+  static constexpr std::array kTypes{Messages::kType...};
+  static_assert(((std::count(kTypes.begin(), kTypes.end(), Messages::kType) == 1) && ...),
+                "two messages have the same number");
+  return kTypes[message.index()];
+}
+
 template <class T>
 void write(Writer &out, const T &value) {
   if constexpr (std::is_same_v<T, bool>) {
@@ -44,26 +55,12 @@ void write(Writer &out, const T &value) {
     write(out, value.has_value());
     if (value) write(out, *value);
   } else if constexpr (kIsA<T, std::variant>) {
-    out.number(static_cast<uint8_t>(value.index()));
+    out.number(type_of(value));
     std::visit([&](const auto &alternative) { write(out, alternative); }, value);
   } else if constexpr (Record<T>) {
     std::apply([&](const auto &...field) { (write(out, field), ...); }, T::fields(value));
   } else {
     static_assert(std::is_empty_v<T>, "this type needs a fields() function");
-  }
-}
-
-template <class T>
-void read(Reader &in, T &value);
-
-template <size_t Index = 0, class Variant>
-void read_alternative(Reader &in, size_t index, Variant &value) {
-  if constexpr (Index == std::variant_size_v<Variant>) {
-    fail(MUSTER_ERR_VERSION, "message type {} is unknown to muster {}", index, MUSTER_VERSION);
-  } else if (index == Index) {
-    read(in, value.template emplace<Index>());
-  } else {
-    read_alternative<Index + 1>(in, index, value);
   }
 }
 
@@ -80,16 +77,35 @@ void read(Reader &in, T &value) {
   } else if constexpr (std::is_same_v<T, SharedBytes>) {
     value = share(Bytes(in.sized()));
   } else if constexpr (kIsA<T, std::vector>) {
+    value.clear();
     // The count reserves nothing: a false one runs into the end of the input.
     for (auto count = in.number<uint32_t>(); count > 0; --count) read(in, value.emplace_back());
   } else if constexpr (kIsA<T, std::optional>) {
+    value.reset();
     if (in.number<uint8_t>() != 0) read(in, value.emplace());
-  } else if constexpr (kIsA<T, std::variant>) {
-    read_alternative(in, in.number<uint8_t>(), value);
-  } else if constexpr (Record<T>) {
+  } else {
     std::apply([&](auto &...field) { (read(in, field), ...); }, T::fields(value));
     if constexpr (requires { value.validate(); }) value.validate();
   }
+}
+
+// Reads fields until the input ends. The others keep their defaults.
+template <class Message>
+void read_fields(Reader &in, Message &message) {
+  if constexpr (Record<Message>) {
+    std::apply([&](auto &...field) { ((in.done() ? void() : read(in, field)), ...); },
+               Message::fields(message));
+    if constexpr (requires { message.validate(); }) message.validate();
+  }
+}
+
+// False if no alternative has the number that the input starts with.
+template <class... Messages>
+bool read_message(Reader &in, std::variant<Messages...> &message) {
+  const auto type = in.number<uint8_t>();
+  return ((type == Messages::kType &&
+           (read_fields(in, message.template emplace<Messages>()), true)) ||
+          ...);
 }
 
 template <class T>
@@ -112,10 +128,31 @@ T take(Reader &in) {
   return value;
 }
 
+// Nothing if the message is of a type that only a later release knows.
+template <class Variant>
+std::optional<Variant> decode_if_known(View bytes) {
+  Reader in(bytes);
+  Variant message;
+  if (!read_message(in, message)) return std::nullopt;
+  return message;
+}
+
 template <class T>
 T decode(View bytes) {
   Reader in(bytes);
-  return take<T>(in);
+  T value{};
+  if constexpr (kIsA<T, std::variant>) {
+    if (!read_message(in, value)) {
+      fail(MUSTER_ERR_VERSION, "message type {} is unknown to muster {}",
+           static_cast<uint8_t>(bytes[0]), MUSTER_VERSION);
+    }
+  } else if constexpr (Record<T>) {
+    if (bytes.empty()) fail(MUSTER_ERR_PROTOCOL, "a message ends too early");
+    read_fields(in, value);
+  } else {
+    read(in, value);
+  }
+  return value;
 }
 
 // Calls `visit` with each T of a sequence that has no count, and so can be joined to another.

@@ -73,6 +73,8 @@ using Variables = std::vector<Variable>;
 // least once in kUnconfirmedBytes, which saves small puts a round trip and still bounds memory.
 // `stamp` is the monotonic clock, which orders puts that a rank makes on several connections.
 struct Put {
+  static constexpr uint8_t kType = 0;
+
   GroupId group = kWorld;
   uint64_t stamp = 0;
   bool confirm = false;
@@ -83,6 +85,8 @@ struct Put {
 inline constexpr size_t kUnconfirmedBytes = 65536;
 
 struct Fence {
+  static constexpr uint8_t kType = 1;
+
   GroupId group = kWorld;
 
   static auto fields(auto &m) { return std::tie(m.group); }
@@ -90,6 +94,8 @@ struct Fence {
 
 // Answered with the descriptor of the group's current table attached.
 struct OpenTable {
+  static constexpr uint8_t kType = 2;
+
   GroupId group = kWorld;
 
   static auto fields(auto &m) { return std::tie(m.group); }
@@ -97,6 +103,8 @@ struct OpenTable {
 
 // Answered by a sequence of Parts, in rank order.
 struct Exchange {
+  static constexpr uint8_t kType = 3;
+
   GroupId group = kWorld;
   Call call;
   View part;
@@ -106,6 +114,8 @@ struct Exchange {
 
 // Answered by a Membership. `position` is the rank's number in `group`.
 struct Split {
+  static constexpr uint8_t kType = 4;
+
   GroupId group = kWorld;
   int32_t color = 0;
   int32_t key = 0;
@@ -124,12 +134,16 @@ struct Membership {
 
 // Gives up a subgroup or, for the world, says that this program is done with muster.
 struct Release {
+  static constexpr uint8_t kType = 5;
+
   GroupId group = kWorld;
 
   static auto fields(auto &m) { return std::tie(m.group); }
 };
 
 struct Publish {
+  static constexpr uint8_t kType = 6;
+
   View key;
   View value;
 
@@ -138,6 +152,8 @@ struct Publish {
 
 // Answered by the value's bytes. A negative timeout never expires.
 struct Fetch {
+  static constexpr uint8_t kType = 7;
+
   View key;
   int32_t timeout_ms = -1;
 
@@ -145,11 +161,15 @@ struct Fetch {
 };
 
 // Answered by the Roster, once every node has joined.
-struct Describe {};
+struct Describe {
+  static constexpr uint8_t kType = 8;
+};
 
 // Answered by kTicketSize bytes that only this step's ranks can get. They prove `from` to `to` on
 // one connection of a group; `serial` tells the group's connections apart.
 struct Ticket {
+  static constexpr uint8_t kType = 9;
+
   GroupId group = kWorld;
   uint64_t serial = 0;
   Rank from = 0;
@@ -160,6 +180,8 @@ struct Ticket {
 inline constexpr size_t kTicketSize = 32;
 
 struct Abort {
+  static constexpr uint8_t kType = 10;
+
   int32_t exit_code = 0;
   View message;
 
@@ -169,6 +191,8 @@ struct Abort {
 // The rank has been waiting on links of its own. The only answer is the fault that says why the
 // wait can never end; if it does end, the rank hangs up.
 struct Await {
+  static constexpr uint8_t kType = 11;
+
   Subject subject;
 
   static auto fields(auto &m) { return std::tie(m.subject); }
@@ -177,6 +201,8 @@ struct Await {
 // Leaves `card` with the hub until this connection closes: it says where the rank takes messages
 // from the group. Refused with MUSTER_ERR_EXISTS while the rank has another there.
 struct Advertise {
+  static constexpr uint8_t kType = 12;
+
   GroupId group = kWorld;
   View card;
 
@@ -185,6 +211,8 @@ struct Advertise {
 
 // Answered by the card that `rank` advertises, or at once by MUSTER_ERR_NOT_FOUND.
 struct LookUp {
+  static constexpr uint8_t kType = 13;
+
   GroupId group = kWorld;
   Rank rank = 0;
 

@@ -27,6 +27,8 @@ struct Brief {
 };
 
 struct Reply {
+  static constexpr uint8_t kType = 0;
+
   uint64_t id = 0;
   Fault fault;
   View data;
@@ -37,6 +39,8 @@ struct Reply {
 // Asks for what a rank has committed, which PMIx calls direct modex. It goes from one server
 // through both agents to the other.
 struct Modex {
+  static constexpr uint8_t kType = 1;
+
   uint64_t id = 0;
   Rank rank = 0;
   std::optional<uint32_t> timeout_s{};
@@ -45,10 +49,14 @@ struct Modex {
 };
 
 // A client of the job's own user, whose socket is attached.
-struct Connection {};
+struct Connection {
+  static constexpr uint8_t kType = 2;
+};
 
 // That Waiting can never end. libpmix has no call to fail it with, so its client is hung up on.
 struct Dismiss {
+  static constexpr uint8_t kType = 3;
+
   uint64_t id = 0;
 
   static auto fields(auto &m) { return std::tie(m.id); }
@@ -59,6 +67,8 @@ using ToServer = std::variant<Reply, Modex, Connection, Dismiss>;
 // All of this node's members have made the call, and `part` is theirs together. Answered by a
 // sequence of Parts, one for each node. `name` tells apart groups with the same members.
 struct Collect {
+  static constexpr uint8_t kType = 2;
+
   uint64_t id = 0;
   Operation operation = Operation::fence;
   View name;
@@ -69,6 +79,8 @@ struct Collect {
 };
 
 struct Name {
+  static constexpr uint8_t kType = 3;
+
   uint64_t id = 0;
   Rank rank = 0;
   step::Verb verb = step::Verb::lookup_name;
@@ -81,13 +93,25 @@ struct Name {
   }
 };
 
+struct Abort : step::Abort {
+  static constexpr uint8_t kType = 4;
+};
+
+struct Broken : step::Broken {
+  static constexpr uint8_t kType = 5;
+};
+
 struct Connected {
+  static constexpr uint8_t kType = 6;
+
   Rank rank = 0;
 
   static auto fields(auto &m) { return std::tie(m.rank); }
 };
 
 struct Finalized {
+  static constexpr uint8_t kType = 7;
+
   Rank rank = 0;
 
   static auto fields(auto &m) { return std::tie(m.rank); }
@@ -96,6 +120,8 @@ struct Finalized {
 // A rank waits inside libpmix: in a collective that other local members have yet to call, or, with
 // no operation, for the data of the one member. `round` counts the group's earlier collectives.
 struct Waiting {
+  static constexpr uint8_t kType = 8;
+
   uint64_t id = 0;
   Rank rank = 0;
   std::optional<Operation> operation{};
@@ -110,12 +136,14 @@ struct Waiting {
 
 // That Waiting is over, or is about to become a Collect.
 struct Over {
+  static constexpr uint8_t kType = 9;
+
   uint64_t id = 0;
 
   static auto fields(auto &m) { return std::tie(m.id); }
 };
 
-using ToAgent = std::variant<Reply, Modex, Collect, Name, step::Abort, step::Broken, Connected,
+using ToAgent = std::variant<Reply, Modex, Collect, Name, Abort, Broken, Connected,
                              Finalized, Waiting, Over>;
 
 }  // namespace muster::wire::pmix

@@ -14,6 +14,8 @@ inline constexpr Versions kVersions{1, 1};
 // The first message from an agent to the hub. A port of 0 means that the node takes part in the
 // survey, and then says where it is Listening; the host is the one from which it reached the hub.
 struct Join {
+  static constexpr uint8_t kType = 0;
+
   NodeId node = 0;
   uint32_t node_count = 0;
   uint32_t size = 0;
@@ -27,10 +29,14 @@ struct Join {
 };
 
 // The last one: all of the node's tasks have ended.
-struct Leave {};
+struct Leave {
+  static constexpr uint8_t kType = 1;
+};
 
 // The first message from one agent to another.
 struct Greet {
+  static constexpr uint8_t kType = 2;
+
   NodeId node = 0;
 
   static auto fields(auto &m) { return std::tie(m.node); }
@@ -38,6 +44,8 @@ struct Greet {
 
 // The hub answers with Located, once that node has joined.
 struct Locate {
+  static constexpr uint8_t kType = 3;
+
   NodeId node = 0;
 
   static auto fields(auto &m) { return std::tie(m.node); }
@@ -53,6 +61,8 @@ struct Whereabouts {
 // No address means that the node is gone. `others` are nodes that the asker may come to need: were
 // all to ask for those separately, the hub would take longer than the transfer that they are for.
 struct Located {
+  static constexpr uint8_t kType = 4;
+
   NodeId node = 0;
   std::optional<Address> address;
   std::vector<Whereabouts> others{};
@@ -62,6 +72,8 @@ struct Located {
 
 // To the hub: the link to `node` failed, which is no fault if that node was leaving.
 struct Unreachable {
+  static constexpr uint8_t kType = 5;
+
   NodeId node = 0;
   std::string why;
 
@@ -90,6 +102,8 @@ struct MasterPorts {
 // From the anchor to the hub. `hosts` has the best first. With only one address there is nothing to
 // find out, and no `beacon`.
 struct Offer {
+  static constexpr uint8_t kType = 16;
+
   std::vector<std::string> hosts;
   Picks picks;
   uint16_t beacon = 0;
@@ -100,6 +114,8 @@ struct Offer {
 
 // From the hub: try the anchor's beacon at each of these, if not done yet, and answer with Missed.
 struct Seek {
+  static constexpr uint8_t kType = 17;
+
   std::vector<std::string> hosts;
   uint16_t beacon = 0;
 
@@ -107,6 +123,8 @@ struct Seek {
 };
 
 struct Missed {
+  static constexpr uint8_t kType = 18;
+
   std::vector<std::string> hosts;
 
   static auto fields(auto &m) { return std::tie(m.hosts); }
@@ -115,6 +133,8 @@ struct Missed {
 // From the hub, to every node: the outcome. `host` is the anchor's address for this step, `common`
 // those of its addresses that no node missed, and `picks` where its NCCL and Gloo will listen.
 struct Meeting {
+  static constexpr uint8_t kType = 19;
+
   Fault fault{};
   NodeId anchor = 0;
   std::string host{};
@@ -129,6 +149,8 @@ struct Meeting {
 
 // To the hub: where other agents can dial this one.
 struct Listening {
+  static constexpr uint8_t kType = 20;
+
   Address address;
 
   static auto fields(auto &m) { return std::tie(m.address); }
@@ -143,6 +165,8 @@ inline constexpr GroupId kTorchGroup = kPaddleGroup + 2;
 
 // Up the tree: all ranks of a subtree have made the call. `witness` is one of them.
 struct Gather {
+  static constexpr uint8_t kType = 6;
+
   GroupId group = kWorld;
   uint64_t round = 0;
   Call call;
@@ -157,6 +181,8 @@ struct Gather {
 
 // Down the tree: all parts, in rank order.
 struct Result {
+  static constexpr uint8_t kType = 7;
+
   GroupId group = kWorld;
   uint64_t round = 0;
   Fault fault;
@@ -167,11 +193,13 @@ struct Result {
 
 // In place of a large Result: one of `count` pieces of its parts. See core/cascade.hpp.
 struct Slice {
+  static constexpr uint8_t kType = 24;
+
   GroupId group = kWorld;
   uint64_t round = 0;
   uint32_t index = 0;
   uint32_t count = 0;
-  SharedBytes bytes;
+  SharedBytes bytes = share({});
 
   static auto fields(auto &m) { return std::tie(m.group, m.round, m.index, m.count, m.bytes); }
 };
@@ -184,12 +212,16 @@ inline Bytes shelved(Shelf shelf, View key = {}) { return static_cast<char>(shel
 
 // Up the tree, which answers with Found whenever the key is published.
 struct Want {
+  static constexpr uint8_t kType = 8;
+
   View key;
 
   static auto fields(auto &m) { return std::tie(m.key); }
 };
 
 struct Found {
+  static constexpr uint8_t kType = 9;
+
   View key;
   View value;
 
@@ -211,6 +243,8 @@ enum class Verb : uint8_t {
 };
 
 struct Ask {
+  static constexpr uint8_t kType = 10;
+
   uint64_t id = 0;
   Verb verb = Verb::publish;
   View key;
@@ -220,6 +254,8 @@ struct Ask {
 };
 
 struct Answer {
+  static constexpr uint8_t kType = 11;
+
   uint64_t id = 0;
   Fault fault;
   View value;
@@ -293,6 +329,8 @@ struct Milestones {
 
 // To the hub. `exits` and `departures` are new; the rest replaces the node's last report.
 struct Report {
+  static constexpr uint8_t kType = 14;
+
   RankSet joined;
   std::vector<Wait> waits;
   std::vector<Exit> exits;
@@ -307,6 +345,8 @@ struct Report {
 
 // From the hub. The agent answers with a Report, and then with Present.
 struct Roll {
+  static constexpr uint8_t kType = 22;
+
   uint64_t serial = 0;
 
   static auto fields(auto &m) { return std::tie(m.serial); }
@@ -322,6 +362,8 @@ struct Progress {
 
 // A rank is `blocked` if it has one thread that could act, and that one sleeps.
 struct Present {
+  static constexpr uint8_t kType = 23;
+
   uint64_t serial = 0;
   RankSet stopped{};
   RankSet blocked{};
@@ -332,6 +374,8 @@ struct Present {
 
 // From the hub, under on-failure=continue: this wait can never end.
 struct Doomed {
+  static constexpr uint8_t kType = 15;
+
   WaitId id;
   Fault fault;
 
@@ -340,6 +384,8 @@ struct Doomed {
 
 // To the hub: a line for srun's stderr, where an agent cannot write.
 struct Notice {
+  static constexpr uint8_t kType = 21;
+
   std::string text;
 
   static auto fields(auto &m) { return std::tie(m.text); }
@@ -348,6 +394,8 @@ struct Notice {
 // ---- Endings ----
 
 struct Abort {
+  static constexpr uint8_t kType = 12;
+
   Rank rank = 0;
   int32_t exit_code = 0;
   std::string message;
@@ -357,6 +405,8 @@ struct Abort {
 
 // The agent itself cannot go on.
 struct Broken {
+  static constexpr uint8_t kType = 13;
+
   std::string why;
 
   static auto fields(auto &m) { return std::tie(m.why); }

@@ -34,6 +34,8 @@ enum class Action : uint8_t {
 // To the hub. Each has one Reply, and a caller's come in order. The first request of a later `era`
 // empties the store.
 struct Request {
+  static constexpr uint8_t kType = 25;
+
   uint64_t caller = 0;
   uint64_t era = 0;
   Action action = Action::nothing;
@@ -48,6 +50,8 @@ struct Request {
 
 // The node holds it back until its mirror has seen as many revocations.
 struct Reply {
+  static constexpr uint8_t kType = 26;
+
   uint64_t caller = 0;
   uint64_t revocations = 0;
   Fault fault{};
@@ -70,9 +74,13 @@ struct Entry {
 };
 
 // Up the world's tree, which answers with whole News, and then passes on all other.
-struct Follow {};
+struct Follow {
+  static constexpr uint8_t kType = 27;
+};
 
 struct News {
+  static constexpr uint8_t kType = 28;
+
   bool is_whole = false;
   uint64_t revocations = 0;
   std::vector<Entry> entries{};
@@ -82,6 +90,8 @@ struct News {
 
 // To the hub, from a node that has made a request.
 struct Seen {
+  static constexpr uint8_t kType = 29;
+
   uint64_t revocations = 0;
 
   static auto fields(auto &m) { return std::tie(m.revocations); }

@@ -99,7 +99,7 @@ Settings typed(View pairs) {
 
 TEST(settings, have_the_documented_defaults) {
   const Settings documented = typed(
-      "warn=60,timeout=none,on-failure=end,env=torch,torch-store=off,interface=auto,ports=auto,"
+      "fanout=16,warn=60,timeout=none,on-failure=end,env=torch,torch-store=off,interface=auto,ports=auto,"
       "stats=off");
   EXPECT_EQ(documented, Settings());
   for (const View nothing : {"", "  ", ",", "\"\"", "\n"}) EXPECT_EQ(typed(nothing), Settings());
@@ -176,6 +176,11 @@ TEST(settings, read_back_their_own_text) {
       settings.ports = {static_cast<uint16_t>(random.between(1024, 65535)), 65535};
     EXPECT_EQ(typed(settings.text()), settings);
   }
+}
+
+TEST(settings, reach_the_daemons_of_an_earlier_or_a_later_release) {
+  EXPECT_EQ(typed("fanout=16,stats=on").text(), "stats=on");
+  EXPECT_EQ(Settings::from("fanout=3,of-a-later-release=a+b,stats=on"), typed("fanout=3,stats=on"));
 }
 
 TEST(settings, a_refusal_says_what_is_right_and_changes_nothing) {

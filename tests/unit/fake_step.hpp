@@ -60,7 +60,7 @@ class FakeStep : public core::Launcher {
   // The links that have carried a message of this type, as "FROM>TO", sorted.
   template <class Type>
   std::vector<std::string> carried() const {
-    return carried(core::Message(Type{}).index());
+    return carried(Type::kType);
   }
 
   // Nothing reaches these nodes or leaves them for as long as they are listed.

@@ -2,6 +2,7 @@
 #include <sys/socket.h>
 
 #include <deque>
+#include <map>
 #include <thread>
 
 #include "base/socket.hpp"
@@ -55,6 +56,44 @@ class Inventor {
   std::deque<Bytes> kept_;
 };
 
+// The bytes of each of a message's fields. A variant's type counts as one.
+template <class T>
+std::vector<Bytes> encoded_fields(const T &message) {
+  if constexpr (kIsA<T, std::variant>) {
+    auto fields = std::visit([](const auto &m) { return encoded_fields(m); }, message);
+    fields.insert(fields.begin(), encode(type_of(message)));
+    return fields;
+  } else if constexpr (Record<T>) {
+    return std::apply([](const auto &...field) { return std::vector{encode(field)...}; },
+                      T::fields(message));
+  } else {
+    return {};
+  }
+}
+
+template <class T>
+T default_of(const T &message) {
+  if constexpr (kIsA<T, std::variant>) {
+    return std::visit([](const auto &m) { return T(default_of(m)); }, message);
+  } else {
+    return {};
+  }
+}
+
+// For each size at which the message ends between two fields, the encoded defaults of the rest.
+template <class T>
+std::map<size_t, Bytes> defaults_by_size(const T &message) {
+  const std::vector<Bytes> fields = encoded_fields(message);
+  const std::vector<Bytes> defaults = encoded_fields(default_of(message));
+  std::map<size_t, Bytes> found;
+  size_t size = 0;
+  for (size_t kept = 1; kept < fields.size(); ++kept) {
+    size += fields[kept - 1].size();
+    for (size_t at = kept; at < fields.size(); ++at) found[size] += defaults[at];
+  }
+  return found;
+}
+
 template <class T>
 void expect_round_trips() {
   Inventor inventor;
@@ -65,16 +104,22 @@ void expect_round_trips() {
     note_case(to_hex(bytes));
     EXPECT_EQ(encode(decode<T>(bytes)), bytes);
     EXPECT_EQ(encode(decode<T>(bytes + "a field of a later release")), bytes);
-    for (auto end = bytes.begin(); end != bytes.end(); ++end) {
+    const std::map<size_t, Bytes> defaults = defaults_by_size(value);
+    for (size_t size = 0; size < bytes.size(); ++size) {
       // A block of exactly this size, so that a sanitizer sees any read beyond it.
-      const std::vector<char> cut(bytes.begin(), end);
-      EXPECT_REFUSED(decode<T>(View(cut.data(), cut.size())), MUSTER_ERR_PROTOCOL,
-                     "a message ends too early");
+      const std::vector<char> block(bytes.begin(), bytes.begin() + static_cast<ptrdiff_t>(size));
+      const View cut(block.data(), size);
+      if (defaults.contains(size)) {
+        EXPECT_EQ(encode(decode<T>(cut)), Bytes(cut) + defaults.at(size));
+      } else {
+        EXPECT_REFUSED(decode<T>(cut), MUSTER_ERR_PROTOCOL, "a message ends too early");
+      }
     }
   }
 }
 
-// Noise can happen to be a message. What it decodes to must then be no larger, and stable.
+// Noise can happen to be a message. What it decodes to must then be stable, and larger only by
+// the defaults of missing fields.
 template <class T>
 void expect_to_survive_noise() {
   Inventor inventor;
@@ -91,18 +136,18 @@ void expect_to_survive_noise() {
       EXPECT(fault.code == MUSTER_ERR_PROTOCOL || fault.code == MUSTER_ERR_VERSION);
       ++refused;
     } else {
-      EXPECT(again.size() <= bytes.size());
+      EXPECT(again.size() <= bytes.size() + encode(default_of(decode<T>(bytes))).size());
       EXPECT_EQ(encode(decode<T>(again)), again);
     }
   }
   EXPECT(refused > 300);
 }
 
-TEST(codec, step_messages_round_trip_and_no_truncation_does) {
+TEST(codec, step_messages_round_trip_and_missing_fields_take_defaults) {
   expect_round_trips<step::Message>();
 }
-TEST(codec, requests_round_trip_and_no_truncation_does) { expect_round_trips<local::Request>(); }
-TEST(codec, briefs_round_trip_and_no_truncation_does) { expect_round_trips<launch::AgentBrief>(); }
+TEST(codec, requests_round_trip_and_missing_fields_take_defaults) { expect_round_trips<local::Request>(); }
+TEST(codec, briefs_round_trip_and_missing_fields_take_defaults) { expect_round_trips<launch::AgentBrief>(); }
 
 TEST(codec, noise_is_refused_without_a_crash) {
   expect_to_survive_noise<step::Message>();
@@ -120,6 +165,13 @@ TEST(codec, a_false_count_allocates_nothing) {
 TEST(codec, an_unknown_message_is_a_matter_of_versions) {
   EXPECT_REFUSED(decode<step::Message>("\xff"), MUSTER_ERR_VERSION,
                  "message type 255 is unknown to muster " MUSTER_VERSION);
+  EXPECT(!decode_if_known<step::Message>("\xff"));
+}
+
+TEST(codec, a_message_keeps_its_number_wherever_it_is_listed) {
+  using Reordered = std::variant<step::Notice, step::Greet>;
+  EXPECT_EQ(encode(Reordered(step::Greet{7})), encode(step::Message(step::Greet{7})));
+  EXPECT_EQ(std::get<step::Greet>(decode<Reordered>(encode(step::Message(step::Greet{7})))).node, 7);
 }
 
 TEST(codec, a_malformed_set_of_ranks_is_refused) {
@@ -171,8 +223,9 @@ template <class T>
 void expect_golden(View file, View name, const T &sample) {
   note_case(name);
   const Bytes pinned = golden(file, name);
-  EXPECT_EQ(to_hex(encode(sample)), to_hex(pinned));
-  EXPECT_EQ(to_hex(encode(decode<T>(pinned))), to_hex(pinned));
+  // Fields that were added since follow the pinned bytes, with their defaults.
+  EXPECT_EQ(to_hex(encode(sample).substr(0, pinned.size())), to_hex(pinned));
+  EXPECT_EQ(to_hex(encode(decode<T>(pinned))), to_hex(encode(sample)));
 }
 
 constexpr GroupId kGroup = 0x0102030405060708;
