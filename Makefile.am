@@ -8,7 +8,7 @@ AM_CXXFLAGS = -Wall -Wextra -pthread -ffunction-sections -fdata-sections \
   -fno-semantic-interposition $(LTO)
 AM_LDFLAGS = -pthread -Wl,--gc-sections -Wl,--as-needed
 
-EXTRA_DIST = README.md LICENSE dev doc plugin/spank.map src/api/libmuster.map
+EXTRA_DIST = README.md CHANGELOG.md LICENSE dev doc plugin/spank.map src/api/libmuster.map
 CLEANFILES = installation.hpp
 
 # ---- The layers, as libraries that are never installed. Each uses only those above it. ----
@@ -110,8 +110,10 @@ liblaunch_la_SOURCES = \
   src/launch/gpus.cpp src/launch/gpus.hpp \
   src/launch/hub_process.cpp src/launch/hub_process.hpp \
   src/launch/presets.cpp src/launch/presets.hpp \
+  src/launch/shell_words.cpp src/launch/shell_words.hpp \
   src/launch/spawn.cpp src/launch/spawn.hpp \
-  src/launch/task.cpp src/launch/task.hpp
+  src/launch/task.cpp src/launch/task.hpp \
+  src/launch/traits.cpp src/launch/traits.hpp
 
 FOUNDATION = libstore.la libwire.la libbase.la
 
@@ -183,7 +185,9 @@ spank_muster_la_SOURCES = \
   plugin/rendezvous.cpp plugin/rendezvous.hpp \
   plugin/slurm_api.hpp \
   plugin/spank.cpp \
-  plugin/srun_side.cpp plugin/srun_side.hpp
+  plugin/srun_options.cpp plugin/srun_options.hpp \
+  plugin/srun_side.cpp plugin/srun_side.hpp \
+  plugin/terminator.cpp plugin/terminator.hpp
 spank_muster_la_LIBADD = liblaunch.la libwire.la libbase.la
 spank_muster_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -Wl,-z,nodelete,-z,now \
   -Wl,--version-script=$(srcdir)/plugin/spank.map

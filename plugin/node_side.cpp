@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "launch/presets.hpp"
-#include "launch/task.hpp"
+#include "launch/traits.hpp"
 #include "plugin/rendezvous.hpp"
 
 namespace muster::plugin {
@@ -80,6 +80,13 @@ wire::launch::AgentBrief brief_for(const SlurmVariables &job, const Rendezvous &
   return brief;
 }
 
+launch::Words command_of(spank_t spank) {
+  int count = 0;
+  char **words = nullptr;
+  if (spank_get_item(spank, S_JOB_ARGV, &count, &words) != ESPANK_SUCCESS) return {};
+  return {words, words + count};
+}
+
 std::optional<cpu_set_t> own_cpus() {
   cpu_set_t cpus;
   if (::sched_getaffinity(0, sizeof cpus, &cpus) != 0) return std::nullopt;
@@ -95,6 +102,10 @@ void NodeSide::prepare(spank_t spank) noexcept {
     std::optional<std::string> rendezvous = job.get(kRendezvousVariable);
     if (!rendezvous) return;
     job.unset(kRendezvousVariable);
+    by_default_ = job.get(kByDefaultVariable).has_value();
+    on_terminal_ = job.get(kPtyVariable).has_value();
+    job.unset(kByDefaultVariable);
+    job.unset(kPtyVariable);
     if (!is_ordinary_step(spank)) return;
     rendezvous_ = std::move(rendezvous);
     step_cpus_ = own_cpus();
@@ -108,15 +119,17 @@ void NodeSide::task_forked() noexcept {
 }
 
 void NodeSide::start_task(spank_t spank) {
+  JobEnvironment job(spank);
+  if (by_default_) job.unset("SLURM_MPI_TYPE");
   if (!rendezvous_) return;
   if (!agent_) throw Failure(fault_);
   agent_->listen();
-  JobEnvironment job(spank);
   if (spank_item<int>(spank, S_TASK_ID) == 0) {
     wire::launch::AgentBrief brief = brief_for(job, Rendezvous::parse(*rendezvous_));
     brief.entry.component_start =
         job.number("SLURM_PROCID") - spank_item<uint32_t>(spank, S_TASK_GLOBAL_ID);
     brief.entry.component_size = spank_item<uint32_t>(spank, S_JOB_TOTAL_TASK_COUNT);
+    brief.traits = launch::traits_of({command_of(spank), brief.size == 1, on_terminal_}, job);
     start_agent(brief);
   }
   agent_->let_go();
@@ -135,7 +148,9 @@ void NodeSide::task_exited(spank_t spank) noexcept {
   attempt([&] {
     agent_->task_exited(static_cast<uint32_t>(spank_item<int>(spank, S_TASK_ID)),
                         spank_item<int>(spank, S_TASK_EXIT_STATUS));
-    if (++exits_ == spank_item<uint32_t>(spank, S_JOB_LOCAL_TASK_COUNT)) agent_->await_end();
+    if (++exits_ < spank_item<uint32_t>(spank, S_JOB_LOCAL_TASK_COUNT)) return;
+    agent_->await_end();
+    agent_->reap();
   });
 }
 

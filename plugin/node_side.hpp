@@ -27,6 +27,8 @@ class NodeSide {
   void start_agent(const wire::launch::AgentBrief &brief);
 
   std::optional<std::string> rendezvous_;
+  bool by_default_ = false;
+  bool on_terminal_ = false;
   Fault fault_;
   std::optional<launch::AgentProcess> agent_;
   std::optional<cpu_set_t> step_cpus_;

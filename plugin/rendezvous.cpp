@@ -10,8 +10,8 @@ constexpr View kVersion = "1";
 }  // namespace
 
 std::string Rendezvous::text() const {
-  // The blank keeps the last piece from being empty.
-  return sprint("{}/{}/{}/{} ", kVersion, port, to_hex(secret), settings);
+  // The last piece must not be empty.
+  return sprint("{}/{}/{}/{}", kVersion, port, to_hex(secret), settings.empty() ? "," : settings);
 }
 
 // No message may show the text, which holds the secret.

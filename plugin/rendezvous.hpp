@@ -1,4 +1,4 @@
-// The one variable through which srun tells the nodes that a step is muster's, and how to find its
+// The variables through which srun tells the nodes that a step is muster's, and how to find its
 // hub. Only names that start with SLURM survive --export=NONE.
 #pragma once
 
@@ -7,6 +7,11 @@
 namespace muster::plugin {
 
 using wire::local::kRendezvousVariable;
+
+// srun sets these where they apply, and each node removes them. The first says that SLURM_MPI_TYPE
+// only repeats the site's default, which a nested srun must not take for the user's request.
+inline constexpr const char *kByDefaultVariable = "SLURM_MUSTER_BY_DEFAULT";
+inline constexpr const char *kPtyVariable = "SLURM_MUSTER_PTY";
 
 // "1/PORT/SECRET/SETTINGS". srun's address is not in it, because slurmd knows that better.
 struct Rendezvous {

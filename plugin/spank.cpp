@@ -37,11 +37,10 @@ int or_exit(void (*exit)(int), Action action) {
 
 int on_option(int /*value*/, const char *argument, int remote) {
   if (remote != 0) return 0;
-  return or_exit(std::exit,
-                 [&] { the<SrunSide>().option_given(argument == nullptr ? "" : argument); });
+  return or_exit(std::exit, [&] { the<SrunSide>().option_given(argument); });
 }
 
-// After the hub has ended a step, srun would report only the signal that it killed the tasks with.
+// After the hub has ended a step, srun would report only the signal that ended the other tasks.
 void on_srun_exit(int exit_code, void * /*argument*/) {
   attempt([&] {
     const std::optional<int> replacement = the<SrunSide>().exiting(exit_code);

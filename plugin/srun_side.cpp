@@ -6,23 +6,20 @@
 #include "launch/task.hpp"
 #include "plugin/rendezvous.hpp"
 
+// srun's own source for SrunPortRange. It is in no public header, but the public way to the setting
+// is to ask slurmctld for the whole configuration.
+extern "C" uint16_t *slurm_get_srun_port_range();
+
 namespace muster::plugin {
 namespace {
 
+// Where sbatch and salloc leave their --muster for the sruns in the job.
+constexpr const char *kJobOptionVariable = "SLURM_SPANK__SLURM_SPANK_OPTION_muster_muster";
+
 // A site's firewall lets nodes reach srun on these ports only.
 PortRange srun_port_range() {
-  slurm_conf_t *configuration = nullptr;
-  if (slurm_load_ctl_conf(0, &configuration) != SLURM_SUCCESS) {
-    fail(MUSTER_ERR_SYSTEM, "cannot read SrunPortRange: {}", slurm_strerror(errno));
-  }
-  const uint16_t *range = configuration->srun_port_range;
-  const PortRange ports = range == nullptr ? PortRange() : PortRange{range[0], range[1]};
-#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(26, 5, 0)
-  slurm_free_conf(configuration);
-#else
-  slurm_free_ctl_conf(configuration);
-#endif
-  return ports;
+  const uint16_t *range = slurm_get_srun_port_range();
+  return range == nullptr ? PortRange() : PortRange{range[0], range[1]};
 }
 
 // By now srun has set this to the step's own nodes.
@@ -47,35 +44,61 @@ void SrunSide::load(std::span<char *const> plugstack_arguments) {
   srun_ = ::getpid();
   for (const char *argument : plugstack_arguments) plugstack_settings_ += sprint("{} ", argument);
   launch::OwnEnvironment environment;
-  environment.unset(kRendezvousVariable);
+  for (const char *name : {kRendezvousVariable, kByDefaultVariable, kPtyVariable}) {
+    environment.unset(name);
+  }
   launch::forget_outer_step(environment);
+  if (spank_context() == S_CTX_LOCAL) options_.read_environment();
 }
 
+bool SrunSide::is_named() const {
+  return has_option_ || options_.mpi == "muster" || (job_has_option_ && options_.mpi != "none");
+}
+
+// Later sources win.
 Settings SrunSide::settings() const {
   Settings settings;
+  // A site's default does not say that the step's tasks are one world.
+  if (!is_named()) settings.apply("env=none,pmi=port", "MpiDefault");
   settings.apply(plugstack_settings_, "muster's line in plugstack.conf");
-  settings.apply_environment();
+  if (options_.no_kill || options_.survives_bad_exit) {
+    settings.on_failure = Settings::OnFailure::carry_on;
+  }
+  // Slurm ignores a value that makes no sense, so a job that never asked for muster may have one.
+  const Fault bad_fanout = attempt([&] { settings.apply_pmi_fanout(); });
+  if (bad_fanout && is_named()) throw Failure(bad_fanout);
+  settings.apply_muster_options();
   for (const std::string &pairs : option_settings_) settings.apply(pairs, "--muster");
   return settings;
 }
 
-void SrunSide::option_given(View settings) {
-  wanted_ = true;
-  // Slurm hands an option without an argument down from sbatch as this text.
-  if (settings != "(null)") option_settings_.emplace_back(settings);
+// Slurm passes an inherited option as the variable's own string, and one without an argument as
+// "(null)".
+void SrunSide::option_given(const char *settings) {
+  const bool is_inherited = settings != nullptr && settings == std::getenv(kJobOptionVariable);
+  (is_inherited ? job_has_option_ : has_option_) = true;
+  if (settings != nullptr && View(settings) != "(null)") option_settings_.emplace_back(settings);
 }
 
 // Depending on the release, this comes before or after options_done().
 void SrunSide::mpi_plugin_chosen() {
-  wanted_ = true;
+  is_mpi_plugin_ = true;
+  read_command_line();
   arm();
 }
 
 void SrunSide::options_done() {
-  if (!wanted_) return;
-  if (spank_context() == S_CTX_LOCAL) return arm();
-  // sbatch and salloc refuse a mistake now, not after the job has queued.
-  settings();
+  if (spank_context() == S_CTX_LOCAL) {
+    read_command_line();
+    if (is_mpi_plugin_ || (is_named() && (has_option_ || job_has_option_))) arm();
+  } else if (is_named()) {
+    // sbatch and salloc refuse a mistake now, not after the job has queued.
+    settings();
+  }
+}
+
+void SrunSide::read_command_line() {
+  if (!std::exchange(has_read_command_line_, true)) options_.read_command_line();
 }
 
 // Only a variable set this early reaches every component of a heterogeneous step. There is one call
@@ -83,19 +106,28 @@ void SrunSide::options_done() {
 void SrunSide::arm() {
   const std::string text = settings().text();
   if (!hub_) hub_.emplace("", srun_port_range());
-  launch::OwnEnvironment().set(kRendezvousVariable,
-                               Rendezvous{hub_->port(), hub_->secret(), text}.text());
+  launch::OwnEnvironment environment;
+  environment.set(kRendezvousVariable, Rendezvous{hub_->port(), hub_->secret(), text}.text());
+  if (is_mpi_plugin_ && !options_.mpi) environment.set(kByDefaultVariable, "1");
+  if (options_.pty) environment.set(kPtyVariable, "1");
 }
 
 void SrunSide::step_created(spank_t spank) {
-  if (hub_ && !hub_->started() && is_ordinary_step(spank)) {
-    hub_->start(settings(), true, step_hosts());
-  }
+  if (!hub_ || hub_->started() || !is_ordinary_step(spank)) return;
+  const Settings step_settings = settings();
+  hub_->start({.secret = {},
+               .settings = step_settings.text(),
+               .under_srun = true,
+               .hosts = step_hosts(),
+               .by_default = !is_named()});
+  terminator_.emplace(*hub_, spank_item<uint32_t>(spank, S_JOB_ID),
+                      spank_item<uint32_t>(spank, S_JOB_STEPID), step_settings.grace);
 }
 
 std::optional<int> SrunSide::exiting(int exit_code) {
   // srun's forked helpers inherit the exit handler.
   if (!hub_ || ::getpid() != srun_) return std::nullopt;
+  terminator_.reset();
   const auto [verdict, trouble] = hub_->stop();
   if (trouble.empty()) return verdict;
   // Slurm's log is closed by now.

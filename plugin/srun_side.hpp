@@ -3,8 +3,10 @@
 
 #include <span>
 
-#include "launch/hub_process.hpp"
+#include "base/settings.hpp"
 #include "plugin/slurm_api.hpp"
+#include "plugin/srun_options.hpp"
+#include "plugin/terminator.hpp"
 
 namespace muster::plugin {
 
@@ -12,7 +14,7 @@ class SrunSide {
  public:
   // Each may throw.
   void load(std::span<char *const> plugstack_arguments);
-  void option_given(View settings);
+  void option_given(const char *settings);
   void mpi_plugin_chosen();
   void options_done();
   void step_created(spank_t spank);
@@ -21,14 +23,22 @@ class SrunSide {
   std::optional<int> exiting(int exit_code);
 
  private:
+  bool is_named() const;
   Settings settings() const;
+  void read_command_line();
   void arm();
 
   pid_t srun_ = 0;
   std::string plugstack_settings_;
   std::vector<std::string> option_settings_;
-  bool wanted_ = false;
+  // Whether --muster was given to this command, and to the sbatch or salloc around it.
+  bool has_option_ = false;
+  bool job_has_option_ = false;
+  bool is_mpi_plugin_ = false;
+  SrunOptions options_;
+  bool has_read_command_line_ = false;
   std::optional<launch::HubProcess> hub_;
+  std::optional<Terminator> terminator_;
 };
 
 }  // namespace muster::plugin

@@ -15,6 +15,13 @@ as_user() {
 # srun with muster, as the ordinary user.
 msrun() { as_user srun --quiet --mpi=muster "$@"; }
 
+# on_terminal INPUT COMMAND...: as the ordinary user, with a terminal into which INPUT is typed.
+on_terminal() {
+  printf %s "$1" | as_user python3 -c 'import pty, sys; sys.exit(pty.spawn(sys.argv[1:]) >> 8)' "${@:2}" |
+    tr -d '\r'
+  return "${PIPESTATUS[1]}"
+}
+
 # Each checks the latest `run`, and shows it on failure.
 # shellcheck disable=SC2154
 expect() {

@@ -6,6 +6,8 @@
 top=${top:?}
 # shellcheck source=tools/python.sh
 source tools/python.sh
+# shellcheck source=tools/old_release.sh
+source tools/old_release.sh
 
 clients=(mpich5 openmpi5 intel torch jax paddle vw)
 
@@ -16,8 +18,8 @@ client_openmpi5() { from_conda 'openmpi=5' 'mpi4py=4'; }
 client_intel() { from_conda 'impi_rt=2021'; }
 
 client_torch() {
-  from_conda 'python=3.12' 'pytorch=2.*=cpu_generic*' 'lightning=2' pip
-  precompile lightning torch._dynamo torch.distributed.run
+  from_conda 'python=3.12' 'pytorch=2.*=cpu_generic*' 'lightning=2' 'accelerate=1' webdataset pip
+  precompile accelerate webdataset lightning torch._dynamo torch.distributed.run
 }
 
 client_jax() {
@@ -89,5 +91,6 @@ install_side_by_side() {
 install_clients() {
   install_side_by_side "${clients[@]}"
   install_wheel
+  build_old_release
   build_programs release clients
 }

@@ -3,16 +3,18 @@
 
 top=${top:?}
 
-# In build/clients/package, for PYTHONPATH: a wheel around the library that is built already.
-install_wheel() {
-  local wheels=$top/build/wheel folder=$top/build/clients/package
+# install_wheel_of SOURCE PREFIX FOLDER: for PYTHONPATH, a wheel around the library in PREFIX.
+install_wheel_of() {
+  local wheels=$3.wheel
   install_python_tool pip
-  rm -rf "$wheels" "$folder"
-  MUSTER_WHEEL_LIBRARY=$top/build/release/prefix/lib/libmuster.so \
-    quietly build/venv/bin/pip wheel --no-deps --wheel-dir "$wheels" "$top"
-  quietly build/venv/bin/pip install --no-index --target "$folder" "$wheels"/*.whl
-  chmod -R a+rX "$folder"
+  rm -rf "$wheels" "$3"
+  MUSTER_WHEEL_LIBRARY=$2/lib/libmuster.so \
+    quietly build/venv/bin/pip wheel --no-deps --wheel-dir "$wheels" "$1"
+  quietly build/venv/bin/pip install --no-index --target "$3" "$wheels"/*.whl
+  chmod -R a+rX "$3"
 }
+
+install_wheel() { install_wheel_of "$top" "$top/build/release/prefix" "$top/build/clients/package"; }
 
 check_types() {
   install_python_tool mypy mypy==1.13.0

@@ -16,10 +16,11 @@ clients, and so MPI programs, as well as *libmuster*(3) and *muster*(1). A hub
 runs beside srun and an agent on each node, all as the job's user.
 
 *SLURM_MPI_TYPE=muster*, and *MpiDefault=muster* in slurm.conf, turn it on too.
-*--muster* wins over another MPI plugin.
+*--muster* wins over another MPI plugin. *srun --mpi=none* turns off the
+*--muster* of the job around it. All ways but *MpiDefault* name muster.
 
 A step whose fence or other collective waits for a rank that has ended is ended,
-with a message that names the rank.
+with a message that names the rank, by SIGTERM and later SIGKILL.
 
 # SETTINGS
 
@@ -39,7 +40,16 @@ anything is launched. A _time_ is 90 (seconds), 250ms, 2m, 1.5h, 1:30 or *none*.
 
 *on-failure*=*end*|*continue*
 	Whether a wait that cannot finish ends the step, or gives the waiters an
-	error. Default: *end*.
+	error. Default: *end*, or *continue* under *--no-kill* and
+	*--kill-on-bad-exit=0*.
+
+*grace*=_time_
+	How long the tasks have from SIGTERM to SIGKILL. With 0 they get only
+	SIGKILL. Default: 30s.
+
+*pmi*=*fd*|*port*
+	Whether PMI clients get *PMI_FD* and *PMI_SIZE*, or *PMI_PORT* and *PMI_ID*.
+	Default: *fd* where muster is named, else *port*.
 
 *interface*=_name_[+_name_...]
 	Where agents and ranks listen, such as ib0 or eth\*. With the default,
@@ -51,7 +61,8 @@ anything is launched. A _time_ is 90 (seconds), 250ms, 2m, 1.5h, 1:30 or *none*.
 
 *env*=*none*|_framework_[+_framework_...]
 	Whose variables to export: *torch* (also for torchrun, Lightning and JAX),
-	*paddle* (those and PaddlePaddle's) or *vw*. Default: *torch*.
+	*paddle* (those and PaddlePaddle's) or *vw*. Default: *torch* where muster is
+	named, else *none*.
 
 *torch-store*=*on*|*off*
 	Whether muster serves PyTorch's store on each node, in place of rank 0. A
@@ -64,7 +75,8 @@ anything is launched. A _time_ is 90 (seconds), 250ms, 2m, 1.5h, 1:30 or *none*.
 
 # ENVIRONMENT
 
-Each task gets:
+A task that only runs *mpirun* or its daemons, and an interactive shell under
+*--pty*, get nothing. Any other task gets:
 
 *MUSTER_RANK*, *MUSTER_SIZE*
 	Its rank, and the number of ranks.
@@ -88,13 +100,15 @@ Each task gets:
 With *env=torch* or *env=paddle*:
 
 *RANK*, *WORLD_SIZE*, *LOCAL_RANK*, *LOCAL_WORLD_SIZE*
-	As above. A step of one task gets no *LOCAL_RANK*.
+	As above. If you have set one of these or of the next three to a value that
+	contradicts the step, muster sets none of them.
 
 *NODE_RANK*, *GROUP_RANK*, *GROUP_WORLD_SIZE*
 	Its node's number, which is 0 for rank 0's, and the number of nodes.
 
 *MUSTER_DEVICE*
-	Its local rank, modulo the number of GPUs that it sees.
+	Its number among the node's tasks that see the same GPUs, modulo the number
+	of those GPUs.
 
 *MUSTER_TORCH_STORE_PORT*
 	Where the Python package reaches muster's PyTorch store, on loopback. With

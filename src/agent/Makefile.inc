@@ -5,6 +5,7 @@ muster_agent_SOURCES = \
   src/agent/beacon.cpp src/agent/beacon.hpp \
   src/agent/door.cpp src/agent/door.hpp \
   src/agent/frameworks.cpp src/agent/frameworks.hpp \
+  src/agent/gpu_assignment.hpp \
   src/agent/main.cpp \
   src/agent/mesh.cpp src/agent/mesh.hpp \
   src/agent/networks.cpp src/agent/networks.hpp \

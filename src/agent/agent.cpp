@@ -2,7 +2,10 @@
 
 #include <unistd.h>
 
+#include <csignal>
+
 #include "agent/processes.hpp"
+#include "agent/socket_owner.hpp"
 #include "agent/variables.hpp"
 #include "base/socket.hpp"
 #include "dialect/native/native.hpp"
@@ -44,6 +47,7 @@ Agent::Agent(wire::launch::AgentBrief brief, Fd listener, Fd control)
               .is_connected = [this](Rank rank) { return !admitted_[rank].empty(); },
               .on_launcher_gone = [this] { loop_.stop(); }}),
       desk_(loop_, brief_.step, [this](const io::Desk::Reply &reply) { ask_status(reply); }),
+      gpus_(brief_.entry.ranks),
       idle_listener_(std::move(listener)) {
   node_.on_roll_call([this](Rank rank) { return posture_of(tasks_.pid_of(rank)); });
 }
@@ -75,16 +79,24 @@ void Agent::joined(const Fault &fault) {
   refusal_ ? start_accepting() : preparation_.start();
 }
 
-// No task has run yet, so every admitted session is that of one which waits for its variables.
 void Agent::prepared(const Fault &fault) {
   refusal_ = fault;
-  for (const auto &[rank, sessions] : admitted_) {
-    for (Session *session : sessions) {
-      const Bytes answer = fault ? Bytes() : wire::encode(launched(rank, session->pid()));
-      session->send(wire::frame(fault, answer.size()) + answer, nullptr, {});
-    }
-  }
+  launch_waiting_tasks();
   start_accepting();
+}
+
+bool Agent::can_launch(Rank rank) const {
+  return preparation_.done() && (!settings_.exports_torch() || gpus_.device(rank));
+}
+
+void Agent::launch_waiting_tasks() {
+  std::erase_if(launching_, [this](const auto &entry) {
+    const auto &[rank, session] = entry;
+    if (!refusal_ && !can_launch(rank)) return false;
+    const Bytes answer = refusal_ ? Bytes() : wire::encode(launched(rank, session->pid()));
+    session->send(wire::frame(refusal_, answer.size()) + answer, nullptr, {});
+    return true;
+  });
 }
 
 // Until now the tasks have been waiting in the listener's queue.
@@ -98,12 +110,31 @@ void Agent::start_accepting() {
 void Agent::accept(Fd socket) {
   const Credentials peer = peer_credentials(socket);
   if (peer.uid != ::geteuid() && peer.uid != 0) return;
-  auto session = std::make_unique<Session>(loop_, std::move(socket), peer.pid,
-                                           static_cast<Session::Owner &>(*this));
-  Session &accepted = *session;
-  sessions_.emplace(&accepted, std::move(session));
   // The hello is nearly always there already.
-  accepted.serve_pending();
+  add_session(std::move(socket), peer.pid, io::Stream::Manner::quiet).serve_pending();
+}
+
+Session &Agent::add_session(Fd socket, pid_t pid, io::Stream::Manner manner) {
+  auto session = std::make_unique<Session>(loop_, std::move(socket), pid,
+                                           static_cast<Session::Owner &>(*this), manner);
+  Session &added = *session;
+  sessions_.emplace(&added, std::move(session));
+  return added;
+}
+
+// One for each rank, because libpmi2 says which it is only in its second request.
+uint16_t Agent::open_pmi_port(Rank rank) {
+  Fd listener = listen_tcp("127.0.0.1", {});
+  const uint16_t port = local_address(listener.get()).port;
+  const auto accept = [this, rank](Fd socket) {
+    if (peer_owner(socket) != ::geteuid()) return;
+    set_no_delay(socket.get());
+    Session &session = add_session(std::move(socket), 0, io::Stream::Manner::plain);
+    if (attempt([&] { session.start_pmi(rank); })) closed(session);
+  };
+  pmi_ports_.emplace_back(loop_, std::move(listener), accept,
+                          [](const Fault &starved) { throw Failure(starved); });
+  return port;
 }
 
 Session::Admission Agent::admit(Session &session, const local::Hello &hello) {
@@ -130,7 +161,13 @@ Session::Admission Agent::admit(Session &session, const local::Hello &hello) {
       admission.dialect = std::make_unique<dialect::Native>(node_, session, brief_.secret);
       break;
     case local::Purpose::launch:
-      if (preparation_.done()) admission.answer = wire::encode(launched(hello.rank, session.pid()));
+      gpus_.set_visible(hello.rank, hello.gpus);
+      launch_waiting_tasks();
+      if (can_launch(hello.rank)) {
+        admission.answer = wire::encode(launched(hello.rank, session.pid()));
+      } else {
+        launching_[hello.rank] = &session;
+      }
       [[fallthrough]];
     case local::Purpose::pmi:
       admission.dialect = std::make_unique<dialect::pmi::Pmi1>(pmi_, session);
@@ -145,11 +182,19 @@ Session::Admission Agent::admit(Session &session, const local::Hello &hello) {
 
 local::Variables Agent::launched(Rank rank, pid_t pid) {
   tasks_.watch(rank, pid);
-  local::Variables variables =
-      variables_for(rank, brief_, pmix_ ? std::optional(pmix_->port()) : std::nullopt);
-  preparation_.add_variables(variables, rank);
   // What goes wrong there is the agent's failure, not a refusal of this one task.
   if (pmix_) loop_.post([this, rank, pid] { pmix_->task_started(rank, pid); });
+  using namespace wire::launch;
+  if (brief_.has(kNotRanks | kMayRunLauncher)) return {};
+
+  ServerPorts ports;
+  // With PMI_ID set, libpmi2's PMI2_Job_GetRank gives 0 on every rank.
+  if (settings_.pmi == Settings::Pmi::port && !brief_.has(kCallsPmi2GetRank)) {
+    ports.pmi = open_pmi_port(rank);
+  }
+  if (pmix_) ports.pmix = pmix_->port();
+  local::Variables variables = variables_for(rank, brief_, ports);
+  preparation_.add_variables(variables, {rank, gpus_.count(rank), gpus_.device(rank).value_or(0)});
   return variables;
 }
 
@@ -175,7 +220,9 @@ void Agent::closed(Session &session) {
     node_.release_subgroups(session.rank());
     node_.attendance().hung_up(session.rank());
   }
+  std::erase_if(launching_, [&](const auto &entry) { return entry.second == &session; });
   loop_.retire(std::move(sessions_.extract(&session).mapped()));
+  if (grace_) leave_if_done();
 }
 
 void Agent::exited(Rank rank, std::optional<int> status) {
@@ -185,13 +232,27 @@ void Agent::exited(Rank rank, std::optional<int> status) {
   preparation_.exited(rank, status);
   node_.exited(rank, {status, answers_a_signal(status)});
   if (pmix_) pmix_->task_exited(rank);
-  if (!node_.attendance().all_exited() || leaving_) return;
+  gpus_.set_visible(rank, {});
+  launch_waiting_tasks();
+  if (!node_.attendance().all_exited() || heartbeat_) return;
   keep_launcher_waiting();
+  if (!was_sent(SIGTERM)) return mesh_.leave();
+  // SIGTERM ends a wrapping shell at once, and Slurm kills what is left when the agent leaves.
+  grace_ = loop_.after(settings_.grace, [this] {
+    grace_.reset();
+    mesh_.leave();
+  });
+  leave_if_done();
+}
+
+void Agent::leave_if_done() {
+  if (!sessions_.empty()) return;
+  grace_.reset();
   mesh_.leave();
 }
 
 void Agent::keep_launcher_waiting() {
-  leaving_ = loop_.after(kHeartbeat, [this] {
+  heartbeat_ = loop_.after(kHeartbeat, [this] {
     tasks_.still_busy();
     keep_launcher_waiting();
     mesh_.hurry();

@@ -2,6 +2,7 @@
 // It lives until its node's last task has ended and all that it owes other nodes is delivered.
 #pragma once
 
+#include "agent/gpu_assignment.hpp"
 #include "agent/mesh.hpp"
 #include "agent/pmix_door.hpp"
 #include "agent/preparation.hpp"
@@ -23,10 +24,15 @@ class Agent : Session::Owner {
   void prepared(const Fault &fault);
   void start_accepting();
   void accept(Fd socket);
+  Session &add_session(Fd socket, pid_t pid, io::Stream::Manner manner);
+  uint16_t open_pmi_port(Rank rank);
+  bool can_launch(Rank rank) const;
+  void launch_waiting_tasks();
   wire::local::Variables launched(Rank rank, pid_t pid);
   void exited(Rank rank, std::optional<int> status);
   void ask_status(const io::Desk::Reply &reply);
   void keep_launcher_waiting();
+  void leave_if_done();
   void serve_pending(Rank rank, bool native_only);
 
   Session::Admission admit(Session &session, const wire::local::Hello &hello) override;
@@ -45,12 +51,18 @@ class Agent : Session::Owner {
   io::Desk desk_;
   std::map<Session *, std::unique_ptr<Session>> sessions_;
   std::map<Rank, std::vector<Session *>> admitted_;
+  GpuAssignment gpus_;
+  // The tasks that have yet to get their variables.
+  std::map<Rank, Session *> launching_;
+  std::list<io::Listener> pmi_ports_;
   bool has_native_clients_ = false;
   Fd idle_listener_;
   std::optional<io::Listener> listener_;
   // Why this node could not get ready. Each task is told when it says hello.
   Fault refusal_;
-  Alarm leaving_;
+  Alarm heartbeat_;
+  // Set while programs that have outlived their tasks handle SIGTERM.
+  Alarm grace_;
 };
 
 }  // namespace muster::agent

@@ -1,7 +1,5 @@
 #include "agent/preparation.hpp"
 
-#include "agent/frameworks.hpp"
-
 namespace muster::agent {
 namespace {
 
@@ -72,6 +70,7 @@ void Preparation::grow_impatient() {
 void Preparation::settle(Bearings bearings) {
   bearings_ = std::move(bearings);
   mesh_.listen_at(bearings_->host);
+  explain_missing_variables();
   open_doors();
   wants(Settings::kPaddle) ? exchange_endpoints() : finish({});
 }
@@ -93,6 +92,7 @@ bool Preparation::stands_in_for_torch() {
   View objection;
   if (brief_.preset("MASTER_ADDR")) objection = "MASTER_ADDR is set already";
   if (brief_.preset("MASTER_PORT")) objection = "MASTER_PORT is set already";
+  if (contradicting_variable(brief_)) objection = "the rank variables are your own";
   if (!settings_.exports_torch()) objection = "the setting env leaves out torch";
   if (!objection.empty() && brief_.entry.ranks.contains(0)) {
     mesh_.send(kHub, Notice{sprint("torch-store=on is ignored, because {}", objection)});
@@ -131,12 +131,28 @@ void Preparation::exited(Rank rank, std::optional<int> status) {
   if (torch_doors_) torch_doors_->exited(rank, status);
 }
 
-void Preparation::add_variables(wire::local::Variables &variables, Rank rank) const {
+void Preparation::explain_missing_variables() {
+  using namespace wire::launch;
+  if (!settings_.exports_torch() || !brief_.entry.ranks.contains(0)) return;
+  if (brief_.has(kNotRanks | kShellOnTerminal)) return;
+  if (brief_.has(kMayRunLauncher)) {
+    mesh_.send(kHub, Notice{"the task runs mpirun or mpiexec, whose ranks would inherit muster's "
+                            "variables, so it gets none"});
+  } else if (const auto variable = contradicting_variable(brief_)) {
+    mesh_.send(kHub, Notice{sprint("{} does not fit this step of {} on {}, so RANK, WORLD_SIZE and "
+                                   "the other rank variables are left as they are",
+                                   *variable, counted(brief_.size, "task"),
+                                   counted(brief_.node_count, "node"))});
+  }
+}
+
+void Preparation::add_variables(wire::local::Variables &variables, const TaskPlace &task) const {
+  if (brief_.has(wire::launch::kShellOnTerminal)) return;
   // First, so that its address and port win over rank 0's.
-  if (torch_doors_) torch_doors_->add_variables(variables, rank);
-  if (settings_.exports_torch()) add_torch(variables, rank, brief_, *bearings_);
-  if (wants(Settings::kPaddle)) add_paddle(variables, rank, brief_, *bearings_, paddle_endpoints_);
-  if (vw_door_) add_vw(variables, rank, brief_, vw_door_->port());
+  if (torch_doors_) torch_doors_->add_variables(variables, task.rank);
+  if (settings_.exports_torch()) add_torch(variables, task, brief_, *bearings_);
+  if (wants(Settings::kPaddle)) add_paddle(variables, task, brief_, *bearings_, paddle_endpoints_);
+  if (vw_door_) add_vw(variables, task.rank, brief_, vw_door_->port());
 }
 
 }  // namespace muster::agent

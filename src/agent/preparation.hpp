@@ -3,6 +3,7 @@
 #pragma once
 
 #include "agent/door.hpp"
+#include "agent/frameworks.hpp"
 #include "agent/mesh.hpp"
 #include "agent/scout.hpp"
 #include "agent/torch_doors.hpp"
@@ -29,7 +30,7 @@ class Preparation : Pinned {
   bool receive(const core::Message &message);
 
   bool done() const { return done_; }
-  void add_variables(wire::local::Variables &variables, Rank rank) const;
+  void add_variables(wire::local::Variables &variables, const TaskPlace &task) const;
   // Before the node hears of it.
   void exited(Rank rank, std::optional<int> status);
 
@@ -45,6 +46,7 @@ class Preparation : Pinned {
   void settle(Bearings bearings);
   void open_doors();
   bool stands_in_for_torch();
+  void explain_missing_variables();
   void exchange_endpoints();
   void finish(const Fault &fault);
 

@@ -66,10 +66,13 @@ core::Posture posture_of(pid_t task) {
   return blocked && lists_children ? core::Posture::blocked : core::Posture::active;
 }
 
-bool answers_a_signal(std::optional<int> status) {
+bool was_sent(int signal) {
   sigset_t pending;
   ::sigpending(&pending);
-  const auto was_sent = [&](int signal) { return ::sigismember(&pending, signal) == 1; };
+  return ::sigismember(&pending, signal) == 1;
+}
+
+bool answers_a_signal(std::optional<int> status) {
   if (WIFSIGNALED(status.value_or(0))) return was_sent(WTERMSIG(*status));
   constexpr std::array kRequests{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
   return std::any_of(kRequests.begin(), kRequests.end(), was_sent);

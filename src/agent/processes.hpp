@@ -10,8 +10,10 @@ namespace muster::agent {
 // Looks at the task and all its descendants. Whatever /proc does not show counts as active.
 core::Posture posture_of(pid_t task);
 
-// Whether a task that ends with `status` may be doing as it was told. Slurm sends a step's signals
-// to the agent too, where they stay pending for good.
+// Slurm sends a step's signals to the agent too, where they stay pending for good.
+bool was_sent(int signal);
+
+// Whether a task that ends with `status` may be doing as it was told.
 bool answers_a_signal(std::optional<int> status);
 
 }  // namespace muster::agent

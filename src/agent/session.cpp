@@ -10,12 +10,16 @@ constexpr size_t kLongestHello = 4096;
 
 }  // namespace
 
-Session::Session(io::Loop &loop, Fd socket, pid_t pid, Owner &owner)
+Session::Session(io::Loop &loop, Fd socket, pid_t pid, Owner &owner, io::Stream::Manner manner)
     : loop_(loop),
       owner_(owner),
       pid_(pid),
-      stream_(loop, std::move(socket), *this, wire::kFrameHeader + limits::kRequest,
-              io::Stream::Manner::quiet) {}
+      stream_(loop, std::move(socket), *this, wire::kFrameHeader + limits::kRequest, manner) {}
+
+void Session::start_pmi(Rank rank) {
+  rank_ = rank;
+  dialect_ = owner_.admit(*this, {.purpose = wire::local::Purpose::pmi, .rank = rank}).dialect;
+}
 
 void Session::serve_pending() {
   if (!serving_) stream_.catch_up();

@@ -26,7 +26,10 @@ class Session : public dialect::Client, io::Stream::Handler {
     virtual void closed(Session &session) = 0;
   };
 
-  Session(io::Loop &loop, Fd socket, pid_t pid, Owner &owner);
+  Session(io::Loop &loop, Fd socket, pid_t pid, Owner &owner, io::Stream::Manner manner);
+
+  // In place of the hello, which a client of PMI_PORT does not send. Throws if the owner refuses.
+  void start_pmi(Rank rank);
 
   Rank rank() const override { return rank_; }
   pid_t pid() const { return pid_; }

@@ -20,7 +20,6 @@ Variables native_and_pmi(Rank rank, const wire::launch::AgentBrief &brief) {
       {Action::set, "MUSTER_NODE", to_string(brief.node)},
       {Action::set, "MUSTER_NODE_COUNT", to_string(brief.node_count)},
       {Action::set, "PMI_RANK", to_string(rank)},
-      {Action::set, "PMI_SIZE", to_string(brief.size)},
       {Action::set, "PMI_JOBID", brief.step},
       // MPICH 5 aborts on finding both PMI and PMIx, unless it is told which to use.
       {Action::set_if_absent, "MPIR_CVAR_PMI_VERSION", "1"},
@@ -55,10 +54,21 @@ void add_pmix(Variables &variables, Rank rank, const wire::launch::AgentBrief &b
 
 }  // namespace
 
-Variables variables_for(Rank rank, const wire::launch::AgentBrief &brief,
-                        std::optional<uint16_t> pmix_port) {
+// A client of PMI_FD needs PMI_SIZE, from which accelerate concludes that the tasks are one world.
+// A client of PMI_PORT asks for the size instead.
+Variables variables_for(Rank rank, const wire::launch::AgentBrief &brief, ServerPorts ports) {
   Variables variables = native_and_pmi(rank, brief);
-  if (pmix_port) add_pmix(variables, rank, brief, *pmix_port);
+  if (ports.pmi) {
+    variables.insert(variables.end(),
+                     {{Action::unset_prefix, "PMI_FD="},
+                      {Action::unset_prefix, "PMI_SIZE="},
+                      {Action::set, "PMI_PORT", sprint("127.0.0.1:{}", *ports.pmi)},
+                      {Action::set, "PMI_ID", to_string(rank)}});
+  } else {
+    variables.push_back({Action::set_to_connection, "PMI_FD"});
+    variables.push_back({Action::set, "PMI_SIZE", to_string(brief.size)});
+  }
+  if (ports.pmix) add_pmix(variables, rank, brief, *ports.pmix);
   return variables;
 }
 

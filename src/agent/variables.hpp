@@ -6,8 +6,14 @@
 
 namespace muster::agent {
 
-// All but PMI_FD, whose number only the task knows.
+// Loopback ports. Without one for PMI, the task gets PMI_FD.
+struct ServerPorts {
+  std::optional<uint16_t> pmi;
+  std::optional<uint16_t> pmix;
+};
+
+// Those for libmuster, PMI and PMIx.
 wire::local::Variables variables_for(Rank rank, const wire::launch::AgentBrief &brief,
-                                     std::optional<uint16_t> pmix_port);
+                                     ServerPorts ports);
 
 }  // namespace muster::agent

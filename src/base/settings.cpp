@@ -42,6 +42,17 @@ bool read_on_failure(Settings &settings, View value) {
   return ends || lower(value) == "continue";
 }
 
+bool read_grace(Settings &settings, View value) {
+  const auto time = is_one_of(value, "none off") ? Duration::zero() : parse_duration(value);
+  settings.grace = time.value_or(Duration::zero());
+  return time.has_value();
+}
+
+bool read_pmi(Settings &settings, View value) {
+  settings.pmi = lower(value) == "fd" ? Settings::Pmi::fd : Settings::Pmi::port;
+  return is_one_of(value, "fd port");
+}
+
 bool read_frameworks(Settings &settings, View value) {
   settings.frameworks = 0;
   if (lower(value) == "none") return true;
@@ -103,7 +114,7 @@ struct Row {
 
 constexpr View kTimes = "a time such as 90, 30s, 2m or 1h, or none";
 
-constexpr std::array<Row, 9> kRows{{
+constexpr std::array<Row, 11> kRows{{
     {"fanout", "a number from 1 to 4096", read_fanout,
      [](const Settings &s) { return sprint("{}", s.fanout); }},
     {"warn", kTimes, [](Settings &s, View v) { return read_time(s.warn, v); },
@@ -114,6 +125,10 @@ constexpr std::array<Row, 9> kRows{{
      [](const Settings &s) {
        return std::string(s.on_failure == Settings::OnFailure::end ? "end" : "continue");
      }},
+    {"grace", "a time such as 0, 30s or 2m", read_grace,
+     [](const Settings &s) { return write_time(s.grace); }},
+    {"pmi", "fd or port", read_pmi,
+     [](const Settings &s) { return std::string(s.pmi == Settings::Pmi::fd ? "fd" : "port"); }},
     {"env", "none, or torch, paddle and vw joined with +", read_frameworks, write_frameworks},
     {"torch-store", "on or off", [](Settings &s, View v) { return read_switch(s.torch_store, v); },
      [](const Settings &s) { return write_switch(s.torch_store); }},
@@ -256,10 +271,18 @@ void Settings::apply(View pairs, View source) {
   *this = with_pairs(*this, pairs, source, UnknownNames::refuse);
 }
 
-void Settings::apply_environment() {
-  if (const char *width = std::getenv("PMI_FANOUT"); width != nullptr && !trim(width).empty()) {
+// The variable is Slurm's, which sets no upper limit.
+void Settings::apply_pmi_fanout() {
+  const char *variable = std::getenv("PMI_FANOUT");
+  const View width = trim(variable == nullptr ? "" : variable);
+  if (parse_number<double>(width) > kWidestFanout) {
+    fanout = kWidestFanout;
+  } else if (!width.empty()) {
     apply(sprint("fanout={}", width), "PMI_FANOUT");
   }
+}
+
+void Settings::apply_muster_options() {
   if (const char *pairs = std::getenv("MUSTER_OPTIONS")) apply(pairs, "MUSTER_OPTIONS");
 }
 

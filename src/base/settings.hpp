@@ -10,12 +10,15 @@ namespace muster {
 
 struct Settings {
   enum class OnFailure : uint8_t { end, carry_on };
+  enum class Pmi : uint8_t { fd, port };
   enum Framework : uint8_t { kTorch = 1, kPaddle = 2, kVw = 4 };
 
   uint32_t fanout = 16;
   std::optional<Duration> warn = std::chrono::seconds(60);
   std::optional<Duration> timeout;
   OnFailure on_failure = OnFailure::end;
+  Duration grace = std::chrono::seconds(30);
+  Pmi pmi = Pmi::fd;
   uint8_t frameworks = kTorch;
   bool torch_store = false;
   std::string interface;
@@ -29,11 +32,13 @@ struct Settings {
   // throws a message that names `source`, the mistake and what would be right.
   void apply(View pairs, View source);
 
-  // Applies the user's PMI_FANOUT, then MUSTER_OPTIONS.
-  void apply_environment();
+  // The user's variables of those names. Each throws as apply() does.
+  void apply_pmi_fanout();
+  void apply_muster_options();
 
   // The form in which settings reach the daemons, which may be of another release. text() leaves
-  // out the defaults above, so those can never change, and from() skips names that it does not know.
+  // out the defaults above, so those can never change, and from() skips names that it does not
+  // know.
   std::string text() const;
   static Settings from(View text);
 

@@ -9,6 +9,7 @@
 #include <csignal>
 #include <map>
 
+#include "base/settings.hpp"
 #include "base/status.hpp"
 #include "cli/commands.hpp"
 #include "cli/exec.hpp"
@@ -16,7 +17,7 @@
 #include "launch/hub_process.hpp"
 #include "launch/presets.hpp"
 #include "launch/spawn.hpp"
-#include "launch/task.hpp"
+#include "launch/traits.hpp"
 
 namespace muster::cli {
 namespace {
@@ -60,12 +61,16 @@ class LocalStep : Pinned {
   struct Task {
     NodeId node;
     uint32_t index;
+    // It is reaped last, which keeps the id of its process group safe to signal.
+    bool has_ended = false;
   };
 
   void start_node(NodeId node);
   [[noreturn]] void become_task(const std::string &socket_name, Rank rank);
+  bool supervise(int other, std::optional<Duration> timeout);
   void handle_signal();
-  void reap_tasks();
+  void forward(int signal);
+  void collect_exits();
   void signal_tasks(int signal) const;
 
   const RunOptions &options_;
@@ -78,6 +83,8 @@ class LocalStep : Pinned {
   std::vector<launch::AgentProcess> agents_;
   std::vector<pid_t> agent_pids_;
   std::map<pid_t, Task> tasks_;
+  size_t living_ = 0;
+  bool is_terminating_ = false;
   int worst_exit_code_ = 0;
 };
 
@@ -106,15 +113,16 @@ LocalStep::~LocalStep() {
 
 int LocalStep::run() {
   launch::forget_outer_step(environment_);
-  hub_.start(settings_, false);
+  hub_.start({.secret = {}, .settings = settings_.text()});
   for (NodeId node = 0; node < options_.nodes; ++node) start_node(node);
 
-  std::array<pollfd, 2> watched{{{signals_.get(), POLLIN, 0}, {hub_.control(), POLLIN, 0}}};
-  while (!tasks_.empty() && watched[1].revents == 0) {
-    if (::poll(watched.data(), watched.size(), -1) < 0 && errno != EINTR) fail_system("poll");
-    if (watched[0].revents != 0) handle_signal();
+  bool all_ended = supervise(hub_.control(), std::nullopt);
+  if (!all_ended && hub_.await_verdict() && settings_.grace > Duration::zero()) {
+    forward(SIGTERM);
+    signal_tasks(SIGCONT);
+    all_ended = supervise(-1, settings_.grace);
   }
-  if (tasks_.empty()) {
+  if (all_ended) {
     for (launch::AgentProcess &agent : agents_) agent.await_end();
   }
   // Before the agents go, or the tasks would each report that.
@@ -122,6 +130,26 @@ int LocalStep::run() {
   const auto [verdict, trouble] = hub_.stop();
   if (!trouble.empty()) say(trouble);
   return verdict.value_or(std::max(worst_exit_code_, trouble.empty() ? 0 : 1));
+}
+
+// Handles signals until all tasks have ended, and then returns true; or until `other` is readable,
+// or the time is up.
+bool LocalStep::supervise(int other, std::optional<Duration> timeout) {
+  const Time start = Clock::now();
+  std::array<pollfd, 2> watched{{{signals_.get(), POLLIN, 0}, {other, POLLIN, 0}}};
+  while (living_ > 0 && watched[1].revents == 0) {
+    int milliseconds = -1;
+    if (timeout) {
+      const auto left = std::chrono::ceil<Duration>(start + *timeout - Clock::now());
+      if (left <= Duration::zero()) break;
+      milliseconds = static_cast<int>(std::min<int64_t>(left.count(), INT32_MAX));
+    }
+    if (::poll(watched.data(), watched.size(), milliseconds) < 0 && errno != EINTR) {
+      fail_system("poll");
+    }
+    if (watched[0].revents != 0) handle_signal();
+  }
+  return living_ == 0;
 }
 
 void LocalStep::start_node(NodeId node) {
@@ -138,6 +166,7 @@ void LocalStep::start_node(NodeId node) {
                                  .size = options_.ranks,
                                  .entry = {host, ranks, 0, options_.ranks},
                                  .on_loopback = true};
+  brief.traits = launch::traits_of({options_.command, options_.ranks == 1}, environment_);
   launch::add_presets(brief, environment_);
   agent.listen();
   agent_pids_.push_back(agent.start(std::move(brief), false));
@@ -148,6 +177,7 @@ void LocalStep::start_node(NodeId node) {
     if (pid < 0) fail_system("start a task");
     if (pid == 0) become_task(agent.socket_name(), rank);
     tasks_[pid] = {node, index++};
+    ++living_;
   }
 }
 
@@ -170,29 +200,36 @@ void LocalStep::handle_signal() {
   signalfd_siginfo info{};
   if (::read(signals_.get(), &info, sizeof info) != sizeof info) return;
   const auto signal = static_cast<int>(info.ssi_signo);
-  if (signal == SIGCHLD) return reap_tasks();
+  if (signal == SIGCHLD) return collect_exits();
+  forward(signal);
+  if (signal == SIGTSTP) ::raise(SIGSTOP);
+}
+
+void LocalStep::forward(int signal) {
+  is_terminating_ = is_terminating_ || signal == SIGTERM;
   // As under Slurm. The agents block it, but it tells them why the tasks end.
   for (const pid_t agent : agent_pids_) ::kill(agent, signal);
   // SIGTSTP does nothing to a process with no terminal.
   signal_tasks(signal == SIGTSTP ? SIGSTOP : signal);
-  if (signal == SIGTSTP) ::raise(SIGSTOP);
 }
 
-// By pid, because the hub and the agents are children too, and are reaped last.
-void LocalStep::reap_tasks() {
-  std::erase_if(tasks_, [this](const auto &entry) {
-    const auto &[pid, task] = entry;
+// By pid, because the hub and the agents are children too.
+void LocalStep::collect_exits() {
+  for (auto &[pid, task] : tasks_) {
     siginfo_t ended{};
-    if (::waitid(P_PID, pid, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 || ended.si_pid == 0) {
-      return false;
+    if (task.has_ended || ::waitid(P_PID, pid, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+        ended.si_pid == 0) {
+      continue;
     }
-    // As under Slurm, what a task leaves running ends with it. Until it is reaped, its id is safe.
-    ::kill(-pid, SIGKILL);
-    const int status = launch::reap(pid);
+    // What a task leaves running ends with it, unless that may be handling SIGTERM.
+    if (!is_terminating_) ::kill(-pid, SIGKILL);
+    task.has_ended = true;
+    --living_;
+    const int status =
+        ended.si_code == CLD_EXITED ? W_EXITCODE(ended.si_status, 0) : ended.si_status;
     worst_exit_code_ = std::max(worst_exit_code_, exit_code_of(status));
     agents_[task.node].task_exited(task.index, status);
-    return true;
-  });
+  }
 }
 
 void LocalStep::signal_tasks(int signal) const {
@@ -210,7 +247,8 @@ int run(const RunOptions &options) {
          options.nodes, options.ranks);
   }
   Settings settings;
-  settings.apply_environment();
+  settings.apply_pmi_fanout();
+  settings.apply_muster_options();
   for (const std::string &pairs : options.settings) settings.apply(pairs, "--muster");
   if (const int exit_code = check_program(options.command.at(0))) return exit_code;
   return LocalStep(options, settings).run();

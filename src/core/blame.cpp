@@ -103,7 +103,7 @@ Cause blame(const Picture &picture, const RankSet &suspects) {
   if (!picture.joined.contains(rank)) when = " before joining";
   return {sprint("rank {} on {} {}{}", rank, picture.registry.host(fate.node),
                  fate.status ? describe_status(*fate.status) : "ended", when),
-          std::max(exit_code_of(fate.status.value_or(0)), 1)};
+          std::max(exit_code_of(fate.status.value_or(0)), 1), picture.joined.contains(rank)};
 }
 
 }  // namespace muster::core

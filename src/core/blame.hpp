@@ -8,6 +8,8 @@ namespace muster::core {
 struct Cause {
   std::string text;
   int exit_code = 1;
+  // False if it is a rank that never used muster, PMI or PMIx.
+  bool has_joined = true;
 };
 
 // The ranks that the wait needs and that are gone for good. However stale the picture, if there is

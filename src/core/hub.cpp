@@ -47,7 +47,8 @@ void Hub::receive(NodeId from, const Message &message) {
                  [&](const Abort &m) { judge_.aborted(m, registry_.host(from)); },
                  [&](const Broken &m) { judge_.agent_failed(m.why, registry_.host(from)); },
                  [&](const auto &) {
-                   fail(MUSTER_ERR_PROTOCOL, "message type {} is not for the hub", wire::type_of(message));
+                   fail(MUSTER_ERR_PROTOCOL, "message type {} is not for the hub",
+                        wire::type_of(message));
                  },
              },
              message);
@@ -97,6 +98,8 @@ void Hub::unreachable(NodeId from, const Unreachable &report) {
       const auto sheet = ledger_.sheets().find(report.node);
       const bool answers = sheet != ledger_.sheets().end() && sheet->second.present;
       if (registry_.state(report.node) != Registry::State::joined) return;
+      // The node is about to count as lost, which fails only the waits that need it.
+      if (!answers && settings_.on_failure == Settings::OnFailure::carry_on) return;
       end(1, sprint("{} cannot reach the agent on {} at {}: {}{}", registry_.host(from),
                     registry_.host(report.node), registry_.address(report.node).text(), report.why,
                     answers ? "" : "; nor does it answer the hub"));

@@ -12,10 +12,25 @@ constexpr Duration kReviewAfter{250};
 // For what is suspicious, but may be harmless.
 constexpr Duration kRemindAfter = std::chrono::seconds(5);
 
+// Time for SIGTERM to reach the tasks, which should not learn of a verdict from a failed call
+// first.
+constexpr Duration kSignalMayTake = std::chrono::seconds(1);
+
+constexpr View kAdviceForTaskFarms =
+    "; by the site's default a step's tasks are one MPI world, so if these are meant to be "
+    "independent, use srun --mpi=none";
+
 Cause casualty_among(const Picture &picture, const RankSet &suspects) {
   Cause cause = blame(picture, suspects);
   if (picture.engaged.empty()) return cause;
   cause.text += sprint("; {} still running", ranks_were(picture.engaged));
+  return cause;
+}
+
+Cause why_hopeless(const Picture &picture, const Stall &stall, const RankSet &suspects) {
+  Cause cause = blame(picture, suspects);
+  cause.text = sprint("{} cannot complete: {}; {} waiting", stall.wait.name, cause.text,
+                      ranks_were(stall.wait.waiting));
   return cause;
 }
 
@@ -40,8 +55,10 @@ Judge::Judge(const Settings &settings, Outside &outside, Launcher &launcher, con
       warnings_(settings, launcher) {}
 
 void Judge::review_soon() {
-  if (review_ || ended_) return;
-  if (ledger_.is_troubled()) {
+  if (review_) return;
+  if (ended_) {
+    review_ = outside_.after(kReviewAfter, [this] { fail_hopeless_waits(); });
+  } else if (ledger_.is_troubled()) {
     review_ = outside_.after(kReviewAfter, [this] { review(); });
   } else {
     warnings_.forget();
@@ -142,17 +159,32 @@ bool Judge::doom(const Picture &picture, RankSet (*culprits)(const Picture &, co
   for (const Stall &stall : picture.stalls) {
     const RankSet suspects = culprits(picture, stall);
     if (suspects.empty()) continue;
-    const Cause cause = blame(picture, suspects);
-    const std::string verdict = sprint("{} cannot complete: {}; {} waiting", stall.wait.name,
-                                       cause.text, ranks_were(stall.wait.waiting));
-    give_verdict(cause.exit_code, verdict);
+    const Cause cause = why_hopeless(picture, stall, suspects);
+    const bool may_be_a_farm = launcher_.is_site_default() && !cause.has_joined;
+    give_verdict(cause.exit_code,
+                 sprint("{}{}", cause.text, may_be_a_farm ? kAdviceForTaskFarms : ""));
     if (ended_) return true;
     // Their reports that the wait is over bring on the next review.
-    outside_.multicast(stall.nodes, wire::step::Doomed{stall.wait.id, {MUSTER_ERR_LOST, verdict}});
+    fail_wait(stall, cause);
     standstill_.reset();
     any = true;
   }
   return any;
+}
+
+void Judge::fail_wait(const Stall &stall, const Cause &cause) {
+  outside_.multicast(stall.nodes, wire::step::Doomed{stall.wait.id, {MUSTER_ERR_LOST, cause.text}});
+}
+
+// A rank whose SIGTERM handler only sets a flag would otherwise wait until SIGKILL, and never save.
+void Judge::fail_hopeless_waits() {
+  review_.reset();
+  const Picture picture = look_();
+  for (const Stall &stall : picture.stalls) {
+    RankSet gone = deserters(picture, stall);
+    gone.add(finished_peers(picture, stall));
+    if (!gone.empty()) fail_wait(stall, why_hopeless(picture, stall, gone));
+  }
 }
 
 void Judge::give_verdict(int exit_code, const std::string &verdict) {
@@ -232,6 +264,7 @@ void Judge::end(int exit_code, const std::string &why) {
   if (std::exchange(ended_, true)) return;
   launcher_.say(why);
   launcher_.end_step(exit_code);
+  review_ = outside_.after(kSignalMayTake, [this] { fail_hopeless_waits(); });
 }
 
 }  // namespace muster::core

@@ -48,6 +48,8 @@ class Judge : Pinned {
   void rule_on_abort(const Picture &picture);
   bool rule_on_casualties(const Picture &picture);
   bool doom(const Picture &picture, RankSet (*culprits)(const Picture &, const Stall &));
+  void fail_wait(const Stall &stall, const Cause &cause);
+  void fail_hopeless_waits();
   void give_verdict(int exit_code, const std::string &verdict);
   bool notice_standstill(const Picture &picture);
   void mention_silent_nodes(const Picture &picture);

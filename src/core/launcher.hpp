@@ -12,7 +12,10 @@ class Launcher : Pinned {
   virtual ~Launcher() = default;
 
   virtual void say(const std::string &line) = 0;
+  // Sends the tasks SIGTERM, and SIGKILL after the setting `grace`.
   virtual void end_step(int exit_code) = 0;
+  // Whether the step runs under muster without having asked to.
+  virtual bool is_site_default() const { return false; }
 };
 
 }  // namespace muster::core

@@ -8,12 +8,19 @@
 #include "wire/frame.hpp"
 
 namespace muster::hub {
+namespace {
+
+constexpr Duration kKillMayTake = std::chrono::seconds(5);
+
+}  // namespace
 
 Server::Server(const wire::launch::HubBrief &brief, Fd listener, Fd control)
-    : parent_to_signal_(brief.signal_parent ? ::getppid() : 0),
+    : settings_(Settings::from(brief.settings)),
+      by_default_(brief.by_default),
+      srun_(brief.under_srun ? ::getppid() : 0),
       control_(std::move(control)),
       control_watch_(loop_, control_.get(), [this] { loop_.stop(); }),
-      hub_(*this, *this, Settings::from(brief.settings), brief.hosts),
+      hub_(*this, *this, settings_, brief.hosts),
       gate_(
           loop_, std::move(listener), brief.secret,
           [this](std::unique_ptr<io::Link> link) { admit(std::move(link)); },
@@ -26,7 +33,6 @@ void Server::run() {
     hub_.end(1, "the hub failed: " + fault.message);
     return;
   }
-  parent_to_signal_ = 0;
   hub_.adjourn();
 }
 
@@ -81,12 +87,13 @@ Alarm Server::after(Duration delay, std::function<void()> action) {
 
 void Server::say(const std::string &line) { muster::say(line); }
 
-// srun ends its step on SIGTERM in every Slurm release, whereas slurm_kill_job_step() has had three
-// signatures. The plugin's exit handler then finds the code.
+// The launcher signals the tasks. Under Slurm that takes an answer from slurmctld, whereas SIGTERM
+// makes srun give the step up even without one.
 void Server::end_step(int exit_code) {
   if (!send_all(control_.get(), wire::frame(wire::launch::Ending{exit_code}))) return;
-  if (parent_to_signal_ != 0 && ::getppid() == parent_to_signal_)
-    ::kill(parent_to_signal_, SIGTERM);
+  last_resort_ = loop_.after(settings_.grace + kKillMayTake, [this] {
+    if (srun_ != 0 && ::getppid() == srun_) ::kill(srun_, SIGTERM);
+  });
 }
 
 }  // namespace muster::hub

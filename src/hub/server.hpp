@@ -34,9 +34,14 @@ class Server : core::Outside, core::Launcher {
   Alarm after(Duration delay, std::function<void()> action) override;
   void say(const std::string &line) override;
   void end_step(int exit_code) override;
+  bool is_site_default() const override { return by_default_; }
 
   io::Loop loop_;
-  pid_t parent_to_signal_;
+  Settings settings_;
+  bool by_default_;
+  // 0 under another launcher.
+  pid_t srun_;
+  Alarm last_resort_;
   Fd control_;
   io::Watch control_watch_;
   core::Hub hub_;

@@ -2,6 +2,9 @@
 
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <csignal>
 
 #include "base/socket.hpp"
 #include "launch/spawn.hpp"
@@ -28,12 +31,14 @@ pid_t AgentProcess::start(wire::launch::AgentBrief brief, bool under_slurm) {
   brief.socket_name = socket_name_;
   // As slurmstepd's child the agent is in the step's cgroup and process tree, and is no child of
   // the user's program. Holding the task's stderr open would keep srun waiting.
-  return spawn({.program = "muster-agent",
-                .brief = wire::encode(brief),
-                .listener = listener_.get(),
-                .control = agents_control_.get(),
-                .keeps_stderr = !under_slurm,
-                .as_sibling = under_slurm});
+  const pid_t pid = spawn({.program = "muster-agent",
+                           .brief = wire::encode(brief),
+                           .listener = listener_.get(),
+                           .control = agents_control_.get(),
+                           .keeps_stderr = !under_slurm,
+                           .as_sibling = under_slurm});
+  std::memcpy(pid_page_.data(), &pid, sizeof pid);
+  return pid;
 }
 
 void AgentProcess::let_go() {
@@ -59,6 +64,18 @@ void AgentProcess::await_end() {
            ::recv(control_.get(), heartbeats.data(), heartbeats.size(), MSG_DONTWAIT) > 0) {
     }
   });
+}
+
+// proctrack/pgid waits for the step's process group to be empty, and counts a zombie. waitpid()
+// also shows that the pid, which a task wrote, is that of a child.
+void AgentProcess::reap() {
+  pid_t pid = 0;
+  std::memcpy(&pid, pid_page_.data(), sizeof pid);
+  if (pid <= 0 || ::waitpid(pid, nullptr, WNOHANG) != 0) return;
+  const Fd process = open_process(pid);
+  ::kill(pid, SIGKILL);
+  if (process) wait_ready(process.get(), POLLIN, kSilence);
+  ::waitpid(pid, nullptr, WNOHANG);
 }
 
 }  // namespace muster::launch

@@ -28,12 +28,16 @@ class AgentProcess {
   // Neither throws, and each waits for only a bounded time.
   void task_exited(uint32_t task, int status);
   void await_end();
+  // For the parent of an agent that a task has started. Kills the agent if it still runs.
+  void reap();
 
  private:
   std::string socket_name_;
   Fd listener_;
   Fd control_;
   Fd agents_control_;
+  // Holds the agent's pid, and is shared with the forked copies.
+  Mapping pid_page_{memory_file("muster-agent-pid", sizeof(pid_t)), Mapping::Access::write};
   bool unresponsive_ = false;
 };
 

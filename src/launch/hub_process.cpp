@@ -1,6 +1,9 @@
 #include "launch/hub_process.hpp"
 
+#include <poll.h>
 #include <sys/socket.h>
+
+#include <csignal>
 
 #include "base/socket.hpp"
 #include "base/status.hpp"
@@ -9,19 +12,20 @@
 #include "wire/launch.hpp"
 
 namespace muster::launch {
+namespace {
+
+constexpr Duration kHubExit = std::chrono::seconds(5);
+
+}  // namespace
 
 HubProcess::HubProcess(const std::string &host, PortRange ports)
     : listener_(listen_tcp(host, ports)),
       port_(local_address(listener_.get()).port),
       secret_(random_bytes(wire::launch::kSecretSize)) {}
 
-void HubProcess::start(const Settings &settings, bool signal_parent,
-                       std::vector<std::string> hosts) {
+void HubProcess::start(wire::launch::HubBrief brief) {
   auto [mine, theirs] = socket_pair();
-  const wire::launch::HubBrief brief{.secret = secret_,
-                                     .settings = settings.text(),
-                                     .signal_parent = signal_parent,
-                                     .hosts = std::move(hosts)};
+  brief.secret = secret_;
   pid_ = spawn({.program = "muster-hub",
                 .brief = wire::encode(brief),
                 .listener = listener_.get(),
@@ -31,14 +35,24 @@ void HubProcess::start(const Settings &settings, bool signal_parent,
   listener_.reset();
 }
 
-HubProcess::Farewell HubProcess::stop() {
-  Farewell farewell;
-  if (!started()) return farewell;
+std::optional<int> HubProcess::await_verdict() {
+  if (verdict_) return verdict_;
+  if (const auto ending = wire::receive_frame(control_.get())) {
+    verdict_ = wire::decode<wire::launch::Ending>(*ending).exit_code;
+  }
+  return verdict_;
+}
+
+void HubProcess::shut_down() {
   // Closing would not do: srun forks a helper that holds a copy of this descriptor.
   ::shutdown(control_.get(), SHUT_WR);
-  if (const auto ending = wire::receive_frame(control_.get())) {
-    farewell.exit_code = wire::decode<wire::launch::Ending>(*ending).exit_code;
-  }
+  if (!wait_ready(control_.get(), POLLRDHUP, kHubExit)) ::kill(pid_, SIGKILL);
+}
+
+HubProcess::Farewell HubProcess::stop() {
+  if (!started()) return {};
+  shut_down();
+  Farewell farewell{await_verdict(), {}};
   if (const int status = reap(std::exchange(pid_, 0)); status != 0) {
     farewell.trouble = "the step's hub " + describe_status(status);
   }

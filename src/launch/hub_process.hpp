@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "base/settings.hpp"
+#include "wire/launch.hpp"
 
 namespace muster::launch {
 
@@ -15,12 +15,19 @@ class HubProcess {
   uint16_t port() const { return port_; }
   const Bytes &secret() const { return secret_; }
 
-  void start(const Settings &settings, bool signal_parent, std::vector<std::string> hosts = {});
+  // Fills in the brief's secret.
+  void start(wire::launch::HubBrief brief);
   bool started() const { return pid_ > 0; }
   pid_t pid() const { return pid_; }
 
   // Turns readable when the hub wants the step to end, or has died.
   int control() const { return control_.get(); }
+  // Blocks until then. Returns the exit code that the hub's verdict gives the step, if there is
+  // one.
+  std::optional<int> await_verdict();
+
+  // Has the hub exit, by force if it is slow to. Another thread may be in await_verdict().
+  void shut_down();
 
   struct Farewell {
     // Set if the hub ended the step.
@@ -38,6 +45,7 @@ class HubProcess {
   Bytes secret_;
   Fd control_;
   pid_t pid_ = 0;
+  std::optional<int> verdict_;
 };
 
 }  // namespace muster::launch

@@ -7,6 +7,13 @@
 namespace muster::launch {
 namespace {
 
+constexpr View kPresetNames =
+    "RANK WORLD_SIZE LOCAL_RANK LOCAL_WORLD_SIZE NODE_RANK GROUP_RANK GROUP_WORLD_SIZE "
+    "PADDLE_TRAINER_ID PADDLE_TRAINERS_NUM MASTER_ADDR MASTER_PORT JAX_COORDINATOR_PORT "
+    "PET_STANDALONE PET_NNODES PET_MASTER_ADDR SLURM_NTASKS SLURM_JOB_NAME "
+    "grpc_proxy https_proxy http_proxy no_grpc_proxy no_proxy "
+    "HOME NCCL_CONF_FILE NCCL_COMM_ID NCCL_SOCKET_FAMILY NCCL_SOCKET_IFNAME";
+
 // Gloo takes the first address of the host's name that it can bind, and failing that, loopback.
 std::string gloo_pick() {
   addrinfo wanted{};
@@ -27,11 +34,9 @@ std::string gloo_pick() {
 
 void add_presets(wire::launch::AgentBrief &brief, const Environment &environment) {
   if (!Settings::from(brief.settings).exports_torch()) return;
-  for (const char *name :
-       {"MASTER_ADDR", "MASTER_PORT", "JAX_COORDINATOR_PORT", "HOME", "NCCL_CONF_FILE",
-        "NCCL_COMM_ID", "NCCL_SOCKET_FAMILY", "NCCL_SOCKET_IFNAME"}) {
+  for (const View name : split(kPresetNames, " ")) {
     std::string value = environment.get(name).value_or("");
-    if (!value.empty()) brief.presets.push_back({name, std::move(value)});
+    if (!value.empty()) brief.presets.push_back({std::string(name), std::move(value)});
   }
   const bool crosses_a_network = brief.node_count > 1 && !brief.on_loopback;
   if (crosses_a_network && environment.get("GLOO_SOCKET_IFNAME").value_or("").empty()) {

@@ -35,21 +35,6 @@ std::string inheritable(const Fd &socket) {
   return std::to_string(fd);
 }
 
-// Nothing if the variable is to be left as it is.
-std::optional<std::string> value_for(const local::Variable &variable,
-                                     const Environment &environment) {
-  if (variable.action == Action::set) return variable.value;
-  if (!environment.get(variable.name).value_or("").empty()) return std::nullopt;
-  if (variable.action == Action::set_modulo_gpus) {
-    const size_t number = parse_number<size_t>(variable.value).value_or(0);
-    return std::to_string(number % std::max<size_t>(visible_gpus(environment), 1));
-  }
-  if (variable.action == Action::set_without_gpus && visible_gpus(environment) > 0) {
-    return std::nullopt;
-  }
-  return variable.value;
-}
-
 }  // namespace
 
 std::optional<std::string> Environment::get(View name) const {
@@ -70,22 +55,34 @@ void OwnEnvironment::set(const std::string &name, const std::string &value) {
 
 void OwnEnvironment::unset(const std::string &name) { ::unsetenv(name.c_str()); }
 
-void enlist(const local::Contact &contact, Environment &environment, const local::Variables &more) {
+void enlist(local::Contact contact, Environment &environment, const local::Variables &more) {
+  contact.gpus = visible_gpus(environment);
   local::Reply reply;
   local::Connection connection(contact, local::Purpose::launch, reply, kAgentStartTime);
   if (reply.answer().empty()) reply = connection.receive();
   auto variables = wire::decode<local::Variables>(reply.answer());
+  if (variables.empty()) return;
   variables.insert(variables.end(), more.begin(), more.end());
-  variables.push_back({Action::set, "PMI_FD", inheritable(connection.take_socket())});
 
   std::vector<std::string> exported;
-  for (const local::Variable &variable : variables) {
-    if (variable.action == Action::unset_prefix) {
-      unset_prefix(environment, variable.name);
-    } else if (const auto value = value_for(variable, environment)) {
-      environment.set(variable.name, *value);
-      const bool is_default = variable.action != Action::set;
-      exported.push_back(is_default ? variable.name + "=" + to_hex(*value) : variable.name);
+  for (const auto &[action, name, value] : variables) {
+    switch (action) {
+      case Action::set:
+      case Action::set_to_connection:
+        environment.set(name,
+                        action == Action::set ? value : inheritable(connection.take_socket()));
+        exported.push_back(name);
+        break;
+      case Action::set_if_absent:
+        if (!environment.get(name).value_or("").empty()) break;
+        environment.set(name, value);
+        exported.push_back(name + "=" + to_hex(value));
+        break;
+      case Action::amend:
+        environment.set(name, value);
+        break;
+      case Action::unset_prefix:
+        unset_prefix(environment, name);
     }
   }
   environment.set(kExportedVariable, join(exported, ","));
@@ -95,6 +92,9 @@ void renew_pmi_fd(const local::Contact &contact, Environment &environment) {
   local::Reply reply;
   local::Connection connection(contact, local::Purpose::pmi, reply);
   environment.set("PMI_FD", inheritable(connection.take_socket()));
+  // Under pmi=port these differ from what a client of PMI_FD expects.
+  if (const auto size = environment.get("MUSTER_SIZE")) environment.set("PMI_SIZE", *size);
+  environment.unset("PMI_ID");
 }
 
 void forget_outer_step(Environment &environment) {

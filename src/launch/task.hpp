@@ -26,7 +26,7 @@ class OwnEnvironment : public Environment {
 };
 
 // Joins the node's agent, and sets up the variables and the PMI_FD that the program will inherit.
-void enlist(const wire::local::Contact &contact, Environment &environment,
+void enlist(wire::local::Contact contact, Environment &environment,
             const wire::local::Variables &more = {});
 
 // Gives the program a PMI_FD that no program has used or closed.

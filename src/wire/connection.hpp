@@ -10,6 +10,7 @@ namespace muster::wire::local {
 struct Contact {
   std::string socket_name;
   Rank rank = 0;
+  VisibleGpus gpus{};
 
   // Nothing if this process was not launched with muster.
   static std::optional<Contact> from_environment();

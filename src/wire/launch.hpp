@@ -22,13 +22,15 @@ struct HubBrief {
   Versions versions = kVersions;
   Bytes secret;
   std::string settings;
-  // Whether to end the step by sending SIGTERM to the hub's parent, as srun needs.
-  bool signal_parent = false;
+  // Whether the hub's parent is srun.
+  bool under_srun = false;
   // The step's nodes, for naming those that send no agent.
   std::vector<std::string> hosts{};
+  // The user did not ask for muster: it is the site's MpiDefault.
+  bool by_default = false;
 
   static auto fields(auto &m) {
-    return std::tie(m.versions, m.secret, m.settings, m.signal_parent, m.hosts);
+    return std::tie(m.versions, m.secret, m.settings, m.under_srun, m.hosts, m.by_default);
   }
 };
 
@@ -45,6 +47,24 @@ struct Preset {
   std::string value;
 
   static auto fields(auto &m) { return std::tie(m.name, m.value); }
+};
+
+// What the tasks' command, and the shell scripts that it runs, show about them.
+enum Trait : uint32_t {
+  // They only start another launcher's ranks, or are a shell for the user to type into.
+  kNotRanks = 1 << 0,
+  // The step's only task runs another launcher, among other commands.
+  kMayRunLauncher = 1 << 1,
+  // The step's only task is a shell with a command, under --pty.
+  kShellOnTerminal = 1 << 2,
+  kRunsTorchrun = 1 << 3,
+  // Every torchrun has --standalone or --nnodes=1.
+  kTorchrunAlone = 1 << 4,
+  kMentionsStandalone = 1 << 5,
+  kMentionsMasterAddr = 1 << 6,
+  kMentionsProxy = 1 << 7,
+  kMentionsLightning = 1 << 8,
+  kCallsPmi2GetRank = 1 << 9,
 };
 
 struct AgentBrief {
@@ -64,6 +84,10 @@ struct AgentBrief {
   std::vector<Preset> presets{};
   // Where Gloo would listen, unless that is of no concern.
   std::string gloo_pick{};
+  uint32_t traits = 0;
+
+  // Any of them.
+  bool has(uint32_t some_traits) const { return (traits & some_traits) != 0; }
 
   std::optional<std::string> preset(View name) const {
     for (const Preset &preset : presets) {
@@ -74,7 +98,7 @@ struct AgentBrief {
 
   static auto fields(auto &m) {
     return std::tie(m.versions, m.secret, m.settings, m.hub, m.socket_name, m.step, m.node,
-                    m.node_count, m.size, m.entry, m.on_loopback, m.presets, m.gloo_pick);
+                    m.node_count, m.size, m.entry, m.on_loopback, m.presets, m.gloo_pick, m.traits);
   }
 };
 

@@ -25,13 +25,24 @@ enum class Purpose : uint8_t {
            // not known, an empty answer comes first, to show that the agent is alive
 };
 
+// The GPUs that a task can use.
+struct VisibleGpus {
+  uint32_t count = 0;
+  // Equal for two tasks of a node only if they see the same GPUs, in the same order.
+  std::string identity{};
+
+  static auto fields(auto &m) { return std::tie(m.count, m.identity); }
+};
+
 struct Hello {
   uint32_t magic = kMagic;
   Versions versions = kVersions;
   Purpose purpose = Purpose::native;
   Rank rank = 0;
+  // For Purpose::launch.
+  VisibleGpus gpus{};
 
-  static auto fields(auto &m) { return std::tie(m.magic, m.versions, m.purpose, m.rank); }
+  static auto fields(auto &m) { return std::tie(m.magic, m.versions, m.purpose, m.rank, m.gpus); }
 };
 
 struct Welcome {
@@ -56,9 +67,10 @@ struct Variable {
     set,
     set_if_absent,
     unset_prefix,
-    // These two are like set_if_absent, and depend on the GPUs that the task sees.
-    set_modulo_gpus,
-    set_without_gpus,
+    // To a descriptor of the connection that brought the variables.
+    set_to_connection = 5,
+    // The variable remains the user's, so a nested step keeps it.
+    amend,
   };
 
   Action action = Action::set;

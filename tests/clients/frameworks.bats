@@ -37,9 +37,40 @@ reports() {
     in_other_lab --share "$CLIENTS" --share "$EXAMPLES" steps
 }
 
-@test "PyTorch: a bare torchrun in each task makes one world" {
+@test "PyTorch: a bare torchrun in each task makes one world, even beside an unused --standalone" {
+  for unused in "" --standalone; do
+    reports "$(lines_of "rank 0 of 2: weight 3.00, group sum 0" "rank 1 of 2: weight 3.00, group sum 1")" \
+      msrun -N2 env UNUSED=$unused "$CLIENTS/torch/bin/torchrun" "$EXAMPLES/torch_ddp.py"
+  done
+}
+
+ALONE="rank 0 of 1: weight 3.00, group sum 0"
+
+@test "PyTorch: a plain init_process_group works in a single task" {
+  reports "$ALONE" msrun -n1 "$CLIENTS/torch/bin/python" "$EXAMPLES/torch_ddp.py"
+}
+
+@test "PyTorch: torchrun --standalone makes a world in each task, also where a variable holds the option" {
+  reports "$(repeated 2 "$ALONE")" msrun -N2 "$CLIENTS/torch/bin/torchrun" --standalone "$EXAMPLES/torch_ddp.py"
+  reports "$(repeated 2 "$ALONE")" msrun -N2 sh -c \
+    'options=--standalone; $CLIENTS/torch/bin/torchrun $options $EXAMPLES/torch_ddp.py'
+}
+
+@test "PyTorch: one srun for each node, each with its own torchrun, makes one world" {
   reports "$(lines_of "rank 0 of 2: weight 3.00, group sum 0" "rank 1 of 2: weight 3.00, group sum 1")" \
-    msrun -N2 "$CLIENTS/torch/bin/torchrun" "$EXAMPLES/torch_ddp.py"
+    as_user salloc --quiet -w n1,n2 sh -c 'for i in 0 1; do
+      srun --mpi=muster -N1 -n1 -w n$((i + 1)) $CLIENTS/torch/bin/torchrun --nnodes=2 --node-rank=$i \
+        --master-addr=n1 $EXAMPLES/torch_ddp.py &
+    done; wait'
+}
+
+@test "accelerate and webdataset: under the site's default, a sweep's tasks stay apart" {
+  steps() {
+    as_user srun --quiet -N2 "$CLIENTS/torch/bin/python" "$TESTS/clients/independent_run.py"
+  }
+  # A weight is 1 - (1 - 2 lr)^3.
+  reports "$(lines_of "rank 0 of 1: weight 0.488, 4 samples" "rank 1 of 1: weight 0.784, 4 samples")" \
+    in_other_lab --share "$CLIENTS" --conf MpiDefault=muster steps
 }
 
 @test "Lightning: a Trainer across nodes" {
@@ -57,8 +88,8 @@ reports() {
     as_user muster run -n 1 env LOCAL_WORLD_SIZE=2 "$CLIENTS/torch/bin/python" "$EXAMPLES/lightning_fit.py"
 }
 
-@test "JAX: a sum across nodes" {
-  reports "$(lines_of "rank "{0,1,2}" of 3: sum 6")" \
+@test "JAX: a sum across nodes, with a proxy that is to be used for all but the nodes' names" {
+  http_proxy=http://127.0.0.1:9 no_proxy=n1,n2,n3,n4 reports "$(lines_of "rank "{0,1,2}" of 3: sum 6")" \
     spread -N2 -n3 "$CLIENTS/jax/bin/python" "$EXAMPLES/jax_sum.py"
 }
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The MPI libraries of tools/clients.sh, unmodified, through srun. The checks are in tests/mpi.bash.
+# shellcheck disable=SC2016,SC2317
 
 load ../helpers
 load ../mpi
@@ -28,6 +29,16 @@ CLIENTS=$TESTS/../build/clients
 
 @test "--export=NONE loses nothing that MPI needs" {
   with_each export_none mpich5 openmpi5 intel
+}
+
+@test "under the site's default, each MPI is one world in an uneven layout, twice in a task" {
+  steps() {
+    for mpi in mpich5 openmpi5 intel; do
+      as_user srun --quiet -N2 -n4 --distribution=block sh -ec '"$0" world; "$0" world' "$PROGRAMS/mpi_cases.$mpi"
+    done
+  }
+  prints "$(repeated 6 "size 4, nodes [0 1 2] [3], sum 6")" \
+    in_other_lab --share "$CLIENTS" --conf MpiDefault=muster steps
 }
 
 @test "--muster wins over --mpi=pmi2" {
@@ -67,7 +78,6 @@ CLIENTS=$TESTS/../build/clients
 # Open MPI's sessions need. So this cluster has Open MPI 5's libpmix in place of Debian's.
 @test "so does one under Open MPI, where the nodes have libpmix 5" {
   steps() { msrun -N2 --ntasks-per-node=2 "$PROGRAMS/mpi_cases.openmpi5" sessions; }
-  # shellcheck disable=SC2016
   prints "$SESSIONS_RESULT" unshare --mount bash -ec "$(declare -f)"'
     mount --bind "$1/openmpi5/lib" "$(pkg-config --variable=libdir pmix)"
     in_other_lab --share "$1" steps' bash "$CLIENTS"

@@ -10,6 +10,8 @@ PLACE='echo $SLURMD_NODENAME $RANK/$WORLD_SIZE $LOCAL_RANK/$LOCAL_WORLD_SIZE $NO
   [ "$MUSTER_RANK" != 0 ] || muster publish ports "$MASTER_PORT $JAX_COORDINATOR_ADDRESS"
   [ "$(muster fetch ports)" = "$MASTER_PORT $JAX_COORDINATOR_ADDRESS" ]'
 
+unset no_proxy no_grpc_proxy http_proxy https_proxy grpc_proxy
+
 setup() { cd "$(as_user mktemp -d -p "$LAB/work")" || return; }
 
 @test "environment: uneven and cyclic layouts" {
@@ -36,10 +38,52 @@ setup() { cd "$(as_user mktemp -d -p "$LAB/work")" || return; }
     as_user muster run -n 3 --nodes 2 sh -ec "$PLACE"
 }
 
-@test "environment: the user's address and port win, and ranks that were lying about do not" {
-  RANK=7 MASTER_ADDR=n2 MASTER_PORT=1234 JAX_COORDINATOR_PORT=1235 \
+@test "environment: the user's address and port win" {
+  MASTER_ADDR=n2 MASTER_PORT=1234 JAX_COORDINATOR_PORT=1235 \
     gives 0 "$(lines_of {0,1}" n2:1234 n2:1234 n2:1235")" msrun -N2 \
     sh -c 'echo $RANK $MASTER_ADDR:$MASTER_PORT $PET_MASTER_ADDR:$PET_MASTER_PORT $JAX_COORDINATOR_ADDRESS'
+}
+
+RANK_VARIABLES='env | grep -E "^((LOCAL_|GROUP_|NODE_)?(RANK|WORLD_SIZE)|PET_N[A-Z_]*)=" | sort | xargs'
+
+@test "environment: a rank variable that contradicts the step leaves all of them to the user" {
+  for own in WORLD_SIZE=4 RANK=0 NODE_RANK=1 LOCAL_WORLD_SIZE=8 LOCAL_RANK=3 GROUP_WORLD_SIZE=x; do
+    gives 0 "$(lines_of "$own" "$own" "muster: $own does not fit this step of 2 tasks on 2 nodes, so \
+RANK, WORLD_SIZE and the other rank variables are left as they are")" \
+      as_user env "$own" srun --quiet --mpi=muster -N2 sh -c "$RANK_VARIABLES"
+  done
+}
+
+@test "environment: a rank variable that agrees with the step changes nothing" {
+  WORLD_SIZE=2 LOCAL_RANK=0 gives 0 "$(lines_of 0 1)" msrun -N2 printenv RANK
+}
+
+@test "environment: a world of the user's that names its master gets no port of this step's" {
+  WORLD_SIZE=2 MASTER_ADDR=n1 run -0 msrun -n1 sh -c 'echo "port ${MASTER_PORT:-unset}"'
+  expect_text "port unset"
+}
+
+@test "environment: a single task gets all of the rank variables" {
+  gives 0 "GROUP_RANK=0 GROUP_WORLD_SIZE=1 LOCAL_RANK=0 LOCAL_WORLD_SIZE=1 NODE_RANK=0 PET_NNODES=1 \
+PET_NODE_RANK=0 RANK=0 WORLD_SIZE=1" msrun -n1 sh -c "$RANK_VARIABLES"
+}
+
+@test "environment: a shell under --pty gets no rank variable, but a program does" {
+  gives 0 "0" on_terminal "" srun --quiet --mpi=muster --pty -n1 printenv RANK
+  gives 0 "none" on_terminal "" srun --quiet --mpi=muster --pty -n1 bash -c 'echo ${RANK:-${MASTER_ADDR:-none}}'
+  run -0 on_terminal $'echo "[${RANK}${PMI_RANK}${PMIX_RANK}${MUSTER_RANK}]"; exit\n' \
+    srun --quiet --mpi=muster --pty -n1 bash --norc
+  expect_text "[]"
+}
+
+@test "environment: gRPC's proxy is told to leave JAX's coordinator alone" {
+  show='echo "$no_proxy/$no_grpc_proxy"'
+  export no_proxy=n1,n2
+  gives 0 "n1,n2/" msrun -w n1 sh -c "$show"
+  http_proxy=http://127.0.0.1:9 gives 0 "n1,n2/n1,n2,10.77.1.2" msrun -w n1 sh -c "$show"
+  gives 0 "n1,n2/n1,n2,10.77.1.2" msrun -w n1 sh -c "export https_proxy=http://127.0.0.1:9; $show"
+  http_proxy=http://127.0.0.1:9 no_grpc_proxy=own gives 0 "n1,n2/own,10.77.1.2" \
+    msrun -w n1 srun --overlap --mpi=none sh -c "$show"
 }
 
 @test "environment: an inner step drops the outer one's values, but not those set in between" {
@@ -79,6 +123,23 @@ setup() { cd "$(as_user mktemp -d -p "$LAB/work")" || return; }
   }
   run -0 in_other_lab --gpus 4 steps
   expect_output "$(lines_of "0/0,1,2,3 1/0,1,2,3 2/0,1,2,3" "0/0,1 1/0,1 0/0,1" "0/0 0/1 0/2" "0/3 0/2 0/1")"
+}
+
+@test "environment: tasks that see the same GPUs get different ones, and torchrun's workers no common one" {
+  steps() {
+    for masks in 0x3,0xc,0x3,0xc 0x3,0x3,0xc,0xc 0x1,0xe,0xe,0xe; do
+      msrun -N1 -n4 --gpus=4 --gpu-bind="mask_gpu:$masks" sh -c \
+        'echo $RANK $(echo $CUDA_VISIBLE_DEVICES | cut -d, -f$((MUSTER_DEVICE + 1)))' | sort | cut -d' ' -f2 | xargs
+    done
+    # A stand-in that shows what the real one would hand down.
+    printf '#!/bin/sh\necho "${MUSTER_DEVICE:-unset}"\n' >torchrun
+    chmod +x torchrun
+    msrun -n1 --gpus=4 ./torchrun
+    msrun -n1 --gpus=1 ./torchrun
+    msrun -n1 --gpus=4 printenv MUSTER_DEVICE
+  }
+  run -0 in_other_lab --gpus 4 steps
+  expect_output "$(lines_of "0 2 1 3" "0 1 2 3" "0 1 2 3" unset 0 0)"
 }
 
 @test "environment: tasks that wait for rank 0's node say so, and start when it comes" {

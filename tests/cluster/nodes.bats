@@ -6,7 +6,7 @@ load faults
 
 # Starts a step in which rank 0 waits for rank 1, on n2.
 start_waiting_for_n2() {
-  start msrun -w n1,n2 sh -c 'muster fence; touch up.$MUSTER_RANK
+  start msrun --muster=grace=1 -w n1,n2 sh -c 'muster fence; touch up.$MUSTER_RANK
     [ $MUSTER_RANK = 0 ] || until [ -e go ]; do sleep 0.1; done; muster fence'
   eventually have_files 2 up.
 }

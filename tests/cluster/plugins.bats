@@ -53,6 +53,16 @@ batch() {
   gives 0 "$greeting" as_user salloc --quiet --muster -N2 --ntasks-per-node=2 srun "$PROGRAMS/neighbours"
 }
 
+@test "srun --mpi=none turns off the --muster of its job, but not its own" {
+  show='echo ${MUSTER_RANK:-off}'
+  gives 0 "$(lines_of off off off 0 0)" as_user env SHOW="$show" salloc --quiet --muster -n1 sh -c '
+    srun --mpi=none sh -c "$SHOW"
+    srun --mpi none sh -c "$SHOW"
+    SLURM_MPI_TYPE=none srun sh -c "$SHOW"
+    srun --muster --mpi=none sh -c "$SHOW"
+    srun sh -c "$SHOW" --mpi=none'
+}
+
 @test "--export=NONE" { gives 0 "$greeting" msrun --export=NONE -N2 --ntasks-per-node=2 "$PROGRAMS/neighbours"; }
 
 @test "a step that does not ask gets no variable, descriptor or process" {

@@ -57,8 +57,7 @@ expect_world_of() {
 }
 
 @test "shapes: --pty" {
-  run as_user python3 -c 'import pty, sys; sys.exit(pty.spawn(sys.argv[1:]) >> 8)' \
-    srun --quiet --mpi=muster --pty -N2 -n4 "$EVERY_PROTOCOL" </dev/null
+  run on_terminal "" srun --quiet --mpi=muster --pty -N2 -n4 "$EVERY_PROTOCOL"
   expect_status 0
   expect_text "6 checks, ranks=4, ranks=4"
 }

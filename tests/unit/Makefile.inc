@@ -21,6 +21,7 @@ unit_tests_SOURCES = \
   tests/unit/step_calls.hpp \
   tests/unit/table_test.cpp \
   tests/unit/test.cpp tests/unit/test.hpp \
+  tests/unit/traits_test.cpp \
   tests/unit/verdict_test.cpp \
   tests/unit/wire_test.cpp
 unit_tests_CPPFLAGS = $(AM_CPPFLAGS) -DMUSTER_GOLDEN_DIR='"$(abs_srcdir)/tests/unit/golden"'

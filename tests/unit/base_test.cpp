@@ -100,7 +100,7 @@ Settings typed(View pairs) {
 TEST(settings, have_the_documented_defaults) {
   const Settings documented = typed(
       "fanout=16,warn=60,timeout=none,on-failure=end,env=torch,torch-store=off,interface=auto,ports=auto,"
-      "stats=off");
+      "stats=off,grace=30,pmi=fd");
   EXPECT_EQ(documented, Settings());
   for (const View nothing : {"", "  ", ",", "\"\"", "\n"}) EXPECT_EQ(typed(nothing), Settings());
 }
@@ -169,6 +169,8 @@ TEST(settings, read_back_their_own_text) {
     settings.timeout = some_time();
     if (random.one_in(2)) settings.on_failure = Settings::OnFailure::carry_on;
     settings.frameworks = static_cast<uint8_t>(random.below(8));
+    settings.grace = some_time().value_or(0s);
+    if (random.one_in(2)) settings.pmi = Settings::Pmi::port;
     settings.torch_store = random.one_in(2);
     settings.stats = random.one_in(2);
     if (random.one_in(2)) settings.interface = "ib0,eth*";
@@ -218,17 +220,15 @@ TEST(settings, an_unknown_name_is_answered_with_the_known_ones) {
   }
 }
 
-TEST(settings, muster_options_wins_over_pmi_fanout) {
+TEST(settings, pmi_fanout_may_be_wider_than_the_setting) {
   Settings settings;
-  ::setenv("PMI_FANOUT", " 5 ", 1);
-  ::setenv("MUSTER_OPTIONS", "stats=on", 1);
-  settings.apply_environment();
-  EXPECT_EQ(settings, typed("fanout=5,stats=on"));
-  ::setenv("MUSTER_OPTIONS", "fanout=7", 1);
-  settings.apply_environment();
-  EXPECT_EQ(settings.fanout, 7);
+  for (const auto &[width, fanout] : {std::pair(" 5 ", 5U), std::pair("8192", 4096U)}) {
+    ::setenv("PMI_FANOUT", width, 1);
+    settings.apply_pmi_fanout();
+    EXPECT_EQ(settings.fanout, fanout);
+  }
   ::setenv("PMI_FANOUT", "wide", 1);
-  EXPECT_REFUSED(settings.apply_environment(), MUSTER_ERR_ARGUMENT,
+  EXPECT_REFUSED(settings.apply_pmi_fanout(), MUSTER_ERR_ARGUMENT,
                  R"(PMI_FANOUT: fanout cannot be "wide"; it takes a number from 1 to 4096)");
 }
 

@@ -11,11 +11,12 @@ struct Pmi1::Row {
 };
 
 const Pmi1::Row *Pmi1::row_for(View name) {
-  static constexpr std::array<Row, 17> kRows{{
+  static constexpr std::array<Row, 18> kRows{{
       {"get", "get_result", &Pmi1::get},
       {"put", "put_result", &Pmi1::put},
       {"barrier_in", "barrier_out", &Pmi1::barrier_in},
       {"init", "response_to_init", &Pmi1::init},
+      {"initack", "initack", &Pmi1::initack},
       {"get_maxes", "maxes", &Pmi1::get_maxes},
       {"get_appnum", "appnum", &Pmi1::get_appnum},
       {"get_my_kvsname", "my_kvsname", &Pmi1::get_my_kvsname},
@@ -90,6 +91,12 @@ void Pmi1::init() {
   service_.node().attendance().initialized(client_.rank(), core::Library::pmi);
   if (version == "2") pmi2_.emplace(service_, client_);
   succeed({{"pmi_version", version}, {"pmi_subversion", pmi2_ ? "0" : "1"}});
+}
+
+// A client of PMI_PORT opens with this, to learn what PMI_SIZE and PMI_RANK tell one of PMI_FD.
+void Pmi1::initack() {
+  client_.send(sprint("cmd={}\ncmd=set size={}\ncmd=set rank={}\ncmd=set debug=0\n",
+                      std::exchange(owed_, {}), service_.node().identity().size, client_.rank()));
 }
 
 void Pmi1::get_maxes() {

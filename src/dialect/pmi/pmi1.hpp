@@ -17,6 +17,7 @@ class Pmi1 : public Dialect {
   static const Row *row_for(View name);
 
   void init();
+  void initack();
   void get_maxes();
   void get_appnum();
   void get_my_kvsname();

@@ -1,0 +1,81 @@
+#include "plugin/terminator.hpp"
+
+#include <slurm/slurm.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/failure.hpp"
+
+namespace muster::plugin {
+namespace {
+
+// A heterogeneous job has an id for each component, and Slurm passes only SIGKILL from one to all.
+// They share one series of step numbers.
+std::vector<uint32_t> component_jobs(uint32_t job) {
+  std::vector<uint32_t> jobs;
+  for (char **entry = environ; *entry != nullptr; ++entry) {
+    const View text = *entry;
+    if (!text.starts_with("SLURM_JOB_ID_PACK_GROUP_")) continue;
+    jobs.push_back(parse_number<uint32_t>(text.substr(text.find('=') + 1)).value_or(job));
+  }
+  return std::count(jobs.begin(), jobs.end(), job) > 0 ? jobs : std::vector{job};
+}
+
+// It fails if the step is over already, or does not run in that component.
+void kill_job_step(uint32_t job, uint32_t step, uint16_t signal) {
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 11, 0)
+  slurm_step_id_t id{};
+  id.job_id = job;
+  id.step_het_comp = NO_VAL;
+  id.step_id = step;
+  slurm_kill_job_step(&id, signal, 0);
+#elif SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 11, 0)
+  slurm_kill_job_step(job, step, signal, 0);
+#else
+  slurm_kill_job_step(job, step, signal);
+#endif
+}
+
+}  // namespace
+
+Terminator::Terminator(launch::HubProcess &hub, uint32_t job, uint32_t step, Duration grace)
+    : hub_(hub), jobs_(component_jobs(job)), step_(step), grace_(grace) {
+  // The thread must take none of srun's signals.
+  sigset_t all;
+  sigset_t before;
+  ::sigfillset(&all);
+  ::pthread_sigmask(SIG_SETMASK, &all, &before);
+  const Fault fault =
+      attempt([this] { thread_ = std::thread([this] { attempt([this] { run(); }); }); });
+  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (fault) throw Failure(fault);
+}
+
+Terminator::~Terminator() {
+  exiting_.set_value();
+  attempt([this] { hub_.shut_down(); });
+  thread_.join();
+}
+
+void Terminator::run() {
+  if (!hub_.await_verdict()) return;
+  if (grace_ > Duration::zero()) {
+    signal_step(SIGTERM);
+    // A stopped process would not act on it.
+    signal_step(SIGCONT);
+  }
+  if (!srun_exits_within(grace_)) signal_step(SIGKILL);
+}
+
+bool Terminator::srun_exits_within(Duration time) const {
+  return has_exited_.wait_for(time) == std::future_status::ready;
+}
+
+void Terminator::signal_step(int signal) const {
+  for (const uint32_t job : jobs_) {
+    if (!srun_exits_within({})) kill_job_step(job, step_, static_cast<uint16_t>(signal));
+  }
+}
+
+}  // namespace muster::plugin

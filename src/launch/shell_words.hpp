@@ -1,0 +1,15 @@
+// Splits shell text into commands and words. It expands nothing and runs nothing.
+#pragma once
+
+#include <vector>
+
+#include "base/types.hpp"
+
+namespace muster::launch {
+
+using Words = std::vector<std::string>;
+
+// The simple commands of `script`, without quotation marks and comments. None is empty.
+std::vector<Words> split_commands(View script);
+
+}  // namespace muster::launch

@@ -1,0 +1,108 @@
+#!/usr/bin/env bats
+# How a verdict ends a step: SIGTERM, then SIGKILL after `grace`.
+# shellcheck disable=SC2016,SC2317
+
+load faults
+
+VERDICT="fence 2 cannot complete: rank 1 on n2 exited with code 3"
+# Rank 1 fails once rank 0 has set its trap. `wait` returns when a trap is due.
+FAILS='[ $MUSTER_RANK = 0 ] || { muster fence; exit 3; }'
+SAVES="$FAILS"'; trap "sleep 1; echo saved >checkpoint; exit 0" TERM; muster fence; muster fence & wait'
+
+@test "a verdict lets a SIGTERM handler finish, and srun still exits with the culprit's code" {
+  run -3 msrun -w n1,n2 sh -c "$SAVES"
+  expect_verdict "$VERDICT"
+  gives 0 saved cat checkpoint
+}
+
+@test "a SIGTERM handler finishes in every component of a heterogeneous job" {
+  run -3 msrun -w n1 sh -c "$SAVES" : -w n2 sh -c "$SAVES" : -w n3 sh -c \
+    'trap "echo saved >other; exit" TERM; muster fence; sleep 50 & wait'
+  gives 0 "$(repeated 2 saved)" cat checkpoint other
+}
+
+@test "a SIGTERM handler finishes behind a shell that the signal ends at once" {
+  steps() {
+    msrun -w n1,n2 sh -c 'sh -c "$0"; exit $?' "$SAVES" 2>/dev/null
+    echo "$? $(<checkpoint)"
+    rm checkpoint
+    as_user muster run -n 2 sh -c 'sh -c "$0"; exit $?' "$SAVES" 2>/dev/null
+    echo "$? $(<checkpoint)"
+  }
+  export SAVES
+  # By process group, Slurm finds and kills what a task has left behind, as it does by cgroup.
+  gives 0 "$(repeated 2 "3 saved")" in_other_lab --conf ProctrackType=proctrack/pgid steps
+}
+
+@test "a rank that handles SIGTERM inside a hopeless fence gets an error, and need not wait for SIGKILL" {
+  run -3 msrun --muster=grace=10m -w n1,n2 sh -c "$FAILS"'; trap "" TERM; muster fence; muster fence 2>error'
+  gives 0 "muster: $VERDICT; 1 rank was waiting" cat error
+}
+
+@test "a stopped rank is continued, so that SIGTERM can end it" {
+  run -1 msrun --muster=grace=10m,timeout=1 -w n1,n2 sh -c '[ $MUSTER_RANK = 0 ] || kill -STOP $$; exec muster fence'
+  expect_text "1 on n2 (stopped); timeout=1s ends the step"
+}
+
+@test "a task that ignores SIGTERM is killed after grace, and with grace=0 gets no SIGTERM" {
+  task="$FAILS"'; trap "touch handled" TERM; muster fence; (trap "" TERM; muster fence) &
+    while :; do sleep 0.1; done'
+  for launcher in "srun --quiet --mpi=muster -w n1,n2" "muster run -n 2"; do
+    # shellcheck disable=SC2086
+    run -3 as_user $launcher --muster=grace=2 sh -c "$task"
+    rm handled
+    # shellcheck disable=SC2086
+    run -3 as_user $launcher --muster=grace=0 sh -c "$task"
+    test ! -e handled
+  done
+}
+
+@test "Slurm records the culprit's code, even if it shared its node with tasks that were signalled" {
+  for nodes in n1 n1,n2; do
+    run -3 spread -w $nodes -n3 sh -c 'echo $SLURM_JOB_ID >job; [ $MUSTER_RANK != 1 ] || exit 3; exec muster fence'
+    eventually no_job_is_left
+    run -0 scontrol --details show job "$(<job)"
+    expect_text "DerivedExitCode=3:0"
+  done
+}
+
+@test "Slurm records the code that a rank gives to an abort" {
+  for mpi in mpich openmpi; do
+    run -7 msrun -N2 --ntasks-per-node=2 sh -c 'echo $SLURM_JOB_ID >job; exec "$0" abort' "$PROGRAMS/mpi_cases.$mpi"
+    eventually no_job_is_left
+    run -0 scontrol --details show job "$(<job)"
+    expect_text "DerivedExitCode=7:0"
+  done
+}
+
+@test "srun does not wait for ever for a hub that is stopped" {
+  start as_user sh -c 'echo $$ >srun.pid; exec srun --mpi=muster -n1 sh -c "$0"' \
+    'touch up; until [ -e go ]; do sleep 0.1; done'
+  eventually test -e up
+  kill -STOP "$(pgrep -x -P "$(<srun.pid)" muster-hub)"
+  touch go
+  finish
+  expect_output "muster: the step's hub was killed by signal 9 (Killed)"
+}
+
+@test "a verdict ends the step under --ignore-signals=TERM, where srun has that option" {
+  option=()
+  if srun --help | grep -q -e --ignore-signals; then option=(--ignore-signals=TERM); fi
+  run -3 msrun "${option[@]}" -w n1,n2 sh -c "$SAVES"
+  gives 0 saved cat checkpoint
+}
+
+@test "--no-kill and --kill-on-bad-exit=0 let the other ranks go on, however they are written" {
+  goes_on() {
+    run -3 msrun "$@" -w n1,n2 sh -c "$FAILS"'; muster fence; muster fence 2>/dev/null || echo went on'
+    [[ $output == *"went on"* ]]
+  }
+  for option in --no-kill -k -Qk --kill-on-bad-exit=0 --kill=0 -K0; do goes_on "$option"; done
+  SLURM_KILL_BAD_EXIT=0 goes_on
+  SLURM_NO_KILL='' goes_on
+  for option in -Jtask --no-kill=off "-k --muster=on-failure=end"; do
+    # shellcheck disable=SC2086
+    if goes_on $option; then false; fi
+    expect_status 3
+  done
+}
