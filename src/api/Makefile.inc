@@ -27,7 +27,10 @@ libclient_la_SOURCES = \
 libclient_la_LIBADD = libkernels.la
 
 noinst_LTLIBRARIES += libkernels.la
-libkernels_la_SOURCES = src/collective/kernels.cpp src/collective/kernels.hpp
+libkernels_la_SOURCES = \
+  src/collective/average.cpp src/collective/average.hpp \
+  src/collective/float_mode.hpp \
+  src/collective/kernels.cpp src/collective/kernels.hpp
 libkernels_la_CXXFLAGS = $(AM_CXXFLAGS) -fopenmp-simd
 
 lib_LTLIBRARIES = libmuster.la

@@ -125,44 +125,105 @@ void Collectives::reduce(const void *in, void *out, size_t count, const Arithmet
                       static_cast<uint32_t>(root.value_or(0)),
                       group_.rank()};
   perform(kind, [&] {
-    return size == 0 ? agree(intent)
-                     : reduce_slabs(intent, in, gets_result ? out : nullptr, size, reduction);
+    if (size == 0) return agree(intent);
+    void *result = gets_result ? out : nullptr;
+    return intent.op == MUSTER_AVERAGE
+               ? average_slabs(intent, in, result, Average(arithmetic.type, group_.size()))
+               : reduce_slabs(intent, in, result, size, reduction);
   });
+}
+
+muster_algorithm_t Collectives::algorithm_for(const Intent &intent, size_t slab) const {
+  return intent.algorithm == MUSTER_AUTOMATIC ? mesh_->planner().choose(slab)
+                                              : static_cast<muster_algorithm_t>(intent.algorithm);
+}
+
+char *Collectives::scratch(size_t size) {
+  const size_t lines = (size + sizeof(CacheLine) - 1) / sizeof(CacheLine);
+  if (scratch_.size() < lines) scratch_ = std::vector<CacheLine>(lines);
+  return reinterpret_cast<char *>(scratch_.data());
+}
+
+bool Collectives::reduce_slab(Call &call, const Operands &operands, size_t size) {
+  const Mesh::Memory memory = memory_for(size);
+  if (!std::exchange(call.has_opened, true)) {
+    const bool rides_along = call.algorithm == MUSTER_DOUBLING && memory == Mesh::Memory::copied;
+    mesh_->agree(call.accord, operands, rides_along ? size : 0);
+    if (!holds(call.accord)) return false;
+    if (rides_along) return true;
+  }
+  const Planner &planner = mesh_->planner();
+  const size_t unit = operands.reduction.element_size();
+  mesh_->run(call.intent.kind == Kind::reduce ? planner.reduce(size, unit, call.intent.root)
+                                              : planner.allreduce(call.algorithm, size, unit),
+             operands, memory);
+  return true;
 }
 
 Accord Collectives::reduce_slabs(const Intent &intent, const void *in, void *out, size_t size,
                                  const Reduction &reduction) {
-  const Planner &planner = mesh_->planner();
   const size_t unit = reduction.element_size();
   const size_t slab = size <= kSlab ? size : kSlab / unit * unit;
-  const auto algorithm = intent.algorithm == MUSTER_AUTOMATIC
-                             ? planner.choose(slab)
-                             : static_cast<muster_algorithm_t>(intent.algorithm);
+  Call call{intent, algorithm_for(intent, slab)};
   Source source(in, size, slab);
   Sink sink(out, out == nullptr ? 0 : size, slab);
-  if (out == nullptr && scratch_.size() < slab) scratch_.resize(slab);
-
-  Accord accord{intent, intent};
   while (!source.done()) {
     const View some = source.next().substr(0, slab);
-    const Operands operands{some.data(), out == nullptr ? scratch_.data() : sink.next().data(),
-                            reduction};
-    const bool opens = source.position() == 0;
-    const bool rides_along =
-        opens && algorithm == MUSTER_DOUBLING && memory_for(some.size()) == Mesh::Memory::copied;
-    if (opens) mesh_->agree(accord, operands, rides_along ? some.size() : 0);
-    if (!holds(accord)) break;
-    if (!rides_along) {
-      mesh_->run(intent.kind == Kind::reduce ? planner.reduce(some.size(), unit, intent.root)
-                                             : planner.allreduce(algorithm, some.size(), unit),
-                 operands, memory_for(some.size()));
-    }
+    char *results = out == nullptr ? scratch(slab) : sink.next().data();
+    if (!reduce_slab(call, {some.data(), results, reduction}, some.size())) break;
     source.advance(some.size());
-    if (out == nullptr) continue;
-    reduction.finish(operands.out, some.size(), group_.size());
-    sink.advance(some.size());
+    if (out != nullptr) sink.advance(some.size());
   }
-  return accord;
+  return call.accord;
+}
+
+// ---- Averages ----
+
+Accord Collectives::average_slabs(const Intent &intent, const void *in, void *out,
+                                  const Average &average) {
+  const size_t unit = average.value_size();
+  const size_t size = intent.count * unit;
+  const size_t per_slab = std::min<size_t>(intent.count, kSlab / average.sum_size());
+  Call call{intent, algorithm_for(intent, per_slab * average.sum_size())};
+  Source source(in, size, per_slab * unit);
+  Sink sink(out, out == nullptr ? 0 : size, per_slab * unit);
+  while (!source.done()) {
+    const View some = source.next().substr(0, per_slab * unit);
+    char *means = out == nullptr ? nullptr : sink.next().data();
+    if (!average_slab(call, some.data(), means, some.size() / unit, average)) break;
+    source.advance(some.size());
+    if (out != nullptr) sink.advance(some.size());
+  }
+  return call.accord;
+}
+
+bool Collectives::average_slab(Call &call, const char *values, char *means, size_t count,
+                               const Average &average) {
+  // The values must outlast the sums, in case those overflow.
+  const size_t size = count * average.sum_size();
+  char *sums = means == nullptr || means == values || average.widens() ? scratch(size) : means;
+  if (average.widens()) average.widen(sums, values, count);
+  if (!reduce_slab(call, {average.widens() ? sums : values, sums, average.addition()}, size)) {
+    return false;
+  }
+  uint64_t done = means == nullptr ? count : average.divide(means, sums, count);
+  if (call.intent.kind == Kind::reduce && average.can_overflow()) {
+    // Only the root has seen the sums.
+    char *word = reinterpret_cast<char *>(&done);
+    mesh_->run(mesh_->planner().broadcast(sizeof done, call.intent.root), {word, word, Reduction()},
+               Mesh::Memory::copied);
+  }
+  if (done >= count) return true;
+
+  const size_t left = count - done;
+  Bytes scaled(left * average.sum_size(), '\0');
+  average.scale_down(scaled.data(), values + done * average.value_size(), left);
+  reduce_slab(call, {scaled.data(), scaled.data(), average.addition()}, scaled.size());
+  if (means != nullptr) {
+    average.divide_scaled(means + done * average.value_size(), sums + done * average.sum_size(),
+                          scaled.data(), left);
+  }
+  return true;
 }
 
 // ---- Broadcast and allgather ----

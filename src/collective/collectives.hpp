@@ -3,6 +3,7 @@
 
 #include <mutex>
 
+#include "collective/average.hpp"
 #include "collective/mesh.hpp"
 
 namespace muster::collective {
@@ -25,7 +26,22 @@ class Collectives : Pinned {
   Accord agree(const Intent &intent);
   Accord reduce_slabs(const Intent &intent, const void *in, void *out, size_t size,
                       const Reduction &reduction);
+  Accord average_slabs(const Intent &intent, const void *in, void *out, const Average &average);
   Accord broadcast_slabs(const Intent &intent, void *buffer);
+
+  // A reduction under way.
+  struct Call {
+    Intent intent;
+    muster_algorithm_t algorithm;
+    Accord accord{intent, intent};
+    bool has_opened = false;
+  };
+  muster_algorithm_t algorithm_for(const Intent &intent, size_t slab) const;
+  // Each is false if the ranks turn out to disagree. `means` is null on a rank that gets no result.
+  bool reduce_slab(Call &call, const Operands &operands, size_t size);
+  bool average_slab(Call &call, const char *values, char *means, size_t count,
+                    const Average &average);
+  char *scratch(size_t size);
 
   template <class Body>
   void perform(Kind kind, Body body);
@@ -38,8 +54,11 @@ class Collectives : Pinned {
   muster_algorithm_t algorithm_ = MUSTER_AUTOMATIC;
   std::optional<Mesh> mesh_;
   Fault broken_;
-  // The partial results of a reduce, on a rank that is not its root.
-  Bytes scratch_;
+  // The sums of an average, or the partial results of a reduce on a rank that is not its root.
+  struct alignas(64) CacheLine {
+    char bytes[64];
+  };
+  std::vector<CacheLine> scratch_;
 };
 
 }  // namespace muster::collective

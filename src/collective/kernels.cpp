@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <limits>
 
 #ifdef __x86_64__
@@ -16,18 +15,6 @@
 
 namespace muster::collective {
 namespace {
-
-template <class T>
-INLINED T load(const char *values, size_t at) {
-  T value;
-  std::memcpy(&value, values + at * sizeof value, sizeof value);
-  return value;
-}
-
-template <class T>
-INLINED void store(char *values, size_t at, T value) {
-  std::memcpy(values + at * sizeof value, &value, sizeof value);
-}
 
 // Integers wrap around, which only unsigned arithmetic may. That also halves their kernels.
 template <class T, muster_op_t Op>
@@ -59,14 +46,32 @@ struct Combine {
 };
 
 template <class T>
-struct Divide {
-  static INLINED void run(char *values, size_t count, uint32_t divisor) {
-    using Integer = std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>;
-    const auto by = static_cast<std::conditional_t<std::is_integral_v<T>, Integer, T>>(divisor);
+struct Quotient {
+  static INLINED void run(char *out, const char *in, size_t count, uint32_t divisor) {
+    const auto by = static_cast<T>(divisor);
+    // A power of two has an exact reciprocal, and to multiply is quicker.
+    if (std::has_single_bit(divisor)) {
+      const T reciprocal = 1 / by;
 #pragma omp simd
-    for (size_t at = 0; at < count; ++at) {
-      store(values, at, static_cast<T>(load<T>(values, at) / by));
+      for (size_t at = 0; at < count; ++at) store(out, at, load<T>(in, at) * reciprocal);
+    } else {
+#pragma omp simd
+      for (size_t at = 0; at < count; ++at) store(out, at, load<T>(in, at) / by);
     }
+  }
+};
+
+// x - x is +0, which has no bit set, unless x is infinite or NaN.
+template <class T>
+struct AllFinite {
+  static INLINED bool run(const char *values, size_t count) {
+    using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+    Bits seen = 0;
+#pragma omp simd reduction(| : seen)
+    for (size_t at = 0; at < count; ++at) {
+      seen |= __builtin_bit_cast(Bits, load<T>(values, at) - load<T>(values, at));
+    }
+    return seen == 0;
   }
 };
 
@@ -138,24 +143,25 @@ struct Narrow {
 
 struct Portable {
   template <class Loop, class... Arguments>
-  static void run(Arguments... arguments) {
-    Loop::run(arguments...);
+  static auto run(Arguments... arguments) -> decltype(Loop::run(arguments...)) {
+    return Loop::run(arguments...);
   }
 };
 
 #ifdef __x86_64__
 struct Avx2 {
   template <class Loop, class... Arguments>
-  __attribute__((target("avx2"))) static void run(Arguments... arguments) {
-    Loop::run(arguments...);
+  __attribute__((target("avx2"))) static auto run(Arguments... arguments)
+      -> decltype(Loop::run(arguments...)) {
+    return Loop::run(arguments...);
   }
 };
 
 struct Avx512 {
   template <class Loop, class... Arguments>
-  __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl"))) static void run(
-      Arguments... arguments) {
-    Loop::run(arguments...);
+  __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl"))) static auto run(
+      Arguments... arguments) -> decltype(Loop::run(arguments...)) {
+    return Loop::run(arguments...);
   }
 };
 
@@ -179,8 +185,6 @@ __attribute__((target("avx2,f16c"))) void narrow_f16c(char *out, const char *in,
 
 // ---- Tables ----
 
-using Convert = void (*)(char *out, const char *in, size_t count);
-
 // Runs the float32 kernels on 16-bit floats, a block at a time.
 template <class Set, Convert WidenBlock, Convert NarrowBlock>
 struct ViaFloat32 {
@@ -203,30 +207,34 @@ struct ViaFloat32 {
     }
   }
 
-  static void divide(char *values, size_t count, uint32_t divisor) {
+  static void divide(char *out, const char *in, size_t count, uint32_t divisor) {
     Block x;
     for (size_t at = 0; at < count; at += kCount) {
       const size_t some = std::min(kCount, count - at);
-      WidenBlock(x.bytes, values + 2 * at, some);
-      Set::template run<Divide<float>, char *>(x.bytes, some, divisor);
-      NarrowBlock(values + 2 * at, x.bytes, some);
+      constexpr Divide kDivide = Set::template run<Quotient<float>>;
+      kDivide(x.bytes, in + 4 * at, some, divisor);
+      NarrowBlock(out + 2 * at, x.bytes, some);
     }
   }
 
   static constexpr TypeKernels kKernels{
       {combine<MUSTER_SUM>, combine<MUSTER_PRODUCT>, combine<MUSTER_MIN>, combine<MUSTER_MAX>},
-      divide};
+      divide,
+      nullptr,
+      WidenBlock,
+      NarrowBlock};
 };
 
 template <class Set, class T, muster_op_t Op>
 constexpr Kernel kKernel = Set::template run<Combine<Operand<T, Op>, Op>>;
 
-// No instruction set divides integers in vectors.
 template <class Set, class T>
-constexpr TypeKernels kNative{
-    {kKernel<Set, T, MUSTER_SUM>, kKernel<Set, T, MUSTER_PRODUCT>, kKernel<Set, T, MUSTER_MIN>,
-     kKernel<Set, T, MUSTER_MAX>},
-    std::conditional_t<std::is_integral_v<T>, Portable, Set>::template run<Divide<T>>};
+constexpr TypeKernels kPlain{{kKernel<Set, T, MUSTER_SUM>, kKernel<Set, T, MUSTER_PRODUCT>,
+                              kKernel<Set, T, MUSTER_MIN>, kKernel<Set, T, MUSTER_MAX>}};
+
+template <class Set, class T>
+constexpr TypeKernels kFloats{kPlain<Set, T>.combine, Set::template run<Quotient<T>>,
+                              Set::template run<AllFinite<T>>};
 
 template <class Set, class Loop>
 constexpr Convert kConvert = Set::template run<Loop>;
@@ -236,11 +244,10 @@ template <class Set, Convert WidenHalf, Convert NarrowHalf>
 constexpr KernelSet kernel_set(View name) {
   using Half = ViaFloat32<Set, WidenHalf, NarrowHalf>;
   using Brain = ViaFloat32<Set, kConvert<Set, Widen<Bfloat16>>, kConvert<Set, Narrow<Bfloat16>>>;
-  return {
-      name,
-      {kNative<Set, int8_t>, kNative<Set, uint8_t>, kNative<Set, int16_t>, kNative<Set, uint16_t>,
-       kNative<Set, int32_t>, kNative<Set, uint32_t>, kNative<Set, int64_t>, kNative<Set, uint64_t>,
-       kNative<Set, float>, kNative<Set, double>, Half::kKernels, Brain::kKernels}};
+  return {name,
+          {kPlain<Set, int8_t>, kPlain<Set, uint8_t>, kPlain<Set, int16_t>, kPlain<Set, uint16_t>,
+           kPlain<Set, int32_t>, kPlain<Set, uint32_t>, kPlain<Set, int64_t>, kPlain<Set, uint64_t>,
+           kFloats<Set, float>, kFloats<Set, double>, Half::kKernels, Brain::kKernels}};
 }
 
 constexpr std::array kSets{

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/failure.hpp"
+#include "collective/float_mode.hpp"
 
 namespace muster::collective {
 namespace {
@@ -55,9 +56,9 @@ Reduction::Reduction(const Arithmetic &arithmetic)
 }
 
 void Reduction::combine(char *out, const char *a, const char *b, size_t size) const {
+  const DefaultFloatMode mode;
   if (kernels_ == nullptr) return combine_own(out, a, b, size);
-  const int op = arithmetic_.op == MUSTER_AVERAGE ? MUSTER_SUM : arithmetic_.op;
-  kernels_->combine[op](out, a, b, size / element_size_);
+  kernels_->combine[arithmetic_.op](out, a, b, size / element_size_);
 }
 
 // One input lies in a link's buffer, at any address. The caller's function gets aligned copies.
@@ -74,12 +75,6 @@ void Reduction::combine_own(char *out, const char *a, const char *b, size_t size
     arithmetic_.own->combine(&blocks[0], &blocks[1], some / element_size_,
                              arithmetic_.own->context);
     std::memcpy(out + at, &blocks[0], some);
-  }
-}
-
-void Reduction::finish(char *values, size_t size, uint32_t ranks) const {
-  if (kernels_ != nullptr && arithmetic_.op == MUSTER_AVERAGE && ranks > 1) {
-    kernels_->divide(values, size / element_size_, ranks);
   }
 }
 

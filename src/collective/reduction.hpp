@@ -25,11 +25,8 @@ class Reduction {
 
   size_t element_size() const { return element_size_; }
 
-  // As a Kernel does, but `size` is in bytes.
+  // As a Kernel does, but `size` is in bytes. An average is not combined here: see Average.
   void combine(char *out, const char *a, const char *b, size_t size) const;
-
-  // Turns the combination of all ranks' values into the result.
-  void finish(char *values, size_t size, uint32_t ranks) const;
 
  private:
   void combine_own(char *out, const char *a, const char *b, size_t size) const;

@@ -11,7 +11,7 @@
 namespace muster::wire::peer {
 
 inline constexpr uint32_t kMagic = 0x72656570;  // "peer"
-inline constexpr Versions kVersions{1, 1};
+inline constexpr Versions kVersions{2, 2};
 
 // Where a rank listens. `serial` is random, and makes tickets good for this listener only.
 struct Card {

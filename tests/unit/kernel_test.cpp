@@ -1,10 +1,11 @@
 // Every kernel set that this processor can run, against arithmetic done one value at a time.
 #include <cmath>
 #include <cstring>
+#include <functional>
 #include <limits>
 
 #include "base/bytes.hpp"
-#include "collective/reduction.hpp"
+#include "collective/average.hpp"
 #include "test.hpp"
 
 namespace muster::test::kernel_test {
@@ -12,13 +13,9 @@ namespace {
 
 using namespace collective;
 
-constexpr uint32_t kDivisor = 3;
-
-// For MUSTER_AVERAGE, the division alone.
 template <class T>
 T reference(int op, T a, T b) {
   using Wide = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
-  if (op == MUSTER_AVERAGE) return static_cast<T>(a / static_cast<T>(kDivisor));
   T result = op == MUSTER_MIN ? std::min(a, b) : std::max(a, b);
   if (op == MUSTER_SUM) result = static_cast<T>(static_cast<Wide>(a) + static_cast<Wide>(b));
   if (op == MUSTER_PRODUCT) result = static_cast<T>(static_cast<Wide>(a) * static_cast<Wide>(b));
@@ -76,8 +73,7 @@ void expect_kernels(int type, int op, size_t each, View a, View b, View expected
     for (size_t at = 0, count = 0; at < a.size(); at += count * each) {
       count = std::min(count * 3 / 2 + 1, (a.size() - at) / each);
       char *values = &out[1 + at];
-      op == MUSTER_AVERAGE ? set.types[type].divide(values, count, kDivisor)
-                           : set.types[type].combine[op](values, values, &other[3 + at], count);
+      set.types[type].combine[op](values, values, &other[3 + at], count);
     }
     EXPECT(out.front() == '<' && out.back() == '>');
     const size_t right = std::mismatch(expected.begin(), expected.end(), &out[1]).second - &out[1];
@@ -85,20 +81,18 @@ void expect_kernels(int type, int op, size_t each, View a, View b, View expected
   }
 }
 
+template <class T>
+View bytes(const std::vector<T> &values) {
+  return {reinterpret_cast<const char *>(values.data()), values.size() * sizeof(T)};
+}
+
 template <class T, class Reference>
 void expect_type(int type, const std::vector<T> &a, const std::vector<T> &b, Reference reference) {
-  const auto bytes = [](const std::vector<T> &values) {
-    return View(reinterpret_cast<const char *>(values.data()), values.size() * sizeof(T));
-  };
   std::vector<T> expected(a.size());
   for (int op = MUSTER_SUM; op < MUSTER_AVERAGE; ++op) {
     for (size_t at = 0; at < a.size(); ++at) expected[at] = reference(op, a[at], b[at]);
     expect_kernels(type, op, sizeof(T), bytes(a), bytes(b), bytes(expected));
   }
-  // What is divided has come out of a kernel.
-  const std::vector<T> sums = expected;
-  for (T &value : expected) value = reference(MUSTER_AVERAGE, value, value);
-  expect_kernels(type, MUSTER_AVERAGE, sizeof(T), bytes(sums), bytes(sums), bytes(expected));
 }
 
 template <class T>
@@ -159,6 +153,87 @@ TEST(kernels, floats_spread_one_nan) {
 
 TEST(kernels, float16_rounds_to_nearest_even) { expect_16_bits(MUSTER_FLOAT16, Format(10)); }
 TEST(kernels, bfloat16_rounds_to_nearest_even) { expect_16_bits(MUSTER_BFLOAT16, Format(7)); }
+
+// `round` gives the bits of a quotient.
+template <class Sum, class Round>
+void expect_quotients(int type, Round round) {
+  Random random;
+  std::vector<Sum> sums(3001);
+  for (Sum &sum : sums) {
+    sum = load<Sum>(random.bytes(sizeof sum).data(), 0);
+    if (std::isnan(sum)) sum = std::numeric_limits<Sum>::quiet_NaN();
+  }
+  for (const uint32_t divisor : {3, 8}) {
+    std::vector<decltype(round(Sum()))> expected(sums.size());
+    std::transform(sums.begin(), sums.end(), expected.begin(),
+                   [&](Sum sum) { return round(sum / static_cast<Sum>(divisor)); });
+    for (const KernelSet &set : usable_kernel_sets()) {
+      note_case(sprint("{}, type {}, divisor {}", set.name, type, divisor));
+      Bytes means(bytes(expected).size(), '?');
+      set.types[type].divide(means.data(), bytes(sums).data(), sums.size(), divisor);
+      EXPECT(means == bytes(expected));
+    }
+  }
+}
+
+TEST(kernels, quotients_round_to_nearest_even) {
+  expect_quotients<float>(MUSTER_FLOAT32, [](float mean) { return mean; });
+  expect_quotients<double>(MUSTER_FLOAT64, [](double mean) { return mean; });
+  expect_quotients<float>(MUSTER_FLOAT16, std::bind_front(&Format::round, Format(10)));
+  expect_quotients<float>(MUSTER_BFLOAT16, std::bind_front(&Format::round, Format(7)));
+}
+
+template <class T>
+void expect_finding(int type) {
+  using Limits = std::numeric_limits<T>;
+  for (const KernelSet &set : usable_kernel_sets()) {
+    std::vector<T> values(71, Limits::lowest());
+    for (T &value : values) {
+      for (const T odd : {Limits::infinity(), -Limits::infinity(), Limits::quiet_NaN(), T(-0.)}) {
+        value = odd;
+        EXPECT_EQ(set.types[type].all_finite(bytes(values).data(), values.size()), odd == 0);
+      }
+    }
+  }
+}
+
+TEST(kernels, a_value_that_is_not_finite_is_found_at_any_place) {
+  expect_finding<float>(MUSTER_FLOAT32);
+  expect_finding<double>(MUSTER_FLOAT64);
+}
+
+// Every rank has the same value. The numbers of ranks lie on both sides of each change of width.
+template <class T>
+void expect_own_mean(int type, const std::vector<T> &values) {
+  for (const uint32_t ranks : {2, 256, 257, 258, 65536, 65537, 65538}) {
+    note_case(sprint("type {}, {} ranks", type, ranks));
+    const Average average(type, ranks);
+    Bytes terms(values.size() * average.sum_size(), '\0');
+    Bytes sums = terms;
+    average.widen(terms.data(), bytes(values).data(), values.size());
+    for (uint32_t left = ranks; left > 0; left /= 2) {
+      if (left % 2 == 1)
+        average.addition().combine(sums.data(), sums.data(), terms.data(), sums.size());
+      average.addition().combine(terms.data(), terms.data(), terms.data(), terms.size());
+    }
+    Bytes means(bytes(values).size(), '?');
+    EXPECT_EQ(average.divide(means.data(), sums.data(), values.size()), values.size());
+    EXPECT(means == bytes(values));
+  }
+}
+
+template <class... Types>
+void expect_own_means(int type) {
+  (expect_own_mean<Types>(type++,
+                          {std::numeric_limits<Types>::min(), std::numeric_limits<Types>::max()}),
+   ...);
+}
+
+TEST(average, of_equal_extremes_is_that_value_for_many_ranks) {
+  expect_own_means<int8_t, uint8_t, int16_t, uint16_t, int32_t, uint32_t, int64_t, uint64_t>(
+      MUSTER_INT8);
+  expect_own_mean<uint16_t>(MUSTER_FLOAT16, {0x0001, 0x7bff, 0xfbff});
+}
 
 TEST(kernels, an_unknown_type_or_operation_is_refused) {
   EXPECT_REFUSED(Reduction({-1, MUSTER_SUM}), MUSTER_ERR_ARGUMENT, "-1 is not a muster_type_t");
