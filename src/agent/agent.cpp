@@ -122,9 +122,9 @@ Session::Admission Agent::admit(Session &session, const local::Hello &hello) {
   Session::Admission admission;
   switch (hello.purpose) {
     case local::Purpose::native:
-      admission.answer = wire::encode(local::Welcome{version, brief_.step, brief_.size, brief_.node,
-                                                     brief_.node_count, brief_.entry.ranks,
-                                                     mesh_.host(), settings_.ports});
+      admission.answer = wire::encode(local::Welcome{
+          version, brief_.step, brief_.size, brief_.node, brief_.node_count, brief_.entry.ranks,
+          mesh_.host(), settings_.ports, node_.turn(hello.rank)});
       has_native_clients_ = true;
       node_.attendance().initialized(hello.rank, core::Library::native);
       admission.dialect = std::make_unique<dialect::Native>(node_, session, brief_.secret);

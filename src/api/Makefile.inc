@@ -2,6 +2,7 @@
 
 libclient_la_SOURCES = \
   src/client/backend.cpp src/client/backend.hpp \
+  src/client/fork.cpp src/client/fork.hpp \
   src/client/group.cpp src/client/group.hpp \
   src/client/patience.cpp src/client/patience.hpp \
   src/client/pool.cpp src/client/pool.hpp \

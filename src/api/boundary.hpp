@@ -2,6 +2,7 @@
 // crosses.
 #pragma once
 
+#include "client/fork.hpp"
 #include "collective/channels.hpp"
 #include "collective/collectives.hpp"
 
@@ -11,6 +12,7 @@ struct muster_handle {
       : group(std::move(backend), std::move(membership)) {}
   ~muster_handle() { channels->close(); }
 
+  muster::client::Origin origin;
   muster::client::Group group;
   muster::collective::Collectives collectives{group};
   // Requests may outlive the handle.
@@ -35,6 +37,14 @@ T &need(T *pointer, View name) {
   return *pointer;
 }
 
-inline client::Group &group_of(muster_t *m) { return need(m, "the handle").group; }
+// For a handle or a request, which a forked child may neither use nor free.
+template <class T>
+T &need_own(T *pointer, View name) {
+  need(pointer, name).origin.check_not_inherited(name);
+  return *pointer;
+}
+
+inline muster_handle &handle_of(muster_t *m) { return need_own(m, "the handle"); }
+inline client::Group &group_of(muster_t *m) { return handle_of(m).group; }
 
 }  // namespace muster::api

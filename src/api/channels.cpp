@@ -8,6 +8,7 @@ using collective::Transfer;
 struct muster_request {
   std::shared_ptr<collective::Channels> channels;
   Transfer transfer;
+  client::Origin origin{};
 };
 
 namespace {
@@ -28,7 +29,7 @@ void report(const Transfer &transfer, size_t *size) {
 int complete(muster_t *m, Transfer transfer, size_t *size) {
   return guarded([&] {
     if (size != nullptr) *size = 0;
-    collective::Channels &channels = *need(m, "the handle").channels;
+    collective::Channels &channels = *handle_of(m).channels;
     channels.start(transfer);
     const Fault fault = attempt([&] { channels.wait(transfer, std::nullopt); });
     if (fault && channels.withdraw(transfer)) throw Failure(fault);
@@ -39,8 +40,7 @@ int complete(muster_t *m, Transfer transfer, size_t *size) {
 int start(muster_t *m, const Transfer &transfer, muster_request_t **request) {
   return guarded([&] {
     need(request, "the pointer for the request") = nullptr;
-    auto made =
-        std::make_unique<muster_request>(muster_request{need(m, "the handle").channels, transfer});
+    auto made = std::make_unique<muster_request>(muster_request{handle_of(m).channels, transfer});
     made->channels->start(made->transfer);
     *request = made.release();
   });
@@ -73,7 +73,7 @@ int muster_wait(muster_request_t *request, int timeout_ms, size_t *size) {
     if (size != nullptr) *size = 0;
     std::optional<Duration> timeout;
     if (timeout_ms >= 0) timeout = Duration(timeout_ms);
-    if (!need(request, "the request").channels->wait(request->transfer, timeout)) {
+    if (!need_own(request, "the request").channels->wait(request->transfer, timeout)) {
       fail(MUSTER_ERR_TIMEOUT, "the request is still under way");
     }
     report(request->transfer, size);
@@ -82,8 +82,10 @@ int muster_wait(muster_request_t *request, int timeout_ms, size_t *size) {
 
 int muster_request_free(muster_request_t *request) {
   if (request == nullptr) return MUSTER_OK;
-  const std::unique_ptr<muster_request> owned(request);
-  return guarded([&] { request->channels->withdraw(request->transfer); });
+  return guarded([&] {
+    const std::unique_ptr<muster_request> owned(&need_own(request, "the request"));
+    owned->channels->withdraw(owned->transfer);
+  });
 }
 
 }  // extern "C"

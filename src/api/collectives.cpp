@@ -7,7 +7,7 @@ using collective::Arithmetic;
 
 namespace {
 
-collective::Collectives &collectives_of(muster_t *m) { return need(m, "the handle").collectives; }
+collective::Collectives &collectives_of(muster_t *m) { return handle_of(m).collectives; }
 
 }  // namespace
 

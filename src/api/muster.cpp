@@ -25,7 +25,7 @@ void copy_out(View found, View key, void *value, size_t capacity, size_t *size) 
 
 template <class Get>
 int number_of(const muster_t *m, Get get) {
-  return m == nullptr ? -1 : static_cast<int>(get(m->group));
+  return m == nullptr || m->origin.is_inherited() ? -1 : static_cast<int>(get(m->group));
 }
 
 }  // namespace
@@ -73,8 +73,10 @@ int muster_init(muster_t **m) {
 
 int muster_finalize(muster_t *m) {
   if (m == nullptr) return MUSTER_OK;
-  const std::unique_ptr<muster_handle> owned(m);
-  return guarded([&] { m->group.release(); });
+  return guarded([&] {
+    const std::unique_ptr<muster_handle> owned(&handle_of(m));
+    owned->group.release();
+  });
 }
 
 int muster_abort(muster_t *m, int exit_code, const char *message) {

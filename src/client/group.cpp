@@ -60,7 +60,9 @@ void Group::check_in_step() const {
 Reply Group::join_round(const Request &request) {
   check_in_step();
   try {
-    return backend_->call(request);
+    Reply reply = backend_->call(request);
+    has_met_ = true;
+    return reply;
   } catch (const Failure &failure) {
     if (failure.code() == MUSTER_ERR_INTERRUPTED) fall_out_of_step();
     throw;

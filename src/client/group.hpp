@@ -71,6 +71,9 @@ class Group : Pinned {
   void fall_out_of_step() { out_of_step_ = true; }
   void check_in_step() const;
 
+  // Whether every other rank is known to have reached the program that this handle belongs to.
+  bool has_met() const { return id_ != kWorld || has_met_; }
+
  private:
   wire::local::Reply join_round(const wire::local::Request &request);
   uint32_t rank_of(Rank world_rank) const;
@@ -84,6 +87,7 @@ class Group : Pinned {
   uint32_t local_rank_ = 0;
   uint32_t local_size_ = 0;
   std::atomic<bool> out_of_step_ = false;
+  std::atomic<bool> has_met_ = false;
   SharedTable table_;
 };
 

@@ -1,13 +1,12 @@
 #include "client/patience.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <climits>
 #include <mutex>
 #include <vector>
 
 #include "base/failure.hpp"
+#include "client/fork.hpp"
 
 namespace muster::client {
 namespace {
@@ -15,44 +14,42 @@ namespace {
 constexpr Duration kCheckEvery{100};
 constexpr Duration kLongestBetweenErrands{50};
 
-// Never destroyed, for the sake of threads that are still waiting at exit.
-struct Duties {
-  std::mutex check_mutex;
-  std::atomic<int (*)(void *)> check = nullptr;
-  void *context = nullptr;
+// Under fork_mutex(), since a forked child keeps the check.
+std::atomic<int (*)(void *)> interrupt_check = nullptr;
+void *interrupt_context = nullptr;
 
+struct Duties {
   std::mutex errands_mutex;
   std::vector<Errand *> errands;
   std::atomic<int> due = 0;
 };
 
-Duties &duties() {
-  static auto *const duties = new Duties;
-  return *duties;
-}
+Duties &duties() { return per_process<Duties>(); }
 
 void check_for_interrupt() {
-  if (duties().check == nullptr) return;
-  std::unique_lock lock(duties().check_mutex);
-  const auto check = duties().check.load();
-  void *context = duties().context;
+  if (interrupt_check == nullptr) return;
+  std::unique_lock lock(fork_mutex());
+  const auto check = interrupt_check.load();
+  void *context = interrupt_context;
   lock.unlock();
+  const Origin caller;
   if (check != nullptr && check(context) != 0) {
     fail(MUSTER_ERR_INTERRUPTED, "the wait was interrupted");
   }
+  // The check may run any code, such as Python's signal handlers.
+  caller.check_not_inherited("the wait");
 }
 
 }  // namespace
 
 void set_interrupt_check(int (*check)(void *), void *context) {
-  const std::lock_guard lock(duties().check_mutex);
-  duties().check = check;
-  duties().context = context;
+  const std::lock_guard lock(fork_mutex());
+  interrupt_check = check;
+  interrupt_context = context;
 }
 
 void Errand::enlist() {
   const std::lock_guard lock(duties().errands_mutex);
-  owner_ = ::getpid();
   duties().errands.push_back(this);
 }
 
@@ -66,7 +63,7 @@ void Errand::set_due(bool due) {
   if (due_ != due && due_.exchange(due) != due) duties().due += due ? 1 : -1;
 }
 
-bool Patience::has_duties() { return duties().check != nullptr || duties().due > 0; }
+bool Patience::has_duties() { return interrupt_check != nullptr || duties().due > 0; }
 
 // Returns how soon they should be run again: the longer they have stood still, the later.
 std::optional<Duration> Patience::run_errands(Time now) {
@@ -75,7 +72,7 @@ std::optional<Duration> Patience::run_errands(Time now) {
   bool any = false;
   const std::lock_guard lock(duties().errands_mutex);
   for (Errand *errand : duties().errands) {
-    if (errand == own_ || !errand->due_ || errand->owner_ != ::getpid()) continue;
+    if (errand == own_ || !errand->due_) continue;
     any = true;
     if (errand->run()) last_errand_ = now;
   }
@@ -97,7 +94,7 @@ bool Patience::sleep(std::span<pollfd> watched, std::optional<Duration> longest)
   constexpr Duration kLongest{INT_MAX};
   const Duration timeout =
       std::min({longest.value_or(kLongest), run_errands(now).value_or(kLongest),
-                duties().check == nullptr ? kLongest : kCheckEvery, kLongest});
+                interrupt_check == nullptr ? kLongest : kCheckEvery, kLongest});
   const int ready =
       ::poll(watched.data(), watched.size(), std::max(static_cast<int>(timeout.count()), 0));
   if (ready >= 0) return ready > 0;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <poll.h>
-#include <sys/types.h>
 
 #include <atomic>
 #include <optional>
@@ -33,8 +32,6 @@ class Errand : Pinned {
   friend class Patience;
 
   std::atomic<bool> due_ = false;
-  // A forked child must leave its parent's errands alone.
-  pid_t owner_ = 0;
 };
 
 // One wait.

@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "client/backend.hpp"
+#include "client/fork.hpp"
 
 namespace muster::client {
 
@@ -20,7 +21,7 @@ class Pool : public Backend {
 
  private:
   class Loan;
-  using Connections = std::list<wire::local::Connection>;
+  using Connections = std::list<PrivateConnection>;
 
   wire::local::Contact contact_;
   std::mutex mutex_;

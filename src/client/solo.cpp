@@ -11,12 +11,25 @@ Solo::Solo() {
 }
 
 Solo::Step &Solo::step() {
-  static Step *const step = new Step;
+  static Step *step = new Step;
+  if (step->origin.is_inherited()) step = copy_for_child(*step);
   return *step;
 }
 
+// The parent's table is shared memory, which the child must not write to.
+Solo::Step *Solo::copy_for_child(const Step &parents) {
+  auto copy = std::make_unique<Step>();
+  copy->published = parents.published;
+  if (const auto world = parents.groups.find(kWorld); world != parents.groups.end()) {
+    Keys &keys = copy->groups[kWorld];
+    keys.staged = world->second.staged;
+    keys.table.apply(world->second.table.table().records());
+  }
+  return copy.release();
+}
+
 void Solo::put(GroupId group, const wire::Entry &entry) {
-  const std::lock_guard lock(step().mutex);
+  const std::lock_guard lock(fork_mutex());
   step().groups[group].staged[{Bytes(entry.space), Bytes(entry.key)}] = entry.value;
 }
 
@@ -52,7 +65,7 @@ Bytes Solo::fetch(const Fetch &fetch, std::unique_lock<std::mutex> &lock) {
 }
 
 Reply Solo::call(const Request &request) {
-  std::unique_lock lock(step().mutex);
+  std::unique_lock lock(fork_mutex());
   auto &groups = step().groups;
   Reply reply;
   Bytes &answer = reply.frame;

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "client/backend.hpp"
+#include "client/fork.hpp"
 #include "store/table_writer.hpp"
 
 namespace muster::client {
@@ -23,15 +24,17 @@ class Solo : public Backend {
     store::TableWriter table;
   };
 
-  // One for the process, as a step has one for all the handles of its ranks.
+  // One for the process, as a step has one for all the handles of its ranks. A forked child
+  // starts with a copy of the world's keys. Under fork_mutex().
   struct Step {
-    std::mutex mutex;
+    Origin origin;
     std::condition_variable publication;
     std::map<GroupId, Keys> groups;
     std::map<Bytes, Bytes, std::less<>> published;
     GroupId last_group = kWorld;
   };
   static Step &step();
+  static Step *copy_for_child(const Step &parents);
 
   static void fence(Keys &keys);
   static void publish(const wire::local::Publish &publish);

@@ -3,7 +3,7 @@
 // only for a wait that has made no progress for kVigilAfter.
 #pragma once
 
-#include "wire/connection.hpp"
+#include "client/fork.hpp"
 
 namespace muster::client {
 
@@ -21,7 +21,7 @@ class Vigil {
 
  private:
   wire::local::Reply welcome_;
-  wire::local::Connection connection_;
+  PrivateConnection connection_;
 };
 
 }  // namespace muster::client

@@ -49,9 +49,12 @@ void Channels::start(Transfer &transfer) {
 
 void Channels::open() {
   wire::local::Reply welcome;
-  wire::local::Connection connection(*backend_->contact(), wire::local::Purpose::native, welcome);
+  auto connection = std::make_unique<client::PrivateConnection>(
+      *backend_->contact(), wire::local::Purpose::native, welcome);
   const Bytes card = wire::encode(switchboard_.emplace(*group_).card());
-  const Fault fault = attempt([&] { connection.call(wire::local::Advertise{group_->id(), card}); });
+  const Fault fault = attempt([&] {
+    connection->call(wire::local::Advertise{group_->id(), card});
+  });
   if (fault) switchboard_.reset();
   if (fault.code == MUSTER_ERR_EXISTS) {
     fail(fault.code,
@@ -166,6 +169,9 @@ void Channels::persist(std::unique_lock<std::mutex> &lock, Waiter &waiter, Trans
                        Time end) {
   const Mailbox &mailbox = mailbox_of(transfer);
   std::optional<Stuck> stuck;
+  if (transfer.way == Way::recv && end == Time::max() && switchboard_ && !mailbox.link()) {
+    switchboard_->insist_on(transfer.peer);
+  }
   uint64_t moves = mailbox.moves();
   for (bool is_last = false; !transfer.done && !is_last;) {
     is_last = end != Time::max() && Clock::now() >= end;

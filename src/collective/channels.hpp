@@ -57,7 +57,7 @@ class Channels final : client::Errand {
   std::shared_ptr<client::Backend> backend_;
   std::mutex mutex_;
   std::optional<Switchboard> switchboard_;
-  std::optional<wire::local::Connection> advertisement_;
+  std::unique_ptr<client::PrivateConnection> advertisement_;
   std::once_flag enlisted_;
   std::map<uint32_t, Peer> peers_;
   // Those with transfers under way.

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "base/failure.hpp"
+#include "client/fork.hpp"
 #include "collective/conduit.hpp"
 
 namespace muster::collective {
@@ -44,7 +45,7 @@ class Link : Pinned {
   }
 
  private:
-  Fd socket_;
+  client::PrivateSocket socket_;
   std::string peer_;
 };
 

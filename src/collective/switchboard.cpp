@@ -8,6 +8,8 @@
 namespace muster::collective {
 namespace {
 
+using client::PrivateSocket;
+using wire::local::Turn;
 using wire::peer::Card;
 using wire::peer::Greeting;
 using wire::peer::kGreetingSize;
@@ -24,9 +26,11 @@ bool same_secret(View a, View b) {
   return difference == 0;
 }
 
-bool is_this_users(const Fd &socket) { return peer_credentials(socket).uid == ::geteuid(); }
+bool is_this_users(const PrivateSocket &socket) {
+  return peer_credentials(socket.fd()).uid == ::geteuid();
+}
 
-bool send_greeting(const Fd &socket, View greeting, int attached = -1) {
+bool send_greeting(const PrivateSocket &socket, View greeting, int attached = -1) {
   return send_some(socket.get(), greeting, {}, attached, 0) == kGreetingSize;
 }
 
@@ -44,12 +48,12 @@ Switchboard::Switchboard(client::Group &group) : group_(group) {
   card_.node = welcome.node;
   if (group.local_size() > 1) {
     card_.local_name = "muster-rank-" + to_hex(random_bytes(12));
-    local_listener_ = bind_local(card_.local_name);
-    start_listening(local_listener_);
+    local_listener_ = PrivateSocket(bind_local(card_.local_name));
+    start_listening(local_listener_.fd());
     set_blocking(local_listener_.get(), false);
   }
   if (group.local_size() < group.size()) {
-    tcp_listener_ = listen_tcp(welcome.host, welcome.ports);
+    tcp_listener_ = PrivateSocket(listen_tcp(welcome.host, welcome.ports));
     set_blocking(tcp_listener_.get(), false);
     card_.address = local_address(tcp_listener_.get());
   }
@@ -100,29 +104,34 @@ Switchboard::Handshake::State Switchboard::Handshake::listen() {
   return heard.size() == kGreetingSize ? State::greeted : State::waiting;
 }
 
-Bytes Switchboard::greeting(uint64_t serial, uint32_t from, uint32_t to) const {
+Bytes Switchboard::greeting(uint64_t serial, uint32_t from, uint32_t to, Turn turn) const {
   const wire::local::Reply ticket = group_.backend()->call(
       wire::local::Ticket{group_.id(), serial, group_.world_rank(from), group_.world_rank(to)});
-  return wire::encode(Greeting{.rank = from, .ticket = ticket.answer()});
+  return wire::encode(Greeting{.rank = from, .ticket = ticket.answer(), .turn = turn});
 }
 
-bool Switchboard::proves(View heard, uint64_t serial, uint32_t from) const {
-  return same_secret(heard, greeting(serial, from, group_.rank()));
+bool Switchboard::proves(View heard, uint64_t serial, uint32_t from, Turn turn) const {
+  return same_secret(heard, greeting(serial, from, group_.rank(), turn));
+}
+
+// A rank that has finished no program since the ranks last met cannot be ahead.
+bool Switchboard::is_early(const Greeting &greeting) const {
+  return greeting.turn.programs > 0 && greeting.turn > turn() && !needed_.contains(greeting.rank);
 }
 
 std::unique_ptr<Link> Switchboard::link_of(Handshake &handshake, uint32_t rank, Side side) const {
   std::string name = name_of_rank(group_, rank);
-  if (!handshake.is_local) return tcp_link(std::move(handshake.socket), std::move(name));
+  if (!handshake.is_local) return tcp_link(handshake.socket.take(), std::move(name));
   if (!handshake.memory) fail_system("receive a link's shared memory", EMFILE);
-  return memory_link(std::move(handshake.socket), handshake.memory, side, std::move(name));
+  return memory_link(handshake.socket.take(), handshake.memory, side, std::move(name));
 }
 
 // ---- Taking calls ----
 
-void Switchboard::accept_from(const Fd &listener, std::vector<Outcome> &outcomes) {
+void Switchboard::accept_from(const PrivateSocket &listener, std::vector<Outcome> &outcomes) {
   for (size_t count = 0; listener && count < kMostCallers; ++count) {
-    Handshake caller{Fd(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)),
-                     &listener == &local_listener_};
+    Fd socket(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+    Handshake caller{PrivateSocket(std::move(socket)), &listener == &local_listener_};
     if (!caller.socket) {
       if (errno != EMFILE && errno != ENFILE) return;
       if (callers_.empty()) fail_system("accept a rank's connection");
@@ -142,7 +151,7 @@ bool Switchboard::settle(Handshake &caller, std::vector<Outcome> &outcomes) {
   if (attempt([&] { greeting = wire::decode<Greeting>(caller.heard); })) return true;
   const uint32_t rank = greeting.rank;
   if (greeting.magic != wire::peer::kMagic || rank >= group_.size() || admitted_.contains(rank) ||
-      !proves(caller.heard, card_.serial, rank)) {
+      is_early(greeting) || !proves(caller.heard, card_.serial, rank, greeting.turn)) {
     return true;
   }
   caller.memory = caller.is_local ? link_memory() : Fd();
@@ -173,8 +182,11 @@ std::unique_ptr<Link> Switchboard::pursue(Dial &dial) {
 bool Switchboard::find_card(Dial &dial) {
   if (dial.looks_up) {
     const wire::local::LookUp request{group_.id(), group_.world_rank(dial.rank)};
-    const Fault fault =
-        attempt([&] { dial.card = wire::decode<Card>(group_.backend()->call(request).answer()); });
+    const Fault fault = attempt([&] {
+      auto card = wire::decode<Card>(group_.backend()->call(request).answer());
+      if (dial.card && dial.card->serial != card.serial) dial.failing_since.reset();
+      dial.card = std::move(card);
+    });
     if (fault.code == MUSTER_ERR_NOT_FOUND) {
       dial.failing_since.reset();
       try_later(dial);
@@ -192,8 +204,8 @@ std::unique_ptr<Link> Switchboard::shake_hands(Dial &dial) {
   const Card &card = *dial.card;
   if (!handshake.socket) {
     handshake.is_local = card.node == card_.node;
-    handshake.socket =
-        handshake.is_local ? try_connect_local(card.local_name) : start_connect(card.address);
+    handshake.socket = PrivateSocket(handshake.is_local ? try_connect_local(card.local_name)
+                                                        : start_connect(card.address));
   }
   if (handshake.socket && !dial.has_greeted) {
     if (!wait_ready(handshake.socket.get(), POLLOUT, Duration::zero())) return nullptr;
@@ -203,8 +215,9 @@ std::unique_ptr<Link> Switchboard::shake_hands(Dial &dial) {
     if (handshake.is_local && !is_this_users(handshake.socket)) {
       fail(MUSTER_ERR_LOST, "its socket belongs to another user");
     }
+    const Turn claimed = group_.has_met() ? Turn() : turn();
     dial.has_greeted =
-        send_greeting(handshake.socket, greeting(card.serial, group_.rank(), dial.rank));
+        send_greeting(handshake.socket, greeting(card.serial, group_.rank(), dial.rank, claimed));
   }
   const Handshake::State state = dial.has_greeted ? handshake.listen() : Handshake::State::closed;
   if (state == Handshake::State::closed) try_later(dial);

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "base/fd.hpp"
+#include "client/fork.hpp"
 #include "compat/boundary.hpp"
 
 namespace muster::compat {
@@ -12,11 +13,8 @@ namespace muster::compat {
 template <class State>
 class Current : Pinned {
  public:
-  // Never destroyed: programs finalize in exit handlers.
-  static Current &instance() {
-    static auto *const current = new Current;
-    return *current;
-  }
+  // A forked child has its own, which is not open.
+  static Current &instance() { return client::per_process<Current>(); }
 
   // Does nothing the second time. PMI has no way to return a message, so a failure is printed.
   void open() {

@@ -70,6 +70,7 @@ class Collectives : Pinned {
 
   // Throws unless the rank is in the group and has not released it.
   void check_member(GroupId id, Rank rank) const;
+  uint64_t completed(GroupId id) const { return groups_.at(id).completed; }
   // Throws if enter() would.
   void check_room(GroupId id, Rank rank) const;
 

@@ -102,7 +102,12 @@ void Node::split(GroupId group, Rank rank, Choice choice,
       });
 }
 
+wire::local::Turn Node::turn(Rank rank) {
+  return std::max(turns_[rank], {collectives_.completed(kWorld), 0});
+}
+
 void Node::release(GroupId group, Rank rank) {
+  if (group == kWorld) ++(turns_[rank] = turn(rank)).programs;
   if (subgroups_[rank].erase(group) == 0) return;
   store_.take(group, rank);
   if (collectives_.release(group, rank)) store_.forget(group);

@@ -13,6 +13,7 @@
 #include "core/store.hpp"
 #include "core/torch_mirror.hpp"
 #include "core/vigils.hpp"
+#include "wire/local.hpp"
 
 namespace muster::core {
 
@@ -58,6 +59,9 @@ class Node : Pinned {
   void release(GroupId group, Rank rank);
   void release_subgroups(Rank rank);
 
+  // That of a world handle which the rank makes now. Releasing the world ends it.
+  wire::local::Turn turn(Rank rank);
+
   // Waits until every node has joined. The layout is null after a fault, and else lasts.
   void with_layout(Rank rank, std::function<void(const Fault &, const Layout *)> done);
 
@@ -93,6 +97,7 @@ class Node : Pinned {
   std::optional<Layout> layout_;
   std::map<GroupId, std::string> round_names_;
   std::map<Rank, std::set<GroupId>> subgroups_;
+  std::map<Rank, wire::local::Turn> turns_;
   std::function<void(NodeId, const wire::step::Ask &)> on_ask_;
   std::function<Posture(Rank)> inspect_;
   uint32_t last_serial_ = 0;

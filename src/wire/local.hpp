@@ -34,6 +34,17 @@ struct Hello {
   static auto fields(auto &m) { return std::tie(m.magic, m.versions, m.purpose, m.rank); }
 };
 
+// Which of its task's programs a handle belongs to. Where ranks run the same programs, those that
+// belong together have the same turn. A round of the world evens out any difference before it.
+struct Turn {
+  // The world's finished rounds, and the world handles that the rank has finalized since the last.
+  uint64_t rounds = 0;
+  uint32_t programs = 0;
+
+  auto operator<=>(const Turn &) const = default;
+  static auto fields(auto &m) { return std::tie(m.rounds, m.programs); }
+};
+
 struct Welcome {
   uint16_t version = 0;
   std::string step;
@@ -44,10 +55,11 @@ struct Welcome {
   // Where this node's ranks should listen.
   std::string host;
   PortRange ports;
+  Turn turn{};
 
   static auto fields(auto &m) {
-    return std::tie(m.version, m.step, m.size, m.node, m.node_count, m.local_ranks, m.host,
-                    m.ports);
+    return std::tie(m.version, m.step, m.size, m.node, m.node_count, m.local_ranks, m.host, m.ports,
+                    m.turn);
   }
 };
 

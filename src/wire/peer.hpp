@@ -26,16 +26,17 @@ struct Card {
   }
 };
 
-// `rank` is the sender's, in the group.
+// `rank` is the sender's, in the group. `turn` is a dialer's that may be ahead of the other rank.
 struct Greeting {
   uint32_t magic = kMagic;
   uint16_t version = kVersions.newest;
   uint32_t rank = 0;
   View ticket;
+  local::Turn turn{};
 
-  static auto fields(auto &m) { return std::tie(m.magic, m.version, m.rank, m.ticket); }
+  static auto fields(auto &m) { return std::tie(m.magic, m.version, m.rank, m.ticket, m.turn); }
 };
-inline constexpr size_t kGreetingSize = 14 + local::kTicketSize;
+inline constexpr size_t kGreetingSize = 26 + local::kTicketSize;
 
 // What comes with every message is made of 64-bit words, which cost next to nothing to encode.
 template <size_t Count>

@@ -24,7 +24,8 @@ void expect_words(View name, const Message &sample) {
 TEST(golden, peer_messages) {
   const Bytes ticket(local::kTicketSize, 't');
   expect_bytes("peer", "Card", encode(Card{{1, 3}, 9, 2, "sock", {"::1", 4242}}));
-  expect_bytes("peer", "Greeting", encode(Greeting{.version = 1, .rank = 5, .ticket = ticket}));
+  expect_bytes("peer", "Greeting",
+               encode(Greeting{.version = 2, .rank = 5, .ticket = ticket, .turn = {7, 3}}));
   EXPECT_EQ(golden("peer", "Greeting").size(), kGreetingSize);
   expect_bytes("peer", "Kinds",
                encode(std::vector{Kind::refusal, Kind::barrier, Kind::allreduce, Kind::reduce,
