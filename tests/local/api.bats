@@ -29,6 +29,21 @@ everywhere() {
 @test "the others go on when an inner node finishes" { LEAVER=1 on_three_nodes early-exit; }
 @test "nodes that exit from a fence still pass it on" { on_three_nodes last-fence; }
 
+@test "a forked child's calls on its parent's handles fail, and harm nobody" {
+  everywhere inherited-handles
+}
+@test "a child forked beside a busy thread can use a handle of its own" { everywhere init-in-child; }
+
+@test "a forked child does not keep its parent's links and listeners open" {
+  for nodes in 1 2; do
+    passes 2 mrun -n 2 --nodes $nodes "$PROGRAMS/api_cases" finalize-beside-child
+  done
+}
+
+@test "to the drop-in PMI libraries, a forked child is uninitialized" {
+  LD_LIBRARY_PATH=$PREFIX/lib/muster/compat everywhere inherited-pmi
+}
+
 @test "muster_abort ends the step with its code and message" {
   gives 42 "muster: rank 2 on $HOSTNAME aborted with code 42: out of cheese" \
     mrun -n 3 "$PROGRAMS/api_cases" abort

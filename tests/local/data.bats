@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Collectives on the ranks' own links, channels, and `muster bench`.
-# shellcheck disable=SC2030,SC2031
+# shellcheck disable=SC2016,SC2030,SC2031
 
 load local
 
@@ -29,6 +29,19 @@ in_pairs() { on 2 1 "$1" && on 2 2 "$1"; }
   on 3 2 algorithms
 }
 
+@test "an average is right though its sum does not fit the type" {
+  on 2 1 extreme-averages
+  on 5 3 extreme-averages
+}
+
+# bats test_tags=release
+@test "an average of several slabs is right though only some overflow" { on 3 2 long-averages; }
+
+@test "one rank's floating-point environment changes no result, and stays as it was" {
+  on 2 1 odd-environment
+  on 3 2 odd-environment
+}
+
 @test "inexact sums have the same bits on every rank and in every run" {
   run -0 run_on 6 3 same-bits
   gives 0 "$output" run_on 6 3 same-bits
@@ -43,6 +56,31 @@ in_pairs() { on 2 1 "$1" && on 2 2 "$1"; }
 @test "a rank that does not receive holds its sender back" { in_pairs back-pressure; }
 @test "a send goes on while its rank waits for something else" { in_pairs progress; }
 @test "world handles use channels in turn" { in_pairs successive-handles; }
+
+# script_on NODES SCRIPT: two ranks run the script, in which $0 is api_cases.
+script_on() { mrun -n 2 --nodes "$1" sh -ec "$2" "$PROGRAMS/api_cases"; }
+in_turn='"$0" earlier-program; "$0" later-program'
+extra_program='[ "$MUSTER_RANK" = 1 ] || muster put key value'
+
+@test "a message is neither received nor dropped by the task's previous program" {
+  for nodes in 1 2; do
+    TAG=0 passes 4 script_on $nodes "$in_turn"
+    TAG=1 passes 4 script_on $nodes "$in_turn"
+  done
+}
+
+@test "after a fence, programs are told apart though one rank had run more of them" {
+  passes 4 script_on 2 "${extra_program/1/0}; muster fence; $in_turn"
+}
+
+@test "a rank that has run an extra program reaches one that waits in a recv" {
+  passes 2 script_on 2 "$extra_program; \$0 ring"
+}
+
+@test "after a fence, a short send needs no recv though its rank had run an extra program" {
+  passes 2 script_on 2 "$extra_program; muster fence; \$0 send-before-recv"
+  FENCE=1 passes 2 script_on 2 "$extra_program; \$0 send-before-recv"
+}
 
 # bats test_tags=release
 @test "two ranks send each other 1 GiB at once" { MIB=1024 PATIENCE=180 on 2 2 head-to-head; }

@@ -25,7 +25,8 @@ bench: wireup.pmi2 wireup.muster floor get_cost footprint
 %.mpich: %.c $(HEADERS)
 	mpicc.mpich $(FLAGS) $< -o $@
 
-api_cases: cases.o api_cases.o collective_cases.o channel_cases.o cuda_cases.o
+api_cases: cases.o api_cases.o collective_cases.o channel_cases.o cuda_cases.o \
+  arithmetic_cases.o fork_cases.o
 	$(CXX) $(FLAGS) $^ -o $@ $(MUSTER) -ldl
 %.o: %.cpp $(HEADERS)
 	$(CXX) -std=c++20 $(FLAGS) -O1 -c $< -o $@ -I$(PREFIX)/include

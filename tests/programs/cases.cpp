@@ -62,6 +62,22 @@ int sum_over(const Group &group, int mine) {
   return total[0];
 }
 
+void expect_reduction(const Group &group, size_t count, muster_type_t type, muster_op_t op,
+                      const string &mine, const string &expected) {
+  muster_t *m = group.handle();
+  const int root = int(count % size_t(group.size()));
+  for (const bool in_place : {false, true}) {
+    string in = mine;
+    string out = in_place ? mine : string(mine.size(), '?');
+    const char *source = in_place ? out.data() : in.data();
+    muster::check(muster_allreduce(m, source, out.data(), count, type, op));
+    REQUIRE(out == expected && in == mine);
+    mine.copy(out.data(), mine.size());
+    muster::check(muster_reduce(m, source, out.data(), count, type, op, root));
+    REQUIRE(out == (group.rank() == root ? expected : mine) && in == mine);
+  }
+}
+
 size_t peak_memory() {
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);

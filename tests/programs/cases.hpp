@@ -2,6 +2,7 @@
 // A case works with any number of ranks and nodes, unless it says otherwise.
 #pragma once
 
+#include <array>
 #include <map>
 #include <muster/muster.hpp>
 
@@ -24,6 +25,8 @@ struct Enrol {
 [[noreturn]] void refute(const char *condition, const char *file, int line);
 
 inline constexpr size_t kMiB = 1 << 20;
+inline constexpr std::array kAlgorithms{MUSTER_AUTOMATIC, MUSTER_DOUBLING, MUSTER_TREE,
+                                        MUSTER_RING};
 
 // Bytes of every value, which differ with the seed and do not repeat at any power of two.
 string pattern(size_t size, int seed);
@@ -32,6 +35,15 @@ bool is_pattern(std::string_view bytes, int seed);
 int variable(const char *name, int otherwise);
 bool error_mentions(const string &text);
 int sum_over(const Group &group, int mine);
+
+template <class Items>
+string bytes_of(const Items &items) {
+  return {reinterpret_cast<const char *>(items.data()), items.size() * sizeof items[0]};
+}
+
+// An allreduce and a reduce, each apart and in place.
+void expect_reduction(const Group &group, size_t count, muster_type_t type, muster_op_t op,
+                      const string &mine, const string &expected);
 
 // The most memory that this process has had resident.
 size_t peak_memory();

@@ -154,6 +154,39 @@ void successive_handles(const Group &world) {
   }
 }
 
+// These two run in turn, on two ranks. Rank 1 is still in the first when rank 0 sends from the
+// second. It has a recv waiting with the tag TAG, and the message has the tag 0.
+void earlier_program(const Group &world) {
+  if (world.rank() == 0) return void(world.fetch("listening"));
+  string word = "....";
+  const Request recv = world.irecv(word, 0, variable("TAG", 0));
+  world.publish("listening", "");
+  world.fetch("sent");
+  REQUIRE(!recv.wait(0ms));
+}
+
+void later_program(const Group &world) {
+  if (world.rank() == 1) return REQUIRE(world.recv(0) == "word");
+  string word = "word";
+  const Request send = world.isend(word, 1);
+  send.wait(200ms);
+  world.publish("sent", "");
+  send.wait();
+}
+
+// Needs two ranks. Rank 0's short send ends before rank 1 has a recv for it.
+void send_before_recv(const Group &world) {
+  if (variable("FENCE", 0) != 0) world.fence();
+  if (world.rank() == 0) {
+    world.send(string("word"), 1);
+    return world.publish("sent", "");
+  }
+  string nothing;
+  const Request other = world.irecv(nothing, 0, 1);
+  world.fetch("sent");
+  REQUIRE(world.recv(0) == "word");
+}
+
 // Needs two ranks. Rank 1 is killed, after a word each way if TALK is set. Rank 0 prints its
 // errors.
 void death_of_peer(const Group &world) {
@@ -195,6 +228,9 @@ const Enrol channel_cases{
     {"progress", progress},
     {"channel-threads", channel_threads},
     {"successive-handles", successive_handles},
+    {"earlier-program", earlier_program},
+    {"later-program", later_program},
+    {"send-before-recv", send_before_recv},
     {"death-of-peer", death_of_peer},
     {"besieged", besieged},
 };

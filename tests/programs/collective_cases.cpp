@@ -8,8 +8,6 @@
 namespace cases {
 namespace {
 
-constexpr std::array kAlgorithms{MUSTER_AUTOMATIC, MUSTER_DOUBLING, MUSTER_TREE, MUSTER_RING};
-
 // Small enough for floats to be exact in any order, while narrow integers wrap around.
 constexpr std::array kOperands{1, -2, 4, 3, -1, 2, 1};
 
@@ -22,14 +20,16 @@ template <class T>
 T reduced(int ranks, size_t at, muster_op_t op) {
   using Wide = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
   T total = operand<T>(0, at);
+  auto exact_sum = std::conditional_t<std::is_integral_v<T>, __int128_t, T>(+total);
   for (int rank = 1; rank < ranks; ++rank) {
     const T more = operand<T>(rank, at);
-    if (op == MUSTER_SUM || op == MUSTER_AVERAGE) total = T(Wide(total) + Wide(more));
+    exact_sum += more;
+    if (op == MUSTER_SUM) total = T(Wide(total) + Wide(more));
     if (op == MUSTER_PRODUCT) total = T(Wide(total) * Wide(more));
     if (op == MUSTER_MIN) total = std::min(total, more);
     if (op == MUSTER_MAX) total = std::max(total, more);
   }
-  return op == MUSTER_AVERAGE ? T(total / T(ranks)) : total;
+  return op == MUSTER_AVERAGE ? T(exact_sum / ranks) : total;
 }
 
 // `count` values as bytes. They repeat as the operands do.
@@ -44,23 +44,6 @@ string series(size_t count, Value value) {
   while (bytes.size() < size) bytes += bytes;
   bytes.resize(size);
   return bytes;
-}
-
-// An allreduce and a reduce, each apart and in place.
-void expect_reduction(const Group &group, size_t count, muster_type_t type, muster_op_t op,
-                      const string &mine, const string &expected) {
-  muster_t *m = group.handle();
-  const int root = int(count % size_t(group.size()));
-  for (const bool in_place : {false, true}) {
-    string in = mine;
-    string out = in_place ? mine : string(mine.size(), '?');
-    const char *source = in_place ? out.data() : in.data();
-    muster::check(muster_allreduce(m, source, out.data(), count, type, op));
-    REQUIRE(out == expected && in == mine);
-    mine.copy(out.data(), mine.size());
-    muster::check(muster_reduce(m, source, out.data(), count, type, op, root));
-    REQUIRE(out == (group.rank() == root ? expected : mine) && in == mine);
-  }
 }
 
 template <class T>

@@ -74,6 +74,16 @@ void cuda_collectives(const Group &world) {
     Buffer both(world, pattern(size, 0));
     muster::check(muster_allreduce(m, both.data(), both.data(), size, MUSTER_INT8, MUSTER_SUM));
     REQUIRE(both.contents() == sum);
+
+    // As a float32, this is 1.5 x 2^127.
+    string huge;
+    while (huge.size() < size) huge.append("\0\0\x40\x7f", 4);
+    Buffer mean(world, huge);
+    for (const auto &[type, each] : {std::pair{MUSTER_UINT8, 1}, {MUSTER_FLOAT32, 4}}) {
+      muster::check(
+          muster_allreduce(m, mean.data(), mean.data(), size / each, type, MUSTER_AVERAGE));
+      REQUIRE(mean.contents() == huge);
+    }
   }
   if (world.rank() != 0) return;
   Buffer all(world, string(world.size(), '?'));
