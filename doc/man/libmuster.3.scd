@@ -18,8 +18,11 @@ cc program.c $(pkg-config --cflags --libs muster)
 
 A handle stands for a set of ranks: the world, or a subgroup. Every rank of a
 handle must make its collective calls, in the same order. A handle may be used
-from several threads at once, but does not survive *fork*(2). The library never
-exits, prints or takes a signal.
+from several threads at once. The library never exits, prints or takes a signal.
+
+Handles and requests do not survive *fork*(2). In the child, every call on one
+gives *MUSTER_ERR_ARGUMENT* and does nothing, even one that would free it. The
+child may call *muster_init*() for a handle of its own.
 
 ## Handles
 
@@ -46,8 +49,9 @@ subgroup, numbered by _key_ and then by rank. A negative _color_ gives null.
 *muster_abort*() asks for the step to end with _exit_code_, and with _message_
 on srun's stderr. It returns, and the caller should then exit.
 
-The other calls return a number, or -1 for a null handle. The local ones count
-the handle's ranks on this node. Nodes are counted across the whole step.
+The other calls return a number, or -1 for a null or inherited handle. The local
+ones count the handle's ranks on this node. Nodes are counted across the whole
+step.
 
 ## Keys
 
@@ -111,7 +115,9 @@ the result to _root_ only. _in_ may equal _out_. The types are *MUSTER_INT8* to
 *MUSTER_INT64*, *MUSTER_UINT8* to *MUSTER_UINT64*, *MUSTER_FLOAT16*,
 *MUSTER_BFLOAT16*, *MUSTER_FLOAT32* and *MUSTER_FLOAT64*. The operations are
 *MUSTER_SUM*, *MUSTER_PRODUCT*, *MUSTER_MIN*, *MUSTER_MAX* and *MUSTER_AVERAGE*.
-Integers wrap around.
+Sums and products of integers wrap around. An average never overflows, and that
+of integers is rounded toward zero. All arithmetic, _combine_ included, runs in
+the default floating-point environment, and leaves the caller's as it was.
 
 The two calls that take _combine_ run it as _combine_(_total_, _more_, _count_,
 _context_), to fold _count_ elements of _more_ into _total_. It must be
@@ -143,6 +149,10 @@ int muster_request_free(muster_request_t *request);
 
 A _tag_ is 0 or more. Messages with the same ranks and tag arrive in the order
 sent. Buffers may be in CUDA device memory.
+
+Where tasks run programs in turn, a message goes to the sender's own program on
+the other rank. If some ranks have run more programs than others, start the next
+with a fence.
 
 *muster_send*() returns when _data_ may be changed, which can mean waiting for
 the recv. Two ranks may send to each other at once; a longer cycle needs
@@ -213,7 +223,8 @@ these strings.
 # ERRORS
 
 *MUSTER_ERR_ARGUMENT*
-	A null pointer, an empty key, or a rank out of range.
+	A null pointer, an empty key, a rank out of range, or a handle or request
+	inherited through *fork*(2).
 
 *MUSTER_ERR_NOT_FOUND*
 	No such key.

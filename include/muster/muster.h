@@ -3,7 +3,11 @@
  * Calls return MUSTER_OK or an error number; muster_last_error() then has the detail.
  * Every handle may be used from several threads at once. A call marked "collective" must be made
  * by every rank of the handle, in the same order. The library never exits or takes a signal, and
- * prints only where this says so. A handle does not survive fork(): call muster_init() again.
+ * prints only where this says so.
+ *
+ * Handles and requests do not survive fork(). In the child, every call on one gives
+ * MUSTER_ERR_ARGUMENT and does nothing, even one that would free it. The child may call
+ * muster_init() for a handle of its own.
  */
 #ifndef MUSTER_MUSTER_H
 #define MUSTER_MUSTER_H
@@ -76,7 +80,8 @@ int muster_finalize(muster_t *m);
  * Returns once the request is on its way; the caller should then exit. */
 int muster_abort(muster_t *m, int exit_code, const char *message);
 
-/* This rank's number among the handle's ranks, and how many there are. -1 for a null handle. */
+/* This rank's number among the handle's ranks, and how many there are. -1 for a handle that is
+ * null or inherited through fork(). */
 int muster_rank(const muster_t *m);
 int muster_size(const muster_t *m);
 
@@ -154,7 +159,8 @@ typedef enum muster_type {
   MUSTER_TYPE_FORCE_INT = 0x7fffffff /* not a type: keeps room for more */
 } muster_type_t;
 
-/* Integers wrap around. Floats round to nearest even at each step, and a NaN spreads. */
+/* Sums and products of integers wrap around. Floats round to nearest even at each step, and a NaN
+ * spreads, whatever the caller's floating-point environment. An average never overflows. */
 typedef enum muster_op {
   MUSTER_SUM = 0,
   MUSTER_PRODUCT = 1,
@@ -174,7 +180,8 @@ int muster_reduce(muster_t *m, const void *in, void *out, size_t count, muster_t
                   muster_op_t op, int root);
 
 /* An operation of the caller's: total[i] = total[i] op more[i], for `count` elements in host
- * memory. It must be associative and commutative, and must not use the handle. */
+ * memory. It must be associative and commutative, and must not use the handle. It runs in the
+ * default floating-point environment. */
 typedef void (*muster_combine_t)(void *total, const void *more, size_t count, void *context);
 
 #define MUSTER_MAX_ELEMENT 32768u
@@ -208,7 +215,9 @@ int muster_set_algorithm(muster_t *m, muster_algorithm_t algorithm);
 /* ---- Channels: messages of any size from one rank of a handle to another, or to itself ----
  *
  * A tag is any number from 0 up. Messages with the same ranks and tag arrive in the order sent.
- * Buffers may be in CUDA device memory. A rank may use channels on one world handle at a time. */
+ * Buffers may be in CUDA device memory. A rank may use channels on one world handle at a time.
+ * Where tasks run programs in turn, a message goes to the sender's own program on the other rank.
+ * If some ranks have run more programs than others, start the next with a fence. */
 
 /* Returns when `data` may be changed, which can mean waiting for the recv. Two ranks may send to
  * each other at once, but a longer cycle of sends needs muster_isend(). */
