@@ -56,7 +56,7 @@ struct SumOfHalves {
 
   static void divide(char *means, const char *sums, size_t count, uint32_t ranks) {
     for (size_t at = 0; at < count; ++at) {
-      const __int128_t sum = __int128_t{load<T>(sums, 2 * at)} * kBase + load<T>(sums, 2 * at + 1);
+      const __int128_t sum = (__int128_t{load<T>(sums, 2 * at)} << 32) + load<T>(sums, 2 * at + 1);
       store(means, at, static_cast<T>(sum / ranks));
     }
   }
@@ -84,6 +84,7 @@ constexpr std::array kWidenings{
 static_assert(limits::kRanks <= size_t{1} << 24, "an 8-bit average needs a 64-bit sum");
 
 const Average::Widening *widening_for(int type, uint32_t ranks) {
+  if (type >= MUSTER_FLOAT32) return nullptr;
   for (const Average::Widening &widening : kWidenings) {
     if (widening.type == type && ranks <= widening.most_ranks) return &widening;
   }

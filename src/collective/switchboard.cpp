@@ -116,7 +116,7 @@ bool Switchboard::proves(View heard, uint64_t serial, uint32_t from, Turn turn) 
 
 // A rank that has finished no program since the ranks last met cannot be ahead.
 bool Switchboard::is_early(const Greeting &greeting) const {
-  return greeting.turn.programs > 0 && greeting.turn > turn() && !needed_.contains(greeting.rank);
+  return greeting.turn.programs > 0 && turn() < greeting.turn && !needed_.contains(greeting.rank);
 }
 
 std::unique_ptr<Link> Switchboard::link_of(Handshake &handshake, uint32_t rank, Side side) const {

@@ -41,7 +41,9 @@ struct Turn {
   uint64_t rounds = 0;
   uint32_t programs = 0;
 
-  auto operator<=>(const Turn &) const = default;
+  bool operator<(const Turn &other) const {
+    return std::tie(rounds, programs) < std::tie(other.rounds, other.programs);
+  }
   static auto fields(auto &m) { return std::tie(m.rounds, m.programs); }
 };
 

@@ -32,6 +32,9 @@ everywhere() {
 @test "a forked child's calls on its parent's handles fail, and harm nobody" {
   everywhere inherited-handles
 }
+
+# A sanitizer's own locks do not survive a fork beside a thread.
+# bats test_tags=release
 @test "a child forked beside a busy thread can use a handle of its own" { everywhere init-in-child; }
 
 @test "a forked child does not keep its parent's links and listeners open" {

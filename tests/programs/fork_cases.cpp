@@ -132,7 +132,11 @@ void finalize_beside_child(const Group &world) {
   use_everything(*first);
   const IdleChild child;
   if (world.rank() == 0) {
-    REQUIRE(muster_recv(first->handle(), nullptr, 0, 1, 0, nullptr) == MUSTER_ERR_LOST);
+    // With a time limit, the wait is not reported, and so gets no verdict.
+    muster_request_t *request = nullptr;
+    muster::check(muster_irecv(first->handle(), nullptr, 0, 1, 0, &request));
+    REQUIRE(muster_wait(request, INT32_MAX, nullptr) == MUSTER_ERR_LOST);
+    muster_request_free(request);
   }
   first.reset();
   use_everything(Group::world());
