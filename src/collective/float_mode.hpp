@@ -14,54 +14,27 @@ namespace muster::collective {
 class DefaultFloatMode : Pinned {
 #if defined __x86_64__
  public:
-  DefaultFloatMode() : mxcsr_(read_mxcsr()), x87_(read_x87()) {
-    if ((mxcsr_ & ~kFlags) != kDefaultMxcsr) write_mxcsr(kDefaultMxcsr);
-    if (x87_.control != kDefaultX87) asm volatile("fninit" : : : "memory");
+  DefaultFloatMode() : callers_(read()) {
+    if ((callers_ & ~kFlags) != kDefault) write(kDefault);
   }
 
   ~DefaultFloatMode() {
-    if (read_x87() != x87_) write_x87(x87_);
-    if (read_mxcsr() != mxcsr_) write_mxcsr(mxcsr_);
+    if (read() != callers_) write(callers_);
   }
 
  private:
   static constexpr uint32_t kFlags = 0x3f;
-  static constexpr uint32_t kDefaultMxcsr = 0x1f80;
-  static constexpr uint16_t kDefaultX87 = 0x37f;
+  static constexpr uint32_t kDefault = 0x1f80;
 
-  // The unit for long double, which a caller's function may use.
-  struct X87 {
-    uint16_t control = 0;
-    uint16_t status = 0;
-
-    bool operator==(const X87 &) const = default;
-  };
-
-  static uint32_t read_mxcsr() {
+  static uint32_t read() {
     uint32_t value = 0;
     asm volatile("stmxcsr %0" : "=m"(value) : : "memory");
     return value;
   }
 
-  static void write_mxcsr(uint32_t value) { asm volatile("ldmxcsr %0" : : "m"(value) : "memory"); }
+  static void write(uint32_t value) { asm volatile("ldmxcsr %0" : : "m"(value) : "memory"); }
 
-  static X87 read_x87() {
-    X87 state;
-    asm volatile("fnstcw %0; fnstsw %1" : "=m"(state.control), "=a"(state.status) : : "memory");
-    return state;
-  }
-
-  // The status can be written only as part of the whole environment.
-  static void write_x87(X87 state) {
-    std::array<uint32_t, 7> environment{};
-    asm volatile("fnstenv %0" : "=m"(environment) : : "memory");
-    environment[0] = state.control;
-    environment[1] = state.status;
-    asm volatile("fldenv %0" : : "m"(environment) : "memory");
-  }
-
-  uint32_t mxcsr_;
-  X87 x87_;
+  uint32_t callers_;
 
 #elif defined __aarch64__
  public:
@@ -91,6 +64,47 @@ class DefaultFloatMode : Pinned {
 
  private:
   std::fenv_t callers_{};
+#endif
+};
+
+// What a DefaultFloatMode leaves out: on x86, long double has a unit and an environment of its own.
+class [[maybe_unused]] DefaultLongDoubleMode : Pinned {
+#ifdef __x86_64__
+ public:
+  DefaultLongDoubleMode() : callers_(read()) {
+    if (callers_.control != kDefaultControl) asm volatile("fninit" : : : "memory");
+  }
+
+  ~DefaultLongDoubleMode() {
+    if (read() != callers_) write(callers_);
+  }
+
+ private:
+  static constexpr uint16_t kDefaultControl = 0x37f;
+
+  struct State {
+    uint16_t control = 0;
+    uint16_t status = 0;
+
+    bool operator==(const State &) const = default;
+  };
+
+  static State read() {
+    State state;
+    asm volatile("fnstcw %0; fnstsw %1" : "=m"(state.control), "=a"(state.status) : : "memory");
+    return state;
+  }
+
+  // The status can be written only as part of the whole environment.
+  static void write(State state) {
+    std::array<uint32_t, 7> environment{};
+    asm volatile("fnstenv %0" : "=m"(environment) : : "memory");
+    environment[0] = state.control;
+    environment[1] = state.status;
+    asm volatile("fldenv %0" : : "m"(environment) : "memory");
+  }
+
+  State callers_;
 #endif
 };
 

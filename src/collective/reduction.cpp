@@ -63,6 +63,7 @@ void Reduction::combine(char *out, const char *a, const char *b, size_t size) co
 
 // One input lies in a link's buffer, at any address. The caller's function gets aligned copies.
 void Reduction::combine_own(char *out, const char *a, const char *b, size_t size) const {
+  const DefaultLongDoubleMode mode;
   struct alignas(64) Block {
     char bytes[MUSTER_MAX_ELEMENT];
   };
