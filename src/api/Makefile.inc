@@ -2,6 +2,7 @@
 
 libclient_la_SOURCES = \
   src/client/backend.cpp src/client/backend.hpp \
+  src/client/fork.cpp src/client/fork.hpp \
   src/client/group.cpp src/client/group.hpp \
   src/client/patience.cpp src/client/patience.hpp \
   src/client/pool.cpp src/client/pool.hpp \
@@ -27,7 +28,10 @@ libclient_la_SOURCES = \
 libclient_la_LIBADD = libkernels.la
 
 noinst_LTLIBRARIES += libkernels.la
-libkernels_la_SOURCES = src/collective/kernels.cpp src/collective/kernels.hpp
+libkernels_la_SOURCES = \
+  src/collective/average.cpp src/collective/average.hpp \
+  src/collective/float_mode.hpp \
+  src/collective/kernels.cpp src/collective/kernels.hpp
 libkernels_la_CXXFLAGS = $(AM_CXXFLAGS) -fopenmp-simd
 
 lib_LTLIBRARIES = libmuster.la
