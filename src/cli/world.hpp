@@ -22,7 +22,7 @@ int in_world(Action action) {
   need_agent();
   client::Group world(client::Backend::open());
   const Fault fault = attempt([&] { action(world); });
-  const Fault parting = attempt([&] { world.release(); });
+  const Fault parting = attempt([&] { world.release(false); });
   if (fault || parting) throw Failure(fault ? fault : parting);
   return 0;
 }

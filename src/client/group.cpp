@@ -128,7 +128,7 @@ Membership Group::split(int color, int key) {
   return wire::decode<Membership>(join_round(Split{id_, color, key, rank_}).answer());
 }
 
-void Group::release() { backend_->call(Release{id_}); }
+void Group::release(bool ends_turn) { backend_->call(Release{id_, ends_turn}); }
 
 Group::Peers Group::listen(wire::Operation operation) {
   Peers peers;

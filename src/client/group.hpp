@@ -58,7 +58,7 @@ class Group : Pinned {
   wire::local::Membership split(int color, int key);
 
   // Also makes sure that the agent has every put.
-  void release();
+  void release(bool ends_turn = true);
 
   struct Peers {
     Fd listener;

@@ -106,8 +106,9 @@ wire::local::Turn Node::turn(Rank rank) {
   return std::max(turns_[rank], {collectives_.completed(kWorld), 0});
 }
 
+void Node::end_turn(Rank rank) { ++(turns_[rank] = turn(rank)).programs; }
+
 void Node::release(GroupId group, Rank rank) {
-  if (group == kWorld) ++(turns_[rank] = turn(rank)).programs;
   if (subgroups_[rank].erase(group) == 0) return;
   store_.take(group, rank);
   if (collectives_.release(group, rank)) store_.forget(group);

@@ -59,8 +59,9 @@ class Node : Pinned {
   void release(GroupId group, Rank rank);
   void release_subgroups(Rank rank);
 
-  // That of a world handle which the rank makes now. Releasing the world ends it.
+  // That of a world handle which the rank makes now.
   wire::local::Turn turn(Rank rank);
+  void end_turn(Rank rank);
 
   // Waits until every node has joined. The layout is null after a fault, and else lasts.
   void with_layout(Rank rank, std::function<void(const Fault &, const Layout *)> done);

@@ -163,8 +163,10 @@ struct Release {
   static constexpr uint8_t kType = 5;
 
   GroupId group = kWorld;
+  // False for the `muster` command, which scripts often run on some ranks only.
+  bool ends_turn = true;
 
-  static auto fields(auto &m) { return std::tie(m.group); }
+  static auto fields(auto &m) { return std::tie(m.group, m.ends_turn); }
 };
 
 struct Publish {

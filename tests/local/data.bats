@@ -60,13 +60,17 @@ in_pairs() { on 2 1 "$1" && on 2 2 "$1"; }
 # script_on NODES SCRIPT: two ranks run the script, in which $0 is api_cases.
 script_on() { mrun -n 2 --nodes "$1" sh -ec "$2" "$PROGRAMS/api_cases"; }
 in_turn='"$0" earlier-program; "$0" later-program'
-extra_program='[ "$MUSTER_RANK" = 1 ] || muster put key value'
+extra_program='[ "$MUSTER_RANK" = 1 ] || "$0" no-messages >/dev/null'
 
 @test "a message is neither received nor dropped by the task's previous program" {
   for nodes in 1 2; do
     TAG=0 passes 4 script_on $nodes "$in_turn"
     TAG=1 passes 4 script_on $nodes "$in_turn"
   done
+}
+
+@test "a muster command on one rank does not count as a program" {
+  for rank in 0 1; do passes 4 script_on 2 "[ \$MUSTER_RANK = $rank ] || muster put key value; $in_turn"; done
 }
 
 @test "after a fence, programs are told apart though one rank had run more of them" {

@@ -228,6 +228,7 @@ const Enrol channel_cases{
     {"progress", progress},
     {"channel-threads", channel_threads},
     {"successive-handles", successive_handles},
+    {"no-messages", [](const Group & /*world*/) {}},
     {"earlier-program", earlier_program},
     {"later-program", later_program},
     {"send-before-recv", send_before_recv},

@@ -342,6 +342,9 @@ TEST(golden, local_greetings_and_answers) {
   expect_golden("local", "Hello", Hello{kMagic, {1, 3}, Purpose::launch, 5});
   expect_golden("local", "Purposes", std::vector{Purpose::native, Purpose::pmi, Purpose::launch});
   expect_golden("local", "Welcome",
+                Welcome{1, "7.0", 16, 2, 3, sample_ranks(), "::1", {6000, 6100}});
+  expect_golden("local", "Hello.gpus", Hello{kMagic, {1, 3}, Purpose::launch, 5, {2, "g"}});
+  expect_golden("local", "Welcome.turn",
                 Welcome{1, "7.0", 16, 2, 3, sample_ranks(), "::1", {6000, 6100}, {7, 3}});
   expect_golden(
       "local", "Variables",

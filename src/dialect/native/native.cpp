@@ -94,6 +94,7 @@ void Native::handle(const Split &split) {
 void Native::handle(const Release &release) {
   client_.catch_up();
   node_.release(release.group, rank_);
+  if (release.group == kWorld && release.ends_turn) node_.end_turn(rank_);
   if (release.group == kWorld) node_.attendance().finalized(rank_, core::Library::native);
   reply();
 }
