@@ -207,6 +207,7 @@ include tests/fuzz/Makefile.inc
 include tests/scale/Makefile.inc
 include src/agent/Makefile.inc
 include src/api/Makefile.inc
+include src/cuda/Makefile.inc
 include src/nccl/Makefile.inc
 include src/compat/Makefile.inc
 include src/python/Makefile.inc

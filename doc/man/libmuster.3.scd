@@ -103,7 +103,8 @@ int muster_set_algorithm(muster_t *m, muster_algorithm_t algorithm);
 ```
 
 Buffers may have any size and, except in *muster_allgather*(), may be in CUDA
-device memory. If ranks disagree about a call, all get *MUSTER_ERR_MISMATCH*,
+device memory; a call, also on a channel, then first waits for the work queued
+on any CUDA stream. If ranks disagree about a call, all get *MUSTER_ERR_MISMATCH*,
 and the handle stays usable.
 
 *muster_allreduce*() gives every rank the same bits, and *muster_reduce*() gives

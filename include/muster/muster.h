@@ -135,8 +135,8 @@ int muster_fetch_bytes(muster_t *m, const void *key, size_t key_size, void *valu
  *
  * Data goes rank to rank: through shared memory within a node, and over TCP between nodes. If ranks
  * disagree about a call, all get MUSTER_ERR_MISMATCH, their outputs are undefined, and the handle
- * stays usable. Buffers may be in CUDA device memory, except in muster_allgather(). Those are read
- * and written in the order of the default stream, and are done with when the call returns. */
+ * stays usable. Buffers may be in CUDA device memory, except in muster_allgather(). A call first
+ * waits for the work queued on any stream, and is done with its buffers when it returns. */
 
 typedef enum muster_type {
   MUSTER_INT8 = 0,
@@ -208,7 +208,8 @@ int muster_set_algorithm(muster_t *m, muster_algorithm_t algorithm);
 /* ---- Channels: messages of any size from one rank of a handle to another, or to itself ----
  *
  * A tag is any number from 0 up. Messages with the same ranks and tag arrive in the order sent.
- * Buffers may be in CUDA device memory. A rank may use channels on one world handle at a time. */
+ * With a buffer in CUDA device memory, any call first waits for the work queued on any stream.
+ * A rank may use channels on one world handle at a time. */
 
 /* Returns when `data` may be changed, which can mean waiting for the recv. Two ranks may send to
  * each other at once, but a longer cycle of sends needs muster_isend(). */

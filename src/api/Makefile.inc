@@ -12,7 +12,6 @@ libclient_la_SOURCES = \
   src/collective/channels.cpp src/collective/channels.hpp \
   src/collective/collectives.cpp src/collective/collectives.hpp \
   src/collective/conduit.cpp src/collective/conduit.hpp \
-  src/collective/cuda.cpp src/collective/cuda.hpp \
   src/collective/link.hpp \
   src/collective/mailbox.cpp src/collective/mailbox.hpp \
   src/collective/memory_link.cpp \

@@ -35,6 +35,8 @@ void check_arguments(const Transfer &transfer, uint32_t ranks) {
 
 void Channels::start(Transfer &transfer) {
   check_arguments(transfer, group_->size());
+  // Now, not when the transfer has its turn: work that is queued later must not hold it up.
+  if (transfer.capacity > 0) await_gpu(transfer.data);
   std::call_once(enlisted_, [this] { enlist(); });
   const std::lock_guard lock(mutex_);
   const auto rank = static_cast<uint32_t>(transfer.peer);

@@ -61,7 +61,7 @@ bool Outbox::advance() {
 
 bool Outbox::write_some() {
   Transfer &transfer = *queue_.front();
-  if (!source_) source_.emplace(transfer.data, transfer.size, kDeviceChunk);
+  if (!source_) source_.emplace(transfer.data, transfer.size, kDeviceChunk, GpuWork::awaited);
   const auto envelope = Envelope{static_cast<uint64_t>(transfer.tag), transfer.size}.encode();
   const View head = envelope.bytes().substr(envelope_sent_);
   const size_t size = link_->write(head, source_->next());
@@ -106,7 +106,7 @@ void Inbox::post(Transfer &transfer) {
 // What has yet to arrive of the message goes straight to the transfer.
 void Inbox::claim(Transfer &transfer, std::list<Message>::iterator message) {
   const bool arriving = sink_ && taker_ == nullptr && std::next(message) == set_aside_.end();
-  Sink sink(transfer.data, transfer.size, kDeviceChunk);
+  Sink sink(transfer.data, transfer.size, kDeviceChunk, GpuWork::awaited);
   sink.write({message->bytes.get(), arriving ? sink_->position() : transfer.size});
   if (arriving) {
     queue_.push_back(&transfer);
@@ -163,7 +163,7 @@ void Inbox::find_place(bool drain) {
     } else if (!fits(transfer, *envelope_)) {
       next = queue_.erase(next);
     } else {
-      sink_.emplace(transfer.data, transfer.size, kDeviceChunk);
+      sink_.emplace(transfer.data, transfer.size, kDeviceChunk, GpuWork::awaited);
       taker_ = &transfer;
       return;
     }

@@ -4,10 +4,15 @@
 
 namespace muster::collective {
 
-Staged::Staged(const void *data, size_t size, size_t chunk)
+void await_gpu(const void *buffer) {
+  if (cuda::Context context = cuda::context_of(buffer)) cuda::await_queued_work(context);
+}
+
+Staged::Staged(const void *data, size_t size, size_t chunk, GpuWork work)
     : data_(static_cast<char *>(const_cast<void *>(data))), size_(size), chunk_(chunk) {
-  void *context = size == 0 ? nullptr : cuda::context_of(data);
+  cuda::Context context = size == 0 ? nullptr : cuda::context_of(data);
   if (context == nullptr) return;
+  if (work == GpuWork::pending) cuda::await_queued_work(context);
   shuttles_[0] = std::make_unique<cuda::Shuttle>(context, std::min(size, chunk));
   if (size > chunk) shuttles_[1] = std::make_unique<cuda::Shuttle>(context, chunk);
 }
@@ -21,7 +26,8 @@ std::span<char> Staged::current() const {
   return {shuttle_for(position_).await() + position_ % chunk_, left_in_chunk(position_)};
 }
 
-Source::Source(const void *data, size_t size, size_t chunk) : Staged(data, size, chunk) {
+Source::Source(const void *data, size_t size, size_t chunk, GpuWork work)
+    : Staged(data, size, chunk, work) {
   if (!on_device()) return;
   fetch(0);
   fetch(chunk);

@@ -7,9 +7,15 @@
 #include <array>
 #include <span>
 
-#include "collective/cuda.hpp"
+#include "cuda/memory.hpp"
 
 namespace muster::collective {
+
+// If `buffer` is on a GPU, waits for the work that the program has queued, on any stream.
+void await_gpu(const void *buffer);
+
+// A Source or a Sink starts with await_gpu(), unless its maker has called that already.
+enum class GpuWork { pending, awaited };
 
 class Staged {
  public:
@@ -17,7 +23,7 @@ class Staged {
   bool done() const { return position_ == size_; }
 
  protected:
-  Staged(const void *data, size_t size, size_t chunk);
+  Staged(const void *data, size_t size, size_t chunk, GpuWork work);
 
   bool on_device() const { return shuttles_[0] != nullptr; }
   cuda::Shuttle &shuttle_for(size_t position) const { return *shuttles_[position / chunk_ % 2]; }
@@ -33,7 +39,7 @@ class Staged {
 
 class Source : public Staged {
  public:
-  Source(const void *data, size_t size, size_t chunk);
+  Source(const void *data, size_t size, size_t chunk, GpuWork work = GpuWork::pending);
 
   // What comes next: the rest of the chunk, at least.
   View next() const;
@@ -45,7 +51,8 @@ class Source : public Staged {
 
 class Sink : public Staged {
  public:
-  Sink(void *data, size_t size, size_t chunk) : Staged(data, size, chunk) {}
+  Sink(void *data, size_t size, size_t chunk, GpuWork work = GpuWork::pending)
+      : Staged(data, size, chunk, work) {}
 
   // Where the next bytes go: the rest of the chunk, at least.
   std::span<char> next() const { return current(); }

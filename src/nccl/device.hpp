@@ -2,7 +2,7 @@
 // whatever way, follows the driver's current context.
 #pragma once
 
-#include <cstdint>
+#include "cuda/driver.hpp"
 
 namespace muster::nccl {
 
@@ -15,7 +15,7 @@ class Device {
   void make_current() const;
 
  private:
-  void *context_ = nullptr;
+  cuda::Context context_ = nullptr;
 };
 
 }  // namespace muster::nccl

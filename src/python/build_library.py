@@ -18,7 +18,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-LAYERS = ["base", "wire", "store", "client", "collective", "nccl", "api"]
+LAYERS = ["base", "wire", "store", "client", "cuda", "collective", "nccl", "api"]
 DAEMONS_ONLY = ["seal.cpp"]
 
 COMPILE = ["-std=c++20", "-O2", "-fPIC", "-pthread", "-fopenmp-simd", "-ffunction-sections"]

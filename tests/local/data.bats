@@ -93,13 +93,21 @@ without_nodes() { output=${output//"$HOSTNAME"-[0-9]/$HOSTNAME}; }
   wait $!
 }
 
-with_stand_in() { LD_LIBRARY_PATH=$PROGRAMS/stand-in-cuda "$@"; }
+with_stand_in() { CUDA_VISIBLE_DEVICES=0,1 LD_LIBRARY_PATH=$PROGRAMS/stand-in-cuda "$@"; }
 
 @test "stand-in driver: collectives on CUDA buffers" {
   with_stand_in alone cuda-collectives
   with_stand_in on 3 2 cuda-collectives
 }
 @test "stand-in driver: channels on CUDA buffers" { with_stand_in on 3 2 cuda-channels; }
+@test "stand-in driver: a call waits for pending work on a non-blocking stream, of any GPU" {
+  with_stand_in alone cuda-streams
+  with_stand_in on 3 2 cuda-streams
+  STREAM_GPU=1 with_stand_in on 2 1 cuda-streams
+}
+@test "stand-in driver: a request does not wait for later work" { with_stand_in on 2 1 cuda-later-work; }
+@test "stand-in driver: a cycle of sizes pins memory only once" { with_stand_in on 2 1 cuda-pinned-reuse; }
+@test "stand-in driver: pinned memory is not reused after a reset" { with_stand_in alone cuda-reset; }
 @test "stand-in driver: its errors are passed on" { with_stand_in alone cuda-error; }
 
 # bats test_tags=release
@@ -108,6 +116,7 @@ with_stand_in() { LD_LIBRARY_PATH=$PROGRAMS/stand-in-cuda "$@"; }
   [ "$status" != 3 ] || skip "no GPU"
   everywhere cuda-collectives
   everywhere cuda-channels
+  everywhere cuda-streams
 }
 
 @test "bench prints a table" {

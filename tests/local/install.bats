@@ -153,8 +153,9 @@ offers() {
   may_use src/io base wire
   may_use src/launch base wire
   may_use src/client base wire store
-  may_use src/collective base wire store client
-  may_use src/nccl base wire store client
+  may_use src/cuda base
+  may_use src/collective base wire store client cuda
+  may_use src/nccl base wire store client cuda
   may_use src/api base wire store client collective nccl
   may_use src/doctor base launch nccl
   may_use src/cli base wire store client collective launch nccl doctor

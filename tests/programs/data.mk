@@ -15,6 +15,6 @@ allreduce.gloo: allreduce.cpp
 
 native: stand-in-cuda/libcuda.so.1
 
-stand-in-cuda/libcuda.so.1: stand_in_cuda.c
+stand-in-cuda/libcuda.so.1: stand_in_cuda.c $(HEADERS)
 	mkdir -p $(@D)
 	$(CC) $(FLAGS) -shared -fPIC -Wl,-soname,libcuda.so.1 $< -o $@
