@@ -26,6 +26,7 @@ extern "C" {
 [[gnu::weak]] int ncclCommInitRankScalable(ncclComm **comm, int size, int rank, int id_count,
                                            void *ids, void *config);
 [[gnu::weak]] int ncclCommGetAsyncError(ncclComm *comm, int *result);
+[[gnu::weak]] int ncclCommCount(ncclComm *comm, int *count);
 [[gnu::weak]] int ncclCommAbort(ncclComm *comm);
 }
 
@@ -138,6 +139,12 @@ bool is_ready(ncclComm *comm) {
   int state = kSuccess;
   finished(REQUIRED(ncclCommGetAsyncError)(comm, &state), "ncclCommGetAsyncError");
   return finished(state, "NCCL init");
+}
+
+// Any use of the communicator would do, and this one costs nothing.
+void finish_init(ncclComm *comm) {
+  int count = 0;
+  finished(REQUIRED(ncclCommCount)(comm, &count), "NCCL init");
 }
 
 void abort(ncclComm *comm) noexcept {

@@ -32,6 +32,12 @@ struct Plan {
 // of the non-blocking kind, this waits for the other ranks. `comm` may be set even if this throws.
 bool begin_init(Plan &plan, ncclComm *&comm);
 bool is_ready(ncclComm *comm);
+
+// The thread that called begin_init() must call one of these before it ends: the first once the
+// communicator is ready, or the second at any time. In NCCL 2.19 to 2.25 a non-blocking
+// communicator points into that thread's storage until its first use, and before 2.19 only that
+// thread can abort the init.
+void finish_init(ncclComm *comm);
 void abort(ncclComm *comm) noexcept;
 
 }  // namespace muster::nccl

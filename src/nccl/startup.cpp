@@ -58,8 +58,7 @@ struct Startup::Shared {
   Event settled;
   Event dismissed;
 
-  // The thread lasts until it is dismissed, because some releases of NCCL keep the state of a
-  // non-blocking call in the calling thread's storage.
+  // The thread lasts until it is dismissed, because it may have to abort the communicator.
   void run(Device device, Plan &plan) {
     constexpr Duration kPollEvery{1};
     fault = attempt([&] {
@@ -67,6 +66,7 @@ struct Startup::Shared {
       bool ready = begin_init(plan, comm);
       may_block = false;
       while (!ready && !dismissed.wait(kPollEvery)) ready = is_ready(comm);
+      if (ready) finish_init(comm);
     });
     may_block = false;
     settled.set();

@@ -51,6 +51,10 @@ calls_of() { "$@" | sed 's/.*, //' | sort | uniq -c | sed 's/^ *//'; }
   gives 0 "3 InitRankConfig with ids from 0" calls_of mrun -n 3 "$comm.old" non-blocking
 }
 
+@test "a non-blocking communicator no longer needs the thread that began its init" {
+  STAND_IN_INIT=q. gives 0 "0 1" gpus_of mrun -n 2 "$comm" non-blocking
+}
+
 @test "a rank that cannot start keeps all out of NCCL, and is named" {
   # only_rank_1 ASSIGNMENT: NCCL would kill whoever entered it.
   only_rank_1() {

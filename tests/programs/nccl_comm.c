@@ -37,16 +37,17 @@ int main(int count, char **arguments) {
   const int rank = muster_rank(world);
   muster_t *half = NULL;
   if (told("halves")) REQUIRE(muster_split(world, rank % 2, -rank, &half) == MUSTER_OK);
-  void *context = NULL;
+  const char *context = NULL;
   if (told("chosen")) {
     REQUIRE(cuDevicePrimaryCtxRetain(&context, 3) == 0 && cuCtxSetCurrent(context) == 0);
   }
 
   ncclComm_t comm = NULL;
-  const int result = init(half == NULL ? world : half, &comm);
+  muster_t *group = half == NULL ? world : half;
+  const int result = init(group, &comm);
   if (result == MUSTER_OK) {
     REQUIRE(cuCtxGetCurrent(&context) == 0 && context == comm->context);
-    REQUIRE(comm->polls == (told("non-blocking") ? 3 : 0));
+    REQUIRE(stand_in_size_of(comm) == muster_size(group));
     printf("%d: %s\n", rank, comm->line);
     free(comm);
   } else {

@@ -1,11 +1,14 @@
-/* A STAND-IN for libnccl and the CUDA driver, for what cannot run without a GPU. It moves no data
- * and proves nothing about a real GPU. A communicator is a line that says how it was asked for.
+/* A STAND-IN for libnccl, on top of stand_in_cuda.c, for what cannot run without a GPU. It moves no
+ * data and proves nothing about a real GPU. A communicator is a line that says how it was asked
+ * for.
  *
- *   CUDA_VISIBLE_DEVICES   the GPUs; by default 0,1,2,3
  *   STAND_IN_REAL_NCCL     a real libnccl: ids are its own, and init checks in with their roots
  *   STAND_IN_INIT          a letter for each rank in the step, the last for all further ones:
- *                          its init is done at once (.), is slow (s), hangs (h), fails (f) or
- *                          is killed (k)
+ *                          its init succeeds (.), does so before even a non-blocking call
+ *                          returns (q), is slow (s), hangs (h), fails (f) or is killed (k)
+ *
+ * As in NCCL 2.19 to 2.25, a non-blocking communicator depends on the thread that began its init
+ * until its first use. Here that use, or an abort, must come from that thread.
  *
  * With -DBEFORE_SCALABLE it is an NCCL older than 2.23.
  */
@@ -23,54 +26,12 @@ static int own_rank(void) {
   return text == NULL ? 0 : atoi(text);
 }
 
-/* ---- The driver. A context is the address of its GPU's digit in the list. ---- */
-
-enum { INVALID_DEVICE = 101, NO_DEVICE = 100 };
-
-static _Thread_local const char *current;
-
-static const char *visible(void) {
-  const char *list = getenv("CUDA_VISIBLE_DEVICES");
-  return list == NULL ? "0,1,2,3" : list;
-}
-
-static int device_count(void) { return (int)(strlen(visible()) + 1) / 2; }
-
-int cuInit(unsigned flags) { return flags == 0 && device_count() > 0 ? 0 : NO_DEVICE; }
-
-int cuDeviceGetCount(int *count) {
-  *count = device_count();
-  return 0;
-}
-
-int cuDeviceGet(int *device, int index) {
-  *device = index;
-  return index < device_count() ? 0 : INVALID_DEVICE;
-}
-
-int cuDevicePrimaryCtxRetain(void **context, int device) {
-  *context = (void *)(visible() + 2 * device);
-  return 0;
-}
-
-int cuCtxGetCurrent(void **context) {
-  *context = (void *)current;
-  return 0;
-}
-
-int cuCtxSetCurrent(void *context) {
-  current = context;
-  return 0;
-}
-
-/* ---- NCCL ---- */
-
 typedef struct ncclComm *ncclComm_t;
 typedef struct {
   char internal[ID_BYTES];
 } ncclUniqueId;
 
-enum { SYSTEM_ERROR = 2, IN_PROGRESS = 7 };
+enum { SYSTEM_ERROR = 2, INVALID_ARGUMENT = 4, IN_PROGRESS = 7 };
 
 /* The last 4 bytes of an id, which NCCL leaves zero, have its maker's rank in the step. */
 enum { MAKER_AT = ID_BYTES - sizeof(int) };
@@ -100,11 +61,31 @@ static char fate(void) {
 }
 
 int ncclCommGetAsyncError(ncclComm_t comm, int *result) {
-  *result = fate() == 'h' || ++comm->polls < 3 ? IN_PROGRESS : fate() == 'f' ? SYSTEM_ERROR : 0;
+  if (fate() != 'h' && ++comm->polls == 3) comm->state = fate() == 'f' ? SYSTEM_ERROR : 0;
+  *result = comm->state;
   return 0;
 }
 
+static void detach_from_init_thread(ncclComm_t comm) {
+  REQUIRE(!comm->needs_init_thread || pthread_equal(comm->init_thread, pthread_self()));
+  comm->needs_init_thread = 0;
+}
+
+int ncclCommCount(ncclComm_t comm, int *count) {
+  if (comm->state != 0) return comm->state == IN_PROGRESS ? INVALID_ARGUMENT : comm->state;
+  detach_from_init_thread(comm);
+  *count = comm->ranks;
+  return 0;
+}
+
+int stand_in_size_of(ncclComm_t comm) {
+  int count = 0;
+  REQUIRE(ncclCommCount(comm, &count) == 0);
+  return count;
+}
+
 int ncclCommAbort(ncclComm_t comm) {
+  detach_from_init_thread(comm);
   puts("aborted");
   free(comm);
   return 0;
@@ -112,7 +93,8 @@ int ncclCommAbort(ncclComm_t comm) {
 
 static int init(const char *call, ncclComm_t *comm, int ranks, int rank, int id_count,
                 const ncclUniqueId *ids, const StandInConfig *config) {
-  REQUIRE(current != NULL);
+  const char *current = NULL;
+  REQUIRE(cuCtxGetCurrent(&current) == 0 && current != NULL);
   const int blocking = config == NULL || config->blocking;
   if (fate() == 'k') raise(SIGKILL);
   if (fate() == 's') sleep(1);
@@ -132,7 +114,11 @@ static int init(const char *call, ncclComm_t *comm, int ranks, int rank, int id_
   }
   fclose(line);
   (*comm)->context = current;
-  return blocking ? 0 : IN_PROGRESS;
+  (*comm)->ranks = ranks;
+  (*comm)->needs_init_thread = !blocking;
+  (*comm)->init_thread = pthread_self();
+  (*comm)->state = blocking || fate() == 'q' ? 0 : IN_PROGRESS;
+  return (*comm)->state;
 }
 
 int ncclCommInitRank(ncclComm_t *comm, int ranks, ncclUniqueId id, int rank) {

@@ -2,12 +2,19 @@
 #ifndef MUSTER_TESTS_NCCL_STAND_IN_H
 #define MUSTER_TESTS_NCCL_STAND_IN_H
 
+#include <pthread.h>
 #include <stddef.h>
+
+#include "stand_in_cuda.h"
 
 struct ncclComm {
   char line[200];
-  const void *context;
+  const char *context;
+  int ranks;
+  int state;
   int polls;
+  int needs_init_thread;
+  pthread_t init_thread;
 };
 
 typedef struct {
@@ -15,8 +22,7 @@ typedef struct {
   int blocking;
 } StandInConfig;
 
-int cuDevicePrimaryCtxRetain(void **context, int device);
-int cuCtxGetCurrent(void **context);
-int cuCtxSetCurrent(void *context);
+/* Uses the communicator, to ask for its size. ncclCommCount() itself would clash with an nccl.h. */
+int stand_in_size_of(struct ncclComm *comm);
 
 #endif
