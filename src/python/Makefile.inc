@@ -11,6 +11,7 @@ EXTRA_DIST += \
   src/python/muster/_memory.py \
   src/python/muster/_rendezvous.py \
   src/python/muster/_store_link.py \
+  src/python/muster/_streams.py \
   src/python/muster/lightning.py \
   src/python/muster/py.typed \
   src/python/muster/torch.py

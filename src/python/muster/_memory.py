@@ -8,6 +8,7 @@ import sys
 from typing import Any
 
 from ._errors import ArgumentError
+from ._streams import await_stream
 
 # In the order of muster_type_t.
 _TYPES = [
@@ -94,11 +95,10 @@ class Memory:
         self.address, self.item_size = tensor.data_ptr(), tensor.element_size()
         self.size = tensor.numel() * self.item_size
         self.dtype = str(tensor.dtype).removeprefix("torch.")
-        if self._on_gpu:
-            # The library keeps order only with the default stream.
-            torch.cuda.current_stream(tensor.device).synchronize()
 
     def _from_cuda_array(self, array: dict[str, Any]) -> None:
+        if array.get("mask") is not None:
+            raise ArgumentError("the CUDA array has a mask, so its memory is not all data")
         code, shape = array["typestr"], array["shape"]
         self._on_gpu = True
         self.address, self._readonly = array["data"]
@@ -110,6 +110,8 @@ class Memory:
             shape[axis] <= 1 or stride == math.prod(shape[axis + 1 :]) * self.item_size
             for axis, stride in enumerate(array.get("strides") or ())
         )
+        if array.get("stream") is not None:
+            await_stream(array["stream"], self.address)
 
     def elements(self) -> tuple[int, int]:
         """Their count, and their muster_type_t."""
