@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <climits>
 #include <csignal>
 #include <vector>
 
@@ -51,6 +52,21 @@ __attribute__((no_sanitize("address", "thread"))) int become_daemon(void *argume
   return 127;
 }
 
+// The command and the agent use the daemons that were installed with them, so `muster run` works
+// in a tree that has been moved. In a plugin the running program is Slurm's, which tells nothing.
+std::string path_of(View daemon) {
+  std::array<char, PATH_MAX> link{};
+  const ssize_t length = ::readlink("/proc/self/exe", link.data(), link.size());
+  const View self(link.data(), length < 0 ? 0 : length);
+  std::string path;
+  if (constexpr View kCommand = "/bin/muster"; self.ends_with(kCommand)) {
+    path = sprint("{}/libexec/muster/{}", self.substr(0, self.size() - kCommand.size()), daemon);
+  } else if (self.ends_with("/muster-agent")) {
+    path = sprint("{}/{}", self.substr(0, self.rfind('/')), daemon);
+  }
+  return ::access(path.c_str(), F_OK) == 0 ? path : sprint("{}/{}", kLibexecDir, daemon);
+}
+
 }  // namespace
 
 pid_t spawn(const Daemon &daemon) {
@@ -59,7 +75,7 @@ pid_t spawn(const Daemon &daemon) {
   ::lseek(brief.get(), 0, SEEK_SET);
   const Fd null = Fd::checked(::open("/dev/null", O_RDWR | O_CLOEXEC), "open /dev/null");
   const bool has_stderr = daemon.keeps_stderr && ::fcntl(STDERR_FILENO, F_GETFD) == 0;
-  const std::string path = sprint("{}/{}", kLibexecDir, daemon.program);
+  const std::string path = path_of(daemon.program);
   Plan plan{path.c_str(),
             {null.get(), null.get(), has_stderr ? STDERR_FILENO : null.get(), brief.get(),
              daemon.listener < 0 ? null.get() : daemon.listener, daemon.control}};

@@ -145,6 +145,13 @@ offers() {
   gives 0 "" find stage ! -type d
 }
 
+@test "muster run uses the daemons of a tree that has been moved" {
+  mkdir moved && cp -a "$PREFIX"/{bin,libexec} moved
+  # shellcheck disable=SC2016
+  gives 0 "$(lines_of "$(pwd -P)"/moved/libexec/muster/muster-{agent,hub})" bounded moved/bin/muster run \
+    sh -c 'for daemon in $(pgrep -P "$PPID" "^muster-"); do readlink "/proc/$daemon/exe"; done'
+}
+
 @test "includes point one way" {
   may_use src/base
   may_use src/wire base
