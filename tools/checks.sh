@@ -107,6 +107,9 @@ part_clients() {
   # shellcheck source=/dev/null
   source tools/clients.sh
   install_clients
+  assemble_gpu_kit
+  run_bats clients as_tap "muster's CUDA constants and signatures are those of the real cuda.h" \
+    build_programs release cuda_abi.o || true
   run_bats clients in_lab release 4 bats --tap "$top/tests/clients"
 }
 
@@ -172,7 +175,7 @@ part_lint() {
   mapfile -t compiled < <(sources '*.c' '*.cpp')
   mapfile -t scripts < <(sources '*.sh' '*.bash' '*.bats')
   lint clang-format clang-format --dry-run --Werror "${formatted[@]}"
-  lint shellcheck shellcheck --external-sources dev .ci/run tests/lab packaging/slurm-release \
+  lint shellcheck shellcheck --external-sources dev .ci/run tests/lab tests/gpu/run packaging/slurm-release \
     packaging/completion/muster "${scripts[@]}"
   lint "ruff check" build/venv/bin/ruff check --quiet
   lint "ruff format" build/venv/bin/ruff format --quiet --diff

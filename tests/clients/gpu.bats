@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The CUDA example, with the real NCCL. All but the first test need a GPU.
+# The GPU kit on its stand-ins, and the CUDA example with the real NCCL.
 # shellcheck disable=SC2016
 
 load ../helpers
@@ -10,6 +10,16 @@ gpus() { nvidia-smi --list-gpus 2>/dev/null | grep -c '^GPU'; }
 need_gpus() { (($(gpus) >= $1)) || skip "no GPU to run on: this needs $1"; }
 
 right_sums() { for rank in $(seq 0 $(($1 - 1))); do echo "rank $rank of $1 has the right sums"; done; }
+
+@test "stand-ins: the GPU kit passes from a copy, with the installation that it came from hidden" {
+  build=$TESTS/../build kit="$BATS_TEST_TMPDIR/a copy"
+  cp -a "$build/gpu-kit" "$kit"
+  (($(du -sm "$kit" | cut -f1) < 50))
+  NVCC=$build/cuda/nvidia/cu13/bin/nvcc PYTHON=$build/clients/torch/bin/python PYTHONPATH=$build/nccl \
+    run -0 unshare --mount sh -c 'mount -t tmpfs tmpfs "$PREFIX" && exec "$0" --stand-ins' "$kit/run"
+  expect_text "STAND-INS"
+  expect "the totals" grep -qE '^[1-9][0-9]* passed, 0 failed$' <<<"${lines[-1]}"
+}
 
 @test "the example compiles, and without a GPU every rank says so" {
   run -1 spread -N2 -n2 env CUDA_VISIBLE_DEVICES= "$PROGRAMS/nccl_sum"
