@@ -133,7 +133,8 @@ TARGET(hub) {
   }
   NodeId from = 0;
   attempt([&] {
-    wire::for_each<core::Message>(input, [&](const core::Message &message) {
+    wire::for_each<View>(input, [&](View bytes) {
+      const auto message = wire::decode<core::Message>(bytes);
       hub.receive(from++ % 2, message);
       if (from % 2 == 0) world.ring();
     });
@@ -147,7 +148,8 @@ TARGET(agent) {
   core::Node node({"7.0", 0, 2, 4, World::entry(0)}, {}, world);
   for (const Rank rank : {0U, 1U}) node.fence(kWorld, rank, [](const core::Outcome &) {});
   attempt([&] {
-    wire::for_each<core::Message>(input, [&](const core::Message &message) {
+    wire::for_each<View>(input, [&](View bytes) {
+      const auto message = wire::decode<core::Message>(bytes);
       node.receive(1, message);
       world.ring();
     });

@@ -145,6 +145,13 @@ offers() {
   gives 0 "" find stage ! -type d
 }
 
+@test "muster run uses the daemons of a tree that has been moved" {
+  mkdir moved && cp -a "$PREFIX"/{bin,libexec} moved
+  # shellcheck disable=SC2016
+  gives 0 "$(lines_of "$(pwd -P)"/moved/libexec/muster/muster-{agent,hub})" bounded moved/bin/muster run \
+    sh -c 'for daemon in $(pgrep -P "$PPID" "^muster-"); do readlink "/proc/$daemon/exe"; done'
+}
+
 @test "includes point one way" {
   may_use src/base
   may_use src/wire base
@@ -153,8 +160,9 @@ offers() {
   may_use src/io base wire
   may_use src/launch base wire
   may_use src/client base wire store
-  may_use src/collective base wire store client
-  may_use src/nccl base wire store client
+  may_use src/cuda base
+  may_use src/collective base wire store client cuda
+  may_use src/nccl base wire store client cuda
   may_use src/api base wire store client collective nccl
   may_use src/doctor base launch nccl
   may_use src/cli base wire store client collective launch nccl doctor

@@ -355,7 +355,7 @@ TEST(golden, local_greetings_and_answers) {
 }
 
 TEST(golden, launch_briefs) {
-  using namespace launch;
+  using namespace wire::launch;
   expect_golden("launch", "HubBrief", HubBrief{{1, 3}, "secret", "stats=on", true, {"n1"}});
   expect_golden("launch", "AgentBrief",
                 AgentBrief{{1, 3},
