@@ -103,9 +103,9 @@ void read_fields(Reader &in, Message &message) {
 template <class... Messages>
 bool read_message(Reader &in, std::variant<Messages...> &message) {
   const auto type = in.number<uint8_t>();
-  return ((type == Messages::kType &&
-           (read_fields(in, message.template emplace<Messages>()), true)) ||
-          ...);
+  return (
+      (type == Messages::kType && (read_fields(in, message.template emplace<Messages>()), true)) ||
+      ...);
 }
 
 template <class T>

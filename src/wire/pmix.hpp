@@ -143,7 +143,7 @@ struct Over {
   static auto fields(auto &m) { return std::tie(m.id); }
 };
 
-using ToAgent = std::variant<Reply, Modex, Collect, Name, Abort, Broken, Connected,
-                             Finalized, Waiting, Over>;
+using ToAgent =
+    std::variant<Reply, Modex, Collect, Name, Abort, Broken, Connected, Finalized, Waiting, Over>;
 
 }  // namespace muster::wire::pmix

@@ -146,8 +146,12 @@ void expect_to_survive_noise() {
 TEST(codec, step_messages_round_trip_and_missing_fields_take_defaults) {
   expect_round_trips<step::Message>();
 }
-TEST(codec, requests_round_trip_and_missing_fields_take_defaults) { expect_round_trips<local::Request>(); }
-TEST(codec, briefs_round_trip_and_missing_fields_take_defaults) { expect_round_trips<launch::AgentBrief>(); }
+TEST(codec, requests_round_trip_and_missing_fields_take_defaults) {
+  expect_round_trips<local::Request>();
+}
+TEST(codec, briefs_round_trip_and_missing_fields_take_defaults) {
+  expect_round_trips<wire::launch::AgentBrief>();
+}
 
 TEST(codec, noise_is_refused_without_a_crash) {
   expect_to_survive_noise<step::Message>();
@@ -171,7 +175,8 @@ TEST(codec, an_unknown_message_is_a_matter_of_versions) {
 TEST(codec, a_message_keeps_its_number_wherever_it_is_listed) {
   using Reordered = std::variant<step::Notice, step::Greet>;
   EXPECT_EQ(encode(Reordered(step::Greet{7})), encode(step::Message(step::Greet{7})));
-  EXPECT_EQ(std::get<step::Greet>(decode<Reordered>(encode(step::Message(step::Greet{7})))).node, 7);
+  EXPECT_EQ(std::get<step::Greet>(decode<Reordered>(encode(step::Message(step::Greet{7})))).node,
+            7);
 }
 
 TEST(codec, a_malformed_set_of_ranks_is_refused) {
