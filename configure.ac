@@ -3,7 +3,7 @@ AC_INIT([muster], [0.1.0])
 AC_CONFIG_SRCDIR([include/muster/muster.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([build-aux/m4])
-AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar no-define -Wall])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar no-define -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
@@ -51,19 +51,17 @@ dnl Loading shared libraries takes longer than all else that an agent does to st
 dnl on the cluster, with muster or without, pays for whatever the plugin loads.
 AC_ARG_ENABLE([fast-start],
   [AS_HELP_STRING([--disable-fast-start],
-    [link libc, the C++ runtime and libsodium dynamically, and without link-time optimization])],
+    [link libc, the C++ runtime and libsodium dynamically])],
   [], [AS_CASE([$CXXFLAGS], [*-fsanitize*], [enable_fast_start=no], [enable_fast_start=yes])])
 AS_IF([test "$enable_fast_start" = yes],
   [MUSTER_TRY_FLAGS([-static-libstdc++ -static-libgcc],
      [STATIC_RUNTIME='-Wc,-static-libstdc++ -Wc,-static-libgcc'
       STATIC_PROGRAM=$STATIC_RUNTIME
       PLUGIN_RUNTIME='-Wl,-Bstatic,-lstdc++,-Bdynamic -Wc,-static-libgcc'])
-   MUSTER_TRY_FLAGS([-static-pie], [STATIC_PROGRAM=-Wc,-static-pie])
-   AS_CASE([`$CXX --version`], [*clang*], [], [MUSTER_TRY_FLAGS([-flto=auto], [LTO=-flto=auto])])])
+   MUSTER_TRY_FLAGS([-static-pie], [STATIC_PROGRAM=-Wc,-static-pie])])
 AC_SUBST([STATIC_RUNTIME])
 AC_SUBST([STATIC_PROGRAM])
 AC_SUBST([PLUGIN_RUNTIME], [${PLUGIN_RUNTIME:--lstdc++}])
-AC_SUBST([LTO])
 
 AC_ARG_WITH([slurm],
   [AS_HELP_STRING([--with-slurm=DIR], [build the plugins with DIR/include/slurm @<:@default: if found@:>@])],
@@ -102,6 +100,6 @@ AM_CONDITIONAL([WITH_MAN], [test "$SCDOC" != no])
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([WITH_CHECK], [test $have_check = yes])
 
-AC_CONFIG_FILES([Makefile muster.pc:src/api/muster.pc.in])
+AC_CONFIG_FILES([Makefile muster.pc:src/lib/api/muster.pc.in])
 AC_OUTPUT
 AC_MSG_NOTICE([Slurm plugins: $have_slurm; PMIx: $HAVE_PMIX; man pages: $SCDOC; unit tests: $have_check])

@@ -1,7 +1,5 @@
 # ---- What a site installs and checks muster with ----
 
-include src/doctor/Makefile.inc
-
 completiondir = $(datadir)/bash-completion/completions
 completion_DATA = packaging/completion/muster
 
@@ -29,7 +27,8 @@ EXTRA_DIST += .ci .clang-format .clang-tidy .gitignore packaging ruff.toml tests
 # A folder in EXTRA_DIST comes with whatever has been built in it.
 dist-hook:
 	chmod -R u+w $(distdir)
-	find $(distdir)/doc $(distdir)/tests $(distdir)/tools \( -name '*.o' -o -name '*.lo' \
+	find $(distdir)/doc $(distdir)/plugin $(distdir)/src $(distdir)/tests $(distdir)/tools \
+	  \( -name '*.o' -o -name '*.lo' \
 	  -o -name .deps -o -name .libs -o -name .dirstamp -o -name __pycache__ -o -name '.*_cache' \
 	  -o -path '*/doc/man/*.[1-9]' \) -prune -exec rm -rf {} +
 	$(FILL_IN) $(srcdir)/packaging/muster.spec.in >$(distdir)/muster.spec

@@ -3,7 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "launch/presets.hpp"
+#include "launch/user_env.hpp"
 #include "launch/traits.hpp"
 #include "plugin/rendezvous.hpp"
 

@@ -1,6 +1,6 @@
 #include "plugin/rendezvous.hpp"
 
-#include "base/failure.hpp"
+#include "util/error.hpp"
 
 namespace muster::plugin {
 namespace {

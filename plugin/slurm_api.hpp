@@ -6,7 +6,7 @@ extern "C" {
 #include <slurm/spank.h>
 }
 
-#include "base/failure.hpp"
+#include "util/error.hpp"
 
 namespace muster::plugin {
 

@@ -5,8 +5,8 @@
 
 #include <cstdlib>
 
-#include "base/fd.hpp"
-#include "base/text.hpp"
+#include "util/fd.hpp"
+#include "util/text.hpp"
 
 namespace muster::plugin {
 namespace {

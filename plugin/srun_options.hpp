@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "base/types.hpp"
+#include "util/types.hpp"
 
 namespace muster::plugin {
 

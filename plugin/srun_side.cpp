@@ -3,7 +3,7 @@
 #include <slurm/slurm.h>
 #include <unistd.h>
 
-#include "launch/task.hpp"
+#include "launch/task_setup.hpp"
 #include "plugin/rendezvous.hpp"
 
 // srun's own source for SrunPortRange. It is in no public header, but the public way to the setting

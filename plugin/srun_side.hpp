@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "base/settings.hpp"
+#include "util/settings.hpp"
 #include "plugin/slurm_api.hpp"
 #include "plugin/srun_options.hpp"
 #include "plugin/terminator.hpp"

@@ -5,7 +5,7 @@
 
 #include <csignal>
 
-#include "base/failure.hpp"
+#include "util/error.hpp"
 
 namespace muster::plugin {
 namespace {

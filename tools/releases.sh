@@ -74,7 +74,7 @@ install_in_root() {
   cp -a build/release/{prefix,programs} "$root$top/build/release"
   cp -al build/nccl "$root$top/build"
   cp -a build/release "$folder"
-  rm "$folder"/plugin/*.lo
+  rm "$folder"/{plugin/*.lo,units/plugin.lo}
   # A copy, because the root's other headers belong to its own C library.
   mkdir "$folder/headers"
   cp -a "$root/usr/include/slurm" "$folder/headers"

@@ -123,7 +123,6 @@ build() {
   note "building in build/$variant"
   [ -x configure ] || quietly autoreconf -i
   mkdir -p "$folder"
-  [ "$variant" = release ] || ln -sf ../../tools/unity.mk "$folder/GNUmakefile"
   if ! grep -qsF -e "--prefix=$folder/prefix $slurm " "$folder/config.log" || [ ! -e "$folder/Makefile" ]; then
     # shellcheck disable=SC2046
     quietly env -C "$folder" ../../configure --prefix="$folder/prefix" $slurm $(compilers_for "$variant") \

@@ -4,12 +4,12 @@
 
 #include <csignal>
 
-#include "agent/processes.hpp"
-#include "agent/socket_owner.hpp"
-#include "agent/variables.hpp"
-#include "base/socket.hpp"
-#include "dialect/native/native.hpp"
-#include "dialect/pmi/pmi1.hpp"
+#include "health/node_proc.hpp"
+#include "io/peer_uid.hpp"
+#include "env/variables.hpp"
+#include "util/socket.hpp"
+#include "proto/native/server.hpp"
+#include "proto/pmi/pmi1.hpp"
 #include "installation.hpp"
 #include "wire/frame.hpp"
 

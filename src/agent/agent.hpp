@@ -2,14 +2,14 @@
 // It lives until its node's last task has ended and all that it owes other nodes is delivered.
 #pragma once
 
-#include "agent/gpu_assignment.hpp"
-#include "agent/mesh.hpp"
-#include "agent/pmix_door.hpp"
-#include "agent/preparation.hpp"
+#include "env/gpu_assignment.hpp"
+#include "overlay/node_links.hpp"
+#include "proto/pmix/frontend.hpp"
+#include "agent/startup.hpp"
 #include "agent/session.hpp"
-#include "agent/tasks.hpp"
-#include "dialect/pmi/service.hpp"
-#include "io/desk.hpp"
+#include "agent/task_watcher.hpp"
+#include "proto/pmi/service.hpp"
+#include "health/status_server.hpp"
 
 namespace muster::agent {
 

@@ -2,7 +2,7 @@
 #include <malloc.h>
 
 #include "agent/agent.hpp"
-#include "base/limits.hpp"
+#include "util/limits.hpp"
 #include "launch/daemon.hpp"
 
 int main() {

@@ -1,6 +1,6 @@
 #include "agent/session.hpp"
 
-#include "base/limits.hpp"
+#include "util/limits.hpp"
 #include "wire/frame.hpp"
 
 namespace muster::agent {

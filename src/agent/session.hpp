@@ -1,8 +1,8 @@
 // One connection from a task: a hello, and then whichever dialect that asks for.
 #pragma once
 
-#include "base/lifetime.hpp"
-#include "dialect/dialect.hpp"
+#include "util/weak_guard.hpp"
+#include "io/protocol.hpp"
 #include "io/stream.hpp"
 #include "wire/local.hpp"
 

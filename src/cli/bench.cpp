@@ -5,7 +5,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/world.hpp"
-#include "collective/collectives.hpp"
+#include "lib/comm/collectives.hpp"
 
 namespace muster::cli {
 namespace {

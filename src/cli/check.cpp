@@ -1,10 +1,10 @@
 // `muster check`: every rank tries each way of wiring up, and rank 0 reports.
 #include <unistd.h>
 
-#include "base/socket.hpp"
+#include "util/socket.hpp"
 #include "cli/commands.hpp"
 #include "cli/world.hpp"
-#include "collective/collectives.hpp"
+#include "lib/comm/collectives.hpp"
 
 namespace muster::cli {
 namespace {

@@ -4,11 +4,11 @@
 
 #include <cstdlib>
 
-#include "base/failure.hpp"
-#include "base/fd.hpp"
+#include "util/error.hpp"
+#include "util/fd.hpp"
 #include "cli/commands.hpp"
 #include "cli/world.hpp"
-#include "launch/task.hpp"
+#include "launch/task_setup.hpp"
 
 namespace muster::cli {
 namespace {

@@ -1,8 +1,8 @@
 // The store and published keys, for shell scripts.
 #include <unistd.h>
 
-#include "base/limits.hpp"
-#include "base/settings.hpp"
+#include "util/limits.hpp"
+#include "util/settings.hpp"
 #include "cli/commands.hpp"
 #include "cli/world.hpp"
 

@@ -3,9 +3,9 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
-#include "base/failure.hpp"
-#include "base/limits.hpp"
-#include "base/settings.hpp"
+#include "util/error.hpp"
+#include "util/limits.hpp"
+#include "util/settings.hpp"
 #include "cli/commands.hpp"
 
 namespace muster::cli {

@@ -9,13 +9,13 @@
 #include <csignal>
 #include <map>
 
-#include "base/settings.hpp"
-#include "base/status.hpp"
+#include "util/settings.hpp"
+#include "util/wait_status.hpp"
 #include "cli/commands.hpp"
 #include "cli/exec.hpp"
 #include "launch/agent_process.hpp"
 #include "launch/hub_process.hpp"
-#include "launch/presets.hpp"
+#include "launch/user_env.hpp"
 #include "launch/spawn.hpp"
 #include "launch/traits.hpp"
 

@@ -4,7 +4,7 @@
 #include <CLI/App.hpp>
 #include <thread>
 
-#include "base/fd.hpp"
+#include "util/fd.hpp"
 #include "cli/commands.hpp"
 #include "cli/status_view.hpp"
 

@@ -7,9 +7,9 @@
 #include <filesystem>
 #include <map>
 
-#include "base/socket.hpp"
-#include "launch/command.hpp"
-#include "launch/task.hpp"
+#include "util/socket.hpp"
+#include "cli/subprocess.hpp"
+#include "launch/task_setup.hpp"
 #include "wire/frame.hpp"
 
 namespace muster::cli {

@@ -1,7 +1,7 @@
 // For the subcommands that run inside a task.
 #pragma once
 
-#include "client/group.hpp"
+#include "lib/client/group.hpp"
 
 namespace muster::cli {
 

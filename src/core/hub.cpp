@@ -1,7 +1,7 @@
 #include "core/hub.hpp"
 
-#include "core/layout.hpp"
-#include "core/stats.hpp"
+#include "step/layout.hpp"
+#include "health/hub_timing.hpp"
 
 namespace muster::core {
 namespace {

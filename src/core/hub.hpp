@@ -1,9 +1,9 @@
 // The hub's logic: the one place that sees the whole step, and the only one that ends it.
 #pragma once
 
-#include "core/judge.hpp"
-#include "core/survey.hpp"
-#include "core/torch_keeper.hpp"
+#include "health/hub_policy.hpp"
+#include "netselect/hub_coordinator.hpp"
+#include "proto/torch/hub_store.hpp"
 
 namespace muster::core {
 

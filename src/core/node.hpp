@@ -4,15 +4,15 @@
 // must not call back into the node.
 #pragma once
 
-#include "base/settings.hpp"
-#include "core/attendance.hpp"
-#include "core/bulletin.hpp"
-#include "core/collectives.hpp"
-#include "core/layout.hpp"
-#include "core/split.hpp"
-#include "core/store.hpp"
-#include "core/torch_mirror.hpp"
-#include "core/vigils.hpp"
+#include "util/settings.hpp"
+#include "health/node_ranks.hpp"
+#include "kvs/node_publish.hpp"
+#include "exchange/allgather.hpp"
+#include "step/layout.hpp"
+#include "exchange/split.hpp"
+#include "kvs/node_store.hpp"
+#include "proto/torch/node_cache.hpp"
+#include "health/node_waits.hpp"
 #include "wire/local.hpp"
 
 namespace muster::core {

@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "base/socket.hpp"
+#include "util/socket.hpp"
 #include "wire/frame.hpp"
 
 namespace muster::hub {

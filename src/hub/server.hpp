@@ -4,8 +4,8 @@
 #include <map>
 
 #include "core/hub.hpp"
-#include "io/desk.hpp"
-#include "io/gate.hpp"
+#include "health/status_server.hpp"
+#include "overlay/link_acceptor.hpp"
 #include "wire/launch.hpp"
 
 namespace muster::hub {

@@ -1,8 +1,8 @@
 // Accepts connections on the loop.
 #pragma once
 
-#include "base/failure.hpp"
-#include "base/fd.hpp"
+#include "util/error.hpp"
+#include "util/fd.hpp"
 #include "io/loop.hpp"
 
 namespace muster::io {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/failure.hpp"
+#include "util/error.hpp"
 
 namespace muster::io {
 

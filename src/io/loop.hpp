@@ -12,8 +12,8 @@
 #include <span>
 #include <vector>
 
-#include "base/alarm.hpp"
-#include "base/fd.hpp"
+#include "util/timer.hpp"
+#include "util/fd.hpp"
 
 namespace muster::io {
 

@@ -6,8 +6,8 @@
 
 #include <array>
 
-#include "base/limits.hpp"
-#include "base/socket.hpp"
+#include "util/limits.hpp"
+#include "util/socket.hpp"
 
 namespace muster::io {
 namespace {

@@ -5,7 +5,7 @@
 #include <deque>
 #include <optional>
 
-#include "base/fd.hpp"
+#include "util/fd.hpp"
 #include "io/loop.hpp"
 
 namespace muster::io {

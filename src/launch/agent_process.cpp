@@ -6,7 +6,7 @@
 
 #include <csignal>
 
-#include "base/socket.hpp"
+#include "util/socket.hpp"
 #include "launch/spawn.hpp"
 #include "wire/frame.hpp"
 

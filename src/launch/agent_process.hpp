@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "base/fd.hpp"
+#include "util/fd.hpp"
 #include "wire/launch.hpp"
 
 namespace muster::launch {

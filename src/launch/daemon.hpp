@@ -1,7 +1,7 @@
 // The other end of spawn(): what each of muster's daemons does on starting.
 #pragma once
 
-#include "base/fd.hpp"
+#include "util/fd.hpp"
 #include "wire/launch.hpp"
 
 namespace muster::launch {

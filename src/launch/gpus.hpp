@@ -1,7 +1,7 @@
 // Which GPUs a task can use, found without loading a driver.
 #pragma once
 
-#include "launch/task.hpp"
+#include "launch/task_setup.hpp"
 
 namespace muster::launch {
 

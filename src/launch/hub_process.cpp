@@ -5,8 +5,8 @@
 
 #include <csignal>
 
-#include "base/socket.hpp"
-#include "base/status.hpp"
+#include "util/socket.hpp"
+#include "util/wait_status.hpp"
 #include "launch/spawn.hpp"
 #include "wire/frame.hpp"
 #include "wire/launch.hpp"

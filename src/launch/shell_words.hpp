@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "base/types.hpp"
+#include "util/types.hpp"
 
 namespace muster::launch {
 

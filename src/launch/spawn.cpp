@@ -11,7 +11,7 @@
 #include <csignal>
 #include <vector>
 
-#include "base/limits.hpp"
+#include "util/limits.hpp"
 #include "installation.hpp"
 #include "wire/launch.hpp"
 

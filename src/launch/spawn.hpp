@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "base/fd.hpp"
+#include "util/fd.hpp"
 
 namespace muster::launch {
 

@@ -6,7 +6,7 @@
 
 #include <set>
 
-#include "base/limits.hpp"
+#include "util/limits.hpp"
 #include "wire/launch.hpp"
 
 namespace muster::launch {

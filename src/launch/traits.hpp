@@ -6,7 +6,7 @@
 #pragma once
 
 #include "launch/shell_words.hpp"
-#include "launch/task.hpp"
+#include "launch/task_setup.hpp"
 
 namespace muster::launch {
 

@@ -7,7 +7,7 @@
 #include <map>
 #include <mutex>
 
-#include "base/rank_set.hpp"
+#include "util/rank_set.hpp"
 
 namespace muster::pmix {
 

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "base/limits.hpp"
+#include "util/limits.hpp"
 #include "pmix/fence_data.hpp"
 #include "pmix/line.hpp"
 

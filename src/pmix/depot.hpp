@@ -8,7 +8,7 @@
 #include <map>
 #include <mutex>
 
-#include "core/layout.hpp"
+#include "step/layout.hpp"
 
 namespace muster::pmix {
 

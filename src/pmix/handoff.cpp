@@ -5,7 +5,7 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "base/failure.hpp"
+#include "util/error.hpp"
 
 namespace muster::pmix {
 namespace {

@@ -6,7 +6,7 @@
 // instead, if one is waiting. To make libpmix call it, hand_over() connects to the port.
 #pragma once
 
-#include "base/tcp.hpp"
+#include "util/tcp.hpp"
 
 namespace muster::pmix {
 

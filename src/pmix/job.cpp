@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "dialect/pmi/process_mapping.hpp"
+#include "step/process_mapping.hpp"
 #include "pmix/line.hpp"
 
 namespace muster::pmix {

@@ -1,9 +1,9 @@
 // Starts libpmix, and tells it all about the step.
 #pragma once
 
-#include "base/rank_set.hpp"
-#include "base/tcp.hpp"
-#include "core/layout.hpp"
+#include "util/rank_set.hpp"
+#include "util/tcp.hpp"
+#include "step/layout.hpp"
 #include "pmix/values.hpp"
 
 namespace muster::pmix {

@@ -1,6 +1,6 @@
 #include "pmix/line.hpp"
 
-#include "base/socket.hpp"
+#include "util/socket.hpp"
 #include "wire/frame.hpp"
 
 namespace muster::pmix {

@@ -8,8 +8,8 @@
 #include <map>
 #include <mutex>
 
-#include "base/fd.hpp"
-#include "wire/pmix.hpp"
+#include "util/fd.hpp"
+#include "proto/pmix/messages.hpp"
 
 namespace muster::pmix {
 

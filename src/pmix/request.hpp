@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "wire/pmix.hpp"
+#include "proto/pmix/messages.hpp"
 
 namespace muster::pmix {
 

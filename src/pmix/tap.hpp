@@ -6,7 +6,7 @@
 // and note requests and replies in passing. What they cannot make sense of, they leave unreported.
 #pragma once
 
-#include "base/types.hpp"
+#include "util/types.hpp"
 
 namespace muster::pmix {
 

@@ -6,8 +6,8 @@
 
 #include <map>
 
-#include "base/fd.hpp"
-#include "wire/pmix.hpp"
+#include "util/fd.hpp"
+#include "proto/pmix/messages.hpp"
 
 namespace muster::pmix {
 

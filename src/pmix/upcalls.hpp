@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pmix/values.hpp"
-#include "wire/pmix.hpp"
+#include "proto/pmix/messages.hpp"
 
 namespace muster::pmix {
 

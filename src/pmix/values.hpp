@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "base/failure.hpp"
+#include "util/error.hpp"
 
 namespace muster::pmix {
 

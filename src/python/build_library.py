@@ -18,15 +18,14 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-LAYERS = ["base", "wire", "store", "client", "cuda", "collective", "nccl", "api"]
-DAEMONS_ONLY = ["seal.cpp"]
+LAYERS = ["util", "wire", "table", "lib/client", "lib/comm", "lib/cuda", "lib/nccl", "lib/api"]
 
 COMPILE = ["-std=c++20", "-O2", "-fPIC", "-pthread", "-fopenmp-simd", "-ffunction-sections"]
 COMPILE += ["-fdata-sections", "-fno-semantic-interposition", "-Iinclude", "-Isrc"]
 # A process has one libstdc++.so, the first that is loaded, and PyTorch may need a newer one than
 # the system's. So the library has a copy of its own, which the version script hides.
 LINK = ["-shared", "-pthread", "-s", "-static-libstdc++", "-static-libgcc", "-Wl,--gc-sections"]
-LINK += ["-Wl,--version-script=src/api/libmuster.map", "-Wl,-z,defs", "-ldl"]
+LINK += ["-Wl,--version-script=src/lib/api/libmuster.map", "-Wl,-z,defs", "-ldl"]
 
 PROBE = "#include <bit>\n#include <fmt/core.h>\nint zero = std::bit_cast<int>(0.0f);\n"
 NEEDS = (
@@ -60,7 +59,6 @@ def compile_library(top: Path, version: str, library: Path) -> None:
         source.relative_to(top)
         for layer in LAYERS
         for source in sorted((top / "src" / layer).glob("*.cpp"))
-        if source.name not in DAEMONS_ONLY
     ]
     with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), 8)) as pool:
         objects = list(pool.map(compile_file, sources))

@@ -13,7 +13,7 @@
 #include <variant>
 #include <vector>
 
-#include "base/bytes.hpp"
+#include "util/bytes.hpp"
 
 namespace muster::wire {
 

@@ -1,7 +1,7 @@
 #include "wire/frame.hpp"
 
-#include "base/limits.hpp"
-#include "base/socket.hpp"
+#include "util/limits.hpp"
+#include "util/socket.hpp"
 
 namespace muster::wire {
 namespace {

@@ -1,7 +1,7 @@
 // Frames on a local stream: a 32-bit length, then that many bytes.
 #pragma once
 
-#include "base/fd.hpp"
+#include "util/fd.hpp"
 #include "wire/codec.hpp"
 
 namespace muster::wire {

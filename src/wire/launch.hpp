@@ -4,7 +4,7 @@
 // no argument list and no environment.
 #pragma once
 
-#include "base/tcp.hpp"
+#include "util/tcp.hpp"
 #include "wire/records.hpp"
 
 namespace muster::wire::launch {

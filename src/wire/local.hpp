@@ -4,7 +4,7 @@
 // each answered by a frame that holds a Fault and then the answer named below.
 #pragma once
 
-#include "base/tcp.hpp"
+#include "util/tcp.hpp"
 #include "wire/records.hpp"
 
 namespace muster::wire::local {

@@ -1,7 +1,7 @@
 // The records that more than one protocol carries.
 #pragma once
 
-#include "base/rank_set.hpp"
+#include "util/rank_set.hpp"
 #include "wire/codec.hpp"
 
 namespace muster::wire {

@@ -1,16 +1,16 @@
 // Parsers that stand alone.
 #include <unistd.h>
 
-#include "base/settings.hpp"
-#include "doctor/plugstack.hpp"
-#include "doctor/slurm_conf.hpp"
+#include "util/settings.hpp"
+#include "cli/doctor/plugstack.hpp"
+#include "cli/doctor/slurm_conf.hpp"
 #include "plugin/rendezvous.hpp"
-#include "store/table.hpp"
+#include "table/table.hpp"
 #include "tests/fuzz/fuzz.hpp"
 #include "wire/local.hpp"
 #include "wire/peer.hpp"
-#include "wire/pmix.hpp"
-#include "wire/seal.hpp"
+#include "proto/pmix/messages.hpp"
+#include "overlay/secure_channel.hpp"
 #include "wire/status.hpp"
 
 namespace muster::fuzz {

@@ -4,7 +4,7 @@
 // A target may throw a Failure, which is how a parser refuses. Anything else is a finding.
 #pragma once
 
-#include "base/failure.hpp"
+#include "util/error.hpp"
 
 #define TARGET(name)                                                                       \
   void fuzz_##name(::muster::View input);                                                  \

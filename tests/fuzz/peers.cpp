@@ -1,6 +1,6 @@
 // What one rank reads from another.
-#include "collective/accord.hpp"
-#include "collective/mailbox.hpp"
+#include "lib/comm/call_check.hpp"
+#include "lib/comm/queues.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 namespace muster::fuzz {

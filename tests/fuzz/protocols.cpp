@@ -1,9 +1,9 @@
 // Parsers together with the logic behind them, in a step of four ranks on two nodes.
 #include "core/hub.hpp"
-#include "dialect/native/native.hpp"
-#include "dialect/pmi/pmi1.hpp"
-#include "dialect/torch/tcp_store.hpp"
-#include "dialect/vw/span.hpp"
+#include "proto/native/server.hpp"
+#include "proto/pmi/pmi1.hpp"
+#include "proto/torch/server.hpp"
+#include "proto/vw/server.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 namespace muster::fuzz {

@@ -1,10 +1,10 @@
-// Compiles only if what src/cuda/driver.hpp says of the driver agrees with the real cuda.h.
+// Compiles only if what src/lib/cuda/driver.hpp says of the driver agrees with the real cuda.h.
 #include <cuda.h>
 
 #include <string_view>
 #include <type_traits>
 
-#include "cuda/driver.hpp"
+#include "lib/cuda/driver.hpp"
 
 namespace muster::cuda {
 

@@ -13,7 +13,7 @@ NCCL = $(top)/build/nccl/nvidia/nccl
 
 $(CUDA)/bin/nvcc:
 	$(top)/dev cuda
-cuda_abi.o: $(top)/tests/programs/cuda_abi.cu $(top)/src/cuda/driver.hpp | $(CUDA)/bin/nvcc
+cuda_abi.o: $(top)/tests/programs/cuda_abi.cu $(top)/src/lib/cuda/driver.hpp | $(CUDA)/bin/nvcc
 	$(CUDA)/bin/nvcc -x c++ -std=c++20 -I$(top)/src -c $< -o $@
 nccl_sum: $(top)/doc/examples/nccl_sum.cu $(HEADERS) | $(CUDA)/bin/nvcc
 	$(CUDA)/bin/nvcc -Werror all-warnings -Xcompiler -Wall,-Wextra,-Werror $< -o $@ \

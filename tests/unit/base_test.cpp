@@ -2,9 +2,9 @@
 #include <cstdlib>
 #include <set>
 
-#include "base/rank_set.hpp"
-#include "base/settings.hpp"
-#include "base/tree.hpp"
+#include "util/rank_set.hpp"
+#include "util/settings.hpp"
+#include "util/tree.hpp"
 #include "plugin/rendezvous.hpp"
 #include "tests/unit/test.hpp"
 

@@ -4,8 +4,8 @@
 #include <functional>
 #include <limits>
 
-#include "base/bytes.hpp"
-#include "collective/average.hpp"
+#include "util/bytes.hpp"
+#include "lib/comm/average.hpp"
 #include "test.hpp"
 
 namespace muster::test::kernel_test {

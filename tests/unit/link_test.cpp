@@ -3,11 +3,11 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-#include "base/socket.hpp"
-#include "io/gate.hpp"
+#include "util/socket.hpp"
+#include "overlay/link_acceptor.hpp"
 #include "tests/unit/test.hpp"
-#include "wire/seal.hpp"
-#include "wire/step.hpp"
+#include "overlay/secure_channel.hpp"
+#include "step/messages.hpp"
 
 namespace muster::test::link_test {
 namespace {

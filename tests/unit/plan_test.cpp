@@ -1,5 +1,5 @@
 // The collectives' plans, carried out for all ranks at once over links that buffer nothing.
-#include "collective/plan.hpp"
+#include "lib/comm/schedule.hpp"
 
 #include <functional>
 

@@ -1,6 +1,6 @@
 // PMI-1 and PMI-2: their text, the process mapping, and whole conversations with a fake step.
-#include "dialect/pmi/pmi1.hpp"
-#include "dialect/pmi/process_mapping.hpp"
+#include "proto/pmi/pmi1.hpp"
+#include "step/process_mapping.hpp"
 #include "tests/unit/fake_step.hpp"
 
 namespace muster::test::pmi_test {

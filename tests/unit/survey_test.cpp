@@ -1,10 +1,10 @@
 // Finding a network that all nodes share, and keeping ports for the frameworks.
-#include "core/survey.hpp"
+#include "netselect/hub_coordinator.hpp"
 
 #include <netinet/in.h>
 #include <sys/socket.h>
 
-#include "agent/beacon.hpp"
+#include "netselect/probe.hpp"
 #include "tests/unit/test.hpp"
 
 namespace muster::test::survey_test {

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "store/table_writer.hpp"
+#include "table/table_writer.hpp"
 #include "tests/unit/test.hpp"
 #include "wire/codec.hpp"
 

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <map>
 
-#include "base/fd.hpp"
+#include "util/fd.hpp"
 
 namespace muster::test {
 namespace {

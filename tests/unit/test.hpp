@@ -7,7 +7,7 @@
 
 #include <utility>
 
-#include "base/failure.hpp"
+#include "util/error.hpp"
 
 #define TEST(suite, name)                                                    \
   void suite##_##name();                                                     \

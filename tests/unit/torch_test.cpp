@@ -1,6 +1,6 @@
 // PyTorch's store: the order that its mirrors keep, and its protocol. tests/clients compares its
 // answers with those of torch's own server.
-#include "dialect/torch/tcp_store.hpp"
+#include "proto/torch/server.hpp"
 #include "tests/unit/fake_step.hpp"
 
 namespace muster::test::torch_test {

@@ -1,6 +1,6 @@
 // Vowpal Wabbit's tree, and the protocol that hands it out.
-#include "dialect/vw/span.hpp"
-#include "dialect/vw/tree.hpp"
+#include "proto/vw/server.hpp"
+#include "proto/vw/tree.hpp"
 #include "tests/unit/fake_step.hpp"
 
 namespace muster::test::vw_test {

@@ -5,16 +5,16 @@
 #include <map>
 #include <thread>
 
-#include "base/socket.hpp"
-#include "core/split.hpp"
+#include "util/socket.hpp"
+#include "exchange/split.hpp"
 #include "tests/unit/test.hpp"
-#include "wire/connection.hpp"
+#include "wire/local_connection.hpp"
 #include "wire/frame.hpp"
 #include "wire/launch.hpp"
 #include "wire/local.hpp"
-#include "wire/pmix.hpp"
+#include "proto/pmix/messages.hpp"
 #include "wire/status.hpp"
-#include "wire/step.hpp"
+#include "step/messages.hpp"
 
 namespace muster::test::wire_test {
 namespace {

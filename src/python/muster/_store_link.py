@@ -1,4 +1,4 @@
-"""A connection to the agent's PyTorch store. src/dialect/torch/request.hpp has the protocol."""
+"""A connection to the agent's PyTorch store. src/proto/torch/request.hpp has the protocol."""
 
 from __future__ import annotations
 

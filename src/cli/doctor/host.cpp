@@ -1,0 +1,103 @@
+// The checks that need no Slurm.
+#include <sys/resource.h>
+
+#include <cstdlib>
+
+#include "util/error.hpp"
+#include "cli/doctor/checks.hpp"
+#include "cli/doctor/files.hpp"
+#include "installation.hpp"
+#include "cli/subprocess.hpp"
+#include "lib/nccl/library.hpp"
+
+namespace muster::doctor {
+namespace {
+
+// A daemon that is started by hand says so, and has by then found all its libraries. As in a step,
+// it gets no LD_LIBRARY_PATH.
+bool daemon_starts(Report &report, View topic, View name, View remedy) {
+  const std::string path = sprint("{}/{}", kLibexecDir, name);
+  const launch::Outcome outcome = launch::run_command({"env", "-i", path});
+  if (outcome.exit_code == 1 && outcome.output.starts_with("muster: ")) return true;
+  report.problem(topic, sprint("{} does not start:\n{}", path, outcome.complaint()), remedy);
+  return false;
+}
+
+void check_daemons(Report &report) {
+  constexpr View kRemedy = "install muster again; it cannot be moved from its --prefix";
+  if (daemon_starts(report, "muster", "muster-hub", kRemedy) &&
+      daemon_starts(report, "muster", "muster-agent", kRemedy)) {
+    report.ok("muster", sprint("{}, with its daemons in {}", MUSTER_VERSION, kLibexecDir));
+    check_open_to_all(report, "muster", sprint("{}/muster-agent", kLibexecDir));
+  }
+}
+
+void check_pmix(Report &report) {
+  if (!kWithPmix) {
+    report.warning("PMIx", "muster was built without it, so Open MPI cannot start",
+                   "install OpenPMIx 4.2 or newer with its headers, and rebuild --with-pmix");
+  } else if (daemon_starts(report, "PMIx", "muster-pmix",
+                           "install libpmix where ldconfig finds it; the daemons ignore "
+                           "LD_LIBRARY_PATH")) {
+    report.ok("PMIx", "the server finds libpmix");
+  }
+}
+
+void check_nccl(Report &report) {
+  std::string library;
+  const Fault fault = attempt([&] { library = nccl::describe_library(); });
+  if (!fault) {
+    report.ok("NCCL", library);
+  } else if (const char *named = std::getenv("MUSTER_NCCL_LIBRARY"); named != nullptr && *named) {
+    report.warning("NCCL", fault.message, "correct or unset MUSTER_NCCL_LIBRARY");
+  } else {
+    report.note("NCCL", "not on the loader's path; a program that brings its own needs none");
+  }
+  if (std::getenv("NCCL_COMM_ID") != nullptr) {
+    report.warning("NCCL", "NCCL_COMM_ID is set, which gives every communicator the same id",
+                   "unset it");
+  }
+}
+
+// The hub has a link from every node of a step, and they all connect at once.
+void check_limits(Report &report) {
+  constexpr rlim_t kFewFiles = 4096;
+  constexpr unsigned kShortBacklog = 1024;
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  if (files.rlim_max < kFewFiles) {
+    report.warning("open files",
+                   sprint("the hard limit is {}; a hub needs one for each node, and an agent "
+                          "several for each task",
+                          files.rlim_max),
+                   "raise nofile in limits.conf on submit hosts, and LimitNOFILE for slurmd");
+  } else {
+    report.ok("open files", sprint("up to {}", files.rlim_max));
+  }
+
+  std::string text;
+  if (attempt([&] { text = trim(read_file("/proc/sys/net/core/somaxconn")); })) return;
+  if (parse_number<unsigned>(text) < kShortBacklog) {
+    report.warning("somaxconn", sprint("{}; a step of more nodes may be slow to start", text),
+                   "sysctl -w net.core.somaxconn=4096");
+  } else {
+    report.ok("somaxconn", text);
+  }
+}
+
+}  // namespace
+
+void check_open_to_all(Report &report, View topic, const std::string &path) {
+  if (const auto closed = closed_to_others(path)) {
+    report.warning(topic, sprint("not every user can read {}", path), "chmod o+rX " + *closed);
+  }
+}
+
+void check_host(Report &report) {
+  check_daemons(report);
+  check_pmix(report);
+  check_nccl(report);
+  check_limits(report);
+}
+
+}  // namespace muster::doctor

@@ -1,0 +1,81 @@
+#include "cli/doctor/plugstack.hpp"
+
+#include <glob.h>
+
+#include "util/error.hpp"
+#include "cli/doctor/files.hpp"
+
+namespace muster::doctor {
+namespace {
+
+using Words = std::vector<View>;
+
+constexpr View kByteOrderMark = "\xef\xbb\xbf";
+constexpr const char *kUnixEnds = "save the file with Unix line ends";
+
+std::vector<std::string> matches(const std::string &pattern) {
+  glob_t found{};
+  ::glob(pattern.c_str(), 0, nullptr, &found);
+  std::vector<std::string> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  ::globfree(&found);
+  return paths;
+}
+
+// What would make Slurm take the line as it was meant. Empty if it does.
+std::string remedy_for(const Words &words) {
+  if (words[0].starts_with(kByteOrderMark)) return "save the file without a byte order mark";
+  if (words[0] != "optional" && words[0] != "required" && words[0] != "include") {
+    return "start the line with `optional`, `required` or `include`, in lower case, and a space";
+  }
+  if (words.size() < 2) return "put the path on the same line";
+  if (words[1].ends_with('\r')) return kUnixEnds;
+  if (words.back() == "\\") return "put it all on one line";
+  if (words[1].find_first_of("\"'") != View::npos) return "write the path without quotes";
+  if (words[0] != "include" && words[1].ends_with("mpi_muster.so")) {
+    return "name spank_muster.so here; Slurm finds mpi_muster.so through PluginDir";
+  }
+  return "";
+}
+
+void read_into(Plugstack &stack, const std::string &path, unsigned depth) {
+  constexpr unsigned kDeepest = 32;
+  if (depth > kDeepest) fail(MUSTER_ERR_LIMIT, "{} includes itself", path);
+  if (!exists(path)) return;
+  stack.files.push_back(path);
+  const Bytes text = read_file(path);
+  if (text.find('\0') != View::npos) {
+    stack.slips.push_back({sprint("{} is not plain text", path), "save it as UTF-8"});
+  } else if (trim(text).find('\r') != View::npos && trim(text).find('\n') == View::npos) {
+    stack.slips.push_back({sprint("to Slurm, {} is one long line", path), kUnixEnds});
+    return;
+  }
+  size_t number = 0;
+  for (const View whole : lines_of(text)) {
+    const std::string place = sprint("{}:{}", path, ++number);
+    const View line = whole.substr(0, whole.find('#'));
+    const Words words = split(line, " \t");
+    if (words.empty()) continue;
+    const bool includes = lower(words[0]).find("include") != View::npos;
+    if (!includes && line.find("_muster") == View::npos) continue;
+    if (const std::string remedy = remedy_for(words); !remedy.empty()) {
+      stack.slips.push_back({sprint("{}: Slurm misreads {}", place, quote(line)), remedy});
+    } else if (includes) {
+      for (const std::string &file : matches(beside(path, words[1]))) {
+        read_into(stack, file, depth + 1);
+      }
+    } else if (words[1].find("spank_muster") != View::npos) {
+      stack.lines.push_back({place, words[0] == "required", std::string(words[1]),
+                             join({words.begin() + 2, words.end()}, " ")});
+    }
+  }
+}
+
+}  // namespace
+
+Plugstack Plugstack::read(const std::string &path) {
+  Plugstack stack;
+  read_into(stack, path, 0);
+  return stack;
+}
+
+}  // namespace muster::doctor

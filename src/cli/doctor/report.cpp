@@ -1,0 +1,36 @@
+#include "cli/doctor/report.hpp"
+
+#include <unistd.h>
+
+#include <utility>
+
+#include "util/fd.hpp"
+
+namespace muster::doctor {
+
+void Report::print(View grade, View topic, View text) {
+  constexpr size_t kLongestLine = 1000;
+  for (const View line : split(text, "\n")) {
+    write_all(STDOUT_FILENO, sprint("{:<8} {:<15} {}\n", std::exchange(grade, {}),
+                                    std::exchange(topic, {}), printable(line, kLongestLine)));
+  }
+}
+
+void Report::warning(View topic, View finding, View remedy) {
+  ++warnings_;
+  print("warning", topic, finding);
+  print("", "  to mend:", remedy);
+}
+
+void Report::problem(View topic, View finding, View remedy) {
+  ++problems_;
+  print("PROBLEM", topic, finding);
+  print("", "  to mend:", remedy);
+}
+
+void Report::print_totals() const {
+  write_all(STDOUT_FILENO,
+            sprint("\n{}, {}\n", counted(problems_, "problem"), counted(warnings_, "warning")));
+}
+
+}  // namespace muster::doctor

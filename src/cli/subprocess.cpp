@@ -1,0 +1,82 @@
+#include "cli/subprocess.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+
+#include "util/error.hpp"
+#include "util/fd.hpp"
+#include "util/wait_status.hpp"
+#include "launch/spawn.hpp"
+
+namespace muster::launch {
+namespace {
+
+// Returns an errno value.
+int start(const std::vector<std::string> &command, const Fd &output, pid_t &pid) {
+  std::vector<char *> arguments(command.size() + 1);
+  for (size_t at = 0; at < command.size(); ++at) {
+    arguments[at] = const_cast<char *>(command[at].c_str());
+  }
+  posix_spawn_file_actions_t files;
+  ::posix_spawn_file_actions_init(&files);
+  ::posix_spawn_file_actions_adddup2(&files, output.get(), STDOUT_FILENO);
+  ::posix_spawn_file_actions_adddup2(&files, output.get(), STDERR_FILENO);
+  ::posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  const int error = ::posix_spawnp(&pid, arguments[0], &files, nullptr, arguments.data(), environ);
+  ::posix_spawn_file_actions_destroy(&files);
+  return error;
+}
+
+// False if the pipe is still open after `patience`.
+bool drain(const Fd &pipe, std::string &output, Duration patience) {
+  const Time end = Clock::now() + patience;
+  std::array<char, 4096> chunk{};
+  while (Clock::now() < end &&
+         wait_ready(pipe.get(), POLLIN, std::chrono::ceil<Duration>(end - Clock::now()))) {
+    const ssize_t got = ::read(pipe.get(), chunk.data(), chunk.size());
+    if (got <= 0) return true;
+    output.append(chunk.data(), static_cast<size_t>(got));
+  }
+  return false;
+}
+
+}  // namespace
+
+std::string Outcome::complaint() const {
+  constexpr size_t kMostLines = 6;
+  const std::vector<View> lines = split(output, "\n");
+  std::vector<std::string> shown(lines.begin(), lines.end());
+  if (shown.size() > kMostLines) shown.resize(kMostLines);
+  if (!exit_code) shown.emplace_back("it did not finish in time");
+  return shown.empty() ? sprint("it exited with code {}", *exit_code) : join(shown, "\n");
+}
+
+Outcome run_command(const std::vector<std::string> &command, Duration patience) {
+  // Enough for srun to give its allocation back.
+  constexpr Duration kGrace = std::chrono::seconds(2);
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) fail_system("make a pipe");
+  const Fd pipe(ends[0]);
+  pid_t pid = 0;
+  if (const int error = start(command, Fd(ends[1]), pid); error != 0) {
+    return {error == ENOENT ? 127 : 126, sprint("{}: {}", command[0], system_message(error))};
+  }
+  Outcome outcome;
+  if (drain(pipe, outcome.output, patience)) {
+    outcome.exit_code = exit_code_of(reap(pid));
+    return outcome;
+  }
+  ::kill(pid, SIGTERM);
+  std::string last_words;
+  drain(pipe, last_words, kGrace);
+  ::kill(pid, SIGKILL);
+  reap(pid);
+  return outcome;
+}
+
+}  // namespace muster::launch

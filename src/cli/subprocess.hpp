@@ -1,0 +1,26 @@
+// Runs another program for a bounded time, and keeps what it prints.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "util/types.hpp"
+
+namespace muster::launch {
+
+inline constexpr Duration kPatience = std::chrono::seconds(20);
+
+struct Outcome {
+  // As a shell gives it, so 127 if there is no such program. Nothing if time ran out.
+  std::optional<int> exit_code;
+  // Both stdout and stderr.
+  std::string output;
+
+  bool succeeded() const { return exit_code == 0; }
+  // The first few lines of the output, or else how the program ended.
+  std::string complaint() const;
+};
+
+Outcome run_command(const std::vector<std::string> &command, Duration patience = kPatience);
+
+}  // namespace muster::launch

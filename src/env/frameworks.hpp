@@ -1,0 +1,32 @@
+// The variables by which training frameworks find their peers. doc/frameworks.md lists them.
+#pragma once
+
+#include "netselect/node_selector.hpp"
+#include "wire/local.hpp"
+
+namespace muster::agent {
+
+struct TaskPlace {
+  Rank rank = 0;
+  // How many GPUs the task sees, and which of them it should use.
+  uint32_t gpu_count = 0;
+  uint32_t device = 0;
+};
+
+// A rank variable that the user has set and that contradicts the step, as "NAME=VALUE". The user
+// then has a layout of their own.
+std::optional<std::string> contradicting_variable(const wire::launch::AgentBrief &brief);
+
+// For PyTorch, torchrun, Lightning and JAX.
+void add_torch(wire::local::Variables &variables, const TaskPlace &task,
+               const wire::launch::AgentBrief &brief, const Bearings &bearings);
+
+// `endpoints` has one for each rank of the step.
+void add_paddle(wire::local::Variables &variables, const TaskPlace &task,
+                const wire::launch::AgentBrief &brief, const Bearings &bearings,
+                const std::vector<std::string> &endpoints);
+
+void add_vw(wire::local::Variables &variables, Rank rank, const wire::launch::AgentBrief &brief,
+            uint16_t port);
+
+}  // namespace muster::agent

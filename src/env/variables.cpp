@@ -1,0 +1,75 @@
+#include "env/variables.hpp"
+
+#include "proto/pmix/messages.hpp"
+
+namespace muster::agent {
+namespace {
+
+using Action = wire::local::Variable::Action;
+using std::to_string;
+using wire::local::Variables;
+
+Variables native_and_pmi(Rank rank, const wire::launch::AgentBrief &brief) {
+  const RankSet &local = brief.entry.ranks;
+  return {
+      {Action::set, wire::local::kAgentVariable, brief.socket_name},
+      {Action::set, wire::local::kRankVariable, to_string(rank)},
+      {Action::set, "MUSTER_SIZE", to_string(brief.size)},
+      {Action::set, "MUSTER_LOCAL_RANK", to_string(local.within(RankSet::below(rank)).size())},
+      {Action::set, "MUSTER_LOCAL_SIZE", to_string(local.size())},
+      {Action::set, "MUSTER_NODE", to_string(brief.node)},
+      {Action::set, "MUSTER_NODE_COUNT", to_string(brief.node_count)},
+      {Action::set, "PMI_RANK", to_string(rank)},
+      {Action::set, "PMI_JOBID", brief.step},
+      // MPICH 5 aborts on finding both PMI and PMIx, unless it is told which to use.
+      {Action::set_if_absent, "MPIR_CVAR_PMI_VERSION", "1"},
+      // Intel MPI would guess the layout from Slurm's variables, wrongly if it is uneven.
+      {Action::set_if_absent, "I_MPI_NODEMAP_ALGORITHM", "pmi_process_mapping"},
+      // Where the site's default is pmix, Slurm's own server has left these by now.
+      {Action::unset_prefix, "PMIX_SERVER_"},
+      {Action::unset_prefix, "PMIX_DSTORE_"},
+      {Action::unset_prefix, "PMIX_SYSTEM_TMPDIR="},
+      {Action::unset_prefix, "PMIX_BFROP_BUFFER_TYPE="},
+      {Action::unset_prefix, "PMIX_VERSION="},
+      {Action::unset_prefix, "PMIX_NAMESPACE="},
+  };
+}
+
+// What libpmix would give a client, written without starting it.
+void add_pmix(Variables &variables, Rank rank, const wire::launch::AgentBrief &brief,
+              uint16_t port) {
+  variables.insert(variables.end(),
+                   {{Action::set, "PMIX_NAMESPACE", wire::pmix::namespace_of(brief.step)},
+                    {Action::set, "PMIX_RANK", to_string(rank)},
+                    {Action::set, "PMIX_HOSTNAME", brief.entry.host},
+                    {Action::set, "PMIX_SECURITY_MODE", "native"},
+                    {Action::set, "PMIX_GDS_MODULE", "hash"}});
+  const std::string address =
+      sprint("{}.{};tcp4://127.0.0.1:{}", wire::pmix::kServerNamespace, brief.node, port);
+  // A client looks for the newest release that it knows.
+  for (const View release : {"41", "4", "3", "21", "2"}) {
+    variables.push_back({Action::set, sprint("PMIX_SERVER_URI{}", release), address});
+  }
+}
+
+}  // namespace
+
+// A client of PMI_FD needs PMI_SIZE, from which accelerate concludes that the tasks are one world.
+// A client of PMI_PORT asks for the size instead.
+Variables variables_for(Rank rank, const wire::launch::AgentBrief &brief, ServerPorts ports) {
+  Variables variables = native_and_pmi(rank, brief);
+  if (ports.pmi) {
+    variables.insert(variables.end(),
+                     {{Action::unset_prefix, "PMI_FD="},
+                      {Action::unset_prefix, "PMI_SIZE="},
+                      {Action::set, "PMI_PORT", sprint("127.0.0.1:{}", *ports.pmi)},
+                      {Action::set, "PMI_ID", to_string(rank)}});
+  } else {
+    variables.push_back({Action::set_to_connection, "PMI_FD"});
+    variables.push_back({Action::set, "PMI_SIZE", to_string(brief.size)});
+  }
+  if (ports.pmix) add_pmix(variables, rank, brief, *ports.pmix);
+  return variables;
+}
+
+}  // namespace muster::agent

@@ -1,0 +1,33 @@
+// Whether a wait can still end, and if not, whose doing that is.
+#pragma once
+
+#include "health/hub_snapshot.hpp"
+
+namespace muster::core {
+
+struct Cause {
+  std::string text;
+  int exit_code = 1;
+  // False if it is a rank that never used muster, PMI or PMIx.
+  bool has_joined = true;
+};
+
+// The ranks that the wait needs and that are gone for good. However stale the picture, if there is
+// one the wait can never end.
+RankSet deserters(const Picture &picture, const Stall &stall);
+
+// The same for a wait on the ranks' own links, and ranks that ended well. This holds only after a
+// roll call: the wait may be over, and be what let them end.
+RankSet finished_peers(const Picture &picture, const Stall &stall);
+
+// At a standstill, confirmed by a roll call: the ended ranks that could have met an open wait such
+// as a fetch, if no living rank can now.
+RankSet last_hopes(const Picture &picture, const Stall &stall);
+
+// Whether the rank died as one does of its own trouble, and not of another rank's.
+bool is_violent(const Ledger::Fate &fate);
+
+// Picks the likeliest first cause among `suspects`, of whom there must be one.
+Cause blame(const Picture &picture, const RankSet &suspects);
+
+}  // namespace muster::core

@@ -1,0 +1,77 @@
+#include "health/hub_warnings.hpp"
+
+#include <utility>
+
+namespace muster::core {
+namespace {
+
+// At one time: when each rank fetches a key of its own, there are as many waits as ranks.
+constexpr size_t kMostWaits = 4;
+
+double seconds(Duration time) { return std::chrono::duration<double>(time).count(); }
+
+std::string describe(const wire::status::Step &step, size_t wait, Duration age) {
+  return sprint("{} has waited {:g} s for {}", step.waits.at(wait).name, seconds(age),
+                describe_awaited(step.waits.at(wait), step));
+}
+
+}  // namespace
+
+bool Warnings::are_due(const Picture &picture) {
+  auto earlier = std::exchange(next_, {});
+  bool due = false;
+  for (const Stall &stall : picture.stalls) {
+    earlier.try_emplace(stall.wait.id, settings_.warn.value_or(Duration::max()));
+    const Duration next = next_[stall.wait.id] = earlier.at(stall.wait.id);
+    due = due || Duration(stall.wait.age_ms) >= std::min(next, settings_.timeout.value_or(next));
+  }
+  return due;
+}
+
+void Warnings::give(const Picture &picture) {
+  if (!are_due(picture)) return;
+  const wire::status::Step step = picture.status();
+  size_t given = 0;
+  for (size_t index = 0; index < picture.stalls.size(); ++index) {
+    const Duration age(picture.stalls[index].wait.age_ms);
+    Duration &next = next_.at(picture.stalls[index].wait.id);
+    if (next <= age && ++given <= kMostWaits) launcher_.say(describe(step, index, next));
+    while (next <= age) next *= 2;
+  }
+  if (given > kMostWaits) {
+    launcher_.say(counted(given - kMostWaits, "more wait") + " lasted as long");
+  }
+}
+
+std::optional<std::string> Warnings::timeout(const Picture &picture) const {
+  if (!settings_.timeout || picture.stalls.empty() ||
+      Duration(picture.stalls.front().wait.age_ms) < *settings_.timeout) {
+    return std::nullopt;
+  }
+  return sprint("{}; timeout={:g}s ends the step",
+                describe(picture.status(), 0, *settings_.timeout), seconds(*settings_.timeout));
+}
+
+std::string describe_deadlock(const Picture &picture) {
+  std::vector<const wire::step::Wait *> waits;
+  waits.reserve(picture.stalls.size());
+  for (const Stall &stall : picture.stalls) waits.push_back(&stall.wait);
+  std::stable_sort(waits.begin(), waits.end(), [](const auto *a, const auto *b) {
+    return a->waiting.front() < b->waiting.front();
+  });
+  std::vector<std::string> pieces;
+  for (const wire::step::Wait *wait : waits) {
+    if (pieces.size() == kMostWaits) {
+      pieces.push_back("and " + counted(waits.size() - kMostWaits, "more wait"));
+      break;
+    }
+    pieces.push_back(sprint("{} in {}", wait->waiting.text(8), wait->name));
+  }
+  return "deadlock: every rank waits, and no wait can be met: " + join(pieces, ", ");
+}
+
+std::string ranks_were(const RankSet &ranks) {
+  return counted(ranks.size(), "rank") + (ranks.size() == 1 ? " was" : " were");
+}
+
+}  // namespace muster::core

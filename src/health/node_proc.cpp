@@ -1,0 +1,81 @@
+#include "health/node_proc.hpp"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "util/fd.hpp"
+
+namespace muster::agent {
+namespace {
+
+constexpr size_t kMostProcesses = 256;
+
+// Of the process's first thread.
+std::string read_proc(pid_t pid, View file) {
+  const std::string path = sprint("/proc/{0}/task/{0}/{1}", pid, file);
+  const Fd input(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::string text;
+  if (input && attempt([&] { text = read_all(input.get()); })) return "";
+  return text;
+}
+
+struct Process {
+  explicit Process(pid_t pid) : pid(pid) {
+    // The fields after the command's name, which can hold anything.
+    constexpr size_t kThreads = 17;
+    const std::string stat = read_proc(pid, "stat");
+    const std::vector<View> fields = split(View(stat).substr(stat.rfind(')') + 1), " ");
+    if (fields.size() <= kThreads) return;
+    state = fields[0].front();
+    is_threaded = fields[kThreads] != "1";
+    const std::string list = read_proc(pid, "children");
+    for (const View child : split(list, " ")) {
+      children.push_back(parse_number<pid_t>(child).value_or(0));
+    }
+  }
+
+  // As a shell does, while it runs a command or collects its output.
+  bool only_awaits_child() const {
+    const std::string place = read_proc(pid, "wchan");
+    return children.size() == 1 && (place == "do_wait" || place.ends_with("pipe_read"));
+  }
+
+  pid_t pid;
+  char state = '?';
+  bool is_threaded = false;
+  std::vector<pid_t> children;
+};
+
+}  // namespace
+
+core::Posture posture_of(pid_t task) {
+  bool blocked = true;
+  std::vector<pid_t> family{task};
+  for (size_t next = 0; next < std::min(family.size(), kMostProcesses); ++next) {
+    const Process process(family[next]);
+    if (process.state == 'T' || process.state == 't') return core::Posture::stopped;
+    blocked = blocked && process.state == 'S' && !process.is_threaded &&
+              (process.children.empty() || process.only_awaits_child());
+    family.insert(family.end(), process.children.begin(), process.children.end());
+  }
+  // A kernel built without the lists of children makes every process look childless.
+  const bool lists_children = ::access("/proc/thread-self/children", F_OK) == 0;
+  return blocked && lists_children ? core::Posture::blocked : core::Posture::active;
+}
+
+bool was_sent(int signal) {
+  sigset_t pending;
+  ::sigpending(&pending);
+  return ::sigismember(&pending, signal) == 1;
+}
+
+bool answers_a_signal(std::optional<int> status) {
+  if (WIFSIGNALED(status.value_or(0))) return was_sent(WTERMSIG(*status));
+  constexpr std::array kRequests{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+  return std::any_of(kRequests.begin(), kRequests.end(), was_sent);
+}
+
+}  // namespace muster::agent

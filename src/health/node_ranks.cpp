@@ -1,0 +1,78 @@
+#include "health/node_ranks.hpp"
+
+#include "util/wait_status.hpp"
+
+namespace muster::core {
+namespace {
+
+constexpr Duration kExitAfterAbort{500};
+// A task that outlives its program by more than this has not died with it.
+constexpr Duration kExitAfterHangUp = std::chrono::seconds(2);
+constexpr size_t kLongestMessage = 1000;
+
+unsigned bit_of(Library library) { return static_cast<unsigned>(library); }
+
+}  // namespace
+
+Attendance::Attendance(const RankSet &ranks, Outside &outside, Reporter &reporter)
+    : outside_(outside), reporter_(reporter), living_(ranks.size()) {
+  for (const Rank rank : ranks.list()) ranks_[rank];
+}
+
+void Attendance::set_libraries(Rank rank, unsigned libraries) {
+  State &state = ranks_.at(rank);
+  state.libraries = state.ending ? 0 : static_cast<uint8_t>(libraries);
+  reporter_.set_engaged(rank, state.libraries != 0);
+}
+
+void Attendance::initialized(Rank rank, Library library) {
+  State &state = ranks_.at(rank);
+  state.hung_up_at.reset();
+  joined(rank);
+  set_libraries(rank, state.libraries | bit_of(library));
+  // A PMIx server may get to a handshake after its client has died, and fails other ranks for it.
+  if (library != Library::pmix || !state.ending || state.ending->invited) return;
+  reporter_.add(wire::step::Exit{rank, state.ending->status, true});
+}
+
+void Attendance::finalized(Rank rank, Library library) {
+  set_libraries(rank, ranks_.at(rank).libraries & ~bit_of(library));
+}
+
+void Attendance::hung_up(Rank rank) {
+  State &state = ranks_.at(rank);
+  if ((state.libraries & bit_of(Library::native)) == 0) return;
+  state.hung_up_at = outside_.now();
+  finalized(rank, Library::native);
+}
+
+void Attendance::abort(Rank rank, std::optional<int> exit_code, View message) {
+  State &state = ranks_.at(rank);
+  state.abort_message = printable(trim(message), kLongestMessage);
+  if (exit_code) {
+    send_abort(rank, *exit_code);
+  } else {
+    state.abort_alarm = outside_.after(kExitAfterAbort, [this, rank] { send_abort(rank, 1); });
+  }
+}
+
+void Attendance::send_abort(Rank rank, int exit_code) {
+  State &state = ranks_.at(rank);
+  outside_.send(kHub, wire::step::Abort{rank, exit_code, state.abort_message.value_or("")});
+  state.abort_message.reset();
+  state.abort_alarm.reset();
+}
+
+void Attendance::exited(Rank rank, const Ending &ending) {
+  State &state = ranks_.at(rank);
+  if (state.ending) return;
+  state.ending = ending;
+  --living_;
+  if (state.abort_message) send_abort(rank, std::max(exit_code_of(ending.status.value_or(0)), 1));
+  const bool engaged = state.libraries != 0 ||
+                       (state.hung_up_at && outside_.now() - *state.hung_up_at < kExitAfterHangUp);
+  set_libraries(rank, 0);
+  reporter_.add(wire::step::Exit{rank, ending.status, engaged && !ending.invited});
+}
+
+}  // namespace muster::core

@@ -1,0 +1,87 @@
+#include "kvs/node_store.hpp"
+
+#include "wire/records.hpp"
+
+namespace muster::core {
+namespace {
+
+// About what the heap spends on a put, so that a flood of tiny ones meets the limit too.
+size_t weight(const Store::Puts::value_type &put) {
+  constexpr size_t kOverhead = 160;
+  return kOverhead + put.first.first.size() + put.first.second.size() + put.second.bytes.size();
+}
+
+}  // namespace
+
+void Store::check_room(size_t size) const {
+  if (staged_bytes_ + size > limits::kStaged) {
+    fail(MUSTER_ERR_LIMIT,
+         "this node's ranks have put {} bytes since the last fence, and the limit is {}; "
+         "fence first",
+         staged_bytes_, limits::kStaged);
+  }
+}
+
+void Store::put(GroupId group, Rank rank, const store::Record &record, uint64_t stamp) {
+  std::pair<Bytes, Bytes> key(record.key.space, record.key.name);
+  if (const auto ahead = overtakers_.find({group, rank}); ahead != overtakers_.end()) {
+    const auto fenced = ahead->second.find(key);
+    if (fenced != ahead->second.end() && stamp < fenced->second) return;
+  }
+  Puts &puts = staged_[{group, rank}];
+  Value value{stamp, Bytes(record.value)};
+  const auto superseded = [&](const Puts::value_type &put) {
+    const bool same =
+        put.first.first == key.first && (key.second.empty() || put.first.second == key.second);
+    return same && put.second.stamp <= stamp;
+  };
+  auto at = puts.lower_bound(key);
+  while (at != puts.end() && superseded(*at)) {
+    staged_bytes_ -= weight(*at);
+    at = puts.erase(at);
+  }
+  if (const auto [put, added] = puts.emplace(std::move(key), std::move(value)); added) {
+    staged_bytes_ += weight(*put);
+  }
+}
+
+Store::Puts Store::take(GroupId group, Rank rank) {
+  overtakers_.erase({group, rank});
+  const auto entry = staged_.extract({group, rank});
+  if (!entry) return {};
+  for (const auto &put : entry.mapped()) {
+    staged_bytes_ -= weight(put);
+    if (put.second.stamp > horizon_) overtakers_[{group, rank}][put.first] = put.second.stamp;
+  }
+  return std::move(entry.mapped());
+}
+
+void Store::give_back(GroupId group, Rank rank, const Puts &puts) {
+  for (const auto &[key, value] : puts) {
+    put(group, rank, {{key.first, key.second}, value.bytes}, value.stamp);
+  }
+}
+
+Bytes Store::pack(const Puts &puts) {
+  Bytes part;
+  for (const auto &[key, value] : puts) {
+    wire::append(part, wire::Entry{key.first, key.second, value.bytes});
+  }
+  return part;
+}
+
+// Parts are in rank order, which is how the highest rank's put wins.
+void Store::commit(GroupId group, View parts) {
+  std::vector<store::Record> records;
+  records.reserve(std::min<size_t>(parts.size() / 64, 1024));
+  wire::for_each<wire::Part>(parts, [&](const wire::Part &part) {
+    wire::for_each<wire::Entry>(part.bytes, [&](const wire::Entry &entry) {
+      records.push_back({{entry.space, entry.key}, entry.value});
+    });
+  });
+  tables_[group].apply(records);
+}
+
+void Store::forget(GroupId group) { tables_.erase(group); }
+
+}  // namespace muster::core

@@ -1,0 +1,50 @@
+// What all of the C API shares: the handle, argument checks, and the boundary that no exception
+// crosses.
+#pragma once
+
+#include "lib/client/fork.hpp"
+#include "lib/comm/channels.hpp"
+#include "lib/comm/collectives.hpp"
+
+struct muster_handle {
+  explicit muster_handle(std::shared_ptr<muster::client::Backend> backend,
+                         muster::wire::local::Membership membership = {})
+      : group(std::move(backend), std::move(membership)) {}
+  ~muster_handle() { channels->close(); }
+
+  muster::client::Origin origin;
+  muster::client::Group group;
+  muster::collective::Collectives collectives{group};
+  // Requests may outlive the handle.
+  std::shared_ptr<muster::collective::Channels> channels =
+      std::make_shared<muster::collective::Channels>(group);
+};
+
+namespace muster::api {
+
+inline thread_local std::string last_error;
+
+template <class Action>
+int guarded(Action action) noexcept {
+  Fault fault = attempt(action);
+  if (fault) last_error = std::move(fault.message);
+  return fault.code;
+}
+
+template <class T>
+T &need(T *pointer, View name) {
+  if (pointer == nullptr) fail(MUSTER_ERR_ARGUMENT, "{} is null", name);
+  return *pointer;
+}
+
+// For a handle or a request, which a forked child may neither use nor free.
+template <class T>
+T &need_own(T *pointer, View name) {
+  need(pointer, name).origin.check_not_inherited(name);
+  return *pointer;
+}
+
+inline muster_handle &handle_of(muster_t *m) { return need_own(m, "the handle"); }
+inline client::Group &group_of(muster_t *m) { return handle_of(m).group; }
+
+}  // namespace muster::api

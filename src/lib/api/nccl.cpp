@@ -1,0 +1,31 @@
+// The C API for NCCL.
+#include <muster/nccl.h>
+
+#include "lib/api/boundary.hpp"
+#include "lib/nccl/communicator.hpp"
+
+using namespace muster;
+using namespace muster::api;
+
+extern "C" {
+
+int muster_nccl_comm_init(muster_t *m, ncclComm_t *comm) {
+  return muster_nccl_comm_init_config(m, comm, nullptr);
+}
+
+int muster_nccl_comm_init_config(muster_t *m, ncclComm_t *comm, const void *config) {
+  return guarded([&] {
+    need(comm, "the pointer for the communicator") = nullptr;
+    *comm = nccl::make_communicator(group_of(m), config);
+  });
+}
+
+int muster_nccl_unique_id(muster_t *m, ncclUniqueId *id) {
+  static_assert(sizeof *id == nccl::kIdSize);
+  return guarded([&] {
+    char *bytes = need(id, "the pointer for the id").internal;
+    group_of(m).from_first(wire::Operation::nccl_id, nccl::make_id).copy(bytes, sizeof *id);
+  });
+}
+
+}  // extern "C"

@@ -1,0 +1,32 @@
+// Requests to the agent. A call borrows an idle connection or opens another, so a thread that waits
+// holds up no other thread, and the library needs no thread of its own.
+#pragma once
+
+#include <atomic>
+#include <list>
+#include <mutex>
+
+#include "lib/client/backend.hpp"
+#include "lib/client/fork.hpp"
+
+namespace muster::client {
+
+class Pool : public Backend {
+ public:
+  explicit Pool(wire::local::Contact contact);
+
+  const wire::local::Contact *contact() const override { return &contact_; }
+  wire::local::Reply call(const wire::local::Request &request) override;
+  void put(GroupId group, const wire::Entry &entry) override;
+
+ private:
+  class Loan;
+  using Connections = std::list<PrivateConnection>;
+
+  wire::local::Contact contact_;
+  std::mutex mutex_;
+  Connections idle_;
+  std::atomic<size_t> unconfirmed_ = 0;
+};
+
+}  // namespace muster::client

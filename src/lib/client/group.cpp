@@ -1,0 +1,143 @@
+#include "lib/client/group.hpp"
+
+#include <map>
+#include <numeric>
+
+namespace muster::client {
+namespace {
+
+using namespace wire::local;
+
+// A part that tells the others why this rank has nothing to give, so that they do not wait for it.
+Bytes result_of(const std::function<Bytes()> &make) {
+  Bytes made;
+  const Fault fault = attempt([&] { made = make(); });
+  return fault || !made.empty() ? wire::encode(fault) + made : Bytes();
+}
+
+}  // namespace
+
+Group::Group(std::shared_ptr<Backend> backend, Membership membership)
+    : backend_(std::move(backend)),
+      id_(membership.group),
+      members_(std::move(membership.members)),
+      by_world_rank_(members_.size()),
+      table_(*backend_, id_) {
+  std::iota(by_world_rank_.begin(), by_world_rank_.end(), 0);
+  std::sort(by_world_rank_.begin(), by_world_rank_.end(),
+            [&](uint32_t a, uint32_t b) { return members_[a] < members_[b]; });
+  rank_ = rank_of(backend_->rank());
+  for (const Rank neighbour : backend_->welcome().local_ranks.list()) {
+    const uint32_t rank = rank_of(neighbour);
+    if (rank < size()) ++local_size_;
+    if (rank < rank_) ++local_rank_;
+  }
+}
+
+uint32_t Group::size() const {
+  return members_.empty() ? backend_->welcome().size : static_cast<uint32_t>(members_.size());
+}
+
+// size() for a rank that is not a member.
+uint32_t Group::rank_of(Rank world_rank) const {
+  if (members_.empty()) return world_rank;
+  const auto found =
+      std::partition_point(by_world_rank_.begin(), by_world_rank_.end(),
+                           [&](uint32_t rank) { return members_[rank] < world_rank; });
+  return found != by_world_rank_.end() && members_[*found] == world_rank ? *found : size();
+}
+
+void Group::put(store::Key key, View value) {
+  limits::check_key(key.name);
+  limits::check_value(value.size());
+  backend_->put(id_, {key.space, key.name, value});
+}
+
+void Group::check_in_step() const {
+  if (out_of_step_) fail(MUSTER_ERR_LOST, "an earlier collective on this handle was interrupted");
+}
+
+Reply Group::join_round(const Request &request) {
+  check_in_step();
+  try {
+    Reply reply = backend_->call(request);
+    has_met_ = true;
+    return reply;
+  } catch (const Failure &failure) {
+    if (failure.code() == MUSTER_ERR_INTERRUPTED) fall_out_of_step();
+    throw;
+  }
+}
+
+void Group::fence() {
+  join_round(Fence{id_});
+  table_.refresh();
+}
+
+void Group::publish(View key, View value) {
+  limits::check_key(key);
+  limits::check_value(value.size());
+  backend_->call(Publish{key, value});
+}
+
+Reply Group::fetch(View key, int timeout_ms) {
+  limits::check_key(key);
+  return backend_->call(Fetch{key, timeout_ms});
+}
+
+void Group::exchange(const wire::Call &call, View part,
+                     const std::function<void(uint32_t, View)> &take) {
+  limits::check_value(part.size());
+  const Reply reply = join_round(Exchange{id_, call, part});
+  wire::for_each<wire::Part>(reply.answer(), [&](const wire::Part &given) {
+    const uint32_t rank = rank_of(given.rank);
+    if (rank >= size() || (call.size != 0 && given.bytes.size() != call.size)) {
+      fail(MUSTER_ERR_PROTOCOL, "rank {} brought a part that does not fit", given.rank);
+    }
+    take(rank, given.bytes);
+  });
+}
+
+Bytes Group::from_first(wire::Operation operation, const std::function<Bytes()> &make) {
+  std::vector<Bytes> values = from_some(operation, [&] { return rank_ == 0 ? make() : Bytes(); });
+  return values.empty() ? Bytes() : std::move(values.front());
+}
+
+std::vector<Bytes> Group::from_some(wire::Operation operation, const std::function<Bytes()> &make) {
+  // Parts arrive in the order of the world's ranks, which need not be the group's.
+  std::map<uint32_t, Bytes> results;
+  exchange({operation}, result_of(make), [&](uint32_t rank, View part) { results[rank] = part; });
+  std::vector<Bytes> values;
+  for (const auto &[rank, result] : results) {
+    Reader in(result);
+    if (const auto fault = wire::take<Fault>(in)) {
+      fail(fault.code, "rank {}: {}", rank, fault.message);
+    }
+    values.emplace_back(in.rest());
+  }
+  return values;
+}
+
+std::vector<Bytes> Group::from_each(wire::Operation operation, const std::function<Bytes()> &make) {
+  std::vector<Bytes> values = from_some(operation, make);
+  if (values.size() != size()) fail(MUSTER_ERR_MISMATCH, "the ranks are not all in the same call");
+  return values;
+}
+
+Membership Group::split(int color, int key) {
+  return wire::decode<Membership>(join_round(Split{id_, color, key, rank_}).answer());
+}
+
+void Group::release(bool ends_turn) { backend_->call(Release{id_, ends_turn}); }
+
+Group::Peers Group::listen(wire::Operation operation) {
+  Peers peers;
+  const std::vector<Bytes> all = from_each(operation, [&] {
+    peers.listener = listen_tcp(backend_->welcome().host, backend_->welcome().ports);
+    return wire::encode(local_address(peers.listener.get()));
+  });
+  for (const Bytes &one : all) peers.addresses.push_back(wire::decode<Address>(one));
+  return peers;
+}
+
+}  // namespace muster::client

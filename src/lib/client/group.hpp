@@ -1,0 +1,94 @@
+// What a handle is: a set of ranks with its own numbering and its own keys. Calls throw Failure.
+#pragma once
+
+#include <atomic>
+#include <functional>
+
+#include "util/limits.hpp"
+#include "lib/client/shared_table.hpp"
+
+namespace muster::client {
+
+class Group : Pinned {
+ public:
+  // The world, or else the subgroup that split() described.
+  explicit Group(std::shared_ptr<Backend> backend, wire::local::Membership membership = {});
+
+  const std::shared_ptr<Backend> &backend() const { return backend_; }
+  GroupId id() const { return id_; }
+  uint32_t rank() const { return rank_; }
+  uint32_t size() const;
+  uint32_t local_rank() const { return local_rank_; }
+  uint32_t local_size() const { return local_size_; }
+  Rank world_rank(uint32_t rank) const { return members_.empty() ? rank : members_.at(rank); }
+
+  void put(store::Key key, View value);
+  void fence();
+  SharedTable &table() { return table_; }
+
+  // Calls `use` with the value, where it lies in shared memory.
+  template <class Use>
+  void get(store::Key key, Use &&use) {
+    limits::check_key(key.name);
+    table_.read([&](const store::Table &table) {
+      const std::optional<View> value = table.find(key);
+      if (!value)
+        fail(MUSTER_ERR_NOT_FOUND, "no rank put the key {} before a fence", quote(key.name));
+      use(*value);
+    });
+  }
+
+  void publish(View key, View value);
+  wire::local::Reply fetch(View key, int timeout_ms);
+
+  // One collective. `take` gets each part that is not empty, with its rank in this group.
+  void exchange(const wire::Call &call, View part,
+                const std::function<void(uint32_t rank, View part)> &take);
+
+  // A broadcast of what `make` returns, or throws, on rank 0.
+  Bytes from_first(wire::Operation operation, const std::function<Bytes()> &make);
+
+  // What `make` returns on each rank, in rank order, without the empty values. If it throws
+  // anywhere, all get the lowest such rank's error.
+  std::vector<Bytes> from_some(wire::Operation operation, const std::function<Bytes()> &make);
+  // The same, where none may be empty.
+  std::vector<Bytes> from_each(wire::Operation operation, const std::function<Bytes()> &make);
+
+  // No members for a negative colour.
+  wire::local::Membership split(int color, int key);
+
+  // Also makes sure that the agent has every put.
+  void release(bool ends_turn = true);
+
+  struct Peers {
+    Fd listener;
+    std::vector<Address> addresses;
+  };
+  // If any rank cannot listen, all fail.
+  Peers listen(wire::Operation operation);
+
+  // After an interrupted collective, this rank cannot know which call the others are in.
+  void fall_out_of_step() { out_of_step_ = true; }
+  void check_in_step() const;
+
+  // Whether every other rank is known to have reached the program that this handle belongs to.
+  bool has_met() const { return id_ != kWorld || has_met_; }
+
+ private:
+  wire::local::Reply join_round(const wire::local::Request &request);
+  uint32_t rank_of(Rank world_rank) const;
+
+  std::shared_ptr<Backend> backend_;
+  GroupId id_;
+  // Both are empty for the world. The second holds this group's ranks, sorted by world rank.
+  std::vector<Rank> members_;
+  std::vector<uint32_t> by_world_rank_;
+  uint32_t rank_ = 0;
+  uint32_t local_rank_ = 0;
+  uint32_t local_size_ = 0;
+  std::atomic<bool> out_of_step_ = false;
+  std::atomic<bool> has_met_ = false;
+  SharedTable table_;
+};
+
+}  // namespace muster::client

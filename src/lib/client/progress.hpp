@@ -1,0 +1,60 @@
+// How every wait in the library sleeps: it can be interrupted, and it runs the process's errands.
+#pragma once
+
+#include <poll.h>
+
+#include <atomic>
+#include <optional>
+#include <span>
+
+#include "util/types.hpp"
+
+namespace muster::client {
+
+void set_interrupt_check(int (*check)(void *), void *context);
+
+// Work that must go on whatever a thread waits for, since the library has no thread to do it: the
+// rank that a barrier waits for may itself be waiting for this one's unfinished send.
+class Errand : Pinned {
+ public:
+  // Does what can be done at once, and says whether that was anything. Any thread may call it.
+  virtual bool run() noexcept = 0;
+
+ protected:
+  ~Errand() = default;
+
+  // run() is called only between these two, and only while the errand is due.
+  void enlist();
+  void retire();
+  void set_due(bool due);
+
+ private:
+  friend class Patience;
+
+  std::atomic<bool> due_ = false;
+};
+
+// One wait.
+class Patience {
+ public:
+  // The caller sees to `own` itself.
+  explicit Patience(const Errand *own = nullptr) : own_(own) {}
+
+  // Whether a wait must sleep here, and not in a system call of its own.
+  static bool has_duties();
+
+  // One poll(2), of at most `longest`. It may well return early, with nothing ready.
+  bool sleep(std::span<pollfd> watched, std::optional<Duration> longest = std::nullopt);
+
+  // For a wait that is not asleep. Like sleep(), it throws MUSTER_ERR_INTERRUPTED.
+  void stay_alert(Time now);
+
+ private:
+  std::optional<Duration> run_errands(Time now);
+
+  const Errand *own_;
+  Time last_check_{};
+  Time last_errand_{};
+};
+
+}  // namespace muster::client

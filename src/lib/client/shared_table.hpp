@@ -1,0 +1,36 @@
+// A rank's view of a group's table, which follows the agent when it moves to a new file.
+#pragma once
+
+#include <shared_mutex>
+
+#include "lib/client/backend.hpp"
+#include "table/table.hpp"
+
+namespace muster::client {
+
+class SharedTable : Pinned {
+ public:
+  SharedTable(Backend &backend, GroupId group) : backend_(backend), group_(group) {}
+
+  // Maps the current table, unless that is the one mapped. A fence does this, so a get need not.
+  void refresh();
+
+  // Calls `use` with the current table, whose views are valid until it returns.
+  template <class Use>
+  auto read(Use &&use) {
+    for (;; refresh()) {
+      const std::shared_lock lock(mutex_);
+      if (is_current()) return use(*table_);
+    }
+  }
+
+ private:
+  bool is_current() const { return table_ && !table_->superseded(); }
+
+  Backend &backend_;
+  GroupId group_;
+  std::shared_mutex mutex_;
+  std::optional<store::Table> table_;
+};
+
+}  // namespace muster::client

@@ -1,0 +1,98 @@
+#include "lib/client/singleton.hpp"
+
+#include "lib/client/progress.hpp"
+
+namespace muster::client {
+
+using namespace wire::local;
+
+Solo::Solo() {
+  introduce(0, {kVersions.newest, "solo", 1, 0, 1, RankSet::below(1), "127.0.0.1", {}});
+}
+
+Solo::Step &Solo::step() {
+  static Step *step = new Step;
+  if (step->origin.is_inherited()) step = copy_for_child(*step);
+  return *step;
+}
+
+// The parent's table is shared memory, which the child must not write to.
+Solo::Step *Solo::copy_for_child(const Step &parents) {
+  auto copy = std::make_unique<Step>();
+  copy->published = parents.published;
+  if (const auto world = parents.groups.find(kWorld); world != parents.groups.end()) {
+    Keys &keys = copy->groups[kWorld];
+    keys.staged = world->second.staged;
+    keys.table.apply(world->second.table.table().records());
+  }
+  return copy.release();
+}
+
+void Solo::put(GroupId group, const wire::Entry &entry) {
+  const std::lock_guard lock(fork_mutex());
+  step().groups[group].staged[{Bytes(entry.space), Bytes(entry.key)}] = entry.value;
+}
+
+void Solo::fence(Keys &keys) {
+  const auto staged = std::exchange(keys.staged, {});
+  std::vector<store::Record> records;
+  records.reserve(staged.size());
+  for (const auto &[key, value] : staged) records.push_back({{key.first, key.second}, value});
+  keys.table.apply(records);
+}
+
+void Solo::publish(const Publish &publish) {
+  if (!step().published.emplace(publish.key, publish.value).second) {
+    fail(MUSTER_ERR_EXISTS, "the key {} is already published", quote(publish.key));
+  }
+  step().publication.notify_all();
+}
+
+Bytes Solo::fetch(const Fetch &fetch, std::unique_lock<std::mutex> &lock) {
+  constexpr Duration kSlice{50};
+  const Time end = fetch.timeout_ms < 0 ? Time::max() : Clock::now() + Duration(fetch.timeout_ms);
+  const auto is_there = [&] { return step().published.contains(fetch.key); };
+  Patience patience;
+  while (!step().publication.wait_until(lock, std::min(end, Clock::now() + kSlice), is_there)) {
+    if (Clock::now() >= end) {
+      fail(MUSTER_ERR_TIMEOUT, "no rank has published the key {} in time", quote(fetch.key));
+    }
+    lock.unlock();
+    patience.sleep({}, Duration::zero());
+    lock.lock();
+  }
+  return step().published.find(fetch.key)->second;
+}
+
+Reply Solo::call(const Request &request) {
+  std::unique_lock lock(fork_mutex());
+  auto &groups = step().groups;
+  Reply reply;
+  Bytes &answer = reply.frame;
+  std::visit(
+      Overloaded{
+          [&](const Fence &m) { fence(groups[m.group]); },
+          [&](const OpenTable &m) { reply.attached = groups[m.group].table.open_read_only(); },
+          [&](const Exchange &m) {
+            if (!m.part.empty()) answer = wire::encode(wire::Part{0, m.part});
+          },
+          [&](const Split &m) {
+            answer =
+                wire::encode(m.color < 0 ? Membership() : Membership{++step().last_group, {0}});
+          },
+          [&](const Release &m) {
+            if (m.group != kWorld) groups.erase(m.group);
+          },
+          [&](const Publish &m) { publish(m); },
+          [&](const Fetch &m) { answer = fetch(m, lock); },
+          [&](const Describe &) {
+            answer = wire::encode(wire::Roster{{host_name(), RankSet::below(1), 0, 1}});
+          },
+          // An abort has no one else to end, and the rest need a second rank.
+          [](const auto &) {},
+      },
+      request);
+  return reply;
+}
+
+}  // namespace muster::client

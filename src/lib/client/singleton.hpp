@@ -1,0 +1,44 @@
+// A world of one, for a program that has no launcher. It answers as an agent would.
+#pragma once
+
+#include <condition_variable>
+#include <map>
+#include <mutex>
+
+#include "lib/client/backend.hpp"
+#include "lib/client/fork.hpp"
+#include "table/table_writer.hpp"
+
+namespace muster::client {
+
+class Solo : public Backend {
+ public:
+  Solo();
+
+  wire::local::Reply call(const wire::local::Request &request) override;
+  void put(GroupId group, const wire::Entry &entry) override;
+
+ private:
+  struct Keys {
+    std::map<std::pair<Bytes, Bytes>, Bytes> staged;
+    store::TableWriter table;
+  };
+
+  // One for the process, as a step has one for all the handles of its ranks. A forked child
+  // starts with a copy of the world's keys. Under fork_mutex().
+  struct Step {
+    Origin origin;
+    std::condition_variable publication;
+    std::map<GroupId, Keys> groups;
+    std::map<Bytes, Bytes, std::less<>> published;
+    GroupId last_group = kWorld;
+  };
+  static Step &step();
+  static Step *copy_for_child(const Step &parents);
+
+  static void fence(Keys &keys);
+  static void publish(const wire::local::Publish &publish);
+  static Bytes fetch(const wire::local::Fetch &fetch, std::unique_lock<std::mutex> &lock);
+};
+
+}  // namespace muster::client

@@ -1,0 +1,17 @@
+#include "lib/client/wait_report.hpp"
+
+namespace muster::client {
+
+using namespace wire::local;
+
+Vigil::Vigil(const Contact &contact, const wire::Subject &subject)
+    : connection_(contact, Purpose::native, welcome_) {
+  connection_.send(Await{subject});
+}
+
+void Vigil::give_up() {
+  connection_.receive();
+  fail(MUSTER_ERR_PROTOCOL, "the agent answered a wait without a fault");
+}
+
+}  // namespace muster::client

@@ -1,0 +1,27 @@
+// Lets the step's hub know of a wait on the rank's own links, for as long as it lives, so that the
+// wait gets the same verdicts and reports as a fence. It costs a connection to the agent: keep one
+// only for a wait that has made no progress for kVigilAfter.
+#pragma once
+
+#include "lib/client/fork.hpp"
+
+namespace muster::client {
+
+inline constexpr Duration kVigilAfter{100};
+
+class Vigil {
+ public:
+  // The subject's ranks are those of the world.
+  Vigil(const wire::local::Contact &contact, const wire::Subject &subject);
+
+  // Turns readable when the wait can never end, unless the hub ends the step instead.
+  int socket() const { return connection_.socket(); }
+  // Throws why.
+  [[noreturn]] void give_up();
+
+ private:
+  wire::local::Reply welcome_;
+  PrivateConnection connection_;
+};
+
+}  // namespace muster::client

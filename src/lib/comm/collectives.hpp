@@ -1,0 +1,64 @@
+// A handle's collectives on buffers. muster.h says what each means; here they throw Failure.
+#pragma once
+
+#include <mutex>
+
+#include "lib/comm/average.hpp"
+#include "lib/comm/executor.hpp"
+
+namespace muster::collective {
+
+class Collectives : Pinned {
+ public:
+  explicit Collectives(client::Group &group) : group_(group) {}
+
+  void set_algorithm(int algorithm);
+
+  // With no root, an allreduce.
+  void reduce(const void *in, void *out, size_t count, const Arithmetic &arithmetic,
+              std::optional<int> root = std::nullopt);
+  void broadcast(void *buffer, size_t size, int root);
+  void allgather(const void *mine, size_t size, void *all);
+  void barrier();
+
+ private:
+  // Each returns the ranks' accord, and has done nothing more if that does not hold.
+  Accord agree(const Intent &intent);
+  Accord reduce_slabs(const Intent &intent, const void *in, void *out, size_t size,
+                      const Reduction &reduction);
+  Accord average_slabs(const Intent &intent, const void *in, void *out, const Average &average);
+  Accord broadcast_slabs(const Intent &intent, void *buffer);
+
+  // A reduction under way.
+  struct Call {
+    Intent intent;
+    muster_algorithm_t algorithm;
+    Accord accord{intent, intent};
+    bool has_opened = false;
+  };
+  muster_algorithm_t algorithm_for(const Intent &intent, size_t slab) const;
+  // Each is false if the ranks turn out to disagree. `means` is null on a rank that gets no result.
+  bool reduce_slab(Call &call, const Operands &operands, size_t size);
+  bool average_slab(Call &call, const char *values, char *means, size_t count,
+                    const Average &average);
+  char *scratch(size_t size);
+
+  template <class Body>
+  void perform(Kind kind, Body body);
+  bool suits_agents(const wire::Call &call);
+  Mesh::Memory memory_for(size_t size) const;
+  void check_root(int root) const;
+
+  client::Group &group_;
+  std::mutex mutex_;
+  muster_algorithm_t algorithm_ = MUSTER_AUTOMATIC;
+  std::optional<Mesh> mesh_;
+  Fault broken_;
+  // The sums of an average, or the partial results of a reduce on a rank that is not its root.
+  struct alignas(64) CacheLine {
+    char bytes[64];
+  };
+  std::vector<CacheLine> scratch_;
+};
+
+}  // namespace muster::collective

@@ -1,0 +1,85 @@
+#include "lib/comm/reduction.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+#include "util/error.hpp"
+#include "lib/comm/float_mode.hpp"
+
+namespace muster::collective {
+namespace {
+
+struct Type {
+  View name;
+  size_t size;
+};
+
+// In the order of muster_type_t and muster_op_t.
+constexpr std::array<Type, kTypeCount> kTypes{{{"int8", 1},
+                                               {"uint8", 1},
+                                               {"int16", 2},
+                                               {"uint16", 2},
+                                               {"int32", 4},
+                                               {"uint32", 4},
+                                               {"int64", 8},
+                                               {"uint64", 8},
+                                               {"float32", 4},
+                                               {"float64", 8},
+                                               {"float16", 2},
+                                               {"bfloat16", 2}}};
+constexpr std::array<View, 5> kOps{"sum", "product", "min", "max", "average"};
+
+size_t checked_element_size(const Arithmetic &arithmetic) {
+  if (const Arithmetic::Own *own = arithmetic.own) {
+    if (own->combine == nullptr) fail(MUSTER_ERR_ARGUMENT, "the function is null");
+    if (own->element_size == 0 || own->element_size > MUSTER_MAX_ELEMENT) {
+      fail(MUSTER_ERR_ARGUMENT, "an element must have 1 to {} bytes, not {}", MUSTER_MAX_ELEMENT,
+           own->element_size);
+    }
+    return own->element_size;
+  }
+  if (static_cast<size_t>(arithmetic.type) >= kTypes.size()) {
+    fail(MUSTER_ERR_ARGUMENT, "{} is not a muster_type_t", arithmetic.type);
+  }
+  if (static_cast<size_t>(arithmetic.op) >= kOps.size()) {
+    fail(MUSTER_ERR_ARGUMENT, "{} is not a muster_op_t", arithmetic.op);
+  }
+  return kTypes[arithmetic.type].size;
+}
+
+}  // namespace
+
+Reduction::Reduction(const Arithmetic &arithmetic)
+    : arithmetic_(arithmetic), element_size_(checked_element_size(arithmetic)) {
+  if (arithmetic.own == nullptr) kernels_ = &usable_kernel_sets().back().types[arithmetic.type];
+}
+
+void Reduction::combine(char *out, const char *a, const char *b, size_t size) const {
+  const DefaultFloatMode mode;
+  if (kernels_ == nullptr) return combine_own(out, a, b, size);
+  kernels_->combine[arithmetic_.op](out, a, b, size / element_size_);
+}
+
+// One input lies in a link's buffer, at any address. The caller's function gets aligned copies.
+void Reduction::combine_own(char *out, const char *a, const char *b, size_t size) const {
+  const DefaultLongDoubleMode mode;
+  struct alignas(64) Block {
+    char bytes[MUSTER_MAX_ELEMENT];
+  };
+  thread_local std::vector<Block> blocks(2);
+  const size_t most = sizeof(Block) / element_size_ * element_size_;
+  for (size_t at = 0; at < size; at += most) {
+    const size_t some = std::min(most, size - at);
+    std::memcpy(&blocks[0], a + at, some);
+    std::memcpy(&blocks[1], b + at, some);
+    arithmetic_.own->combine(&blocks[0], &blocks[1], some / element_size_,
+                             arithmetic_.own->context);
+    std::memcpy(out + at, &blocks[0], some);
+  }
+}
+
+View name_of_type(uint32_t type) { return type < kTypes.size() ? kTypes[type].name : "unknown"; }
+View name_of_op(uint32_t op) { return op < kOps.size() ? kOps[op] : "unknown"; }
+
+}  // namespace muster::collective

@@ -1,0 +1,43 @@
+// Element-wise arithmetic on buffers: a built-in type and operation, or the caller's function.
+#pragma once
+
+#include "lib/comm/kernels.hpp"
+
+namespace muster::collective {
+
+// As the caller gave it, and so not yet checked.
+struct Arithmetic {
+  int type = MUSTER_UINT8;
+  int op = MUSTER_MAX;
+
+  struct Own {
+    size_t element_size;
+    muster_combine_t combine;
+    void *context;
+  };
+  const Own *own = nullptr;
+};
+
+class Reduction {
+ public:
+  // Throws if there is no such arithmetic.
+  explicit Reduction(const Arithmetic &arithmetic = {});
+
+  size_t element_size() const { return element_size_; }
+
+  // As a Kernel does, but `size` is in bytes. An average is not combined here: see Average.
+  void combine(char *out, const char *a, const char *b, size_t size) const;
+
+ private:
+  void combine_own(char *out, const char *a, const char *b, size_t size) const;
+
+  Arithmetic arithmetic_;
+  size_t element_size_;
+  const TypeKernels *kernels_ = nullptr;
+};
+
+// "float32", "sum"; for a number that is neither, "unknown".
+View name_of_type(uint32_t type);
+View name_of_op(uint32_t op);
+
+}  // namespace muster::collective

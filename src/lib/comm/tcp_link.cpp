@@ -1,0 +1,97 @@
+// A link between nodes.
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "util/limits.hpp"
+#include "util/socket.hpp"
+#include "util/tcp.hpp"
+#include "lib/comm/link.hpp"
+
+namespace muster::collective {
+namespace {
+
+// So that a header and a short message take one system call.
+constexpr size_t kReadAhead = 4 * limits::kKiB;
+constexpr size_t kLargestBuffer = 256 * limits::kKiB;
+
+// BBR paces a sender by the rate that it has seen, which for a burst after silence is too low.
+// Where users may not choose Cubic, they may Reno. Any other choice of the site's stands.
+void avoid_pacing(int socket) {
+  std::array<char, 16> name{};
+  socklen_t size = name.size() - 1;
+  ::getsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, name.data(), &size);
+  if (!View(name.data()).starts_with("bbr")) return;
+  for (const View other : {"cubic", "reno"}) {
+    if (::setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, other.data(), other.size()) == 0) return;
+  }
+}
+
+class TcpLink : public Link {
+ public:
+  TcpLink(Fd socket, std::string peer) : Link(std::move(socket), std::move(peer)) {
+    set_no_delay(this->socket());
+    keep_alive(this->socket());
+    avoid_pacing(this->socket());
+  }
+
+  size_t write(View head, View tail) override {
+    if (head.empty()) std::swap(head, tail);
+    return moved(send_some(socket(), head, tail, -1, 0));
+  }
+
+  size_t lend(View bytes, Conduit &conduit) override {
+    const std::optional<ssize_t> sent = conduit.send(socket(), bytes);
+    return sent ? moved(*sent) : write({}, bytes);
+  }
+
+  View peek(size_t least, size_t wanted) override {
+    if (held_.size() < least) {
+      const size_t goal = std::max({least, kReadAhead, std::min(wanted, kLargestBuffer)});
+      const size_t kept = held_.size();
+      if (kept > 0) std::memmove(buffer_.data(), held_.data(), kept);
+      if (buffer_.size() < goal) buffer_.resize(goal);
+      held_ = {buffer_.data(), kept};
+      held_ = {buffer_.data(), kept + receive({buffer_.data() + kept, goal - kept})};
+    }
+    return held_.size() < least ? View() : held_;
+  }
+
+  void consume(size_t size) override { held_.remove_prefix(size); }
+
+  size_t read(std::span<char> buffer) override {
+    if (held_.empty()) return receive(buffer);
+    const size_t size = held_.copy(buffer.data(), buffer.size());
+    consume(size);
+    return size;
+  }
+
+ private:
+  size_t receive(std::span<char> buffer) {
+    const ssize_t got = receive_some(socket(), buffer, nullptr);
+    if (got == 0) fail_gone();
+    return moved(got);
+  }
+
+  size_t moved(ssize_t result) const {
+    if (result >= 0) return static_cast<size_t>(result);
+    if (errno == EAGAIN || errno == EINTR) return 0;
+    if (errno == EFAULT) fail(MUSTER_ERR_ARGUMENT, "a buffer is not in this process's memory");
+    fail_gone();
+  }
+
+  Bytes buffer_;
+  View held_;
+};
+
+}  // namespace
+
+std::unique_ptr<Link> tcp_link(Fd socket, std::string peer) {
+  return std::make_unique<TcpLink>(std::move(socket), std::move(peer));
+}
+
+}  // namespace muster::collective

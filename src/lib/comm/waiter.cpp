@@ -1,0 +1,84 @@
+#include "lib/comm/waiter.hpp"
+
+#include <sched.h>
+
+namespace muster::collective {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kSpinFor = 3us;
+constexpr int kSpinsPerClockReading = 8;
+// About what it would cost a few times over to sleep and be woken.
+constexpr auto kYieldFor = 300us;
+// A yield that takes longer has run another process.
+constexpr auto kBareYield = 2us;
+constexpr auto kVerdictTime = 2s;
+
+// Whether this thread shares its core, perhaps with the very rank that it waits for.
+thread_local bool crowded = false;
+
+void relax() {
+#if defined __x86_64__
+  __builtin_ia32_pause();
+#elif defined __aarch64__
+  asm volatile("yield");
+#endif
+}
+
+}  // namespace
+
+Clock::duration Waiter::still_for(Time now) {
+  if (still_since_ == Time()) still_since_ = now;
+  return now - still_since_;
+}
+
+bool Waiter::spin() {
+  // Reading the clock takes longer than looking at a link in memory.
+  if (unclocked_spins_ > 0) {
+    --unclocked_spins_;
+    relax();
+    return true;
+  }
+  const Time now = Clock::now();
+  patience_.stay_alert(now);
+  const Clock::duration still = still_for(now);
+  if (still >= kYieldFor) return false;
+  if (still < kSpinFor && !crowded) {
+    unclocked_spins_ = kSpinsPerClockReading;
+  } else {
+    ::sched_yield();
+    crowded = Clock::now() - now > kBareYield;
+  }
+  return true;
+}
+
+void Waiter::sleep(std::vector<pollfd> &watched, Time latest,
+                   const std::function<wire::Subject()> &subject) {
+  const Time now = Clock::now();
+  if (subject && !vigil_ && backend_.contact() != nullptr) {
+    if (still_for(now) >= client::kVigilAfter) {
+      vigil_ = std::make_unique<client::Vigil>(*backend_.contact(), subject());
+    } else {
+      latest = std::min(latest, still_since_ + client::kVigilAfter);
+    }
+  }
+  // poll() refuses more entries than the process may have descriptors.
+  std::erase_if(watched, [](const pollfd &entry) { return entry.fd < 0; });
+  if (vigil_) watched.push_back({vigil_->socket(), POLLIN, 0});
+  patience_.sleep(watched, std::chrono::ceil<Duration>(std::max(latest, now) - now));
+  if (vigil_ && watched.back().revents != 0) vigil_->give_up();
+}
+
+Fault Waiter::inquire(const wire::Subject &subject, Fault fault) {
+  if (fault.code != MUSTER_ERR_LOST || backend_.contact() == nullptr) return fault;
+  const Time end = Clock::now() + kVerdictTime;
+  const Fault verdict = attempt([&] {
+    vigil_ = std::make_unique<client::Vigil>(*backend_.contact(), subject);
+    for (std::vector<pollfd> none; Clock::now() < end; none.clear()) sleep(none, end, {});
+  });
+  vigil_.reset();
+  return verdict.code == MUSTER_ERR_LOST ? verdict : fault;
+}
+
+}  // namespace muster::collective

@@ -1,0 +1,77 @@
+#include "lib/comm/zero_copy.hpp"
+
+#include <fcntl.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cerrno>
+#include <csignal>
+
+#include "util/limits.hpp"
+
+namespace muster::collective {
+namespace {
+
+// Less is as quickly copied.
+constexpr size_t kLeastSpliced = 64 * limits::kKiB;
+constexpr size_t kLargestPipe = limits::kMiB;
+// A quarter of the kernel's usual allowance.
+constexpr size_t kAllPipes = 16 * limits::kMiB;
+
+// splice() has no flag against SIGPIPE. So the thread blocks it, and takes back one that it raised.
+ssize_t splice_quietly(int pipe, int socket, size_t size) {
+  sigset_t broken_pipe;
+  sigset_t before;
+  ::sigemptyset(&broken_pipe);
+  ::sigaddset(&broken_pipe, SIGPIPE);
+  ::pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
+  const ssize_t sent = ::splice(pipe, nullptr, socket, nullptr, size, SPLICE_F_NONBLOCK);
+  const int error = errno;
+  // It can be raised after a part has been sent.
+  if (sent < 0 ? error == EPIPE : static_cast<size_t>(sent) < size) {
+    const timespec at_once{};
+    siginfo_t signal{};
+    // One that the program itself was holding back is left for it.
+    if (::sigismember(&before, SIGPIPE) == 0) ::sigtimedwait(&broken_pipe, &signal, &at_once);
+  }
+  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  errno = error;
+  return sent;
+}
+
+}  // namespace
+
+bool Conduit::open() {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0) return false;
+  read_end_ = Fd(ends[0]);
+  write_end_ = Fd(ends[1]);
+  const size_t size = std::min(kLargestPipe, std::bit_floor(kAllPipes / ranks_));
+  return size >= kLeastSpliced && ::fcntl(ends[1], F_SETPIPE_SZ, static_cast<int>(size)) >= 0;
+}
+
+std::nullopt_t Conduit::give_up() {
+  works_ = false;
+  return std::nullopt;
+}
+
+std::optional<ssize_t> Conduit::send(int socket, View bytes) {
+  if (!works_) return std::nullopt;
+  if (held_ == 0) {
+    if (bytes.size() < kLeastSpliced) return std::nullopt;
+    if (!read_end_ && !open()) return give_up();
+    const iovec pages{const_cast<char *>(bytes.data()), bytes.size()};
+    const ssize_t taken = ::vmsplice(write_end_.get(), &pages, 1, SPLICE_F_NONBLOCK);
+    if (taken <= 0) return give_up();
+    held_ = static_cast<size_t>(taken);
+  }
+  const ssize_t sent = splice_quietly(read_end_.get(), socket, held_);
+  if (sent < 0 && (errno == EINVAL || errno == ENOSYS || errno == EPERM)) return give_up();
+  if (sent > 0) held_ -= static_cast<size_t>(sent);
+  return sent;
+}
+
+}  // namespace muster::collective

@@ -1,0 +1,51 @@
+// The state that a PMI library keeps between its init and its finalize. PMI has no handles.
+#pragma once
+
+#include <mutex>
+
+#include "util/fd.hpp"
+#include "lib/client/fork.hpp"
+#include "lib/compat/boundary.hpp"
+
+namespace muster::compat {
+
+// Each call holds a share of the state, so a finalize in another thread cannot pull it away.
+template <class State>
+class Current : Pinned {
+ public:
+  // A forked child has its own, which is not open.
+  static Current &instance() { return client::per_process<Current>(); }
+
+  // Does nothing the second time. PMI has no way to return a message, so a failure is printed.
+  void open() {
+    const std::lock_guard lock(mutex_);
+    if (state_) return;
+    if (const Fault fault = attempt([&] { state_ = std::make_shared<State>(); })) {
+      say(fault.message);
+      throw Failure(fault);
+    }
+  }
+
+  std::shared_ptr<State> take() {
+    const std::lock_guard lock(mutex_);
+    return std::move(state_);
+  }
+
+  // Null unless open.
+  std::shared_ptr<State> find() {
+    const std::lock_guard lock(mutex_);
+    return state_;
+  }
+
+  std::shared_ptr<State> get(Code otherwise) {
+    std::shared_ptr<State> state = find();
+    require(state != nullptr, otherwise);
+    return state;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace muster::compat

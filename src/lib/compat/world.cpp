@@ -1,0 +1,31 @@
+#include "lib/compat/world.hpp"
+
+#include <cstdlib>
+
+namespace muster::compat {
+
+World::World()
+    : group_(client::Backend::open()),
+      contact_(wire::local::Contact::from_environment()),
+      services_(contact_ ? agent_services(*contact_) : solo_services()) {}
+
+bool World::abort(int exit_code, View message) {
+  const wire::local::Abort request{exit_code, message.substr(0, limits::kKey)};
+  return contact_ && !attempt([&] { group_.backend()->call(request); });
+}
+
+void give_up(World *world, int exit_code, const char *message) noexcept {
+  const View text = message == nullptr ? "" : message;
+  const bool reported = world != nullptr && world->abort(exit_code, text);
+  if (!reported && !text.empty()) {
+    attempt([&] { say(sprint("the program aborted: {}", printable(trim(text), limits::kKey))); });
+  }
+  std::exit(exit_code);
+}
+
+void refuse_other_jobs(View call) {
+  say(sprint("{} fails: muster does not spawn processes or connect jobs", call));
+  throw Failure({MUSTER_ERR_UNSUPPORTED});
+}
+
+}  // namespace muster::compat

@@ -1,0 +1,44 @@
+// Copying between a GPU and pinned memory. A program that has not loaded the CUDA driver can have
+// no device memory, so nothing here loads it.
+#pragma once
+
+#include "lib/cuda/driver.hpp"
+
+namespace muster::cuda {
+
+// The context of the device that `pointer` is on, or null if it is not on one.
+Context context_of(const void *pointer);
+
+// Waits for all queued work that could touch the memory of `owner`. Nothing tells which streams use
+// a buffer, and a stream of one GPU can write to another's memory. So this waits for every stream
+// of `owner`, of the thread's current context, and of each primary context that is in use.
+void await_queued_work(Context owner);
+
+struct PinnedBlock {
+  void *start = nullptr;
+  size_t size = 0;
+  // The driver's, which it gives to no other allocation.
+  unsigned long long id = 0;
+};
+
+// A block of pinned memory, and the one copy to or from it that may be under way. Copies take their
+// turn in the legacy default stream.
+class Shuttle : Pinned {
+ public:
+  Shuttle(Context context, size_t size);
+  ~Shuttle();
+
+  void start_download(const char *device, size_t size);
+  void start_upload(char *device, size_t size);
+
+  // The block, once the copy has ended.
+  char *await();
+
+ private:
+  Context context_;
+  PinnedBlock block_;
+  Event event_ = nullptr;
+  bool copying_ = false;
+};
+
+}  // namespace muster::cuda

@@ -1,0 +1,104 @@
+#include "lib/nccl/communicator.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "lib/client/wait_report.hpp"
+#include "lib/nccl/init.hpp"
+
+namespace muster::nccl {
+namespace {
+
+using client::Group;
+
+uint32_t ranks_per_id() {
+  constexpr uint32_t kDefault = 128;
+  const char *text = std::getenv("MUSTER_NCCL_RANKS_PER_ID");
+  if (text == nullptr || *text == '\0') return kDefault;
+  const uint32_t count = parse_number<uint32_t>(trim(text)).value_or(0);
+  if (count == 0) {
+    fail(MUSTER_ERR_ARGUMENT, "MUSTER_NCCL_RANKS_PER_ID is {}, not a number from 1 up",
+         quote(text));
+  }
+  return count;
+}
+
+// NCCL gives each id a block of ranks, the longer blocks first. A block's first rank makes its id.
+bool makes_id(uint32_t rank, uint32_t size) {
+  const uint32_t blocks = takes_several_ids() ? (size - 1) / ranks_per_id() + 1 : 1;
+  const uint32_t length = size / blocks;
+  const uint32_t in_longer_blocks = size % blocks * (length + 1);
+  return (rank < in_longer_blocks ? rank % (length + 1) : (rank - in_longer_blocks) % length) == 0;
+}
+
+// In the step, so that a task has the same GPU in every group.
+uint32_t local_rank(const client::Backend &backend) {
+  return static_cast<uint32_t>(
+      backend.welcome().local_ranks.within(RankSet::below(backend.rank())).size());
+}
+
+// NCCL may have taken the variable from nccl.conf, so look only once it has made an id.
+void warn_of_fixed_address() {
+  if (const char *address = std::getenv("NCCL_COMM_ID")) {
+    say(sprint(
+        "NCCL_COMM_ID={} gives every communicator the same id, and works only if that is a free "
+        "port of its rank 0's host; unset it",
+        printable(address)));
+  }
+}
+
+// For `warn` and `timeout`. It needs no rank, because the hub may hear that one has finished and
+// exited before it hears that this wait is over.
+std::unique_ptr<client::Vigil> keep_vigil(const Group &group) {
+  const auto contact = wire::local::Contact::from_environment();
+  if (!contact) return nullptr;
+  std::vector<Rank> members(group.size());
+  for (uint32_t rank = 0; rank < group.size(); ++rank) members[rank] = group.world_rank(rank);
+  return std::make_unique<client::Vigil>(*contact,
+                                         wire::Subject{"NCCL init", RankSet::of(members)});
+}
+
+// NCCL waits for ever for a rank that has ended, or whose own init has failed. So the ranks confer:
+// as soon as all are done, and until then at growing intervals. This also keeps every id's maker
+// alive until its root has served.
+void see_through(Group &group, Startup &startup) {
+  constexpr Duration kFirstInterval{500};
+  constexpr Duration kLongestInterval{4000};
+  std::unique_ptr<client::Vigil> vigil;
+  for (Duration interval = kFirstInterval;; interval = std::min(2 * interval, kLongestInterval)) {
+    const bool settled = startup.wait(interval);
+    const std::vector<Bytes> busy = group.from_some(wire::Operation::nccl_id, [&] {
+      if (settled && startup.fault()) throw Failure(startup.fault());
+      return settled ? Bytes() : Bytes(1, '\0');
+    });
+    if (busy.empty()) return;
+    // Also on ranks that are done, or the hub would take the others to be waiting for them.
+    if (!vigil) vigil = keep_vigil(group);
+  }
+}
+
+}  // namespace
+
+ncclComm *make_communicator(Group &group, const void *config) {
+  Plan plan{group.rank(), group.size(), {}, {}};
+  Device device;
+  // No rank enters NCCL until all are here, each with NCCL and a GPU.
+  std::vector<Bytes> ids = group.from_some(wire::Operation::nccl_id, [&] {
+    plan.config = copy_config(config);
+    const bool is_maker = makes_id(group.rank(), group.size());
+    device = Device::choose(local_rank(*group.backend()));
+    return is_maker ? make_id() : Bytes();
+  });
+  // Under NCCL_COMM_ID they are all the same, and NCCL takes only one.
+  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+  plan.ids = join(ids, "");
+  if (plan.ids.empty() || plan.ids.size() != ids.size() * kIdSize) {
+    fail(MUSTER_ERR_MISMATCH, "the ranks are not all making an NCCL communicator");
+  }
+  if (group.rank() == 0) warn_of_fixed_address();
+  Startup startup(device, std::move(plan));
+  see_through(group, startup);
+  return startup.take();
+}
+
+}  // namespace muster::nccl

@@ -1,0 +1,99 @@
+#include "lib/nccl/init.hpp"
+
+#include <atomic>
+#include <condition_variable>
+#include <csignal>
+#include <mutex>
+#include <utility>
+
+namespace muster::nccl {
+
+// Happens once, and orders what came before it.
+class Event {
+ public:
+  void set() {
+    const std::lock_guard lock(mutex_);
+    is_set_ = true;
+    changed_.notify_all();
+  }
+
+  bool wait(Duration patience) {
+    std::unique_lock lock(mutex_);
+    return changed_.wait_for(lock, patience, [this] { return is_set_; });
+  }
+
+  void wait() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return is_set_; });
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  bool is_set_ = false;
+};
+
+namespace {
+
+// A thread starts with its creator's mask, and this one must take none of the program's signals.
+class SignalsBlocked : Pinned {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    ::sigfillset(&all);
+    ::pthread_sigmask(SIG_SETMASK, &all, &before_);
+  }
+  ~SignalsBlocked() { ::pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+}  // namespace
+
+struct Startup::Shared {
+  ncclComm *comm = nullptr;
+  Fault fault;
+  std::atomic<bool> may_block = true;
+  Event settled;
+  Event dismissed;
+
+  // The thread lasts until it is dismissed, because it may have to abort the communicator.
+  void run(Device device, Plan &plan) {
+    constexpr Duration kPollEvery{1};
+    fault = attempt([&] {
+      device.make_current();
+      bool ready = begin_init(plan, comm);
+      may_block = false;
+      while (!ready && !dismissed.wait(kPollEvery)) ready = is_ready(comm);
+      if (ready) finish_init(comm);
+    });
+    may_block = false;
+    settled.set();
+    dismissed.wait();
+    if (comm != nullptr) abort(comm);
+  }
+};
+
+Startup::Startup(Device device, Plan plan) : shared_(std::make_shared<Shared>()) {
+  const SignalsBlocked blocked;
+  thread_ = std::thread(
+      [shared = shared_, device, plan = std::move(plan)]() mutable { shared->run(device, plan); });
+}
+
+Startup::~Startup() {
+  shared_->dismissed.set();
+  if (shared_->may_block) {
+    thread_.detach();
+  } else {
+    thread_.join();
+  }
+}
+
+bool Startup::wait(Duration patience) { return shared_->settled.wait(patience); }
+
+const Fault &Startup::fault() const { return shared_->fault; }
+
+ncclComm *Startup::take() { return std::exchange(shared_->comm, nullptr); }
+
+}  // namespace muster::nccl

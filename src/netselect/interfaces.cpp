@@ -1,0 +1,152 @@
+#include "netselect/interfaces.hpp"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <ifaddrs.h>
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
+#include <net/if.h>
+#include <sys/ioctl.h>
+
+#include <map>
+
+#include "util/limits.hpp"
+
+namespace muster::agent {
+namespace {
+
+// IP over InfiniBand, Omni-Path and Slingshot.
+constexpr View kFabrics = "ib opa hsn";
+// Bridges and overlays, which claim a speed that they do not have.
+constexpr View kVirtual = "docker virbr br- veth podman lxc lxd cni flannel cali cilium";
+
+bool starts_with_any(View name, View prefixes) {
+  const std::vector<View> list = split(prefixes, " ");
+  return std::any_of(list.begin(), list.end(),
+                     [&](View prefix) { return name.starts_with(prefix); });
+}
+
+// In Mb/s; 0 if unknown.
+int64_t speed_of(const std::string &interface) {
+  ethtool_cmd link{};
+  link.cmd = ETHTOOL_GSET;
+  ifreq request{};
+  interface.copy(request.ifr_name, IFNAMSIZ - 1);
+  request.ifr_data = reinterpret_cast<char *>(&link);
+  const Fd socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  if (::ioctl(socket.get(), SIOCETHTOOL, &request) != 0) return 0;
+  return std::max(static_cast<int32_t>(ethtool_cmd_speed(&link)), 0);
+}
+
+bool names_an_interface(const std::string &nccl_conf) {
+  const Fd file(::open(nccl_conf.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  Bytes text;
+  if (file) attempt([&] { text = read_all(file.get(), limits::kMiB); });
+  return ("\n" + text).find("\nNCCL_SOCKET_IFNAME=") != Bytes::npos;
+}
+
+// A variable that muster exported would override NCCL's files.
+bool nccl_has_been_told(const wire::launch::AgentBrief &brief) {
+  for (const View name : {"NCCL_SOCKET_IFNAME", "NCCL_SOCKET_FAMILY", "NCCL_COMM_ID"}) {
+    if (brief.preset(name)) return true;
+  }
+  const std::string in_home = brief.preset("HOME").value_or("") + "/.nccl.conf";
+  return names_an_interface("/etc/nccl.conf") ||
+         names_an_interface(brief.preset("NCCL_CONF_FILE").value_or(in_home));
+}
+
+}  // namespace
+
+bool leaves_the_node(View host) {
+  return !host.empty() && !host.starts_with("127.") && host != "::1" && !host.starts_with("fe80:");
+}
+
+Networks::Networks(const wire::launch::AgentBrief &brief, const Settings &settings,
+                   const std::string &towards_srun) {
+  const bool crosses_a_network = brief.node_count > 1 && !brief.on_loopback;
+  if (crosses_a_network || !settings.interface.empty()) list_entries();
+  std::vector<Entry> entries = entries_;
+  std::erase_if(entries, [](const Entry &entry) { return !leaves_the_node(entry.host); });
+  const bool has_a_choice = entries.size() > 1;
+  rank(settings.interface.empty() ? entries : matching(settings.interface), towards_srun);
+  if (hosts_.empty()) hosts_.push_back(towards_srun);
+  // Vowpal Wabbit has no IPv6.
+  if ((settings.frameworks & Settings::kVw) != 0) {
+    std::stable_partition(hosts_.begin(), hosts_.end(), [](View host) { return !is_v6(host); });
+  }
+
+  if (!crosses_a_network || !settings.exports_torch()) return;
+  picks_ = {nccl_pick(), brief.gloo_pick};
+  if ((has_a_choice || picks_.nccl != hosts_[0]) && nccl_has_been_told(brief)) picks_.nccl.clear();
+}
+
+void Networks::list_entries() {
+  ifaddrs *first = nullptr;
+  if (::getifaddrs(&first) != 0) fail_system("list network interfaces");
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs *)> owner(first, ::freeifaddrs);
+  for (const ifaddrs *entry = first; entry != nullptr; entry = entry->ifa_next) {
+    if (entry->ifa_addr == nullptr || (entry->ifa_flags & IFF_RUNNING) == 0) continue;
+    if (entry->ifa_addr->sa_family != AF_INET && entry->ifa_addr->sa_family != AF_INET6) continue;
+    entries_.push_back({entry->ifa_name, from_socket_address(entry->ifa_addr).host,
+                        (entry->ifa_flags & IFF_POINTOPOINT) != 0});
+  }
+}
+
+// Those of the first name or pattern that has any.
+std::vector<Networks::Entry> Networks::matching(View names) const {
+  for (const View name : split(names, ",")) {
+    std::vector<Entry> entries = entries_;
+    std::erase_if(entries, [pattern = std::string(name)](const Entry &entry) {
+      return entry.host.starts_with("fe80:") ||
+             ::fnmatch(pattern.c_str(), entry.interface.c_str(), 0) != 0;
+    });
+    if (!entries.empty()) return entries;
+  }
+  fail(MUSTER_ERR_ARGUMENT,
+       "interface={}: {} has no running interface of that name with an address", printable(names),
+       host_name());
+}
+
+// Among equals, the way to srun comes first, and then the kernel's order, which has IPv4 first.
+void Networks::rank(std::vector<Entry> entries, const std::string &towards_srun) {
+  std::multimap<std::tuple<int, int64_t, bool>, std::string> ranked;
+  for (Entry &entry : entries) {
+    const bool is_virtual = entry.is_tunnel || starts_with_any(entry.interface, kVirtual);
+    const int kind = starts_with_any(entry.interface, kFabrics) ? 0 : is_virtual ? 2 : 1;
+    const int64_t speed = is_virtual || entries.size() == 1 ? 0 : speed_of(entry.interface);
+    const bool is_elsewhere = entry.host != towards_srun;
+    ranked.emplace(std::tuple(kind, -speed, is_elsewhere), std::move(entry.host));
+  }
+  for (auto &[key, host] : ranked) hosts_.push_back(std::move(host));
+}
+
+// NCCL takes the first of ib*, or else of all but docker*, lo* and virbr*, or else of those.
+std::string Networks::nccl_pick() const {
+  const auto order = [](const Entry &entry) {
+    const View name = entry.interface;
+    return std::tuple(!name.starts_with("ib"), name.starts_with("virbr"), name.starts_with("lo"),
+                      name.starts_with("docker"));
+  };
+  const auto pick = std::min_element(entries_.begin(), entries_.end(),
+                                     [&](auto &a, auto &b) { return order(a) < order(b); });
+  return pick == entries_.end() ? "" : pick->host;
+}
+
+std::string Networks::counterpart_of(const std::string &host) const {
+  if (hosts_.size() == 1) return hosts_[0];
+  auto found = std::find(hosts_.begin(), hosts_.end(), source_towards(host));
+  if (found == hosts_.end()) {
+    found = std::find_if(hosts_.begin(), hosts_.end(),
+                         [&](View own) { return is_v6(own) == is_v6(host); });
+  }
+  return found == hosts_.end() ? hosts_[0] : *found;
+}
+
+std::string Networks::interface_of(const std::string &host) const {
+  for (const Entry &entry : entries_) {
+    if (entry.host == host) return entry.interface;
+  }
+  return {};
+}
+
+}  // namespace muster::agent

@@ -1,0 +1,49 @@
+// This node's addresses: which of them muster may use, in what order, and which ones NCCL and Gloo
+// would choose by themselves.
+#pragma once
+
+#include "util/settings.hpp"
+#include "wire/launch.hpp"
+#include "step/messages.hpp"
+
+namespace muster::agent {
+
+class Networks {
+ public:
+  // `towards_srun` is the address from which the node reached the hub.
+  // Throws if the setting `interface` matches nothing.
+  Networks(const wire::launch::AgentBrief &brief, const Settings &settings,
+           const std::string &towards_srun);
+
+  // The fastest first, and never none.
+  const std::vector<std::string> &hosts() const { return hosts_; }
+  const wire::step::Picks &picks() const { return picks_; }
+
+  // The one of hosts() that belongs on the same network as another node's `host`.
+  std::string counterpart_of(const std::string &host) const;
+  // Empty for an address that no interface has.
+  std::string interface_of(const std::string &host) const;
+
+ private:
+  // One address of a running interface.
+  struct Entry {
+    std::string interface;
+    std::string host;
+    bool is_tunnel = false;
+  };
+
+  void list_entries();
+  std::vector<Entry> matching(View names) const;
+  void rank(std::vector<Entry> entries, const std::string &towards_srun);
+  std::string nccl_pick() const;
+
+  // In the kernel's order.
+  std::vector<Entry> entries_;
+  std::vector<std::string> hosts_;
+  wire::step::Picks picks_;
+};
+
+// False for loopback, and for IPv6 link-local addresses, whose scope means nothing to another node.
+bool leaves_the_node(View host);
+
+}  // namespace muster::agent

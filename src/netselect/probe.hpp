@@ -1,0 +1,51 @@
+// Proves that an address leads to the step's anchor, and that the way back is open too.
+//
+// The beacon reads nothing and keeps nothing, so no caller can hold it up. It answers each with a
+// hash, keyed by the step's secret, of the two addresses as it sees them. So a probe is misled
+// neither by another host with the same address, nor by address translation on the way.
+#pragma once
+
+#include "util/tcp.hpp"
+#include "io/listener.hpp"
+
+namespace muster::agent {
+
+class Beacon : Pinned {
+ public:
+  // Listens on every address.
+  Beacon(io::Loop &loop, View secret, PortRange ports);
+
+  uint16_t port() const { return port_; }
+
+ private:
+  Beacon(io::Loop &loop, View secret, Fd listener);
+
+  uint16_t port_;
+  io::Listener listener_;
+};
+
+class Probe : Pinned {
+ public:
+  enum class State { under_way, reached, missed };
+
+  // Calls `on_end` once, and never before this returns.
+  Probe(io::Loop &loop, View secret, const std::string &source, const Address &beacon,
+        std::function<void()> on_end);
+
+  State state() const { return state_; }
+
+ private:
+  void await_signal();
+  void read_signal();
+  void end(State state);
+
+  io::Loop &loop_;
+  Bytes unheard_;
+  std::function<void()> on_end_;
+  State state_ = State::under_way;
+  Fd socket_;
+  std::optional<io::Watch> watch_;
+  Alarm deadline_;
+};
+
+}  // namespace muster::agent

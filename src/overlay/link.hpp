@@ -1,0 +1,65 @@
+// A sealed TCP connection that carries whole messages. It fails with MUSTER_ERR_TIMEOUT if the
+// other host falls silent, but bears with a process that is only stopped.
+#pragma once
+
+#include "util/error.hpp"
+#include "util/tcp.hpp"
+#include "io/stream.hpp"
+#include "overlay/secure_channel.hpp"
+
+namespace muster::io {
+
+class Link : Stream::Handler {
+ public:
+  // Either may close the link, but must leave its destruction to Loop::retire().
+  struct Events {
+    std::function<void(View)> on_message{};
+    // With no fault if the peer closed a working link. Never called after close().
+    std::function<void(const Fault &)> on_closed{};
+    // The peer has proved that it has the secret.
+    std::function<void()> on_trusted{};
+  };
+
+  // Dials. Messages may be sent at once.
+  Link(Loop &loop, const Address &address, View secret, Events events);
+  // Answers.
+  Link(Loop &loop, Fd socket, View secret, Events events);
+
+  void set_events(Events events) { events_ = std::move(events); }
+
+  // Sealed a record at a time as the socket takes them, so many links can share one large message.
+  void send(SharedBytes message);
+
+  // Sends what is queued, then the end of the stream, to which the peer answers by closing.
+  void finish();
+  void close();
+
+  bool trusted() const { return seal_->trusted(); }
+  bool vouched_for() const { return seal_->vouched_for(); }
+  bool delivered() const { return queue_.empty() && stream_->delivered(); }
+  int socket() const { return stream_->socket(); }
+
+ private:
+  void dial();
+  void on_progress() override;
+  void on_closed(int error) override;
+  bool open_one();
+  void pump();
+  void watch();
+  void fail_with(const Fault &fault);
+
+  Loop &loop_;
+  Bytes secret_;
+  Events events_;
+  std::optional<Address> dialed_;
+  int dials_ = 0;
+  std::optional<wire::Seal> seal_;
+  std::optional<Stream> stream_;
+  Alarm alarm_;
+  std::deque<SharedBytes> queue_;
+  size_t sealed_ = 0;
+  bool kept_alive_ = false;
+  bool finishing_ = false;
+};
+
+}  // namespace muster::io

@@ -1,0 +1,83 @@
+// An agent's links: one to the hub, and one to each node that it has had business with. A link is
+// dialled when first needed, at an address that the hub supplies, and then kept.
+#pragma once
+
+#include <map>
+
+#include "util/settings.hpp"
+#include "step/transport.hpp"
+#include "overlay/link_acceptor.hpp"
+#include "wire/launch.hpp"
+
+namespace muster::agent {
+
+class Mesh : public core::Outside {
+ public:
+  struct Events {
+    // The node has joined the step, or could not.
+    std::function<void(const Fault &)> on_joined;
+    std::function<void(NodeId, const core::Message &)> on_message;
+    std::function<void(NodeId)> on_node_gone;
+    // The hub is gone, or leave() has finished.
+    std::function<void()> on_end;
+  };
+
+  Mesh(io::Loop &loop, const wire::launch::AgentBrief &brief, const Settings &settings,
+       Events events);
+
+  // The address at which other nodes reach this one. Until listen_at(), the one that the hub sees.
+  const std::string &host() const { return address_.host; }
+  void listen_at(const std::string &host);
+
+  // Delivers what is queued, closing each link when its peer does.
+  void leave();
+  // Stops waiting for peers that have received everything, but are too slow to close.
+  void hurry();
+
+  void multicast(std::span<const NodeId> to, const core::Message &message) override;
+  Time now() const override { return Clock::now(); }
+  Alarm after(Duration delay, std::function<void()> action) override;
+
+ private:
+  // Two nodes may dial each other at once. Each keeps sending on the first link that it has.
+  struct Peer {
+    io::Link *link = nullptr;
+    std::vector<SharedBytes> unsent;
+    bool gone = false;
+    // It has been sent something that it cannot do without, and did not ask for.
+    bool is_owed = false;
+  };
+
+  struct Line {
+    std::unique_ptr<io::Link> link;
+    std::optional<NodeId> node;
+  };
+  using Lines = std::list<Line>;
+
+  io::Link::Events events_of(Lines::iterator line);
+  Lines::iterator dial(NodeId node, const Address &address);
+  void join(io::Link &hub);
+  void receive(Line &line, View bytes);
+  void reach(NodeId node);
+  void located(const wire::step::Located &located);
+  void attach(NodeId node, io::Link &link);
+  void closed(Lines::iterator line, const Fault &fault);
+  void give_up_on(NodeId node);
+  void leave_if_free();
+  void close_up();
+
+  io::Loop &loop_;
+  const wire::launch::AgentBrief &brief_;
+  const Settings &settings_;
+  Events events_;
+  Address address_;
+  Lines lines_;
+  std::map<NodeId, Peer> peers_;
+  std::map<NodeId, Address> addresses_;
+  std::unique_ptr<io::Gate> gate_;
+  bool joined_ = false;
+  bool wants_to_leave_ = false;
+  bool leaving_ = false;
+};
+
+}  // namespace muster::agent

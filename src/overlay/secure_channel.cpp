@@ -1,0 +1,132 @@
+#include "overlay/secure_channel.hpp"
+
+#include <utility>
+
+#include "util/limits.hpp"
+#include "wire/frame.hpp"
+#include "step/messages.hpp"
+
+namespace muster::wire {
+namespace {
+
+constexpr View kMagic = "muster";
+constexpr size_t kGreetingSize = kMagic.size() + 2 * sizeof(uint16_t) + Seal::kNonceSize;
+constexpr size_t kVoucherSize = 8;
+constexpr size_t kHelloSize = kGreetingSize + kVoucherSize;
+constexpr size_t kStreamHeader = crypto_secretstream_xchacha20poly1305_HEADERBYTES;
+constexpr size_t kOverhead = crypto_secretstream_xchacha20poly1305_ABYTES;
+constexpr unsigned char kMore = crypto_secretstream_xchacha20poly1305_TAG_MESSAGE;
+constexpr unsigned char kLast = crypto_secretstream_xchacha20poly1305_TAG_PUSH;
+
+const unsigned char *in(View bytes) {
+  return reinterpret_cast<const unsigned char *>(bytes.data());
+}
+
+// Lengthens `bytes`, and returns where the new ones start.
+unsigned char *grow(Bytes &bytes, size_t more) {
+  bytes.resize(bytes.size() + more);
+  return reinterpret_cast<unsigned char *>(bytes.data()) + bytes.size() - more;
+}
+
+Bytes with_voucher(View secret, const Bytes &greeting) {
+  return greeting + derive(secret, "voucher " + greeting).substr(0, kVoucherSize);
+}
+
+}  // namespace
+
+Bytes derive(View secret, View context) {
+  static const bool ready = sodium_init() >= 0;
+  constexpr size_t kSize = crypto_secretstream_xchacha20poly1305_KEYBYTES;
+  Bytes derived;
+  if (!ready || secret.size() < crypto_generichash_KEYBYTES_MIN ||
+      crypto_generichash(grow(derived, kSize), kSize, in(context), context.size(), in(secret),
+                         secret.size()) != 0) {
+    fail(MUSTER_ERR_SYSTEM, "libsodium cannot derive a key");
+  }
+  return derived;
+}
+
+Seal::Seal(Role role, View secret, View nonce)
+    : role_(role),
+      secret_(secret),
+      hello_(with_voucher(secret, Bytes(kMagic) + encode(step::kVersions) + Bytes(nonce))) {}
+
+size_t Seal::open(View input, Bytes &reply) {
+  switch (stage_) {
+    case Stage::hello:
+      return open_hello(input, reply);
+    case Stage::proof:
+      return open_proof(input);
+    case Stage::records:
+      break;
+  }
+  return open_record(input, kRecordSize);
+}
+
+size_t Seal::open_hello(View input, Bytes &reply) {
+  if (!kMagic.starts_with(input.substr(0, kMagic.size()))) {
+    fail(MUSTER_ERR_PROTOCOL, "the other end is not muster");
+  }
+  if (input.size() < kHelloSize) return 0;
+  const Bytes theirs(input.substr(0, kHelloSize));
+  const bool dialing = role_ == Role::dialer;
+  if (!dialing) reply += hello_;
+  common_version(step::kVersions, "this node", decode<Versions>(input.substr(kMagic.size())),
+                 "the other end");
+
+  const Bytes genuine = with_voucher(secret_, theirs.substr(0, kGreetingSize));
+  vouched_for_ = sodium_memcmp(genuine.data(), theirs.data(), kHelloSize) == 0;
+
+  const Bytes hellos = dialing ? hello_ + theirs : theirs + hello_;
+  const Bytes from_dialer = derive(secret_, "link from dialer " + hellos);
+  const Bytes from_acceptor = derive(secret_, "link from acceptor " + hellos);
+  receiving_key_ = dialing ? from_acceptor : from_dialer;
+  crypto_secretstream_xchacha20poly1305_init_push(&sending_, grow(reply, kStreamHeader),
+                                                  in(dialing ? from_dialer : from_acceptor));
+  View proof = "";
+  seal_record(proof, reply);
+  stage_ = Stage::proof;
+  return kHelloSize;
+}
+
+size_t Seal::open_proof(View input) {
+  if (input.size() < kStreamHeader) return 0;
+  crypto_secretstream_xchacha20poly1305_init_pull(&receiving_, in(input), in(receiving_key_));
+  const size_t size = open_record(input.substr(kStreamHeader), 0);
+  if (size == 0) return 0;
+  complete_ = false;
+  stage_ = Stage::records;
+  return kStreamHeader + size;
+}
+
+size_t Seal::open_record(View input, size_t longest) {
+  const std::optional<View> record = peek_frame(input, longest + kOverhead);
+  if (!record) return 0;
+  if (message_.size() > limits::kMessage) fail(MUSTER_ERR_LIMIT, "a message is too long");
+  unsigned char tag = 0;
+  if (record->size() < kOverhead ||
+      crypto_secretstream_xchacha20poly1305_pull(
+          &receiving_, grow(message_, record->size() - kOverhead), nullptr, &tag, in(*record),
+          record->size(), nullptr, 0) != 0) {
+    fail(MUSTER_ERR_PROTOCOL, "{}",
+         trusted() ? "a message was altered on the way" : "the other end belongs to another step");
+  }
+  complete_ = tag == kLast;
+  return kFrameHeader + record->size();
+}
+
+std::optional<Bytes> Seal::take_message() {
+  if (!std::exchange(complete_, false)) return std::nullopt;
+  return std::exchange(message_, {});
+}
+
+void Seal::seal_record(View &message, Bytes &output) {
+  const View piece = message.substr(0, kRecordSize);
+  message.remove_prefix(piece.size());
+  Writer(output).number(static_cast<uint32_t>(piece.size() + kOverhead));
+  crypto_secretstream_xchacha20poly1305_push(&sending_, grow(output, piece.size() + kOverhead),
+                                             nullptr, in(piece), piece.size(), nullptr, 0,
+                                             message.empty() ? kLast : kMore);
+}
+
+}  // namespace muster::wire

@@ -1,0 +1,68 @@
+// The handshake and the encryption of a link, without its I/O.
+//
+// Each end sends a hello: a magic word, its protocol versions, a fresh nonce and a voucher. A key
+// for each direction is BLAKE2b of both hellos, keyed with the step's secret, so nothing recorded
+// from another link opens this one. Each end then starts a libsodium secretstream, whose first,
+// empty record proves that it has the secret. A message follows as one or more records.
+#pragma once
+
+#include <sodium.h>
+
+#include <optional>
+
+#include "util/types.hpp"
+
+namespace muster::wire {
+
+// 32 bytes that depend on `context` and cannot be made without `secret`.
+Bytes derive(View secret, View context);
+
+class Seal {
+ public:
+  enum class Role { dialer, acceptor };
+
+  static constexpr size_t kNonceSize = 32;
+  static constexpr size_t kRecordSize = 65536;
+
+  Seal(Role role, View secret, View nonce);
+
+  // What this end sends first. An acceptor holds it back until the dialer's has come.
+  const Bytes &hello() const { return hello_; }
+
+  // Whether the other end has proved that it has the secret.
+  bool trusted() const { return stage_ == Stage::records; }
+
+  // Whether its hello was made with the secret. That is no proof, since a hello can be replayed,
+  // but it tells an agent in mid-handshake from a flood of strangers.
+  bool vouched_for() const { return vouched_for_; }
+
+  // Takes one unit from the front of `input`, and returns its size, or 0 if it is incomplete.
+  // Handshake bytes that must go back are appended to `reply`, even if it then throws.
+  size_t open(View input, Bytes &reply);
+
+  // The message that open() has just completed, if any.
+  std::optional<Bytes> take_message();
+
+  // Appends the next record of `message` to `output`, and drops that much from `message`.
+  void seal_record(View &message, Bytes &output);
+
+ private:
+  enum class Stage { hello, proof, records };
+
+  size_t open_hello(View input, Bytes &reply);
+  size_t open_proof(View input);
+  size_t open_record(View input, size_t longest);
+
+  Role role_;
+  Bytes secret_;
+  Bytes hello_;
+  Bytes receiving_key_;
+  bool vouched_for_ = false;
+  Stage stage_ = Stage::hello;
+  crypto_secretstream_xchacha20poly1305_state sending_{};
+  crypto_secretstream_xchacha20poly1305_state receiving_{};
+  Bytes message_;
+  bool complete_ = false;
+};
+
+}  // namespace muster::wire

@@ -1,0 +1,49 @@
+// libmuster's own protocol, which wire/local.hpp defines.
+#pragma once
+
+#include "util/weak_guard.hpp"
+#include "core/node.hpp"
+#include "io/protocol.hpp"
+#include "wire/local.hpp"
+
+namespace muster::dialect {
+
+class Native : public Dialect {
+ public:
+  Native(core::Node &node, Client &client, View secret);
+  ~Native() override;
+
+  size_t serve(View input) override;
+
+ private:
+  void handle(const wire::local::Put &put);
+  void handle(const wire::local::Fence &fence);
+  void handle(const wire::local::OpenTable &open);
+  void handle(const wire::local::Exchange &exchange);
+  void handle(const wire::local::Split &split);
+  void handle(const wire::local::Release &release);
+  void handle(const wire::local::Publish &publish);
+  void handle(const wire::local::Fetch &fetch);
+  void handle(const wire::local::Advertise &advertise);
+  void handle(const wire::local::LookUp &look_up);
+  void handle(const wire::local::Describe &describe);
+  void handle(const wire::local::Ticket &ticket);
+  void handle(const wire::local::Abort &abort);
+  void handle(const wire::local::Await &await);
+
+  void reply(const Fault &fault = {}, SharedBytes answer = nullptr, Fd attached = {});
+  core::Bulletin::Done replier();
+
+  core::Node &node_;
+  Client &client_;
+  Rank rank_;
+  View secret_;
+  bool busy_ = false;
+  // The name of this connection's card at the hub, if it has one.
+  Bytes advertised_;
+  core::Bulletin::FetchId fetch_ = 0;
+  core::Vigil vigil_;
+  Lifetime lifetime_;
+};
+
+}  // namespace muster::dialect

@@ -1,0 +1,197 @@
+#include "proto/pmi/pmi1.hpp"
+
+namespace muster::dialect::pmi {
+
+using wire::step::Verb;
+
+struct Pmi1::Row {
+  View request;
+  View reply;
+  void (Pmi1::*handle)();
+};
+
+const Pmi1::Row *Pmi1::row_for(View name) {
+  static constexpr std::array<Row, 18> kRows{{
+      {"get", "get_result", &Pmi1::get},
+      {"put", "put_result", &Pmi1::put},
+      {"barrier_in", "barrier_out", &Pmi1::barrier_in},
+      {"init", "response_to_init", &Pmi1::init},
+      {"initack", "initack", &Pmi1::initack},
+      {"get_maxes", "maxes", &Pmi1::get_maxes},
+      {"get_appnum", "appnum", &Pmi1::get_appnum},
+      {"get_my_kvsname", "my_kvsname", &Pmi1::get_my_kvsname},
+      {"get_universe_size", "universe_size", &Pmi1::get_universe_size},
+      {"create_kvs", "newkvs", &Pmi1::create_kvs},
+      {"destroy_kvs", "kvs_destroyed", &Pmi1::destroy_kvs},
+      {"getbyidx", "getbyidx_results", &Pmi1::getbyidx},
+      {"publish_name", "publish_result", &Pmi1::publish_name},
+      {"lookup_name", "lookup_result", &Pmi1::lookup_name},
+      {"unpublish_name", "unpublish_result", &Pmi1::unpublish_name},
+      {"spawn", "spawn_result", &Pmi1::spawn},
+      {"finalize", "finalize_ack", &Pmi1::finalize},
+      {"abort", "", &Pmi1::abort},
+  }};
+  for (const Row &row : kRows) {
+    if (row.request == name) return &row;
+  }
+  return nullptr;
+}
+
+size_t Pmi1::serve(View input) {
+  // A second program in the task starts over with a PMI-1 line.
+  if (pmi2_ && !input.starts_with('c')) return pmi2_->serve(input);
+  pmi2_.reset();
+  if (!owed_.empty()) return 0;
+
+  const size_t size = command_.parse_v1(input);
+  if (size == 0 || trim(input.substr(0, size)).empty()) return size;
+  const Row *row = row_for(command_.name());
+  owed_ = row == nullptr ? "error" : row->reply;
+  const Fault fault = attempt([&] {
+    if (row == nullptr) fail(MUSTER_ERR_UNSUPPORTED, "unknown command {}", quote(command_.name()));
+    (this->*row->handle)();
+  });
+  if (fault) refuse(fault);
+  return size;
+}
+
+void Pmi1::succeed(std::initializer_list<Field> fields) {
+  Bytes line = format_v1({{"cmd", std::exchange(owed_, {})}, {"rc", "0"}});
+  if (fields.size() > 0) {
+    line.back() = ' ';
+    line += format_v1(fields);
+  }
+  client_.send(line);
+}
+
+// MPICH 4 judges the name service by `info`, and all else by `rc`. A message must be one word.
+void Pmi1::refuse(const Fault &fault) {
+  std::string word = printable(fault.message, 400);
+  std::replace_if(
+      word.begin(), word.end(), [](char c) { return c == ' ' || c == '='; }, '_');
+  client_.send(
+      format_v1({{"cmd", std::exchange(owed_, {})}, {"rc", "1"}, {"info", "fail"}, {"msg", word}}));
+}
+
+Service::Done Pmi1::replier(View field) {
+  return lifetime_.guard([this, field](const Fault &fault, std::optional<View> value) {
+    if (fault) return refuse(fault);
+    if (!value) return refuse({MUSTER_ERR_NOT_FOUND, "key not found"});
+    if (const Fault unfit = attempt([&] { check_fits(*value, "\n"); })) return refuse(unfit);
+    succeed({{field, *value}});
+  });
+}
+
+// Subversion 2 would make MPICH 5 send barriers over subgroups.
+void Pmi1::init() {
+  const View version = command_.find("pmi_version").value_or("1");
+  if (version != "1" && version != "2") {
+    fail(MUSTER_ERR_VERSION, "muster speaks PMI 1 and 2, not {}", quote(version));
+  }
+  service_.node().attendance().initialized(client_.rank(), core::Library::pmi);
+  if (version == "2") pmi2_.emplace(service_, client_);
+  succeed({{"pmi_version", version}, {"pmi_subversion", pmi2_ ? "0" : "1"}});
+}
+
+// A client of PMI_PORT opens with this, to learn what PMI_SIZE and PMI_RANK tell one of PMI_FD.
+void Pmi1::initack() {
+  client_.send(sprint("cmd={}\ncmd=set size={}\ncmd=set rank={}\ncmd=set debug=0\n",
+                      std::exchange(owed_, {}), service_.node().identity().size, client_.rank()));
+}
+
+void Pmi1::get_maxes() {
+  succeed({{"kvsname_max", std::to_string(kLongestSpace)},
+           {"keylen_max", std::to_string(kLongestKey)},
+           {"vallen_max", std::to_string(kLongestValue)}});
+}
+
+void Pmi1::get_appnum() { service_.application_number(client_.rank(), replier("appnum")); }
+
+void Pmi1::get_my_kvsname() { succeed({{"kvsname", service_.node().identity().step}}); }
+
+void Pmi1::get_universe_size() {
+  service_.job_attribute(client_.rank(), "universeSize", replier("size"));
+}
+
+View Pmi1::space() const {
+  return command_.find("kvsname") ? service_.space_named(command_.need("kvsname", kLongestSpace))
+                                  : View();
+}
+
+void Pmi1::create_kvs() { succeed({{"kvsname", service_.new_space(client_.rank())}}); }
+
+// Like a put, this takes effect at the next barrier.
+void Pmi1::destroy_kvs() {
+  if (space().empty()) fail(MUSTER_ERR_ARGUMENT, "the step's own key space cannot be destroyed");
+  service_.node().put(kWorld, client_.rank(), {{space(), {}}, {}});
+  succeed();
+}
+
+void Pmi1::put() {
+  service_.put(client_.rank(), space(), command_.need("key", kLongestKey), command_.need("value"));
+  succeed();
+}
+
+void Pmi1::get() {
+  service_.get(client_.rank(), space(), command_.need("key", kLongestKey), replier("value"));
+}
+
+// The index is a cursor: 0 at first, then whatever `nextidx` said.
+void Pmi1::getbyidx() {
+  const auto index = parse_number<size_t>(command_.need("idx"));
+  if (!index) fail(MUSTER_ERR_ARGUMENT, "the idx is not a number");
+  const auto [slot, record] =
+      service_.node().store().table(kWorld).table().next_in(space(), *index);
+  if (!record) {
+    client_.send(format_v1(
+        {{"cmd", std::exchange(owed_, {})}, {"rc", "-2"}, {"reason", "no_more_keyvals"}}));
+    return;
+  }
+  check_fits(record->key.name, " \n");
+  check_fits(record->value, "\n");
+  succeed(
+      {{"nextidx", std::to_string(slot + 1)}, {"key", record->key.name}, {"val", record->value}});
+}
+
+void Pmi1::barrier_in() {
+  client_.catch_up();
+  service_.node().fence(kWorld, client_.rank(), lifetime_.guard([this](const Fault &fault) {
+    fault ? refuse(fault) : succeed();
+  }));
+}
+
+void Pmi1::name_service(Verb verb, View port) {
+  service_.name_service(
+      client_.rank(), verb, command_.need("service"), port,
+      lifetime_.guard([this, verb](const Fault &fault, std::optional<View> found) {
+        if (fault) return refuse(fault);
+        if (verb != Verb::lookup_name) return succeed({{"info", "ok"}});
+        if (const Fault unfit = attempt([&] { check_fits(*found, "\n"); })) return refuse(unfit);
+        succeed({{"info", "ok"}, {"port", *found}});
+      }));
+}
+
+void Pmi1::publish_name() { name_service(Verb::publish_name, command_.need("port")); }
+void Pmi1::lookup_name() { name_service(Verb::lookup_name, {}); }
+void Pmi1::unpublish_name() { name_service(Verb::unpublish_name, {}); }
+
+// A spawn of several programs comes as several commands, and only the last is answered.
+void Pmi1::spawn() {
+  if (command_.find("spawnssofar") == command_.find("totspawns")) {
+    fail(MUSTER_ERR_UNSUPPORTED, "muster does not spawn processes");
+  }
+  owed_ = {};
+}
+
+void Pmi1::finalize() {
+  service_.node().attendance().finalized(client_.rank(), core::Library::pmi);
+  succeed();
+}
+
+void Pmi1::abort() {
+  const auto code = parse_number<int>(command_.find("exitcode").value_or(""));
+  const View message = command_.find("message").value_or(command_.find("error_msg").value_or(""));
+  service_.node().attendance().abort(client_.rank(), code, message);
+}
+
+}  // namespace muster::dialect::pmi

@@ -1,0 +1,53 @@
+// PMI-1, which MPICH and Intel MPI speak. Every conversation on PMI_FD starts in it, and its `init`
+// can switch to PMI-2.
+#pragma once
+
+#include "proto/pmi/pmi2.hpp"
+
+namespace muster::dialect::pmi {
+
+class Pmi1 : public Dialect {
+ public:
+  Pmi1(Service &service, Client &client) : service_(service), client_(client) {}
+
+  size_t serve(View input) override;
+
+ private:
+  struct Row;
+  static const Row *row_for(View name);
+
+  void init();
+  void initack();
+  void get_maxes();
+  void get_appnum();
+  void get_my_kvsname();
+  void get_universe_size();
+  void create_kvs();
+  void destroy_kvs();
+  void put();
+  void get();
+  void getbyidx();
+  void barrier_in();
+  void publish_name();
+  void lookup_name();
+  void unpublish_name();
+  void spawn();
+  void finalize();
+  void abort();
+
+  View space() const;
+  void name_service(wire::step::Verb verb, View port);
+  Service::Done replier(View field);
+  void succeed(std::initializer_list<Field> fields = {});
+  void refuse(const Fault &fault);
+
+  Service &service_;
+  Client &client_;
+  Command command_;
+  // The name of the reply that is owed. Replies have no tags, so the next request waits for it.
+  View owed_;
+  std::optional<Pmi2> pmi2_;
+  Lifetime lifetime_;
+};
+
+}  // namespace muster::dialect::pmi

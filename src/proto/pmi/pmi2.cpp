@@ -1,0 +1,169 @@
+#include "proto/pmi/pmi2.hpp"
+
+namespace muster::dialect::pmi {
+
+using wire::step::Verb;
+
+struct Pmi2::Row {
+  View reply;
+  void (Pmi2::*handle)(const Owed &);
+};
+
+// A reply's name is the request's with a suffix.
+const Pmi2::Row *Pmi2::row_for(View name) {
+  static constexpr View kSuffix = "-response";
+  static constexpr std::array<Row, 17> kRows{{
+      {"kvs-fence-response", &Pmi2::kvs_fence},
+      {"kvs-get-response", &Pmi2::kvs_get},
+      {"kvs-put-response", &Pmi2::kvs_put},
+      {"fullinit-response", &Pmi2::fullinit},
+      {"job-getid-response", &Pmi2::job_getid},
+      {"info-getjobattr-response", &Pmi2::get_job_attribute},
+      {"info-getnodeattr-response", &Pmi2::get_node_attribute},
+      {"info-putnodeattr-response", &Pmi2::put_node_attribute},
+      {"ring-response", &Pmi2::ring},
+      {"name-publish-response", &Pmi2::name_publish},
+      {"name-lookup-response", &Pmi2::name_lookup},
+      {"name-unpublish-response", &Pmi2::name_unpublish},
+      {"spawn-response", &Pmi2::other_job},
+      {"job-connect-response", &Pmi2::other_job},
+      {"job-disconnect-response", &Pmi2::other_job},
+      {"finalize-response", &Pmi2::finalize},
+      {"abort-response", &Pmi2::abort},
+  }};
+  for (const Row &row : kRows) {
+    if (row.reply.substr(0, row.reply.size() - kSuffix.size()) == name) return &row;
+  }
+  return nullptr;
+}
+
+size_t Pmi2::serve(View input) {
+  if (untagged_is_open_) return 0;
+  const size_t size = command_.parse_v2(input);
+  if (size == 0) return 0;
+  const Row *row = row_for(command_.name());
+  Owed owed{row == nullptr ? "error-response" : row->reply, std::nullopt};
+  if (const auto thread = command_.find("thrid")) owed.thread = thread->substr(0, kLongestValue);
+  untagged_is_open_ = !owed.thread;
+  const Fault fault = attempt([&] {
+    if (row == nullptr) fail(MUSTER_ERR_UNSUPPORTED, "unknown command {}", quote(command_.name()));
+    (this->*row->handle)(owed);
+  });
+  if (fault) reply(owed, fault);
+  return size;
+}
+
+void Pmi2::reply(const Owed &owed, const Fault &fault, std::initializer_list<Field> fields) {
+  const std::string message = printable(fault.message, 400);
+  const std::initializer_list<Field> refusal{{"errmsg", message}};
+  const Field name{"cmd", owed.reply};
+  const Field code{"rc", fault ? "1" : "0"};
+  if (owed.thread) {
+    client_.send(format_v2({name, {"thrid", *owed.thread}, code}, fault ? refusal : fields));
+  } else {
+    untagged_is_open_ = false;
+    client_.send(format_v2({name, code}, fault ? refusal : fields));
+  }
+}
+
+Service::Done Pmi2::finder(const Owed &owed) {
+  return lifetime_.guard([this, owed](const Fault &fault, std::optional<View> value) {
+    if (fault || !value) return reply(owed, fault, {{"found", "FALSE"}});
+    reply(owed, attempt([&] { check_fits(*value, ""); }), {{"found", "TRUE"}, {"value", *value}});
+  });
+}
+
+void Pmi2::fullinit(const Owed &owed) {
+  service_.application_number(
+      client_.rank(), lifetime_.guard([this, owed](const Fault &fault, std::optional<View> number) {
+        reply(owed, fault,
+              {{"pmi-version", "2"},
+               {"pmi-subversion", "0"},
+               {"rank", std::to_string(client_.rank())},
+               {"size", std::to_string(service_.node().identity().size)},
+               {"appnum", number.value_or("")},
+               {"debugged", "FALSE"},
+               {"pmiverbose", "FALSE"}});
+      }));
+}
+
+void Pmi2::job_getid(const Owed &owed) {
+  reply(owed, {}, {{"jobid", service_.node().identity().step}});
+}
+
+void Pmi2::kvs_put(const Owed &owed) {
+  service_.put(client_.rank(), {}, command_.need("key", kLongestKey), command_.need("value"));
+  reply(owed);
+}
+
+void Pmi2::kvs_fence(const Owed &owed) {
+  client_.catch_up();
+  service_.node().fence(kWorld, client_.rank(),
+                        lifetime_.guard([this, owed](const Fault &fault) { reply(owed, fault); }));
+}
+
+// Slurm ignores `jobid`, and programs have come to pass anything in it.
+void Pmi2::kvs_get(const Owed &owed) {
+  service_.get(client_.rank(), {}, command_.need("key", kLongestKey), finder(owed));
+}
+
+void Pmi2::get_job_attribute(const Owed &owed) {
+  service_.job_attribute(client_.rank(), command_.need("key"), finder(owed));
+}
+
+void Pmi2::get_node_attribute(const Owed &owed) {
+  service_.node_attribute(client_.rank(), command_.need("key", kLongestKey),
+                          command_.find("wait") == "TRUE", finder(owed));
+}
+
+void Pmi2::put_node_attribute(const Owed &owed) {
+  service_.put_node_attribute(command_.need("key", kLongestKey), command_.need("value"));
+  reply(owed);
+}
+
+// A rank sends its value as both `ring-left` and `ring-right`.
+void Pmi2::ring(const Owed &owed) {
+  service_.ring(client_.rank(), command_.need("ring-left"),
+                lifetime_.guard([this, owed](const Fault &fault, View left, View right) {
+                  reply(owed, fault,
+                        {{"ring-count", std::to_string(client_.rank())},
+                         {"ring-left", left},
+                         {"ring-right", right}});
+                }));
+}
+
+// Slurm's client reads a port from `value`, and MPICH's from `port`.
+void Pmi2::name_service(const Owed &owed, Verb verb, View port) {
+  service_.name_service(
+      client_.rank(), verb, command_.need("name"), port,
+      lifetime_.guard([this, owed, verb](const Fault &fault, std::optional<View> found) {
+        if (fault || verb != Verb::lookup_name) return reply(owed, fault);
+        reply(owed, attempt([&] { check_fits(*found, ""); }),
+              {{"found", "TRUE"}, {"value", *found}, {"port", *found}});
+      }));
+}
+
+void Pmi2::name_publish(const Owed &owed) {
+  name_service(owed, Verb::publish_name, command_.need("port"));
+}
+void Pmi2::name_lookup(const Owed &owed) { name_service(owed, Verb::lookup_name, {}); }
+void Pmi2::name_unpublish(const Owed &owed) { name_service(owed, Verb::unpublish_name, {}); }
+
+void Pmi2::other_job(const Owed &owed) {
+  reply(owed, {MUSTER_ERR_UNSUPPORTED, "muster does not spawn processes or connect jobs"});
+}
+
+void Pmi2::finalize(const Owed &owed) {
+  service_.node().attendance().finalized(client_.rank(), core::Library::pmi);
+  reply(owed);
+}
+
+// There is no reply. Unless `isworld` is set, only the rank itself is giving up.
+void Pmi2::abort(const Owed & /*owed*/) {
+  untagged_is_open_ = false;
+  if (command_.find("isworld") == "FALSE") return;
+  service_.node().attendance().abort(client_.rank(), std::nullopt,
+                                     command_.find("msg").value_or(""));
+}
+
+}  // namespace muster::dialect::pmi

@@ -1,0 +1,114 @@
+#include "proto/pmi/service.hpp"
+
+#include "wire/pmi_text.hpp"
+#include "step/process_mapping.hpp"
+
+namespace muster::dialect::pmi {
+namespace {
+
+constexpr View kMappingKey = "PMI_process_mapping";
+constexpr size_t kMostNodeAttributes = 65536;
+
+}  // namespace
+
+View Service::space_named(View name) const { return name == node_.identity().step ? View() : name; }
+
+std::string Service::new_space(Rank rank) {
+  return sprint("{}-{}-{}", node_.identity().step, rank, ++spaces_made_);
+}
+
+void Service::put(Rank rank, View space, View key, View value) {
+  limits::check_key(key);
+  node_.store().check_room(key.size() + value.size());
+  node_.put(kWorld, rank, {{space, key}, value});
+}
+
+void Service::get(Rank rank, View space, View key, const Done &done) {
+  const std::optional<View> value = node_.store().table(kWorld).table().find({space, key});
+  if (!value && space.empty() && key == kMappingKey) return job_attribute(rank, key, done);
+  done({}, value);
+}
+
+void Service::job_attribute(Rank rank, View name, const Done &done) {
+  if (name == "universeSize") return done({}, std::to_string(node_.identity().size));
+  if (name != kMappingKey) return done({}, std::nullopt);
+  node_.with_layout(rank, [this, done](const Fault &fault, const core::Layout *layout) {
+    if (fault) return done(fault, std::nullopt);
+    // One less, because clients keep the terminating NUL in a buffer of the advertised size.
+    if (!mapping_) mapping_ = process_mapping(*layout, kLongestValue - 1);
+    done({}, *mapping_);
+  });
+}
+
+void Service::application_number(Rank rank, const Done &done) {
+  if (node_.identity().entry.component_start == 0) return done({}, "0");
+  node_.with_layout(rank, [this, done](const Fault &fault, const core::Layout *layout) {
+    done(fault, fault ? "" : std::to_string(layout->component_of(node_.identity().id)));
+  });
+}
+
+void Service::put_node_attribute(View name, View value) {
+  if (node_attributes_.size() >= kMostNodeAttributes && !node_attributes_.contains(name)) {
+    fail(MUSTER_ERR_LIMIT, "this node has {} attributes, which is the limit", kMostNodeAttributes);
+  }
+  node_attributes_[Bytes(name)] = value;
+  waiters_.remove_if([&](const Waiter &waiter) {
+    if (waiter.name == name) waiter.done({}, value);
+    return waiter.name == name;
+  });
+}
+
+void Service::node_attribute(Rank rank, View name, bool wait, const Done &done) {
+  if (const auto entry = node_attributes_.find(name); entry != node_attributes_.end()) {
+    return done({}, entry->second);
+  }
+  if (!wait) return done({}, std::nullopt);
+  const auto own = std::count_if(waiters_.begin(), waiters_.end(),
+                                 [&](const Waiter &waiter) { return waiter.rank == rank; });
+  if (static_cast<size_t>(own) >= limits::kWaits) {
+    fail(MUSTER_ERR_LIMIT, "rank {} already waits for {} node attributes", rank, limits::kWaits);
+  }
+  const auto waiter = waiters_.insert(waiters_.end(), {rank, Bytes(name), done});
+  const wire::Subject subject{.name = "the query for the node attribute " + quote(name),
+                              .members = node_.identity().entry.ranks,
+                              .any_one = true};
+  waiter->vigil = node_.vigils().keep(rank, subject, [this, waiter](const Fault &fault) {
+    waiter->done(fault, std::nullopt);
+    waiters_.erase(waiter);
+  });
+}
+
+void Service::name_service(Rank rank, wire::step::Verb verb, View name, View port,
+                           const Done &done) {
+  node_.bulletin().ask(rank, verb, name, port,
+                       [done](const Fault &fault, const SharedBytes &value) {
+                         done(fault, fault ? View() : *value);
+                       });
+}
+
+void Service::ring(Rank rank, View value,
+                   std::function<void(const Fault &, View left, View right)> done) {
+  const uint32_t size = node_.identity().size;
+  node_.collectives().enter(kWorld, rank, {wire::Operation::ring}, value,
+                            [rank, size, done = std::move(done)](const core::Outcome &outcome) {
+                              View left;
+                              View right;
+                              wire::for_each<wire::Part>(outcome.parts(), [&](wire::Part part) {
+                                if ((part.rank + 1) % size == rank) left = part.bytes;
+                                if ((rank + 1) % size == part.rank) right = part.bytes;
+                              });
+                              done(outcome.fault(), left, right);
+                            });
+}
+
+void check_fits(View value, View forbidden) {
+  if (value.size() > kLongestValue) {
+    fail(MUSTER_ERR_LIMIT, "the value has {} bytes, and PMI allows {}", value.size(),
+         kLongestValue);
+  }
+  if (value.find('\0') != View::npos || value.find_first_of(forbidden) != View::npos) {
+    fail(MUSTER_ERR_UNSUPPORTED, "the value has bytes that PMI cannot carry");
+  }
+}
+
+}  // namespace muster::dialect::pmi

@@ -1,0 +1,99 @@
+#include "proto/pmix/frontend.hpp"
+
+#include <unistd.h>
+
+#include "io/peer_uid.hpp"
+#include "util/socket.hpp"
+#include "util/wait_status.hpp"
+#include "launch/spawn.hpp"
+#include "wire/frame.hpp"
+
+namespace muster::agent {
+
+PmixDoor::PmixDoor(io::Loop &loop, core::Node &node, core::Outside &outside)
+    : PmixDoor(loop, node, outside, listen_tcp("127.0.0.1", {})) {}
+
+PmixDoor::PmixDoor(io::Loop &loop, core::Node &node, core::Outside &outside, Fd listener)
+    : loop_(loop),
+      node_(node),
+      bridge_(node, outside),
+      port_(local_address(listener.get()).port),
+      listener_(
+          loop, std::move(listener), [this](Fd client) { accept(std::move(client)); },
+          [](const Fault &starved) { throw Failure(starved); }) {}
+
+void PmixDoor::task_started(Rank rank, pid_t pid) {
+  pids_[rank] = pid;
+  start_when_ready();
+}
+
+void PmixDoor::task_exited(Rank rank) {
+  bridge_.rank_exited(rank);
+  task_started(rank, 0);
+}
+
+// libpmix itself would believe whatever uid a client claims.
+void PmixDoor::accept(Fd client) {
+  if (peer_owner(client) != ::geteuid()) return;
+  set_no_delay(client.get());
+  if (server_) return hand_over(std::move(client));
+  waiting_.push_back(std::move(client));
+  start_when_ready();
+}
+
+// The server needs every task's place in the step, and the CPUs that each local one is bound to.
+void PmixDoor::start_when_ready() {
+  const RankSet &ranks = node_.identity().entry.ranks;
+  if (waiting_.empty() || pids_.size() < ranks.size() || std::exchange(starting_, true)) return;
+  node_.with_layout(ranks.front(), [this](const Fault &fault, const core::Layout *layout) {
+    if (fault) throw Failure(fault);
+    start(*layout);
+  });
+}
+
+void PmixDoor::start(const core::Layout &layout) {
+  wire::pmix::Brief brief;
+  brief.step = node_.identity().step;
+  brief.node = node_.identity().id;
+  brief.size = layout.size();
+  brief.roster = layout.roster();
+  for (const auto &[rank, pid] : pids_) brief.pids.push_back(pid);
+
+  auto [mine, theirs] = socket_pair();
+  server_pid_ = launch::spawn({.program = "muster-pmix",
+                               .brief = wire::encode(brief),
+                               .control = theirs.get(),
+                               .keeps_stderr = true});
+  server_.emplace(loop_, std::move(mine), static_cast<Handler &>(*this),
+                  wire::kFrameHeader + limits::kMessage);
+  bridge_.server_started([this](const auto &message) { server_->write(wire::frame(message)); });
+  for (Fd &client : std::exchange(waiting_, {})) hand_over(std::move(client));
+}
+
+void PmixDoor::hand_over(Fd client) {
+  server_->write(wire::frame(wire::pmix::ToServer(wire::pmix::Connection{})), nullptr,
+                 std::move(client));
+}
+
+void PmixDoor::catch_up() {
+  if (server_) server_->catch_up();
+}
+
+void PmixDoor::on_progress() {
+  while (const auto body = wire::peek_frame(server_->input(), limits::kMessage)) {
+    bridge_.receive(wire::decode<wire::pmix::ToAgent>(*body));
+    server_->consume(wire::kFrameHeader + body->size());
+  }
+}
+
+// Later, as this may be found while catching up for a rank's exit, which the hub must still hear
+// of.
+void PmixDoor::on_closed(int /*error*/) {
+  loop_.post([status = launch::reap(server_pid_)] {
+    // The loader exits with 127.
+    fail(MUSTER_ERR_LOST, "its PMIx server {}{}", describe_status(status),
+         exit_code_of(status) == 127 ? "; is libpmix installed on that node?" : "");
+  });
+}
+
+}  // namespace muster::agent

@@ -1,0 +1,48 @@
+// The loopback port that PMIx clients are told to connect to.
+//
+// OpenPMIx costs a node megabytes, threads and time for every rank of the whole step, so nothing is
+// started until the first client comes. It then runs in a process of its own, muster-pmix, which is
+// handed each client whose owner the kernel vouches for.
+#pragma once
+
+#include "proto/pmix/service.hpp"
+#include "io/listener.hpp"
+#include "io/stream.hpp"
+
+namespace muster::agent {
+
+class PmixDoor : io::Stream::Handler {
+ public:
+  PmixDoor(io::Loop &loop, core::Node &node, core::Outside &outside);
+
+  uint16_t port() const { return port_; }
+
+  void task_started(Rank rank, pid_t pid);
+  void task_exited(Rank rank);
+
+  // Serves what the server has sent so far.
+  void catch_up();
+
+ private:
+  PmixDoor(io::Loop &loop, core::Node &node, core::Outside &outside, Fd listener);
+
+  void accept(Fd client);
+  void start_when_ready();
+  void start(const core::Layout &layout);
+  void hand_over(Fd client);
+  void on_progress() override;
+  void on_closed(int error) override;
+
+  io::Loop &loop_;
+  core::Node &node_;
+  dialect::pmix::Bridge bridge_;
+  uint16_t port_;
+  io::Listener listener_;
+  std::map<Rank, pid_t> pids_;
+  std::vector<Fd> waiting_;
+  bool starting_ = false;
+  pid_t server_pid_ = 0;
+  std::optional<io::Stream> server_;
+};
+
+}  // namespace muster::agent

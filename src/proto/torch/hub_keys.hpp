@@ -1,0 +1,67 @@
+// The contents of PyTorch's store, with the meaning that torch's own server gives each operation.
+#pragma once
+
+#include <functional>
+#include <list>
+#include <map>
+
+#include "util/limits.hpp"
+#include "proto/torch/messages.hpp"
+
+namespace muster::core {
+
+class TorchKeys : Pinned {
+ public:
+  struct Events {
+    // A mirror must hear of it.
+    std::function<void(wire::torch::Entry, bool is_revocation)> on_news;
+    // It may end a wait.
+    std::function<void(View key)> on_write;
+  };
+
+  explicit TorchKeys(Events events, size_t limit = limits::kStore)
+      : events_(std::move(events)), limit_(limit) {}
+
+  // For all actions but those that wait. Throws if torch's server would hang up, or there is no
+  // room.
+  void execute(const wire::torch::Request &request, wire::torch::Reply &reply);
+
+  bool has(View key) const;
+  // For a wait that has slept: each item of a queue wakes only one, since that one will pop it.
+  bool claim(View key);
+  // Of a key that add() has written. Nothing if it is no number.
+  std::optional<int64_t> number_at(View key) const;
+  int64_t add(View key, int64_t more);
+
+  std::vector<wire::torch::Entry> entries() const;
+  // Causes no events.
+  void clear();
+
+ private:
+  struct Slot {
+    std::optional<Bytes> value;
+    bool is_copied = false;
+    std::optional<std::list<Bytes>> queue;
+    size_t claimed = 0;
+  };
+
+  static wire::torch::Entry entry_of(View key, const Slot &slot);
+  const Bytes *value_at(View key) const;
+  size_t length_at(View key) const;
+  Slot &make_room(View key, size_t more, size_t freed);
+  void write(View key, View value, bool may_copy);
+  void append(View key, View more);
+  Bytes compare_set(View key, View expected, View desired);
+  bool erase(View key);
+  void push(View key, View value);
+  Bytes pop(View key);
+  std::vector<Bytes> get(const std::vector<View> &keys) const;
+
+  Events events_;
+  size_t limit_;
+  size_t bytes_ = 0;
+  size_t value_count_ = 0;
+  std::map<Bytes, Slot, std::less<>> slots_;
+};
+
+}  // namespace muster::core

@@ -1,0 +1,81 @@
+// The requests of PyTorch's TCPStore protocol, as of release 2.2, and the two that muster adds.
+//
+// A request is one byte and its arguments. Numbers are of 64 bits unless noted, and in host order.
+// A blob is a length and bytes; a list is a count and blobs. Replies have no header, and there is
+// none for an error.
+//
+// muster's own client opens with `hello` in place of `validate`. All that it gets then starts with
+// a Tag, so that the agent can also tell it of errors, and that the values which it keeps are
+// stale.
+#pragma once
+
+#include <optional>
+
+#include "util/limits.hpp"
+#include "proto/torch/messages.hpp"
+
+namespace muster::dialect::torch {
+
+// After the colon is the reply.
+enum class Op : uint8_t {
+  validate,     // kMagic, of 32 bits
+  set,          // key, value
+  compare_set,  // key, expected, desired: a blob
+  get,          // key: a blob, which is empty if the key is absent
+  add,          // key, number: the sum
+  check,        // list: a byte, 0 if all are there
+  wait,         // list: the byte 0, once all are there
+  count,        // : a number
+  erase,        // key: 1 if it was there
+  append,       // key, value
+  multi_get,    // list: a blob for each
+  multi_set,    // count, and as many keys and values in turn
+  cancel,       // : the byte 1
+  ping,         // 32 bits: the same
+  push,         // key, value
+  pop,          // key: the length before, and a blob unless that is 0
+  length,       // key: a number
+  list,         // : a list
+  barrier,      // key, number: the byte 0, once as many have come
+
+  hello = 0x80,  // version and rank, of 32 bits each: the version to be spoken, of 32 bits
+  // Key, cursor: as for wait, and then a new cursor and a blob. That has keys and values in turn,
+  // from the key's folder, which the client may keep. The first cursor for a folder is 0.
+  glean,
+};
+
+enum class Tag : char {
+  reply = 'r',
+  stale = 's',
+  fault = 'f',  // an error number and a blob; then the connection ends
+};
+
+inline constexpr uint32_t kMagic = 0x3C85F7CE;
+inline constexpr uint32_t kOwnVersion = 1;
+
+// torch's own server has the first three.
+inline constexpr size_t kLongestKey = 8 * limits::kKiB;
+inline constexpr size_t kLongestValue = 8 * limits::kMiB;
+inline constexpr size_t kMostKeys = 128 * limits::kKiB;
+inline constexpr size_t kLongestRequest = 256 * limits::kMiB;
+
+struct Request {
+  Op op = Op::validate;
+  size_t size = 0;
+  // With the verb for the hub, if there is one.
+  wire::torch::Request arguments{};
+  uint32_t version = 0;
+};
+
+// Nothing if the request at the front of `input` is incomplete. Throws if it is malformed.
+std::optional<Request> parse(View input);
+
+bool has_reply(Op op);
+
+void add_number(Bytes &output, int64_t number);
+void add_blob(Bytes &output, View blob);
+
+// What the client is to get for the hub's reply.
+Bytes encode_reply(Op op, const wire::torch::Reply &reply);
+
+}  // namespace muster::dialect::torch

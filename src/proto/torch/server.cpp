@@ -1,0 +1,241 @@
+#include "proto/torch/server.hpp"
+
+#include <utility>
+
+namespace muster::dialect::torch {
+namespace {
+
+using wire::torch::Action;
+
+constexpr View kJoinKey = "init/";
+constexpr size_t kMostGleaned = 4 * limits::kMiB;
+
+bool is_wait(Op op) { return op == Op::wait || op == Op::glean || op == Op::barrier; }
+
+// The client puts a slash before each of its caller's keys.
+std::string shown(View key) { return quote(key.substr(key.starts_with('/') ? 1 : 0)); }
+
+}  // namespace
+
+TcpStore::TcpStore(Service &service, Caller &caller, std::optional<Rank> rank)
+    : service_(service),
+      mirror_(service.node().torch()),
+      caller_(caller),
+      rank_(rank),
+      id_(mirror_.enrol(*this)) {}
+
+TcpStore::~TcpStore() {
+  attempt([this] {
+    if (wait_ && wait_->place == Wait::Place::hub) mirror_.ask(id_, {.action = Action::cancel});
+    if (wait_) leave_mirror();
+    if (has_joined_) service_.leave(*rank_);
+  });
+  mirror_.dismiss(id_);
+}
+
+size_t TcpStore::serve(View input) {
+  if (is_refused_) return input.size();
+  size_t used = 0;
+  const Fault fault = attempt([&] {
+    const auto op = static_cast<Op>(input.front());
+    if (!is_greeted_ && op != Op::validate && op != Op::hello) {
+      fail(MUSTER_ERR_VERSION, "its client is not that of PyTorch 2.2 or later");
+    }
+    if (owes_reply_ && !(wait_ && op == Op::cancel)) return;
+    std::optional<Request> request = parse(input);
+    if (!request) return;
+    used = request->size;
+    is_greeted_ ? dispatch(std::move(*request)) : greet(*request);
+  });
+  if (!fault) return used;
+  refuse(fault);
+  return input.size();
+}
+
+void TcpStore::greet(const Request &request) {
+  const auto word = static_cast<uint32_t>(request.arguments.number);
+  is_own_client_ = request.op == Op::hello;
+  if (is_own_client_) {
+    const RankSet &ranks = service_.node().identity().entry.ranks;
+    if (!ranks.contains(word)) {
+      fail(MUSTER_ERR_ARGUMENT, "rank {} is not on this node, which has {}", word, ranks.text());
+    }
+    rank_ = word;
+    reply(bytes_of(std::min(request.version, kOwnVersion)));
+  } else if (word != kMagic || !rank_) {
+    fail(MUSTER_ERR_VERSION, "its client is not that of PyTorch 2.2 or later");
+  }
+  is_greeted_ = true;
+  service_.node().attendance().joined(*rank_);
+  if (!mirror_.is_ready()) forward(Op::validate, {});
+}
+
+void TcpStore::dispatch(Request request) {
+  const Op op = request.op;
+  if (op == Op::validate || op == Op::hello || (op == Op::glean && !is_own_client_)) {
+    fail(MUSTER_ERR_PROTOCOL, "operation {} is out of place", static_cast<int>(op));
+  }
+  owes_reply_ = has_reply(op);
+  if (op == Op::ping) return reply(bytes_of(static_cast<uint32_t>(request.arguments.number)));
+  if (is_wait(op)) return start_wait(request);
+  if (op == Op::cancel && !(wait_ && wait_->place == Wait::Place::hub)) {
+    if (wait_) end_wait(false);
+    return reply(encode_reply(op, {}));
+  }
+  if (op == Op::add && request.arguments.keys[0] == kJoinKey && !has_joined_) return join(request);
+  if (!answer_from_mirror(request)) forward(op, std::move(request.arguments));
+}
+
+void TcpStore::join(const Request &request) {
+  service_.join(*rank_,
+                lifetime_.guard([this, more = request.arguments.number](const Fault &fault) {
+                  if (fault) return refuse(fault);
+                  forward(Op::add, {.action = Action::add, .keys = {kJoinKey}, .number = more});
+                }));
+  has_joined_ = true;
+}
+
+// The mirror may lack what this client has written, until the hub has answered that.
+bool TcpStore::answer_from_mirror(const Request &request) {
+  const Action action = request.arguments.action;
+  if (!forwarded_.empty() || (action != Action::get && action != Action::check)) return false;
+  wire::torch::Reply answer{.number = 1};
+  for (const View key : request.arguments.keys) {
+    const auto known = mirror_.keys().find(key);
+    if (known == mirror_.keys().end() || !known->second.has_value) return false;
+    if (action == Action::check) continue;
+    if (!known->second.copy) return false;
+    answer.values.push_back(*known->second.copy);
+  }
+  reply(encode_reply(request.op, answer));
+  return true;
+}
+
+void TcpStore::forward(Op op, wire::torch::Request request) {
+  forwarded_.push_back(op);
+  mirror_.ask(id_, std::move(request));
+}
+
+void TcpStore::on_reply(const wire::torch::Reply &answer) {
+  if (is_refused_ || forwarded_.empty()) return;
+  const Op op = forwarded_.front();
+  forwarded_.pop_front();
+  if (answer.fault) return refuse(answer.fault);
+  if (is_wait(op)) {
+    end_wait(answer.number != 0);
+  } else if (has_reply(op)) {
+    reply(encode_reply(op, answer));
+  }
+  if (wait_ && wait_->place == Wait::Place::behind_writes && forwarded_.empty()) look_in_mirror();
+}
+
+void TcpStore::reply(View bytes) {
+  owes_reply_ = !forwarded_.empty() && has_reply(forwarded_.back());
+  is_own_client_ ? caller_.send(static_cast<char>(Tag::reply) + Bytes(bytes)) : caller_.send(bytes);
+}
+
+void TcpStore::refuse(const Fault &fault) {
+  if (std::exchange(is_refused_, true)) return;
+  if (is_own_client_) {
+    Bytes output{static_cast<char>(Tag::fault)};
+    add_number(output, fault.code);
+    add_blob(output, fault.message);
+    caller_.send(output);
+  } else if (rank_ && fault.code != MUSTER_ERR_LOST) {
+    // The hub has told of a loss itself.
+    service_.complain(*rank_, fault);
+  }
+  caller_.hang_up();
+}
+
+// ---- Waits ----
+
+void TcpStore::start_wait(const Request &request) {
+  const std::vector<View> &keys = request.arguments.keys;
+  wait_.emplace(Wait{{}});
+  for (const View key : keys) wait_->missing.emplace(key);
+  if (request.op == Op::glean) wait_->gleaning.emplace(keys[0], request.arguments.number);
+  if (request.op == Op::barrier) {
+    wait_->place = Wait::Place::hub;
+    keep_vigil("barrier at");
+    forward(Op::barrier, request.arguments);
+  } else if (forwarded_.empty()) {
+    look_in_mirror();
+  }
+}
+
+void TcpStore::look_in_mirror() {
+  wait_->place = Wait::Place::mirror;
+  bool has_queue = false;
+  std::erase_if(wait_->missing, [&](const Bytes &key) {
+    const auto known = mirror_.keys().find(key);
+    if (known == mirror_.keys().end()) return false;
+    has_queue = has_queue || !known->second.has_value;
+    return known->second.has_value;
+  });
+  if (wait_->missing.empty()) return end_wait(true);
+  keep_vigil("wait for");
+  if (has_queue) return wait_at_hub(Action::wait);
+  for (const Bytes &key : wait_->missing) mirror_.await(id_, key);
+}
+
+void TcpStore::on_key(View key, bool has_value) {
+  if (!has_value) return wait_at_hub(Action::wait_on);
+  const auto found = wait_->missing.find(key);
+  const bool was_named = found == wait_->missing.begin();
+  wait_->missing.erase(found);
+  if (wait_->missing.empty()) return end_wait(true);
+  if (was_named) keep_vigil("wait for");
+}
+
+// Only the hub knows whether a queue is empty.
+void TcpStore::wait_at_hub(Action action) {
+  leave_mirror();
+  wait_->place = Wait::Place::hub;
+  forward(Op::wait, {.action = action, .keys = {wait_->missing.begin(), wait_->missing.end()}});
+}
+
+void TcpStore::keep_vigil(View what) {
+  const std::string name = sprint("{} PyTorch's key {}", what, shown(*wait_->missing.begin()));
+  wait_->vigil = service_.node().vigils().keep(*rank_, {name, {}, {}, true},
+                                               [this](const Fault &fault) { refuse(fault); });
+}
+
+void TcpStore::leave_mirror() {
+  for (const Bytes &key : wait_->missing) mirror_.stop_awaiting(id_, key);
+}
+
+void TcpStore::end_wait(bool is_met) {
+  leave_mirror();
+  Bytes output(1, '\0');
+  if (is_met && wait_->gleaning) {
+    add_gleanings(output, wait_->gleaning->first, wait_->gleaning->second);
+  }
+  wait_.reset();
+  if (is_met) reply(output);
+}
+
+void TcpStore::add_gleanings(Bytes &output, View key, uint64_t cursor) {
+  const View folder = key.substr(0, key.rfind('/') + 1);
+  const core::TorchMirror::Keys &keys = mirror_.keys();
+  Bytes pairs;
+  for (auto next = keys.lower_bound(folder);
+       next != keys.end() && next->first.starts_with(folder) && pairs.size() < kMostGleaned;
+       ++next) {
+    const auto &[name, known] = *next;
+    if (!known.copy || known.serial <= cursor || name.find('/', folder.size()) != Bytes::npos) {
+      continue;
+    }
+    add_blob(pairs, name);
+    add_blob(pairs, *known.copy);
+  }
+  keeps_copies_ = true;
+  add_number(output, static_cast<int64_t>(mirror_.serial()));
+  add_blob(output, pairs);
+}
+
+void TcpStore::on_revocation() {
+  if (std::exchange(keeps_copies_, false)) caller_.send(bytes_of(Tag::stale));
+}
+
+}  // namespace muster::dialect::torch

@@ -1,0 +1,57 @@
+// What Vowpal Wabbit's `spanning_tree` daemon does: tell each worker its place in the tree.
+//
+//     worker: job id, total, node id    three 64-bit numbers, in host order
+//     server: accepted, children        32 and 16 bits, in host order
+//     worker: its port                  in network order
+//     server: its parent's IPv4 address and port, or all ones for the root
+//
+// A worker's node id is its rank. The last answer waits for a collective round, so a worker that
+// never comes is reported like any other missing rank, and each run of `vw` gets a tree of its own.
+#pragma once
+
+#include "util/weak_guard.hpp"
+#include "core/node.hpp"
+#include "io/caller.hpp"
+#include "io/protocol.hpp"
+
+namespace muster::dialect::vw {
+
+// What a node's connections share.
+struct Service : Pinned {
+  // Other nodes reach this one's workers at `host`.
+  Service(core::Node &node, core::Outside &outside, std::string host);
+
+  core::Node &node;
+  core::Outside &outside;
+  std::string host;
+  // Those whose workers are connected, and have not been told their parent yet.
+  std::set<Rank> present;
+};
+
+class Span : public Dialect {
+ public:
+  static constexpr size_t kLongestRequest = 3 * sizeof(uint64_t);
+
+  Span(Service &service, Caller &caller) : service_(service), caller_(caller) {}
+  ~Span() override { leave(); }
+
+  size_t serve(View input) override;
+
+ private:
+  enum class Expecting { greeting, port, nothing };
+
+  void greet(uint64_t total, uint64_t id);
+  std::string objection_to(uint64_t total, uint64_t id) const;
+  void announce(View port);
+  void introduce_parent(View parts);
+  void leave();
+
+  Service &service_;
+  Caller &caller_;
+  Expecting expecting_ = Expecting::greeting;
+  std::optional<Rank> rank_;
+  std::optional<Rank> parent_;
+  Lifetime lifetime_;
+};
+
+}  // namespace muster::dialect::vw

@@ -1,0 +1,36 @@
+#include "proto/vw/tree.hpp"
+
+#include "util/tree.hpp"
+
+namespace muster::dialect::vw {
+namespace {
+
+constexpr uint32_t kFanout = 2;
+
+// A node's heap holds its workers, and after them the first worker of each node below it.
+Tree heap_of(NodeId node, const core::Layout &layout, const Tree &nodes) {
+  const auto [begin, end] = nodes.children(node);
+  return {static_cast<uint32_t>(layout.roster()[node].ranks.size()) + (end - begin), kFanout};
+}
+
+}  // namespace
+
+Kin kin_of(Rank rank, const core::Layout &layout) {
+  const wire::Roster &roster = layout.roster();
+  const Tree nodes{static_cast<uint32_t>(roster.size()), kFanout};
+  NodeId node = layout.node_of(rank);
+  auto position = static_cast<uint32_t>(roster[node].ranks.within(RankSet::below(rank)).size());
+  const auto [begin, end] = heap_of(node, layout, nodes).children(position);
+  Kin kin{std::nullopt, static_cast<uint16_t>(end - begin)};
+
+  if (const auto above = nodes.parent(node); above && position == 0) {
+    position = roster[*above].ranks.size() + (node - nodes.children(*above).begin);
+    node = *above;
+  }
+  if (const auto parent = heap_of(node, layout, nodes).parent(position)) {
+    kin.parent = roster[node].ranks.list()[*parent];
+  }
+  return kin;
+}
+
+}  // namespace muster::dialect::vw

@@ -1,0 +1,18 @@
+// The tree along which Vowpal Wabbit's workers add up their weights. It must be binary.
+//
+// Each node's workers form a heap, and so do the nodes. So the model crosses the network only once
+// for each node, whatever the order of the ranks.
+#pragma once
+
+#include "step/layout.hpp"
+
+namespace muster::dialect::vw {
+
+struct Kin {
+  std::optional<Rank> parent;
+  uint16_t children = 0;
+};
+
+Kin kin_of(Rank rank, const core::Layout &layout);
+
+}  // namespace muster::dialect::vw

@@ -1,0 +1,50 @@
+// The writing half of the table. One thread at a time.
+#pragma once
+
+#include <span>
+
+#include "util/limits.hpp"
+#include "table/table.hpp"
+
+namespace muster::store {
+
+class TableWriter {
+ public:
+  explicit TableWriter(size_t limit = limits::kStore);
+
+  // Applies the records in order. One with an empty name empties its key space.
+  // Throws, having stored nothing, if the live data would pass the limit.
+  void apply(std::span<const Record> records);
+
+  const Table &table() const { return file_.table; }
+
+  // A descriptor through which the table can be mapped, but not written.
+  Fd open_read_only() const;
+
+  // Bytes of records written to the current file, overwritten ones included.
+  size_t used() const { return file_.end - file_.records_at; }
+
+ private:
+  struct File {
+    File(size_t slot_count, size_t record_bytes);
+    void prepare(size_t more_bytes);
+    void store(std::span<const Record> records);
+    void store(const Record &record, uint64_t hash);
+
+    Fd fd;
+    Table table;
+    size_t records_at;
+    size_t end;
+    size_t prepared = 0;
+    size_t count = 0;
+    size_t live = 0;
+  };
+
+  void check_limit(std::span<const Record> records, size_t bytes) const;
+  void rebuild(size_t more_records, size_t more_bytes, std::optional<View> without_space);
+
+  size_t limit_;
+  File file_;
+};
+
+}  // namespace muster::store

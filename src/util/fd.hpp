@@ -1,0 +1,76 @@
+// Owned descriptors and mappings. Every descriptor that muster opens is close-on-exec.
+#pragma once
+
+#include <optional>
+#include <utility>
+
+#include "util/types.hpp"
+
+namespace muster {
+
+class Fd {
+ public:
+  Fd() = default;
+  explicit Fd(int fd) : fd_(fd) {}
+  Fd(Fd &&other) noexcept : fd_(other.release()) {}
+  Fd &operator=(Fd other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Fd();
+
+  // Takes the result of a system call, or throws "cannot <action>".
+  static Fd checked(int result, View action);
+
+  explicit operator bool() const { return fd_ >= 0; }
+  int get() const { return fd_; }
+  int release() { return std::exchange(fd_, -1); }
+  void reset() { *this = Fd(); }
+
+ private:
+  int fd_ = -1;
+};
+
+// A shared mapping of a whole file.
+class Mapping {
+ public:
+  enum class Access { read, write };
+
+  Mapping() = default;
+  Mapping(const Fd &file, Access access);
+  Mapping(Mapping &&other) noexcept
+      : data_(std::exchange(other.data_, nullptr)), size_(std::exchange(other.size_, 0)) {}
+  Mapping &operator=(Mapping other) noexcept {
+    std::swap(data_, other.data_);
+    std::swap(size_, other.size_);
+    return *this;
+  }
+  ~Mapping();
+
+  char *data() const { return data_; }
+  size_t size() const { return size_; }
+
+ private:
+  char *data_ = nullptr;
+  size_t size_ = 0;
+};
+
+// A zero-filled file in memory whose size cannot change. It has no name for anyone to open.
+Fd memory_file(const char *label, size_t size);
+
+Fd duplicate(int fd);
+void set_blocking(int fd, bool blocking);
+
+// Waits for poll(2) `events`, through signals. False if `patience` ran out first.
+bool wait_ready(int fd, short events, std::optional<Duration> patience = std::nullopt);
+
+// For files, pipes and terminals. read_all() stops once it has more than `most` bytes.
+void write_all(int fd, View bytes);
+Bytes read_all(int fd, size_t most = SIZE_MAX);
+
+// Writes "muster: <line>" to stderr in one piece, and gives up quietly if it cannot.
+void say(View line);
+
+Bytes random_bytes(size_t size);
+
+}  // namespace muster

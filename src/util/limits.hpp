@@ -1,0 +1,39 @@
+// Every bound that muster enforces. doc/limits.md lists them for users.
+#pragma once
+
+#include <muster/muster.h>
+
+#include <cstddef>
+
+#include "util/types.hpp"
+
+namespace muster::limits {
+
+inline constexpr size_t kKiB = 1024;
+inline constexpr size_t kMiB = 1024 * kKiB;
+
+inline constexpr size_t kRanks = size_t{1} << 24;
+inline constexpr size_t kKey = MUSTER_MAX_KEY;
+inline constexpr size_t kValue = MUSTER_MAX_VALUE;
+
+// Live keys and values in one group's store; likewise everything published in a step.
+inline constexpr size_t kStore = 1024 * kMiB;
+// Puts that wait for a fence, on one node.
+inline constexpr size_t kStaged = 512 * kMiB;
+// What all ranks together bring to one collective call.
+inline constexpr size_t kCollective = 1024 * kMiB;
+
+// One message from a rank, and one message from an agent or the hub.
+inline constexpr size_t kRequest = kValue + 64 * kKiB;
+inline constexpr size_t kMessage = kCollective + 64 * kKiB;
+
+// For each rank at one time.
+inline constexpr size_t kConnections = 512;
+inline constexpr size_t kWaits = 1024;
+inline constexpr size_t kGroups = 4096;
+
+// Each throws if a key or a value is out of bounds.
+void check_key(View key);
+void check_value(size_t size);
+
+}  // namespace muster::limits

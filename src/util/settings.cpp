@@ -1,0 +1,310 @@
+#include "util/settings.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "util/error.hpp"
+
+namespace muster {
+namespace {
+
+constexpr uint32_t kWidestFanout = 4096;
+constexpr std::array<std::pair<View, uint8_t>, 3> kFrameworks{
+    {{"torch", Settings::kTorch}, {"paddle", Settings::kPaddle}, {"vw", Settings::kVw}}};
+
+// Whether `value` is, in any case, one of the blank-separated `words`.
+bool is_one_of(View value, View words) {
+  const std::vector<View> choices = split(words, " ");
+  return std::find(choices.begin(), choices.end(), lower(value)) != choices.end();
+}
+
+bool read_switch(bool &setting, View value) {
+  setting = is_one_of(value, "on yes true 1");
+  return setting || is_one_of(value, "off no false 0");
+}
+
+bool read_time(std::optional<Duration> &setting, View value) {
+  setting = is_one_of(value, "none off never") ? Duration::zero() : parse_duration(value);
+  if (!setting) return false;
+  if (*setting == Duration::zero()) setting.reset();
+  return true;
+}
+
+bool read_fanout(Settings &settings, View value) {
+  settings.fanout = parse_number<uint32_t>(value).value_or(0);
+  return settings.fanout >= 1 && settings.fanout <= kWidestFanout;
+}
+
+bool read_on_failure(Settings &settings, View value) {
+  const bool ends = lower(value) == "end";
+  settings.on_failure = ends ? Settings::OnFailure::end : Settings::OnFailure::carry_on;
+  return ends || lower(value) == "continue";
+}
+
+bool read_grace(Settings &settings, View value) {
+  const auto time = is_one_of(value, "none off") ? Duration::zero() : parse_duration(value);
+  settings.grace = time.value_or(Duration::zero());
+  return time.has_value();
+}
+
+bool read_pmi(Settings &settings, View value) {
+  settings.pmi = lower(value) == "fd" ? Settings::Pmi::fd : Settings::Pmi::port;
+  return is_one_of(value, "fd port");
+}
+
+bool read_frameworks(Settings &settings, View value) {
+  settings.frameworks = 0;
+  if (lower(value) == "none") return true;
+  for (const View word : split(value, "+, \t")) {
+    const auto *known = std::find_if(kFrameworks.begin(), kFrameworks.end(),
+                                     [&](const auto &entry) { return entry.first == lower(word); });
+    if (known == kFrameworks.end()) return false;
+    settings.frameworks |= known->second;
+  }
+  return settings.frameworks != 0;
+}
+
+bool read_interface(Settings &settings, View value) {
+  std::vector<std::string> names;
+  for (const View name : split(value, "+, \t")) names.emplace_back(name);
+  settings.interface = join(names, ",");
+  if (is_one_of(settings.interface, "auto automatic")) settings.interface.clear();
+  // These would be lost from either end of the list on its way to the nodes.
+  return !names.empty() && value.find_first_of("\"'\r\n") == View::npos;
+}
+
+bool read_ports(Settings &settings, View value) {
+  settings.ports = {};
+  if (is_one_of(value, "auto automatic")) return true;
+  const size_t dash = value.find_first_of("-:");
+  const View last = dash == View::npos ? value : value.substr(dash + 1);
+  settings.ports = {parse_number<uint16_t>(trim(value.substr(0, dash))).value_or(0),
+                    parse_number<uint16_t>(trim(last)).value_or(0)};
+  return settings.ports.first >= 1024 && settings.ports.first <= settings.ports.last;
+}
+
+std::string write_switch(bool setting) { return setting ? "on" : "off"; }
+
+std::string write_time(std::optional<Duration> time) {
+  if (!time) return "none";
+  const auto ms = time->count();
+  return ms % 1000 == 0 ? sprint("{}s", ms / 1000) : sprint("{}ms", ms);
+}
+
+std::string write_frameworks(const Settings &settings) {
+  std::vector<std::string> names;
+  for (const auto &[name, bit] : kFrameworks) {
+    if ((settings.frameworks & bit) != 0) names.emplace_back(name);
+  }
+  return names.empty() ? "none" : join(names, "+");
+}
+
+std::string write_ports(const Settings &settings) {
+  const PortRange ports = settings.ports;
+  return ports.first == 0 ? "auto" : sprint("{}-{}", ports.first, ports.last);
+}
+
+struct Row {
+  View name;
+  View accepts;
+  bool (*read)(Settings &, View);
+  std::string (*write)(const Settings &);
+};
+
+constexpr View kTimes = "a time such as 90, 30s, 2m or 1h, or none";
+
+constexpr std::array<Row, 11> kRows{{
+    {"fanout", "a number from 1 to 4096", read_fanout,
+     [](const Settings &s) { return sprint("{}", s.fanout); }},
+    {"warn", kTimes, [](Settings &s, View v) { return read_time(s.warn, v); },
+     [](const Settings &s) { return write_time(s.warn); }},
+    {"timeout", kTimes, [](Settings &s, View v) { return read_time(s.timeout, v); },
+     [](const Settings &s) { return write_time(s.timeout); }},
+    {"on-failure", "end or continue", read_on_failure,
+     [](const Settings &s) {
+       return std::string(s.on_failure == Settings::OnFailure::end ? "end" : "continue");
+     }},
+    {"grace", "a time such as 0, 30s or 2m", read_grace,
+     [](const Settings &s) { return write_time(s.grace); }},
+    {"pmi", "fd or port", read_pmi,
+     [](const Settings &s) { return std::string(s.pmi == Settings::Pmi::fd ? "fd" : "port"); }},
+    {"env", "none, or torch, paddle and vw joined with +", read_frameworks, write_frameworks},
+    {"torch-store", "on or off", [](Settings &s, View v) { return read_switch(s.torch_store, v); },
+     [](const Settings &s) { return write_switch(s.torch_store); }},
+    {"interface", "auto, or names such as ib0 or eth*, joined with +", read_interface,
+     [](const Settings &s) { return s.interface.empty() ? "auto" : s.interface; }},
+    {"ports", "auto, or a range within 1024-65535 such as 60000-61000", read_ports, write_ports},
+    {"stats", "on or off", [](Settings &s, View v) { return read_switch(s.stats, v); },
+     [](const Settings &s) { return write_switch(s.stats); }},
+}};
+
+const Row *find_row(View name) {
+  std::string wanted = lower(name);
+  std::replace(wanted.begin(), wanted.end(), '_', '-');
+  const auto *row =
+      std::find_if(kRows.begin(), kRows.end(), [&](const Row &r) { return r.name == wanted; });
+  return row == kRows.end() ? nullptr : row;
+}
+
+const Row &row_named(View name, View source) {
+  if (const Row *row = find_row(name)) return *row;
+  std::vector<std::string> names;
+  names.reserve(kRows.size());
+  for (const Row &row : kRows) names.emplace_back(row.name);
+  fail(MUSTER_ERR_ARGUMENT, "{}: there is no setting {}; the settings are {}", source, quote(name),
+       join(names, ", "));
+}
+
+constexpr View kSeparators = ", \t\r\n";
+
+// Without the separators and quotation marks around it, which Slurm's files pass on as typed.
+View bare(View text) {
+  constexpr View kWrapping = ", \t\r\n\"'";
+  const size_t first = text.find_first_not_of(kWrapping);
+  if (first == View::npos) return {};
+  return text.substr(first, text.find_last_not_of(kWrapping) - first + 1);
+}
+
+// Where the last word of `text` starts.
+size_t last_word(View text) {
+  const size_t end = text.find_last_not_of(kSeparators);
+  const size_t separator = end == View::npos ? end : text.find_last_of(kSeparators, end);
+  return separator == View::npos ? 0 : separator + 1;
+}
+
+// A setting's name without "=" would otherwise pass for part of the value before it.
+void refuse_bare_names(View text, View source) {
+  for (const View word : split(text, Bytes(kSeparators) + "+")) {
+    if (const Row *row = find_row(word)) {
+      fail(MUSTER_ERR_ARGUMENT, "{0}: {1} needs a value: write {1}=VALUE, which is {2}", source,
+           row->name, row->accepts);
+    }
+  }
+}
+
+std::optional<double> milliseconds_per(View unit) {
+  if (is_one_of(unit, "ms msec millisecond milliseconds")) return 1;
+  if (unit.empty() || is_one_of(unit, "s sec secs second seconds")) return 1e3;
+  if (is_one_of(unit, "m min mins minute minutes")) return 60e3;
+  if (is_one_of(unit, "h hr hrs hour hours")) return 3600e3;
+  if (is_one_of(unit, "d day days")) return 86400e3;
+  return std::nullopt;
+}
+
+// "MM:SS" or "HH:MM:SS", in milliseconds.
+std::optional<double> clock_time(View text) {
+  const std::vector<View> parts = split(text, ":");
+  const auto colons = static_cast<size_t>(std::count(text.begin(), text.end(), ':'));
+  if (parts.size() != colons + 1 || parts.size() > 3) return std::nullopt;
+  double seconds = 0;
+  for (const View part : parts) {
+    const auto number = parse_number<uint32_t>(part);
+    if (!number) return std::nullopt;
+    seconds = seconds * 60 + *number;
+  }
+  return seconds * 1e3;
+}
+
+// "90", "1.5h" or "1m 30s", in milliseconds.
+std::optional<double> time_with_units(View text) {
+  constexpr View kDigits = "0123456789.";
+  double total = 0;
+  for (bool first = true; !text.empty(); first = false) {
+    const size_t unit_at = std::min(text.find_first_not_of(kDigits), text.size());
+    const size_t end = std::min(text.find_first_of(kDigits, unit_at), text.size());
+    const View unit = trim(text.substr(unit_at, end - unit_at));
+    const auto number = parse_number<double>(text.substr(0, unit_at));
+    const auto scale = milliseconds_per(unit);
+    if (!number || !scale || (unit.empty() && (!first || end < text.size()))) return std::nullopt;
+    total += *number * *scale;
+    text.remove_prefix(end);
+  }
+  return total;
+}
+
+enum class UnknownNames { refuse, skip };
+
+// A name is the word before an "=", and its value runs up to the next name. So blanks and commas
+// may stand anywhere: "warn = 2 min, env=torch,vw".
+Settings with_pairs(Settings settings, View pairs, View source, UnknownNames unknown_names) {
+  for (View rest = bare(pairs); !rest.empty();) {
+    const size_t equals = rest.find('=');
+    const size_t name_at = equals == View::npos ? rest.size() : last_word(rest.substr(0, equals));
+    if (const View stray = bare(rest.substr(0, name_at)); !stray.empty()) {
+      const View word = split(stray, kSeparators).front();
+      refuse_bare_names(row_named(word, source).name, source);
+    }
+    const View name = bare(rest.substr(name_at, equals - name_at));
+    rest.remove_prefix(equals + 1);
+
+    const size_t next = rest.find('=');
+    const size_t value_end = next == View::npos ? rest.size() : last_word(rest.substr(0, next));
+    if (unknown_names == UnknownNames::refuse || find_row(name) != nullptr) {
+      const Row &row = row_named(name, source);
+      const View value = bare(rest.substr(0, value_end));
+      refuse_bare_names(value, source);
+      if (!row.read(settings, value)) {
+        fail(MUSTER_ERR_ARGUMENT, "{}: {} cannot be {}; it takes {}", source, row.name,
+             quote(value_end == 0 ? bare(rest) : value), row.accepts);
+      }
+    }
+    rest.remove_prefix(value_end);
+  }
+  return settings;
+}
+
+}  // namespace
+
+std::optional<Duration> parse_duration(View text) {
+  constexpr double kTenYears = 3650 * 86400e3;
+  text = trim(text);
+  if (text.empty()) return std::nullopt;
+  const auto ms = text.find(':') == View::npos ? time_with_units(text) : clock_time(text);
+  if (!ms || *ms > kTenYears) return std::nullopt;
+  const Duration rounded =
+      std::chrono::round<Duration>(std::chrono::duration<double, std::milli>(*ms));
+  return *ms == 0 ? rounded : std::max(rounded, Duration(1));
+}
+
+void Settings::apply(View pairs, View source) {
+  *this = with_pairs(*this, pairs, source, UnknownNames::refuse);
+}
+
+// The variable is Slurm's, which sets no upper limit.
+void Settings::apply_pmi_fanout() {
+  const char *variable = std::getenv("PMI_FANOUT");
+  const View width = trim(variable == nullptr ? "" : variable);
+  if (parse_number<double>(width) > kWidestFanout) {
+    fanout = kWidestFanout;
+  } else if (!width.empty()) {
+    apply(sprint("fanout={}", width), "PMI_FANOUT");
+  }
+}
+
+void Settings::apply_muster_options() {
+  if (const char *pairs = std::getenv("MUSTER_OPTIONS")) apply(pairs, "MUSTER_OPTIONS");
+}
+
+std::string Settings::text() const {
+  std::vector<std::string> pairs;
+  for (const Row &row : kRows) {
+    const std::string value = row.write(*this);
+    if (value != row.write(Settings())) pairs.push_back(sprint("{}={}", row.name, value));
+  }
+  return join(pairs, ",");
+}
+
+Settings Settings::from(View text) {
+  return with_pairs({}, text, "the step's settings", UnknownNames::skip);
+}
+
+std::string describe_settings() {
+  std::string lines;
+  for (const Row &row : kRows) {
+    lines += sprint("  {:<12} {} (default: {})\n", row.name, row.accepts, row.write(Settings()));
+  }
+  return lines;
+}
+
+}  // namespace muster

@@ -1,0 +1,24 @@
+// For callbacks that may be called after the object which made them is gone.
+#pragma once
+
+#include <memory>
+
+#include "util/types.hpp"
+
+namespace muster {
+
+class Lifetime : Pinned {
+ public:
+  // Wraps `callback` so that it does nothing once this Lifetime has ended.
+  template <class Callback>
+  auto guard(Callback callback) const {
+    return [alive = std::weak_ptr(alive_), callback = std::move(callback)](auto &&...arguments) {
+      if (!alive.expired()) callback(std::forward<decltype(arguments)>(arguments)...);
+    };
+  }
+
+ private:
+  std::shared_ptr<bool> alive_ = std::make_shared<bool>(true);
+};
+
+}  // namespace muster

@@ -1,0 +1,76 @@
+#include "wire/local_connection.hpp"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "util/socket.hpp"
+
+namespace muster::wire::local {
+namespace {
+
+[[noreturn]] void fail_gone() { fail(MUSTER_ERR_LOST, "this node's muster agent is gone"); }
+
+}  // namespace
+
+void check_node_has_plugin() {
+  if (std::getenv(kRendezvousVariable) == nullptr) return;
+  fail(MUSTER_ERR_NO_LAUNCHER,
+       "srun was asked for muster, but this node's plugstack.conf lacks muster's line");
+}
+
+std::optional<Contact> Contact::from_environment() {
+  const char *name = std::getenv(kAgentVariable);
+  if (name == nullptr || *name == '\0') return std::nullopt;
+  const char *text = std::getenv(kRankVariable);
+  const auto rank = parse_number<Rank>(text == nullptr ? "" : text);
+  if (!rank) {
+    fail(MUSTER_ERR_ARGUMENT, "{} is set, but {} is not a rank", kAgentVariable, kRankVariable);
+  }
+  return Contact{name, *rank};
+}
+
+Connection::Connection(const Contact &contact, Purpose purpose, Reply &answer,
+                       std::optional<Duration> patience)
+    : socket_(connect_local(contact.socket_name)) {
+  // Once an agent has died, anyone can take its socket's name.
+  if (const uid_t owner = peer_credentials(socket_).uid; owner != ::geteuid() && ::geteuid() != 0) {
+    fail(MUSTER_ERR_LOST, "the muster agent at {} belongs to another user (uid {})",
+         quote(contact.socket_name), owner);
+  }
+  send_frame(frame(Hello{.purpose = purpose, .rank = contact.rank, .gpus = contact.gpus}));
+  if (patience && !wait_ready(socket_.get(), POLLIN, patience)) {
+    fail(MUSTER_ERR_TIMEOUT, "this node's muster agent does not answer");
+  }
+  answer = receive();
+}
+
+void Connection::send_frame(View frame) {
+  usable_ = send_all(socket_.get(), frame);
+  if (!usable_) fail_gone();
+}
+
+void Connection::send(const Request &request) { send_frame(frame(request)); }
+
+Reply Connection::call(const Request &request, void (*await)(int socket)) {
+  send(request);
+  usable_ = false;
+  if (await != nullptr) await(socket_.get());
+  return receive(Sequel::none);
+}
+
+Reply Connection::receive(Sequel sequel) {
+  usable_ = false;
+  Reply reply;
+  std::optional<Bytes> received = receive_frame(socket_.get(), &reply.attached, sequel);
+  if (!received) fail_gone();
+  usable_ = true;
+  reply.frame = std::move(*received);
+  Reader in(reply.frame);
+  if (const auto fault = take<Fault>(in)) throw Failure(fault);
+  reply.answer_at = reply.frame.size() - in.rest().size();
+  return reply;
+}
+
+}  // namespace muster::wire::local

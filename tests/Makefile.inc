@@ -1,0 +1,39 @@
+# ---- Unit tests: `make check`. tests/unit/test.hpp says how to write and choose them. ----
+
+if WITH_CHECK
+check_PROGRAMS = unit-tests
+TESTS = unit-tests
+endif
+
+nodist_unit_tests_SOURCES = units/tests/unit.cpp
+unit_tests_SOURCES = plugin/rendezvous.cpp
+unit_tests_CPPFLAGS = $(AM_CPPFLAGS) -DMUSTER_GOLDEN_DIR='"$(abs_srcdir)/tests/unit/golden"'
+# The tests' own code is not worth optimizing. The code under test is the same as is installed.
+units/tests/unit_tests-unit.$(OBJEXT): CXXFLAGS += -O0
+unit_tests_LDADD = libclient.la $(DAEMON_LIBS) $(CHECK_LIBS)
+
+# ---- libFuzzer targets: `make fuzz`, in a build by clang with -fsanitize=fuzzer-no-link ----
+
+EXTRA_PROGRAMS = fuzz scale
+CLEANFILES += $(EXTRA_PROGRAMS)
+
+nodist_fuzz_SOURCES = units/tests/fuzz.cpp
+fuzz_SOURCES = \
+  plugin/rendezvous.cpp \
+  src/cli/doctor/files.cpp src/cli/doctor/plugstack.cpp src/cli/doctor/slurm_conf.cpp
+fuzz_LDADD = libclient.la $(DAEMON_LIBS)
+fuzz_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer
+fuzz_CPPFLAGS = $(AM_CPPFLAGS)
+if WITH_PMIX
+nodist_fuzz_SOURCES += units/tests/fuzz/pmix.cpp
+fuzz_SOURCES += \
+  src/pmix/delta.cpp src/pmix/depot.cpp src/pmix/fence_data.cpp src/pmix/job.cpp \
+  src/pmix/line.cpp src/pmix/lookout.cpp src/pmix/request.cpp src/pmix/values.cpp
+fuzz_LDADD += $(PMIX_LIBS)
+fuzz_LDFLAGS += -Wl,--wrap=PMIx_Data_unpack
+endif
+
+# ---- The scale simulator: `make scale` ----
+
+nodist_scale_SOURCES = units/tests/scale.cpp
+scale_LDADD = $(DAEMON_LIBS)
