@@ -3,8 +3,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "launch/user_env.hpp"
 #include "launch/traits.hpp"
+#include "launch/user_env.hpp"
 #include "plugin/rendezvous.hpp"
 
 namespace muster::plugin {
@@ -29,9 +29,9 @@ class SlurmVariables : public launch::Environment {
 };
 
 // Those of a task that will never run, and so needs nothing set.
-class DoomedEnvironment : public SlurmVariables {
+class ReadOnlyEnvironment : public SlurmVariables {
  public:
-  explicit DoomedEnvironment(char **entries) : entries_(entries) {}
+  explicit ReadOnlyEnvironment(char **entries) : entries_(entries) {}
 
   char **entries() const override { return entries_; }
   void set(const std::string & /*name*/, const std::string & /*value*/) override {}
@@ -60,27 +60,27 @@ class JobEnvironment : public SlurmVariables {
 };
 
 // These variables count across heterogeneous components, whereas SPANK's items count within one.
-wire::launch::AgentBrief brief_for(const SlurmVariables &job, const Rendezvous &rendezvous) {
-  wire::launch::AgentBrief brief;
-  brief.secret = rendezvous.secret;
-  brief.settings = rendezvous.settings;
+wire::launch::AgentConfig config_for(const SlurmVariables &job, const Rendezvous &rendezvous) {
+  wire::launch::AgentConfig config;
+  config.secret = rendezvous.secret;
+  config.settings = rendezvous.settings;
   // slurmd writes here the address that the launch request came from.
-  brief.hub = {job.need("SLURM_SRUN_COMM_HOST"), rendezvous.port};
-  brief.step = sprint("{}.{}", job.number("SLURM_JOB_ID"), job.number("SLURM_STEP_ID"));
-  brief.node = job.number("SLURM_NODEID");
-  brief.node_count = job.number("SLURM_STEP_NUM_NODES");
-  brief.size = job.number("SLURM_STEP_NUM_TASKS");
-  brief.entry.host = job.need("SLURMD_NODENAME");
+  config.hub = {job.need("SLURM_SRUN_COMM_HOST"), rendezvous.port};
+  config.step = str_format("{}.{}", job.number("SLURM_JOB_ID"), job.number("SLURM_STEP_ID"));
+  config.node = job.number("SLURM_NODEID");
+  config.node_count = job.number("SLURM_STEP_NUM_NODES");
+  config.size = job.number("SLURM_STEP_NUM_TASKS");
+  config.entry.host = job.need("SLURMD_NODENAME");
   const std::string ranks = job.need("SLURM_GTIDS");
   for (const View rank : split(ranks, ",")) {
-    brief.entry.ranks.add(SlurmVariables::to_number(rank, "SLURM_GTIDS"));
+    config.entry.ranks.add(SlurmVariables::to_number(rank, "SLURM_GTIDS"));
   }
-  brief.entry.component_size = brief.size;
-  launch::add_presets(brief, job);
-  return brief;
+  config.entry.component_size = config.size;
+  launch::add_user_env(config, job);
+  return config;
 }
 
-launch::Words command_of(spank_t spank) {
+launch::Argv command_of(spank_t spank) {
   int count = 0;
   char **words = nullptr;
   if (spank_get_item(spank, S_JOB_ARGV, &count, &words) != ESPANK_SUCCESS) return {};
@@ -97,7 +97,7 @@ std::optional<cpu_set_t> own_cpus() {
 
 // Descriptors made in any later hook would be lost under SlurmdParameters=contain_spank.
 void NodeSide::prepare(spank_t spank) noexcept {
-  fault_ = attempt([&] {
+  error_ = catch_error([&] {
     JobEnvironment job(spank);
     std::optional<std::string> rendezvous = job.get(kRendezvousVariable);
     if (!rendezvous) return;
@@ -115,37 +115,37 @@ void NodeSide::prepare(spank_t spank) noexcept {
 
 // Slurm forks all tasks before it makes the first of these calls.
 void NodeSide::task_forked() noexcept {
-  if (agent_) agent_->let_go();
+  if (agent_) agent_->close_agent_sockets();
 }
 
 void NodeSide::start_task(spank_t spank) {
   JobEnvironment job(spank);
   if (by_default_) job.unset("SLURM_MPI_TYPE");
   if (!rendezvous_) return;
-  if (!agent_) throw Failure(fault_);
+  if (!agent_) throw Exception(error_);
   agent_->listen();
   if (spank_item<int>(spank, S_TASK_ID) == 0) {
-    wire::launch::AgentBrief brief = brief_for(job, Rendezvous::parse(*rendezvous_));
-    brief.entry.component_start =
+    wire::launch::AgentConfig config = config_for(job, Rendezvous::parse(*rendezvous_));
+    config.entry.component_start =
         job.number("SLURM_PROCID") - spank_item<uint32_t>(spank, S_TASK_GLOBAL_ID);
-    brief.entry.component_size = spank_item<uint32_t>(spank, S_JOB_TOTAL_TASK_COUNT);
-    brief.traits = launch::traits_of({command_of(spank), brief.size == 1, on_terminal_}, job);
-    start_agent(brief);
+    config.entry.component_size = spank_item<uint32_t>(spank, S_JOB_TOTAL_TASK_COUNT);
+    config.traits = launch::traits_of({command_of(spank), config.size == 1, on_terminal_}, job);
+    start_agent(config);
   }
-  agent_->let_go();
-  launch::enlist({agent_->socket_name(), job.number("SLURM_PROCID")}, job);
+  agent_->close_agent_sockets();
+  launch::set_up_task({agent_->socket_name(), job.number("SLURM_PROCID")}, job);
 }
 
 // The task is bound by now, perhaps to one CPU, and the agent must not be confined to that.
-void NodeSide::start_agent(const wire::launch::AgentBrief &brief) {
-  const pid_t agent = agent_->start(brief, true);
+void NodeSide::start_agent(const wire::launch::AgentConfig &config) {
+  const pid_t agent = agent_->start(config, true);
   if (step_cpus_) ::sched_setaffinity(agent, sizeof *step_cpus_, &*step_cpus_);
 }
 
 // Slurm kills the agent as soon as the last of these calls returns, though other nodes may run on.
 void NodeSide::task_exited(spank_t spank) noexcept {
   if (!agent_) return;
-  attempt([&] {
+  catch_error([&] {
     agent_->task_exited(static_cast<uint32_t>(spank_item<int>(spank, S_TASK_ID)),
                         spank_item<int>(spank, S_TASK_EXIT_STATUS));
     if (++exits_ < spank_item<uint32_t>(spank, S_JOB_LOCAL_TASK_COUNT)) return;
@@ -154,16 +154,16 @@ void NodeSide::task_exited(spank_t spank) noexcept {
   });
 }
 
-void excuse_node(char **environment) {
-  DoomedEnvironment job(environment);
+void report_missing_plugin(char **environment) {
+  ReadOnlyEnvironment job(environment);
   if (::getuid() != job.number("SLURM_JOB_UID") || job.number("SLURM_LOCALID") != 0) return;
-  const auto brief = brief_for(job, Rendezvous::parse(job.need(kRendezvousVariable)));
+  const auto config = config_for(job, Rendezvous::parse(job.need(kRendezvousVariable)));
   launch::AgentProcess agent;
   agent.listen();
-  agent.start(brief, true);
-  agent.let_go();
-  launch::renew_pmi_fd({agent.socket_name(), brief.entry.ranks.front()}, job);
-  for (uint32_t task = 0; task < brief.entry.ranks.size(); ++task) {
+  agent.start(config, true);
+  agent.close_agent_sockets();
+  launch::renew_pmi_fd({agent.socket_name(), config.entry.ranks.front()}, job);
+  for (uint32_t task = 0; task < config.entry.ranks.size(); ++task) {
     agent.task_exited(task, W_EXITCODE(1, 0));
   }
   agent.await_end();

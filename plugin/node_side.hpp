@@ -24,12 +24,12 @@ class NodeSide {
   void start_task(spank_t spank);
 
  private:
-  void start_agent(const wire::launch::AgentBrief &brief);
+  void start_agent(const wire::launch::AgentConfig &config);
 
   std::optional<std::string> rendezvous_;
   bool by_default_ = false;
   bool on_terminal_ = false;
-  Fault fault_;
+  Error error_;
   std::optional<launch::AgentProcess> agent_;
   std::optional<cpu_set_t> step_cpus_;
   uint32_t exits_ = 0;
@@ -38,6 +38,6 @@ class NodeSide {
 // In a task that is about to fail, because its node has the MPI plugin but no plugstack line. No
 // hook will say so, and the other nodes would wait. So the first task runs an agent for just long
 // enough to tell the hub that the node's tasks have ended.
-void excuse_node(char **environment);
+void report_missing_plugin(char **environment);
 
 }  // namespace muster::plugin

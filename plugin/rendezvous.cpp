@@ -11,7 +11,8 @@ constexpr View kVersion = "1";
 
 std::string Rendezvous::text() const {
   // The last piece must not be empty.
-  return sprint("{}/{}/{}/{}", kVersion, port, to_hex(secret), settings.empty() ? "," : settings);
+  return str_format("{}/{}/{}/{}", kVersion, port, to_hex(secret),
+                    settings.empty() ? "," : settings);
 }
 
 // No message may show the text, which holds the secret.

@@ -10,7 +10,7 @@ extern "C" {
 
 namespace muster::plugin {
 
-inline void log_error(const Fault &fault) { slurm_error("muster: %s", fault.message.c_str()); }
+inline void log_error(const Error &error) { slurm_error("muster: %s", error.message.c_str()); }
 
 template <class Value>
 Value spank_item(spank_t spank, spank_item_t item) {

@@ -28,8 +28,8 @@ bool in_submit_command() {
 // Slurm ignores the result of an `optional` plugin's hook, so a refusal has to be an exit.
 template <class Action>
 int or_exit(void (*exit)(int), Action action) {
-  if (const Fault fault = attempt(action)) {
-    log_error(fault);
+  if (const Error error = catch_error(action)) {
+    log_error(error);
     exit(1);
   }
   return 0;
@@ -42,7 +42,7 @@ int on_option(int /*value*/, const char *argument, int remote) {
 
 // After the hub has ended a step, srun would report only the signal that ended the other tasks.
 void on_srun_exit(int exit_code, void * /*argument*/) {
-  attempt([&] {
+  catch_error([&] {
     const std::optional<int> replacement = the<SrunSide>().exiting(exit_code);
     if (!replacement) return;
     std::fflush(nullptr);
@@ -71,14 +71,14 @@ extern const unsigned int plugin_version = SLURM_VERSION_NUMBER;
 extern const unsigned int spank_plugin_version = 1;
 
 int slurm_spank_init(spank_t spank, int count, char **arguments) {
-  if (on_node() || in_submit_command()) attempt([&] { register_option(spank); });
+  if (on_node() || in_submit_command()) catch_error([&] { register_option(spank); });
   if (!in_submit_command()) return 0;
   ::on_exit(on_srun_exit, nullptr);
   return or_exit(std::exit, [&] { the<SrunSide>().load({arguments, static_cast<size_t>(count)}); });
 }
 
 int slurm_spank_init_post_opt(spank_t spank, int /*count*/, char ** /*arguments*/) {
-  if (on_node()) attempt([&] { the<NodeSide>().prepare(spank); });
+  if (on_node()) catch_error([&] { the<NodeSide>().prepare(spank); });
   if (!in_submit_command()) return 0;
   return or_exit(std::exit, [] { the<SrunSide>().options_done(); });
 }
@@ -86,13 +86,13 @@ int slurm_spank_init_post_opt(spank_t spank, int /*count*/, char ** /*arguments*
 // srun holds an allocation by now, and gives it back only if it fails in its own way. With an
 // `optional` line it goes on instead, and the tasks report that they cannot reach the hub.
 int slurm_spank_local_user_init(spank_t spank, int /*count*/, char ** /*arguments*/) {
-  const Fault fault = attempt([&] { the<SrunSide>().step_created(spank); });
-  if (fault) log_error(fault);
-  return fault ? -1 : 0;
+  const Error error = catch_error([&] { the<SrunSide>().step_created(spank); });
+  if (error) log_error(error);
+  return error ? -1 : 0;
 }
 
 int slurm_spank_task_post_fork(spank_t /*spank*/, int /*count*/, char ** /*arguments*/) {
-  attempt([] { the<NodeSide>().task_forked(); });
+  catch_error([] { the<NodeSide>().task_forked(); });
   return 0;
 }
 
@@ -101,7 +101,7 @@ int slurm_spank_task_init(spank_t spank, int /*count*/, char ** /*arguments*/) {
 }
 
 int slurm_spank_task_exit(spank_t spank, int /*count*/, char ** /*arguments*/) {
-  attempt([&] { the<NodeSide>().task_exited(spank); });
+  catch_error([&] { the<NodeSide>().task_exited(spank); });
   return 0;
 }
 
@@ -112,7 +112,7 @@ int muster_spank_arm() {
 
 // And this, in a task, having loaded this plugin itself.
 void muster_spank_excuse(char **environment) {
-  attempt([&] { excuse_node(environment); });
+  catch_error([&] { report_missing_plugin(environment); });
 }
 
 }  // extern "C"

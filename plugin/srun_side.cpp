@@ -42,7 +42,8 @@ std::vector<std::string> step_hosts() {
 // muster.
 void SrunSide::load(std::span<char *const> plugstack_arguments) {
   srun_ = ::getpid();
-  for (const char *argument : plugstack_arguments) plugstack_settings_ += sprint("{} ", argument);
+  for (const char *argument : plugstack_arguments)
+    plugstack_settings_ += str_format("{} ", argument);
   launch::OwnEnvironment environment;
   for (const char *name : {kRendezvousVariable, kByDefaultVariable, kPtyVariable}) {
     environment.unset(name);
@@ -65,8 +66,8 @@ Settings SrunSide::settings() const {
     settings.on_failure = Settings::OnFailure::carry_on;
   }
   // Slurm ignores a value that makes no sense, so a job that never asked for muster may have one.
-  const Fault bad_fanout = attempt([&] { settings.apply_pmi_fanout(); });
-  if (bad_fanout && is_named()) throw Failure(bad_fanout);
+  const Error bad_fanout = catch_error([&] { settings.apply_pmi_fanout(); });
+  if (bad_fanout && is_named()) throw Exception(bad_fanout);
   settings.apply_muster_options();
   for (const std::string &pairs : option_settings_) settings.apply(pairs, "--muster");
   return settings;
@@ -131,7 +132,7 @@ std::optional<int> SrunSide::exiting(int exit_code) {
   const auto [verdict, trouble] = hub_->stop();
   if (trouble.empty()) return verdict;
   // Slurm's log is closed by now.
-  say(trouble);
+  print_message(trouble);
   return verdict.value_or(std::max(exit_code, 1));
 }
 

@@ -3,10 +3,10 @@
 
 #include <span>
 
-#include "util/settings.hpp"
 #include "plugin/slurm_api.hpp"
 #include "plugin/srun_options.hpp"
 #include "plugin/terminator.hpp"
+#include "util/settings.hpp"
 
 namespace muster::plugin {
 

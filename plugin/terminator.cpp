@@ -46,15 +46,15 @@ Terminator::Terminator(launch::HubProcess &hub, uint32_t job, uint32_t step, Dur
   sigset_t before;
   ::sigfillset(&all);
   ::pthread_sigmask(SIG_SETMASK, &all, &before);
-  const Fault fault =
-      attempt([this] { thread_ = std::thread([this] { attempt([this] { run(); }); }); });
+  const Error error =
+      catch_error([this] { thread_ = std::thread([this] { catch_error([this] { run(); }); }); });
   ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (fault) throw Failure(fault);
+  if (error) throw Exception(error);
 }
 
 Terminator::~Terminator() {
   exiting_.set_value();
-  attempt([this] { hub_.shut_down(); });
+  catch_error([this] { hub_.shut_down(); });
   thread_.join();
 }
 

@@ -13,7 +13,7 @@
 
 namespace muster::plugin {
 
-class Terminator : Pinned {
+class Terminator : NonCopyable {
  public:
   Terminator(launch::HubProcess &hub, uint32_t job, uint32_t step, Duration grace);
   // Shuts the hub down, which ends the thread.

@@ -2,35 +2,35 @@
 // It lives until its node's last task has ended and all that it owes other nodes is delivered.
 #pragma once
 
-#include "env/gpu_assignment.hpp"
-#include "overlay/node_links.hpp"
-#include "proto/pmix/frontend.hpp"
-#include "agent/startup.hpp"
 #include "agent/session.hpp"
+#include "agent/startup.hpp"
 #include "agent/task_watcher.hpp"
-#include "proto/pmi/service.hpp"
+#include "env/gpu_assignment.hpp"
 #include "health/status_server.hpp"
+#include "overlay/node_links.hpp"
+#include "proto/pmi/service.hpp"
+#include "proto/pmix/frontend.hpp"
 
 namespace muster::agent {
 
 class Agent : Session::Owner {
  public:
-  Agent(wire::launch::AgentBrief brief, Fd listener, Fd control);
+  Agent(wire::launch::AgentConfig config, Fd listener, Fd control);
 
   void run();
 
  private:
-  void joined(const Fault &fault);
-  void prepared(const Fault &fault);
+  void joined(const Error &error);
+  void prepared(const Error &error);
   void start_accepting();
   void accept(Fd socket);
-  Session &add_session(Fd socket, pid_t pid, io::Stream::Manner manner);
+  Session &add_session(Fd socket, pid_t pid, io::Stream::Reading reading);
   uint16_t open_pmi_port(Rank rank);
   bool can_launch(Rank rank) const;
   void launch_waiting_tasks();
   wire::local::Variables launched(Rank rank, pid_t pid);
   void exited(Rank rank, std::optional<int> status);
-  void ask_status(const io::Desk::Reply &reply);
+  void ask_status(const io::StatusServer::Reply &reply);
   void keep_launcher_waiting();
   void leave_if_done();
   void serve_pending(Rank rank, bool native_only);
@@ -39,16 +39,16 @@ class Agent : Session::Owner {
   void catch_up(Rank rank) override;
   void closed(Session &session) override;
 
-  wire::launch::AgentBrief brief_;
+  wire::launch::AgentConfig config_;
   Settings settings_;
   io::Loop loop_;
-  Mesh mesh_;
+  NodeLinks links_;
   core::Node node_;
   dialect::pmi::Service pmi_;
   std::optional<PmixDoor> pmix_;
-  Preparation preparation_;
-  Tasks tasks_;
-  io::Desk desk_;
+  Startup startup_;
+  TaskWatcher tasks_;
+  io::StatusServer status_server_;
   std::map<Session *, std::unique_ptr<Session>> sessions_;
   std::map<Rank, std::vector<Session *>> admitted_;
   GpuAssignment gpus_;
@@ -59,10 +59,10 @@ class Agent : Session::Owner {
   Fd idle_listener_;
   std::optional<io::Listener> listener_;
   // Why this node could not get ready. Each task is told when it says hello.
-  Fault refusal_;
-  Alarm heartbeat_;
+  Error refusal_;
+  Timer heartbeat_;
   // Set while programs that have outlived their tasks handle SIGTERM.
-  Alarm grace_;
+  Timer grace_;
 };
 
 }  // namespace muster::agent

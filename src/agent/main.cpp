@@ -2,8 +2,8 @@
 #include <malloc.h>
 
 #include "agent/agent.hpp"
-#include "util/limits.hpp"
 #include "launch/daemon.hpp"
+#include "util/limits.hpp"
 
 int main() {
   using namespace muster;
@@ -11,7 +11,7 @@ int main() {
   // Else each fence's buffers go back to the kernel, only to be faulted in again for the next.
   ::mallopt(M_MMAP_THRESHOLD, limits::kMiB);
   ::mallopt(M_TRIM_THRESHOLD, 2 * limits::kMiB);
-  return muster::launch::run_daemon<AgentBrief>("muster-agent", [](AgentBrief brief) {
-    agent::Agent(std::move(brief), Fd(kListenerFd), Fd(kControlFd)).run();
+  return muster::launch::run_daemon<AgentConfig>("muster-agent", [](AgentConfig config) {
+    agent::Agent(std::move(config), Fd(kListenerFd), Fd(kControlFd)).run();
   });
 }

@@ -1,9 +1,9 @@
 // One connection from a task: a hello, and then whichever dialect that asks for.
 #pragma once
 
-#include "util/weak_guard.hpp"
 #include "io/protocol.hpp"
 #include "io/stream.hpp"
+#include "util/weak_guard.hpp"
 #include "wire/local.hpp"
 
 namespace muster::agent {
@@ -12,10 +12,10 @@ class Session : public dialect::Client, io::Stream::Handler {
  public:
   struct Admission {
     Bytes answer;
-    std::unique_ptr<dialect::Dialect> dialect;
+    std::unique_ptr<dialect::Protocol> dialect;
   };
 
-  class Owner : muster::Pinned {
+  class Owner : muster::NonCopyable {
    public:
     virtual ~Owner() = default;
 
@@ -26,7 +26,7 @@ class Session : public dialect::Client, io::Stream::Handler {
     virtual void closed(Session &session) = 0;
   };
 
-  Session(io::Loop &loop, Fd socket, pid_t pid, Owner &owner, io::Stream::Manner manner);
+  Session(io::Loop &loop, Fd socket, pid_t pid, Owner &owner, io::Stream::Reading reading);
 
   // In place of the hello, which a client of PMI_PORT does not send. Throws if the owner refuses.
   void start_pmi(Rank rank);
@@ -43,7 +43,7 @@ class Session : public dialect::Client, io::Stream::Handler {
 
  private:
   void on_progress() override;
-  void on_closed(int error) override;
+  void on_closed(int error_number) override;
   size_t greet(View input);
 
   io::Loop &loop_;
@@ -53,8 +53,8 @@ class Session : public dialect::Client, io::Stream::Handler {
   bool native_ = false;
   bool serving_ = false;
   io::Stream stream_;
-  std::unique_ptr<dialect::Dialect> dialect_;
-  Lifetime lifetime_;
+  std::unique_ptr<dialect::Protocol> protocol_;
+  WeakGuard guard_;
 };
 
 }  // namespace muster::agent

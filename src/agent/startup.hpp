@@ -2,27 +2,27 @@
 // variables name, and the services that listen for them.
 #pragma once
 
-#include "io/server.hpp"
-#include "env/frameworks.hpp"
-#include "overlay/node_links.hpp"
-#include "netselect/node_selector.hpp"
-#include "proto/torch/frontend.hpp"
 #include "core/node.hpp"
+#include "env/frameworks.hpp"
+#include "io/server.hpp"
+#include "netselect/node_selector.hpp"
+#include "overlay/node_links.hpp"
+#include "proto/torch/frontend.hpp"
 #include "proto/vw/server.hpp"
 #include "wire/local.hpp"
 
 namespace muster::agent {
 
-class Preparation : Pinned {
+class Startup : NonCopyable {
  public:
   struct Events {
     // It is waiting for other nodes, for who knows how long.
     std::function<void()> on_slow;
-    std::function<void(const Fault &)> on_done;
+    std::function<void(const Error &)> on_done;
   };
 
-  Preparation(io::Loop &loop, Mesh &mesh, core::Node &node, const wire::launch::AgentBrief &brief,
-              const Settings &settings, Events events);
+  Startup(io::Loop &loop, NodeLinks &links, core::Node &node,
+          const wire::launch::AgentConfig &config, const Settings &settings, Events events);
 
   // Once the node has joined.
   void start();
@@ -42,26 +42,26 @@ class Preparation : Pinned {
   void advance(Action action);
   uint16_t reserve_port();
   wire::step::MasterPorts reserve_master_ports();
-  void grow_impatient();
-  void settle(Bearings bearings);
-  void open_doors();
-  bool stands_in_for_torch();
+  void on_slow_start();
+  void on_network(NodeNetwork network);
+  void start_frontends();
+  bool serves_torch_store();
   void explain_missing_variables();
   void exchange_endpoints();
-  void finish(const Fault &fault);
+  void finish(const Error &error);
 
   io::Loop &loop_;
-  Mesh &mesh_;
+  NodeLinks &links_;
   core::Node &node_;
-  const wire::launch::AgentBrief &brief_;
+  const wire::launch::AgentConfig &config_;
   const Settings &settings_;
   Events events_;
   std::vector<ReservedPort> ports_;
-  std::optional<Scout> scout_;
-  bool anchor_has_spoken_ = false;
-  Alarm impatience_;
-  core::Vigil vigil_;
-  std::optional<Bearings> bearings_;
+  std::optional<Selector> selector_;
+  bool has_heard_from_master_ = false;
+  Timer slow_start_timer_;
+  core::WaitHandle wait_handle_;
+  std::optional<NodeNetwork> network_;
   std::vector<std::string> paddle_endpoints_;
   std::optional<dialect::vw::Service> vw_;
   std::optional<Door> vw_door_;

@@ -16,13 +16,13 @@ constexpr Duration kStatusMayLag = std::chrono::seconds(5);
 
 }  // namespace
 
-Tasks::Tasks(io::Loop &loop, Fd control, std::vector<Rank> ranks, Events events)
+TaskWatcher::TaskWatcher(io::Loop &loop, Fd control, std::vector<Rank> ranks, Events events)
     : loop_(loop),
       ranks_(std::move(ranks)),
       events_(std::move(events)),
       control_(loop, std::move(control), *this, 2 * kLongestMessage) {}
 
-void Tasks::on_progress() {
+void TaskWatcher::on_progress() {
   while (const auto body = wire::peek_frame(control_.input(), kLongestMessage)) {
     const auto exit = wire::decode<wire::launch::TaskExit>(*body);
     control_.consume(wire::kFrameHeader + body->size());
@@ -35,17 +35,17 @@ void Tasks::on_progress() {
 // Under `srun --wait-for-children` a task ends only when its cgroup is empty, and the agent is in
 // the first task's: waiting for the launcher alone would be a deadlock. Kernels before 5.3 have no
 // pidfd, and no Slurm with that option either.
-void Tasks::watch(Rank rank, pid_t pid) {
-  processes_[rank].alarm = loop_.after(kWatchAfter, [this, rank, pid] { open_handle(rank, pid); });
+void TaskWatcher::watch(Rank rank, pid_t pid) {
+  processes_[rank].timer = loop_.after(kWatchAfter, [this, rank, pid] { open_handle(rank, pid); });
   processes_[rank].pid = pid;
 }
 
-pid_t Tasks::pid_of(Rank rank) const {
+pid_t TaskWatcher::pid_of(Rank rank) const {
   const auto process = processes_.find(rank);
   return process == processes_.end() ? 0 : process->second.pid;
 }
 
-void Tasks::open_handle(Rank rank, pid_t pid) {
+void TaskWatcher::open_handle(Rank rank, pid_t pid) {
   Process &process = processes_.at(rank);
   process.handle = launch::open_process(pid);
   if (!process.handle) {
@@ -57,10 +57,10 @@ void Tasks::open_handle(Rank rank, pid_t pid) {
 }
 
 // A child of the task that still holds a connection keeps the rank alive.
-void Tasks::await_status(Rank rank) {
+void TaskWatcher::await_status(Rank rank) {
   Process &process = processes_.at(rank);
   process.watch.reset();
-  process.alarm = loop_.after(kStatusMayLag, [this, rank] {
+  process.timer = loop_.after(kStatusMayLag, [this, rank] {
     events_.is_connected(rank) ? await_status(rank) : events_.on_exit(rank, std::nullopt);
   });
 }

@@ -9,7 +9,7 @@
 
 namespace muster::agent {
 
-class Tasks : io::Stream::Handler {
+class TaskWatcher : io::Stream::Handler {
  public:
   struct Events {
     std::function<void(Rank, std::optional<int> status)> on_exit;
@@ -17,7 +17,7 @@ class Tasks : io::Stream::Handler {
     std::function<void()> on_launcher_gone;
   };
 
-  Tasks(io::Loop &loop, Fd control, std::vector<Rank> ranks, Events events);
+  TaskWatcher(io::Loop &loop, Fd control, std::vector<Rank> ranks, Events events);
 
   void watch(Rank rank, pid_t pid);
   // 0 for a task that is not being watched.
@@ -31,7 +31,7 @@ class Tasks : io::Stream::Handler {
     pid_t pid = 0;
     Fd handle;
     std::optional<io::Watch> watch;
-    Alarm alarm;
+    Timer timer;
   };
 
   void on_progress() override;

@@ -39,17 +39,18 @@ struct Row {
 
 std::string as_text(const Row &row) {
   const bool has_data = !row.algorithm.empty();
-  return sprint("{:<10}{:>11} {:<9}{:>11.1f}{:>11.1f}{:>11.1f}{}\n", row.operation,
-                has_data ? std::to_string(row.bytes) : "", row.algorithm, row.median, row.fastest,
-                row.slowest, has_data ? sprint("{:>8.2f}", row.gigabytes_a_second()) : "");
+  return str_format("{:<10}{:>11} {:<9}{:>11.1f}{:>11.1f}{:>11.1f}{}\n", row.operation,
+                    has_data ? std::to_string(row.bytes) : "", row.algorithm, row.median,
+                    row.fastest, row.slowest,
+                    has_data ? str_format("{:>8.2f}", row.gigabytes_a_second()) : "");
 }
 
 std::string as_json(const Row &row) {
-  const std::string data = row.algorithm.empty()
-                               ? ""
-                               : sprint(R"("bytes": {}, "algorithm": "{}", "gb_per_s": {:.4f}, )",
-                                        row.bytes, row.algorithm, row.gigabytes_a_second());
-  return sprint(
+  const std::string data =
+      row.algorithm.empty() ? ""
+                            : str_format(R"("bytes": {}, "algorithm": "{}", "gb_per_s": {:.4f}, )",
+                                         row.bytes, row.algorithm, row.gigabytes_a_second());
+  return str_format(
       R"({{"operation": "{}", {}"median_us": {:.3f}, "min_us": {:.3f}, "max_us": {:.3f}}})",
       row.operation, data, row.median, row.fastest, row.slowest);
 }
@@ -61,9 +62,9 @@ class Sweep {
   void run() {
     const uint32_t nodes = world_.backend()->welcome().node_count;
     if (!options_.json) {
-      print(sprint("{} on {}; sums of float32\n{:<10}{:>11} {:<9}{:>11}{:>11}{:>11}{:>8}\n",
-                   counted(world_.size(), "rank"), counted(nodes, "node"), "operation", "bytes",
-                   "algorithm", "median us", "min us", "max us", "GB/s"));
+      print(str_format("{} on {}; sums of float32\n{:<10}{:>11} {:<9}{:>11}{:>11}{:>11}{:>8}\n",
+                       counted(world_.size(), "rank"), counted(nodes, "node"), "operation", "bytes",
+                       "algorithm", "median us", "min us", "max us", "GB/s"));
     }
     time({"fence"}, [&] { world_.fence(); });
     time({"barrier"}, [&] { collectives_.barrier(); });
@@ -71,8 +72,8 @@ class Sweep {
       for (const std::string &algorithm : options_.algorithms) allreduce(size, algorithm);
     }
     if (options_.json) {
-      print(sprint("{{\"ranks\": {}, \"nodes\": {}, \"results\": [\n  {}\n]}}\n", world_.size(),
-                   nodes, join(json_rows_, ",\n  ")));
+      print(str_format("{{\"ranks\": {}, \"nodes\": {}, \"results\": [\n  {}\n]}}\n", world_.size(),
+                       nodes, join(json_rows_, ",\n  ")));
     }
   }
 
@@ -121,7 +122,7 @@ class Sweep {
 
   client::Group &world_;
   const Options &options_;
-  collective::Collectives collectives_{world_};
+  comm::Collectives collectives_{world_};
   std::vector<std::string> json_rows_;
 };
 

@@ -1,10 +1,10 @@
 // `muster check`: every rank tries each way of wiring up, and rank 0 reports.
 #include <unistd.h>
 
-#include "util/socket.hpp"
 #include "cli/commands.hpp"
 #include "cli/world.hpp"
 #include "lib/comm/collectives.hpp"
+#include "util/socket.hpp"
 
 namespace muster::cli {
 namespace {
@@ -18,8 +18,8 @@ struct Trial {
   std::string run;
 
   uint32_t next() const { return (world.rank() + 1) % world.size(); }
-  std::string key(uint32_t rank) const { return sprint("muster-check-{}-{}", run, rank); }
-  std::string value(uint32_t rank) const { return sprint("{}-from-{}", run, rank); }
+  std::string key(uint32_t rank) const { return str_format("muster-check-{}-{}", run, rank); }
+  std::string value(uint32_t rank) const { return str_format("{}-from-{}", run, rank); }
 
   void expect(bool holds) const {
     if (!holds) fail(MUSTER_ERR_MISMATCH, "rank {} got a wrong result", world.rank());
@@ -63,7 +63,7 @@ void try_split(const Trial &trial) {
 
 void try_allreduce(const Trial &trial) {
   uint64_t sum = trial.world.rank();
-  collective::Collectives(trial.world).reduce(&sum, &sum, 1, {MUSTER_UINT64, MUSTER_SUM});
+  comm::Collectives(trial.world).reduce(&sum, &sum, 1, {MUSTER_UINT64, MUSTER_SUM});
   trial.expect(sum == uint64_t{trial.world.size()} * (trial.world.size() - 1) / 2);
 }
 
@@ -80,7 +80,7 @@ void try_pmi(const Trial &trial) {
   };
   const uint32_t rank = trial.world.rank();
   ask("init pmi_version=1 pmi_subversion=1");
-  ask(sprint("put key=pmi-{} value={}", trial.key(rank), trial.value(rank)));
+  ask(str_format("put key=pmi-{} value={}", trial.key(rank), trial.value(rank)));
   ask("barrier_in");
   trial.expect(ask("get key=pmi-" + trial.key(trial.next())).ends_with(trial.value(trial.next())));
   ask("finalize");
@@ -88,10 +88,11 @@ void try_pmi(const Trial &trial) {
 
 std::string describe_layout(Group &world) {
   const auto roster = wire::decode<wire::Roster>(world.backend()->call(local::Describe{}).answer());
-  std::string text = sprint("step {}: {} on {}\n", world.backend()->welcome().step,
-                            counted(world.size(), "rank"), counted(roster.size(), "node"));
+  std::string text = str_format("step {}: {} on {}\n", world.backend()->welcome().step,
+                                counted(world.size(), "rank"), counted(roster.size(), "node"));
   for (size_t node = 0; node < roster.size(); ++node) {
-    text += sprint("  node {} ({}): {} {}\n", node, printable(roster[node].host),
+    text +=
+        str_format("  node {} ({}): {} {}\n", node, printable(roster[node].host),
                    roster[node].ranks.size() == 1 ? "rank" : "ranks", roster[node].ranks.text());
   }
   return text;
@@ -115,14 +116,15 @@ int check() {
     if (reports) write_all(STDOUT_FILENO, describe_layout(world));
     for (const auto &[name, run] : kTrials) {
       const Time start = Clock::now();
-      if (const Fault fault = attempt([&, run = run] { run(trial); })) {
-        world.backend()->call(local::Abort{1, sprint("check of {}: {}", name, fault.message)});
-        throw Failure(fault);
+      if (const Error error = catch_error([&, run = run] { run(trial); })) {
+        world.backend()->call(local::Abort{1, str_format("check of {}: {}", name, error.message)});
+        throw Exception(error);
       }
       // "ok" must speak for every rank.
       world.fence();
       const std::chrono::duration<double, std::milli> took = Clock::now() - start;
-      if (reports) write_all(STDOUT_FILENO, sprint("{:<16} ok {:8.2f} ms\n", name, took.count()));
+      if (reports)
+        write_all(STDOUT_FILENO, str_format("{:<16} ok {:8.2f} ms\n", name, took.count()));
     }
   });
 }

@@ -4,17 +4,17 @@
 
 #include <cstdlib>
 
-#include "util/error.hpp"
-#include "util/fd.hpp"
 #include "cli/commands.hpp"
 #include "cli/world.hpp"
 #include "launch/task_setup.hpp"
+#include "util/error.hpp"
+#include "util/fd.hpp"
 
 namespace muster::cli {
 namespace {
 
 int report(const std::string &program, int error) {
-  say(sprint("cannot run {}: {}", quote(program), system_message(error)));
+  print_message(str_format("cannot run {}: {}", quote(program), system_message(error)));
   return error == ENOENT ? 127 : 126;
 }
 
@@ -26,10 +26,10 @@ int check_program(const std::string &program) {
   }
   const char *variable = std::getenv("PATH");
   // execvp() knows what an unset path and an empty entry in it mean.
-  const std::string path = sprint(":{}:", variable == nullptr ? "" : variable);
+  const std::string path = str_format(":{}:", variable == nullptr ? "" : variable);
   if (path.find("::") != std::string::npos) return 0;
   for (const View folder : split(path, ":")) {
-    if (::access(sprint("{}/{}", folder, program).c_str(), F_OK) == 0) return 0;
+    if (::access(str_format("{}/{}", folder, program).c_str(), F_OK) == 0) return 0;
   }
   return report(program, ENOENT);
 }

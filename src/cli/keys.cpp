@@ -1,10 +1,10 @@
 // The store and published keys, for shell scripts.
 #include <unistd.h>
 
-#include "util/limits.hpp"
-#include "util/settings.hpp"
 #include "cli/commands.hpp"
 #include "cli/world.hpp"
+#include "util/limits.hpp"
+#include "util/settings.hpp"
 
 namespace muster::cli {
 namespace {

@@ -3,17 +3,17 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
+#include "cli/commands.hpp"
 #include "util/error.hpp"
 #include "util/limits.hpp"
 #include "util/settings.hpp"
-#include "cli/commands.hpp"
 
 namespace muster::cli {
 namespace {
 
 constexpr int kUsageError = 2;
 
-class Parser : Pinned {
+class Parser : NonCopyable {
  public:
   Parser();
 
@@ -148,7 +148,7 @@ int Parser::run(std::vector<std::string> words) {
   } catch (const CLI::Success &request) {
     return app_.exit(request);
   } catch (const CLI::ParseError &error) {
-    say(sprint("{}; try `muster --help`", printable(error.what())));
+    print_message(str_format("{}; try `muster --help`", printable(error.what())));
     return kUsageError;
   }
 }
@@ -159,9 +159,9 @@ int Parser::run(std::vector<std::string> words) {
 int main(int count, char **arguments) {
   using namespace muster;
   int exit_code = 1;
-  const Fault fault = attempt([&] {
+  const Error error = catch_error([&] {
     exit_code = cli::Parser().run({arguments + 1, arguments + count});
   });
-  if (fault) say(fault.message);
+  if (error) print_message(error.message);
   return exit_code;
 }

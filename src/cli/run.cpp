@@ -9,15 +9,15 @@
 #include <csignal>
 #include <map>
 
-#include "util/settings.hpp"
-#include "util/wait_status.hpp"
 #include "cli/commands.hpp"
 #include "cli/exec.hpp"
 #include "launch/agent_process.hpp"
 #include "launch/hub_process.hpp"
-#include "launch/user_env.hpp"
 #include "launch/spawn.hpp"
 #include "launch/traits.hpp"
+#include "launch/user_env.hpp"
+#include "util/settings.hpp"
+#include "util/wait_status.hpp"
 
 namespace muster::cli {
 namespace {
@@ -50,7 +50,7 @@ wire::local::Variables open_mpi_defaults(const RunOptions &options) {
   return variables;
 }
 
-class LocalStep : Pinned {
+class LocalStep : NonCopyable {
  public:
   LocalStep(const RunOptions &options, const Settings &settings);
   ~LocalStep();
@@ -101,7 +101,7 @@ LocalStep::LocalStep(const RunOptions &options, const Settings &settings)
 LocalStep::~LocalStep() {
   signal_tasks(SIGKILL);
   for (const auto &[pid, task] : tasks_) launch::reap(pid);
-  attempt([&] { hub_.stop(); });
+  catch_error([&] { hub_.stop(); });
   // An agent leaves when its control socket closes, even one that someone had stopped. No other
   // gets SIGCONT, which would cancel the stop that a debugger or a leak checker is waiting for.
   agents_.clear();
@@ -128,7 +128,7 @@ int LocalStep::run() {
   // Before the agents go, or the tasks would each report that.
   signal_tasks(SIGKILL);
   const auto [verdict, trouble] = hub_.stop();
-  if (!trouble.empty()) say(trouble);
+  if (!trouble.empty()) print_message(trouble);
   return verdict.value_or(std::max(worst_exit_code_, trouble.empty() ? 0 : 1));
 }
 
@@ -154,23 +154,24 @@ bool LocalStep::supervise(int other, std::optional<Duration> timeout) {
 
 void LocalStep::start_node(NodeId node) {
   launch::AgentProcess &agent = agents_.emplace_back();
-  const std::string host = options_.nodes == 1 ? host_name() : sprint("{}-{}", host_name(), node);
+  const std::string host =
+      options_.nodes == 1 ? host_name() : str_format("{}-{}", host_name(), node);
   const RankSet ranks = ranks_on(node, options_);
-  wire::launch::AgentBrief brief{.secret = hub_.secret(),
-                                 .settings = settings_.text(),
-                                 .hub = {kLoopback, hub_.port()},
-                                 .socket_name = {},
-                                 .step = sprint("run.{}", self_),
-                                 .node = node,
-                                 .node_count = options_.nodes,
-                                 .size = options_.ranks,
-                                 .entry = {host, ranks, 0, options_.ranks},
-                                 .on_loopback = true};
-  brief.traits = launch::traits_of({options_.command, options_.ranks == 1}, environment_);
-  launch::add_presets(brief, environment_);
+  wire::launch::AgentConfig config{.secret = hub_.secret(),
+                                   .settings = settings_.text(),
+                                   .hub = {kLoopback, hub_.port()},
+                                   .socket_name = {},
+                                   .step = str_format("run.{}", self_),
+                                   .node = node,
+                                   .node_count = options_.nodes,
+                                   .size = options_.ranks,
+                                   .entry = {host, ranks, 0, options_.ranks},
+                                   .on_loopback = true};
+  config.traits = launch::traits_of({options_.command, options_.ranks == 1}, environment_);
+  launch::add_user_env(config, environment_);
   agent.listen();
-  agent_pids_.push_back(agent.start(std::move(brief), false));
-  agent.let_go();
+  agent_pids_.push_back(agent.start(std::move(config), false));
+  agent.close_agent_sockets();
   uint32_t index = 0;
   for (const Rank rank : ranks.list()) {
     const pid_t pid = ::fork();
@@ -184,15 +185,15 @@ void LocalStep::start_node(NodeId node) {
 // In a session of its own, a task and its children get each signal once, from here, and rank 0 can
 // still read the terminal.
 void LocalStep::become_task(const std::string &socket_name, Rank rank) {
-  const Fault fault = attempt([&] {
+  const Error error = catch_error([&] {
     ::setsid();
     if (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || ::getppid() != self_) ::_exit(1);
     if (rank != 0) ::dup2(Fd(::open("/dev/null", O_RDONLY)).get(), STDIN_FILENO);
-    launch::enlist({socket_name, rank}, environment_, open_mpi_defaults(options_));
+    launch::set_up_task({socket_name, rank}, environment_, open_mpi_defaults(options_));
     ::sigprocmask(SIG_SETMASK, &callers_mask_, nullptr);
     exec(options_.command);
   });
-  say(fault.message);
+  print_message(error.message);
   ::_exit(1);
 }
 

@@ -4,9 +4,9 @@
 #include <CLI/App.hpp>
 #include <thread>
 
-#include "util/fd.hpp"
 #include "cli/commands.hpp"
 #include "cli/status_view.hpp"
+#include "util/fd.hpp"
 
 namespace muster::cli {
 namespace {

@@ -7,17 +7,17 @@
 #include <filesystem>
 #include <map>
 
-#include "util/socket.hpp"
 #include "cli/subprocess.hpp"
 #include "launch/task_setup.hpp"
+#include "util/socket.hpp"
 #include "wire/frame.hpp"
 
 namespace muster::cli {
 namespace {
 
-using wire::status::kDeskPrefix;
+using wire::status::kSocketPrefix;
 
-constexpr Duration kDeskPatience = std::chrono::seconds(7);
+constexpr Duration kStatusQueryTimeout = std::chrono::seconds(7);
 constexpr Duration kRelayPatience = std::chrono::seconds(15);
 constexpr size_t kMostRelays = 2;
 constexpr View kRelayMark = "status:";
@@ -35,8 +35,8 @@ std::multimap<std::string, std::string> desks_here() {
     const std::vector<View> columns = split(line, " ");
     if (columns.size() != kPath + 1 || columns[kFlags] != kListening) continue;
     const View name = columns[kPath].substr(1);
-    if (!name.starts_with(kDeskPrefix)) continue;
-    const View rest = name.substr(kDeskPrefix.size());
+    if (!name.starts_with(kSocketPrefix)) continue;
+    const View rest = name.substr(kSocketPrefix.size());
     desks.emplace(rest.substr(0, rest.find('/')), name);
   }
   return desks;
@@ -45,16 +45,16 @@ std::multimap<std::string, std::string> desks_here() {
 // Nothing if the desk is another user's, or has just closed.
 std::optional<Finding> ask_desk(const std::string &step, const std::string &name) {
   Fd socket;
-  if (attempt([&] { socket = try_connect_local(name); }) || !socket) return std::nullopt;
+  if (catch_error([&] { socket = try_connect_local(name); }) || !socket) return std::nullopt;
   set_blocking(socket.get(), true);
   if (peer_credentials(socket).uid != ::geteuid() && ::geteuid() != 0) return std::nullopt;
-  if (!wait_ready(socket.get(), POLLIN, kDeskPatience)) {
+  if (!wait_ready(socket.get(), POLLIN, kStatusQueryTimeout)) {
     return Finding{step, "it does not answer; is it suspended?"};
   }
   const std::optional<Bytes> frame = wire::receive_frame(socket.get());
   if (!frame) return std::nullopt;
   Reader in(*frame);
-  if (const auto fault = wire::take<Fault>(in)) return Finding{step, fault.message};
+  if (const auto error = wire::take<Error>(in)) return Finding{step, error.message};
   wire::common_version(wire::status::kVersions, "this command",
                        wire::decode<wire::Versions>(in.rest()), "the step's hub");
   return Finding{step, "", wire::decode<wire::status::Step>(in.rest())};
@@ -73,7 +73,7 @@ std::vector<std::string> own_jobs(const Selection &selection) {
   std::vector<std::string> command{"squeue", "--noheader", "--states=R,S,CG", "--format=%A"};
   if (!selection.job.empty()) command.push_back("--jobs=" + selection.job);
   if (selection.job.empty() || ::geteuid() != 0)
-    command.push_back(sprint("--user={}", ::geteuid()));
+    command.push_back(str_format("--user={}", ::geteuid()));
   return lines_from(command);
 }
 
@@ -104,7 +104,7 @@ Findings ask_through_srun(const std::string &job, const std::string &step, View 
       if (!line.starts_with(kRelayMark)) continue;
       return wire::decode<Findings>(from_hex(line.substr(kRelayMark.size())).value_or(""));
     }
-    trouble = {{step, sprint("srun cannot ask it on {}: {}", node, outcome.complaint())}};
+    trouble = {{step, str_format("srun cannot ask it on {}: {}", node, outcome.complaint())}};
   }
   return trouble;
 }
@@ -144,7 +144,7 @@ Findings ask_here(const Selection &selection) {
 }
 
 std::string relayed(const Findings &findings) {
-  return sprint("{}{}\n", kRelayMark, to_hex(wire::encode(findings)));
+  return str_format("{}{}\n", kRelayMark, to_hex(wire::encode(findings)));
 }
 
 Search ask_anywhere(const Selection &selection) {
@@ -163,7 +163,7 @@ Search ask_anywhere(const Selection &selection) {
       if (words.size() != 2) continue;
       // Batch, extern and interactive steps have no number.
       const View number = words[0].substr(words[0].rfind('.') + 1);
-      const std::string step = sprint("{}.{}", job, number);
+      const std::string step = str_format("{}.{}", job, number);
       if (!parse_number<uint32_t>(number) || !Selection{job, selection.step}.includes(step) ||
           is_known(step)) {
         continue;

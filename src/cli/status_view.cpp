@@ -30,24 +30,24 @@ std::string since(const Wait &wait, const char *format) {
 }
 
 std::string as_text(const Step &step) {
-  std::string text = sprint("step {}: {} on {}\n", printable(step.name), counted(step.size, "rank"),
-                            counted(step.node_count, "node"));
+  std::string text = str_format("step {}: {} on {}\n", printable(step.name),
+                                counted(step.size, "rank"), counted(step.node_count, "node"));
   if (const auto silent = silent_nodes(step); !silent.empty()) {
-    text += sprint("  PARTIAL: no answer from {}\n", printable(join(silent, ",")));
+    text += str_format("  PARTIAL: no answer from {}\n", printable(join(silent, ",")));
   }
   std::map<State, RankSet> by_state;
   for (const Ranks &some : step.ranks) by_state[some.state].add(some.ranks);
   for (const auto &[state, ranks] : by_state) {
-    text += sprint("  {}: {}\n", words_for(state), ranks.text(kMostRuns));
+    text += str_format("  {}: {}\n", words_for(state), ranks.text(kMostRuns));
   }
   for (const Wait &wait : std::span(step.waits).first(std::min(step.waits.size(), kMostWaits))) {
-    text += sprint("  {}: {} waiting for {} s, since {}\n    for {}\n", printable(wait.name, 400),
-                   wait.waiting.text(kMostRuns), wait.age_ms / 1000, since(wait, "%T"),
-                   describe_awaited(wait, step));
+    text += str_format("  {}: {} waiting for {} s, since {}\n    for {}\n",
+                       printable(wait.name, 400), wait.waiting.text(kMostRuns), wait.age_ms / 1000,
+                       since(wait, "%T"), describe_awaited(wait, step));
   }
   if (step.waits.size() > kMostWaits) {
-    text +=
-        sprint("  and {}; --json has all\n", counted(step.waits.size() - kMostWaits, "more wait"));
+    text += str_format("  and {}; --json has all\n",
+                       counted(step.waits.size() - kMostWaits, "more wait"));
   }
   if (step.deadlock) text += "  deadlock: every rank waits, and no wait can be met\n";
   return text;
@@ -89,8 +89,9 @@ Json as_json(const Step &step) {
 std::string as_text(const Findings &findings) {
   std::string text;
   for (const auto &[step, trouble, status] : findings) {
-    text += trouble.empty() ? as_text(status)
-                            : sprint("step {}: {}\n", printable(step), printable(trouble, 1000));
+    text += trouble.empty()
+                ? as_text(status)
+                : str_format("step {}: {}\n", printable(step), printable(trouble, 1000));
   }
   return text;
 }

@@ -8,10 +8,10 @@
 #include <array>
 #include <csignal>
 
+#include "launch/spawn.hpp"
 #include "util/error.hpp"
 #include "util/fd.hpp"
 #include "util/wait_status.hpp"
-#include "launch/spawn.hpp"
 
 namespace muster::launch {
 namespace {
@@ -33,8 +33,8 @@ int start(const std::vector<std::string> &command, const Fd &output, pid_t &pid)
 }
 
 // False if the pipe is still open after `patience`.
-bool drain(const Fd &pipe, std::string &output, Duration patience) {
-  const Time end = Clock::now() + patience;
+bool drain(const Fd &pipe, std::string &output, Duration timeout) {
+  const Time end = Clock::now() + timeout;
   std::array<char, 4096> chunk{};
   while (Clock::now() < end &&
          wait_ready(pipe.get(), POLLIN, std::chrono::ceil<Duration>(end - Clock::now()))) {
@@ -53,10 +53,10 @@ std::string Outcome::complaint() const {
   std::vector<std::string> shown(lines.begin(), lines.end());
   if (shown.size() > kMostLines) shown.resize(kMostLines);
   if (!exit_code) shown.emplace_back("it did not finish in time");
-  return shown.empty() ? sprint("it exited with code {}", *exit_code) : join(shown, "\n");
+  return shown.empty() ? str_format("it exited with code {}", *exit_code) : join(shown, "\n");
 }
 
-Outcome run_command(const std::vector<std::string> &command, Duration patience) {
+Outcome run_command(const std::vector<std::string> &command, Duration timeout) {
   // Enough for srun to give its allocation back.
   constexpr Duration kGrace = std::chrono::seconds(2);
   std::array<int, 2> ends{};
@@ -64,10 +64,10 @@ Outcome run_command(const std::vector<std::string> &command, Duration patience) 
   const Fd pipe(ends[0]);
   pid_t pid = 0;
   if (const int error = start(command, Fd(ends[1]), pid); error != 0) {
-    return {error == ENOENT ? 127 : 126, sprint("{}: {}", command[0], system_message(error))};
+    return {error == ENOENT ? 127 : 126, str_format("{}: {}", command[0], system_message(error))};
   }
   Outcome outcome;
-  if (drain(pipe, outcome.output, patience)) {
+  if (drain(pipe, outcome.output, timeout)) {
     outcome.exit_code = exit_code_of(reap(pid));
     return outcome;
   }

@@ -21,6 +21,6 @@ struct Outcome {
   std::string complaint() const;
 };
 
-Outcome run_command(const std::vector<std::string> &command, Duration patience = kPatience);
+Outcome run_command(const std::vector<std::string> &command, Duration timeout = kPatience);
 
 }  // namespace muster::launch

@@ -21,9 +21,9 @@ template <class Action>
 int in_world(Action action) {
   need_agent();
   client::Group world(client::Backend::open());
-  const Fault fault = attempt([&] { action(world); });
-  const Fault parting = attempt([&] { world.release(false); });
-  if (fault || parting) throw Failure(fault ? fault : parting);
+  const Error error = catch_error([&] { action(world); });
+  const Error parting = catch_error([&] { world.release(false); });
+  if (error || parting) throw Exception(error ? error : parting);
   return 0;
 }
 

@@ -1,7 +1,7 @@
 #include "core/hub.hpp"
 
-#include "step/layout.hpp"
 #include "health/hub_timing.hpp"
+#include "step/layout.hpp"
 
 namespace muster::core {
 namespace {
@@ -13,39 +13,40 @@ constexpr Duration kLeaveMayLag{500};
 
 }  // namespace
 
-Hub::Hub(Outside &outside, Launcher &launcher, Settings settings, std::vector<std::string> hosts)
+Hub::Hub(Transport &transport, Launcher &launcher, Settings settings,
+         std::vector<std::string> hosts)
     : settings_(std::move(settings)),
-      outside_(outside),
+      transport_(transport),
       launcher_(launcher),
-      started_(outside.now()),
-      registry_(outside, std::move(hosts)),
-      board_(outside) {}
+      started_(transport.now()),
+      nodes_(transport, std::move(hosts)),
+      publish_store_(transport) {}
 
 void Hub::receive(NodeId from, const Message &message) {
   std::visit(Overloaded{
                  [&](const Join &m) { join(m); },
-                 [&](const Leave &) { depart(from, Registry::State::left); },
-                 [&](const Offer &m) { survey_.receive(from, m); },
-                 [&](const Missed &m) { survey_.receive(from, m); },
-                 [&](const Listening &m) { registry_.listening(from, m.address); },
-                 [&](const Notice &m) { launcher_.say(m.text); },
-                 [&](const Locate &m) { registry_.locate(from, m.node); },
+                 [&](const Leave &) { depart(from, NodeTable::State::left); },
+                 [&](const Candidates &m) { coordinator_.receive(from, m); },
+                 [&](const ProbeResult &m) { coordinator_.receive(from, m); },
+                 [&](const Listening &m) { nodes_.listening(from, m.address); },
+                 [&](const Notice &m) { launcher_.print_message(m.text); },
+                 [&](const Locate &m) { nodes_.locate(from, m.node); },
                  [&](const Unreachable &m) { unreachable(from, m); },
-                 [&](const Want &m) { board_.receive(from, m); },
-                 [&](const Ask &m) { ask(from, m); },
+                 [&](const FetchRequest &m) { publish_store_.receive(from, m); },
+                 [&](const RpcRequest &m) { ask(from, m); },
                  [&](const wire::torch::Request &m) { torch_.receive(from, m); },
-                 [&](const wire::torch::Follow &m) { torch_.receive(from, m); },
-                 [&](const wire::torch::Seen &m) { torch_.receive(from, m); },
+                 [&](const wire::torch::Subscribe &m) { torch_.receive(from, m); },
+                 [&](const wire::torch::Ack &m) { torch_.receive(from, m); },
                  [&](const Report &m) {
-                   ledger_.record(from, m);
-                   judge_.review_soon();
+                   reports_.record(from, m);
+                   policy_.check_soon();
                  },
-                 [&](const Present &m) {
-                   roll_call_.receive(from, m);
-                   judge_.review_soon();
+                 [&](const PollReply &m) {
+                   poll_.receive(from, m);
+                   policy_.check_soon();
                  },
-                 [&](const Abort &m) { judge_.aborted(m, registry_.host(from)); },
-                 [&](const Broken &m) { judge_.agent_failed(m.why, registry_.host(from)); },
+                 [&](const Abort &m) { policy_.aborted(m, nodes_.host(from)); },
+                 [&](const AgentFailed &m) { policy_.agent_failed(m.why, nodes_.host(from)); },
                  [&](const auto &) {
                    fail(MUSTER_ERR_PROTOCOL, "message type {} is not for the hub",
                         wire::type_of(message));
@@ -55,63 +56,63 @@ void Hub::receive(NodeId from, const Message &message) {
 }
 
 void Hub::join(const Join &join) {
-  registry_.join(join);
+  nodes_.join(join);
   torch_.set_rank_count(join.size);
-  if (join.address.port == 0 && join.node_count > 1) survey_.joined(join.node);
-  if (!registry_.complete()) return;
-  const Layout layout(registry_.roster(), registry_.size());
-  board_.publish(shelved(Shelf::roster), wire::encode(layout.roster()));
+  if (join.address.port == 0 && join.node_count > 1) coordinator_.joined(join.node);
+  if (!nodes_.complete()) return;
+  const Layout layout(nodes_.roster(), nodes_.size());
+  publish_store_.publish(prefixed(KeySpace::roster), wire::encode(layout.roster()));
 }
 
-void Hub::depart(NodeId node, Registry::State state) {
-  registry_.depart(node, state);
-  survey_.departed(node);
+void Hub::depart(NodeId node, NodeTable::State state) {
+  nodes_.depart(node, state);
+  coordinator_.departed(node);
   torch_.node_gone(node);
 }
 
-void Hub::ask(NodeId from, const Ask &ask) {
-  if (ask.verb != Verb::status) return board_.receive(from, ask);
+void Hub::ask(NodeId from, const RpcRequest &ask) {
+  if (ask.method != Method::status) return publish_store_.receive(from, ask);
   report_status([this, from, id = ask.id](View step) {
-    outside_.send(from, Answer{id, {}, step});
+    transport_.send(from, RpcResponse{id, {}, step});
   });
 }
 
 void Hub::report_status(std::function<void(View)> done) {
-  roll_call_.take([this, done = std::move(done)] { done(wire::encode(look().status())); });
+  poll_.take([this, done = std::move(done)] { done(wire::encode(take_snapshot().status())); });
 }
 
-void Hub::link_closed(NodeId node, Ledger::Loss loss) {
-  if (registry_.state(node) == Registry::State::joined) {
-    depart(node, Registry::State::lost);
+void Hub::link_closed(NodeId node, ReportStore::Loss loss) {
+  if (nodes_.state(node) == NodeTable::State::joined) {
+    depart(node, NodeTable::State::lost);
   }
-  ledger_.node_gone(node, loss);
-  roll_call_.node_gone(node);
-  judge_.review_soon();
+  reports_.node_gone(node, loss);
+  poll_.node_gone(node);
+  policy_.check_soon();
 }
 
 // The fault may be with that node, or only between the two.
 void Hub::unreachable(NodeId from, const Unreachable &report) {
-  if (doubts_.contains(report.node)) return;
-  doubts_[report.node] = outside_.after(kLeaveMayLag, [this, from, report] {
-    if (registry_.state(report.node) != Registry::State::joined) return;
-    roll_call_.take([this, from, report] {
-      const auto sheet = ledger_.sheets().find(report.node);
-      const bool answers = sheet != ledger_.sheets().end() && sheet->second.present;
-      if (registry_.state(report.node) != Registry::State::joined) return;
+  if (suspected_links_.contains(report.node)) return;
+  suspected_links_[report.node] = transport_.after(kLeaveMayLag, [this, from, report] {
+    if (nodes_.state(report.node) != NodeTable::State::joined) return;
+    poll_.take([this, from, report] {
+      const auto latest = reports_.by_node().find(report.node);
+      const bool answers = latest != reports_.by_node().end() && latest->second.poll_reply;
+      if (nodes_.state(report.node) != NodeTable::State::joined) return;
       // The node is about to count as lost, which fails only the waits that need it.
       if (!answers && settings_.on_failure == Settings::OnFailure::carry_on) return;
-      end(1, sprint("{} cannot reach the agent on {} at {}: {}{}", registry_.host(from),
-                    registry_.host(report.node), registry_.address(report.node).text(), report.why,
-                    answers ? "" : "; nor does it answer the hub"));
+      end(1, str_format("{} cannot reach the agent on {} at {}: {}{}", nodes_.host(from),
+                        nodes_.host(report.node), nodes_.address(report.node).text(), report.why,
+                        answers ? "" : "; nor does it answer the hub"));
     });
   });
 }
 
-void Hub::adjourn() {
-  judge_.adjourn();
+void Hub::finish_step() {
+  policy_.finish_step();
   if (!settings_.stats) return;
-  for (const std::string &line : describe_start_up(registry_, ledger_, started_)) {
-    launcher_.say(line);
+  for (const std::string &line : describe_start_up(nodes_, reports_, started_)) {
+    launcher_.print_message(line);
   }
 }
 

@@ -4,23 +4,23 @@
 // must not call back into the node.
 #pragma once
 
-#include "util/settings.hpp"
-#include "health/node_ranks.hpp"
-#include "kvs/node_publish.hpp"
 #include "exchange/allgather.hpp"
-#include "step/layout.hpp"
 #include "exchange/split.hpp"
+#include "health/node_ranks.hpp"
+#include "health/node_waits.hpp"
+#include "kvs/node_publish.hpp"
 #include "kvs/node_store.hpp"
 #include "proto/torch/node_cache.hpp"
-#include "health/node_waits.hpp"
+#include "step/layout.hpp"
+#include "util/settings.hpp"
 #include "wire/local.hpp"
 
 namespace muster::core {
 
-// As in wire::step::Present.
-enum class Posture { active, blocked, stopped };
+// As in wire::step::PollReply.
+enum class ProcState { active, blocked, stopped };
 
-class Node : Pinned {
+class Node : NonCopyable {
  public:
   struct Identity {
     std::string step;
@@ -30,32 +30,32 @@ class Node : Pinned {
     wire::NodeEntry entry;
   };
 
-  Node(Identity identity, const Settings &settings, Outside &outside);
+  Node(Identity identity, const Settings &settings, Transport &transport);
 
   const Identity &identity() const { return identity_; }
-  Attendance &attendance() { return attendance_; }
-  Bulletin &bulletin() { return bulletin_; }
-  Collectives &collectives() { return collectives_; }
+  RankTable &rank_table() { return rank_table_; }
+  PublishCache &publish_cache() { return publish_cache_; }
+  Allgather &allgather() { return allgather_; }
   Store &store() { return store_; }
-  TorchMirror &torch() { return torch_; }
-  Vigils &vigils() { return vigils_; }
+  Cache &torch() { return torch_; }
+  WaitRegistry &wait_registry() { return wait_registry_; }
 
   // Defines a group of all ranks, whose rounds are counted apart from those of any other. With
   // a `name`, that is what reports call its rounds.
-  void define_twin_of_world(GroupId group, View name = {});
+  void duplicate_world(GroupId group, View name = {});
 
   // The node has joined the step.
   void start() { reporter_.start(); }
-  void exited(Rank rank, const Ending &ending);
+  void exited(Rank rank, const TaskEnd &ending);
 
   // Without a stamp, the put counts as made now.
-  void put(GroupId group, Rank rank, const store::Record &record,
+  void put(GroupId group, Rank rank, const table::Record &record,
            std::optional<uint64_t> stamp = std::nullopt);
-  void fence(GroupId group, Rank rank, Collectives::Done done);
+  void fence(GroupId group, Rank rank, Allgather::Done done);
 
   // A rank that opts out, with a negative colour, gets a subgroup with no members.
-  void split(GroupId group, Rank rank, Choice choice,
-             std::function<void(const Fault &, const Subgroup &)> done);
+  void split(GroupId group, Rank rank, SplitArguments arguments,
+             std::function<void(const Error &, const Subgroup &)> done);
   void release(GroupId group, Rank rank);
   void release_subgroups(Rank rank);
 
@@ -64,18 +64,18 @@ class Node : Pinned {
   void end_turn(Rank rank);
 
   // Waits until every node has joined. The layout is null after a fault, and else lasts.
-  void with_layout(Rank rank, std::function<void(const Fault &, const Layout *)> done);
+  void with_layout(Rank rank, std::function<void(const Error &, const Layout *)> done);
 
   // Only after with_layout() has given it.
   const Layout &layout() const { return layout_.value(); }
 
   // Names who answers the questions that other nodes ask of this one.
-  void on_ask(std::function<void(NodeId, const wire::step::Ask &)> handler) {
+  void on_ask(std::function<void(NodeId, const wire::step::RpcRequest &)> handler) {
     on_ask_ = std::move(handler);
   }
 
   // Names who can tell, at a roll call, what a living rank's processes are doing.
-  void on_roll_call(std::function<Posture(Rank)> inspect) { inspect_ = std::move(inspect); }
+  void on_poll(std::function<ProcState(Rank)> inspect) { inspect_ = std::move(inspect); }
 
   void receive(NodeId from, const Message &message);
 
@@ -84,23 +84,23 @@ class Node : Pinned {
 
  private:
   Reporter::Waits current_waits() const;
-  void answer(const wire::step::Roll &roll);
+  void answer(const wire::step::PollRequest &request);
 
   Identity identity_;
-  Outside &outside_;
+  Transport &transport_;
   Reporter reporter_;
-  Attendance attendance_;
+  RankTable rank_table_;
   Store store_;
-  Collectives collectives_;
-  Bulletin bulletin_;
-  TorchMirror torch_;
-  Vigils vigils_{reporter_};
+  Allgather allgather_;
+  PublishCache publish_cache_;
+  Cache torch_;
+  WaitRegistry wait_registry_{reporter_};
   std::optional<Layout> layout_;
   std::map<GroupId, std::string> round_names_;
   std::map<Rank, std::set<GroupId>> subgroups_;
   std::map<Rank, wire::local::Turn> turns_;
-  std::function<void(NodeId, const wire::step::Ask &)> on_ask_;
-  std::function<Posture(Rank)> inspect_;
+  std::function<void(NodeId, const wire::step::RpcRequest &)> on_ask_;
+  std::function<ProcState(Rank)> inspect_;
   uint32_t last_serial_ = 0;
 };
 

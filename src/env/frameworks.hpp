@@ -15,18 +15,18 @@ struct TaskPlace {
 
 // A rank variable that the user has set and that contradicts the step, as "NAME=VALUE". The user
 // then has a layout of their own.
-std::optional<std::string> contradicting_variable(const wire::launch::AgentBrief &brief);
+std::optional<std::string> contradicting_variable(const wire::launch::AgentConfig &config);
 
 // For PyTorch, torchrun, Lightning and JAX.
 void add_torch(wire::local::Variables &variables, const TaskPlace &task,
-               const wire::launch::AgentBrief &brief, const Bearings &bearings);
+               const wire::launch::AgentConfig &config, const NodeNetwork &network);
 
 // `endpoints` has one for each rank of the step.
 void add_paddle(wire::local::Variables &variables, const TaskPlace &task,
-                const wire::launch::AgentBrief &brief, const Bearings &bearings,
+                const wire::launch::AgentConfig &config, const NodeNetwork &network,
                 const std::vector<std::string> &endpoints);
 
-void add_vw(wire::local::Variables &variables, Rank rank, const wire::launch::AgentBrief &brief,
+void add_vw(wire::local::Variables &variables, Rank rank, const wire::launch::AgentConfig &config,
             uint16_t port);
 
 }  // namespace muster::agent

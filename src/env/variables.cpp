@@ -9,18 +9,18 @@ using Action = wire::local::Variable::Action;
 using std::to_string;
 using wire::local::Variables;
 
-Variables native_and_pmi(Rank rank, const wire::launch::AgentBrief &brief) {
-  const RankSet &local = brief.entry.ranks;
+Variables native_and_pmi(Rank rank, const wire::launch::AgentConfig &config) {
+  const RankSet &local = config.entry.ranks;
   return {
-      {Action::set, wire::local::kAgentVariable, brief.socket_name},
+      {Action::set, wire::local::kAgentVariable, config.socket_name},
       {Action::set, wire::local::kRankVariable, to_string(rank)},
-      {Action::set, "MUSTER_SIZE", to_string(brief.size)},
+      {Action::set, "MUSTER_SIZE", to_string(config.size)},
       {Action::set, "MUSTER_LOCAL_RANK", to_string(local.within(RankSet::below(rank)).size())},
       {Action::set, "MUSTER_LOCAL_SIZE", to_string(local.size())},
-      {Action::set, "MUSTER_NODE", to_string(brief.node)},
-      {Action::set, "MUSTER_NODE_COUNT", to_string(brief.node_count)},
+      {Action::set, "MUSTER_NODE", to_string(config.node)},
+      {Action::set, "MUSTER_NODE_COUNT", to_string(config.node_count)},
       {Action::set, "PMI_RANK", to_string(rank)},
-      {Action::set, "PMI_JOBID", brief.step},
+      {Action::set, "PMI_JOBID", config.step},
       // MPICH 5 aborts on finding both PMI and PMIx, unless it is told which to use.
       {Action::set_if_absent, "MPIR_CVAR_PMI_VERSION", "1"},
       // Intel MPI would guess the layout from Slurm's variables, wrongly if it is uneven.
@@ -36,19 +36,19 @@ Variables native_and_pmi(Rank rank, const wire::launch::AgentBrief &brief) {
 }
 
 // What libpmix would give a client, written without starting it.
-void add_pmix(Variables &variables, Rank rank, const wire::launch::AgentBrief &brief,
+void add_pmix(Variables &variables, Rank rank, const wire::launch::AgentConfig &config,
               uint16_t port) {
   variables.insert(variables.end(),
-                   {{Action::set, "PMIX_NAMESPACE", wire::pmix::namespace_of(brief.step)},
+                   {{Action::set, "PMIX_NAMESPACE", wire::pmix::namespace_of(config.step)},
                     {Action::set, "PMIX_RANK", to_string(rank)},
-                    {Action::set, "PMIX_HOSTNAME", brief.entry.host},
+                    {Action::set, "PMIX_HOSTNAME", config.entry.host},
                     {Action::set, "PMIX_SECURITY_MODE", "native"},
                     {Action::set, "PMIX_GDS_MODULE", "hash"}});
   const std::string address =
-      sprint("{}.{};tcp4://127.0.0.1:{}", wire::pmix::kServerNamespace, brief.node, port);
+      str_format("{}.{};tcp4://127.0.0.1:{}", wire::pmix::kServerNamespace, config.node, port);
   // A client looks for the newest release that it knows.
   for (const View release : {"41", "4", "3", "21", "2"}) {
-    variables.push_back({Action::set, sprint("PMIX_SERVER_URI{}", release), address});
+    variables.push_back({Action::set, str_format("PMIX_SERVER_URI{}", release), address});
   }
 }
 
@@ -56,19 +56,19 @@ void add_pmix(Variables &variables, Rank rank, const wire::launch::AgentBrief &b
 
 // A client of PMI_FD needs PMI_SIZE, from which accelerate concludes that the tasks are one world.
 // A client of PMI_PORT asks for the size instead.
-Variables variables_for(Rank rank, const wire::launch::AgentBrief &brief, ServerPorts ports) {
-  Variables variables = native_and_pmi(rank, brief);
+Variables variables_for(Rank rank, const wire::launch::AgentConfig &config, ServerPorts ports) {
+  Variables variables = native_and_pmi(rank, config);
   if (ports.pmi) {
     variables.insert(variables.end(),
                      {{Action::unset_prefix, "PMI_FD="},
                       {Action::unset_prefix, "PMI_SIZE="},
-                      {Action::set, "PMI_PORT", sprint("127.0.0.1:{}", *ports.pmi)},
+                      {Action::set, "PMI_PORT", str_format("127.0.0.1:{}", *ports.pmi)},
                       {Action::set, "PMI_ID", to_string(rank)}});
   } else {
     variables.push_back({Action::set_to_connection, "PMI_FD"});
-    variables.push_back({Action::set, "PMI_SIZE", to_string(brief.size)});
+    variables.push_back({Action::set, "PMI_SIZE", to_string(config.size)});
   }
-  if (ports.pmix) add_pmix(variables, rank, brief, *ports.pmix);
+  if (ports.pmix) add_pmix(variables, rank, config, *ports.pmix);
   return variables;
 }
 

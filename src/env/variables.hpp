@@ -13,7 +13,7 @@ struct ServerPorts {
 };
 
 // Those for libmuster, PMI and PMIx.
-wire::local::Variables variables_for(Rank rank, const wire::launch::AgentBrief &brief,
+wire::local::Variables variables_for(Rank rank, const wire::launch::AgentConfig &config,
                                      ServerPorts ports);
 
 }  // namespace muster::agent

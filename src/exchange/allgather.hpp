@@ -14,36 +14,36 @@
 namespace muster::core {
 
 // How a round ended. It lasts only as long as the call that it is passed to.
-class Outcome {
+class RoundResult {
  public:
-  Outcome(Fault fault, View parts) : fault_(std::move(fault)), parts_(parts) {}
-  Outcome(Fault fault, SharedBytes parts)
-      : fault_(std::move(fault)), parts_(*parts), shared_(std::move(parts)) {}
+  RoundResult(Error error, View parts) : error_(std::move(error)), parts_(parts) {}
+  RoundResult(Error error, SharedBytes parts)
+      : error_(std::move(error)), parts_(*parts), shared_(std::move(parts)) {}
 
-  const Fault &fault() const { return fault_; }
+  const Error &error() const { return error_; }
   // So that a callback which needs no parts can take just the fault.
-  operator const Fault &() const { return fault_; }
+  operator const Error &() const { return error_; }
   // A sequence of wire::Part, in rank order.
   View parts() const { return parts_; }
   // A copy to keep, made once for all of the node's ranks.
   SharedBytes shared_parts() const;
 
  private:
-  Fault fault_;
+  Error error_;
   View parts_;
   mutable SharedBytes shared_;
 };
 
 enum class Lifespan { until_released, one_round };
 
-class Collectives : Pinned {
+class Allgather : NonCopyable {
  public:
-  using Done = std::function<void(const Outcome &)>;
+  using Done = std::function<void(const RoundResult &)>;
   // Stores a fence's parts, before any waiter hears of it. What it throws fails the fence.
   using Commit = std::function<void(GroupId, View parts)>;
 
-  Collectives(NodeId self, uint32_t fanout, const RankSet &local_ranks, Outside &outside,
-              Reporter &reporter, Commit commit);
+  Allgather(NodeId self, uint32_t fanout, const RankSet &local_ranks, Transport &transport,
+            Reporter &reporter, Commit commit);
 
   // `nodes` are the members' nodes, ascending. Does nothing for a group that is known.
   void define(GroupId id, const RankSet &members, std::span<const NodeId> nodes,
@@ -63,10 +63,12 @@ class Collectives : Pinned {
   void list_waits(Reporter::Waits &waits) const;
   // A round as a wait, with nobody in it yet.
   wire::step::Wait wait_in(GroupId id, uint64_t number, wire::Operation operation) const;
-  uint64_t next_round(GroupId id, Rank rank) const { return groups_.at(id).seats.at(rank).entered; }
+  uint64_t next_round(GroupId id, Rank rank) const {
+    return groups_.at(id).local_members.at(rank).entered;
+  }
   std::vector<wire::step::Progress> progress() const;
   // Fails that round and all later ones of its group.
-  void doom(const wire::step::Doomed &doomed);
+  void fail_wait(const wire::step::WaitFailed &failed);
 
   // Throws unless the rank is in the group and has not released it.
   void check_member(GroupId id, Rank rank) const;
@@ -76,7 +78,7 @@ class Collectives : Pinned {
 
   void receive(const wire::step::Gather &gather);
   void receive(const wire::step::Result &result);
-  void receive(const wire::step::Slice &slice);
+  void receive(const wire::step::Segment &segment);
 
  private:
   struct Waiter {
@@ -86,17 +88,17 @@ class Collectives : Pinned {
 
   struct Round {
     std::optional<wire::Call> call;
-    Rank witness = 0;
-    Fault fault;
+    Rank first_rank = 0;
+    Error error;
     Bytes parts;
     std::vector<Waiter> waiters;
     size_t children_heard = 0;
-    Slices slices;
+    Reassembly segments;
     // Its outcome, if that has overtaken an earlier round's, which came another way.
-    std::optional<Outcome> held;
+    std::optional<RoundResult> held;
   };
 
-  struct Seat {
+  struct Member {
     uint64_t entered = 0;
     bool released = false;
   };
@@ -105,26 +107,26 @@ class Collectives : Pinned {
   struct Group {
     RankSet members;
     Lifespan lifespan = Lifespan::until_released;
-    std::map<Rank, Seat> seats;
+    std::map<Rank, Member> local_members;
     std::optional<NodeId> parent;
     std::vector<NodeId> children;
-    Cascade cascade;
+    PipelinedBcast pipeline;
     uint64_t completed = 0;
     std::map<uint64_t, Round> rounds;
-    std::optional<wire::step::Doomed> doomed;
+    std::optional<wire::step::WaitFailed> failed;
   };
 
   void depart(GroupId id, const Group &group, Rank rank);
-  static void merge(Round &round, const wire::Call &call, Rank witness);
+  static void merge(Round &round, const wire::Call &call, Rank first_rank);
   static void check_size(Round &round);
   void advance(GroupId id, Group &group, uint64_t number);
-  void conclude(GroupId id, Group &group, uint64_t number, const Outcome &outcome);
-  void finish(GroupId id, Group &group, const Outcome &outcome);
+  void conclude(GroupId id, Group &group, uint64_t number, const RoundResult &outcome);
+  void finish(GroupId id, Group &group, const RoundResult &outcome);
 
   NodeId self_;
   uint32_t fanout_;
   RankSet local_ranks_;
-  Outside &outside_;
+  Transport &transport_;
   Reporter &reporter_;
   Commit commit_;
   std::map<GroupId, Group> groups_;

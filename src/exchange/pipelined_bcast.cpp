@@ -7,15 +7,15 @@ namespace muster::core {
 namespace {
 
 // At 10 Gb/s a slice takes about as long to send as a message takes to handle.
-constexpr size_t kSliceSize = 32 * limits::kKiB;
+constexpr size_t kSegmentSize = 32 * limits::kKiB;
 
 // Below these, the links that a cascade must dial would cost more than it saves.
-constexpr size_t kLeastSize = 4 * kSliceSize;
+constexpr size_t kLeastSize = 4 * kSegmentSize;
 constexpr size_t kFewestNodes = 5;
 
 }  // namespace
 
-Cascade::Children Cascade::children_of(uint32_t position, size_t node_count) {
+PipelinedBcast::Children PipelinedBcast::children_of(uint32_t position, size_t node_count) {
   Children children;
   if (node_count < kFewestNodes) return children;
   // Over all nodes but the root, which feeds the top of each tree.
@@ -31,32 +31,32 @@ Cascade::Children Cascade::children_of(uint32_t position, size_t node_count) {
   return children;
 }
 
-Cascade::Cascade(std::span<const NodeId> nodes, uint32_t position)
+PipelinedBcast::PipelinedBcast(std::span<const NodeId> nodes, uint32_t position)
     : node_count_(nodes.size()), children_(children_of(position, nodes.size())) {
   for (std::vector<NodeId> &in_tree : children_) {
     for (NodeId &child : in_tree) child = nodes[child];
   }
 }
 
-bool Cascade::suits(View parts) const {
+bool PipelinedBcast::suits(View parts) const {
   return node_count_ >= kFewestNodes && parts.size() >= kLeastSize;
 }
 
-void Cascade::pour(Outside &outside, GroupId group, uint64_t round, View parts) const {
-  const auto count = static_cast<uint32_t>((parts.size() + kSliceSize - 1) / kSliceSize);
+void PipelinedBcast::start(Transport &transport, GroupId group, uint64_t round, View parts) const {
+  const auto count = static_cast<uint32_t>((parts.size() + kSegmentSize - 1) / kSegmentSize);
   for (uint32_t index = 0; index < count; ++index) {
-    const View bytes = parts.substr(index * kSliceSize, kSliceSize);
-    pass_on(outside, {group, round, index, count, share(Bytes(bytes))});
+    const View bytes = parts.substr(index * kSegmentSize, kSegmentSize);
+    pass_on(transport, {group, round, index, count, share(Bytes(bytes))});
   }
 }
 
-void Cascade::pass_on(Outside &outside, const wire::step::Slice &slice) const {
-  outside.multicast(children_.at(slice.index % 2), slice);
+void PipelinedBcast::pass_on(Transport &transport, const wire::step::Segment &segment) const {
+  transport.multicast(children_.at(segment.index % 2), segment);
 }
 
-SharedBytes Slices::add(const wire::step::Slice &slice) {
-  if (by_index_.emplace(slice.index, slice.bytes).second) size_ += slice.bytes->size();
-  if (by_index_.size() < slice.count) return nullptr;
+SharedBytes Reassembly::add(const wire::step::Segment &segment) {
+  if (by_index_.emplace(segment.index, segment.bytes).second) size_ += segment.bytes->size();
+  if (by_index_.size() < segment.count) return nullptr;
   Bytes whole;
   whole.reserve(size_);
   for (; !by_index_.empty(); by_index_.erase(by_index_.begin()))

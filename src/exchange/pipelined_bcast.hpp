@@ -13,7 +13,7 @@
 
 namespace muster::core {
 
-class Cascade {
+class PipelinedBcast {
  public:
   // In each of the two trees.
   using Children = std::array<std::vector<NodeId>, 2>;
@@ -21,16 +21,16 @@ class Cascade {
   // As positions in the group, which for the world are the nodes' ids.
   static Children children_of(uint32_t position, size_t node_count);
 
-  Cascade() = default;
+  PipelinedBcast() = default;
   // `nodes` are the group's, of which the first is the root and this one is at `position`.
-  Cascade(std::span<const NodeId> nodes, uint32_t position);
+  PipelinedBcast(std::span<const NodeId> nodes, uint32_t position);
 
   bool suits(View parts) const;
 
   // At the root.
-  void pour(Outside &outside, GroupId group, uint64_t round, View parts) const;
+  void start(Transport &transport, GroupId group, uint64_t round, View parts) const;
   // At any other node.
-  void pass_on(Outside &outside, const wire::step::Slice &slice) const;
+  void pass_on(Transport &transport, const wire::step::Segment &segment) const;
 
  private:
   size_t node_count_ = 0;
@@ -38,10 +38,10 @@ class Cascade {
 };
 
 // One result's slices, as they come in.
-class Slices {
+class Reassembly {
  public:
   // The result, once this slice has made it whole.
-  SharedBytes add(const wire::step::Slice &slice);
+  SharedBytes add(const wire::step::Segment &segment);
 
  private:
   std::map<uint32_t, SharedBytes> by_index_;

@@ -1,12 +1,12 @@
-// Forming subgroups: each rank brings a Choice to a collective, and each reads the same answer out
-// of the parts.
+// Forming subgroups: each rank brings a SplitArguments to a collective, and each reads the same
+// answer out of the parts.
 #pragma once
 
 #include "wire/records.hpp"
 
 namespace muster::core {
 
-struct Choice {
+struct SplitArguments {
   int32_t color = 0;
   int32_t key = 0;
   // The rank's number in the group being split, which breaks ties between keys.

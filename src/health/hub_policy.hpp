@@ -4,25 +4,25 @@
 // rank's present state, such as a standstill or a warning, waits for a roll call.
 #pragma once
 
-#include "health/hub_root_cause.hpp"
 #include "health/hub_poll.hpp"
+#include "health/hub_root_cause.hpp"
 #include "health/hub_warnings.hpp"
 
 namespace muster::core {
 
-class Judge : Pinned {
+class FailurePolicy : NonCopyable {
  public:
-  Judge(const Settings &settings, Outside &outside, Launcher &launcher, const Ledger &ledger,
-        RollCall &roll_call, std::function<Picture()> look);
+  FailurePolicy(const Settings &settings, Transport &transport, Launcher &launcher,
+                const ReportStore &reports, Poll &poll, std::function<Snapshot()> take_snapshot);
 
   // The ledger has news.
-  void review_soon();
+  void check_soon();
   void aborted(const wire::step::Abort &abort, View host);
   void agent_failed(View why, View host);
   // Only the first call has any effect.
   void end(int exit_code, const std::string &why);
   // The tasks are all gone. Gives a verdict that was only waiting for its review.
-  void adjourn();
+  void finish_step();
 
  private:
   struct Abort {
@@ -33,45 +33,46 @@ class Judge : Pinned {
     bool is_an_agents = false;
   };
 
-  struct Standstill {
+  struct Deadlock {
     std::string description;
-    Alarm second_look{};
+    Timer recheck_timer{};
     bool has_lasted = false;
     bool told = false;
   };
 
-  void plead(Cause cause, bool is_an_agents);
-  void review();
-  void call_the_roll();
-  void deliberate(const std::string &suspected_standstill);
-  bool rule(const Picture &picture);
-  void rule_on_abort(const Picture &picture);
-  bool rule_on_casualties(const Picture &picture);
-  bool doom(const Picture &picture, RankSet (*culprits)(const Picture &, const Stall &));
-  void fail_wait(const Stall &stall, const Cause &cause);
+  void record_abort(Cause cause, bool is_an_agents);
+  void check();
+  void start_poll();
+  void check_after_poll(const std::string &suspected_deadlock);
+  bool apply(const Snapshot &snapshot);
+  void apply_abort(const Snapshot &snapshot);
+  bool apply_unfinalized(const Snapshot &snapshot);
+  bool give_verdict_on_waits(const Snapshot &snapshot,
+                             RankSet (*culprits)(const Snapshot &, const PendingWait &));
+  void fail_wait(const PendingWait &pending, const Cause &cause);
   void fail_hopeless_waits();
   void give_verdict(int exit_code, const std::string &verdict);
-  bool notice_standstill(const Picture &picture);
-  void mention_silent_nodes(const Picture &picture);
-  void set_reminders(const Picture &picture);
-  void remind_of_quitters();
-  void remind_of_absent_nodes();
+  bool detect_deadlock(const Snapshot &snapshot);
+  void mention_silent_nodes(const Snapshot &snapshot);
+  void schedule_warnings(const Snapshot &snapshot);
+  void warn_of_unfinalized();
+  void warn_of_absent_nodes();
 
   const Settings &settings_;
-  Outside &outside_;
+  Transport &transport_;
   Launcher &launcher_;
-  const Ledger &ledger_;
-  RollCall &roll_call_;
-  std::function<Picture()> look_;
+  const ReportStore &reports_;
+  Poll &poll_;
+  std::function<Snapshot()> take_snapshot_;
   Warnings warnings_;
-  Alarm review_;
-  bool deliberating_ = false;
+  Timer check_timer_;
+  bool is_polling_ = false;
   std::optional<Abort> abort_;
   RankSet aborters_;
-  std::optional<Standstill> standstill_;
+  std::optional<Deadlock> deadlock_;
   bool has_mentioned_silence_ = false;
-  Alarm quitters_reminder_;
-  Alarm absent_nodes_reminder_;
+  Timer unfinalized_timer_;
+  Timer absent_nodes_timer_;
   bool has_given_verdict_ = false;
   bool ended_ = false;
 };

@@ -9,35 +9,35 @@ constexpr Duration kTimeToAnswer = std::chrono::seconds(2);
 
 }  // namespace
 
-void RollCall::take(Done done) {
+void Poll::take(Done done) {
   next_.push_back(std::move(done));
   if (!deadline_) begin();
 }
 
-void RollCall::begin() {
+void Poll::begin() {
   current_ = std::exchange(next_, {});
-  ledger_.forget_answers();
+  reports_.forget_answers();
   std::vector<NodeId> nodes;
-  for (NodeId node = 0; node < registry_.roster().size(); ++node) {
-    if (registry_.state(node) == Registry::State::joined) nodes.push_back(node);
+  for (NodeId node = 0; node < nodes_.roster().size(); ++node) {
+    if (nodes_.state(node) == NodeTable::State::joined) nodes.push_back(node);
   }
   awaited_ = {nodes.begin(), nodes.end()};
-  outside_.multicast(nodes, wire::step::Roll{++serial_});
-  deadline_ = outside_.after(nodes.empty() ? Duration() : kTimeToAnswer, [this] { finish(); });
+  transport_.multicast(nodes, wire::step::PollRequest{++serial_});
+  deadline_ = transport_.after(nodes.empty() ? Duration() : kTimeToAnswer, [this] { finish(); });
 }
 
-void RollCall::receive(NodeId from, const wire::step::Present &present) {
-  if (present.serial != serial_) return;
-  ledger_.record(from, present);
+void Poll::receive(NodeId from, const wire::step::PollReply &poll_reply) {
+  if (poll_reply.serial != serial_) return;
+  reports_.record(from, poll_reply);
   node_gone(from);
 }
 
-void RollCall::node_gone(NodeId node) {
+void Poll::node_gone(NodeId node) {
   if (awaited_.erase(node) > 0 && awaited_.empty()) finish();
 }
 
 // The deadline stays set meanwhile, so that a callback cannot start a call under the others.
-void RollCall::finish() {
+void Poll::finish() {
   awaited_.clear();
   for (const Done &done : std::exchange(current_, {})) done();
   deadline_.reset();

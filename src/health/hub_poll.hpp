@@ -7,32 +7,32 @@
 
 namespace muster::core {
 
-class RollCall : Pinned {
+class Poll : NonCopyable {
  public:
   using Done = std::function<void()>;
 
-  RollCall(Outside &outside, const Registry &registry, Ledger &ledger)
-      : outside_(outside), registry_(registry), ledger_(ledger) {}
+  Poll(Transport &transport, const NodeTable &nodes, ReportStore &reports)
+      : transport_(transport), nodes_(nodes), reports_(reports) {}
 
   // Calls back, never at once, when the agents have answered a call made no earlier than now, or
   // the rest have had their time.
   void take(Done done);
 
-  void receive(NodeId from, const wire::step::Present &present);
+  void receive(NodeId from, const wire::step::PollReply &poll_reply);
   void node_gone(NodeId node);
 
  private:
   void begin();
   void finish();
 
-  Outside &outside_;
-  const Registry &registry_;
-  Ledger &ledger_;
+  Transport &transport_;
+  const NodeTable &nodes_;
+  ReportStore &reports_;
   uint64_t serial_ = 0;
   std::set<NodeId> awaited_;
   std::vector<Done> current_;
   std::vector<Done> next_;
-  Alarm deadline_;
+  Timer deadline_;
 };
 
 }  // namespace muster::core

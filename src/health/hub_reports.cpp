@@ -2,55 +2,55 @@
 
 namespace muster::core {
 
-void Ledger::record(NodeId node, const wire::step::Report &report) {
-  Sheet &sheet = sheets_[node];
-  sheet.joined = report.joined;
-  sheet.engaged = report.engaged;
-  sheet.milestones = report.milestones;
-  set_waits(sheet, report.waits);
-  for (const auto &[group, size, rank, rounds] : report.departures) {
-    Departures &departures = departures_[group];
-    departures[rank] = rounds;
-    if (departures.size() == size) departures_.erase(group);
+void ReportStore::record(NodeId node, const wire::step::Report &report) {
+  NodeReport &latest = by_node_[node];
+  latest.joined = report.joined;
+  latest.active = report.active;
+  latest.milestones = report.milestones;
+  set_waits(latest, report.waits);
+  for (const auto &[group, size, rank, rounds] : report.group_leaves) {
+    GroupLeaves &group_leaves = group_leaves_[group];
+    group_leaves[rank] = rounds;
+    if (group_leaves.size() == size) group_leaves_.erase(group);
   }
-  for (const auto &[rank, status, engaged] : report.exits) end(rank, {node, status, engaged});
+  for (const auto &[rank, status, active] : report.exits) end(rank, {node, status, active});
 }
 
-void Ledger::forget_answers() {
-  for (auto &[node, sheet] : sheets_) sheet.present.reset();
+void ReportStore::forget_answers() {
+  for (auto &[node, latest] : by_node_) latest.poll_reply.reset();
 }
 
-void Ledger::node_gone(NodeId node, Loss loss) {
-  Sheet &sheet = sheets_[node];
-  for (const Rank rank : registry_.roster().at(node).ranks.list()) {
-    end(rank, {node, {}, sheet.engaged.contains(rank), loss});
+void ReportStore::node_gone(NodeId node, Loss loss) {
+  NodeReport &latest = by_node_[node];
+  for (const Rank rank : nodes_.roster().at(node).ranks.list()) {
+    end(rank, {node, {}, latest.active.contains(rank), loss});
   }
-  sheet.engaged = {};
-  set_waits(sheet, {});
+  latest.active = {};
+  set_waits(latest, {});
 }
 
-const Ledger::Departures &Ledger::departures(GroupId group) const {
-  static const Departures none;
-  const auto found = departures_.find(group);
-  return found == departures_.end() ? none : found->second;
+const ReportStore::GroupLeaves &ReportStore::group_leaves(GroupId group) const {
+  static const GroupLeaves none;
+  const auto found = group_leaves_.find(group);
+  return found == group_leaves_.end() ? none : found->second;
 }
 
-void Ledger::set_waits(Sheet &sheet, std::vector<wire::step::Wait> waits) {
-  if (!sheet.waits.empty()) --waiting_nodes_;
-  sheet.waits = std::move(waits);
+void ReportStore::set_waits(NodeReport &latest, std::vector<wire::step::Wait> waits) {
+  if (!latest.waits.empty()) --waiting_nodes_;
+  latest.waits = std::move(waits);
   // A century, so that no sum on an age can overflow.
   constexpr uint64_t kOldest = Duration(std::chrono::years(100)).count();
-  for (wire::step::Wait &wait : sheet.waits) wait.age_ms = std::min(wait.age_ms, kOldest);
-  if (!sheet.waits.empty()) ++waiting_nodes_;
+  for (wire::step::Wait &wait : latest.waits) wait.age_ms = std::min(wait.age_ms, kOldest);
+  if (!latest.waits.empty()) ++waiting_nodes_;
 }
 
-void Ledger::end(Rank rank, Fate fate) {
-  fate.order = fates_.size();
-  const auto [first, is_new] = fates_.emplace(rank, fate);
-  if (!is_new && fate.loss != Loss::none) return;
+void ReportStore::end(Rank rank, ExitRecord exit) {
+  exit.order = exits_.size();
+  const auto [first, is_new] = exits_.emplace(rank, exit);
+  if (!is_new && exit.loss != Loss::none) return;
   // A node reports an exit again if it learns only later that the rank was engaged.
-  first->second.engaged |= fate.engaged;
-  if (fate.engaged || fate.loss == Loss::node_silent) has_casualty_ = true;
+  first->second.active |= exit.active;
+  if (exit.active || exit.loss == Loss::node_silent) has_unfinalized_exit_ = true;
 }
 
 }  // namespace muster::core

@@ -7,15 +7,15 @@
 
 namespace muster::core {
 
-class Ledger : Pinned {
+class ReportStore : NonCopyable {
  public:
   enum class Loss : uint8_t { none, agent_gone, node_silent };
 
   // How a rank ended.
-  struct Fate {
+  struct ExitRecord {
     NodeId node = 0;
     std::optional<int32_t> status;
-    bool engaged = false;
+    bool active = false;
     Loss loss = Loss::none;
     // In which the hub learned of it.
     size_t order = 0;
@@ -24,43 +24,45 @@ class Ledger : Pinned {
   };
 
   // A node's latest word.
-  struct Sheet {
+  struct NodeReport {
     RankSet joined;
-    RankSet engaged;
+    RankSet active;
     std::vector<wire::step::Wait> waits;
     wire::step::Milestones milestones;
     // Its answer to the latest roll call.
-    std::optional<wire::step::Present> present;
+    std::optional<wire::step::PollReply> poll_reply;
   };
 
   // For each rank that is done with a group, how many of its rounds it saw through.
-  using Departures = std::map<Rank, uint64_t>;
+  using GroupLeaves = std::map<Rank, uint64_t>;
 
-  explicit Ledger(const Registry &registry) : registry_(registry) {}
+  explicit ReportStore(const NodeTable &nodes) : nodes_(nodes) {}
 
   void record(NodeId node, const wire::step::Report &report);
-  void record(NodeId node, const wire::step::Present &present) { sheets_[node].present = present; }
+  void record(NodeId node, const wire::step::PollReply &poll_reply) {
+    by_node_[node].poll_reply = poll_reply;
+  }
   void forget_answers();
   // Any of the node's ranks that had not ended are lost with it.
   void node_gone(NodeId node, Loss loss);
 
   // Whether there is a wait, or a rank has ended while engaged, or a node has fallen silent.
-  bool is_troubled() const { return waiting_nodes_ > 0 || has_casualty_; }
+  bool is_troubled() const { return waiting_nodes_ > 0 || has_unfinalized_exit_; }
 
-  const std::map<NodeId, Sheet> &sheets() const { return sheets_; }
-  const std::map<Rank, Fate> &fates() const { return fates_; }
-  const Departures &departures(GroupId group) const;
+  const std::map<NodeId, NodeReport> &by_node() const { return by_node_; }
+  const std::map<Rank, ExitRecord> &exits() const { return exits_; }
+  const GroupLeaves &group_leaves(GroupId group) const;
 
  private:
-  void set_waits(Sheet &sheet, std::vector<wire::step::Wait> waits);
-  void end(Rank rank, Fate fate);
+  void set_waits(NodeReport &latest, std::vector<wire::step::Wait> waits);
+  void end(Rank rank, ExitRecord exit);
 
-  const Registry &registry_;
-  std::map<NodeId, Sheet> sheets_;
-  std::map<Rank, Fate> fates_;
-  std::map<GroupId, Departures> departures_;
+  const NodeTable &nodes_;
+  std::map<NodeId, NodeReport> by_node_;
+  std::map<Rank, ExitRecord> exits_;
+  std::map<GroupId, GroupLeaves> group_leaves_;
   size_t waiting_nodes_ = 0;
-  bool has_casualty_ = false;
+  bool has_unfinalized_exit_ = false;
 };
 
 }  // namespace muster::core

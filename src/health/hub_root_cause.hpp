@@ -14,20 +14,20 @@ struct Cause {
 
 // The ranks that the wait needs and that are gone for good. However stale the picture, if there is
 // one the wait can never end.
-RankSet deserters(const Picture &picture, const Stall &stall);
+RankSet exited_members(const Snapshot &snapshot, const PendingWait &pending);
 
 // The same for a wait on the ranks' own links, and ranks that ended well. This holds only after a
 // roll call: the wait may be over, and be what let them end.
-RankSet finished_peers(const Picture &picture, const Stall &stall);
+RankSet exited_peers(const Snapshot &snapshot, const PendingWait &pending);
 
 // At a standstill, confirmed by a roll call: the ended ranks that could have met an open wait such
 // as a fetch, if no living rank can now.
-RankSet last_hopes(const Picture &picture, const Stall &stall);
+RankSet exited_publishers(const Snapshot &snapshot, const PendingWait &pending);
 
 // Whether the rank died as one does of its own trouble, and not of another rank's.
-bool is_violent(const Ledger::Fate &fate);
+bool has_crashed(const ReportStore::ExitRecord &exit);
 
 // Picks the likeliest first cause among `suspects`, of whom there must be one.
-Cause blame(const Picture &picture, const RankSet &suspects);
+Cause root_cause(const Snapshot &snapshot, const RankSet &suspects);
 
 }  // namespace muster::core

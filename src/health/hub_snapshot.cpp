@@ -16,57 +16,58 @@ void append(Runs &runs, const RankSet &ranks) {
 
 // All nodes' share of something, as one set. `share` gives a pointer to it, or null.
 template <class Share>
-RankSet gathered(const Ledger &ledger, Share share) {
+RankSet gathered(const ReportStore &reports, Share share) {
   Runs runs;
-  for (const auto &[node, sheet] : ledger.sheets()) {
-    if (const RankSet *ranks = share(node, sheet)) append(runs, *ranks);
+  for (const auto &[node, latest] : reports.by_node()) {
+    if (const RankSet *ranks = share(node, latest)) append(runs, *ranks);
   }
   return RankSet::of_runs(std::move(runs));
 }
 
 }  // namespace
 
-Picture::Picture(const Registry &registry, const Ledger &ledger, const Board &board)
-    : registry(registry), ledger(ledger) {
-  for (const auto &[rank, fate] : ledger.fates()) {
+Snapshot::Snapshot(const NodeTable &nodes, const ReportStore &reports,
+                   const PublishStore &publish_store)
+    : nodes(nodes), reports(reports) {
+  for (const auto &[rank, exit] : reports.exits()) {
     ended.add(rank);
-    if (fate.is_failure()) failed.add(rank);
-    if (fate.loss != Ledger::Loss::none) lost.add(rank);
-    if (fate.engaged) unfinalized.add(rank);
+    if (exit.is_failure()) failed.add(rank);
+    if (exit.loss != ReportStore::Loss::none) lost.add(rank);
+    if (exit.active) unfinalized.add(rank);
   }
-  living = RankSet::below(registry.size()).without(ended);
+  living = RankSet::below(nodes.size()).without(ended);
 
-  using Sheet = Ledger::Sheet;
-  joined = gathered(ledger, [](NodeId, const Sheet &sheet) { return &sheet.joined; });
-  engaged = gathered(ledger, [](NodeId, const Sheet &sheet) { return &sheet.engaged; });
-  answered = gathered(ledger, [&](NodeId node, const Sheet &sheet) {
-    return sheet.present ? &registry.roster()[node].ranks : nullptr;
+  using NodeReport = ReportStore::NodeReport;
+  joined = gathered(reports, [](NodeId, const NodeReport &latest) { return &latest.joined; });
+  active = gathered(reports, [](NodeId, const NodeReport &latest) { return &latest.active; });
+  answered = gathered(reports, [&](NodeId node, const NodeReport &latest) {
+    return latest.poll_reply ? &nodes.roster()[node].ranks : nullptr;
   });
-  stopped = gathered(ledger, [](NodeId, const Sheet &sheet) {
-    return sheet.present ? &sheet.present->stopped : nullptr;
+  stopped = gathered(reports, [](NodeId, const NodeReport &latest) {
+    return latest.poll_reply ? &latest.poll_reply->stopped : nullptr;
   });
-  blocked = gathered(ledger, [](NodeId, const Sheet &sheet) {
-    return sheet.present ? &sheet.present->blocked : nullptr;
+  blocked = gathered(reports, [](NodeId, const NodeReport &latest) {
+    return latest.poll_reply ? &latest.poll_reply->blocked : nullptr;
   });
-  merge_stalls();
-  find_missing(board);
+  merge_waits();
+  find_missing(publish_store);
 }
 
-void Picture::merge_stalls() {
+void Snapshot::merge_waits() {
   struct Merged {
-    Stall stall;
+    PendingWait pending;
     Runs waiting{};
     Runs needs{};
   };
   std::map<wire::step::WaitId, Merged> by_id;
   Runs all;
-  for (const auto &[node, sheet] : ledger.sheets()) {
-    for (const Wait &wait : sheet.waits) {
+  for (const auto &[node, latest] : reports.by_node()) {
+    for (const Wait &wait : latest.waits) {
       auto entry = by_id.find(wait.id);
       if (entry == by_id.end()) entry = by_id.emplace(wait.id, Merged{{wait}}).first;
       Merged &merged = entry->second;
-      merged.stall.wait.age_ms = std::max(merged.stall.wait.age_ms, wait.age_ms);
-      merged.stall.nodes.push_back(node);
+      merged.pending.wait.age_ms = std::max(merged.pending.wait.age_ms, wait.age_ms);
+      merged.pending.nodes.push_back(node);
       append(merged.waiting, wait.waiting);
       append(merged.needs, wait.needs);
       append(all, wait.waiting);
@@ -74,72 +75,74 @@ void Picture::merge_stalls() {
   }
   waiting = RankSet::of_runs(std::move(all)).without(ended);
   for (auto &[id, merged] : by_id) {
-    Wait &wait = merged.stall.wait;
+    Wait &wait = merged.pending.wait;
     wait.waiting = RankSet::of_runs(std::move(merged.waiting));
     wait.needs = RankSet::of_runs(std::move(merged.needs));
-    if (wait.members.empty()) wait.members = RankSet::below(registry.size());
+    if (wait.members.empty()) wait.members = RankSet::below(nodes.size());
     // A rank that has ended may have done its part in a round, but it no longer waits.
-    merged.stall.missing = wait.members.without(wait.waiting);
+    merged.pending.missing = wait.members.without(wait.waiting);
     wait.waiting = wait.waiting.without(ended);
-    if (!wait.waiting.empty()) stalls.push_back(std::move(merged.stall));
+    if (!wait.waiting.empty()) waits.push_back(std::move(merged.pending));
   }
-  std::stable_sort(stalls.begin(), stalls.end(),
-                   [](const Stall &a, const Stall &b) { return a.wait.age_ms > b.wait.age_ms; });
+  std::stable_sort(waits.begin(), waits.end(), [](const PendingWait &a, const PendingWait &b) {
+    return a.wait.age_ms > b.wait.age_ms;
+  });
 }
 
-void Picture::find_missing(const Board &board) {
+void Snapshot::find_missing(const PublishStore &publish_store) {
   std::map<GroupId, uint64_t> rounds_done;
-  for (const auto &[node, sheet] : ledger.sheets()) {
-    if (!sheet.present) continue;
-    for (const auto &[group, rounds] : sheet.present->progress) {
+  for (const auto &[node, latest] : reports.by_node()) {
+    if (!latest.poll_reply) continue;
+    for (const auto &[group, rounds] : latest.poll_reply->progress) {
       rounds_done[group] = std::max(rounds_done[group], rounds);
     }
   }
-  for (Stall &stall : stalls) {
-    const wire::step::WaitId &id = stall.wait.id;
-    if (stall.wait.kind == WaitKind::round) {
-      for (const auto &[rank, rounds] : ledger.departures(id.group)) {
+  for (PendingWait &pending : waits) {
+    const wire::step::WaitId &id = pending.wait.id;
+    if (pending.wait.kind == WaitKind::round) {
+      for (const auto &[rank, rounds] : reports.group_leaves(id.group)) {
         rounds_done[id.group] = std::max(rounds_done[id.group], rounds);
       }
     }
-    if (id.key == shelved(wire::step::Shelf::roster)) stall.missing = without_agent();
-    if (stall.wait.kind == WaitKind::any_one) {
-      stall.is_met = board.has(id.key);
+    if (id.key == prefixed(wire::step::KeySpace::roster)) pending.missing = without_agent();
+    if (pending.wait.kind == WaitKind::any_one) {
+      pending.is_met = publish_store.has(id.key);
     } else {
-      stall.is_met = stall.missing.empty() || (id.key.empty() && rounds_done[id.group] > id.round);
+      pending.is_met =
+          pending.missing.empty() || (id.key.empty() && rounds_done[id.group] > id.round);
     }
-    if (stall.is_met) stall.missing = {};
+    if (pending.is_met) pending.missing = {};
   }
 }
 
-RankSet Picture::without_agent() const {
-  if (registry.complete()) return {};
+RankSet Snapshot::without_agent() const {
+  if (nodes.complete()) return {};
   Runs runs;
-  for (const wire::NodeEntry &entry : registry.roster()) append(runs, entry.ranks);
+  for (const wire::NodeEntry &entry : nodes.roster()) append(runs, entry.ranks);
   return living.without(RankSet::of_runs(std::move(runs)));
 }
 
 // A group that lasts one round leaves no record of who has finished it, so it may always be met.
 // And what a rank sent on its own links can arrive after it has ended.
-bool Picture::is_standstill() const {
-  const auto may_be_met = [this](const Stall &stall) {
-    return stall.is_met || stall.wait.kind == WaitKind::one_round ||
-           (stall.wait.kind == WaitKind::direct && !stall.missing.within(ended).empty());
+bool Snapshot::is_deadlock() const {
+  const auto may_be_met = [this](const PendingWait &pending) {
+    return pending.is_met || pending.wait.kind == WaitKind::one_round ||
+           (pending.wait.kind == WaitKind::direct && !pending.missing.within(ended).empty());
   };
-  return !stalls.empty() && waiting == living &&
-         std::none_of(stalls.begin(), stalls.end(), may_be_met);
+  return !waits.empty() && waiting == living &&
+         std::none_of(waits.begin(), waits.end(), may_be_met);
 }
 
-wire::status::Step Picture::status() const {
+wire::status::Step Snapshot::status() const {
   wire::status::Step step;
-  step.name = registry.step();
-  step.size = registry.size();
-  step.node_count = static_cast<uint32_t>(registry.roster().size());
-  step.deadlock = is_standstill() && living.without(answered).empty();
-  for (const Stall &stall : stalls) {
-    const Wait &wait = stall.wait;
-    step.waits.push_back({wait.name, wait.age_ms, wait.members, wait.waiting, stall.missing,
-                          wait.kind == WaitKind::any_one && !stall.is_met});
+  step.name = nodes.step();
+  step.size = nodes.size();
+  step.node_count = static_cast<uint32_t>(nodes.roster().size());
+  step.deadlock = is_deadlock() && living.without(answered).empty();
+  for (const PendingWait &pending : waits) {
+    const Wait &wait = pending.wait;
+    step.waits.push_back({wait.name, wait.age_ms, wait.members, wait.waiting, pending.missing,
+                          wait.kind == WaitKind::any_one && !pending.is_met});
   }
 
   const std::array<std::pair<State, RankSet>, 6> states{
@@ -149,7 +152,7 @@ wire::status::Step Picture::status() const {
        {State::never_joined, living.without(joined).without(waiting)},
        {State::waiting, waiting},
        {State::running, living}}};
-  for (const wire::NodeEntry &entry : registry.roster()) {
+  for (const wire::NodeEntry &entry : nodes.roster()) {
     RankSet rest = entry.ranks;
     for (const auto &[state, in_state] : states) {
       RankSet ranks = rest.within(in_state);
@@ -159,7 +162,7 @@ wire::status::Step Picture::status() const {
     }
   }
   if (RankSet ranks = without_agent(); !ranks.empty()) {
-    step.ranks.push_back({registry.awaited_hosts(), std::move(ranks), State::no_agent});
+    step.ranks.push_back({nodes.awaited_hosts(), std::move(ranks), State::no_agent});
   }
   return step;
 }

@@ -1,14 +1,14 @@
 // The whole step at one moment, put together from the ledger: who has ended, who waits, for whom.
 #pragma once
 
-#include "kvs/hub_publish.hpp"
 #include "health/hub_reports.hpp"
+#include "kvs/hub_publish.hpp"
 #include "wire/status.hpp"
 
 namespace muster::core {
 
 // One wait, across all the nodes that have reported it.
-struct Stall {
+struct PendingWait {
   wire::step::Wait wait;
   std::vector<NodeId> nodes{};
   // The members who have yet to do their part.
@@ -17,17 +17,17 @@ struct Stall {
   bool is_met = false;
 };
 
-struct Picture {
-  Picture(const Registry &registry, const Ledger &ledger, const Board &board);
+struct Snapshot {
+  Snapshot(const NodeTable &nodes, const ReportStore &reports, const PublishStore &publish_store);
 
   // Every living rank waits, and no wait can be met by what has happened so far.
-  bool is_standstill() const;
+  bool is_deadlock() const;
 
   // Nodes that have not answered the latest roll call are marked so.
   wire::status::Step status() const;
 
-  const Registry &registry;
-  const Ledger &ledger;
+  const NodeTable &nodes;
+  const ReportStore &reports;
 
   RankSet ended;
   RankSet living;
@@ -37,7 +37,7 @@ struct Picture {
   RankSet unfinalized;
 
   RankSet joined;
-  RankSet engaged;
+  RankSet active;
   RankSet waiting;
   // As of the latest roll call.
   RankSet answered;
@@ -45,11 +45,11 @@ struct Picture {
   RankSet blocked;
 
   // The oldest first.
-  std::vector<Stall> stalls;
+  std::vector<PendingWait> waits;
 
  private:
-  void merge_stalls();
-  void find_missing(const Board &board);
+  void merge_waits();
+  void find_missing(const PublishStore &publish_store);
   RankSet without_agent() const;
 };
 

@@ -6,7 +6,7 @@
 namespace muster::core {
 
 // Lines for the user. `start` is when the launcher had its step.
-std::vector<std::string> describe_start_up(const Registry &registry, const Ledger &ledger,
+std::vector<std::string> describe_start_up(const NodeTable &nodes, const ReportStore &reports,
                                            Time start);
 
 }  // namespace muster::core

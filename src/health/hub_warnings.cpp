@@ -11,51 +11,52 @@ constexpr size_t kMostWaits = 4;
 double seconds(Duration time) { return std::chrono::duration<double>(time).count(); }
 
 std::string describe(const wire::status::Step &step, size_t wait, Duration age) {
-  return sprint("{} has waited {:g} s for {}", step.waits.at(wait).name, seconds(age),
-                describe_awaited(step.waits.at(wait), step));
+  return str_format("{} has waited {:g} s for {}", step.waits.at(wait).name, seconds(age),
+                    describe_awaited(step.waits.at(wait), step));
 }
 
 }  // namespace
 
-bool Warnings::are_due(const Picture &picture) {
+bool Warnings::are_due(const Snapshot &snapshot) {
   auto earlier = std::exchange(next_, {});
   bool due = false;
-  for (const Stall &stall : picture.stalls) {
-    earlier.try_emplace(stall.wait.id, settings_.warn.value_or(Duration::max()));
-    const Duration next = next_[stall.wait.id] = earlier.at(stall.wait.id);
-    due = due || Duration(stall.wait.age_ms) >= std::min(next, settings_.timeout.value_or(next));
+  for (const PendingWait &pending : snapshot.waits) {
+    earlier.try_emplace(pending.wait.id, settings_.warn.value_or(Duration::max()));
+    const Duration next = next_[pending.wait.id] = earlier.at(pending.wait.id);
+    due = due || Duration(pending.wait.age_ms) >= std::min(next, settings_.timeout.value_or(next));
   }
   return due;
 }
 
-void Warnings::give(const Picture &picture) {
-  if (!are_due(picture)) return;
-  const wire::status::Step step = picture.status();
+void Warnings::give(const Snapshot &snapshot) {
+  if (!are_due(snapshot)) return;
+  const wire::status::Step step = snapshot.status();
   size_t given = 0;
-  for (size_t index = 0; index < picture.stalls.size(); ++index) {
-    const Duration age(picture.stalls[index].wait.age_ms);
-    Duration &next = next_.at(picture.stalls[index].wait.id);
-    if (next <= age && ++given <= kMostWaits) launcher_.say(describe(step, index, next));
+  for (size_t index = 0; index < snapshot.waits.size(); ++index) {
+    const Duration age(snapshot.waits[index].wait.age_ms);
+    Duration &next = next_.at(snapshot.waits[index].wait.id);
+    if (next <= age && ++given <= kMostWaits) launcher_.print_message(describe(step, index, next));
     while (next <= age) next *= 2;
   }
   if (given > kMostWaits) {
-    launcher_.say(counted(given - kMostWaits, "more wait") + " lasted as long");
+    launcher_.print_message(counted(given - kMostWaits, "more wait") + " lasted as long");
   }
 }
 
-std::optional<std::string> Warnings::timeout(const Picture &picture) const {
-  if (!settings_.timeout || picture.stalls.empty() ||
-      Duration(picture.stalls.front().wait.age_ms) < *settings_.timeout) {
+std::optional<std::string> Warnings::timeout(const Snapshot &snapshot) const {
+  if (!settings_.timeout || snapshot.waits.empty() ||
+      Duration(snapshot.waits.front().wait.age_ms) < *settings_.timeout) {
     return std::nullopt;
   }
-  return sprint("{}; timeout={:g}s ends the step",
-                describe(picture.status(), 0, *settings_.timeout), seconds(*settings_.timeout));
+  return str_format("{}; timeout={:g}s ends the step",
+                    describe(snapshot.status(), 0, *settings_.timeout),
+                    seconds(*settings_.timeout));
 }
 
-std::string describe_deadlock(const Picture &picture) {
+std::string describe_deadlock(const Snapshot &snapshot) {
   std::vector<const wire::step::Wait *> waits;
-  waits.reserve(picture.stalls.size());
-  for (const Stall &stall : picture.stalls) waits.push_back(&stall.wait);
+  waits.reserve(snapshot.waits.size());
+  for (const PendingWait &pending : snapshot.waits) waits.push_back(&pending.wait);
   std::stable_sort(waits.begin(), waits.end(), [](const auto *a, const auto *b) {
     return a->waiting.front() < b->waiting.front();
   });
@@ -65,7 +66,7 @@ std::string describe_deadlock(const Picture &picture) {
       pieces.push_back("and " + counted(waits.size() - kMostWaits, "more wait"));
       break;
     }
-    pieces.push_back(sprint("{} in {}", wait->waiting.text(8), wait->name));
+    pieces.push_back(str_format("{} in {}", wait->waiting.text(8), wait->name));
   }
   return "deadlock: every rank waits, and no wait can be met: " + join(pieces, ", ");
 }

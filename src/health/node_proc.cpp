@@ -15,10 +15,10 @@ constexpr size_t kMostProcesses = 256;
 
 // Of the process's first thread.
 std::string read_proc(pid_t pid, View file) {
-  const std::string path = sprint("/proc/{0}/task/{0}/{1}", pid, file);
+  const std::string path = str_format("/proc/{0}/task/{0}/{1}", pid, file);
   const Fd input(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   std::string text;
-  if (input && attempt([&] { text = read_all(input.get()); })) return "";
+  if (input && catch_error([&] { text = read_all(input.get()); })) return "";
   return text;
 }
 
@@ -51,19 +51,19 @@ struct Process {
 
 }  // namespace
 
-core::Posture posture_of(pid_t task) {
+core::ProcState proc_state_of(pid_t task) {
   bool blocked = true;
   std::vector<pid_t> family{task};
   for (size_t next = 0; next < std::min(family.size(), kMostProcesses); ++next) {
     const Process process(family[next]);
-    if (process.state == 'T' || process.state == 't') return core::Posture::stopped;
+    if (process.state == 'T' || process.state == 't') return core::ProcState::stopped;
     blocked = blocked && process.state == 'S' && !process.is_threaded &&
               (process.children.empty() || process.only_awaits_child());
     family.insert(family.end(), process.children.begin(), process.children.end());
   }
   // A kernel built without the lists of children makes every process look childless.
   const bool lists_children = ::access("/proc/thread-self/children", F_OK) == 0;
-  return blocked && lists_children ? core::Posture::blocked : core::Posture::active;
+  return blocked && lists_children ? core::ProcState::blocked : core::ProcState::active;
 }
 
 bool was_sent(int signal) {

@@ -8,7 +8,7 @@
 namespace muster::agent {
 
 // Looks at the task and all its descendants. Whatever /proc does not show counts as active.
-core::Posture posture_of(pid_t task);
+core::ProcState proc_state_of(pid_t task);
 
 // Slurm sends a step's signals to the agent too, where they stay pending for good.
 bool was_sent(int signal);

@@ -14,65 +14,65 @@ unsigned bit_of(Library library) { return static_cast<unsigned>(library); }
 
 }  // namespace
 
-Attendance::Attendance(const RankSet &ranks, Outside &outside, Reporter &reporter)
-    : outside_(outside), reporter_(reporter), living_(ranks.size()) {
+RankTable::RankTable(const RankSet &ranks, Transport &transport, Reporter &reporter)
+    : transport_(transport), reporter_(reporter), living_(ranks.size()) {
   for (const Rank rank : ranks.list()) ranks_[rank];
 }
 
-void Attendance::set_libraries(Rank rank, unsigned libraries) {
+void RankTable::set_libraries(Rank rank, unsigned libraries) {
   State &state = ranks_.at(rank);
   state.libraries = state.ending ? 0 : static_cast<uint8_t>(libraries);
-  reporter_.set_engaged(rank, state.libraries != 0);
+  reporter_.set_active(rank, state.libraries != 0);
 }
 
-void Attendance::initialized(Rank rank, Library library) {
+void RankTable::initialized(Rank rank, Library library) {
   State &state = ranks_.at(rank);
   state.hung_up_at.reset();
   joined(rank);
   set_libraries(rank, state.libraries | bit_of(library));
   // A PMIx server may get to a handshake after its client has died, and fails other ranks for it.
-  if (library != Library::pmix || !state.ending || state.ending->invited) return;
-  reporter_.add(wire::step::Exit{rank, state.ending->status, true});
+  if (library != Library::pmix || !state.ending || state.ending->was_signalled) return;
+  reporter_.add(wire::step::RankExit{rank, state.ending->status, true});
 }
 
-void Attendance::finalized(Rank rank, Library library) {
+void RankTable::finalized(Rank rank, Library library) {
   set_libraries(rank, ranks_.at(rank).libraries & ~bit_of(library));
 }
 
-void Attendance::hung_up(Rank rank) {
+void RankTable::hung_up(Rank rank) {
   State &state = ranks_.at(rank);
   if ((state.libraries & bit_of(Library::native)) == 0) return;
-  state.hung_up_at = outside_.now();
+  state.hung_up_at = transport_.now();
   finalized(rank, Library::native);
 }
 
-void Attendance::abort(Rank rank, std::optional<int> exit_code, View message) {
+void RankTable::abort(Rank rank, std::optional<int> exit_code, View message) {
   State &state = ranks_.at(rank);
   state.abort_message = printable(trim(message), kLongestMessage);
   if (exit_code) {
     send_abort(rank, *exit_code);
   } else {
-    state.abort_alarm = outside_.after(kExitAfterAbort, [this, rank] { send_abort(rank, 1); });
+    state.abort_timer = transport_.after(kExitAfterAbort, [this, rank] { send_abort(rank, 1); });
   }
 }
 
-void Attendance::send_abort(Rank rank, int exit_code) {
+void RankTable::send_abort(Rank rank, int exit_code) {
   State &state = ranks_.at(rank);
-  outside_.send(kHub, wire::step::Abort{rank, exit_code, state.abort_message.value_or("")});
+  transport_.send(kHub, wire::step::Abort{rank, exit_code, state.abort_message.value_or("")});
   state.abort_message.reset();
-  state.abort_alarm.reset();
+  state.abort_timer.reset();
 }
 
-void Attendance::exited(Rank rank, const Ending &ending) {
+void RankTable::exited(Rank rank, const TaskEnd &ending) {
   State &state = ranks_.at(rank);
   if (state.ending) return;
   state.ending = ending;
   --living_;
   if (state.abort_message) send_abort(rank, std::max(exit_code_of(ending.status.value_or(0)), 1));
-  const bool engaged = state.libraries != 0 ||
-                       (state.hung_up_at && outside_.now() - *state.hung_up_at < kExitAfterHangUp);
+  const bool active = state.libraries != 0 ||
+                      (state.hung_up_at && transport_.now() - *state.hung_up_at < kExitAfterHangUp);
   set_libraries(rank, 0);
-  reporter_.add(wire::step::Exit{rank, ending.status, engaged && !ending.invited});
+  reporter_.add(wire::step::RankExit{rank, ending.status, active && !ending.was_signalled});
 }
 
 }  // namespace muster::core

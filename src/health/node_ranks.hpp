@@ -13,16 +13,16 @@ namespace muster::core {
 // A rank can use several at once, and finalizes each on its own.
 enum class Library : uint8_t { native = 1, pmi = 2, pmix = 4, torch = 8 };
 
-struct Ending {
+struct TaskEnd {
   // As from wait(2), if the launcher gave one.
   std::optional<int> status;
   // The whole step was signalled, and this may be how the rank answers that.
-  bool invited = false;
+  bool was_signalled = false;
 };
 
-class Attendance : Pinned {
+class RankTable : NonCopyable {
  public:
-  Attendance(const RankSet &ranks, Outside &outside, Reporter &reporter);
+  RankTable(const RankSet &ranks, Transport &transport, Reporter &reporter);
 
   // The rank has shown that it uses muster. Initializing implies that.
   void joined(Rank rank) { reporter_.joined(rank); }
@@ -35,7 +35,7 @@ class Attendance : Pinned {
   // waits a moment for that.
   void abort(Rank rank, std::optional<int> exit_code, View message);
 
-  void exited(Rank rank, const Ending &ending);
+  void exited(Rank rank, const TaskEnd &ending);
 
   bool has_exited(Rank rank) const { return ranks_.at(rank).ending.has_value(); }
   bool all_exited() const { return living_ == 0; }
@@ -44,15 +44,15 @@ class Attendance : Pinned {
   struct State {
     uint8_t libraries = 0;
     std::optional<Time> hung_up_at;
-    std::optional<Ending> ending;
+    std::optional<TaskEnd> ending;
     std::optional<std::string> abort_message;
-    Alarm abort_alarm;
+    Timer abort_timer;
   };
 
   void set_libraries(Rank rank, unsigned libraries);
   void send_abort(Rank rank, int exit_code);
 
-  Outside &outside_;
+  Transport &transport_;
   Reporter &reporter_;
   std::map<Rank, State> ranks_;
   size_t living_;

@@ -20,67 +20,67 @@ bool same_waits(const Reporter::Waits &a, const Reporter::Waits &b) {
 
 }  // namespace
 
-Reporter::Reporter(const Settings &settings, Outside &outside, size_t rank_count,
+Reporter::Reporter(const Settings &settings, Transport &transport, size_t rank_count,
                    std::function<Waits()> current_waits)
     : settings_(settings),
-      outside_(outside),
+      transport_(transport),
       rank_count_(rank_count),
       current_waits_(std::move(current_waits)) {}
 
 void Reporter::reached(std::optional<uint64_t> Milestones::*milestone) {
   if (!settings_.stats || report_.milestones.*milestone) return;
-  report_.milestones.*milestone = (stamp_of(outside_.now()) - stamp_of(started_)) / 1000;
-  has_news_ = true;
+  report_.milestones.*milestone = (stamp_of(transport_.now()) - stamp_of(started_)) / 1000;
+  has_changes_ = true;
   touch();
 }
 
-void Reporter::set_engaged(Rank rank, bool engaged) {
-  if (engaged_.contains(rank) == engaged) return;
-  engaged ? engaged_.add(rank) : engaged_.remove(rank);
+void Reporter::set_active(Rank rank, bool active) {
+  if (active_.contains(rank) == active) return;
+  active ? active_.add(rank) : active_.remove(rank);
   touch();
 }
 
 void Reporter::joined(Rank rank) {
   if (report_.joined.contains(rank)) return;
   report_.joined.add(rank);
-  has_news_ = true;
+  has_changes_ = true;
   touch();
   if (report_.joined.size() == rank_count_) reached(&Milestones::joined);
 }
 
-void Reporter::add(const wire::step::Exit &exit) {
+void Reporter::add(const wire::step::RankExit &exit) {
   report_.exits.push_back(exit);
-  has_news_ = true;
+  has_changes_ = true;
   touch();
 }
 
 void Reporter::report_now() {
-  has_news_ = true;
+  has_changes_ = true;
   tick();
 }
 
-void Reporter::add(const wire::step::Departure &departure) {
-  report_.departures.push_back(departure);
-  has_news_ = true;
+void Reporter::add(const wire::step::GroupLeave &leave) {
+  report_.group_leaves.push_back(leave);
+  has_changes_ = true;
   touch();
 }
 
 // Any longer than was planned, and the process was stopped.
 Duration Reporter::time_awake() {
-  const auto slept = std::chrono::ceil<Duration>(outside_.now() - slept_at_);
+  const auto slept = std::chrono::ceil<Duration>(transport_.now() - slept_at_);
   return std::exchange(credit_, {}) + std::min(slept, std::exchange(planned_, {}));
 }
 
-void Reporter::hurry() {
+void Reporter::tick_soon() {
   credit_ = time_awake();
   sleep(kTick);
 }
 
 void Reporter::sleep(Duration delay) {
-  slept_at_ = outside_.now();
+  slept_at_ = transport_.now();
   planned_ = delay;
   due_soon_ = delay <= kTick;
-  alarm_ = outside_.after(delay, [this] { tick(); });
+  timer_ = transport_.after(delay, [this] { tick(); });
 }
 
 // The next age at which the hub has something to do: `warn`, each doubling of it, and `timeout`.
@@ -103,21 +103,21 @@ void Reporter::tick() {
       continue;
     }
     const Duration age = ages_[wait.id] = before->second + awake;
-    has_news_ = has_news_ || age >= next_milestone(before->second);
+    has_changes_ = has_changes_ || age >= next_milestone(before->second);
     delay = std::min(delay, next_milestone(age) - age);
     wait.age_ms = static_cast<uint64_t>(age.count());
     lasting.push_back(std::move(wait));
   }
 
-  has_news_ = has_news_ || !same_waits(lasting, report_.waits) || engaged_ != report_.engaged;
-  report_.engaged = engaged_;
+  has_changes_ = has_changes_ || !same_waits(lasting, report_.waits) || active_ != report_.active;
+  report_.active = active_;
   report_.waits = std::move(lasting);
-  if (std::exchange(has_news_, false)) outside_.send(kHub, report_);
+  if (std::exchange(has_changes_, false)) transport_.send(kHub, report_);
   report_.exits.clear();
-  report_.departures.clear();
+  report_.group_leaves.clear();
 
   due_soon_ = false;
-  alarm_.reset();
+  timer_.reset();
   if (!ages_.empty()) sleep(delay);
 }
 

@@ -6,53 +6,53 @@
 
 #include <map>
 
-#include "util/settings.hpp"
 #include "step/transport.hpp"
+#include "util/settings.hpp"
 
 namespace muster::core {
 
-class Reporter : Pinned {
+class Reporter : NonCopyable {
  public:
   using Waits = std::vector<wire::step::Wait>;
 
-  Reporter(const Settings &settings, Outside &outside, size_t rank_count,
+  Reporter(const Settings &settings, Transport &transport, size_t rank_count,
            std::function<Waits()> current_waits);
 
   // A wait may have begun or ended.
   void touch() {
-    if (!due_soon_) hurry();
+    if (!due_soon_) tick_soon();
   }
 
   // The node has joined the step, which is what milestones count from.
-  void start() { started_ = outside_.now(); }
+  void start() { started_ = transport_.now(); }
   // Only the first time counts.
   void reached(std::optional<uint64_t> wire::step::Milestones::*milestone);
 
   void joined(Rank rank);
-  void set_engaged(Rank rank, bool engaged);
-  void add(const wire::step::Exit &exit);
-  void add(const wire::step::Departure &departure);
+  void set_active(Rank rank, bool active);
+  void add(const wire::step::RankExit &exit);
+  void add(const wire::step::GroupLeave &leave);
 
   // Reports at once, with or without news.
   void report_now();
 
  private:
   void tick();
-  void hurry();
+  void tick_soon();
   void sleep(Duration delay);
   Duration time_awake();
   Duration next_milestone(Duration age) const;
 
   Settings settings_;
-  Outside &outside_;
+  Transport &transport_;
   size_t rank_count_;
   std::function<Waits()> current_waits_;
   wire::step::Report report_;
-  RankSet engaged_;
+  RankSet active_;
   Time started_;
-  bool has_news_ = false;
+  bool has_changes_ = false;
   std::map<wire::step::WaitId, Duration> ages_;
-  Alarm alarm_;
+  Timer timer_;
   bool due_soon_ = false;
   Time slept_at_;
   Duration planned_{};

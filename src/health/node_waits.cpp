@@ -6,65 +6,66 @@ namespace muster::core {
 
 using namespace wire::step;
 
-class Vigils::Kept : public Scheduled {
+class WaitRegistry::Registration : public Cancellable {
  public:
-  Kept(Vigils &owner, Wait wait, OnDoom on_doom)
+  Registration(WaitRegistry &owner, Wait wait, OnFailure on_failure)
       : wait(std::move(wait)),
-        on_doom(std::move(on_doom)),
+        on_failure(std::move(on_failure)),
         owner_(owner),
-        place_(owner.kept_.insert(owner.kept_.end(), this)) {
+        place_(owner.registrations_.insert(owner.registrations_.end(), this)) {
     owner_.reporter_.touch();
   }
 
-  ~Kept() override {
-    owner_.kept_.erase(place_);
-    attempt([this] { owner_.reporter_.touch(); });
+  ~Registration() override {
+    owner_.registrations_.erase(place_);
+    catch_error([this] { owner_.reporter_.touch(); });
   }
 
   Wait wait;
   // Empty once it has been called.
-  OnDoom on_doom;
+  OnFailure on_failure;
 
  private:
-  Vigils &owner_;
-  std::list<Kept *>::iterator place_;
+  WaitRegistry &owner_;
+  std::list<Registration *>::iterator place_;
 };
 
-Vigil Vigils::keep(Rank rank, const wire::Subject &subject, OnDoom on_doom) {
-  const Bytes key = shelved(Shelf::vigil, wire::encode(subject.members) + subject.name);
-  return keep({.id = {kWorld, 0, key},
-               .name = printable(subject.name),
-               .members = subject.members,
-               .waiting = RankSet::of({&rank, 1}),
-               .kind = subject.any_one ? WaitKind::any_one : WaitKind::direct,
-               .needs = subject.needs},
-              std::move(on_doom));
+WaitHandle WaitRegistry::add(Rank rank, const wire::WaitInfo &wait_info, OnFailure on_failure) {
+  const Bytes key =
+      prefixed(KeySpace::wait_handle, wire::encode(wait_info.members) + wait_info.name);
+  return add({.id = {kWorld, 0, key},
+              .name = printable(wait_info.name),
+              .members = wait_info.members,
+              .waiting = RankSet::of({&rank, 1}),
+              .kind = wait_info.any_one ? WaitKind::any_one : WaitKind::direct,
+              .needs = wait_info.needs},
+             std::move(on_failure));
 }
 
-Vigil Vigils::keep(Wait wait, OnDoom on_doom) {
-  return std::make_unique<Kept>(*this, std::move(wait), std::move(on_doom));
+WaitHandle WaitRegistry::add(Wait wait, OnFailure on_failure) {
+  return std::make_unique<Registration>(*this, std::move(wait), std::move(on_failure));
 }
 
-void Vigils::list_waits(Reporter::Waits &waits) const {
+void WaitRegistry::list_waits(Reporter::Waits &waits) const {
   std::map<WaitId, size_t> places;
   for (size_t place = 0; place < waits.size(); ++place) places[waits[place].id] = place;
-  for (const Kept *kept : kept_) {
-    if (!kept->on_doom) continue;
-    const auto [place, is_new] = places.try_emplace(kept->wait.id, waits.size());
-    if (is_new) waits.push_back(kept->wait);
-    waits[place->second].waiting.add(kept->wait.waiting);
-    waits[place->second].needs.add(kept->wait.needs);
+  for (const Registration *registration : registrations_) {
+    if (!registration->on_failure) continue;
+    const auto [place, is_new] = places.try_emplace(registration->wait.id, waits.size());
+    if (is_new) waits.push_back(registration->wait);
+    waits[place->second].waiting.add(registration->wait.waiting);
+    waits[place->second].needs.add(registration->wait.needs);
   }
 }
 
-void Vigils::doom(const Doomed &doomed) {
-  const auto is_doomed = [&](const Kept *kept) {
-    return kept->on_doom && kept->wait.id == doomed.id;
+void WaitRegistry::fail_wait(const WaitFailed &failed) {
+  const auto has_failed = [&](const Registration *registration) {
+    return registration->on_failure && registration->wait.id == failed.id;
   };
   for (;;) {
-    const auto found = std::find_if(kept_.begin(), kept_.end(), is_doomed);
-    if (found == kept_.end()) break;
-    std::exchange((*found)->on_doom, {})(doomed.fault);
+    const auto found = std::find_if(registrations_.begin(), registrations_.end(), has_failed);
+    if (found == registrations_.end()) break;
+    std::exchange((*found)->on_failure, {})(failed.error);
   }
   reporter_.touch();
 }

@@ -9,28 +9,28 @@
 namespace muster::core {
 
 // Dropping it says that the wait is over.
-using Vigil = std::unique_ptr<Scheduled>;
+using WaitHandle = std::unique_ptr<Cancellable>;
 
-class Vigils : Pinned {
+class WaitRegistry : NonCopyable {
  public:
   // Called at most once, under on-failure=continue. It may drop any vigil.
-  using OnDoom = std::function<void(const Fault &)>;
+  using OnFailure = std::function<void(const Error &)>;
 
-  explicit Vigils(Reporter &reporter) : reporter_(reporter) {}
+  explicit WaitRegistry(Reporter &reporter) : reporter_(reporter) {}
 
-  Vigil keep(Rank rank, const wire::Subject &subject, OnDoom on_doom);
+  WaitHandle add(Rank rank, const wire::WaitInfo &wait_info, OnFailure on_failure);
   // For a wait whose id others share, such as a round that the rank has not yet been entered in.
-  Vigil keep(wire::step::Wait wait, OnDoom on_doom);
+  WaitHandle add(wire::step::Wait wait, OnFailure on_failure);
 
   // Adds to `waits`, or to those in it that have the same id.
   void list_waits(Reporter::Waits &waits) const;
-  void doom(const wire::step::Doomed &doomed);
+  void fail_wait(const wire::step::WaitFailed &failed);
 
  private:
-  class Kept;
+  class Registration;
 
   Reporter &reporter_;
-  std::list<Kept *> kept_;
+  std::list<Registration *> registrations_;
 };
 
 }  // namespace muster::core

@@ -7,13 +7,13 @@
 
 namespace muster::io {
 
-class Desk : Pinned {
+class StatusServer : NonCopyable {
  public:
   // Takes an encoded status::Step. It may be called at any later time.
-  using Reply = std::function<void(const Fault &, View status)>;
+  using Reply = std::function<void(const Error &, View status)>;
 
-  Desk(Loop &loop, View step, std::function<void(const Reply &)> on_question);
-  ~Desk();
+  StatusServer(Loop &loop, View step, std::function<void(const Reply &)> on_question);
+  ~StatusServer();
 
  private:
   class Caller;

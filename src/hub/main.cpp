@@ -5,7 +5,7 @@
 int main() {
   using namespace muster;
   using namespace wire::launch;
-  return muster::launch::run_daemon<HubBrief>("muster-hub", [](const HubBrief &brief) {
-    hub::Server(brief, Fd(kListenerFd), Fd(kControlFd)).run();
+  return muster::launch::run_daemon<HubConfig>("muster-hub", [](const HubConfig &config) {
+    hub::Server(config, Fd(kListenerFd), Fd(kControlFd)).run();
   });
 }

@@ -10,9 +10,9 @@
 
 namespace muster::hub {
 
-class Server : core::Outside, core::Launcher {
+class Server : core::Transport, core::Launcher {
  public:
-  Server(const wire::launch::HubBrief &brief, Fd listener, Fd control);
+  Server(const wire::launch::HubConfig &config, Fd listener, Fd control);
 
   // Returns when the launcher closes the control socket, or dies.
   void run();
@@ -26,13 +26,13 @@ class Server : core::Outside, core::Launcher {
 
   void admit(std::unique_ptr<io::Link> link);
   void receive(Caller &caller, View bytes);
-  void open_desk(View step);
-  void closed(Callers::iterator caller, const Fault &why);
+  void start_status_server(View step);
+  void closed(Callers::iterator caller, const Error &why);
 
   void multicast(std::span<const NodeId> to, const core::Message &message) override;
   Time now() const override { return Clock::now(); }
-  Alarm after(Duration delay, std::function<void()> action) override;
-  void say(const std::string &line) override;
+  Timer after(Duration delay, std::function<void()> action) override;
+  void print_message(const std::string &line) override;
   void end_step(int exit_code) override;
   bool is_site_default() const override { return by_default_; }
 
@@ -41,14 +41,14 @@ class Server : core::Outside, core::Launcher {
   bool by_default_;
   // 0 under another launcher.
   pid_t srun_;
-  Alarm last_resort_;
+  Timer last_resort_;
   Fd control_;
   io::Watch control_watch_;
   core::Hub hub_;
   Callers callers_;
   std::map<NodeId, io::Link *> links_;
-  io::Gate gate_;
-  std::optional<io::Desk> desk_;
+  io::LinkAcceptor acceptor_;
+  std::optional<io::StatusServer> status_server_;
 };
 
 }  // namespace muster::hub

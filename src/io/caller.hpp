@@ -6,7 +6,7 @@
 namespace muster::dialect {
 
 // Neither function calls back.
-class Caller : Pinned {
+class Caller : NonCopyable {
  public:
   virtual ~Caller() = default;
 

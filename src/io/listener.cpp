@@ -5,11 +5,11 @@
 namespace muster::io {
 
 Listener::Listener(Loop &loop, Fd socket, std::function<void(Fd)> on_connection,
-                   std::function<void(const Fault &)> on_starved)
+                   std::function<void(const Error &)> on_accept_error)
     : loop_(loop),
       socket_(std::move(socket)),
       on_connection_(std::move(on_connection)),
-      on_starved_(std::move(on_starved)),
+      on_accept_error_(std::move(on_accept_error)),
       watch_(loop, socket_.get(), [this] { accept(); }) {
   set_blocking(socket_.get(), false);
   watch_.want(true, false);
@@ -19,11 +19,14 @@ Listener::Listener(Loop &loop, Fd socket, std::function<void(Fd)> on_connection,
 void Listener::accept() {
   Fd connection(::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
   if (connection) return on_connection_(std::move(connection));
-  const int error = errno;
-  if (error != EMFILE && error != ENFILE && error != ENOBUFS && error != ENOMEM) return;
+  const int error_number = errno;
+  if (error_number != EMFILE && error_number != ENFILE && error_number != ENOBUFS &&
+      error_number != ENOMEM)
+    return;
   watch_.want(false, false);
   rest_ = loop_.after(Duration(100), [this] { watch_.want(true, false); });
-  on_starved_({MUSTER_ERR_SYSTEM, "cannot accept a connection: " + system_message(error)});
+  on_accept_error_(
+      {MUSTER_ERR_SYSTEM, "cannot accept a connection: " + system_message(error_number)});
 }
 
 }  // namespace muster::io

@@ -1,18 +1,18 @@
 // Accepts connections on the loop.
 #pragma once
 
+#include "io/loop.hpp"
 #include "util/error.hpp"
 #include "util/fd.hpp"
-#include "io/loop.hpp"
 
 namespace muster::io {
 
-class Listener : Pinned {
+class Listener : NonCopyable {
  public:
-  // `on_starved` is called when the process is out of descriptors or memory. The listener then
+  // `on_accept_error` is called when the process is out of descriptors or memory. The listener then
   // rests for a moment instead of spinning on the connection that it cannot take.
   Listener(Loop &loop, Fd socket, std::function<void(Fd)> on_connection,
-           std::function<void(const Fault &)> on_starved);
+           std::function<void(const Error &)> on_accept_error);
 
  private:
   void accept();
@@ -20,9 +20,9 @@ class Listener : Pinned {
   Loop &loop_;
   Fd socket_;
   std::function<void(Fd)> on_connection_;
-  std::function<void(const Fault &)> on_starved_;
+  std::function<void(const Error &)> on_accept_error_;
   Watch watch_;
-  Alarm rest_;
+  Timer rest_;
 };
 
 }  // namespace muster::io

@@ -8,11 +8,11 @@
 
 namespace muster::io {
 
-class Loop::Timer : public Scheduled {
+class Loop::TimerEntry : public Cancellable {
  public:
-  Timer(Timers &timers, Time due, std::function<void()> action)
+  TimerEntry(Timers &timers, Time due, std::function<void()> action)
       : timers_(timers), entry_(timers.emplace(due, this)), action_(std::move(action)) {}
-  ~Timer() override { cancel(); }
+  ~TimerEntry() override { cancel(); }
 
   void fire() {
     cancel();
@@ -39,10 +39,10 @@ Loop::Loop()
 // Retired objects may still hold watches and alarms.
 Loop::~Loop() { posted_.clear(); }
 
-Alarm Loop::after(Duration delay, std::function<void()> action) {
+Timer Loop::after(Duration delay, std::function<void()> action) {
   const Time due = Clock::now() + delay;
   if (due < wakes_at_) wake_at(due);
-  return std::make_unique<Timer>(timers_, due, std::move(action));
+  return std::make_unique<TimerEntry>(timers_, due, std::move(action));
 }
 
 // This also clears the descriptor's readiness.

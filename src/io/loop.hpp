@@ -12,14 +12,14 @@
 #include <span>
 #include <vector>
 
-#include "util/timer.hpp"
 #include "util/fd.hpp"
+#include "util/timer.hpp"
 
 namespace muster::io {
 
 class Watch;
 
-class Loop : Pinned {
+class Loop : NonCopyable {
  public:
   Loop();
   ~Loop();
@@ -28,7 +28,7 @@ class Loop : Pinned {
   void run();
   void stop() { running_ = false; }
 
-  Alarm after(Duration delay, std::function<void()> action);
+  Timer after(Duration delay, std::function<void()> action);
 
   // Runs `action` once the current callback has returned.
   void post(std::function<void()> action) { posted_.push_back(std::move(action)); }
@@ -41,8 +41,8 @@ class Loop : Pinned {
 
  private:
   friend class Watch;
-  class Timer;
-  using Timers = std::multimap<Time, Timer *>;
+  class TimerEntry;
+  using Timers = std::multimap<Time, TimerEntry *>;
 
   void wake_at(Time time);
   void run_due();
@@ -62,7 +62,7 @@ class Loop : Pinned {
 
 // Calls back for as long as a descriptor is ready; an error or a hang-up counts as ready. It does
 // not own the descriptor, and must go before that is closed. A callback may destroy it.
-class Watch : Pinned {
+class Watch : NonCopyable {
  public:
   Watch(Loop &loop, int fd, std::function<void()> on_readable,
         std::function<void()> on_writable = {})

@@ -6,7 +6,7 @@
 namespace muster::dialect {
 
 // One connection from a rank.
-class Client : Pinned {
+class Client : NonCopyable {
  public:
   virtual ~Client() = default;
 
@@ -21,9 +21,9 @@ class Client : Pinned {
   virtual void catch_up() = 0;
 };
 
-class Dialect : Pinned {
+class Protocol : NonCopyable {
  public:
-  virtual ~Dialect() = default;
+  virtual ~Protocol() = default;
 
   // Serves the request at the front of `input` and returns its size. 0 means "not now": the request
   // is incomplete, or must wait for a reply to go out. Throws to end the connection.

@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "io/peer_uid.hpp"
-#include "util/weak_guard.hpp"
-#include "util/tcp.hpp"
 #include "io/stream.hpp"
+#include "util/tcp.hpp"
+#include "util/weak_guard.hpp"
 
 namespace muster::agent {
 
@@ -17,12 +17,12 @@ class Door::Visit : public dialect::Caller, io::Stream::Handler {
       : door_(door),
         place_(place),
         stream_(door.loop_, std::move(socket), *this, door.longest_request_),
-        dialect_(door.make_dialect_(*this)) {}
+        protocol_(door.make_dialect_(*this)) {}
 
   void send(View bytes) override {
     stream_.write(bytes);
     // The next request may have been waiting for this reply.
-    if (!stream_.input().empty()) door_.loop_.post(lifetime_.guard([this] { on_progress(); }));
+    if (!stream_.input().empty()) door_.loop_.post(guard_.wrap([this] { on_progress(); }));
   }
 
   void hang_up() override { stream_.finish(); }
@@ -31,12 +31,12 @@ class Door::Visit : public dialect::Caller, io::Stream::Handler {
 
  private:
   void on_progress() override {
-    if (attempt([this] { serve(); })) on_closed(EPROTO);
+    if (catch_error([this] { serve(); })) on_closed(EPROTO);
   }
 
   void serve() {
     while (stream_.is_open() && stream_.flushed() && !stream_.input().empty()) {
-      const size_t used = dialect_->serve(stream_.input());
+      const size_t used = protocol_->serve(stream_.input());
       if (used == 0) return;
       stream_.consume(used);
     }
@@ -44,7 +44,7 @@ class Door::Visit : public dialect::Caller, io::Stream::Handler {
 
   void on_closed(int /*error*/) override {
     stream_.close();
-    dialect_.reset();
+    protocol_.reset();
     door_.loop_.retire(std::move(*place_));
     door_.visits_.erase(place_);
   }
@@ -52,8 +52,8 @@ class Door::Visit : public dialect::Caller, io::Stream::Handler {
   Door &door_;
   Place place_;
   io::Stream stream_;
-  std::unique_ptr<dialect::Dialect> dialect_;
-  Lifetime lifetime_;
+  std::unique_ptr<dialect::Protocol> protocol_;
+  WeakGuard guard_;
 };
 
 Door::Door(io::Loop &loop, size_t longest_request, MakeDialect make_dialect)
@@ -62,7 +62,7 @@ Door::Door(io::Loop &loop, size_t longest_request, MakeDialect make_dialect)
   port_ = local_address(socket.get()).port;
   listener_.emplace(
       loop, std::move(socket), [this](Fd caller) { accept(std::move(caller)); },
-      [](const Fault &starved) { throw Failure(starved); });
+      [](const Error &error) { throw Exception(error); });
 }
 
 Door::~Door() = default;

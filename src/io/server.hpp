@@ -5,14 +5,14 @@
 #include <list>
 
 #include "io/caller.hpp"
-#include "io/protocol.hpp"
 #include "io/listener.hpp"
+#include "io/protocol.hpp"
 
 namespace muster::agent {
 
-class Door : Pinned {
+class Door : NonCopyable {
  public:
-  using MakeDialect = std::function<std::unique_ptr<dialect::Dialect>(dialect::Caller &)>;
+  using MakeDialect = std::function<std::unique_ptr<dialect::Protocol>(dialect::Caller &)>;
 
   Door(io::Loop &loop, size_t longest_request, MakeDialect make_dialect);
   ~Door();

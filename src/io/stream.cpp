@@ -22,7 +22,7 @@ std::array<char, 128 * limits::kKiB> arrived;
 
 }  // namespace
 
-Stream::Stream(Loop &loop, Fd socket, Handler &handler, size_t input_limit, Manner manner)
+Stream::Stream(Loop &loop, Fd socket, Handler &handler, size_t input_limit, Reading reading)
     : handler_(handler), input_limit_(input_limit), socket_(std::move(socket)) {
   const auto on_writable = [this] {
     flush();
@@ -31,7 +31,7 @@ Stream::Stream(Loop &loop, Fd socket, Handler &handler, size_t input_limit, Mann
   watch_.emplace(
       loop, socket_.get(), [this] { read_once(); }, on_writable);
   const int start = 0;
-  peeks_ = manner == Manner::quiet &&
+  peeks_ = reading == Reading::deferred &&
            ::setsockopt(socket_.get(), SOL_SOCKET, SO_PEEK_OFF, &start, sizeof start) == 0;
   if (peeks_) watch_->only_on_arrival();
   update();
@@ -46,9 +46,9 @@ bool Stream::read_once() {
   const ssize_t got = ::recv(socket_.get(), arrived.data(), arrived.size(), flags);
   if (got < 0 && (errno == EAGAIN || errno == EINTR)) return false;
   if (got <= 0) {
-    const int error = got == 0 ? send_error_ : errno;
+    const int error_number = got == 0 ? send_error_ : errno;
     close();
-    handler_.on_closed(error);
+    handler_.on_closed(error_number);
     return false;
   }
   input_.erase(0, std::exchange(consumed_, 0));

@@ -5,33 +5,33 @@
 #include <deque>
 #include <optional>
 
-#include "util/fd.hpp"
 #include "io/loop.hpp"
+#include "util/fd.hpp"
 
 namespace muster::io {
 
-class Stream : Pinned {
+class Stream : NonCopyable {
  public:
   // A handler may close the stream, but must leave its destruction to Loop::retire().
-  class Handler : Pinned {
+  class Handler : NonCopyable {
    public:
     virtual ~Handler() = default;
 
     // There is more input, or all output has gone.
     virtual void on_progress() = 0;
     // `error` is an errno value, or 0 if the peer just closed. The stream is closed by then.
-    virtual void on_closed(int error) = 0;
+    virtual void on_closed(int error_number) = 0;
   };
 
   // Taking data out of a Unix socket wakes the process that sent it, even one that sleeps in
   // read(). For a rank waiting in a fence that is a wasted context switch, and those are most of a
   // fence's cost. A `quiet` stream only peeks at short requests, and takes them out along with a
   // reply.
-  enum class Manner { plain, quiet };
+  enum class Reading { immediate, deferred };
 
   // The stream reads no more while `input_limit` bytes lie unconsumed.
   Stream(Loop &loop, Fd socket, Handler &handler, size_t input_limit,
-         Manner manner = Manner::plain);
+         Reading reading = Reading::immediate);
 
   View input() const { return View(input_).substr(consumed_); }
   void consume(size_t size);

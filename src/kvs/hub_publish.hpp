@@ -3,32 +3,32 @@
 
 #include <map>
 
-#include "util/limits.hpp"
 #include "step/transport.hpp"
+#include "util/limits.hpp"
 
 namespace muster::core {
 
-class Board : Pinned {
+class PublishStore : NonCopyable {
  public:
-  explicit Board(Outside &outside, size_t limit = limits::kStore)
-      : outside_(outside), limit_(limit) {}
+  explicit PublishStore(Transport &transport, size_t limit = limits::kStore)
+      : transport_(transport), limit_(limit) {}
 
   // `key` is shelved. Throws if it is published already, or there is no room.
   void publish(View key, View value);
 
   bool has(View key) const { return published_.contains(key); }
 
-  void receive(NodeId from, const wire::step::Want &want);
-  void receive(NodeId from, const wire::step::Ask &ask);
+  void receive(NodeId from, const wire::step::FetchRequest &want);
+  void receive(NodeId from, const wire::step::RpcRequest &ask);
 
  private:
   using Values = std::map<Bytes, Bytes, std::less<>>;
 
   bool add(Values &values, View key, View value);
   void publish_name(View name, View value);
-  View answer(const wire::step::Ask &ask);
+  View answer(const wire::step::RpcRequest &ask);
 
-  Outside &outside_;
+  Transport &transport_;
   size_t limit_;
   size_t bytes_ = 0;
   Values published_;

@@ -6,13 +6,13 @@ namespace muster::core {
 
 using namespace wire::step;
 
-Bulletin::Bulletin(NodeId self, Tree tree, Outside &outside, Reporter &reporter)
+PublishCache::PublishCache(NodeId self, Tree tree, Transport &transport, Reporter &reporter)
     : tree_(tree),
-      outside_(outside),
+      transport_(transport),
       reporter_(reporter),
       upstream_(tree.parent(self).value_or(kHub)) {}
 
-uint64_t Bulletin::add_waiter(Rank rank, View key, Done done) {
+uint64_t PublishCache::add_waiter(Rank rank, View key, Done done) {
   if (waits_by_rank_[rank] >= limits::kWaits) {
     fail(MUSTER_ERR_LIMIT, "rank {} already waits for {} keys, which is the limit", rank,
          limits::kWaits);
@@ -23,7 +23,7 @@ uint64_t Bulletin::add_waiter(Rank rank, View key, Done done) {
   return last_id_;
 }
 
-std::optional<Bulletin::Waiter> Bulletin::take_waiter(uint64_t id) {
+std::optional<PublishCache::Waiter> PublishCache::take_waiter(uint64_t id) {
   const auto entry = waiters_.extract(id);
   if (!entry) return std::nullopt;
   --waits_by_rank_[entry.mapped().rank];
@@ -34,14 +34,14 @@ std::optional<Bulletin::Waiter> Bulletin::take_waiter(uint64_t id) {
   return std::move(entry.mapped());
 }
 
-Bulletin::Demand &Bulletin::demand(View key) {
+PublishCache::Demand &PublishCache::demand(View key) {
   const auto [entry, is_new] = demands_.try_emplace(Bytes(key));
-  if (is_new) outside_.send(upstream_, Want{key});
+  if (is_new) transport_.send(upstream_, FetchRequest{key});
   return entry->second;
 }
 
-Bulletin::FetchId Bulletin::fetch(Rank rank, const Bytes &key, std::optional<Duration> timeout,
-                                  Done done) {
+PublishCache::FetchId PublishCache::fetch(Rank rank, const Bytes &key,
+                                          std::optional<Duration> timeout, Done done) {
   if (const auto copy = copies_.find(key); copy != copies_.end()) {
     done({}, copy->second);
     return 0;
@@ -52,64 +52,64 @@ Bulletin::FetchId Bulletin::fetch(Rank rank, const Bytes &key, std::optional<Dur
     return id;
   }
   demand(key).fetches.insert(id);
-  if (timeout) waiters_.at(id).alarm = outside_.after(*timeout, [this, id] { expire(id); });
+  if (timeout) waiters_.at(id).timer = transport_.after(*timeout, [this, id] { expire(id); });
   return id;
 }
 
 // The hub has the last word, so a key that was published in time is found however slow the tree.
-void Bulletin::expire(FetchId id) {
-  outside_.send(kHub, Ask{id, Verb::peek, waiters_.at(id).key, {}});
+void PublishCache::expire(FetchId id) {
+  transport_.send(kHub, RpcRequest{id, Method::peek, waiters_.at(id).key, {}});
 }
 
-void Bulletin::cancel(FetchId id) { take_waiter(id); }
+void PublishCache::cancel(FetchId id) { take_waiter(id); }
 
-Bulletin::FetchId Bulletin::ask(Rank rank, Verb verb, View key, View value, Done done,
-                                Route route) {
+PublishCache::FetchId PublishCache::ask(Rank rank, Method method, View key, View value, Done done,
+                                        Route route) {
   const uint64_t id = add_waiter(rank, {}, std::move(done));
   Waiter &waiter = waiters_.at(id);
   waiter.asked = route.to;
   if (route.timeout) {
-    waiter.alarm = outside_.after(*route.timeout, [this, id] {
-      receive(Answer{id, {MUSTER_ERR_TIMEOUT, "no answer came in time"}, {}});
+    waiter.timer = transport_.after(*route.timeout, [this, id] {
+      receive(RpcResponse{id, {MUSTER_ERR_TIMEOUT, "no answer came in time"}, {}});
     });
   }
-  outside_.send(route.to, Ask{id, verb, key, value});
+  transport_.send(route.to, RpcRequest{id, method, key, value});
   return id;
 }
 
-void Bulletin::receive(const Answer &answer) {
+void PublishCache::receive(const RpcResponse &answer) {
   if (const auto waiter = take_waiter(answer.id)) {
-    waiter->done(answer.fault, answer.fault ? nullptr : share(Bytes(answer.value)));
+    waiter->done(answer.error, answer.error ? nullptr : share(Bytes(answer.value)));
   }
 }
 
-void Bulletin::receive(NodeId from, const Want &want) {
+void PublishCache::receive(NodeId from, const FetchRequest &want) {
   if (const auto copy = copies_.find(want.key); copy != copies_.end()) {
-    outside_.send(from, Found{want.key, *copy->second});
+    transport_.send(from, FetchReply{want.key, *copy->second});
   } else {
     demand(want.key).nodes.push_back(from);
   }
 }
 
-void Bulletin::receive(const Found &found) {
+void PublishCache::receive(const FetchReply &found) {
   const auto entry = demands_.extract(Bytes(found.key));
   if (!entry) return;
   const SharedBytes value = share(Bytes(found.value));
   copies_.emplace(found.key, value);
-  outside_.multicast(entry.mapped().nodes, found);
+  transport_.multicast(entry.mapped().nodes, found);
   for (const FetchId id : entry.mapped().fetches) {
     if (const auto waiter = take_waiter(id)) waiter->done({}, value);
   }
 }
 
-void Bulletin::list_waits(Reporter::Waits &waits) const {
+void PublishCache::list_waits(Reporter::Waits &waits) const {
   for (const auto &[key, demand] : demands_) {
     RankSet waiting;
     for (const FetchId id : demand.fetches) {
-      if (const Waiter &waiter = waiters_.at(id); !waiter.alarm) waiting.add(waiter.rank);
+      if (const Waiter &waiter = waiters_.at(id); !waiter.timer) waiting.add(waiter.rank);
     }
     if (waiting.empty()) continue;
-    const bool is_roster = key == shelved(Shelf::roster);
+    const bool is_roster = key == prefixed(KeySpace::roster);
     waits.push_back({{kWorld, 0, key},
                      is_roster ? "the layout query" : "fetch of " + quote(key.substr(1)),
                      {},
@@ -118,15 +118,15 @@ void Bulletin::list_waits(Reporter::Waits &waits) const {
   }
 }
 
-void Bulletin::doom(const Doomed &doomed) {
-  const auto demand = demands_.find(doomed.id.key);
+void PublishCache::fail_wait(const WaitFailed &failed) {
+  const auto demand = demands_.find(failed.id.key);
   if (demand == demands_.end()) return;
   for (const FetchId id : std::exchange(demand->second.fetches, {})) {
-    if (const auto waiter = take_waiter(id)) waiter->done(doomed.fault, nullptr);
+    if (const auto waiter = take_waiter(id)) waiter->done(failed.error, nullptr);
   }
 }
 
-void Bulletin::node_gone(NodeId node) {
+void PublishCache::node_gone(NodeId node) {
   for (auto &[key, demand] : demands_) std::erase(demand.nodes, node);
   if (node == kHub) return;
   std::vector<uint64_t> unanswered;
@@ -134,11 +134,12 @@ void Bulletin::node_gone(NodeId node) {
     if (waiter.asked == node) unanswered.push_back(id);
   }
   for (const uint64_t id : unanswered) {
-    receive(Answer{id, {MUSTER_ERR_NOT_FOUND, sprint("node {} has left the step", node)}, {}});
+    receive(
+        RpcResponse{id, {MUSTER_ERR_NOT_FOUND, str_format("node {} has left the step", node)}, {}});
   }
   if (node != upstream_) return;
   upstream_ = tree_.parent(node).value_or(kHub);
-  for (const auto &[key, demand] : demands_) outside_.send(upstream_, Want{key});
+  for (const auto &[key, demand] : demands_) transport_.send(upstream_, FetchRequest{key});
 }
 
 }  // namespace muster::core

@@ -8,18 +8,18 @@
 #include <map>
 #include <set>
 
-#include "util/tree.hpp"
 #include "health/node_reporter.hpp"
+#include "util/tree.hpp"
 
 namespace muster::core {
 
-class Bulletin : Pinned {
+class PublishCache : NonCopyable {
  public:
   // The value is null after a fault.
-  using Done = std::function<void(const Fault &, const SharedBytes &value)>;
+  using Done = std::function<void(const Error &, const SharedBytes &value)>;
   using FetchId = uint64_t;
 
-  Bulletin(NodeId self, Tree tree, Outside &outside, Reporter &reporter);
+  PublishCache(NodeId self, Tree tree, Transport &transport, Reporter &reporter);
 
   // `key` is shelved. `done` may be called before this returns.
   FetchId fetch(Rank rank, const Bytes &key, std::optional<Duration> timeout, Done done);
@@ -30,24 +30,24 @@ class Bulletin : Pinned {
     NodeId to;
     std::optional<Duration> timeout;
   };
-  FetchId ask(Rank rank, wire::step::Verb verb, View key, View value, Done done,
+  FetchId ask(Rank rank, wire::step::Method method, View key, View value, Done done,
               Route route = {kHub, std::nullopt});
 
-  void receive(NodeId from, const wire::step::Want &want);
-  void receive(const wire::step::Found &found);
-  void receive(const wire::step::Answer &answer);
+  void receive(NodeId from, const wire::step::FetchRequest &want);
+  void receive(const wire::step::FetchReply &found);
+  void receive(const wire::step::RpcResponse &answer);
   void node_gone(NodeId node);
 
   // Adds the fetches that have no timeout of their own.
   void list_waits(Reporter::Waits &waits) const;
-  void doom(const wire::step::Doomed &doomed);
+  void fail_wait(const wire::step::WaitFailed &failed);
 
  private:
   struct Waiter {
     Rank rank;
     Bytes key;
     Done done;
-    Alarm alarm{};
+    Timer timer{};
     NodeId asked = kHub;
   };
 
@@ -62,7 +62,7 @@ class Bulletin : Pinned {
   void expire(FetchId id);
 
   Tree tree_;
-  Outside &outside_;
+  Transport &transport_;
   Reporter &reporter_;
   NodeId upstream_;
   uint64_t last_id_ = 0;

@@ -22,9 +22,9 @@ void Store::check_room(size_t size) const {
   }
 }
 
-void Store::put(GroupId group, Rank rank, const store::Record &record, uint64_t stamp) {
+void Store::put(GroupId group, Rank rank, const table::Record &record, uint64_t stamp) {
   std::pair<Bytes, Bytes> key(record.key.space, record.key.name);
-  if (const auto ahead = overtakers_.find({group, rank}); ahead != overtakers_.end()) {
+  if (const auto ahead = late_puts_.find({group, rank}); ahead != late_puts_.end()) {
     const auto fenced = ahead->second.find(key);
     if (fenced != ahead->second.end() && stamp < fenced->second) return;
   }
@@ -46,12 +46,12 @@ void Store::put(GroupId group, Rank rank, const store::Record &record, uint64_t 
 }
 
 Store::Puts Store::take(GroupId group, Rank rank) {
-  overtakers_.erase({group, rank});
+  late_puts_.erase({group, rank});
   const auto entry = staged_.extract({group, rank});
   if (!entry) return {};
   for (const auto &put : entry.mapped()) {
     staged_bytes_ -= weight(put);
-    if (put.second.stamp > horizon_) overtakers_[{group, rank}][put.first] = put.second.stamp;
+    if (put.second.stamp > fence_start_) late_puts_[{group, rank}][put.first] = put.second.stamp;
   }
   return std::move(entry.mapped());
 }
@@ -72,7 +72,7 @@ Bytes Store::pack(const Puts &puts) {
 
 // Parts are in rank order, which is how the highest rank's put wins.
 void Store::commit(GroupId group, View parts) {
-  std::vector<store::Record> records;
+  std::vector<table::Record> records;
   records.reserve(std::min<size_t>(parts.size() / 64, 1024));
   wire::for_each<wire::Part>(parts, [&](const wire::Part &part) {
     wire::for_each<wire::Entry>(part.bytes, [&](const wire::Entry &entry) {

@@ -20,12 +20,12 @@ class Store {
   void check_room(size_t size) const;
 
   // Of two puts of one key by one rank, the one with the later stamp counts.
-  void put(GroupId group, Rank rank, const store::Record &record, uint64_t stamp);
+  void put(GroupId group, Rank rank, const table::Record &record, uint64_t stamp);
 
   // A rank's connections are read one after another, so while a fence is catching up on them a put
   // can overtake an earlier one. This says that the reading starts now: of puts made later than
   // this, the fence remembers the stamps, so that a straggler cannot undo them.
-  void catching_up(uint64_t stamp) { horizon_ = stamp; }
+  void set_fence_start(uint64_t stamp) { fence_start_ = stamp; }
 
   // A rank's waiting puts. They can be given back, if the fence that took them failed.
   bool has_puts(GroupId group, Rank rank) const { return staged_.contains({group, rank}); }
@@ -36,15 +36,15 @@ class Store {
   static Bytes pack(const Puts &puts);
   void commit(GroupId group, View parts);
 
-  const store::TableWriter &table(GroupId group) { return tables_[group]; }
+  const table::TableWriter &table(GroupId group) { return tables_[group]; }
   void forget(GroupId group);
 
  private:
   std::map<std::pair<GroupId, Rank>, Puts> staged_;
   size_t staged_bytes_ = 0;
-  uint64_t horizon_ = UINT64_MAX;
-  std::map<std::pair<GroupId, Rank>, std::map<Puts::key_type, uint64_t>> overtakers_;
-  std::map<GroupId, store::TableWriter> tables_;
+  uint64_t fence_start_ = UINT64_MAX;
+  std::map<std::pair<GroupId, Rank>, std::map<Puts::key_type, uint64_t>> late_puts_;
+  std::map<GroupId, table::TableWriter> tables_;
 };
 
 }  // namespace muster::core

@@ -6,8 +6,8 @@
 
 #include <csignal>
 
-#include "util/socket.hpp"
 #include "launch/spawn.hpp"
+#include "util/socket.hpp"
 #include "wire/frame.hpp"
 
 namespace muster::launch {
@@ -27,12 +27,12 @@ AgentProcess::AgentProcess()
 
 void AgentProcess::listen() { start_listening(listener_); }
 
-pid_t AgentProcess::start(wire::launch::AgentBrief brief, bool under_slurm) {
-  brief.socket_name = socket_name_;
+pid_t AgentProcess::start(wire::launch::AgentConfig config, bool under_slurm) {
+  config.socket_name = socket_name_;
   // As slurmstepd's child the agent is in the step's cgroup and process tree, and is no child of
   // the user's program. Holding the task's stderr open would keep srun waiting.
   const pid_t pid = spawn({.program = "muster-agent",
-                           .brief = wire::encode(brief),
+                           .config = wire::encode(config),
                            .listener = listener_.get(),
                            .control = agents_control_.get(),
                            .keeps_stderr = !under_slurm,
@@ -41,13 +41,13 @@ pid_t AgentProcess::start(wire::launch::AgentBrief brief, bool under_slurm) {
   return pid;
 }
 
-void AgentProcess::let_go() {
+void AgentProcess::close_agent_sockets() {
   listener_.reset();
   agents_control_.reset();
 }
 
 void AgentProcess::task_exited(uint32_t task, int status) {
-  attempt([&] {
+  catch_error([&] {
     unresponsive_ = unresponsive_ || !wait_ready(control_.get(), POLLOUT, kSilence);
     if (unresponsive_) return;
     const Bytes message = wire::frame(wire::launch::TaskExit{task, status});
@@ -56,7 +56,7 @@ void AgentProcess::task_exited(uint32_t task, int status) {
 }
 
 void AgentProcess::await_end() {
-  attempt([&] {
+  catch_error([&] {
     const Time deadline = Clock::now() + kLongestFlush;
     std::array<char, 64> heartbeats;
     while (!unresponsive_ && Clock::now() < deadline &&

@@ -20,10 +20,10 @@ class AgentProcess {
   // as the job's user, before connecting.
   void listen();
 
-  pid_t start(wire::launch::AgentBrief brief, bool under_slurm);
+  pid_t start(wire::launch::AgentConfig config, bool under_slurm);
 
   // Closes this process's copies of what only the agent should hold, so that its death shows.
-  void let_go();
+  void close_agent_sockets();
 
   // Neither throws, and each waits for only a bounded time.
   void task_exited(uint32_t task, int status);

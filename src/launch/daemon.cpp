@@ -8,17 +8,17 @@ namespace muster::launch {
 
 Bytes start_daemon(View name) {
   using namespace wire::launch;
-  if (::fcntl(kBriefFd, F_GET_SEALS) < 0) {
+  if (::fcntl(kConfigFd, F_GET_SEALS) < 0) {
     fail(MUSTER_ERR_ARGUMENT, "{} is started by srun or `muster run`, not by hand", name);
   }
   if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;
     ::setrlimit(RLIMIT_NOFILE, &files);
   }
-  const Fd file(kBriefFd);
-  Bytes brief = read_all(file.get());
-  wire::common_version(kVersions, name, wire::decode<wire::Versions>(brief), "the plugin");
-  return brief;
+  const Fd file(kConfigFd);
+  Bytes config = read_all(file.get());
+  wire::common_version(kVersions, name, wire::decode<wire::Versions>(config), "the plugin");
+  return config;
 }
 
 }  // namespace muster::launch

@@ -13,9 +13,9 @@ Bytes start_daemon(View name);
 // The whole of a daemon's main().
 template <class Brief, class Run>
 int run_daemon(View name, Run run) {
-  const Fault fault = attempt([&] { run(wire::decode<Brief>(start_daemon(name))); });
-  if (fault) say(fault.message);
-  return fault ? 1 : 0;
+  const Error error = catch_error([&] { run(wire::decode<Brief>(start_daemon(name))); });
+  if (error) print_message(error.message);
+  return error ? 1 : 0;
 }
 
 }  // namespace muster::launch

@@ -5,9 +5,9 @@
 
 #include <csignal>
 
+#include "launch/spawn.hpp"
 #include "util/socket.hpp"
 #include "util/wait_status.hpp"
-#include "launch/spawn.hpp"
 #include "wire/frame.hpp"
 #include "wire/launch.hpp"
 
@@ -23,11 +23,11 @@ HubProcess::HubProcess(const std::string &host, PortRange ports)
       port_(local_address(listener_.get()).port),
       secret_(random_bytes(wire::launch::kSecretSize)) {}
 
-void HubProcess::start(wire::launch::HubBrief brief) {
+void HubProcess::start(wire::launch::HubConfig config) {
   auto [mine, theirs] = socket_pair();
-  brief.secret = secret_;
+  config.secret = secret_;
   pid_ = spawn({.program = "muster-hub",
-                .brief = wire::encode(brief),
+                .config = wire::encode(config),
                 .listener = listener_.get(),
                 .control = theirs.get(),
                 .keeps_stderr = true});
@@ -37,8 +37,8 @@ void HubProcess::start(wire::launch::HubBrief brief) {
 
 std::optional<int> HubProcess::await_verdict() {
   if (verdict_) return verdict_;
-  if (const auto ending = wire::receive_frame(control_.get())) {
-    verdict_ = wire::decode<wire::launch::Ending>(*ending).exit_code;
+  if (const auto terminate = wire::receive_frame(control_.get())) {
+    verdict_ = wire::decode<wire::launch::Terminate>(*terminate).exit_code;
   }
   return verdict_;
 }
@@ -49,14 +49,14 @@ void HubProcess::shut_down() {
   if (!wait_ready(control_.get(), POLLRDHUP, kHubExit)) ::kill(pid_, SIGKILL);
 }
 
-HubProcess::Farewell HubProcess::stop() {
+HubProcess::Result HubProcess::stop() {
   if (!started()) return {};
   shut_down();
-  Farewell farewell{await_verdict(), {}};
+  Result result{await_verdict(), {}};
   if (const int status = reap(std::exchange(pid_, 0)); status != 0) {
-    farewell.trouble = "the step's hub " + describe_status(status);
+    result.trouble = "the step's hub " + describe_status(status);
   }
-  return farewell;
+  return result;
 }
 
 }  // namespace muster::launch

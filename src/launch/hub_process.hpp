@@ -16,7 +16,7 @@ class HubProcess {
   const Bytes &secret() const { return secret_; }
 
   // Fills in the brief's secret.
-  void start(wire::launch::HubBrief brief);
+  void start(wire::launch::HubConfig config);
   bool started() const { return pid_ > 0; }
   pid_t pid() const { return pid_; }
 
@@ -29,7 +29,7 @@ class HubProcess {
   // Has the hub exit, by force if it is slow to. Another thread may be in await_verdict().
   void shut_down();
 
-  struct Farewell {
+  struct Result {
     // Set if the hub ended the step.
     std::optional<int> exit_code;
     // Not empty if the hub itself came to harm.
@@ -37,7 +37,7 @@ class HubProcess {
   };
 
   // Stops the hub and waits for it.
-  Farewell stop();
+  Result stop();
 
  private:
   Fd listener_;

@@ -9,7 +9,7 @@ class Splitter {
  public:
   explicit Splitter(View script) : rest_(script) {}
 
-  std::vector<Words> run() {
+  std::vector<Argv> run() {
     while (!rest_.empty()) take(next());
     end_command();
     return std::move(commands_);
@@ -62,12 +62,12 @@ class Splitter {
 
   View rest_;
   std::string word_;
-  Words words_;
-  std::vector<Words> commands_;
+  Argv words_;
+  std::vector<Argv> commands_;
 };
 
 }  // namespace
 
-std::vector<Words> split_commands(View script) { return Splitter(script).run(); }
+std::vector<Argv> split_commands(View script) { return Splitter(script).run(); }
 
 }  // namespace muster::launch

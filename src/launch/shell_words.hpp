@@ -7,9 +7,9 @@
 
 namespace muster::launch {
 
-using Words = std::vector<std::string>;
+using Argv = std::vector<std::string>;
 
 // The simple commands of `script`, without quotation marks and comments. None is empty.
-std::vector<Words> split_commands(View script);
+std::vector<Argv> split_commands(View script);
 
 }  // namespace muster::launch

@@ -11,8 +11,8 @@
 #include <csignal>
 #include <vector>
 
-#include "util/limits.hpp"
 #include "installation.hpp"
+#include "util/limits.hpp"
 #include "wire/launch.hpp"
 
 namespace muster::launch {
@@ -20,7 +20,7 @@ namespace {
 
 constexpr int kDescriptors = wire::launch::kControlFd + 1;
 
-struct Plan {
+struct ExecArguments {
   const char *path = nullptr;
   // What to put at descriptors 0, 1, 2 and so on.
   std::array<int, kDescriptors> sources{};
@@ -37,18 +37,18 @@ void close_from(int first) {
 
 // Shares the caller's memory until it execs, so it may only make system calls.
 __attribute__((no_sanitize("address", "thread"))) int become_daemon(void *argument) {
-  Plan &plan = *static_cast<Plan *>(argument);
+  ExecArguments &exec = *static_cast<ExecArguments *>(argument);
   bool ready = ::chdir("/") == 0;
   // Out of the way first, since a source may sit where another must go.
-  for (int &source : plan.sources) source = ::fcntl(source, F_DUPFD, kDescriptors);
+  for (int &source : exec.sources) source = ::fcntl(source, F_DUPFD, kDescriptors);
   int target = 0;
-  for (const int source : plan.sources) ready = ready && ::dup2(source, target++) >= 0;
+  for (const int source : exec.sources) ready = ready && ::dup2(source, target++) >= 0;
   if (ready) {
     close_from(kDescriptors);
-    std::array<char *, 2> arguments{const_cast<char *>(plan.path), nullptr};
-    ::execve(plan.path, arguments.data(), &arguments.back());
+    std::array<char *, 2> arguments{const_cast<char *>(exec.path), nullptr};
+    ::execve(exec.path, arguments.data(), &arguments.back());
   }
-  plan.error = errno;
+  exec.error = errno;
   return 127;
 }
 
@@ -60,25 +60,26 @@ std::string path_of(View daemon) {
   const View self(link.data(), length < 0 ? 0 : length);
   std::string path;
   if (constexpr View kCommand = "/bin/muster"; self.ends_with(kCommand)) {
-    path = sprint("{}/libexec/muster/{}", self.substr(0, self.size() - kCommand.size()), daemon);
+    path =
+        str_format("{}/libexec/muster/{}", self.substr(0, self.size() - kCommand.size()), daemon);
   } else if (self.ends_with("/muster-agent")) {
-    path = sprint("{}/{}", self.substr(0, self.rfind('/')), daemon);
+    path = str_format("{}/{}", self.substr(0, self.rfind('/')), daemon);
   }
-  return ::access(path.c_str(), F_OK) == 0 ? path : sprint("{}/{}", kLibexecDir, daemon);
+  return ::access(path.c_str(), F_OK) == 0 ? path : str_format("{}/{}", kLibexecDir, daemon);
 }
 
 }  // namespace
 
 pid_t spawn(const Daemon &daemon) {
-  const Fd brief = memory_file("muster-brief", daemon.brief.size());
-  write_all(brief.get(), daemon.brief);
-  ::lseek(brief.get(), 0, SEEK_SET);
+  const Fd config = memory_file("muster-brief", daemon.config.size());
+  write_all(config.get(), daemon.config);
+  ::lseek(config.get(), 0, SEEK_SET);
   const Fd null = Fd::checked(::open("/dev/null", O_RDWR | O_CLOEXEC), "open /dev/null");
   const bool has_stderr = daemon.keeps_stderr && ::fcntl(STDERR_FILENO, F_GETFD) == 0;
   const std::string path = path_of(daemon.program);
-  Plan plan{path.c_str(),
-            {null.get(), null.get(), has_stderr ? STDERR_FILENO : null.get(), brief.get(),
-             daemon.listener < 0 ? null.get() : daemon.listener, daemon.control}};
+  ExecArguments exec{path.c_str(),
+                     {null.get(), null.get(), has_stderr ? STDERR_FILENO : null.get(), config.get(),
+                      daemon.listener < 0 ? null.get() : daemon.listener, daemon.control}};
 
   constexpr size_t kStackSize = 64 * limits::kKiB;
   const auto stack = std::make_unique_for_overwrite<char[]>(kStackSize);
@@ -87,13 +88,13 @@ pid_t spawn(const Daemon &daemon) {
   ::sigfillset(&all);
   ::pthread_sigmask(SIG_SETMASK, &all, &before);
   const int flags = CLONE_VM | CLONE_VFORK | SIGCHLD | (daemon.as_sibling ? CLONE_PARENT : 0);
-  const pid_t pid = ::clone(become_daemon, stack.get() + kStackSize, flags, &plan);
-  if (pid < 0) plan.error = errno;
+  const pid_t pid = ::clone(become_daemon, stack.get() + kStackSize, flags, &exec);
+  if (pid < 0) exec.error = errno;
   ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
 
-  if (plan.error == 0) return pid;
+  if (exec.error == 0) return pid;
   if (pid > 0 && !daemon.as_sibling) reap(pid);
-  fail_system("start " + path, plan.error);
+  fail_system("start " + path, exec.error);
 }
 
 int reap(pid_t pid) {

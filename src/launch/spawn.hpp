@@ -12,7 +12,7 @@ namespace muster::launch {
 struct Daemon {
   // A file in muster's libexec folder.
   View program;
-  Bytes brief;
+  Bytes config;
   int listener = -1;
   int control = -1;
   bool keeps_stderr = false;

@@ -55,7 +55,7 @@ void OwnEnvironment::set(const std::string &name, const std::string &value) {
 
 void OwnEnvironment::unset(const std::string &name) { ::unsetenv(name.c_str()); }
 
-void enlist(local::Contact contact, Environment &environment, const local::Variables &more) {
+void set_up_task(local::Contact contact, Environment &environment, const local::Variables &more) {
   contact.gpus = visible_gpus(environment);
   local::Reply reply;
   local::Connection connection(contact, local::Purpose::launch, reply, kAgentStartTime);

@@ -6,7 +6,7 @@
 namespace muster::launch {
 
 // The environment that the program will have: slurmstepd keeps it apart from its own.
-class Environment : Pinned {
+class Environment : NonCopyable {
  public:
   virtual ~Environment() = default;
 
@@ -26,14 +26,14 @@ class OwnEnvironment : public Environment {
 };
 
 // Joins the node's agent, and sets up the variables and the PMI_FD that the program will inherit.
-void enlist(wire::local::Contact contact, Environment &environment,
-            const wire::local::Variables &more = {});
+void set_up_task(wire::local::Contact contact, Environment &environment,
+                 const wire::local::Variables &more = {});
 
 // Gives the program a PMI_FD that no program has used or closed.
 void renew_pmi_fd(const wire::local::Contact &contact, Environment &environment);
 
-// Removes what enlist() set in an outer step, which would mislead the tasks of a step inside it.
-// A default that the user has since replaced stays.
+// Removes what set_up_task() set in an outer step, which would mislead the tasks of a step inside
+// it. A default that the user has since replaced stays.
 void forget_outer_step(Environment &environment);
 
 }  // namespace muster::launch

@@ -144,7 +144,7 @@ class Scanner {
 
   void scan_script(View script, int depth) {
     if (script.empty()) ++others_;
-    for (const Words &command : split_commands(script)) scan_command(command, depth + 1);
+    for (const Argv &command : split_commands(script)) scan_command(command, depth + 1);
   }
 
   void note_torchrun(std::span<const std::string> arguments) {
@@ -169,7 +169,7 @@ class Scanner {
     const auto can_run = [](const std::string &path) { return ::access(path.c_str(), X_OK) == 0; };
     if (mentions(name, "/")) return can_run(name) ? std::optional(name) : std::nullopt;
     for (const View folder : split(path_, ":")) {
-      if (std::string path = sprint("{}/{}", folder, name); can_run(path)) return path;
+      if (std::string path = str_format("{}/{}", folder, name); can_run(path)) return path;
     }
     return std::nullopt;
   }

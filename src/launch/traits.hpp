@@ -11,7 +11,7 @@
 namespace muster::launch {
 
 struct TaskCommand {
-  Words words;
+  Argv words;
   bool is_only_task = false;
   bool on_terminal = false;
 };

@@ -7,7 +7,7 @@
 namespace muster::launch {
 namespace {
 
-constexpr View kPresetNames =
+constexpr View kUserVariables =
     "RANK WORLD_SIZE LOCAL_RANK LOCAL_WORLD_SIZE NODE_RANK GROUP_RANK GROUP_WORLD_SIZE "
     "PADDLE_TRAINER_ID PADDLE_TRAINERS_NUM MASTER_ADDR MASTER_PORT JAX_COORDINATOR_PORT "
     "PET_STANDALONE PET_NNODES PET_MASTER_ADDR SLURM_NTASKS SLURM_JOB_NAME "
@@ -15,7 +15,7 @@ constexpr View kPresetNames =
     "HOME NCCL_CONF_FILE NCCL_COMM_ID NCCL_SOCKET_FAMILY NCCL_SOCKET_IFNAME";
 
 // Gloo takes the first address of the host's name that it can bind, and failing that, loopback.
-std::string gloo_pick() {
+std::string gloo_address() {
   addrinfo wanted{};
   wanted.ai_socktype = SOCK_STREAM;
   addrinfo *first = nullptr;
@@ -32,15 +32,15 @@ std::string gloo_pick() {
 
 }  // namespace
 
-void add_presets(wire::launch::AgentBrief &brief, const Environment &environment) {
-  if (!Settings::from(brief.settings).exports_torch()) return;
-  for (const View name : split(kPresetNames, " ")) {
+void add_user_env(wire::launch::AgentConfig &config, const Environment &environment) {
+  if (!Settings::from(config.settings).exports_torch()) return;
+  for (const View name : split(kUserVariables, " ")) {
     std::string value = environment.get(name).value_or("");
-    if (!value.empty()) brief.presets.push_back({std::string(name), std::move(value)});
+    if (!value.empty()) config.user_env.push_back({std::string(name), std::move(value)});
   }
-  const bool crosses_a_network = brief.node_count > 1 && !brief.on_loopback;
+  const bool crosses_a_network = config.node_count > 1 && !config.on_loopback;
   if (crosses_a_network && environment.get("GLOO_SOCKET_IFNAME").value_or("").empty()) {
-    brief.gloo_pick = gloo_pick();
+    config.gloo_address = gloo_address();
   }
 }
 

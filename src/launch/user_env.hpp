@@ -6,7 +6,7 @@
 
 namespace muster::launch {
 
-// Fills in `presets` and `gloo_pick`, by the rest of the brief. Call it as the user.
-void add_presets(wire::launch::AgentBrief &brief, const Environment &environment);
+// Fills in `presets` and `gloo_address`, by the rest of the brief. Call it as the user.
+void add_user_env(wire::launch::AgentConfig &config, const Environment &environment);
 
 }  // namespace muster::launch

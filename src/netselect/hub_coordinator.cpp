@@ -14,91 +14,99 @@ bool has(const std::vector<std::string> &hosts, const std::string &host) {
 
 }  // namespace
 
-Meeting meeting_at(const std::string &host, std::vector<std::string> common, NodeId anchor,
-                   const Offer &offer) {
-  const auto in_effect = [&](const std::string &pick) { return has(common, pick) ? pick : host; };
-  Picks picks{in_effect(offer.picks.nccl), in_effect(offer.picks.gloo)};
-  return {{}, anchor, host, std::move(common), std::move(picks), offer.ports};
+Selection selection_of(const std::string &host, std::vector<std::string> common, NodeId master,
+                       const Candidates &candidates) {
+  const auto in_effect = [&](const std::string &address) {
+    return has(common, address) ? address : host;
+  };
+  LibraryAddresses library_addresses{in_effect(candidates.library_addresses.nccl),
+                                     in_effect(candidates.library_addresses.gloo)};
+  return {{}, master, host, std::move(common), std::move(library_addresses), candidates.ports};
 }
 
-void Survey::joined(NodeId node) {
-  if (meeting_) return outside_.send(node, *meeting_);
+void Coordinator::joined(NodeId node) {
+  if (selection_) return transport_.send(node, *selection_);
   members_.insert(node);
-  if (!offer_) return;
+  if (!candidates_) return;
   awaited_.insert(node);
-  outside_.send(node, Seek{tried_, offer_->beacon});
+  transport_.send(node, ProbeRequest{tried_, candidates_->probe_port});
 }
 
-void Survey::departed(NodeId node) {
-  if (meeting_ || members_.erase(node) == 0) return;
-  if (registry_.roster().at(node).ranks.contains(0)) {
-    return announce({{MUSTER_ERR_LOST, sprint("{}, which has rank 0, left the step before it began",
-                                              registry_.host(node))}});
+void Coordinator::departed(NodeId node) {
+  if (selection_ || members_.erase(node) == 0) return;
+  if (nodes_.roster().at(node).ranks.contains(0)) {
+    return announce(
+        {{MUSTER_ERR_LOST,
+          str_format("{}, which has rank 0, left the step before it began", nodes_.host(node))}});
   }
   awaited_.erase(node);
   advance();
 }
 
-void Survey::receive(NodeId from, const Offer &offer) {
-  if (offer_ || offer.hosts.empty() || has(offer.hosts, ""))
+void Coordinator::receive(NodeId from, const Candidates &candidates) {
+  if (candidates_ || candidates.hosts.empty() || has(candidates.hosts, ""))
     fail(MUSTER_ERR_PROTOCOL, "an offer of addresses is amiss");
-  anchor_ = from;
-  offer_ = offer;
-  if (offer.beacon == 0) return announce(meeting_at(offer.hosts[0], offer.hosts, from, offer));
-  deadline_ = outside_.after(kLongestSurvey, [this] { settle_on(safest_host()); });
-  seek({offer.hosts[0], offer.picks.nccl, offer.picks.gloo});
+  master_ = from;
+  candidates_ = candidates;
+  if (candidates.probe_port == 0)
+    return announce(selection_of(candidates.hosts[0], candidates.hosts, from, candidates));
+  deadline_ = transport_.after(kLongestSurvey, [this] { select(safest_host()); });
+  probe_all(
+      {candidates.hosts[0], candidates.library_addresses.nccl, candidates.library_addresses.gloo});
 }
 
-void Survey::receive(NodeId from, const Missed &missed) {
+void Coordinator::receive(NodeId from, const ProbeResult &missed) {
   if (awaited_.erase(from) == 0) return;
   for (const std::string &host : missed.hosts) missed_.emplace(host, from);
   advance();
 }
 
-void Survey::seek(const std::vector<std::string> &hosts) {
+void Coordinator::probe_all(const std::vector<std::string> &hosts) {
   for (const std::string &host : hosts) {
     if (!host.empty() && !has(tried_, host)) tried_.push_back(host);
   }
   awaited_ = members_;
-  awaited_.erase(anchor_);
-  outside_.multicast(std::vector(awaited_.begin(), awaited_.end()), Seek{tried_, offer_->beacon});
+  awaited_.erase(master_);
+  transport_.multicast(std::vector(awaited_.begin(), awaited_.end()),
+                       ProbeRequest{tried_, candidates_->probe_port});
   advance();
 }
 
-void Survey::advance() {
-  if (meeting_ || !offer_ || !awaited_.empty() || !registry_.complete()) return;
+void Coordinator::advance() {
+  if (selection_ || !candidates_ || !awaited_.empty() || !nodes_.complete()) return;
   std::vector<std::string> misses;
-  for (const std::string &host : offer_->hosts) {
-    if (!has(tried_, host)) return seek(offer_->hosts);
-    if (!missed_.contains(host)) return settle_on(host);
-    misses.push_back(sprint("{} misses {}", registry_.host(missed_.at(host)), host));
+  for (const std::string &host : candidates_->hosts) {
+    if (!has(tried_, host)) return probe_all(candidates_->hosts);
+    if (!missed_.contains(host)) return select(host);
+    misses.push_back(str_format("{} misses {}", nodes_.host(missed_.at(host)), host));
   }
   const std::string host = safest_host();
-  say_(sprint("no address of {} can be reached from every node ({}); going on with {}",
-              registry_.host(anchor_), join(misses, ", "), host));
-  settle_on(host);
+  print_message_(
+      str_format("no address of {} can be reached from every node ({}); going on with {}",
+                 nodes_.host(master_), join(misses, ", "), host));
+  select(host);
 }
 
 // Without proof, the network that leads to srun is the likeliest to have every node on it.
-std::string Survey::safest_host() const {
-  std::vector<std::string> hosts = offer_->hosts;
+std::string Coordinator::safest_host() const {
+  std::vector<std::string> hosts = candidates_->hosts;
   std::erase_if(hosts, [this](const std::string &host) { return missed_.contains(host); });
-  if (hosts.empty()) hosts = offer_->hosts;
-  const std::string &towards_srun = registry_.address(anchor_).host;
+  if (hosts.empty()) hosts = candidates_->hosts;
+  const std::string &towards_srun = nodes_.address(master_).host;
   return has(hosts, towards_srun) ? towards_srun : hosts[0];
 }
 
-void Survey::settle_on(const std::string &host) {
+void Coordinator::select(const std::string &host) {
   std::vector<std::string> common = tried_;
   if (!has(common, host)) common.push_back(host);
   std::erase_if(common, [this](const std::string &tried) { return missed_.contains(tried); });
-  announce(meeting_at(host, std::move(common), anchor_, *offer_));
+  announce(selection_of(host, std::move(common), master_, *candidates_));
 }
 
-void Survey::announce(const Meeting &meeting) {
-  meeting_ = meeting;
+void Coordinator::announce(const Selection &selection) {
+  selection_ = selection;
   deadline_.reset();
-  outside_.multicast(std::vector(members_.begin(), members_.end()), meeting);
+  transport_.multicast(std::vector(members_.begin(), members_.end()), selection);
 }
 
 }  // namespace muster::core

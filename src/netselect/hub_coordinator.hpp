@@ -11,41 +11,41 @@
 
 namespace muster::core {
 
-class Survey : Pinned {
+class Coordinator : NonCopyable {
  public:
   using Say = std::function<void(const std::string &)>;
 
-  Survey(Outside &outside, const Registry &registry, Say say)
-      : outside_(outside), registry_(registry), say_(std::move(say)) {}
+  Coordinator(Transport &transport, const NodeTable &nodes, Say print_message)
+      : transport_(transport), nodes_(nodes), print_message_(std::move(print_message)) {}
 
   void joined(NodeId node);
   void departed(NodeId node);
-  void receive(NodeId from, const wire::step::Offer &offer);
-  void receive(NodeId from, const wire::step::Missed &missed);
+  void receive(NodeId from, const wire::step::Candidates &candidates);
+  void receive(NodeId from, const wire::step::ProbeResult &missed);
 
  private:
-  void seek(const std::vector<std::string> &hosts);
+  void probe_all(const std::vector<std::string> &hosts);
   void advance();
   std::string safest_host() const;
-  void settle_on(const std::string &host);
-  void announce(const wire::step::Meeting &meeting);
+  void select(const std::string &host);
+  void announce(const wire::step::Selection &selection);
 
-  Outside &outside_;
-  const Registry &registry_;
-  Say say_;
+  Transport &transport_;
+  const NodeTable &nodes_;
+  Say print_message_;
   std::set<NodeId> members_;
-  NodeId anchor_ = 0;
-  std::optional<wire::step::Offer> offer_;
+  NodeId master_ = 0;
+  std::optional<wire::step::Candidates> candidates_;
   std::vector<std::string> tried_;
   std::set<NodeId> awaited_;
   // By the first node to say so.
   std::map<std::string, NodeId> missed_;
-  Alarm deadline_;
-  std::optional<wire::step::Meeting> meeting_;
+  Timer deadline_;
+  std::optional<wire::step::Selection> selection_;
 };
 
 // The outcome when the anchor's address is to be `host`.
-wire::step::Meeting meeting_at(const std::string &host, std::vector<std::string> common,
-                               NodeId anchor, const wire::step::Offer &offer);
+wire::step::Selection selection_of(const std::string &host, std::vector<std::string> common,
+                                   NodeId master, const wire::step::Candidates &candidates);
 
 }  // namespace muster::core

@@ -41,18 +41,18 @@ int64_t speed_of(const std::string &interface) {
 bool names_an_interface(const std::string &nccl_conf) {
   const Fd file(::open(nccl_conf.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   Bytes text;
-  if (file) attempt([&] { text = read_all(file.get(), limits::kMiB); });
+  if (file) catch_error([&] { text = read_all(file.get(), limits::kMiB); });
   return ("\n" + text).find("\nNCCL_SOCKET_IFNAME=") != Bytes::npos;
 }
 
 // A variable that muster exported would override NCCL's files.
-bool nccl_has_been_told(const wire::launch::AgentBrief &brief) {
+bool nccl_has_been_told(const wire::launch::AgentConfig &config) {
   for (const View name : {"NCCL_SOCKET_IFNAME", "NCCL_SOCKET_FAMILY", "NCCL_COMM_ID"}) {
-    if (brief.preset(name)) return true;
+    if (config.user_value(name)) return true;
   }
-  const std::string in_home = brief.preset("HOME").value_or("") + "/.nccl.conf";
+  const std::string in_home = config.user_value("HOME").value_or("") + "/.nccl.conf";
   return names_an_interface("/etc/nccl.conf") ||
-         names_an_interface(brief.preset("NCCL_CONF_FILE").value_or(in_home));
+         names_an_interface(config.user_value("NCCL_CONF_FILE").value_or(in_home));
 }
 
 }  // namespace
@@ -61,9 +61,9 @@ bool leaves_the_node(View host) {
   return !host.empty() && !host.starts_with("127.") && host != "::1" && !host.starts_with("fe80:");
 }
 
-Networks::Networks(const wire::launch::AgentBrief &brief, const Settings &settings,
-                   const std::string &towards_srun) {
-  const bool crosses_a_network = brief.node_count > 1 && !brief.on_loopback;
+Interfaces::Interfaces(const wire::launch::AgentConfig &config, const Settings &settings,
+                       const std::string &towards_srun) {
+  const bool crosses_a_network = config.node_count > 1 && !config.on_loopback;
   if (crosses_a_network || !settings.interface.empty()) list_entries();
   std::vector<Entry> entries = entries_;
   std::erase_if(entries, [](const Entry &entry) { return !leaves_the_node(entry.host); });
@@ -76,11 +76,12 @@ Networks::Networks(const wire::launch::AgentBrief &brief, const Settings &settin
   }
 
   if (!crosses_a_network || !settings.exports_torch()) return;
-  picks_ = {nccl_pick(), brief.gloo_pick};
-  if ((has_a_choice || picks_.nccl != hosts_[0]) && nccl_has_been_told(brief)) picks_.nccl.clear();
+  library_addresses_ = {nccl_address(), config.gloo_address};
+  if ((has_a_choice || library_addresses_.nccl != hosts_[0]) && nccl_has_been_told(config))
+    library_addresses_.nccl.clear();
 }
 
-void Networks::list_entries() {
+void Interfaces::list_entries() {
   ifaddrs *first = nullptr;
   if (::getifaddrs(&first) != 0) fail_system("list network interfaces");
   const std::unique_ptr<ifaddrs, void (*)(ifaddrs *)> owner(first, ::freeifaddrs);
@@ -93,7 +94,7 @@ void Networks::list_entries() {
 }
 
 // Those of the first name or pattern that has any.
-std::vector<Networks::Entry> Networks::matching(View names) const {
+std::vector<Interfaces::Entry> Interfaces::matching(View names) const {
   for (const View name : split(names, ",")) {
     std::vector<Entry> entries = entries_;
     std::erase_if(entries, [pattern = std::string(name)](const Entry &entry) {
@@ -108,7 +109,7 @@ std::vector<Networks::Entry> Networks::matching(View names) const {
 }
 
 // Among equals, the way to srun comes first, and then the kernel's order, which has IPv4 first.
-void Networks::rank(std::vector<Entry> entries, const std::string &towards_srun) {
+void Interfaces::rank(std::vector<Entry> entries, const std::string &towards_srun) {
   std::multimap<std::tuple<int, int64_t, bool>, std::string> ranked;
   for (Entry &entry : entries) {
     const bool is_virtual = entry.is_tunnel || starts_with_any(entry.interface, kVirtual);
@@ -121,18 +122,18 @@ void Networks::rank(std::vector<Entry> entries, const std::string &towards_srun)
 }
 
 // NCCL takes the first of ib*, or else of all but docker*, lo* and virbr*, or else of those.
-std::string Networks::nccl_pick() const {
+std::string Interfaces::nccl_address() const {
   const auto order = [](const Entry &entry) {
     const View name = entry.interface;
     return std::tuple(!name.starts_with("ib"), name.starts_with("virbr"), name.starts_with("lo"),
                       name.starts_with("docker"));
   };
-  const auto pick = std::min_element(entries_.begin(), entries_.end(),
-                                     [&](auto &a, auto &b) { return order(a) < order(b); });
-  return pick == entries_.end() ? "" : pick->host;
+  const auto address = std::min_element(entries_.begin(), entries_.end(),
+                                        [&](auto &a, auto &b) { return order(a) < order(b); });
+  return address == entries_.end() ? "" : address->host;
 }
 
-std::string Networks::counterpart_of(const std::string &host) const {
+std::string Interfaces::counterpart_of(const std::string &host) const {
   if (hosts_.size() == 1) return hosts_[0];
   auto found = std::find(hosts_.begin(), hosts_.end(), source_towards(host));
   if (found == hosts_.end()) {
@@ -142,7 +143,7 @@ std::string Networks::counterpart_of(const std::string &host) const {
   return found == hosts_.end() ? hosts_[0] : *found;
 }
 
-std::string Networks::interface_of(const std::string &host) const {
+std::string Interfaces::interface_of(const std::string &host) const {
   for (const Entry &entry : entries_) {
     if (entry.host == host) return entry.interface;
   }

@@ -2,22 +2,22 @@
 // would choose by themselves.
 #pragma once
 
+#include "step/messages.hpp"
 #include "util/settings.hpp"
 #include "wire/launch.hpp"
-#include "step/messages.hpp"
 
 namespace muster::agent {
 
-class Networks {
+class Interfaces {
  public:
   // `towards_srun` is the address from which the node reached the hub.
   // Throws if the setting `interface` matches nothing.
-  Networks(const wire::launch::AgentBrief &brief, const Settings &settings,
-           const std::string &towards_srun);
+  Interfaces(const wire::launch::AgentConfig &config, const Settings &settings,
+             const std::string &towards_srun);
 
   // The fastest first, and never none.
   const std::vector<std::string> &hosts() const { return hosts_; }
-  const wire::step::Picks &picks() const { return picks_; }
+  const wire::step::LibraryAddresses &library_addresses() const { return library_addresses_; }
 
   // The one of hosts() that belongs on the same network as another node's `host`.
   std::string counterpart_of(const std::string &host) const;
@@ -35,12 +35,12 @@ class Networks {
   void list_entries();
   std::vector<Entry> matching(View names) const;
   void rank(std::vector<Entry> entries, const std::string &towards_srun);
-  std::string nccl_pick() const;
+  std::string nccl_address() const;
 
   // In the kernel's order.
   std::vector<Entry> entries_;
   std::vector<std::string> hosts_;
-  wire::step::Picks picks_;
+  wire::step::LibraryAddresses library_addresses_;
 };
 
 // False for loopback, and for IPv6 link-local addresses, whose scope means nothing to another node.

@@ -6,99 +6,108 @@ namespace muster::agent {
 
 using namespace wire::step;
 
-Scout::Scout(io::Loop &loop, core::Outside &outside, const wire::launch::AgentBrief &brief,
-             const Settings &settings, const std::string &towards_srun)
+Selector::Selector(io::Loop &loop, core::Transport &transport,
+                   const wire::launch::AgentConfig &config, const Settings &settings,
+                   const std::string &towards_srun)
     : loop_(loop),
-      outside_(outside),
-      brief_(brief),
+      transport_(transport),
+      config_(config),
       settings_(settings),
-      networks_(brief, settings, towards_srun) {}
+      interfaces_(config, settings, towards_srun) {}
 
-std::optional<Bearings> Scout::start(MasterPorts ports) {
-  const std::vector<std::string> &hosts = networks_.hosts();
-  if (!brief_.entry.ranks.contains(0)) {
+std::optional<NodeNetwork> Selector::start(MasterPorts ports) {
+  const std::vector<std::string> &hosts = interfaces_.hosts();
+  if (!config_.entry.ranks.contains(0)) {
     if (hosts.size() > 1 || settings_.exports_torch()) return std::nullopt;
-    return Bearings{{}, hosts[0]};
+    return NodeNetwork{{}, hosts[0]};
   }
 
-  Offer offer{hosts, networks_.picks(), 0, ports};
+  Candidates candidates{hosts, interfaces_.library_addresses(), 0, ports};
   bool has_a_choice = hosts.size() > 1;
-  for (std::string *pick : {&offer.picks.nccl, &offer.picks.gloo}) {
-    if (!leaves_the_node(*pick)) pick->clear();
-    has_a_choice = has_a_choice || (!pick->empty() && *pick != hosts[0]);
+  for (std::string *address :
+       {&candidates.library_addresses.nccl, &candidates.library_addresses.gloo}) {
+    if (!leaves_the_node(*address)) address->clear();
+    has_a_choice = has_a_choice || (!address->empty() && *address != hosts[0]);
   }
-  if (brief_.node_count > 1) {
-    if (has_a_choice) offer.beacon = beacon_.emplace(loop_, brief_.secret, settings_.ports).port();
-    outside_.send(kHub, offer);
+  if (config_.node_count > 1) {
+    if (has_a_choice)
+      candidates.probe_port = responder_.emplace(loop_, config_.secret, settings_.ports).port();
+    transport_.send(kHub, candidates);
   }
-  if (beacon_) return std::nullopt;
-  return conclude(core::meeting_at(hosts[0], {hosts[0]}, brief_.node, offer));
+  if (responder_) return std::nullopt;
+  return conclude(core::selection_of(hosts[0], {hosts[0]}, config_.node, candidates));
 }
 
-void Scout::seek(const Seek &seek) {
+void Selector::probe_all(const ProbeRequest &probe_all) {
   routes_.clear();
-  for (const std::string &target : seek.hosts) {
-    probe(routes_.emplace_back(Path{source_towards(target), target}), seek.beacon);
+  for (const std::string &target : probe_all.hosts) {
+    probe(routes_.emplace_back(Path{source_towards(target), target}), probe_all.probe_port);
   }
   // A library may listen on an address that none of those routes starts from.
-  for (const std::string &pick : {networks_.picks().nccl, networks_.picks().gloo}) {
-    const auto starts_there = [&](const Path &route) { return route.source == pick; };
-    if (!leaves_the_node(pick) || std::any_of(routes_.begin(), routes_.end(), starts_there)) {
+  for (const std::string &address :
+       {interfaces_.library_addresses().nccl, interfaces_.library_addresses().gloo}) {
+    const auto starts_there = [&](const Path &route) { return route.source == address; };
+    if (!leaves_the_node(address) || std::any_of(routes_.begin(), routes_.end(), starts_there)) {
       continue;
     }
-    for (const std::string &target : seek.hosts) probe({pick, target}, seek.beacon);
+    for (const std::string &target : probe_all.hosts)
+      probe({address, target}, probe_all.probe_port);
   }
   report();
 }
 
-void Scout::probe(const Path &path, uint16_t port) {
-  probes_.try_emplace(path, loop_, brief_.secret, path.source, Address{path.target, port},
+void Selector::probe(const Path &path, uint16_t port) {
+  probes_.try_emplace(path, loop_, config_.secret, path.source, Address{path.target, port},
                       [this] { report(); });
 }
 
-void Scout::report() {
+void Selector::report() {
   for (const auto &[path, probe] : probes_) {
     if (probe.state() == Probe::State::under_way) return;
   }
-  Missed missed;
+  ProbeResult missed;
   for (const Path &route : routes_) {
     if (!has_reached(route)) missed.hosts.push_back(route.target);
   }
-  outside_.send(kHub, missed);
+  transport_.send(kHub, missed);
 }
 
-bool Scout::has_reached(const Path &path) const {
+bool Selector::has_reached(const Path &path) const {
   const auto probe = probes_.find(path);
   return probe != probes_.end() && probe->second.state() == Probe::State::reached;
 }
 
 // It must lie on a network that all nodes share. Neither library can mix IPv4 and IPv6.
-bool Scout::is_reachable(const std::string &pick, const std::string &anchors_pick,
-                         const Meeting &meeting) const {
-  if (!leaves_the_node(pick)) return false;
+bool Selector::is_reachable(const std::string &address, const std::string &masters_address,
+                            const Selection &selection) const {
+  if (!leaves_the_node(address)) return false;
   // Nothing is known to be better.
-  if (meeting.common.empty()) return true;
-  if (meeting.anchor == brief_.node) return pick == anchors_pick;
-  return is_v6(pick) == is_v6(anchors_pick) &&
-         std::any_of(meeting.common.begin(), meeting.common.end(), [&](const std::string &target) {
-           return has_reached({pick, target}) || source_towards(target) == pick;
-         });
+  if (selection.common.empty()) return true;
+  if (selection.master == config_.node) return address == masters_address;
+  return is_v6(address) == is_v6(masters_address) &&
+         std::any_of(selection.common.begin(), selection.common.end(),
+                     [&](const std::string &target) {
+                       return has_reached({address, target}) || source_towards(target) == address;
+                     });
 }
 
-Bearings Scout::conclude(const Meeting &meeting) {
-  if (meeting.fault) throw Failure(meeting.fault);
-  const bool is_anchor = meeting.anchor == brief_.node;
-  Bearings bearings{meeting, is_anchor ? meeting.host : networks_.counterpart_of(meeting.host)};
-  const auto remedy = [&](const std::string &pick, const std::string &anchors_pick) {
-    const bool is_fine =
-        pick.empty() || pick == bearings.host || is_reachable(pick, anchors_pick, meeting);
-    return is_fine ? "" : networks_.interface_of(bearings.host);
+NodeNetwork Selector::conclude(const Selection &selection) {
+  if (selection.error) throw Exception(selection.error);
+  const bool is_master = selection.master == config_.node;
+  NodeNetwork network{selection,
+                      is_master ? selection.host : interfaces_.counterpart_of(selection.host)};
+  const auto remedy = [&](const std::string &address, const std::string &masters_address) {
+    const bool is_fine = address.empty() || address == network.host ||
+                         is_reachable(address, masters_address, selection);
+    return is_fine ? "" : interfaces_.interface_of(network.host);
   };
-  bearings.nccl_interface = remedy(networks_.picks().nccl, meeting.picks.nccl);
-  bearings.gloo_interface = remedy(networks_.picks().gloo, meeting.picks.gloo);
-  beacon_.reset();
+  network.nccl_interface =
+      remedy(interfaces_.library_addresses().nccl, selection.library_addresses.nccl);
+  network.gloo_interface =
+      remedy(interfaces_.library_addresses().gloo, selection.library_addresses.gloo);
+  responder_.reset();
   probes_.clear();
-  return bearings;
+  return network;
 }
 
 }  // namespace muster::agent

@@ -5,47 +5,47 @@
 // neither by another host with the same address, nor by address translation on the way.
 #pragma once
 
-#include "util/tcp.hpp"
 #include "io/listener.hpp"
+#include "util/tcp.hpp"
 
 namespace muster::agent {
 
-class Beacon : Pinned {
+class ProbeResponder : NonCopyable {
  public:
   // Listens on every address.
-  Beacon(io::Loop &loop, View secret, PortRange ports);
+  ProbeResponder(io::Loop &loop, View secret, PortRange ports);
 
   uint16_t port() const { return port_; }
 
  private:
-  Beacon(io::Loop &loop, View secret, Fd listener);
+  ProbeResponder(io::Loop &loop, View secret, Fd listener);
 
   uint16_t port_;
   io::Listener listener_;
 };
 
-class Probe : Pinned {
+class Probe : NonCopyable {
  public:
   enum class State { under_way, reached, missed };
 
   // Calls `on_end` once, and never before this returns.
-  Probe(io::Loop &loop, View secret, const std::string &source, const Address &beacon,
+  Probe(io::Loop &loop, View secret, const std::string &source, const Address &probe_port,
         std::function<void()> on_end);
 
   State state() const { return state_; }
 
  private:
-  void await_signal();
-  void read_signal();
+  void await_mac();
+  void read_mac();
   void end(State state);
 
   io::Loop &loop_;
-  Bytes unheard_;
+  Bytes unread_;
   std::function<void()> on_end_;
   State state_ = State::under_way;
   Fd socket_;
   std::optional<io::Watch> watch_;
-  Alarm deadline_;
+  Timer deadline_;
 };
 
 }  // namespace muster::agent

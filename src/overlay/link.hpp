@@ -2,10 +2,10 @@
 // other host falls silent, but bears with a process that is only stopped.
 #pragma once
 
-#include "util/error.hpp"
-#include "util/tcp.hpp"
 #include "io/stream.hpp"
 #include "overlay/secure_channel.hpp"
+#include "util/error.hpp"
+#include "util/tcp.hpp"
 
 namespace muster::io {
 
@@ -15,7 +15,7 @@ class Link : Stream::Handler {
   struct Events {
     std::function<void(View)> on_message{};
     // With no fault if the peer closed a working link. Never called after close().
-    std::function<void(const Fault &)> on_closed{};
+    std::function<void(const Error &)> on_closed{};
     // The peer has proved that it has the secret.
     std::function<void()> on_trusted{};
   };
@@ -34,30 +34,30 @@ class Link : Stream::Handler {
   void finish();
   void close();
 
-  bool trusted() const { return seal_->trusted(); }
-  bool vouched_for() const { return seal_->vouched_for(); }
+  bool trusted() const { return channel_->trusted(); }
+  bool has_valid_mac() const { return channel_->has_valid_mac(); }
   bool delivered() const { return queue_.empty() && stream_->delivered(); }
   int socket() const { return stream_->socket(); }
 
  private:
   void dial();
   void on_progress() override;
-  void on_closed(int error) override;
+  void on_closed(int error_number) override;
   bool open_one();
   void pump();
   void watch();
-  void fail_with(const Fault &fault);
+  void fail_with(const Error &error);
 
   Loop &loop_;
   Bytes secret_;
   Events events_;
   std::optional<Address> dialed_;
   int dials_ = 0;
-  std::optional<wire::Seal> seal_;
+  std::optional<wire::SecureChannel> channel_;
   std::optional<Stream> stream_;
-  Alarm alarm_;
+  Timer timer_;
   std::deque<SharedBytes> queue_;
-  size_t sealed_ = 0;
+  size_t encrypted_ = 0;
   bool kept_alive_ = false;
   bool finishing_ = false;
 };

@@ -5,50 +5,51 @@ namespace {
 
 // Past this the oldest gives way, so silent connections cannot keep an agent out. One that is
 // vouched for never does: its dialer may already count on the link, and would not dial again.
-constexpr ptrdiff_t kMostStrangers = 512;
+constexpr ptrdiff_t kMostPending = 512;
 
 }  // namespace
 
-Gate::Gate(Loop &loop, Fd listener, View secret, std::function<void(std::unique_ptr<Link>)> on_link,
-           std::function<void(const Fault &)> on_starved)
+LinkAcceptor::LinkAcceptor(Loop &loop, Fd listener, View secret,
+                           std::function<void(std::unique_ptr<Link>)> on_link,
+                           std::function<void(const Error &)> on_accept_error)
     : loop_(loop),
       secret_(secret),
       on_link_(std::move(on_link)),
       listener_(
           loop, std::move(listener), [this](Fd socket) { admit(std::move(socket)); },
-          [this, on_starved = std::move(on_starved)](const Fault &fault) {
-            if (strangers_.empty()) on_starved(fault);
-            for (auto next = strangers_.begin(); next != strangers_.end();) {
-              if (const auto stranger = next++; !(*stranger)->vouched_for()) drop(stranger);
+          [this, on_accept_error = std::move(on_accept_error)](const Error &error) {
+            if (pending_.empty()) on_accept_error(error);
+            for (auto next = pending_.begin(); next != pending_.end();) {
+              if (const auto pending = next++; !(*pending)->has_valid_mac()) drop(pending);
             }
           }) {}
 
-void Gate::make_room() {
-  const auto is_unknown = [](const auto &link) { return !link->vouched_for(); };
-  if (std::ssize(strangers_) >= kMostStrangers &&
-      std::count_if(strangers_.begin(), strangers_.end(), is_unknown) >= kMostStrangers) {
-    drop(std::find_if(strangers_.begin(), strangers_.end(), is_unknown));
+void LinkAcceptor::make_room() {
+  const auto is_unknown = [](const auto &link) { return !link->has_valid_mac(); };
+  if (std::ssize(pending_) >= kMostPending &&
+      std::count_if(pending_.begin(), pending_.end(), is_unknown) >= kMostPending) {
+    drop(std::find_if(pending_.begin(), pending_.end(), is_unknown));
   }
 }
 
-void Gate::admit(Fd socket) {
+void LinkAcceptor::admit(Fd socket) {
   make_room();
-  const auto stranger = strangers_.emplace(strangers_.end());
-  *stranger = std::make_unique<Link>(
+  const auto pending = pending_.emplace(pending_.end());
+  *pending = std::make_unique<Link>(
       loop_, std::move(socket), secret_,
-      Link::Events{.on_closed = [this, stranger](const Fault &) { drop(stranger); },
-                   .on_trusted = [this, stranger] { on_link_(take(stranger)); }});
+      Link::Events{.on_closed = [this, pending](const Error &) { drop(pending); },
+                   .on_trusted = [this, pending] { on_link_(take(pending)); }});
 }
 
-std::unique_ptr<Link> Gate::take(Strangers::iterator stranger) {
-  std::unique_ptr<Link> link = std::move(*stranger);
-  strangers_.erase(stranger);
+std::unique_ptr<Link> LinkAcceptor::take(PendingLinks::iterator pending) {
+  std::unique_ptr<Link> link = std::move(*pending);
+  pending_.erase(pending);
   return link;
 }
 
-void Gate::drop(Strangers::iterator stranger) {
-  (*stranger)->close();
-  loop_.retire(take(stranger));
+void LinkAcceptor::drop(PendingLinks::iterator pending) {
+  (*pending)->close();
+  loop_.retire(take(pending));
 }
 
 }  // namespace muster::io

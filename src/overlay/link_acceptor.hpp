@@ -4,29 +4,30 @@
 
 #include <list>
 
-#include "overlay/link.hpp"
 #include "io/listener.hpp"
+#include "overlay/link.hpp"
 
 namespace muster::io {
 
-class Gate : Pinned {
+class LinkAcceptor : NonCopyable {
  public:
   // `on_link` must give the link its events.
-  Gate(Loop &loop, Fd listener, View secret, std::function<void(std::unique_ptr<Link>)> on_link,
-       std::function<void(const Fault &)> on_starved);
+  LinkAcceptor(Loop &loop, Fd listener, View secret,
+               std::function<void(std::unique_ptr<Link>)> on_link,
+               std::function<void(const Error &)> on_accept_error);
 
  private:
-  using Strangers = std::list<std::unique_ptr<Link>>;
+  using PendingLinks = std::list<std::unique_ptr<Link>>;
 
   void make_room();
   void admit(Fd socket);
-  std::unique_ptr<Link> take(Strangers::iterator stranger);
-  void drop(Strangers::iterator stranger);
+  std::unique_ptr<Link> take(PendingLinks::iterator pending);
+  void drop(PendingLinks::iterator pending);
 
   Loop &loop_;
   Bytes secret_;
   std::function<void(std::unique_ptr<Link>)> on_link_;
-  Strangers strangers_;
+  PendingLinks pending_;
   Listener listener_;
 };
 

@@ -4,16 +4,16 @@ namespace muster::agent {
 
 using namespace wire::step;
 
-Mesh::Mesh(io::Loop &loop, const wire::launch::AgentBrief &brief, const Settings &settings,
-           Events events)
-    : loop_(loop), brief_(brief), settings_(settings), events_(std::move(events)) {
+NodeLinks::NodeLinks(io::Loop &loop, const wire::launch::AgentConfig &config,
+                     const Settings &settings, Events events)
+    : loop_(loop), config_(config), settings_(settings), events_(std::move(events)) {
   peers_.try_emplace(kHub);
-  dial(kHub, brief.hub);
+  dial(kHub, config.hub);
 }
 
-io::Link::Events Mesh::events_of(Lines::iterator line) {
+io::Link::Events NodeLinks::events_of(Lines::iterator line) {
   return {.on_message = [this, line](View bytes) { receive(*line, bytes); },
-          .on_closed = [this, line](const Fault &fault) { closed(line, fault); },
+          .on_closed = [this, line](const Error &error) { closed(line, error); },
           .on_trusted =
               [this, line] {
                 if (line->node == kHub) join(*line->link);
@@ -21,38 +21,38 @@ io::Link::Events Mesh::events_of(Lines::iterator line) {
               }};
 }
 
-Mesh::Lines::iterator Mesh::dial(NodeId node, const Address &address) {
+NodeLinks::Lines::iterator NodeLinks::dial(NodeId node, const Address &address) {
   const auto line = lines_.insert(lines_.end(), {nullptr, node});
-  line->link = std::make_unique<io::Link>(loop_, address, brief_.secret, events_of(line));
+  line->link = std::make_unique<io::Link>(loop_, address, config_.secret, events_of(line));
   return line;
 }
 
 // The Join goes ahead of whatever was waiting for the link, such as a task that was killed early.
-void Mesh::join(io::Link &hub) {
+void NodeLinks::join(io::Link &hub) {
   address_.host = local_address(hub.socket()).host;
   joined_ = true;
-  hub.send(share(wire::encode(core::Message(
-      Join{brief_.node, brief_.node_count, brief_.size, brief_.entry, address_, brief_.step}))));
+  hub.send(share(wire::encode(core::Message(Join{config_.node, config_.node_count, config_.size,
+                                                 config_.entry, address_, config_.step}))));
   attach(kHub, hub);
   events_.on_joined({});
 }
 
-void Mesh::listen_at(const std::string &host) {
+void NodeLinks::listen_at(const std::string &host) {
   address_.host = host;
-  if (brief_.node_count == 1 || leaving_) return;
+  if (config_.node_count == 1 || leaving_) return;
   Fd listener = listen_tcp(host, settings_.ports);
   address_ = local_address(listener.get());
-  gate_ = std::make_unique<io::Gate>(
-      loop_, std::move(listener), brief_.secret,
+  acceptor_ = std::make_unique<io::LinkAcceptor>(
+      loop_, std::move(listener), config_.secret,
       [this](std::unique_ptr<io::Link> link) {
         const auto line = lines_.insert(lines_.end(), {std::move(link), std::nullopt});
         line->link->set_events(events_of(line));
       },
-      [](const Fault &starved) { throw Failure(starved); });
+      [](const Error &error) { throw Exception(error); });
   send(kHub, Listening{address_});
 }
 
-void Mesh::receive(Line &line, View bytes) {
+void NodeLinks::receive(Line &line, View bytes) {
   const auto message = wire::decode_if_known<core::Message>(bytes);
   if (!message) return;
   if (const auto *greet = std::get_if<Greet>(&*message)) {
@@ -65,23 +65,23 @@ void Mesh::receive(Line &line, View bytes) {
   }
 }
 
-void Mesh::reach(NodeId node) {
+void NodeLinks::reach(NodeId node) {
   if (!peers_.try_emplace(node).second) return;
   const auto known = addresses_.find(node);
   known == addresses_.end() ? send(kHub, Locate{node}) : located({node, known->second});
 }
 
-void Mesh::located(const Located &located) {
+void NodeLinks::located(const Located &located) {
   for (const auto &[node, address] : located.others) addresses_[node] = address;
   const Peer &peer = peers_[located.node];
   if (peer.link != nullptr || peer.gone || leaving_) return;
   if (!located.address) return give_up_on(located.node);
   io::Link &link = *dial(located.node, *located.address)->link;
-  link.send(share(wire::encode(core::Message(Greet{brief_.node}))));
+  link.send(share(wire::encode(core::Message(Greet{config_.node}))));
   attach(located.node, link);
 }
 
-void Mesh::attach(NodeId node, io::Link &link) {
+void NodeLinks::attach(NodeId node, io::Link &link) {
   Peer &peer = peers_[node];
   if (peer.link != nullptr || peer.gone) return;
   peer.link = &link;
@@ -89,13 +89,13 @@ void Mesh::attach(NodeId node, io::Link &link) {
   leave_if_free();
 }
 
-void Mesh::multicast(std::span<const NodeId> to, const core::Message &message) {
+void NodeLinks::multicast(std::span<const NodeId> to, const core::Message &message) {
   if (to.empty() || leaving_) return;
   const SharedBytes bytes = share(wire::encode(message));
   for (const NodeId node : to) {
     reach(node);
     Peer &peer = peers_.at(node);
-    peer.is_owed = peer.is_owed || std::holds_alternative<Slice>(message);
+    peer.is_owed = peer.is_owed || std::holds_alternative<Segment>(message);
     if (peer.link != nullptr) {
       peer.link->send(bytes);
     } else if (peer.gone) {
@@ -106,13 +106,13 @@ void Mesh::multicast(std::span<const NodeId> to, const core::Message &message) {
   }
 }
 
-void Mesh::give_up_on(NodeId node) {
+void NodeLinks::give_up_on(NodeId node) {
   peers_[node] = {.link = nullptr, .unsent = {}, .gone = true};
   leave_if_free();
   events_.on_node_gone(node);
 }
 
-void Mesh::closed(Lines::iterator line, const Fault &fault) {
+void NodeLinks::closed(Lines::iterator line, const Error &error) {
   const std::optional<NodeId> node = line->node;
   line->link->close();
   loop_.retire(std::move(line->link));
@@ -122,22 +122,22 @@ void Mesh::closed(Lines::iterator line, const Fault &fault) {
   if (leaving_) {
     if (lines_.empty()) events_.on_end();
   } else if (node == kHub && !joined_) {
-    events_.on_joined({fault.code, sprint("cannot reach the step's hub at {}: {}",
-                                          brief_.hub.text(), fault.message)});
+    events_.on_joined({error.code, str_format("cannot reach the step's hub at {}: {}",
+                                              config_.hub.text(), error.message)});
   } else if (node == kHub) {
     events_.on_end();
-  } else if (node && fault) {
-    send(kHub, Unreachable{*node, fault.message});
+  } else if (node && error) {
+    send(kHub, Unreachable{*node, error.message});
   }
 }
 
-void Mesh::leave() {
+void NodeLinks::leave() {
   wants_to_leave_ = true;
   leave_if_free();
 }
 
 // Answers go out on links that are up. Of what waits for a link to be dialled, only slices matter.
-void Mesh::leave_if_free() {
+void NodeLinks::leave_if_free() {
   if (!wants_to_leave_) return;
   loop_.post([this] {
     const auto is_waiting = [](const auto &entry) {
@@ -148,10 +148,10 @@ void Mesh::leave_if_free() {
   });
 }
 
-void Mesh::close_up() {
+void NodeLinks::close_up() {
   send(kHub, Leave{});
   leaving_ = true;
-  loop_.retire(std::move(gate_));
+  loop_.retire(std::move(acceptor_));
   if (lines_.empty()) return events_.on_end();
   for (auto next = lines_.begin(); next != lines_.end();) {
     const auto line = next++;
@@ -159,7 +159,7 @@ void Mesh::close_up() {
   }
 }
 
-void Mesh::hurry() {
+void NodeLinks::hurry() {
   if (!leaving_) return;
   for (auto next = lines_.begin(); next != lines_.end();) {
     const auto line = next++;
@@ -167,7 +167,7 @@ void Mesh::hurry() {
   }
 }
 
-Alarm Mesh::after(Duration delay, std::function<void()> action) {
+Timer NodeLinks::after(Duration delay, std::function<void()> action) {
   return loop_.after(delay, std::move(action));
 }
 

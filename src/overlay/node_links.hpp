@@ -4,26 +4,26 @@
 
 #include <map>
 
-#include "util/settings.hpp"
-#include "step/transport.hpp"
 #include "overlay/link_acceptor.hpp"
+#include "step/transport.hpp"
+#include "util/settings.hpp"
 #include "wire/launch.hpp"
 
 namespace muster::agent {
 
-class Mesh : public core::Outside {
+class NodeLinks : public core::Transport {
  public:
   struct Events {
     // The node has joined the step, or could not.
-    std::function<void(const Fault &)> on_joined;
+    std::function<void(const Error &)> on_joined;
     std::function<void(NodeId, const core::Message &)> on_message;
     std::function<void(NodeId)> on_node_gone;
     // The hub is gone, or leave() has finished.
     std::function<void()> on_end;
   };
 
-  Mesh(io::Loop &loop, const wire::launch::AgentBrief &brief, const Settings &settings,
-       Events events);
+  NodeLinks(io::Loop &loop, const wire::launch::AgentConfig &config, const Settings &settings,
+            Events events);
 
   // The address at which other nodes reach this one. Until listen_at(), the one that the hub sees.
   const std::string &host() const { return address_.host; }
@@ -36,7 +36,7 @@ class Mesh : public core::Outside {
 
   void multicast(std::span<const NodeId> to, const core::Message &message) override;
   Time now() const override { return Clock::now(); }
-  Alarm after(Duration delay, std::function<void()> action) override;
+  Timer after(Duration delay, std::function<void()> action) override;
 
  private:
   // Two nodes may dial each other at once. Each keeps sending on the first link that it has.
@@ -61,20 +61,20 @@ class Mesh : public core::Outside {
   void reach(NodeId node);
   void located(const wire::step::Located &located);
   void attach(NodeId node, io::Link &link);
-  void closed(Lines::iterator line, const Fault &fault);
+  void closed(Lines::iterator line, const Error &error);
   void give_up_on(NodeId node);
   void leave_if_free();
   void close_up();
 
   io::Loop &loop_;
-  const wire::launch::AgentBrief &brief_;
+  const wire::launch::AgentConfig &config_;
   const Settings &settings_;
   Events events_;
   Address address_;
   Lines lines_;
   std::map<NodeId, Peer> peers_;
   std::map<NodeId, Address> addresses_;
-  std::unique_ptr<io::Gate> gate_;
+  std::unique_ptr<io::LinkAcceptor> acceptor_;
   bool joined_ = false;
   bool wants_to_leave_ = false;
   bool leaving_ = false;

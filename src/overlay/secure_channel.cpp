@@ -2,17 +2,17 @@
 
 #include <utility>
 
+#include "step/messages.hpp"
 #include "util/limits.hpp"
 #include "wire/frame.hpp"
-#include "step/messages.hpp"
 
 namespace muster::wire {
 namespace {
 
 constexpr View kMagic = "muster";
-constexpr size_t kGreetingSize = kMagic.size() + 2 * sizeof(uint16_t) + Seal::kNonceSize;
-constexpr size_t kVoucherSize = 8;
-constexpr size_t kHelloSize = kGreetingSize + kVoucherSize;
+constexpr size_t kGreetingSize = kMagic.size() + 2 * sizeof(uint16_t) + SecureChannel::kNonceSize;
+constexpr size_t kMacSize = 8;
+constexpr size_t kHelloSize = kGreetingSize + kMacSize;
 constexpr size_t kStreamHeader = crypto_secretstream_xchacha20poly1305_HEADERBYTES;
 constexpr size_t kOverhead = crypto_secretstream_xchacha20poly1305_ABYTES;
 constexpr unsigned char kMore = crypto_secretstream_xchacha20poly1305_TAG_MESSAGE;
@@ -28,8 +28,8 @@ unsigned char *grow(Bytes &bytes, size_t more) {
   return reinterpret_cast<unsigned char *>(bytes.data()) + bytes.size() - more;
 }
 
-Bytes with_voucher(View secret, const Bytes &greeting) {
-  return greeting + derive(secret, "voucher " + greeting).substr(0, kVoucherSize);
+Bytes with_mac(View secret, const Bytes &greeting) {
+  return greeting + derive(secret, "voucher " + greeting).substr(0, kMacSize);
 }
 
 }  // namespace
@@ -46,12 +46,12 @@ Bytes derive(View secret, View context) {
   return derived;
 }
 
-Seal::Seal(Role role, View secret, View nonce)
+SecureChannel::SecureChannel(Role role, View secret, View nonce)
     : role_(role),
       secret_(secret),
-      hello_(with_voucher(secret, Bytes(kMagic) + encode(step::kVersions) + Bytes(nonce))) {}
+      hello_(with_mac(secret, Bytes(kMagic) + encode(step::kVersions) + Bytes(nonce))) {}
 
-size_t Seal::open(View input, Bytes &reply) {
+size_t SecureChannel::open(View input, Bytes &reply) {
   switch (stage_) {
     case Stage::hello:
       return open_hello(input, reply);
@@ -63,7 +63,7 @@ size_t Seal::open(View input, Bytes &reply) {
   return open_record(input, kRecordSize);
 }
 
-size_t Seal::open_hello(View input, Bytes &reply) {
+size_t SecureChannel::open_hello(View input, Bytes &reply) {
   if (!kMagic.starts_with(input.substr(0, kMagic.size()))) {
     fail(MUSTER_ERR_PROTOCOL, "the other end is not muster");
   }
@@ -74,8 +74,8 @@ size_t Seal::open_hello(View input, Bytes &reply) {
   common_version(step::kVersions, "this node", decode<Versions>(input.substr(kMagic.size())),
                  "the other end");
 
-  const Bytes genuine = with_voucher(secret_, theirs.substr(0, kGreetingSize));
-  vouched_for_ = sodium_memcmp(genuine.data(), theirs.data(), kHelloSize) == 0;
+  const Bytes genuine = with_mac(secret_, theirs.substr(0, kGreetingSize));
+  has_valid_mac_ = sodium_memcmp(genuine.data(), theirs.data(), kHelloSize) == 0;
 
   const Bytes hellos = dialing ? hello_ + theirs : theirs + hello_;
   const Bytes from_dialer = derive(secret_, "link from dialer " + hellos);
@@ -84,12 +84,12 @@ size_t Seal::open_hello(View input, Bytes &reply) {
   crypto_secretstream_xchacha20poly1305_init_push(&sending_, grow(reply, kStreamHeader),
                                                   in(dialing ? from_dialer : from_acceptor));
   View proof = "";
-  seal_record(proof, reply);
+  encrypt_record(proof, reply);
   stage_ = Stage::proof;
   return kHelloSize;
 }
 
-size_t Seal::open_proof(View input) {
+size_t SecureChannel::open_proof(View input) {
   if (input.size() < kStreamHeader) return 0;
   crypto_secretstream_xchacha20poly1305_init_pull(&receiving_, in(input), in(receiving_key_));
   const size_t size = open_record(input.substr(kStreamHeader), 0);
@@ -99,7 +99,7 @@ size_t Seal::open_proof(View input) {
   return kStreamHeader + size;
 }
 
-size_t Seal::open_record(View input, size_t longest) {
+size_t SecureChannel::open_record(View input, size_t longest) {
   const std::optional<View> record = peek_frame(input, longest + kOverhead);
   if (!record) return 0;
   if (message_.size() > limits::kMessage) fail(MUSTER_ERR_LIMIT, "a message is too long");
@@ -115,12 +115,12 @@ size_t Seal::open_record(View input, size_t longest) {
   return kFrameHeader + record->size();
 }
 
-std::optional<Bytes> Seal::take_message() {
+std::optional<Bytes> SecureChannel::take_message() {
   if (!std::exchange(complete_, false)) return std::nullopt;
   return std::exchange(message_, {});
 }
 
-void Seal::seal_record(View &message, Bytes &output) {
+void SecureChannel::encrypt_record(View &message, Bytes &output) {
   const View piece = message.substr(0, kRecordSize);
   message.remove_prefix(piece.size());
   Writer(output).number(static_cast<uint32_t>(piece.size() + kOverhead));

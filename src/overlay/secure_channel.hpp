@@ -17,14 +17,14 @@ namespace muster::wire {
 // 32 bytes that depend on `context` and cannot be made without `secret`.
 Bytes derive(View secret, View context);
 
-class Seal {
+class SecureChannel {
  public:
   enum class Role { dialer, acceptor };
 
   static constexpr size_t kNonceSize = 32;
   static constexpr size_t kRecordSize = 65536;
 
-  Seal(Role role, View secret, View nonce);
+  SecureChannel(Role role, View secret, View nonce);
 
   // What this end sends first. An acceptor holds it back until the dialer's has come.
   const Bytes &hello() const { return hello_; }
@@ -34,7 +34,7 @@ class Seal {
 
   // Whether its hello was made with the secret. That is no proof, since a hello can be replayed,
   // but it tells an agent in mid-handshake from a flood of strangers.
-  bool vouched_for() const { return vouched_for_; }
+  bool has_valid_mac() const { return has_valid_mac_; }
 
   // Takes one unit from the front of `input`, and returns its size, or 0 if it is incomplete.
   // Handshake bytes that must go back are appended to `reply`, even if it then throws.
@@ -44,7 +44,7 @@ class Seal {
   std::optional<Bytes> take_message();
 
   // Appends the next record of `message` to `output`, and drops that much from `message`.
-  void seal_record(View &message, Bytes &output);
+  void encrypt_record(View &message, Bytes &output);
 
  private:
   enum class Stage { hello, proof, records };
@@ -57,7 +57,7 @@ class Seal {
   Bytes secret_;
   Bytes hello_;
   Bytes receiving_key_;
-  bool vouched_for_ = false;
+  bool has_valid_mac_ = false;
   Stage stage_ = Stage::hello;
   crypto_secretstream_xchacha20poly1305_state sending_{};
   crypto_secretstream_xchacha20poly1305_state receiving_{};

@@ -14,7 +14,8 @@ Delta::Trimmed Delta::trim(const RankSet &members, View data) {
     return latest.changed_at > known;
   };
   Bytes trimmed;
-  if (!fence_layout_is_known() || attempt([&] { trimmed = filter_fence_data(data, is_news); })) {
+  if (!fence_layout_is_known() ||
+      catch_error([&] { trimmed = filter_fence_data(data, is_news); })) {
     // What this carries is not on record, so no group may be assumed to have anything.
     delivered_.clear();
     return {Bytes(data), 0};

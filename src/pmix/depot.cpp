@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "util/limits.hpp"
 #include "pmix/fence_data.hpp"
 #include "pmix/line.hpp"
+#include "util/limits.hpp"
 
 namespace muster::pmix {
 namespace {
@@ -27,7 +27,7 @@ void Depot::hold(View parts) {
   wire::for_each<wire::Part>(parts, [&](const wire::Part &part) {
     // libpmix has had this node's own since they were committed.
     const NodeId node = layout_.node_of(part.rank);
-    if (node != host->brief.node) held_[node].emplace_back(part.bytes);
+    if (node != host->config.node) held_[node].emplace_back(part.bytes);
   });
 }
 
@@ -50,7 +50,7 @@ void Depot::hand_to_libpmix(const Fences &fences) {
     update->add_array(PMIX_PROC_DATA, process);
     return false;
   };
-  for (const Bytes &data : fences) attempt([&] { filter_fence_data(data, add); });
+  for (const Bytes &data : fences) catch_error([&] { filter_fence_data(data, add); });
 
   // With a negative number of local ranks, this call only adds to a namespace.
   const pmix_proc_t everyone = proc_of(host->nspace, PMIX_RANK_WILDCARD);
@@ -68,7 +68,7 @@ void Depot::drop_overwritten() {
           .second;
     };
     for (auto data = fences.rbegin(); data != fences.rend(); ++data) {
-      if (attempt([&] { *data = filter_fence_data(*data, is_latest); })) data->clear();
+      if (catch_error([&] { *data = filter_fence_data(*data, is_latest); })) data->clear();
       swept_ += data->size();
     }
     std::erase(fences, Bytes());

@@ -12,7 +12,7 @@
 
 namespace muster::pmix {
 
-class Depot : Pinned {
+class Depot : NonCopyable {
  public:
   explicit Depot(const core::Layout &layout) : layout_(layout) {}
 

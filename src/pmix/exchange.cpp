@@ -28,9 +28,9 @@ Bytes joined(View parts, size_t skipped = 0) {
   return data;
 }
 
-void deliver(const Fault &fault, Bytes data, pmix_modex_cbfunc_t callback, void *context) {
+void deliver(const Error &error, Bytes data, pmix_modex_cbfunc_t callback, void *context) {
   auto *kept = new Bytes(std::move(data));
-  callback(status_of(fault), kept->empty() ? nullptr : kept->data(), kept->size(), context,
+  callback(status_of(error), kept->empty() ? nullptr : kept->data(), kept->size(), context,
            release<Bytes>, kept);
 }
 
@@ -45,12 +45,12 @@ pmix_status_t fence(const pmix_proc_t *procs, size_t count, const pmix_info_t * 
     const RankSet members = members_of({procs, count});
     const Delta::Trimmed news = delta.trim(members, {data, size});
     collect(Collect{0, Operation::pmix_fence, {}, members, news.data},
-            [=, version = news.version](const Fault &fault, View parts) {
-              if (!fault) delta.delivered(members, version);
-              if (fault && !fails_a_fence_for_all()) host->lookout.hang_up_on(members);
-              if (!fence_layout_is_known()) return deliver(fault, joined(parts), callback, context);
+            [=, version = news.version](const Error &error, View parts) {
+              if (!error) delta.delivered(members, version);
+              if (error && !fails_a_fence_for_all()) host->lookout.hang_up_on(members);
+              if (!fence_layout_is_known()) return deliver(error, joined(parts), callback, context);
               host->depot.hold(parts);
-              deliver(fault, {}, callback, context);
+              deliver(error, {}, callback, context);
             });
   });
 }
@@ -61,17 +61,17 @@ pmix_status_t meet(const pmix_proc_t *procs, size_t count, const pmix_info_t * /
                    size_t /*info_count*/, pmix_op_cbfunc_t callback, void *context) {
   return upcall([&] {
     collect(Collect{0, Kind, {}, members_of({procs, count}), {}},
-            [=](const Fault &fault, View) { callback(status_of(fault), context); });
+            [=](const Error &error, View) { callback(status_of(error), context); });
   });
 }
 
 // Never 0, and never offered twice in the step. A group takes its first node's offer.
 uint64_t offer_context_id() {
   static std::atomic<uint64_t> offers = 0;
-  return offers++ * host->brief.roster.size() + host->brief.node + 1;
+  return offers++ * host->config.roster.size() + host->config.node + 1;
 }
 
-void deliver_group(const Fault &fault, View parts, std::vector<pmix_proc_t> members,
+void deliver_group(const Error &error, View parts, std::vector<pmix_proc_t> members,
                    pmix_info_cbfunc_t callback, void *context) {
   auto results = std::make_unique<Infos>();
   if (!parts.empty()) {
@@ -89,7 +89,7 @@ void deliver_group(const Fault &fault, View parts, std::vector<pmix_proc_t> memb
     }
   }
   Infos *kept = results.release();
-  callback(status_of(fault), kept->data(), kept->size(), context, release<Infos>, kept);
+  callback(status_of(error), kept->data(), kept->size(), context, release<Infos>, kept);
 }
 
 pmix_status_t group(pmix_group_operation_t operation, char *name, const pmix_proc_t *procs,
@@ -102,8 +102,8 @@ pmix_status_t group(pmix_group_operation_t operation, char *name, const pmix_pro
     if (constructs && data != nullptr) part.append(data->data.bo.bytes, data->data.bo.size);
     collect(Collect{0, constructs ? Operation::group_construct : Operation::group_destruct, name,
                     members_of({procs, count}), part},
-            [=, members = std::vector(procs, procs + count)](const Fault &fault, View parts) {
-              deliver_group(fault, parts, members, callback, context);
+            [=, members = std::vector(procs, procs + count)](const Error &error, View parts) {
+              deliver_group(error, parts, members, callback, context);
             });
   });
 }
@@ -114,15 +114,15 @@ pmix_status_t direct_modex(const pmix_proc_t *proc, const pmix_info_t *infos, si
     check_namespace(*proc);
     host->line.ask(
         wire::pmix::Modex{0, proc->rank, Directives(infos, info_count).timeout_s()},
-        [=](const Fault &fault, View data) { deliver(fault, Bytes(data), callback, context); });
+        [=](const Error &error, View data) { deliver(error, Bytes(data), callback, context); });
   });
 }
 
 void modex_ready(pmix_status_t status, char *data, size_t size, void *context) {
   const std::unique_ptr<uint64_t> id(static_cast<uint64_t *>(context));
-  const Fault fault{status == PMIX_SUCCESS ? MUSTER_OK : MUSTER_ERR_NOT_FOUND};
+  const Error error{status == PMIX_SUCCESS ? MUSTER_OK : MUSTER_ERR_NOT_FOUND};
   // This fails only if the agent is gone, which the main thread is about to find too.
-  attempt([&] { host->line.send(wire::pmix::Reply{*id, fault, {data, size}}); });
+  catch_error([&] { host->line.send(wire::pmix::Reply{*id, error, {data, size}}); });
 }
 
 }  // namespace

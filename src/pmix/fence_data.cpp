@@ -23,7 +23,7 @@ std::string unpack_key(Unpacker &in, const KeyTable &table) {
   return (*table)[index];
 }
 
-struct OwnedValue : Pinned {
+struct OwnedValue : NonCopyable {
   ~OwnedValue() { PMIX_VALUE_DESTRUCT(&value); }
 
   pmix_value_t value{};

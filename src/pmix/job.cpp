@@ -4,8 +4,8 @@
 
 #include <cstdlib>
 
-#include "step/process_mapping.hpp"
 #include "pmix/line.hpp"
+#include "step/process_mapping.hpp"
 
 namespace muster::pmix {
 namespace {
@@ -82,7 +82,7 @@ void add_processes(Infos &job, const core::Layout &layout) {
           .add(PMIX_LOCAL_RANK, &local, PMIX_UINT16)
           .add(PMIX_NODE_RANK, &local, PMIX_UINT16)
           .add(PMIX_NODEID, node);
-      if (node == host->brief.node) add_locality(process, host->brief.pids.at(local));
+      if (node == host->config.node) add_locality(process, host->config.pids.at(local));
       job.add_array(PMIX_PROC_DATA, process);
       ++local;
     }
@@ -90,10 +90,10 @@ void add_processes(Infos &job, const core::Layout &layout) {
 }
 
 void register_job(const core::Layout &layout) {
-  const RankSet &local = layout.roster().at(host->brief.node).ranks;
+  const RankSet &local = layout.roster().at(host->config.node).ranks;
   const auto local_size = static_cast<uint32_t>(local.size());
   Infos job;
-  job.add(PMIX_JOBID, host->brief.step)
+  job.add(PMIX_JOBID, host->config.step)
       .add(PMIX_JOB_SIZE, layout.size())
       .add(PMIX_UNIV_SIZE, layout.size())
       .add(PMIX_MAX_PROCS, layout.size())
@@ -155,10 +155,10 @@ RankSet members_of(std::span<const pmix_proc_t> procs) {
   for (const pmix_proc_t &proc : procs) {
     check_namespace(proc);
     if (proc.rank == PMIX_RANK_WILDCARD) {
-      members.add(RankSet::below(host->brief.size));
+      members.add(RankSet::below(host->config.size));
     } else if (proc.rank == PMIX_RANK_LOCAL_PEERS || proc.rank == PMIX_RANK_LOCAL_NODE) {
-      members.add(host->brief.roster.at(host->brief.node).ranks);
-    } else if (proc.rank < host->brief.size) {
+      members.add(host->config.roster.at(host->config.node).ranks);
+    } else if (proc.rank < host->config.size) {
       members.add(proc.rank);
     } else {
       fail(MUSTER_ERR_ARGUMENT, "there is no rank {}", proc.rank);
@@ -168,13 +168,13 @@ RankSet members_of(std::span<const pmix_proc_t> procs) {
 }
 
 Address start_server(pmix_server_module_t &module, const core::Layout &layout) {
-  const wire::NodeEntry &here = layout.roster().at(host->brief.node);
+  const wire::NodeEntry &here = layout.roster().at(host->config.node);
   configure_libraries();
   Infos options;
   options.add(PMIX_SERVER_NSPACE, wire::pmix::kServerNamespace, PMIX_STRING)
-      .add_rank(PMIX_SERVER_RANK, host->brief.node)
+      .add_rank(PMIX_SERVER_RANK, host->config.node)
       .add(PMIX_HOSTNAME, here.host)
-      .add(PMIX_NODEID, host->brief.node);
+      .add(PMIX_NODEID, host->config.node);
   check(PMIx_server_init(&module, options.data(), options.size()), "start");
   register_job(layout);
   return listening_address(here.ranks.front());

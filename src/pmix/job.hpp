@@ -1,10 +1,10 @@
 // Starts libpmix, and tells it all about the step.
 #pragma once
 
+#include "pmix/values.hpp"
+#include "step/layout.hpp"
 #include "util/rank_set.hpp"
 #include "util/tcp.hpp"
-#include "step/layout.hpp"
-#include "pmix/values.hpp"
 
 namespace muster::pmix {
 

@@ -32,7 +32,7 @@ void Line::serve(const Events &events) {
     Fd attached;
     const std::optional<Bytes> bytes = wire::receive_frame(socket_.get(), &attached);
     if (!bytes) return;
-    std::visit(Overloaded{[&](const Reply &reply) { recall(reply.id)(reply.fault, reply.data); },
+    std::visit(Overloaded{[&](const Reply &reply) { recall(reply.id)(reply.error, reply.data); },
                           [&](const Modex &modex) { events.on_modex(modex); },
                           [&](const Dismiss &dismiss) { events.on_dismiss(dismiss.id); },
                           [&](const Connection &) { events.on_connection(std::move(attached)); }},

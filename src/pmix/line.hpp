@@ -8,17 +8,17 @@
 #include <map>
 #include <mutex>
 
-#include "util/fd.hpp"
 #include "proto/pmix/messages.hpp"
+#include "util/fd.hpp"
 
 namespace muster::pmix {
 
 class Depot;
 class Lookout;
 
-class Line : Pinned {
+class Line : NonCopyable {
  public:
-  using Done = std::function<void(const Fault &, View data)>;
+  using Done = std::function<void(const Error &, View data)>;
 
   explicit Line(Fd socket) : socket_(std::move(socket)) {}
 
@@ -57,7 +57,7 @@ struct Host {
   Line &line;
   Lookout &lookout;
   Depot &depot;
-  wire::pmix::Brief brief;
+  wire::pmix::Brief config;
   std::string nspace;
 };
 inline const Host *host = nullptr;

@@ -26,7 +26,7 @@ Lookout::Lookout(Line &line, RankSet local_ranks)
     : line_(line), local_ranks_(std::move(local_ranks)) {
   std::thread([this] {
     // It can fail only for want of memory, or of the agent, whose end the main thread sees to.
-    if (attempt([this] { keep_watch(); }).code != MUSTER_ERR_LOST) ::_exit(1);
+    if (catch_error([this] { keep_watch(); }).code != MUSTER_ERR_LOST) ::_exit(1);
   }).detach();
 }
 

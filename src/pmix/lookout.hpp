@@ -11,7 +11,7 @@
 
 namespace muster::pmix {
 
-class Lookout : Pinned {
+class Lookout : NonCopyable {
  public:
   // It must last as long as the process.
   Lookout(Line &line, RankSet local_ranks);

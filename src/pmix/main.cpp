@@ -21,7 +21,7 @@ namespace {
 // client that it has let in, which then waits for ever.
 pmix_status_t connected(const pmix_proc_t *proc, void * /*client*/, pmix_op_cbfunc_t /*callback*/,
                         void * /*context*/) {
-  attempt([&] {
+  catch_error([&] {
     tap_latest_client(proc->rank);
     host->line.send(wire::pmix::Connected{proc->rank});
   });
@@ -30,8 +30,8 @@ pmix_status_t connected(const pmix_proc_t *proc, void * /*client*/, pmix_op_cbfu
 
 pmix_status_t finalized(const pmix_proc_t *proc, void * /*client*/, pmix_op_cbfunc_t /*callback*/,
                         void * /*context*/) {
-  const Fault fault = attempt([&] { host->line.send(wire::pmix::Finalized{proc->rank}); });
-  return fault ? status_of(fault) : PMIX_OPERATION_SUCCEEDED;
+  const Error error = catch_error([&] { host->line.send(wire::pmix::Finalized{proc->rank}); });
+  return error ? status_of(error) : PMIX_OPERATION_SUCCEEDED;
 }
 
 pmix_status_t abort(const pmix_proc_t *proc, void * /*client*/, int status, const char *message,
@@ -67,7 +67,7 @@ pmix_status_t job_control(const pmix_proc_t * /*proc*/, const pmix_proc_t * /*ta
 // libpmix is never finalized: that takes time, and it has made no file.
 [[noreturn]] void serve(const Host &self, const core::Layout &layout) {
   host = &self;
-  Tasks tasks(self.brief);
+  Tasks tasks(self.config);
   static pmix_server_module_t module{};
   module.client_connected = connected;
   module.client_finalized = finalized;
@@ -75,14 +75,15 @@ pmix_status_t job_control(const pmix_proc_t * /*proc*/, const pmix_proc_t * /*ta
   module.job_control = job_control;
   add_exchange_upcalls(module);
   add_name_upcalls(module);
-  const Fault fault = attempt([&] {
+  const Error error = catch_error([&] {
     const Address address = start_server(module, layout);
     self.line.serve({.on_connection = [&](Fd client) { hand_over(std::move(client), address); },
                      .on_modex = answer_modex,
                      .on_dismiss = [&](uint64_t id) { self.lookout.dismiss(id); }});
   });
   // An agent that hears of the fault has the hub end the step.
-  if (fault && !attempt([&] { self.line.send(wire::pmix::Broken{{fault.message}}); })) ::_exit(1);
+  if (error && !catch_error([&] { self.line.send(wire::pmix::AgentFailed{{error.message}}); }))
+    ::_exit(1);
   end_with_clients(tasks);
 }
 
@@ -91,12 +92,12 @@ pmix_status_t job_control(const pmix_proc_t * /*proc*/, const pmix_proc_t * /*ta
 
 int main() {
   using namespace muster;
-  return launch::run_daemon<wire::pmix::Brief>("muster-pmix", [](wire::pmix::Brief brief) {
+  return launch::run_daemon<wire::pmix::Brief>("muster-pmix", [](wire::pmix::Brief config) {
     pmix::Line line{Fd(wire::launch::kControlFd)};
-    std::string nspace = wire::pmix::namespace_of(brief.step);
-    pmix::Lookout lookout(line, brief.roster.at(brief.node).ranks);
-    const core::Layout layout(brief.roster, brief.size);
+    std::string nspace = wire::pmix::namespace_of(config.step);
+    pmix::Lookout lookout(line, config.roster.at(config.node).ranks);
+    const core::Layout layout(config.roster, config.size);
     pmix::Depot depot(layout);
-    pmix::serve({line, lookout, depot, std::move(brief), std::move(nspace)}, layout);
+    pmix::serve({line, lookout, depot, std::move(config), std::move(nspace)}, layout);
   });
 }

@@ -9,7 +9,7 @@ namespace muster::pmix {
 namespace {
 
 using wire::pmix::Name;
-using wire::step::Verb;
+using wire::step::Method;
 
 // What the hub keeps for a name.
 struct Publication {
@@ -42,26 +42,26 @@ class Owned {
 } owned;
 
 // A call about several keys. Each open request holds it, and the last to let go answers the client.
-struct Batch : Pinned {
+struct Batch : NonCopyable {
   Batch(pmix_op_cbfunc_t callback, void *context) : callback(callback), context(context) {}
   ~Batch() { callback(status, context); }
-  void refuse(const Fault &fault) { status = status_of(fault); }
+  void refuse(const Error &error) { status = status_of(error); }
 
   pmix_op_cbfunc_t callback;
   void *context;
   std::atomic<pmix_status_t> status = PMIX_SUCCESS;
 };
 
-struct Lookup : Pinned {
+struct Lookup : NonCopyable {
   Lookup(pmix_lookup_cbfunc_t callback, void *context) : callback(callback), context(context) {}
   ~Lookup() {
-    callback(found.empty() ? status_of(fault) : PMIX_SUCCESS, found.data(), found.size(), context);
+    callback(found.empty() ? status_of(error) : PMIX_SUCCESS, found.data(), found.size(), context);
     for (pmix_pdata_t &entry : found) PMIX_VALUE_DESTRUCT(&entry.value);
   }
 
   pmix_lookup_cbfunc_t callback;
   void *context;
-  Fault fault{MUSTER_ERR_NOT_FOUND};
+  Error error{MUSTER_ERR_NOT_FOUND};
   std::vector<pmix_pdata_t> found;
 };
 
@@ -82,14 +82,14 @@ void publish(const pmix_proc_t *proc, const pmix_info_t *infos, size_t count,
     const std::string key = info.key;
     if (key.starts_with("pmix")) continue;
     Bytes value;
-    if (const Fault fault = attempt([&] {
+    if (const Error error = catch_error([&] {
           value = wire::encode(Publication{rank, once, pack(&info.value, PMIX_VALUE)});
         })) {
-      batch->refuse(fault);
+      batch->refuse(error);
       continue;
     }
-    host->line.ask(Name{0, rank, Verb::publish_name, key, value}, [=](const Fault &fault, View) {
-      fault ? batch->refuse(fault) : owned.add(rank, key);
+    host->line.ask(Name{0, rank, Method::publish_name, key, value}, [=](const Error &error, View) {
+      error ? batch->refuse(error) : owned.add(rank, key);
     });
   }
 }
@@ -102,7 +102,7 @@ void found(const std::shared_ptr<Lookup> &lookup, Rank rank, const std::string &
   key.copy(entry.key, PMIX_MAX_KEYLEN);
   lookup->found.push_back(entry);
   if (!publication.until_first_read) return;
-  host->line.ask(Name{0, rank, Verb::unpublish_name, key}, [lookup](const Fault &, View) {});
+  host->line.ask(Name{0, rank, Method::unpublish_name, key}, [lookup](const Error &, View) {});
 }
 
 void lookup(const pmix_proc_t *proc, char **keys, const pmix_info_t *infos, size_t count,
@@ -113,11 +113,11 @@ void lookup(const pmix_proc_t *proc, char **keys, const pmix_info_t *infos, size
   const bool waits = wait != nullptr && (wait->type != PMIX_BOOL || wait->data.flag);
   const auto call = std::make_shared<Lookup>(callback, context);
   for (const std::string &key : keys_of(keys)) {
-    const Name request{0,   rank, waits ? Verb::await_name : Verb::lookup_name,
+    const Name request{0,   rank, waits ? Method::await_name : Method::lookup_name,
                        key, {},   directives.timeout_s()};
-    host->line.ask(request, [=](const Fault &fault, View value) {
-      if (fault) call->fault = fault;
-      if (!fault) found(call, rank, key, value);
+    host->line.ask(request, [=](const Error &error, View value) {
+      if (error) call->error = error;
+      if (!error) found(call, rank, key, value);
     });
   }
 }
@@ -128,8 +128,8 @@ void unpublish(const pmix_proc_t *proc, char **keys, const pmix_info_t * /*infos
   const auto batch = std::make_shared<Batch>(callback, context);
   for (const std::string &key : keys == nullptr ? owned.of(proc->rank) : keys_of(keys)) {
     if (owned.remove(proc->rank, key)) {
-      host->line.ask(Name{0, proc->rank, Verb::unpublish_name, key},
-                     [batch](const Fault &, View) {});
+      host->line.ask(Name{0, proc->rank, Method::unpublish_name, key},
+                     [batch](const Error &, View) {});
     } else {
       batch->refuse({MUSTER_ERR_NOT_FOUND});
     }
@@ -140,7 +140,7 @@ void unpublish(const pmix_proc_t *proc, char **keys, const pmix_info_t * /*infos
 // make libpmix answer a second time.
 template <auto Upcall, class... Args>
 pmix_status_t answered_once(Args... arguments) {
-  attempt([&] { Upcall(arguments...); });
+  catch_error([&] { Upcall(arguments...); });
   return PMIX_SUCCESS;
 }
 

@@ -31,7 +31,7 @@ uint32_t big_endian_at(View bytes, size_t offset) {
 
 Request collective(Unpacker &in, Operation operation, std::string name = {}) {
   const auto count = in.take<size_t>(PMIX_SIZE);
-  if (count == 0 || count > host->brief.size) return {};
+  if (count == 0 || count > host->config.size) return {};
   std::vector<pmix_proc_t> procs(count);
   in.take(procs.data(), static_cast<uint32_t>(count), PMIX_PROC);
   return {.waits = Waiting{
@@ -42,7 +42,7 @@ Request get(Unpacker &in) {
   const std::string nspace = in.take_string();
   const auto rank = in.take<pmix_rank_t>(PMIX_PROC_RANK);
   if (rank == PMIX_RANK_WILDCARD) return {};
-  if (nspace != host->nspace || rank >= host->brief.size) return {.may_read_any = true};
+  if (nspace != host->nspace || rank >= host->config.size) return {.may_read_any = true};
   return {.reads = rank, .waits = Waiting{.members = RankSet::of({&rank, 1})}};
 }
 

@@ -37,7 +37,7 @@ void heard(int socket, Client &client, View bytes) {
   const Header header(client.input);
   if (client.input.size() < Header::kSize + header.body_size) return;
   Request request{.may_read_any = true};
-  attempt(
+  catch_error(
       [&] { request = parse_request(std::exchange(client.input, {}).erase(0, Header::kSize)); });
   if (request.may_read_any) host->depot.release_all();
   if (request.reads) host->depot.release(*request.reads);
@@ -54,7 +54,7 @@ ssize_t tapped(int socket, ssize_t result, Note note) {
   const auto client = clients.find(socket);
   const int error = errno;
   if (client == clients.end() || (result < 0 && (error == EAGAIN || error == EINTR))) return result;
-  attempt([&] { result > 0 ? note(client->second) : hung_up(socket, true); });
+  catch_error([&] { result > 0 ? note(client->second) : hung_up(socket, true); });
   errno = error;
   return result;
 }

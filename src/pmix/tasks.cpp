@@ -9,10 +9,10 @@
 
 namespace muster::pmix {
 
-Tasks::Tasks(const wire::pmix::Brief &brief) {
+Tasks::Tasks(const wire::pmix::Brief &config) {
   size_t index = 0;
-  for (const Rank rank : brief.roster.at(brief.node).ranks.list()) {
-    handles_[rank] = launch::open_process(brief.pids.at(index++));
+  for (const Rank rank : config.roster.at(config.node).ranks.list()) {
+    handles_[rank] = launch::open_process(config.pids.at(index++));
   }
 }
 

@@ -6,14 +6,14 @@
 
 #include <map>
 
-#include "util/fd.hpp"
 #include "proto/pmix/messages.hpp"
+#include "util/fd.hpp"
 
 namespace muster::pmix {
 
 class Tasks {
  public:
-  explicit Tasks(const wire::pmix::Brief &brief);
+  explicit Tasks(const wire::pmix::Brief &config);
 
   void kill(const RankSet &ranks) const;
 

@@ -22,8 +22,8 @@ View libpmix_version() {
   return version;
 }
 
-pmix_status_t status_of(const Fault &fault) {
-  switch (fault.code) {
+pmix_status_t status_of(const Error &error) {
+  switch (error.code) {
     case MUSTER_OK:
       return PMIX_SUCCESS;
     case MUSTER_ERR_ARGUMENT:
@@ -83,16 +83,16 @@ Bytes Unpacker::take_object() {
 std::vector<std::string> Unpacker::take_strings(uint32_t count) {
   if (count > bytes_.size()) fail(MUSTER_ERR_PROTOCOL, "there is no room for {} strings", count);
   std::vector<char *> raw(count);
-  const Fault fault = attempt([&] { take(raw.data(), count, PMIX_STRING); });
+  const Error error = catch_error([&] { take(raw.data(), count, PMIX_STRING); });
   std::vector<std::string> strings;
   strings.reserve(count);
   for (char *text : raw) {
     const CString owned(text, std::free);
     // libpmix does not check that a string ends with its NUL.
-    const View room = fault || text == nullptr ? View() : View(text, ::malloc_usable_size(text));
+    const View room = error || text == nullptr ? View() : View(text, ::malloc_usable_size(text));
     strings.emplace_back(room.substr(0, room.find('\0')));
   }
-  if (fault) throw Failure(fault);
+  if (error) throw Exception(error);
   return strings;
 }
 

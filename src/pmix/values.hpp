@@ -17,7 +17,7 @@ void check(pmix_status_t status, View action);
 // Of the library that is loaded, such as "4.2.2". Empty if it does not say.
 View libpmix_version();
 
-pmix_status_t status_of(const Fault &fault);
+pmix_status_t status_of(const Error &error);
 
 pmix_proc_t proc_of(const std::string &nspace, pmix_rank_t rank);
 
@@ -103,7 +103,7 @@ void release(void *object) {
 // The body of an upcall: no exception may reach libpmix.
 template <class Action>
 pmix_status_t upcall(Action action) {
-  return status_of(attempt(action));
+  return status_of(catch_error(action));
 }
 
 }  // namespace muster::pmix

@@ -7,12 +7,12 @@
 
 namespace muster::core {
 
-class Registry : Pinned {
+class NodeTable : NonCopyable {
  public:
   enum class State : uint8_t { awaited, joined, left, lost };
 
-  Registry(Outside &outside, std::vector<std::string> hosts)
-      : outside_(outside), hosts_(std::move(hosts)) {}
+  NodeTable(Transport &transport, std::vector<std::string> hosts)
+      : transport_(transport), hosts_(std::move(hosts)) {}
 
   // Throws if the node does not fit the step that earlier nodes described.
   void join(const wire::step::Join &join);
@@ -23,9 +23,9 @@ class Registry : Pinned {
   bool complete() const { return joined_ > 0 && joined_ == roster_.size(); }
   const std::string &step() const { return step_; }
   uint32_t size() const { return size_; }
-  Time joined_at(NodeId node) const { return seats_.at(node).joined_at; }
-  State state(NodeId node) const { return seats_.at(node).state; }
-  const Address &address(NodeId node) const { return seats_.at(node).address; }
+  Time joined_at(NodeId node) const { return entries_.at(node).joined_at; }
+  State state(NodeId node) const { return entries_.at(node).state; }
+  const Address &address(NodeId node) const { return entries_.at(node).address; }
 
   // A node that has not joined has an empty entry.
   const wire::Roster &roster() const { return roster_; }
@@ -34,7 +34,7 @@ class Registry : Pinned {
   std::string awaited_hosts() const;
 
  private:
-  struct Seat {
+  struct Entry {
     State state = State::awaited;
     Time joined_at;
     Address address;
@@ -42,15 +42,15 @@ class Registry : Pinned {
   };
 
   void answer_askers(NodeId node);
-  std::vector<wire::step::Whereabouts> below_in_cascade(NodeId node) const;
+  std::vector<wire::step::NodeAddress> pipeline_children(NodeId node) const;
 
-  Outside &outside_;
+  Transport &transport_;
   std::vector<std::string> hosts_;
   std::string step_;
   uint32_t size_ = 0;
   size_t joined_ = 0;
   wire::Roster roster_;
-  std::vector<Seat> seats_;
+  std::vector<Entry> entries_;
 };
 
 }  // namespace muster::core

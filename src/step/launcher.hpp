@@ -7,11 +7,11 @@
 
 namespace muster::core {
 
-class Launcher : Pinned {
+class Launcher : NonCopyable {
  public:
   virtual ~Launcher() = default;
 
-  virtual void say(const std::string &line) = 0;
+  virtual void print_message(const std::string &line) = 0;
   // Sends the tasks SIGTERM, and SIGKILL after the setting `grace`.
   virtual void end_step(int exit_code) = 0;
   // Whether the step runs under muster without having asked to.

@@ -1,9 +1,9 @@
 // Between agents, and between an agent and the hub. These messages travel only on sealed links.
 #pragma once
 
+#include "proto/torch/messages.hpp"
 #include "util/tcp.hpp"
 #include "wire/records.hpp"
-#include "proto/torch/messages.hpp"
 
 namespace muster::wire::step {
 
@@ -51,7 +51,7 @@ struct Locate {
   static auto fields(auto &m) { return std::tie(m.node); }
 };
 
-struct Whereabouts {
+struct NodeAddress {
   NodeId node = 0;
   Address address;
 
@@ -65,7 +65,7 @@ struct Located {
 
   NodeId node = 0;
   std::optional<Address> address;
-  std::vector<Whereabouts> others{};
+  std::vector<NodeAddress> others{};
 
   static auto fields(auto &m) { return std::tie(m.node, m.address, m.others); }
 };
@@ -83,7 +83,7 @@ struct Unreachable {
 // ---- The survey, which finds a network that all nodes share. The anchor is rank 0's node. ----
 
 // The addresses that NCCL and Gloo would choose by themselves; empty if that is of no concern.
-struct Picks {
+struct LibraryAddresses {
   std::string nccl{};
   std::string gloo{};
 
@@ -101,28 +101,31 @@ struct MasterPorts {
 
 // From the anchor to the hub. `hosts` has the best first. With only one address there is nothing to
 // find out, and no `beacon`.
-struct Offer {
+struct Candidates {
   static constexpr uint8_t kType = 16;
 
   std::vector<std::string> hosts;
-  Picks picks;
-  uint16_t beacon = 0;
+  LibraryAddresses library_addresses;
+  uint16_t probe_port = 0;
   MasterPorts ports;
 
-  static auto fields(auto &m) { return std::tie(m.hosts, m.picks, m.beacon, m.ports); }
+  static auto fields(auto &m) {
+    return std::tie(m.hosts, m.library_addresses, m.probe_port, m.ports);
+  }
 };
 
-// From the hub: try the anchor's beacon at each of these, if not done yet, and answer with Missed.
-struct Seek {
+// From the hub: try the anchor's beacon at each of these, if not done yet, and answer with
+// ProbeResult.
+struct ProbeRequest {
   static constexpr uint8_t kType = 17;
 
   std::vector<std::string> hosts;
-  uint16_t beacon = 0;
+  uint16_t probe_port = 0;
 
-  static auto fields(auto &m) { return std::tie(m.hosts, m.beacon); }
+  static auto fields(auto &m) { return std::tie(m.hosts, m.probe_port); }
 };
 
-struct Missed {
+struct ProbeResult {
   static constexpr uint8_t kType = 18;
 
   std::vector<std::string> hosts;
@@ -132,18 +135,18 @@ struct Missed {
 
 // From the hub, to every node: the outcome. `host` is the anchor's address for this step, `common`
 // those of its addresses that no node missed, and `picks` where its NCCL and Gloo will listen.
-struct Meeting {
+struct Selection {
   static constexpr uint8_t kType = 19;
 
-  Fault fault{};
-  NodeId anchor = 0;
+  Error error{};
+  NodeId master = 0;
   std::string host{};
   std::vector<std::string> common{};
-  Picks picks{};
+  LibraryAddresses library_addresses{};
   MasterPorts ports{};
 
   static auto fields(auto &m) {
-    return std::tie(m.fault, m.anchor, m.host, m.common, m.picks, m.ports);
+    return std::tie(m.error, m.master, m.host, m.common, m.library_addresses, m.ports);
   }
 };
 
@@ -156,7 +159,7 @@ struct Listening {
   static auto fields(auto &m) { return std::tie(m.address); }
 };
 
-// ---- Collectives. A group's rounds count from 0. ----
+// ---- Allgather. A group's rounds count from 0. ----
 
 // Groups of all ranks, whose rounds must not mix with the world's. No split gives these ids.
 inline constexpr GroupId kPaddleGroup = GroupId{1} << 62;
@@ -170,12 +173,12 @@ struct Gather {
   GroupId group = kWorld;
   uint64_t round = 0;
   Call call;
-  Rank witness = 0;
-  Fault fault;
+  Rank first_rank = 0;
+  Error error;
   View parts;
 
   static auto fields(auto &m) {
-    return std::tie(m.group, m.round, m.call, m.witness, m.fault, m.parts);
+    return std::tie(m.group, m.round, m.call, m.first_rank, m.error, m.parts);
   }
 };
 
@@ -185,14 +188,14 @@ struct Result {
 
   GroupId group = kWorld;
   uint64_t round = 0;
-  Fault fault;
+  Error error;
   View parts;
 
-  static auto fields(auto &m) { return std::tie(m.group, m.round, m.fault, m.parts); }
+  static auto fields(auto &m) { return std::tie(m.group, m.round, m.error, m.parts); }
 };
 
 // In place of a large Result: one of `count` pieces of its parts. See exchange/pipelined_bcast.hpp.
-struct Slice {
+struct Segment {
   static constexpr uint8_t kType = 24;
 
   GroupId group = kWorld;
@@ -204,14 +207,16 @@ struct Slice {
   static auto fields(auto &m) { return std::tie(m.group, m.round, m.index, m.count, m.bytes); }
 };
 
-// ---- Published keys. A key's first byte is its Shelf. ----
+// ---- Published keys. A key's first byte is its KeySpace. ----
 
-enum class Shelf : char { user = 'u', roster = 'r', vigil = 'v' };
+enum class KeySpace : char { user = 'u', roster = 'r', wait_handle = 'v' };
 
-inline Bytes shelved(Shelf shelf, View key = {}) { return static_cast<char>(shelf) + Bytes(key); }
+inline Bytes prefixed(KeySpace space, View key = {}) {
+  return static_cast<char>(space) + Bytes(key);
+}
 
-// Up the tree, which answers with Found whenever the key is published.
-struct Want {
+// Up the tree, which answers with FetchReply whenever the key is published.
+struct FetchRequest {
   static constexpr uint8_t kType = 8;
 
   View key;
@@ -219,7 +224,7 @@ struct Want {
   static auto fields(auto &m) { return std::tie(m.key); }
 };
 
-struct Found {
+struct FetchReply {
   static constexpr uint8_t kType = 9;
 
   View key;
@@ -231,7 +236,7 @@ struct Found {
 // ---- Questions, which are for the hub unless noted ----
 
 // Names are MPI's name service: unlike published keys they can be withdrawn, so none is cached.
-enum class Verb : uint8_t {
+enum class Method : uint8_t {
   publish,
   peek,
   publish_name,
@@ -242,25 +247,25 @@ enum class Verb : uint8_t {
   status,      // answered by a status::Step
 };
 
-struct Ask {
+struct RpcRequest {
   static constexpr uint8_t kType = 10;
 
   uint64_t id = 0;
-  Verb verb = Verb::publish;
+  Method method = Method::publish;
   View key;
   View value;
 
-  static auto fields(auto &m) { return std::tie(m.id, m.verb, m.key, m.value); }
+  static auto fields(auto &m) { return std::tie(m.id, m.method, m.key, m.value); }
 };
 
-struct Answer {
+struct RpcResponse {
   static constexpr uint8_t kType = 11;
 
   uint64_t id = 0;
-  Fault fault;
+  Error error;
   View value;
 
-  static auto fields(auto &m) { return std::tie(m.id, m.fault, m.value); }
+  static auto fields(auto &m) { return std::tie(m.id, m.error, m.value); }
 };
 
 // ---- How the ranks fare ----
@@ -290,7 +295,7 @@ struct Wait {
   RankSet waiting;
   WaitKind kind = WaitKind::round;
   uint64_t age_ms = 0;
-  // As in Subject.
+  // As in WaitInfo.
   RankSet needs{};
 
   static auto fields(auto &m) {
@@ -299,16 +304,16 @@ struct Wait {
 };
 
 // `status` is as from wait(2), if the launcher gave one. health/node_ranks.hpp explains `engaged`.
-struct Exit {
+struct RankExit {
   Rank rank = 0;
   std::optional<int32_t> status;
-  bool engaged = false;
+  bool active = false;
 
-  static auto fields(auto &m) { return std::tie(m.rank, m.status, m.engaged); }
+  static auto fields(auto &m) { return std::tie(m.rank, m.status, m.active); }
 };
 
 // The rank is done with the group, having seen `rounds` of its rounds through.
-struct Departure {
+struct GroupLeave {
   GroupId group = kWorld;
   uint32_t group_size = 0;
   Rank rank = 0;
@@ -333,18 +338,18 @@ struct Report {
 
   RankSet joined;
   std::vector<Wait> waits;
-  std::vector<Exit> exits;
-  std::vector<Departure> departures;
-  RankSet engaged{};
+  std::vector<RankExit> exits;
+  std::vector<GroupLeave> group_leaves;
+  RankSet active{};
   Milestones milestones{};
 
   static auto fields(auto &m) {
-    return std::tie(m.joined, m.waits, m.exits, m.departures, m.engaged, m.milestones);
+    return std::tie(m.joined, m.waits, m.exits, m.group_leaves, m.active, m.milestones);
   }
 };
 
-// From the hub. The agent answers with a Report, and then with Present.
-struct Roll {
+// From the hub. The agent answers with a Report, and then with PollReply.
+struct PollRequest {
   static constexpr uint8_t kType = 22;
 
   uint64_t serial = 0;
@@ -361,7 +366,7 @@ struct Progress {
 };
 
 // A rank is `blocked` if it has one thread that could act, and that one sleeps.
-struct Present {
+struct PollReply {
   static constexpr uint8_t kType = 23;
 
   uint64_t serial = 0;
@@ -373,13 +378,13 @@ struct Present {
 };
 
 // From the hub, under on-failure=continue: this wait can never end.
-struct Doomed {
+struct WaitFailed {
   static constexpr uint8_t kType = 15;
 
   WaitId id;
-  Fault fault;
+  Error error;
 
-  static auto fields(auto &m) { return std::tie(m.id, m.fault); }
+  static auto fields(auto &m) { return std::tie(m.id, m.error); }
 };
 
 // To the hub: a line for srun's stderr, where an agent cannot write.
@@ -404,7 +409,7 @@ struct Abort {
 };
 
 // The agent itself cannot go on.
-struct Broken {
+struct AgentFailed {
   static constexpr uint8_t kType = 13;
 
   std::string why;
@@ -412,9 +417,10 @@ struct Broken {
   static auto fields(auto &m) { return std::tie(m.why); }
 };
 
-using Message = std::variant<Join, Leave, Greet, Locate, Located, Unreachable, Gather, Result, Want,
-                             Found, Ask, Answer, Abort, Broken, Report, Doomed, Offer, Seek, Missed,
-                             Meeting, Listening, Notice, Roll, Present, Slice, torch::Request,
-                             torch::Reply, torch::Follow, torch::News, torch::Seen>;
+using Message = std::variant<Join, Leave, Greet, Locate, Located, Unreachable, Gather, Result,
+                             FetchRequest, FetchReply, RpcRequest, RpcResponse, Abort, AgentFailed,
+                             Report, WaitFailed, Candidates, ProbeRequest, ProbeResult, Selection,
+                             Listening, Notice, PollRequest, PollReply, Segment, torch::Request,
+                             torch::Reply, torch::Subscribe, torch::Update, torch::Ack>;
 
 }  // namespace muster::wire::step

@@ -18,7 +18,7 @@ std::optional<std::string> process_mapping(const core::Layout &layout, size_t lo
       rank += each;
       ++nodes;
     }
-    text += sprint(",({},{},{})", first, nodes, each);
+    text += str_format(",({},{},{})", first, nodes, each);
   }
   text += ')';
   if (text.size() > longest) return std::nullopt;

@@ -5,23 +5,23 @@
 #include <functional>
 #include <span>
 
-#include "util/timer.hpp"
 #include "step/messages.hpp"
+#include "util/timer.hpp"
 
 namespace muster::core {
 
 using Message = wire::step::Message;
 
-class Outside : Pinned {
+class Transport : NonCopyable {
  public:
-  virtual ~Outside() = default;
+  virtual ~Transport() = default;
 
   // Messages to one node arrive in order, unless it is gone. Never calls back into the core.
   virtual void multicast(std::span<const NodeId> to, const Message &message) = 0;
   void send(NodeId to, const Message &message) { multicast({&to, 1}, message); }
 
   virtual Time now() const = 0;
-  virtual Alarm after(Duration delay, std::function<void()> action) = 0;
+  virtual Timer after(Duration delay, std::function<void()> action) = 0;
 };
 
 }  // namespace muster::core

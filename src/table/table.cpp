@@ -4,7 +4,7 @@
 
 #include "util/bytes.hpp"
 
-namespace muster::store {
+namespace muster::table {
 
 // FNV-1a, then a finishing mix so that both ends of the word depend on every byte.
 uint64_t layout::hash(Key key) {
@@ -91,4 +91,4 @@ std::vector<Record> Table::records() const {
 
 bool Table::superseded() const { return load(offsetof(layout::Header, superseded)) != 0; }
 
-}  // namespace muster::store
+}  // namespace muster::table

@@ -13,7 +13,7 @@
 
 #include "util/fd.hpp"
 
-namespace muster::store {
+namespace muster::table {
 
 struct Key {
   View space;
@@ -93,4 +93,4 @@ class Table {
   size_t slot_count_ = 0;
 };
 
-}  // namespace muster::store
+}  // namespace muster::table

@@ -9,7 +9,7 @@
 
 #include "util/bytes.hpp"
 
-namespace muster::store {
+namespace muster::table {
 namespace {
 
 // A page costs memory only once it is written, so room for records is cheap and slots are not.
@@ -152,8 +152,8 @@ void TableWriter::rebuild(size_t more_records, size_t more_bytes,
 }
 
 Fd TableWriter::open_read_only() const {
-  const std::string path = sprint("/proc/self/fd/{}", file_.fd.get());
+  const std::string path = str_format("/proc/self/fd/{}", file_.fd.get());
   return Fd::checked(::open(path.c_str(), O_RDONLY | O_CLOEXEC), "share the table");
 }
 
-}  // namespace muster::store
+}  // namespace muster::table

@@ -3,10 +3,10 @@
 
 #include <span>
 
-#include "util/limits.hpp"
 #include "table/table.hpp"
+#include "util/limits.hpp"
 
-namespace muster::store {
+namespace muster::table {
 
 class TableWriter {
  public:
@@ -47,4 +47,4 @@ class TableWriter {
   File file_;
 };
 
-}  // namespace muster::store
+}  // namespace muster::table

@@ -4,23 +4,25 @@
 
 namespace muster {
 
-std::string system_message(int error) { return std::generic_category().message(error); }
-
-void fail_system(View action, int error) {
-  const int code = error == ENOMEM ? MUSTER_ERR_NO_MEMORY : MUSTER_ERR_SYSTEM;
-  fail(code, "cannot {}: {}", action, system_message(error));
+std::string system_message(int error_number) {
+  return std::generic_category().message(error_number);
 }
 
-Fault current_fault() noexcept {
+void fail_system(View action, int error_number) {
+  const int code = error_number == ENOMEM ? MUSTER_ERR_NO_MEMORY : MUSTER_ERR_SYSTEM;
+  fail(code, "cannot {}: {}", action, system_message(error_number));
+}
+
+Error current_error() noexcept {
   try {
     try {
       throw;
-    } catch (const Failure &failure) {
+    } catch (const Exception &failure) {
       return {failure.code(), failure.what()};
     } catch (const std::bad_alloc &) {
       throw;
-    } catch (const std::exception &error) {
-      return {MUSTER_ERR_SYSTEM, error.what()};
+    } catch (const std::exception &error_number) {
+      return {MUSTER_ERR_SYSTEM, error_number.what()};
     }
   } catch (...) {
     // Short enough to need no allocation.

@@ -1,4 +1,4 @@
-// An error is a fixed number and a message. As a value it is a Fault; thrown, it is a Failure.
+// An error is a fixed number and a message. As a value it is a Error; thrown, it is a Exception.
 #pragma once
 
 #include <muster/muster.h>
@@ -11,7 +11,7 @@
 
 namespace muster {
 
-struct Fault {
+struct Error {
   int32_t code = MUSTER_OK;
   std::string message{};
 
@@ -19,9 +19,9 @@ struct Fault {
   static auto fields(auto &m) { return std::tie(m.code, m.message); }
 };
 
-class Failure : public std::runtime_error {
+class Exception : public std::runtime_error {
  public:
-  explicit Failure(const Fault &fault) : std::runtime_error(fault.message), code_(fault.code) {}
+  explicit Exception(const Error &error) : std::runtime_error(error.message), code_(error.code) {}
 
   int code() const { return code_; }
 
@@ -31,27 +31,27 @@ class Failure : public std::runtime_error {
 
 template <class... Args>
 [[noreturn]] void fail(int code, fmt::format_string<Args...> pattern, Args &&...arguments) {
-  throw Failure({code, sprint(pattern, std::forward<Args>(arguments)...)});
+  throw Exception({code, str_format(pattern, std::forward<Args>(arguments)...)});
 }
 
 // The text of an errno value.
-std::string system_message(int error);
+std::string system_message(int error_number);
 
 // Throws "cannot <action>: <errno's text>".
-[[noreturn]] void fail_system(View action, int error = errno);
+[[noreturn]] void fail_system(View action, int error_number = errno);
 
-// Inside a catch block: whatever was thrown, as a Fault.
-Fault current_fault() noexcept;
+// Inside a catch block: whatever was thrown, as a Error.
+Error current_error() noexcept;
 
 // Runs `action` and returns what it threw, if anything. After a fault, do not read a struct that
 // the action was to assign: g++ 12 can drop its initial value as a dead store.
 template <class Action>
-Fault attempt(Action &&action) noexcept {
+Error catch_error(Action &&action) noexcept {
   try {
     action();
     return {};
   } catch (...) {
-    return current_fault();
+    return current_error();
   }
 }
 

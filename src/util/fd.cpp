@@ -60,16 +60,16 @@ void set_blocking(int fd, bool blocking) {
   }
 }
 
-bool wait_ready(int fd, short events, std::optional<Duration> patience) {
+bool wait_ready(int fd, short events, std::optional<Duration> timeout) {
   const Time start = Clock::now();
   for (;;) {
-    int timeout = -1;
-    if (patience) {
-      const auto left = std::chrono::ceil<Duration>(*patience - (Clock::now() - start));
-      timeout = static_cast<int>(std::max<Duration::rep>(left.count(), 0));
+    int milliseconds = -1;
+    if (timeout) {
+      const auto left = std::chrono::ceil<Duration>(*timeout - (Clock::now() - start));
+      milliseconds = static_cast<int>(std::max<Duration::rep>(left.count(), 0));
     }
     pollfd watched{fd, events, 0};
-    const int ready = ::poll(&watched, 1, timeout);
+    const int ready = ::poll(&watched, 1, milliseconds);
     if (ready >= 0) return ready > 0;
     if (errno != EINTR) fail_system("wait on a descriptor");
   }
@@ -105,8 +105,8 @@ Bytes read_all(int fd, size_t most) {
   return all;
 }
 
-void say(View line) {
-  attempt([&] { write_all(STDERR_FILENO, sprint("muster: {}\n", line)); });
+void print_message(View line) {
+  catch_error([&] { write_all(STDERR_FILENO, str_format("muster: {}\n", line)); });
 }
 
 Bytes random_bytes(size_t size) {

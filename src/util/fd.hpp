@@ -62,14 +62,14 @@ Fd duplicate(int fd);
 void set_blocking(int fd, bool blocking);
 
 // Waits for poll(2) `events`, through signals. False if `patience` ran out first.
-bool wait_ready(int fd, short events, std::optional<Duration> patience = std::nullopt);
+bool wait_ready(int fd, short events, std::optional<Duration> timeout = std::nullopt);
 
 // For files, pipes and terminals. read_all() stops once it has more than `most` bytes.
 void write_all(int fd, View bytes);
 Bytes read_all(int fd, size_t most = SIZE_MAX);
 
 // Writes "muster: <line>" to stderr in one piece, and gives up quietly if it cannot.
-void say(View line);
+void print_message(View line);
 
 Bytes random_bytes(size_t size);
 

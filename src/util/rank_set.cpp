@@ -94,7 +94,8 @@ std::string RankSet::text(size_t most_runs) const {
       break;
     }
     const bool single = run.first == run.last;
-    pieces.push_back(single ? sprint("{}", run.first) : sprint("{}-{}", run.first, run.last));
+    pieces.push_back(single ? str_format("{}", run.first)
+                            : str_format("{}-{}", run.first, run.last));
   }
   return join(pieces, ",");
 }

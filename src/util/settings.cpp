@@ -89,7 +89,7 @@ std::string write_switch(bool setting) { return setting ? "on" : "off"; }
 std::string write_time(std::optional<Duration> time) {
   if (!time) return "none";
   const auto ms = time->count();
-  return ms % 1000 == 0 ? sprint("{}s", ms / 1000) : sprint("{}ms", ms);
+  return ms % 1000 == 0 ? str_format("{}s", ms / 1000) : str_format("{}ms", ms);
 }
 
 std::string write_frameworks(const Settings &settings) {
@@ -102,7 +102,7 @@ std::string write_frameworks(const Settings &settings) {
 
 std::string write_ports(const Settings &settings) {
   const PortRange ports = settings.ports;
-  return ports.first == 0 ? "auto" : sprint("{}-{}", ports.first, ports.last);
+  return ports.first == 0 ? "auto" : str_format("{}-{}", ports.first, ports.last);
 }
 
 struct Row {
@@ -116,7 +116,7 @@ constexpr View kTimes = "a time such as 90, 30s, 2m or 1h, or none";
 
 constexpr std::array<Row, 11> kRows{{
     {"fanout", "a number from 1 to 4096", read_fanout,
-     [](const Settings &s) { return sprint("{}", s.fanout); }},
+     [](const Settings &s) { return str_format("{}", s.fanout); }},
     {"warn", kTimes, [](Settings &s, View v) { return read_time(s.warn, v); },
      [](const Settings &s) { return write_time(s.warn); }},
     {"timeout", kTimes, [](Settings &s, View v) { return read_time(s.timeout, v); },
@@ -278,7 +278,7 @@ void Settings::apply_pmi_fanout() {
   if (parse_number<double>(width) > kWidestFanout) {
     fanout = kWidestFanout;
   } else if (!width.empty()) {
-    apply(sprint("fanout={}", width), "PMI_FANOUT");
+    apply(str_format("fanout={}", width), "PMI_FANOUT");
   }
 }
 
@@ -290,7 +290,7 @@ std::string Settings::text() const {
   std::vector<std::string> pairs;
   for (const Row &row : kRows) {
     const std::string value = row.write(*this);
-    if (value != row.write(Settings())) pairs.push_back(sprint("{}={}", row.name, value));
+    if (value != row.write(Settings())) pairs.push_back(str_format("{}={}", row.name, value));
   }
   return join(pairs, ",");
 }
@@ -302,7 +302,8 @@ Settings Settings::from(View text) {
 std::string describe_settings() {
   std::string lines;
   for (const Row &row : kRows) {
-    lines += sprint("  {:<12} {} (default: {})\n", row.name, row.accepts, row.write(Settings()));
+    lines +=
+        str_format("  {:<12} {} (default: {})\n", row.name, row.accepts, row.write(Settings()));
   }
   return lines;
 }

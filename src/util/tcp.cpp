@@ -71,7 +71,7 @@ Fd try_bind(const Address &address) {
 // which the kernel gives up with its holder. No descriptor if another has it.
 Fd try_claim(uint16_t port) {
   Fd claim;
-  attempt([&] { claim = bind_local(sprint("muster-port-{}", port)); });
+  catch_error([&] { claim = bind_local(str_format("muster-port-{}", port)); });
   return claim;
 }
 
@@ -107,7 +107,7 @@ void find_port(PortRange ports, Take take) {
 }  // namespace
 
 std::string Address::text() const {
-  return is_v6(host) ? sprint("[{}]:{}", host, port) : sprint("{}:{}", host, port);
+  return is_v6(host) ? str_format("[{}]:{}", host, port) : str_format("{}:{}", host, port);
 }
 
 Fd listen_tcp(const std::string &host, PortRange ports) {
@@ -157,9 +157,9 @@ int connect_error(int socket) {
   return ::getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &size) == 0 ? error : errno;
 }
 
-Fd connect_tcp(const Address &address, Duration patience) {
+Fd connect_tcp(const Address &address, Duration timeout) {
   Fd socket = start_connect(address);
-  const bool answered = wait_ready(socket.get(), POLLOUT, patience);
+  const bool answered = wait_ready(socket.get(), POLLOUT, timeout);
   const int error = answered ? connect_error(socket.get()) : ETIMEDOUT;
   if (error != 0) fail(MUSTER_ERR_LOST, "{}", system_message(error));
   set_blocking(socket.get(), true);

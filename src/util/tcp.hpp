@@ -50,7 +50,7 @@ class ReservedPort {
 Fd start_connect(const Address &address, const std::string &source = {});
 int connect_error(int socket);
 
-Fd connect_tcp(const Address &address, Duration patience);
+Fd connect_tcp(const Address &address, Duration timeout);
 
 void set_no_delay(int socket);
 

@@ -16,7 +16,7 @@ std::string printable(View text, size_t longest) {
     if (c == '\n') {
       shown += "\\n";
     } else if (byte < 0x20 || byte == 0x7f) {
-      shown += sprint("\\x{:02x}", byte);
+      shown += str_format("\\x{:02x}", byte);
     } else {
       shown += c;
     }
@@ -28,7 +28,7 @@ std::string printable(View text, size_t longest) {
 std::string quote(View text) { return '"' + printable(text) + '"'; }
 
 std::string counted(size_t count, View noun) {
-  return sprint("{} {}{}", count, noun, count == 1 ? "" : "s");
+  return str_format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 View trim(View text) {
@@ -62,7 +62,7 @@ std::string join(const std::vector<std::string> &pieces, View separator) {
 
 std::string to_hex(View bytes) {
   std::string text;
-  for (const char byte : bytes) text += sprint("{:02x}", static_cast<unsigned char>(byte));
+  for (const char byte : bytes) text += str_format("{:02x}", static_cast<unsigned char>(byte));
   return text;
 }
 

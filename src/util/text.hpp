@@ -16,7 +16,7 @@ namespace muster {
 std::string format_packed(fmt::string_view pattern, fmt::format_args arguments);
 
 template <class... Args>
-std::string sprint(fmt::format_string<Args...> pattern, Args &&...arguments) {
+std::string str_format(fmt::format_string<Args...> pattern, Args &&...arguments) {
   return format_packed(pattern, fmt::make_format_args(arguments...));
 }
 

@@ -7,12 +7,12 @@
 
 namespace muster {
 
-class Scheduled : Pinned {
+class Cancellable : NonCopyable {
  public:
-  virtual ~Scheduled() = default;
+  virtual ~Cancellable() = default;
 };
 
 // The action may drop its own alarm.
-using Alarm = std::unique_ptr<Scheduled>;
+using Timer = std::unique_ptr<Cancellable>;
 
 }  // namespace muster

@@ -45,14 +45,14 @@ template <class... Cases>
 Overloaded(Cases...) -> Overloaded<Cases...>;
 
 // A base for objects that callbacks point at, and which therefore must not move.
-class Pinned {
+class NonCopyable {
  public:
-  Pinned(const Pinned &) = delete;
-  Pinned &operator=(const Pinned &) = delete;
+  NonCopyable(const NonCopyable &) = delete;
+  NonCopyable &operator=(const NonCopyable &) = delete;
 
  protected:
-  Pinned() = default;
-  ~Pinned() = default;
+  NonCopyable() = default;
+  ~NonCopyable() = default;
 };
 
 }  // namespace muster

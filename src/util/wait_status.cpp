@@ -13,8 +13,9 @@ int exit_code_of(int status) {
 }
 
 std::string describe_status(int status) {
-  if (!WIFSIGNALED(status)) return sprint("exited with code {}", WEXITSTATUS(status));
-  return sprint("was killed by signal {} ({})", WTERMSIG(status), ::strsignal(WTERMSIG(status)));
+  if (!WIFSIGNALED(status)) return str_format("exited with code {}", WEXITSTATUS(status));
+  return str_format("was killed by signal {} ({})", WTERMSIG(status),
+                    ::strsignal(WTERMSIG(status)));
 }
 
 }  // namespace muster

@@ -7,11 +7,11 @@
 
 namespace muster {
 
-class Lifetime : Pinned {
+class WeakGuard : NonCopyable {
  public:
-  // Wraps `callback` so that it does nothing once this Lifetime has ended.
+  // Wraps `callback` so that it does nothing once this WeakGuard has ended.
   template <class Callback>
-  auto guard(Callback callback) const {
+  auto wrap(Callback callback) const {
     return [alive = std::weak_ptr(alive_), callback = std::move(callback)](auto &&...arguments) {
       if (!alive.expired()) callback(std::forward<decltype(arguments)>(arguments)...);
     };

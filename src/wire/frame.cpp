@@ -23,10 +23,11 @@ std::optional<View> peek_frame(View input, size_t longest) {
   return input.substr(kFrameHeader, size);
 }
 
-std::optional<Bytes> receive_frame(int socket, Fd *attached, Sequel sequel) {
+std::optional<Bytes> receive_frame(int socket, Fd *attached, MoreFrames more_frames) {
   // Most frames fit here.
   std::array<char, 2048> buffer;
-  const auto start = std::span(buffer).first(sequel == Sequel::none ? buffer.size() : kFrameHeader);
+  const auto start =
+      std::span(buffer).first(more_frames == MoreFrames::none ? buffer.size() : kFrameHeader);
   size_t have = 0;
   while (have < kFrameHeader) {
     const ssize_t got = receive_some(socket, start.subspan(have), attached);

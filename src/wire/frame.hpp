@@ -23,10 +23,10 @@ Bytes frame(const T &value, size_t following = 0) {
 std::optional<View> peek_frame(View input, size_t longest);
 
 // Knowing that no frame can follow until this end speaks again saves a system call.
-enum class Sequel { possible, none };
+enum class MoreFrames { possible, none };
 
 // Blocks for the next frame. Nothing if the peer is gone.
 std::optional<Bytes> receive_frame(int socket, Fd *attached = nullptr,
-                                   Sequel sequel = Sequel::possible);
+                                   MoreFrames more_frames = MoreFrames::possible);
 
 }  // namespace muster::wire

@@ -12,13 +12,13 @@ namespace muster::wire::launch {
 // An upgrade can replace the programs while a queued srun still has the old plugin loaded.
 inline constexpr Versions kVersions{1, 1};
 
-inline constexpr int kBriefFd = 3;
+inline constexpr int kConfigFd = 3;
 inline constexpr int kListenerFd = 4;
 inline constexpr int kControlFd = 5;
 
 inline constexpr size_t kSecretSize = 32;
 
-struct HubBrief {
+struct HubConfig {
   Versions versions = kVersions;
   Bytes secret;
   std::string settings;
@@ -35,14 +35,14 @@ struct HubBrief {
 };
 
 // From the hub: the step must end, with this exit code.
-struct Ending {
+struct Terminate {
   int32_t exit_code = 0;
 
   static auto fields(auto &m) { return std::tie(m.exit_code); }
 };
 
 // A variable that the user has set.
-struct Preset {
+struct UserVariable {
   std::string name;
   std::string value;
 
@@ -67,7 +67,7 @@ enum Trait : uint32_t {
   kCallsPmi2GetRank = 1 << 9,
 };
 
-struct AgentBrief {
+struct AgentConfig {
   Versions versions = kVersions;
   Bytes secret;
   std::string settings;
@@ -81,24 +81,25 @@ struct AgentBrief {
   // Whether all nodes are one machine, and meet on loopback.
   bool on_loopback = false;
   // Those that bear on what the agent exports.
-  std::vector<Preset> presets{};
+  std::vector<UserVariable> user_env{};
   // Where Gloo would listen, unless that is of no concern.
-  std::string gloo_pick{};
+  std::string gloo_address{};
   uint32_t traits = 0;
 
   // Any of them.
   bool has(uint32_t some_traits) const { return (traits & some_traits) != 0; }
 
-  std::optional<std::string> preset(View name) const {
-    for (const Preset &preset : presets) {
-      if (preset.name == name) return preset.value;
+  std::optional<std::string> user_value(View name) const {
+    for (const UserVariable &user_value : user_env) {
+      if (user_value.name == name) return user_value.value;
     }
     return std::nullopt;
   }
 
   static auto fields(auto &m) {
     return std::tie(m.versions, m.secret, m.settings, m.hub, m.socket_name, m.step, m.node,
-                    m.node_count, m.size, m.entry, m.on_loopback, m.presets, m.gloo_pick, m.traits);
+                    m.node_count, m.size, m.entry, m.on_loopback, m.user_env, m.gloo_address,
+                    m.traits);
   }
 };
 

@@ -1,7 +1,7 @@
 // Between a rank and its node's agent.
 //
 // Every connection opens with a Hello. A native connection then carries requests, one at a time,
-// each answered by a frame that holds a Fault and then the answer named below.
+// each answered by a frame that holds a Error and then the answer named below.
 #pragma once
 
 #include "util/tcp.hpp"
@@ -221,9 +221,9 @@ struct Abort {
 struct Await {
   static constexpr uint8_t kType = 11;
 
-  Subject subject;
+  WaitInfo wait_info;
 
-  static auto fields(auto &m) { return std::tie(m.subject); }
+  static auto fields(auto &m) { return std::tie(m.wait_info); }
 };
 
 // Leaves `card` with the hub until this connection closes: it says where the rank takes messages

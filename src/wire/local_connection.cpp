@@ -32,7 +32,7 @@ std::optional<Contact> Contact::from_environment() {
 }
 
 Connection::Connection(const Contact &contact, Purpose purpose, Reply &answer,
-                       std::optional<Duration> patience)
+                       std::optional<Duration> timeout)
     : socket_(connect_local(contact.socket_name)) {
   // Once an agent has died, anyone can take its socket's name.
   if (const uid_t owner = peer_credentials(socket_).uid; owner != ::geteuid() && ::geteuid() != 0) {
@@ -40,7 +40,7 @@ Connection::Connection(const Contact &contact, Purpose purpose, Reply &answer,
          quote(contact.socket_name), owner);
   }
   send_frame(frame(Hello{.purpose = purpose, .rank = contact.rank, .gpus = contact.gpus}));
-  if (patience && !wait_ready(socket_.get(), POLLIN, patience)) {
+  if (timeout && !wait_ready(socket_.get(), POLLIN, timeout)) {
     fail(MUSTER_ERR_TIMEOUT, "this node's muster agent does not answer");
   }
   answer = receive();
@@ -57,18 +57,18 @@ Reply Connection::call(const Request &request, void (*await)(int socket)) {
   send(request);
   usable_ = false;
   if (await != nullptr) await(socket_.get());
-  return receive(Sequel::none);
+  return receive(MoreFrames::none);
 }
 
-Reply Connection::receive(Sequel sequel) {
+Reply Connection::receive(MoreFrames more_frames) {
   usable_ = false;
   Reply reply;
-  std::optional<Bytes> received = receive_frame(socket_.get(), &reply.attached, sequel);
+  std::optional<Bytes> received = receive_frame(socket_.get(), &reply.attached, more_frames);
   if (!received) fail_gone();
   usable_ = true;
   reply.frame = std::move(*received);
   Reader in(reply.frame);
-  if (const auto fault = take<Fault>(in)) throw Failure(fault);
+  if (const auto error = take<Error>(in)) throw Exception(error);
   reply.answer_at = reply.frame.size() - in.rest().size();
   return reply;
 }

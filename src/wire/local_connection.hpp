@@ -31,11 +31,11 @@ class Connection {
  public:
   // Says hello; `answer` gets what the agent said to that.
   Connection(const Contact &contact, Purpose purpose, Reply &answer,
-             std::optional<Duration> patience = std::nullopt);
+             std::optional<Duration> timeout = std::nullopt);
 
   // Each throws if the agent is gone, and the last two also if the agent refuses.
   void send(const Request &request);
-  Reply receive(Sequel sequel = Sequel::possible);
+  Reply receive(MoreFrames more_frames = MoreFrames::possible);
   // `await`, if given, returns once the socket is readable. It may throw instead.
   Reply call(const Request &request, void (*await)(int socket) = nullptr);
 

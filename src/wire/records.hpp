@@ -71,7 +71,7 @@ struct Entry {
 
 // A wait that is no round of the agents' and no fetch. Ranks that give the same name and members
 // are in the same wait.
-struct Subject {
+struct WaitInfo {
   // For messages: "allreduce 3", "recv with tag 7".
   std::string name;
   // Who has a part to play in it; the waiters may be among them.

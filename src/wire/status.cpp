@@ -45,14 +45,14 @@ std::string describe_awaited(const Wait &wait, const Step &step) {
   std::vector<std::string> pieces;
   RankSet rest = wait.missing;
   for (const auto &[host, ranks, state] : awaited) {
-    pieces.push_back(sprint("{}{}{} ({}{})", ranks.text(kMostNamed), host.empty() ? "" : " on ",
-                            printable(host), words_for(state),
-                            state == State::waiting ? " for something else" : ""));
+    pieces.push_back(str_format("{}{}{} ({}{})", ranks.text(kMostNamed), host.empty() ? "" : " on ",
+                                printable(host), words_for(state),
+                                state == State::waiting ? " for something else" : ""));
     rest = rest.without(ranks);
   }
   if (!rest.empty()) pieces.push_back(rest.text(kMostNamed) + " (elsewhere)");
-  return sprint("{}{} of {}: {}", wait.any_one ? "any of " : "", wait.missing.size(),
-                counted(wait.members.size(), "rank"), join(pieces, ", "));
+  return str_format("{}{} of {}: {}", wait.any_one ? "any of " : "", wait.missing.size(),
+                    counted(wait.members.size(), "rank"), join(pieces, ", "));
 }
 
 }  // namespace muster::wire::status

@@ -1,8 +1,8 @@
 // What `muster status` shows, and where it asks.
 //
-// The hub and every agent listen on a local socket whose name is kDeskPrefix, the step, a slash and
-// a random word. A caller of the step's own user sends nothing, and gets one frame: a Fault, and
-// then a Step.
+// The hub and every agent listen on a local socket whose name is kSocketPrefix, the step, a slash
+// and a random word. A caller of the step's own user sends nothing, and gets one frame: a Error,
+// and then a Step.
 #pragma once
 
 #include "wire/records.hpp"
@@ -10,7 +10,7 @@
 namespace muster::wire::status {
 
 inline constexpr Versions kVersions{1, 1};
-inline constexpr View kDeskPrefix = "muster-status/";
+inline constexpr View kSocketPrefix = "muster-status/";
 
 // A rank is in the first of these that applies.
 enum class State : uint8_t {

@@ -5,7 +5,8 @@
 load ../helpers
 
 # What a rank would take for its place in the world, apart from what its own launcher sets.
-INHERITED='echo "[$RANK$WORLD_SIZE$MASTER_PORT$MUSTER_AGENT$MUSTER_RANK$PMI_JOBID]"'
+# Hydra fails if rank 0 ends before it has been passed the end of its input.
+INHERITED='[ "$PMI_RANK" != 0 ] || cat; echo "[$RANK$WORLD_SIZE$MASTER_PORT$MUSTER_AGENT$MUSTER_RANK$PMI_JOBID]"'
 export INHERITED OMPI_MCA_rmaps_base_oversubscribe=1
 
 setup() { cd "$(as_user mktemp -d -p "$LAB/work")" || return; }

@@ -1,16 +1,16 @@
 // Parsers that stand alone.
 #include <unistd.h>
 
-#include "util/settings.hpp"
 #include "cli/doctor/plugstack.hpp"
 #include "cli/doctor/slurm_conf.hpp"
+#include "overlay/secure_channel.hpp"
 #include "plugin/rendezvous.hpp"
+#include "proto/pmix/messages.hpp"
 #include "table/table.hpp"
 #include "tests/fuzz/fuzz.hpp"
+#include "util/settings.hpp"
 #include "wire/local.hpp"
 #include "wire/peer.hpp"
-#include "proto/pmix/messages.hpp"
-#include "overlay/secure_channel.hpp"
 #include "wire/status.hpp"
 
 namespace muster::fuzz {
@@ -27,7 +27,7 @@ template <class... Types>
 void round_trip(View input) {
   const auto one = [&]<class Type>(const Type * /*tag*/) {
     Bytes once;
-    if (attempt([&] { once = wire::encode(wire::decode<Type>(input)); })) return;
+    if (catch_error([&] { once = wire::encode(wire::decode<Type>(input)); })) return;
     require(wire::encode(wire::decode<Type>(once)) == once);
   };
   (one(static_cast<const Types *>(nullptr)), ...);
@@ -35,7 +35,7 @@ void round_trip(View input) {
 
 TARGET(records) {
   using namespace wire;
-  round_trip<launch::HubBrief, launch::AgentBrief, local::Hello, local::Welcome, local::Variables,
+  round_trip<launch::HubConfig, launch::AgentConfig, local::Hello, local::Welcome, local::Variables,
              local::Membership, peer::Card, peer::Greeting, wire::pmix::Brief, wire::pmix::ToAgent,
              wire::pmix::ToServer>(input);
   const auto step = decode<status::Step>(input);
@@ -45,23 +45,24 @@ TARGET(records) {
 }
 
 TARGET(seal) {
-  using wire::Seal;
-  Seal seal(Seal::Role::acceptor, Bytes(32, 's'), Bytes(Seal::kNonceSize, 'n'));
+  using wire::SecureChannel;
+  SecureChannel seal(SecureChannel::Role::acceptor, Bytes(32, 's'),
+                     Bytes(SecureChannel::kNonceSize, 'n'));
   Bytes reply;
   while (const size_t used = seal.open(input, reply)) input.remove_prefix(used);
   require(!seal.trusted());
 }
 
 TARGET(settings) {
-  attempt([&] { plugin::Rendezvous::parse(input); });
+  catch_error([&] { plugin::Rendezvous::parse(input); });
   Settings settings;
   settings.apply(input, "the input");
   Settings again;
-  require(!attempt([&] { again = Settings::from(settings.text()); }) && again == settings);
+  require(!catch_error([&] { again = Settings::from(settings.text()); }) && again == settings);
 }
 
 TARGET(table) {
-  const store::Table table(Mapping(file_with(input), Mapping::Access::read));
+  const table::Table table(Mapping(file_with(input), Mapping::Access::read));
   table.find({"", "key"});
   for (size_t slot = 0; slot < table.slot_count(); ++slot) {
     if (const auto record = table.at(slot)) table.find(record->key);
@@ -75,7 +76,7 @@ TARGET(configuration) {
   std::erase_if(plain, [](char c) { return c < 'a' || c > 'z'; });
   if (plain.find("include") != Bytes::npos) return;
   const Fd file = file_with(input);
-  const std::string path = sprint("/proc/self/fd/{}", file.get());
+  const std::string path = str_format("/proc/self/fd/{}", file.get());
   doctor::Plugstack::read(path);
   doctor::SlurmConf(path).value("PluginDir");
 }

@@ -37,7 +37,7 @@ extern "C" int LLVMFuzzerInitialize(int * /*count*/, char *** /*arguments*/) {
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   try {
     chosen({reinterpret_cast<const char *>(data), size});
-  } catch (const muster::Failure &) {
+  } catch (const muster::Exception &) {
   }
   return 0;
 }

@@ -1,7 +1,7 @@
 // libFuzzer targets, all in one program: MUSTER_FUZZ_TARGET=NAME ./fuzz. With no name it lists
 // them.
 //
-// A target may throw a Failure, which is how a parser refuses. Anything else is a finding.
+// A target may throw a Exception, which is how a parser refuses. Anything else is a finding.
 #pragma once
 
 #include "util/error.hpp"

@@ -6,7 +6,7 @@
 namespace muster::fuzz {
 namespace {
 
-using namespace collective;
+using namespace comm;
 using wire::peer::Envelope;
 using wire::peer::Opening;
 
@@ -59,7 +59,7 @@ void read_messages(View input) {
   }
   while (inbox.link() != nullptr) inbox.advance(true);
   for (const Transfer &transfer : transfers) {
-    require(transfer.done && (transfer.fault || transfer.size <= transfer.capacity));
+    require(transfer.done && (transfer.error || transfer.size <= transfer.capacity));
   }
 }
 

@@ -10,34 +10,34 @@ namespace muster::fuzz {
 namespace {
 
 // Everything around the code under test. Messages go nowhere, and alarms wait for ring().
-class World : public core::Outside,
+class World : public core::Transport,
               public core::Launcher,
               public dialect::Client,
               public dialect::Caller {
  public:
   static wire::NodeEntry entry(NodeId node) {
-    return {sprint("n{}", node), RankSet::of(std::vector<Rank>{2 * node, 2 * node + 1}), 0, 4};
+    return {str_format("n{}", node), RankSet::of(std::vector<Rank>{2 * node, 2 * node + 1}), 0, 4};
   }
 
   void ring() {
-    for (const auto &alarm : std::exchange(alarms_, {})) {
-      if (const auto action = alarm.lock()) (*action)();
+    for (const auto &timer : std::exchange(timers_, {})) {
+      if (const auto action = timer.lock()) (*action)();
     }
   }
 
   void multicast(std::span<const NodeId> /*to*/, const core::Message & /*message*/) override {}
   Time now() const override { return {}; }
-  Alarm after(Duration /*delay*/, std::function<void()> action) override {
-    struct Held : Scheduled {
+  Timer after(Duration /*delay*/, std::function<void()> action) override {
+    struct Held : Cancellable {
       std::shared_ptr<std::function<void()>> action;
     };
     auto held = std::make_unique<Held>();
     held->action = std::make_shared<std::function<void()>>(std::move(action));
-    alarms_.emplace_back(held->action);
+    timers_.emplace_back(held->action);
     return held;
   }
 
-  void say(const std::string & /*line*/) override {}
+  void print_message(const std::string & /*line*/) override {}
   void end_step(int /*exit_code*/) override {}
 
   Rank rank() const override { return 0; }
@@ -48,7 +48,7 @@ class World : public core::Outside,
   void hang_up() override {}
 
  private:
-  std::vector<std::weak_ptr<std::function<void()>>> alarms_;
+  std::vector<std::weak_ptr<std::function<void()>>> timers_;
 };
 
 // A node of its own has no other to wait for, so a rank's collectives get to their end.
@@ -57,7 +57,7 @@ struct Solitary {
   core::Node node{{"7.0", 0, 1, 1, {"n0", RankSet::below(1), 0, 1}}, {}, world};
 };
 
-void feed(dialect::Dialect &dialect, View input, World &world) {
+void feed(dialect::Protocol &dialect, View input, World &world) {
   while (const size_t used = input.empty() ? 0 : dialect.serve(input)) {
     require(used <= input.size());
     input.remove_prefix(used);
@@ -82,7 +82,7 @@ TARGET(pmi) {
 TARGET(vw) {
   Solitary alone;
   dialect::vw::Service service(alone.node, alone.world, "127.0.0.1");
-  dialect::vw::Span span(service, alone.world);
+  dialect::vw::SpanningTreeServer span(service, alone.world);
   feed(span, input, alone.world);
 }
 
@@ -96,16 +96,16 @@ TARGET(torch) {
     std::deque<Bytes> sent;
   } world;
   core::Node node({"7.0", 0, 1, 1, {"n0", RankSet::below(1), 0, 1}}, {}, world);
-  core::TorchKeeper keeper(world);
+  core::HubStore hub_store(world);
   dialect::torch::Service service(node, world);
   const auto deliver = [&] {
     using namespace wire::torch;
     for (world.ring(); !world.sent.empty(); world.sent.pop_front()) {
-      std::visit(Overloaded{[&](const Request &m) { keeper.receive(0, m); },
-                            [&](const Follow &m) { keeper.receive(0, m); },
-                            [&](const Seen &m) { keeper.receive(0, m); },
+      std::visit(Overloaded{[&](const Request &m) { hub_store.receive(0, m); },
+                            [&](const Subscribe &m) { hub_store.receive(0, m); },
+                            [&](const Ack &m) { hub_store.receive(0, m); },
                             [&](const Reply &m) { node.receive(kHub, m); },
-                            [&](const News &m) { node.receive(kHub, m); }, [](const auto &) {}},
+                            [&](const Update &m) { node.receive(kHub, m); }, [](const auto &) {}},
                  wire::decode<core::Message>(world.sent.front()));
     }
   };
@@ -132,22 +132,22 @@ TARGET(hub) {
     hub.receive(node, wire::step::Join{node, 2, 4, World::entry(node), {"::1", 1}, "7.0"});
   }
   NodeId from = 0;
-  attempt([&] {
+  catch_error([&] {
     wire::for_each<View>(input, [&](View bytes) {
       const auto message = wire::decode<core::Message>(bytes);
       hub.receive(from++ % 2, message);
       if (from % 2 == 0) world.ring();
     });
     world.ring();
-    hub.adjourn();
+    hub.finish_step();
   });
 }
 
 TARGET(agent) {
   World world;
   core::Node node({"7.0", 0, 2, 4, World::entry(0)}, {}, world);
-  for (const Rank rank : {0U, 1U}) node.fence(kWorld, rank, [](const core::Outcome &) {});
-  attempt([&] {
+  for (const Rank rank : {0U, 1U}) node.fence(kWorld, rank, [](const core::RoundResult &) {});
+  catch_error([&] {
     wire::for_each<View>(input, [&](View bytes) {
       const auto message = wire::decode<core::Message>(bytes);
       node.receive(1, message);

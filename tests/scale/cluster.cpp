@@ -14,7 +14,9 @@ constexpr size_t kPacket = 8948;
 
 constexpr NodeId kFullyBookedEvery = 256;
 
-Address address_of(NodeId node) { return {sprint("10.1.{}.{}", node / 256, node % 256), 40000}; }
+Address address_of(NodeId node) {
+  return {str_format("10.1.{}.{}", node / 256, node % 256), 40000};
+}
 
 }  // namespace
 
@@ -22,9 +24,9 @@ Address address_of(NodeId node) { return {sprint("10.1.{}.{}", node / 256, node 
 // shared, but for those nodes whose memory is measured.
 struct Cluster::Parcel {
   explicit Parcel(const core::Message &message) {
-    if (const auto *whole = std::get_if<Slice>(&message)) {
-      slice = *whole;
-      size = wire::encode(core::Message(Slice{})).size() + slice->bytes->size();
+    if (const auto *whole = std::get_if<Segment>(&message)) {
+      segment = *whole;
+      size = wire::encode(core::Message(Segment{})).size() + segment->bytes->size();
     } else {
       bytes = wire::encode(message);
       size = bytes.size();
@@ -32,12 +34,12 @@ struct Cluster::Parcel {
     size += kSealing;
   }
 
-  std::optional<Slice> slice;
+  std::optional<Segment> segment;
   Bytes bytes;
   size_t size = 0;
 };
 
-class Cluster::Host : public core::Outside {
+class Cluster::Host : public core::Transport {
  public:
   Host(Cluster &cluster, NodeId id) : cluster_(cluster), model_(cluster.model_), id_(id) {}
 
@@ -87,11 +89,11 @@ class Cluster::Host : public core::Outside {
     return Time(std::chrono::nanoseconds(static_cast<int64_t>(clock * 1000)));
   }
 
-  Alarm after(Duration delay, std::function<void()> action) override {
-    struct Timer : Scheduled {
+  Timer after(Duration delay, std::function<void()> action) override {
+    struct TimerEntry : Cancellable {
       std::shared_ptr<std::function<void()>> action;
     };
-    auto timer = std::make_unique<Timer>();
+    auto timer = std::make_unique<TimerEntry>();
     timer->action = std::make_shared<std::function<void()>>(std::move(action));
     cluster_.at(clock + 1000.0 * static_cast<double>(delay.count()),
                 [this, held = std::weak_ptr(timer->action)] {
@@ -138,12 +140,12 @@ class Cluster::Host : public core::Outside {
   void receive(NodeId from, const Parcel &parcel) {
     if (id_ != kHub && !links_.contains(from)) linked(from);
     usage.memory.charge(parcel.size);
-    if (!parcel.slice) {
+    if (!parcel.segment) {
       handle(from, wire::decode<core::Message>(parcel.bytes));
     } else if (id_ % kFullyBookedEvery == 0) {
-      handle(from, wire::decode<core::Message>(wire::encode(core::Message(*parcel.slice))));
+      handle(from, wire::decode<core::Message>(wire::encode(core::Message(*parcel.segment))));
     } else {
-      handle(from, *parcel.slice);
+      handle(from, *parcel.segment);
     }
     usage.memory.refund(parcel.size);
   }
@@ -151,9 +153,9 @@ class Cluster::Host : public core::Outside {
   void handle(NodeId from, const core::Message &message) {
     if (hub) return hub->receive(from, message);
     if (const auto *located = std::get_if<Located>(&message)) {
-      for (const Whereabouts &other : located->others) known_.insert(other.node);
+      for (const NodeAddress &other : located->others) known_.insert(other.node);
       if (!links_.contains(located->node)) dial(located->node);
-    } else if (std::holds_alternative<Meeting>(message)) {
+    } else if (std::holds_alternative<Selection>(message)) {
       send(kHub, Listening{address_of(id_)});
       cluster_.release(id_ * cluster_.ranks_each_);
     } else {
@@ -179,8 +181,8 @@ Cluster::Cluster(uint32_t nodes, uint32_t ranks_each, const Settings &settings, 
     const Booking booking(&added.usage.memory);
     const auto ranks = RankSet::of_runs({{id * ranks_each, (id + 1) * ranks_each - 1}});
     added.node.emplace(
-        core::Node::Identity{"1.0", id, nodes, size, {sprint("n{}", id), ranks, 0, size}}, settings,
-        added);
+        core::Node::Identity{"1.0", id, nodes, size, {str_format("n{}", id), ranks, 0, size}},
+        settings, added);
   }
   Host &added = *hosts_.emplace_back(std::make_unique<Host>(*this, kHub));
   added.hub.emplace(added, static_cast<core::Launcher &>(*this), settings);
@@ -243,7 +245,7 @@ double Cluster::join() {
       const core::Node::Identity &self = joiner.node->identity();
       const std::string address = address_of(id).host;
       joiner.send(kHub, Join{id, self.node_count, self.size, self.entry, {address, 0}, self.step});
-      if (id == 0) joiner.send(kHub, Offer{{address}, {}, 0, {}});
+      if (id == 0) joiner.send(kHub, Candidates{{address}, {}, 0, {}});
     });
   }
   return run(node_count());

@@ -66,7 +66,7 @@ class Cluster : core::Launcher {
     }
   };
 
-  void say(const std::string &line) override { said.push_back(line); }
+  void print_message(const std::string &line) override { said.push_back(line); }
   void end_step(int exit_code) override;
 
   Host &host(NodeId id) const { return *hosts_[id == kHub ? node_count() : id]; }

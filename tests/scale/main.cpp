@@ -52,13 +52,13 @@ void require(bool holds, View what) {
   if (!holds) fail(MUSTER_ERR_MISMATCH, "{} went wrong", what);
 }
 
-class Experiment : Pinned {
+class Experiment : NonCopyable {
  public:
   explicit Experiment(const Options &options)
       : options_(options),
         size_(static_cast<Rank>(options.nodes * options.each)),
         cluster_(static_cast<uint32_t>(options.nodes), static_cast<uint32_t>(options.each),
-                 Settings::from(sprint("fanout={}", options.fanout)), options.model) {}
+                 Settings::from(str_format("fanout={}", options.fanout)), options.model) {}
 
   void run() {
     print(
@@ -90,20 +90,20 @@ class Experiment : Pinned {
     const auto real = [this](NodeId host) {
       return std::chrono::duration<double, std::milli>(cluster_.usage(host).real_time).count();
     };
-    print(sprint("| {} | {:.2f} | {} | {} | {} | {:.1f} | {:.1f} |", name, microseconds / 1000,
-                 traffic / 1000, memory / 1000, cluster_.usage(kHub).memory.peak / 1000, real(0),
-                 real(kHub)));
+    print(str_format("| {} | {:.2f} | {} | {} | {} | {:.1f} | {:.1f} |", name, microseconds / 1000,
+                     traffic / 1000, memory / 1000, cluster_.usage(kHub).memory.peak / 1000,
+                     real(0), real(kHub)));
   }
 
   double fence(int keys) {
     const Bytes value(static_cast<size_t>(options_.bytes), 'v');
     return cluster_.on_every_rank([&](core::Node &node, Rank rank) {
-      node.attendance().initialized(rank, core::Library::native);
+      node.rank_table().initialized(rank, core::Library::native);
       for (int key = 0; key < keys; ++key)
-        node.put(kWorld, rank, {{"", sprint("{}.{}", rank, key)}, value});
-      node.fence(kWorld, rank, [&, rank](const Fault &fault) {
-        const std::string far_key = sprint("{}.{}", size_ - 1 - rank, keys - 1);
-        require(!fault &&
+        node.put(kWorld, rank, {{"", str_format("{}.{}", rank, key)}, value});
+      node.fence(kWorld, rank, [&, rank](const Error &error) {
+        const std::string far_key = str_format("{}.{}", size_ - 1 - rank, keys - 1);
+        require(!error &&
                     (keys == 0 || node.store().table(kWorld).table().find({"", far_key}) == value),
                 "a fence");
         cluster_.release(rank);
@@ -114,18 +114,18 @@ class Experiment : Pinned {
   // Every `stride`th rank brings `size` bytes, and each node's first rank checks them all.
   double exchange(Rank stride, size_t size) {
     const auto part_of = [&](Rank rank) {
-      return rank % stride == 0 ? sprint("{:>{}}", rank, size).substr(0, size) : "";
+      return rank % stride == 0 ? str_format("{:>{}}", rank, size).substr(0, size) : "";
     };
     Bytes all;
     for (Rank rank = 0; rank < size_; rank += stride)
       wire::append(all, wire::Part{rank, part_of(rank)});
     return cluster_.on_every_rank([&](core::Node &node, Rank rank) {
       const bool checks = rank == node.identity().entry.ranks.front();
-      node.collectives().enter(kWorld, rank, {wire::Operation::allgather, size}, part_of(rank),
-                               [&, rank, checks](const core::Outcome &outcome) {
-                                 require(!checks || outcome.parts() == all, "an exchange");
-                                 cluster_.release(rank);
-                               });
+      node.allgather().enter(kWorld, rank, {wire::Operation::allgather, size}, part_of(rank),
+                             [&, rank, checks](const core::RoundResult &outcome) {
+                               require(!checks || outcome.parts() == all, "an exchange");
+                               cluster_.release(rank);
+                             });
     });
   }
 
@@ -133,10 +133,11 @@ class Experiment : Pinned {
   double verdict() {
     const double time = cluster_.on_every_rank([&](core::Node &node, Rank rank) {
       if (rank + 1 == size_) return node.exited(rank, {0});
-      node.fence(kWorld, rank, [](const Fault &) { require(false, "the last fence"); });
+      node.fence(kWorld, rank, [](const Error &) { require(false, "the last fence"); });
     });
-    require(cluster_.said.size() == 1 && cluster_.said[0].find(sprint("cannot complete: rank {} ",
-                                                                      size_ - 1)) != Bytes::npos,
+    require(cluster_.said.size() == 1 &&
+                cluster_.said[0].find(str_format("cannot complete: rank {} ", size_ - 1)) !=
+                    Bytes::npos,
             "the verdict");
     return time;
   }
@@ -154,9 +155,9 @@ int main(int count, char **arguments) {
   // Each node in turn puts the same large result together: keep the pages.
   ::mallopt(M_MMAP_MAX, 0);
   ::mallopt(M_TRIM_THRESHOLD, INT32_MAX);
-  const Fault fault = attempt([&] {
+  const Error error = catch_error([&] {
     scale::Experiment(scale::parse({arguments + 1, arguments + count})).run();
   });
-  if (fault) say(fault.message);
-  return fault ? EXIT_FAILURE : EXIT_SUCCESS;
+  if (error) print_message(error.message);
+  return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }

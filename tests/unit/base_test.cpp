@@ -2,11 +2,11 @@
 #include <cstdlib>
 #include <set>
 
+#include "plugin/rendezvous.hpp"
+#include "tests/unit/test.hpp"
 #include "util/rank_set.hpp"
 #include "util/settings.hpp"
 #include "util/tree.hpp"
-#include "plugin/rendezvous.hpp"
-#include "tests/unit/test.hpp"
 
 namespace muster::test::base_test {
 namespace {
@@ -53,7 +53,7 @@ void expect_same(const RankSet &set, const std::set<Rank> &model) {
   EXPECT_EQ(set, RankSet::of(listed));
   EXPECT_EQ(set.size(), model.size());
   EXPECT_EQ(set.empty(), model.empty());
-  EXPECT_EQ(FAULT_OF(set.validate()), Fault());
+  EXPECT_EQ(ERROR_OF(set.validate()), Error());
   for (Rank rank = 0; rank <= 50; ++rank) EXPECT_EQ(set.contains(rank), model.contains(rank));
 }
 
@@ -123,9 +123,10 @@ TEST(settings, take_times_in_the_usual_forms) {
       {"90", 90s},      {"90s", 90s},    {"2m", 120s},     {"1:30", 90s},
       {"1m30s", 90s},   {"1m 30s", 90s}, {"1.5 h", 90min}, {"01:02:03", 3723s},
       {"250ms", 250ms}, {"0.25", 250ms}, {"2 days", 48h},  {"0.0001", 1ms}};
-  for (const auto &[text, time] : times) EXPECT_EQ(typed(sprint("timeout={}", text)).timeout, time);
+  for (const auto &[text, time] : times)
+    EXPECT_EQ(typed(str_format("timeout={}", text)).timeout, time);
   for (const View never : {"none", "Off", "never", "0"}) {
-    EXPECT_EQ(typed(sprint("warn={}", never)).warn, std::nullopt);
+    EXPECT_EQ(typed(str_format("warn={}", never)).warn, std::nullopt);
   }
   for (const View wrong : {"", "-1", "m", "2x", "1 30", "1m30", "1:", ":30", "1:2:3:4", "1.2.3",
                            "nan", "inf", "1e3", "99999d"}) {
@@ -203,20 +204,20 @@ TEST(settings, a_refusal_says_what_is_right_and_changes_nothing) {
        R"(interface cannot be "ib0'+"; it takes auto, or names such as ib0 or eth*, joined with +)"},
       {"interface=ib0,stats", "stats needs a value: write stats=VALUE, which is on or off"}};
   for (const auto &[mistake, advice] : refusals) {
-    const std::string pairs = sprint("timeout=5,{}", mistake);
+    const std::string pairs = str_format("timeout=5,{}", mistake);
     note_case(pairs);
     Settings settings;
     EXPECT_REFUSED(settings.apply(pairs, "--muster"), MUSTER_ERR_ARGUMENT,
-                   sprint("--muster: {}", advice));
+                   str_format("--muster: {}", advice));
     EXPECT_EQ(settings, Settings());
   }
 }
 
 TEST(settings, an_unknown_name_is_answered_with_the_known_ones) {
   for (const View pairs : {"fanuot=4", "fanuot", "stats=on,fanuot=4"}) {
-    const Fault fault = FAULT_OF(typed(pairs));
-    EXPECT_EQ(fault.code, MUSTER_ERR_ARGUMENT);
-    EXPECT(fault.message.starts_with(
+    const Error error = ERROR_OF(typed(pairs));
+    EXPECT_EQ(error.code, MUSTER_ERR_ARGUMENT);
+    EXPECT(error.message.starts_with(
         R"(--muster: there is no setting "fanuot"; the settings are fanout, warn, timeout, )"));
   }
 }

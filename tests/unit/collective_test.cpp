@@ -23,13 +23,13 @@ void fence_all(FakeStep &step) { fence_all(step, step.shuffled_ranks()); }
 
 // It ends as "RANK=PART;" for each part.
 void gather(FakeStep &step, Rank rank, wire::Call call, View part, Endings &endings) {
-  step.node_of(rank).collectives().enter(
-      kWorld, rank, call, part, [&endings](const core::Outcome &outcome) {
+  step.node_of(rank).allgather().enter(
+      kWorld, rank, call, part, [&endings](const core::RoundResult &outcome) {
         std::string parts;
         wire::for_each<wire::Part>(outcome.parts(), [&](const wire::Part &each) {
-          parts += sprint("{}={};", each.rank, each.bytes);
+          parts += str_format("{}={};", each.rank, each.bytes);
         });
-        endings.push_back(ending(outcome.fault(), parts));
+        endings.push_back(ending(outcome.error(), parts));
       });
 }
 
@@ -58,7 +58,7 @@ TEST(fence, shows_every_put_to_every_rank_with_any_layout_and_fanout) {
 TEST(fence, the_highest_rank_wins_within_one_and_the_later_fence_overall) {
   Random random;
   FakeStep step(Placement{2, 1, 0, 1}, 2, random);
-  for (const Rank rank : {2U, 1U, 0U}) put(step, rank, "key", sprint("from {}", rank));
+  for (const Rank rank : {2U, 1U, 0U}) put(step, rank, "key", str_format("from {}", rank));
   EXPECT_EQ(get(step, 2, "key"), std::nullopt);
   fence_all(step);
   EXPECT_EQ(get(step, 0, "key"), "from 2");
@@ -78,7 +78,7 @@ TEST(fence, of_one_ranks_puts_the_later_stamp_counts) {
 
 TEST(fence, a_put_that_was_overtaken_cannot_undo_the_one_that_was_fenced) {
   core::Store store;
-  store.catching_up(10);
+  store.set_fence_start(10);
   store.put(kWorld, 0, {{"", "k"}, "later"}, 12);
   EXPECT_EQ(store.take(kWorld, 0).begin()->second.bytes, "later");
   store.put(kWorld, 0, {{"", "k"}, "earlier"}, 11);
@@ -146,7 +146,7 @@ TEST(collective, allgathers_give_rank_order_even_when_ranks_run_ahead) {
     std::vector<Rank> calls;
     for (size_t round = 0; round < expected.size(); ++round) {
       for (Rank rank = 0; rank < step.size(); ++rank) {
-        expected[round] += sprint("{0}={0:02}.{1};", rank, round);
+        expected[round] += str_format("{0}={0:02}.{1};", rank, round);
         calls.push_back(rank);
       }
     }
@@ -154,7 +154,7 @@ TEST(collective, allgathers_give_rank_order_even_when_ranks_run_ahead) {
     std::vector<Endings> endings(step.size());
     std::vector<int> rounds(step.size());
     for (const Rank rank : calls) {
-      const std::string part = sprint("{:02}.{}", rank, rounds[rank]++);
+      const std::string part = str_format("{:02}.{}", rank, rounds[rank]++);
       gather(step, rank, {Operation::allgather, part.size()}, part, endings[rank]);
       step.deliver_some();
     }
@@ -222,7 +222,7 @@ TEST(collective, a_mismatch_fails_every_rank_and_their_puts_survive_it) {
     step.settle();
     EXPECT_EQ(endings, Endings(step.size(), endings.at(0)));
     EXPECT(endings[0].starts_with(ending({MUSTER_ERR_MISMATCH, "ranks disagree: "})));
-    EXPECT(endings[0].find(sprint("rank {} called allgather", odd)) != std::string::npos);
+    EXPECT(endings[0].find(str_format("rank {} called allgather", odd)) != std::string::npos);
     EXPECT_EQ(get(step, 0, "1"), std::nullopt);
 
     fence_all(step);
@@ -239,8 +239,8 @@ std::vector<core::Subgroup> split_world(FakeStep &step,
   Endings endings;
   for (const Rank rank : step.shuffled_ranks()) {
     step.node_of(rank).split(kWorld, rank, {choices[rank].first, choices[rank].second, rank},
-                             [&, rank](const Fault &fault, const core::Subgroup &group) {
-                               endings.push_back(ending(fault));
+                             [&, rank](const Error &error, const core::Subgroup &group) {
+                               endings.push_back(ending(error));
                                groups[rank] = group;
                              });
     step.deliver_some();
@@ -303,7 +303,7 @@ TEST(split, a_child_can_enter_a_round_before_its_parent_knows_the_group) {
     for (const Rank rank : step.shuffled_ranks()) {
       step.node_of(rank).split(
           kWorld, rank, {rank == 0 ? -1 : 1, 0, rank},
-          [&known, rank](const Fault &, const core::Subgroup &group) { known[rank] = group.id; });
+          [&known, rank](const Error &, const core::Subgroup &group) { known[rank] = group.id; });
     }
     Endings endings;
     for (const Rank rank : {2U, 1U}) {

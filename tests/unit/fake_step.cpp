@@ -35,20 +35,20 @@ wire::Roster roster_of(const Placement &placement) {
   wire::Roster roster(*std::max_element(placement.begin(), placement.end()) + 1);
   for (Rank rank = 0; rank < placement.size(); ++rank) {
     wire::NodeEntry &entry = roster[placement[rank]];
-    entry.host = sprint("n{}", placement[rank]);
+    entry.host = str_format("n{}", placement[rank]);
     entry.ranks.add(rank);
     entry.component_size = static_cast<uint32_t>(placement.size());
   }
   return roster;
 }
 
-class FakeStep::Timer : public Scheduled {
+class FakeStep::TimerEntry : public Cancellable {
  public:
-  Timer(Timers &timers, Time due, std::function<void()> action)
+  TimerEntry(Timers &timers, Time due, std::function<void()> action)
       : timers_(timers), action_(std::move(action)) {
     timers.emplace(due, this);
   }
-  ~Timer() override { cancel(); }
+  ~TimerEntry() override { cancel(); }
 
   void fire() {
     cancel();
@@ -64,7 +64,7 @@ class FakeStep::Timer : public Scheduled {
   std::function<void()> action_;
 };
 
-class FakeStep::Port : public core::Outside {
+class FakeStep::Port : public core::Transport {
  public:
   Port(FakeStep &step, NodeId self) : step_(step), self_(self) {}
 
@@ -72,8 +72,8 @@ class FakeStep::Port : public core::Outside {
     for (const NodeId id : to) step_.post(self_, id, message);
   }
   Time now() const override { return step_.now_; }
-  Alarm after(Duration delay, std::function<void()> action) override {
-    return std::make_unique<Timer>(step_.timers_, now() + delay, std::move(action));
+  Timer after(Duration delay, std::function<void()> action) override {
+    return std::make_unique<TimerEntry>(step_.timers_, now() + delay, std::move(action));
   }
 
  private:

@@ -31,7 +31,7 @@ class FakeStep : public core::Launcher {
   // The nodes' Joins are on their way. The step is called "7.0".
   FakeStep(const wire::Roster &roster, const Settings &settings, Random &random);
   FakeStep(const wire::Roster &roster, uint32_t fanout, Random &random)
-      : FakeStep(roster, Settings::from(sprint("fanout={}", fanout)), random) {}
+      : FakeStep(roster, Settings::from(str_format("fanout={}", fanout)), random) {}
   FakeStep(const Placement &placement, uint32_t fanout, Random &random)
       : FakeStep(roster_of(placement), fanout, random) {}
   ~FakeStep() override;
@@ -74,11 +74,11 @@ class FakeStep : public core::Launcher {
 
  private:
   class Port;
-  class Timer;
+  class TimerEntry;
   using Link = std::pair<NodeId, NodeId>;
-  using Timers = std::multimap<Time, Timer *>;
+  using Timers = std::multimap<Time, TimerEntry *>;
 
-  void say(const std::string &line) override { said.push_back(line); }
+  void print_message(const std::string &line) override { said.push_back(line); }
   void end_step(int exit_code) override { exit_codes.push_back(exit_code); }
 
   void close_links(NodeId id);

@@ -25,8 +25,8 @@ TEST(fetch, waiters_are_coalesced_along_the_tree) {
   step.settle();
   EXPECT_EQ(published, {""});
   EXPECT_EQ(fetched, Endings(15, "value"));
-  EXPECT_EQ(step.carried<Want>(), {"0>hub", "1>0", "2>0", "3>1", "4>1"});
-  EXPECT_EQ(step.carried<Found>(), {"0>1", "0>2", "1>3", "1>4", "hub>0"});
+  EXPECT_EQ(step.carried<FetchRequest>(), {"0>hub", "1>0", "2>0", "3>1", "4>1"});
+  EXPECT_EQ(step.carried<FetchReply>(), {"0>1", "0>2", "1>3", "1>4", "hub>0"});
 }
 
 TEST(fetch, an_answer_is_cached_on_the_way_down) {
@@ -43,7 +43,7 @@ TEST(fetch, an_answer_is_cached_on_the_way_down) {
   fetch(step, 4, fetched);
   step.settle();
   EXPECT_EQ(fetched, Endings(5, "value"));
-  EXPECT_EQ(step.carried<Want>(), {"4>1"});
+  EXPECT_EQ(step.carried<FetchRequest>(), {"4>1"});
 }
 
 TEST(fetch, an_orphan_asks_its_nearest_living_ancestor) {
@@ -55,10 +55,10 @@ TEST(fetch, an_orphan_asks_its_nearest_living_ancestor) {
   step.sent.clear();
   step.leave(2);
   step.settle();
-  EXPECT_EQ(step.carried<Want>(), {"3>1"});
+  EXPECT_EQ(step.carried<FetchRequest>(), {"3>1"});
   step.leave(0);
   step.settle();
-  EXPECT_EQ(step.carried<Want>(), {"1>hub", "3>1"});
+  EXPECT_EQ(step.carried<FetchRequest>(), {"1>hub", "3>1"});
 }
 
 TEST(fetch, succeeds_whichever_nodes_go_and_whenever) {
@@ -89,7 +89,7 @@ TEST(fetch, a_timeout_or_a_cancellation_ends_only_its_own_wait) {
   Endings published;
   fetch(step, 1, fetched, 5s);
   fetch(step, 1, fetched);
-  step.node(1).bulletin().cancel(fetch(step, 1, fetched, 1s));
+  step.node(1).publish_cache().cancel(fetch(step, 1, fetched, 1s));
   step.advance(4999ms);
   step.settle();
   EXPECT_EQ(fetched, Endings());

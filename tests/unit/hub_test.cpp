@@ -15,12 +15,12 @@ TEST(hub, an_abort_keeps_its_code_and_never_turns_into_success) {
   const std::vector<std::pair<int, int>> codes{{0, 0}, {7, 7}, {-1, 255}, {256, 1}, {258, 2}};
   for (const auto &[given, exit_code] : codes) {
     FakeStep step(Placement{0, 1, 1}, 2, random);
-    step.node(1).attendance().abort(2, given, " no\ninput \n");
+    step.node(1).rank_table().abort(2, given, " no\ninput \n");
     step.settle();
-    step.node(0).attendance().abort(0, 99, "a consequence");
+    step.node(0).rank_table().abort(0, 99, "a consequence");
     step.pass(1s);
     EXPECT_EQ(step.exit_codes, {exit_code});
-    EXPECT_EQ(step.said, {sprint("rank 2 on n1 aborted with code {}: no\\ninput", given)});
+    EXPECT_EQ(step.said, {str_format("rank 2 on n1 aborted with code {}: no\\ninput", given)});
   }
 }
 
@@ -30,11 +30,11 @@ TEST(hub, an_abort_without_a_code_takes_the_ranks_exit_status) {
       {W_EXITCODE(42, 0), 42}, {W_EXITCODE(0, SIGABRT), 134}, {W_EXITCODE(0, 0), 1}};
   for (const auto &[status, exit_code] : statuses) {
     FakeStep step(Placement{0, 0}, 2, random);
-    step.node(0).attendance().abort(1, std::nullopt, "");
+    step.node(0).rank_table().abort(1, std::nullopt, "");
     step.node(0).exited(1, {status});
     step.pass(1s);
     EXPECT_EQ(step.exit_codes, {exit_code});
-    EXPECT_EQ(step.said, {sprint("rank 1 on n0 aborted with code {}", exit_code)});
+    EXPECT_EQ(step.said, {str_format("rank 1 on n0 aborted with code {}", exit_code)});
     EXPECT_EQ(step.carried<Abort>(), {"0>hub"});
   }
 }
@@ -42,7 +42,7 @@ TEST(hub, an_abort_without_a_code_takes_the_ranks_exit_status) {
 TEST(hub, an_abort_without_a_code_waits_only_a_moment_for_the_exit) {
   Random random;
   FakeStep step(Placement{0}, 2, random);
-  step.node(0).attendance().abort(0, std::nullopt, "stuck");
+  step.node(0).rank_table().abort(0, std::nullopt, "stuck");
   step.pass(499ms);
   EXPECT_EQ(step.carried<Abort>(), Endings());
   step.pass(300ms);

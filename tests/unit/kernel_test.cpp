@@ -4,14 +4,14 @@
 #include <functional>
 #include <limits>
 
-#include "util/bytes.hpp"
 #include "lib/comm/average.hpp"
 #include "test.hpp"
+#include "util/bytes.hpp"
 
 namespace muster::test::kernel_test {
 namespace {
 
-using namespace collective;
+using namespace comm;
 
 template <class T>
 T reference(int op, T a, T b) {
@@ -67,7 +67,7 @@ class Format {
 // The buffers start at odd addresses, and the calls have many lengths.
 void expect_kernels(int type, int op, size_t each, View a, View b, View expected) {
   for (const KernelSet &set : usable_kernel_sets()) {
-    note_case(sprint("{}, type {}, operation {}", set.name, type, op));
+    note_case(str_format("{}, type {}, operation {}", set.name, type, op));
     Bytes out = "<" + Bytes(a) + ">";
     const Bytes other = "..." + Bytes(b);
     for (size_t at = 0, count = 0; at < a.size(); at += count * each) {
@@ -168,7 +168,7 @@ void expect_quotients(int type, Round round) {
     std::transform(sums.begin(), sums.end(), expected.begin(),
                    [&](Sum sum) { return round(sum / static_cast<Sum>(divisor)); });
     for (const KernelSet &set : usable_kernel_sets()) {
-      note_case(sprint("{}, type {}, divisor {}", set.name, type, divisor));
+      note_case(str_format("{}, type {}, divisor {}", set.name, type, divisor));
       Bytes means(bytes(expected).size(), '?');
       set.types[type].divide(means.data(), bytes(sums).data(), sums.size(), divisor);
       EXPECT(means == bytes(expected));
@@ -206,7 +206,7 @@ TEST(kernels, a_value_that_is_not_finite_is_found_at_any_place) {
 template <class T>
 void expect_own_mean(int type, const std::vector<T> &values) {
   for (const uint32_t ranks : {2, 256, 257, 258, 65536, 65537, 65538}) {
-    note_case(sprint("type {}, {} ranks", type, ranks));
+    note_case(str_format("type {}, {} ranks", type, ranks));
     const Average average(type, ranks);
     Bytes terms(values.size() * average.sum_size(), '\0');
     Bytes sums = terms;

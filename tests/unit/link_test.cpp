@@ -3,16 +3,16 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-#include "util/socket.hpp"
 #include "overlay/link_acceptor.hpp"
-#include "tests/unit/test.hpp"
 #include "overlay/secure_channel.hpp"
 #include "step/messages.hpp"
+#include "tests/unit/test.hpp"
+#include "util/socket.hpp"
 
 namespace muster::test::link_test {
 namespace {
 
-using wire::Seal;
+using wire::SecureChannel;
 
 constexpr View kSecret = "0123456789abcdef0123456789abcdef";
 constexpr View kAltered = "a message was altered on the way";
@@ -20,9 +20,9 @@ constexpr View kStranger = "the other end belongs to another step";
 
 // One end of a link.
 struct End {
-  End(Seal::Role role, View secret, char nonce)
-      : seal(role, secret, Bytes(Seal::kNonceSize, nonce)) {
-    if (role == Seal::Role::dialer) output = seal.hello();
+  End(SecureChannel::Role role, View secret, char nonce)
+      : seal(role, secret, Bytes(SecureChannel::kNonceSize, nonce)) {
+    if (role == SecureChannel::Role::dialer) output = seal.hello();
   }
 
   void receive(View bytes) {
@@ -36,14 +36,14 @@ struct End {
   Bytes sealed(View message) {
     Bytes records;
     do {
-      seal.seal_record(message, records);
+      seal.encrypt_record(message, records);
     } while (!message.empty());
     return records;
   }
 
   Bytes take_output() { return std::exchange(output, {}); }
 
-  Seal seal;
+  SecureChannel seal;
   Bytes input;
   Bytes output;
   std::vector<Bytes> messages;
@@ -60,8 +60,8 @@ struct Ends {
     return hello + proof;
   }
 
-  End dialer{Seal::Role::dialer, kSecret, 'd'};
-  End acceptor{Seal::Role::acceptor, kSecret, 'a'};
+  End dialer{SecureChannel::Role::dialer, kSecret, 'd'};
+  End acceptor{SecureChannel::Role::acceptor, kSecret, 'a'};
 };
 
 void deliver_in_pieces(View bytes, End &to, size_t longest, Random &random) {
@@ -99,7 +99,7 @@ TEST(seal, a_message_can_span_records) {
   Random random;
   Ends link;
   link.shake_hands();
-  constexpr size_t kRecord = Seal::kRecordSize;
+  constexpr size_t kRecord = SecureChannel::kRecordSize;
   for (const size_t size : {kRecord - 1, kRecord, kRecord + 1, 2 * kRecord, 20 * kRecord + 5}) {
     const Bytes message = random.bytes(size);
     deliver_in_pieces(link.dialer.sealed(message), link.acceptor, 100000, random);
@@ -108,7 +108,7 @@ TEST(seal, a_message_can_span_records) {
 }
 
 TEST(seal, neither_end_trusts_a_wrong_secret) {
-  Ends link{.acceptor = End(Seal::Role::acceptor, Bytes(32, 'x'), 'a')};
+  Ends link{.acceptor = End(SecureChannel::Role::acceptor, Bytes(32, 'x'), 'a')};
   link.acceptor.receive(link.dialer.take_output());
   EXPECT_REFUSED(link.dialer.receive(link.acceptor.take_output()), MUSTER_ERR_PROTOCOL,
                  Bytes(kStranger));
@@ -116,7 +116,7 @@ TEST(seal, neither_end_trusts_a_wrong_secret) {
                  Bytes(kStranger));
   EXPECT(!link.dialer.seal.trusted());
   EXPECT(!link.acceptor.seal.trusted());
-  EXPECT(!link.acceptor.seal.vouched_for());
+  EXPECT(!link.acceptor.seal.has_valid_mac());
 }
 
 TEST(seal, no_altered_bit_gets_through) {
@@ -129,8 +129,9 @@ TEST(seal, no_altered_bit_gets_through) {
     altered[bit / 8] = static_cast<char>(altered[bit / 8] ^ (1 << bit % 8));
     // The padding completes a record whose length has grown.
     End acceptor = link.acceptor;
-    const Fault fault = FAULT_OF(acceptor.receive(altered + Bytes(Seal::kRecordSize, '\0')));
-    EXPECT(fault.message == kAltered || fault.code == MUSTER_ERR_LIMIT);
+    const Error error =
+        ERROR_OF(acceptor.receive(altered + Bytes(SecureChannel::kRecordSize, '\0')));
+    EXPECT(error.message == kAltered || error.code == MUSTER_ERR_LIMIT);
     EXPECT_EQ(acceptor.messages.size(), 0);
   }
 }
@@ -148,19 +149,20 @@ TEST(seal, a_record_cannot_be_replayed_skipped_or_reflected) {
 
 TEST(seal, a_recorded_handshake_opens_no_other_link) {
   const Bytes recorded = Ends().shake_hands();
-  End later(Seal::Role::acceptor, kSecret, 'b');
+  End later(SecureChannel::Role::acceptor, kSecret, 'b');
   EXPECT_REFUSED(later.receive(recorded), MUSTER_ERR_PROTOCOL, Bytes(kStranger));
 }
 
 TEST(seal, a_version_mismatch_names_both_versions) {
   Ends link;
   const Bytes hello =
-      "muster" + wire::encode(wire::Versions{98, 99}) + Bytes(Seal::kNonceSize + 8, 'd');
+      "muster" + wire::encode(wire::Versions{98, 99}) + Bytes(SecureChannel::kNonceSize + 8, 'd');
   const wire::Versions ours = wire::step::kVersions;
-  EXPECT_REFUSED(link.acceptor.receive(hello), MUSTER_ERR_VERSION,
-                 sprint("the other end speaks protocol versions 98-99, but this node (muster {}) "
-                        "speaks {}-{}",
-                        MUSTER_VERSION, ours.oldest, ours.newest));
+  EXPECT_REFUSED(
+      link.acceptor.receive(hello), MUSTER_ERR_VERSION,
+      str_format("the other end speaks protocol versions 98-99, but this node (muster {}) "
+                 "speaks {}-{}",
+                 MUSTER_VERSION, ours.oldest, ours.newest));
   // So that the dialer can name them too.
   EXPECT_EQ(link.acceptor.output, link.acceptor.seal.hello());
 }
@@ -207,19 +209,19 @@ TEST(gate, a_flood_does_not_push_out_an_agent_in_mid_handshake) {
   Fd listener = listen_tcp("127.0.0.1", {});
   const Address address = local_address(listener.get());
   std::unique_ptr<io::Link> admitted;
-  const io::Gate gate(
+  const io::LinkAcceptor gate(
       loop, std::move(listener), kSecret,
       [&](std::unique_ptr<io::Link> link) { admitted = std::move(link); },
-      [](const Fault &starved) { throw Failure(starved); });
+      [](const Error &error) { throw Exception(error); });
   const auto run_until = [&](const std::function<bool()> &done) {
     while (!done()) {
-      const Alarm pause = loop.after(1ms, [&] { loop.stop(); });
+      const Timer pause = loop.after(1ms, [&] { loop.stop(); });
       loop.run();
     }
   };
   const auto is_readable = [](const Fd &socket) { return wait_ready(socket.get(), POLLIN, 0ms); };
 
-  End agent(Seal::Role::dialer, kSecret, 'd');
+  End agent(SecureChannel::Role::dialer, kSecret, 'd');
   const Fd line = connect_tcp(address, 10s);
   EXPECT(send_all(line.get(), agent.take_output()));
   run_until([&] { return is_readable(line); });
@@ -249,7 +251,8 @@ struct Quiet : io::Stream::Handler {
   explicit Quiet(size_t input_limit = SIZE_MAX) {
     auto sockets = socket_pair();
     rank = std::move(sockets.first);
-    stream.emplace(loop, std::move(sockets.second), *this, input_limit, io::Stream::Manner::quiet);
+    stream.emplace(loop, std::move(sockets.second), *this, input_limit,
+                   io::Stream::Reading::deferred);
   }
 
   void on_progress() override {
@@ -257,8 +260,8 @@ struct Quiet : io::Stream::Handler {
     loop.stop();
   }
 
-  void on_closed(int error) override {
-    closed = error;
+  void on_closed(int error_number) override {
+    closed = error_number;
     loop.stop();
   }
 
@@ -268,7 +271,7 @@ struct Quiet : io::Stream::Handler {
   }
 
   void run_until(const std::function<bool()> &done) {
-    const Alarm deadline = loop.after(10s, [] { fail(MUSTER_ERR_TIMEOUT, "the stream stalled"); });
+    const Timer deadline = loop.after(10s, [] { fail(MUSTER_ERR_TIMEOUT, "the stream stalled"); });
     while (!done()) loop.run();
   }
 
@@ -325,7 +328,7 @@ TEST(stream, a_writer_of_single_bytes_is_never_blocked) {
 TEST(stream, each_request_is_seen_once_between_replies) {
   Quiet quiet;
   for (int turn = 0; turn < 500; ++turn) {
-    const Bytes request = sprint("request {}", turn);
+    const Bytes request = str_format("request {}", turn);
     EXPECT_EQ(quiet.write(request), request.size());
     quiet.run_until([&] { return !quiet.received.empty(); });
     EXPECT_EQ(std::exchange(quiet.received, {}), request);

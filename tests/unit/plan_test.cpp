@@ -1,14 +1,13 @@
 // The collectives' plans, carried out for all ranks at once over links that buffer nothing.
-#include "lib/comm/schedule.hpp"
-
 #include <functional>
 
+#include "lib/comm/schedule.hpp"
 #include "test.hpp"
 
 namespace muster::test::plan_test {
 namespace {
 
-using namespace collective;
+using namespace comm;
 
 // One value stands for this many bytes, so that plans of many pieces are quick to follow.
 constexpr size_t kUnit = 24000;
@@ -22,7 +21,7 @@ struct Value {
 };
 
 Value first_value(uint32_t rank, size_t at) {
-  const uint64_t mixed = std::hash<std::string>()(sprint("{} {}", rank, at));
+  const uint64_t mixed = std::hash<std::string>()(str_format("{} {}", rank, at));
   return {mixed, mixed};
 }
 

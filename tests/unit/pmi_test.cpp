@@ -9,7 +9,7 @@ namespace {
 using namespace dialect::pmi;
 
 // A PMI-2 message.
-Bytes framed(View body) { return sprint("{:<6}{}", body.size(), body); }
+Bytes framed(View body) { return str_format("{:<6}{}", body.size(), body); }
 
 TEST(pmi_text, has_a_fixed_form) {
   EXPECT_EQ(format_v1({{"cmd", "put"}, {"key", "k"}, {"value", ""}}), "cmd=put key=k value=\n");
@@ -121,14 +121,14 @@ TEST(process_mapping, decodes_to_the_layout_or_is_absent) {
 class Connection : public dialect::Client {
  public:
   Connection(FakeStep &step, Service &service, Rank rank)
-      : step_(step), rank_(rank), dialect_(service, *this) {}
+      : step_(step), rank_(rank), protocol_(service, *this) {}
 
   // Writes `bytes`, lets the step settle, and returns the replies that are not yet read.
   Bytes talk(View bytes = {}) {
     input_ += bytes;
     for (;;) {
       step_.settle();
-      const size_t used = input_.empty() ? 0 : dialect_.serve(input_);
+      const size_t used = input_.empty() ? 0 : protocol_.serve(input_);
       if (used == 0) return std::exchange(output_, {});
       input_.erase(0, used);
     }
@@ -155,7 +155,7 @@ class Connection : public dialect::Client {
 
   FakeStep &step_;
   Rank rank_;
-  Pmi1 dialect_;
+  Pmi1 protocol_;
   Bytes input_;
   Bytes output_;
 };
@@ -165,9 +165,9 @@ struct Job {
     for (NodeId node = 0; node < roster.size(); ++node) services.emplace_back(step.node(node));
     for (Rank rank = 0; rank < step.size(); ++rank) {
       ranks.emplace_back(step, services[step.node_of(rank).identity().id], rank);
-      EXPECT_EQ(ranks[rank].talk(sprint("cmd=init pmi_version={} pmi_subversion=0\n", version)),
-                sprint("cmd=response_to_init rc=0 pmi_version={} pmi_subversion={}\n", version,
-                       version == 1 ? 1 : 0));
+      EXPECT_EQ(ranks[rank].talk(str_format("cmd=init pmi_version={} pmi_subversion=0\n", version)),
+                str_format("cmd=response_to_init rc=0 pmi_version={} pmi_subversion={}\n", version,
+                           version == 1 ? 1 : 0));
     }
   }
   explicit Job(int version) : Job(version, roster_of({0, 0, 1})) {}
@@ -199,7 +199,7 @@ wire::Roster heterogeneous() {
 }
 
 Bytes refusal(View reply, View message) {
-  return sprint("cmd={} rc=1 info=fail msg={}\n", reply, message);
+  return str_format("cmd={} rc=1 info=fail msg={}\n", reply, message);
 }
 
 constexpr View kPutDone = "cmd=put_result rc=0\n";
@@ -235,14 +235,14 @@ TEST(pmi1, the_advertised_maximum_round_trips_and_more_is_refused) {
   Job job(1);
   const Bytes key(64, 'k');
   const Bytes value(1024, 'v');
-  EXPECT_EQ(job[0].talk(sprint("cmd=put key={} value={}\n", key, value)), kPutDone);
-  EXPECT_EQ(job[0].talk(sprint("cmd=put key={} value=x{}\n", key, value)),
+  EXPECT_EQ(job[0].talk(str_format("cmd=put key={} value={}\n", key, value)), kPutDone);
+  EXPECT_EQ(job[0].talk(str_format("cmd=put key={} value=x{}\n", key, value)),
             refusal("put_result", "the_value_has_1025_bytes,_and_PMI_allows_1024"));
-  EXPECT_EQ(job[0].talk(sprint("cmd=put key={}x value=v\n", key)),
+  EXPECT_EQ(job[0].talk(str_format("cmd=put key={}x value=v\n", key)),
             refusal("put_result", "the_key_has_65_bytes,_and_PMI_allows_64"));
   job.barrier();
-  EXPECT_EQ(job[2].talk(sprint("cmd=get key={}\n", key)),
-            sprint("cmd=get_result rc=0 value={}\n", value));
+  EXPECT_EQ(job[2].talk(str_format("cmd=get key={}\n", key)),
+            str_format("cmd=get_result rc=0 value={}\n", value));
 }
 
 TEST(pmi1, shares_the_native_store_but_never_cuts_a_value) {
@@ -272,8 +272,8 @@ TEST(pmi1, a_named_space_is_made_listed_and_destroyed) {
   Command listed;
   listed.parse_v1(first);
   const View next = listed.need("nextidx");
-  EXPECT_EQ(first, sprint("cmd=getbyidx_results rc=0 nextidx={} key=k val=named\n", next));
-  EXPECT_EQ(job[2].talk(sprint("cmd=getbyidx kvsname=7.0-1-1 idx={}\n", next)),
+  EXPECT_EQ(first, str_format("cmd=getbyidx_results rc=0 nextidx={} key=k val=named\n", next));
+  EXPECT_EQ(job[2].talk(str_format("cmd=getbyidx kvsname=7.0-1-1 idx={}\n", next)),
             "cmd=getbyidx_results rc=-2 reason=no_more_keyvals\n");
 
   EXPECT_EQ(job[0].talk("cmd=destroy_kvs kvsname=7.0-1-1\n"), "cmd=kvs_destroyed rc=0\n");
@@ -351,13 +351,13 @@ TEST(pmi2, describes_the_job) {
 TEST(pmi2, the_advertised_maximum_round_trips_and_more_is_refused) {
   Job job(2);
   for (const Bytes &escaped : {Bytes(1024, 'v'), Bytes(2048, ';'), Bytes()}) {
-    EXPECT_EQ(job[0].ask(sprint("cmd=kvs-put;key=k;value={};", escaped)),
+    EXPECT_EQ(job[0].ask(str_format("cmd=kvs-put;key=k;value={};", escaped)),
               "cmd=kvs-put-response;rc=0;");
-    EXPECT_EQ(job[0].ask(sprint("cmd=kvs-put;key=k;value={};", Bytes(1025, 'v'))),
+    EXPECT_EQ(job[0].ask(str_format("cmd=kvs-put;key=k;value={};", Bytes(1025, 'v'))),
               "cmd=kvs-put-response;rc=1;errmsg=the value has 1025 bytes, and PMI allows 1024;");
     job.fence();
     EXPECT_EQ(job[2].ask("cmd=kvs-get;jobid=any;srcid=-1;key=k;"),
-              sprint("cmd=kvs-get-response;rc=0;found=TRUE;value={};", escaped));
+              str_format("cmd=kvs-get-response;rc=0;found=TRUE;value={};", escaped));
   }
   EXPECT_EQ(job[2].ask("cmd=kvs-get;key=absent;"), "cmd=kvs-get-response;rc=0;found=FALSE;");
 }
@@ -382,12 +382,12 @@ TEST(pmi2, the_ring_gives_each_rank_its_neighbours) {
     std::vector<Bytes> replies(size);
     for (const Rank rank : job.step.shuffled_ranks()) {
       replies[rank] =
-          job[rank].ask(sprint("cmd=ring;ring-count=1;ring-left=r{0};ring-right=r{0};", rank));
+          job[rank].ask(str_format("cmd=ring;ring-count=1;ring-left=r{0};ring-right=r{0};", rank));
     }
     for (Rank rank = 0; rank < size; ++rank) {
       EXPECT_EQ(replies[rank] + job[rank].ask(),
-                sprint("cmd=ring-response;rc=0;ring-count={};ring-left=r{};ring-right=r{};", rank,
-                       (rank + size - 1) % size, (rank + 1) % size));
+                str_format("cmd=ring-response;rc=0;ring-count={};ring-left=r{};ring-right=r{};",
+                           rank, (rank + size - 1) % size, (rank + 1) % size));
     }
   }
 }
@@ -425,9 +425,10 @@ TEST(pmi2, what_is_not_served_is_refused_and_the_conversation_goes_on) {
   Job job(2);
   EXPECT_EQ(job[0].ask("cmd=dance;"), R"(cmd=error-response;rc=1;errmsg=unknown command "dance";)");
   for (const View name : {"spawn", "job-connect", "job-disconnect"}) {
-    EXPECT_EQ(job[0].ask(sprint("cmd={};", name)),
-              sprint("cmd={}-response;rc=1;errmsg=muster does not spawn processes or connect jobs;",
-                     name));
+    EXPECT_EQ(
+        job[0].ask(str_format("cmd={};", name)),
+        str_format("cmd={}-response;rc=1;errmsg=muster does not spawn processes or connect jobs;",
+                   name));
   }
 }
 

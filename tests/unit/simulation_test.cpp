@@ -13,14 +13,14 @@
 namespace muster::test::simulation_test {
 namespace {
 
-using wire::step::Shelf;
-using wire::step::shelved;
+using wire::step::KeySpace;
+using wire::step::prefixed;
 
 enum class Call { fence, allgather, fetch, split, subgroup_fence };
 enum class Mishap { none, late_rank, clean_exit, crash, node_loss };
 
 // Every rank runs the same calls, and then finalizes and exits.
-class Simulation : Pinned {
+class Simulation : NonCopyable {
  public:
   explicit Simulation(uint64_t schedule);
 
@@ -41,7 +41,7 @@ class Simulation : Pinned {
   bool act(Rank rank);
   void call(Rank rank, size_t index);
   void fence(Rank rank, size_t index, GroupId group);
-  void returned(Rank rank, const Fault &fault, std::function<void()> check);
+  void returned(Rank rank, const Error &error, std::function<void()> check);
   void end(Rank rank, int status);
   void lose_node();
   void jostle();
@@ -69,7 +69,7 @@ class Simulation : Pinned {
 Settings Simulation::any_settings(Random &random) {
   const uint32_t fanout = random.between(1, 4);
   return Settings::from(
-      sprint("fanout={} on-failure={}", fanout, random.one_in(3) ? "continue" : "end"));
+      str_format("fanout={} on-failure={}", fanout, random.one_in(3) ? "continue" : "end"));
 }
 
 Simulation::Simulation(uint64_t schedule) : random_(schedule) {
@@ -80,19 +80,19 @@ Simulation::Simulation(uint64_t schedule) : random_(schedule) {
   }
   mishap_at_ = random_.below(program_.size() + 1);
   for (const NodeId node : placement_) {
-    step_.node(node).on_roll_call([this](Rank rank) {
-      return tasks_[rank].waiting ? core::Posture::blocked : core::Posture::active;
+    step_.node(node).on_poll([this](Rank rank) {
+      return tasks_[rank].waiting ? core::ProcState::blocked : core::ProcState::active;
     });
   }
 }
 
-void Simulation::returned(Rank rank, const Fault &fault, std::function<void()> check) {
+void Simulation::returned(Rank rank, const Error &error, std::function<void()> check) {
   Task &task = tasks_[rank];
   task.waiting = false;
   task.check = std::move(check);
-  if (!fault) return;
-  EXPECT_EQ(fault.code, MUSTER_ERR_LOST);
-  errors_.push_back(fault.message);
+  if (!error) return;
+  EXPECT_EQ(error.code, MUSTER_ERR_LOST);
+  errors_.push_back(error.message);
   task = {.next = program_.size()};
 }
 
@@ -100,14 +100,14 @@ void Simulation::fence(Rank rank, size_t index, GroupId group) {
   const auto check = [this, rank, index, group] {
     for (Rank other = 0; other < tasks_.size(); ++other) {
       const bool shares = group == kWorld || other % 2 == rank % 2;
-      const auto value = get(step_, rank, sprint("{}.{}", index, other), group);
-      EXPECT_EQ(value, shares ? std::optional(sprint("of {}", other)) : std::nullopt);
+      const auto value = get(step_, rank, str_format("{}.{}", index, other), group);
+      EXPECT_EQ(value, shares ? std::optional(str_format("of {}", other)) : std::nullopt);
     }
   };
   if (is_heavy_ && rank == 0) put(step_, rank, "ballast", Bytes(140'000, 'b'), group);
-  put(step_, rank, sprint("{}.{}", index, rank), sprint("of {}", rank), group);
+  put(step_, rank, str_format("{}.{}", index, rank), str_format("of {}", rank), group);
   step_.node_of(rank).fence(group, rank,
-                            [=, this](const Fault &fault) { returned(rank, fault, check); });
+                            [=, this](const Error &error) { returned(rank, error, check); });
 }
 
 void Simulation::call(Rank rank, size_t index) {
@@ -118,35 +118,35 @@ void Simulation::call(Rank rank, size_t index) {
     case Call::subgroup_fence:
       return fence(rank, index, tasks_[rank].subgroup);
     case Call::allgather:
-      return node.collectives().enter(
+      return node.allgather().enter(
           kWorld, rank, {wire::Operation::allgather, 12}, wire::encode(rank) + wire::encode(index),
-          [=, this](const core::Outcome &outcome) {
+          [=, this](const core::RoundResult &outcome) {
             Bytes all;
             for (Rank other = 0; other < tasks_.size(); ++other) {
               wire::append(all, wire::Part{other, wire::encode(other) + wire::encode(index)});
             }
-            EXPECT(outcome.fault() || outcome.parts() == all);
-            returned(rank, outcome.fault(), {});
+            EXPECT(outcome.error() || outcome.parts() == all);
+            returned(rank, outcome.error(), {});
           });
     case Call::split:
       return node.split(kWorld, rank, {static_cast<int>(rank % 2), 0, rank},
-                        [=, this](const Fault &fault, const core::Subgroup &subgroup) {
+                        [=, this](const Error &error, const core::Subgroup &subgroup) {
                           tasks_[rank].subgroup = subgroup.id;
-                          returned(rank, fault, {});
+                          returned(rank, error, {});
                         });
     case Call::fetch: {
-      const Bytes key = shelved(Shelf::user, std::to_string(index));
+      const Bytes key = prefixed(KeySpace::user, std::to_string(index));
       if (rank == program_[index].second) {
-        node.bulletin().ask(
-            rank, wire::step::Verb::publish, key, key + "!",
-            [=, this](const Fault &fault, const SharedBytes &) { returned(rank, fault, {}); });
+        node.publish_cache().ask(
+            rank, wire::step::Method::publish, key, key + "!",
+            [=, this](const Error &error, const SharedBytes &) { returned(rank, error, {}); });
         return;
       }
-      node.bulletin().fetch(rank, key, std::nullopt,
-                            [=, this](const Fault &fault, const SharedBytes &value) {
-                              EXPECT(fault || *value == key + "!");
-                              returned(rank, fault, {});
-                            });
+      node.publish_cache().fetch(rank, key, std::nullopt,
+                                 [=, this](const Error &error, const SharedBytes &value) {
+                                   EXPECT(error || *value == key + "!");
+                                   returned(rank, error, {});
+                                 });
     }
   }
 }
@@ -155,7 +155,7 @@ void Simulation::end(Rank rank, int status) {
   tasks_[rank].ended = true;
   core::Node &node = step_.node_of(rank);
   node.exited(rank, {status});
-  if (node.attendance().all_exited()) step_.leave(placement_[rank]);
+  if (node.rank_table().all_exited()) step_.leave(placement_[rank]);
 }
 
 void Simulation::lose_node() {
@@ -171,17 +171,17 @@ bool Simulation::act(Rank rank) {
   const bool is_due = rank == victim_ && task.next == mishap_at_ && errors_.empty();
   if (task.ended || task.waiting || (is_due && victim_sleeps_)) return false;
   if (task.check) std::exchange(task.check, {})();
-  core::Attendance &attendance = step_.node_of(rank).attendance();
+  core::RankTable &rank_table = step_.node_of(rank).rank_table();
   if (is_due && mishap_ >= Mishap::clean_exit) {
     has_struck_ = true;
     mishap_ == Mishap::node_loss ? lose_node() : end(rank, mishap_ == Mishap::crash ? SIGSEGV : 0);
   } else if (task.next == program_.size()) {
-    attendance.finalized(rank, core::Library::native);
+    rank_table.finalized(rank, core::Library::native);
     end(rank, 0);
   } else {
-    attendance.initialized(rank, core::Library::native);
+    rank_table.initialized(rank, core::Library::native);
     task.waiting = true;
-    if (const Fault fault = FAULT_OF(call(rank, task.next++))) returned(rank, fault, {});
+    if (const Error error = ERROR_OF(call(rank, task.next++))) returned(rank, error, {});
   }
   return true;
 }
@@ -208,7 +208,7 @@ std::string Simulation::stuck_ranks() const {
   std::string text;
   for (Rank rank = 0; rank < tasks_.size(); ++rank) {
     if (tasks_[rank].ended) continue;
-    text += sprint("{} on n{} in call {}; ", rank, placement_[rank], tasks_[rank].next);
+    text += str_format("{} on n{} in call {}; ", rank, placement_[rank], tasks_[rank].next);
   }
   return text;
 }
@@ -248,8 +248,8 @@ void Simulation::check_verdict() const {
   if (!has_struck_) EXPECT_EQ(verdicts, Endings());
   EXPECT_EQ(verdicts, {verdicts[0]});
   const std::string culprit = mishap_ == Mishap::node_loss
-                                  ? sprint("the agent on n{} is gone", placement_[victim_])
-                                  : sprint("rank {} on n{} ", victim_, placement_[victim_]);
+                                  ? str_format("the agent on n{} is gone", placement_[victim_])
+                                  : str_format("rank {} on n{} ", victim_, placement_[victim_]);
   if (verdicts[0].find(culprit) == Bytes::npos) EXPECT_EQ(verdicts[0], culprit);
   if (mishap_ == Mishap::clean_exit) EXPECT(continues ? !errors_.empty() : is_stuck());
   const int exit_code = mishap_ == Mishap::crash ? 128 + SIGSEGV : 1;
@@ -268,10 +268,10 @@ TEST(simulation, every_schedule_ends_with_the_right_data_or_the_right_verdict) {
   const uint64_t count = number_from("MUSTER_TEST_SCHEDULES", 500);
   uint64_t verdicts = 0;
   for (uint64_t schedule = first; schedule < first + count; ++schedule) {
-    note_case(sprint("schedule {}", schedule));
+    note_case(str_format("schedule {}", schedule));
     verdicts += Simulation(schedule).run() ? 1 : 0;
   }
-  note_case(sprint("{} verdicts", verdicts));
+  note_case(str_format("{} verdicts", verdicts));
   EXPECT(count < 100 || (verdicts > count / 4 && verdicts < count * 3 / 5));
 }
 

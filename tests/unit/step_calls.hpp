@@ -8,8 +8,8 @@ namespace muster::test {
 // How calls have ended, in that order: each as its value, or else as its fault.
 using Endings = std::vector<std::string>;
 
-inline std::string ending(const Fault &fault, View value = "ok") {
-  return fault ? sprint("{}: {}", fault.code, fault.message) : std::string(value);
+inline std::string ending(const Error &error, View value = "ok") {
+  return error ? str_format("{}: {}", error.code, error.message) : std::string(value);
 }
 
 inline void put(FakeStep &step, Rank rank, View key, View value, GroupId group = kWorld) {
@@ -22,25 +22,25 @@ inline std::optional<View> get(FakeStep &step, Rank rank, View key, GroupId grou
 
 inline void fence(FakeStep &step, Rank rank, Endings &endings, GroupId group = kWorld) {
   step.node_of(rank).fence(group, rank,
-                           [&endings](const Fault &fault) { endings.push_back(ending(fault)); });
+                           [&endings](const Error &error) { endings.push_back(ending(error)); });
 }
 
-inline core::Bulletin::Done record_in(Endings &endings) {
-  return [&endings](const Fault &fault, const SharedBytes &value) {
-    endings.push_back(fault ? ending(fault) : *value);
+inline core::PublishCache::Done record_in(Endings &endings) {
+  return [&endings](const Error &error, const SharedBytes &value) {
+    endings.push_back(error ? ending(error) : *value);
   };
 }
 
-inline Bytes the_key() { return wire::step::shelved(wire::step::Shelf::user, "key"); }
+inline Bytes the_key() { return wire::step::prefixed(wire::step::KeySpace::user, "key"); }
 
 inline void publish(FakeStep &step, Rank rank, View value, Endings &endings) {
-  step.node_of(rank).bulletin().ask(rank, wire::step::Verb::publish, the_key(), value,
-                                    record_in(endings));
+  step.node_of(rank).publish_cache().ask(rank, wire::step::Method::publish, the_key(), value,
+                                         record_in(endings));
 }
 
-inline core::Bulletin::FetchId fetch(FakeStep &step, Rank rank, Endings &endings,
-                                     std::optional<Duration> timeout = std::nullopt) {
-  return step.node_of(rank).bulletin().fetch(rank, the_key(), timeout, record_in(endings));
+inline core::PublishCache::FetchId fetch(FakeStep &step, Rank rank, Endings &endings,
+                                         std::optional<Duration> timeout = std::nullopt) {
+  return step.node_of(rank).publish_cache().fetch(rank, the_key(), timeout, record_in(endings));
 }
 
 }  // namespace muster::test

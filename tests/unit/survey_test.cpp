@@ -1,9 +1,8 @@
 // Finding a network that all nodes share, and keeping ports for the frameworks.
-#include "netselect/hub_coordinator.hpp"
-
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include "netselect/hub_coordinator.hpp"
 #include "netselect/probe.hpp"
 #include "tests/unit/test.hpp"
 
@@ -14,41 +13,42 @@ using namespace wire::step;
 using Hosts = std::vector<std::string>;
 
 // The hub's side, for three nodes of one rank each. n0 reaches srun from "eth".
-class Surveyed : core::Outside {
+class Surveyed : core::Transport {
  public:
   void join(NodeId node) {
-    registry_.join({node, 3, 3, {sprint("n{}", node), RankSet::of({&node, 1})}, {"eth", 0}});
+    nodes_.join({node, 3, 3, {str_format("n{}", node), RankSet::of({&node, 1})}, {"eth", 0}});
     survey.joined(node);
   }
 
-  void offer_to_all(const Offer &offer) {
+  void offer_to_all(const Candidates &candidates) {
     for (const NodeId node : {0, 1, 2}) join(node);
-    survey.receive(0, offer);
+    survey.receive(0, candidates);
   }
 
   std::map<NodeId, Hosts> sought;
-  std::map<NodeId, Meeting> met;
+  std::map<NodeId, Selection> met;
   std::vector<std::string> said;
   std::function<void()> deadline;
-  core::Survey survey{*this, registry_, [this](const std::string &line) { said.push_back(line); }};
+  core::Coordinator survey{*this, nodes_,
+                           [this](const std::string &line) { said.push_back(line); }};
 
  private:
   void multicast(std::span<const NodeId> to, const core::Message &message) override {
     for (const NodeId node : to) {
-      if (const auto *seek = std::get_if<Seek>(&message)) sought[node] = seek->hosts;
-      if (const auto *meeting = std::get_if<Meeting>(&message)) met[node] = *meeting;
+      if (const auto *seek = std::get_if<ProbeRequest>(&message)) sought[node] = seek->hosts;
+      if (const auto *selection = std::get_if<Selection>(&message)) met[node] = *selection;
     }
   }
   Time now() const override { return {}; }
-  Alarm after(Duration /*delay*/, std::function<void()> action) override {
+  Timer after(Duration /*delay*/, std::function<void()> action) override {
     deadline = std::move(action);
     return {};
   }
 
-  core::Registry registry_{*this, {}};
+  core::NodeTable nodes_{*this, {}};
 };
 
-Offer three_networks() { return {{"ib", "storage", "eth"}, {"ib", "eth"}, 4242, {}}; }
+Candidates three_networks() { return {{"ib", "storage", "eth"}, {"ib", "eth"}, 4242, {}}; }
 
 TEST(survey, an_offer_of_an_empty_address_is_refused) {
   Surveyed step;
@@ -59,7 +59,7 @@ TEST(survey, an_offer_of_an_empty_address_is_refused) {
 TEST(survey, an_anchor_with_one_address_waits_for_no_node) {
   Surveyed step;
   step.join(0);
-  step.survey.receive(0, Offer{{"eth"}, {}, 0, {7, 8, 9}});
+  step.survey.receive(0, Candidates{{"eth"}, {}, 0, {7, 8, 9}});
   step.join(2);
   EXPECT(step.sought.empty());
   EXPECT_EQ(step.met.at(2).host, "eth");
@@ -69,26 +69,26 @@ TEST(survey, an_anchor_with_one_address_waits_for_no_node) {
 TEST(survey, a_healthy_cluster_tries_only_the_best_network_and_the_picks) {
   Surveyed step;
   step.offer_to_all(three_networks());
-  step.survey.receive(1, Missed{});
+  step.survey.receive(1, ProbeResult{});
   EXPECT(step.met.empty());
-  step.survey.receive(2, Missed{});
+  step.survey.receive(2, ProbeResult{});
   EXPECT_EQ(step.sought.at(2), Hosts{"ib", "eth"});
   EXPECT_EQ(step.met.size(), 3);
   EXPECT_EQ(step.met.at(1).host, "ib");
-  EXPECT_EQ(step.met.at(1).picks.gloo, "eth");
+  EXPECT_EQ(step.met.at(1).library_addresses.gloo, "eth");
 }
 
 TEST(survey, one_miss_leads_to_the_next_best_network) {
   Surveyed step;
   step.offer_to_all(three_networks());
-  step.survey.receive(1, Missed{});
-  step.survey.receive(2, Missed{{"ib"}});
+  step.survey.receive(1, ProbeResult{});
+  step.survey.receive(2, ProbeResult{{"ib"}});
   EXPECT_EQ(step.sought.at(1), Hosts{"ib", "eth", "storage"});
-  step.survey.receive(1, Missed{});
-  step.survey.receive(2, Missed{{"ib"}});
+  step.survey.receive(1, ProbeResult{});
+  step.survey.receive(2, ProbeResult{{"ib"}});
   EXPECT_EQ(step.met.at(0).host, "storage");
   EXPECT_EQ(step.met.at(0).common, Hosts{"eth", "storage"});
-  EXPECT_EQ(step.met.at(0).picks.nccl, "storage");
+  EXPECT_EQ(step.met.at(0).library_addresses.nccl, "storage");
   EXPECT(step.said.empty());
 }
 
@@ -97,7 +97,7 @@ TEST(survey, a_node_that_is_too_late_gets_the_network_that_leads_to_srun) {
   step.join(0);
   step.survey.receive(0, three_networks());
   step.join(1);
-  step.survey.receive(1, Missed{});
+  step.survey.receive(1, ProbeResult{});
   EXPECT(step.met.empty());
   step.deadline();
   step.join(2);
@@ -108,7 +108,7 @@ TEST(survey, a_node_that_is_too_late_gets_the_network_that_leads_to_srun) {
 TEST(survey, a_node_that_leaves_is_not_waited_for) {
   Surveyed step;
   step.offer_to_all(three_networks());
-  step.survey.receive(1, Missed{});
+  step.survey.receive(1, ProbeResult{});
   step.survey.departed(2);
   EXPECT_EQ(step.met.at(1).host, "ib");
 }
@@ -117,8 +117,8 @@ TEST(survey, the_loss_of_the_anchor_releases_the_others) {
   Surveyed step;
   step.offer_to_all(three_networks());
   step.survey.departed(0);
-  EXPECT_EQ(step.met.at(1).fault,
-            Fault{MUSTER_ERR_LOST, "n0, which has rank 0, left the step before it began"});
+  EXPECT_EQ(step.met.at(1).error,
+            Error{MUSTER_ERR_LOST, "n0, which has rank 0, left the step before it began"});
 }
 
 bool reaches(io::Loop &loop, View secret, const Address &address) {
@@ -127,21 +127,21 @@ bool reaches(io::Loop &loop, View secret, const Address &address) {
   return probe.state() == agent::Probe::State::reached;
 }
 
-TEST(beacon, is_reached_only_by_its_own_step_and_while_it_lasts) {
+TEST(probe_port, is_reached_only_by_its_own_step_and_while_it_lasts) {
   io::Loop loop;
   const Bytes secret(32, 'a');
-  std::optional<agent::Beacon> beacon(std::in_place, loop, secret, PortRange{});
-  const Address address{"127.0.0.1", beacon->port()};
+  std::optional<agent::ProbeResponder> probe_port(std::in_place, loop, secret, PortRange{});
+  const Address address{"127.0.0.1", probe_port->port()};
   EXPECT(reaches(loop, secret, address));
   EXPECT(!reaches(loop, Bytes(32, 'b'), address));
-  beacon.reset();
+  probe_port.reset();
   EXPECT(!reaches(loop, secret, address));
 }
 
 TEST(ports, a_reserved_one_is_refused_to_muster_and_open_to_its_server) {
   std::optional<ReservedPort> reserved(std::in_place, PortRange{});
   const uint16_t port = reserved->number();
-  const std::string in_use = sprint("every port in {0}-{0} is in use", port);
+  const std::string in_use = str_format("every port in {0}-{0} is in use", port);
   EXPECT_REFUSED(ReservedPort({port, port}), MUSTER_ERR_SYSTEM, in_use);
   EXPECT_REFUSED(listen_tcp("127.0.0.1", {port, port}), MUSTER_ERR_SYSTEM, in_use);
 

@@ -11,7 +11,7 @@
 namespace muster::test::table_test {
 namespace {
 
-using namespace store;
+using namespace table;
 
 // By space, then name.
 using Contents = std::map<std::pair<Bytes, Bytes>, Bytes>;
@@ -132,12 +132,12 @@ TEST(table, memory_is_flat_while_the_same_keys_are_overwritten) {
   TableWriter writer;
   const size_t first_size = writer.table().mapping().size();
   for (int fence = 0; fence < 20000; ++fence) {
-    const Bytes value = sprint("{:128}", fence);
+    const Bytes value = str_format("{:128}", fence);
     commit(writer, {{{"", "a"}, value}, {{"", "b"}, value}});
     EXPECT(writer.used() < 256 * limits::kKiB);
   }
   EXPECT_EQ(writer.table().mapping().size(), first_size);
-  EXPECT_EQ(writer.table().find({"", "b"}), sprint("{:128}", 19999));
+  EXPECT_EQ(writer.table().find({"", "b"}), str_format("{:128}", 19999));
 }
 
 TEST(table, putting_the_same_value_again_costs_nothing) {

@@ -39,14 +39,14 @@ void run(int index) {
   const Test &test = tests().at(static_cast<size_t>(index));
   tcase_fn_start(test.entry.name, test.entry.file, test.entry.line);
   current_case().clear();
-  if (const Fault fault = attempt(test.body)) {
-    report({test.entry.file, test.entry.line, "the test"}, "threw " + show(fault));
+  if (const Error error = catch_error(test.body)) {
+    report({test.entry.file, test.entry.line, "the test"}, "threw " + show(error));
   }
 }
 
 int run_all() {
   if (!seed()) {
-    say("MUSTER_TEST_SEED must be a whole number");
+    print_message("MUSTER_TEST_SEED must be a whole number");
     return EXIT_FAILURE;
   }
   SRunner *runner = srunner_create(nullptr);
@@ -67,7 +67,8 @@ int run_all() {
   srunner_run_all(runner, CK_ENV);
   const bool passed = srunner_ntests_run(runner) > 0 && srunner_ntests_failed(runner) == 0;
   srunner_free(runner);
-  if (!passed) say(sprint("the tests ran with MUSTER_TEST_SEED={}", seed().value_or(0)));
+  if (!passed)
+    print_message(str_format("the tests ran with MUSTER_TEST_SEED={}", seed().value_or(0)));
   return passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
@@ -79,16 +80,16 @@ bool enrol(const char *suite, const char *name, void (*body)(), Place place) noe
 }
 
 void report(Place place, const std::string &problem) {
-  const std::string message = sprint("{} {}{}", place.text, problem, current_case());
+  const std::string message = str_format("{} {}{}", place.text, problem, current_case());
   _ck_assert_failed(place.file, place.line, "failed", "%.2000s", message.c_str());
   std::abort();
 }
 
-void note_case(View description) { current_case() = sprint(" (case {})", quote(description)); }
+void note_case(View description) { current_case() = str_format(" (case {})", quote(description)); }
 
 // A line is a name, then bytes in hexadecimal with blanks between fields.
 Bytes golden(View file, View name) {
-  const std::string path = sprint("{}/{}.hex", MUSTER_GOLDEN_DIR, file);
+  const std::string path = str_format("{}/{}.hex", MUSTER_GOLDEN_DIR, file);
   const Fd input = Fd::checked(::open(path.c_str(), O_RDONLY | O_CLOEXEC), "open " + path);
   const Bytes lines = read_all(input.get());
   for (const View line : split(lines, "\n")) {
@@ -97,7 +98,7 @@ Bytes golden(View file, View name) {
     const auto bytes = from_hex(join({words.begin() + 1, words.end()}, ""));
     if (bytes) return *bytes;
   }
-  report(MUSTER_HERE("a golden file"), sprint("has no well-formed {}: {}", name, path));
+  report(MUSTER_HERE("a golden file"), str_format("has no well-formed {}: {}", name, path));
 }
 
 Random::Random() : state_(seed().value_or(0)) {}

@@ -23,14 +23,14 @@
 #define EXPECT_EQ(actual, ...) \
   ::muster::test::expect_equal(MUSTER_HERE(#actual), actual, __VA_ARGS__)
 
-// The statement must throw a Failure with this code and exactly this message.
+// The statement must throw a Exception with this code and exactly this message.
 #define EXPECT_REFUSED(statement, code, message) \
-  ::muster::test::expect_equal(MUSTER_HERE(#statement), FAULT_OF(statement), Fault{code, message})
-#define FAULT_OF(...) ::muster::attempt([&] { __VA_ARGS__; })
+  ::muster::test::expect_equal(MUSTER_HERE(#statement), ERROR_OF(statement), Error{code, message})
+#define ERROR_OF(...) ::muster::catch_error([&] { __VA_ARGS__; })
 
 namespace muster {
 
-inline bool operator==(const Fault &a, const Fault &b) {
+inline bool operator==(const Error &a, const Error &b) {
   return a.code == b.code && a.message == b.message;
 }
 
@@ -88,10 +88,10 @@ std::string show(const T &value) {
     return std::to_string(value);
   } else if constexpr (std::is_enum_v<T>) {
     return std::to_string(static_cast<int64_t>(value));
-  } else if constexpr (std::is_same_v<T, Fault>) {
-    return sprint("fault {} {}", value.code, quote(value.message));
+  } else if constexpr (std::is_same_v<T, Error>) {
+    return str_format("fault {} {}", value.code, quote(value.message));
   } else if constexpr (std::is_same_v<T, Duration>) {
-    return sprint("{} ms", value.count());
+    return str_format("{} ms", value.count());
   } else if constexpr (std::is_same_v<T, std::nullopt_t>) {
     return "nothing";
   } else if constexpr (requires { value.has_value(); }) {
@@ -118,7 +118,7 @@ void expect_equal(Place place, const Actual &actual, const Expected &expected) {
   } else if (actual == expected) {
     return;
   }
-  report(place, sprint("is {}, not {}", show(actual), show(expected)));
+  report(place, str_format("is {}, not {}", show(actual), show(expected)));
 }
 
 }  // namespace muster::test

@@ -15,7 +15,7 @@ Bytes only(View key) { return number(1) + blob(key); }
 struct Client : dialect::Caller {
   Client(Service &service, Rank rank) : store(service, *this, rank) {}
 
-  void say(Op op, View arguments = {}) {
+  void print_message(Op op, View arguments = {}) {
     const Bytes request = static_cast<char>(op) + Bytes(arguments);
     if (!arguments.empty()) EXPECT_EQ(store.serve(View(request).substr(0, request.size() - 1)), 0);
     EXPECT_EQ(store.serve(request), request.size());
@@ -30,7 +30,7 @@ struct Client : dialect::Caller {
 };
 
 // One rank on each node, with a client.
-struct Served : core::Outside {
+struct Served : core::Transport {
   Served(uint32_t size, uint32_t fanout, uint64_t stream = 0)
       : random(stream), step(plane(size, size, 1), fanout, random) {
     for (NodeId node = 0; node < size; ++node) {
@@ -43,7 +43,7 @@ struct Served : core::Outside {
   void connect(Rank rank) {
     clients[rank].reset();
     clients[rank] = std::make_unique<Client>(services[rank], rank);
-    clients[rank]->say(Op::validate, bytes_of(kMagic));
+    clients[rank]->print_message(Op::validate, bytes_of(kMagic));
   }
 
   // Delivers no more than it takes to get the reply, so that other nodes may lag.
@@ -57,7 +57,7 @@ struct Served : core::Outside {
   }
 
   Bytes ask(Rank rank, Op op, View arguments = {}) {
-    clients[rank]->say(op, arguments);
+    clients[rank]->print_message(op, arguments);
     return reply_to(rank);
   }
 
@@ -65,7 +65,7 @@ struct Served : core::Outside {
     notice = std::get<wire::step::Notice>(message).text;
   }
   Time now() const override { return {}; }
-  Alarm after(Duration /*delay*/, std::function<void()> /*action*/) override { return {}; }
+  Timer after(Duration /*delay*/, std::function<void()> /*action*/) override { return {}; }
 
   Random random;
   FakeStep step;
@@ -85,11 +85,11 @@ TEST(torch, no_read_is_older_than_a_finished_write_while_inner_nodes_leave) {
       const Rank rank = living[random.below(living.size())];
       const Bytes key = random.text(1, "abcd");
       const Bytes value = random.text(random.one_in(8) ? 5000 : 3, "xyz");
-      if (const uint32_t choice = random.below(8); choice == 0) {
+      if (const uint32_t arguments = random.below(8); arguments == 0) {
         EXPECT_EQ(served.ask(rank, Op::erase, blob(key)),
                   number(static_cast<int64_t>(model.erase(key))));
-      } else if (choice == 1) {
-        served.clients[rank]->say(Op::set, blob(key) + blob(value));
+      } else if (arguments == 1) {
+        served.clients[rank]->print_message(Op::set, blob(key) + blob(value));
         model[key] = value;
         EXPECT_EQ(served.ask(rank, Op::get, blob(key)), blob(value));
       } else if (model.contains(key)) {
@@ -110,8 +110,8 @@ TEST(torch, no_read_is_older_than_a_finished_write_while_inner_nodes_leave) {
 TEST(torch, a_key_that_was_set_once_is_read_without_a_message) {
   Served served(3, 2);
   served.step.pass(10ms);
-  served.clients[1]->say(Op::wait, only("k"));
-  served.clients[2]->say(Op::set, blob("k") + blob("v"));
+  served.clients[1]->print_message(Op::wait, only("k"));
+  served.clients[2]->print_message(Op::set, blob("k") + blob("v"));
   served.step.pass(10ms);
   served.step.sent.clear();
   EXPECT_EQ(served.reply_to(1), "\0"s);
@@ -121,10 +121,10 @@ TEST(torch, a_key_that_was_set_once_is_read_without_a_message) {
 
 TEST(torch, each_item_of_a_queue_wakes_one_waiter) {
   Served served(3, 2);
-  for (const Rank rank : {0U, 1U}) served.clients[rank]->say(Op::wait, only("q"));
+  for (const Rank rank : {0U, 1U}) served.clients[rank]->print_message(Op::wait, only("q"));
   served.step.pass(10ms);
   for (const size_t woken : {1U, 2U}) {
-    served.clients[2]->say(Op::push, blob("q") + blob("item"));
+    served.clients[2]->print_message(Op::push, blob("q") + blob("item"));
     served.step.pass(10ms);
     EXPECT_EQ(served.clients[0]->heard.size() + served.clients[1]->heard.size(), woken);
   }
@@ -132,11 +132,11 @@ TEST(torch, each_item_of_a_queue_wakes_one_waiter) {
 
 TEST(torch, a_cancelled_wait_is_not_met_later) {
   Served served(2, 2);
-  served.clients[0]->say(Op::wait, only("k"));
-  served.clients[1]->say(Op::barrier, blob("b") + number(2));
+  served.clients[0]->print_message(Op::wait, only("k"));
+  served.clients[1]->print_message(Op::barrier, blob("b") + number(2));
   served.step.pass(10ms);
   for (const Rank rank : {0U, 1U}) EXPECT_EQ(served.ask(rank, Op::cancel), "\1"s);
-  served.clients[1]->say(Op::set, blob("k") + blob("v"));
+  served.clients[1]->print_message(Op::set, blob("k") + blob("v"));
   EXPECT_EQ(served.ask(0, Op::barrier, blob("b") + number(2)), "\0"s);
   served.step.pass(10ms);
   EXPECT_EQ(served.clients[0]->heard + served.clients[1]->heard, "");
@@ -144,16 +144,16 @@ TEST(torch, a_cancelled_wait_is_not_met_later) {
 
 TEST(torch, ranks_that_join_again_find_no_keys) {
   Served served(2, 2);
-  for (int era = 0; era < 3; ++era) {
+  for (int generation = 0; generation < 3; ++generation) {
     for (const Rank rank : {0U, 1U}) {
       served.connect(rank);
-      served.clients[rank]->say(Op::add, blob("init/") + number(1));
+      served.clients[rank]->print_message(Op::add, blob("init/") + number(1));
       served.step.pass(10ms);
       EXPECT_EQ(served.clients[0]->heard.empty(), rank == 0);
     }
     EXPECT_EQ(std::set{served.reply_to(0), served.reply_to(1)}, std::set{number(1), number(2)});
     EXPECT_EQ(served.ask(1, Op::check, only("k")), "\1"s);
-    served.clients[0]->say(Op::set, blob("k") + blob("v"));
+    served.clients[0]->print_message(Op::set, blob("k") + blob("v"));
     EXPECT_EQ(served.ask(1, Op::wait, only("k")), "\0"s);
   }
 }
@@ -177,7 +177,7 @@ TEST(torch, a_client_that_is_hung_up_on_has_the_reason_told) {
 
 TEST(torch, what_is_deleted_or_popped_makes_room) {
   using wire::torch::Action;
-  core::TorchKeys keys({[](auto &&...) {}, [](View) {}}, 1000);
+  core::Keys keys({[](auto &&...) {}, [](View) {}}, 1000);
   wire::torch::Reply reply;
   const Bytes value(500, 'v');
   const auto run = [&](Action action, View key) {
@@ -185,10 +185,10 @@ TEST(torch, what_is_deleted_or_popped_makes_room) {
   };
   for (int turn = 0; turn < 10; ++turn) {
     run(Action::set, "a");
-    EXPECT_EQ(FAULT_OF(run(Action::append, "a")).code, MUSTER_ERR_LIMIT);
+    EXPECT_EQ(ERROR_OF(run(Action::append, "a")).code, MUSTER_ERR_LIMIT);
     run(Action::erase, "a");
     run(Action::push, "q");
-    EXPECT_EQ(FAULT_OF(run(Action::set, "a")).code, MUSTER_ERR_LIMIT);
+    EXPECT_EQ(ERROR_OF(run(Action::set, "a")).code, MUSTER_ERR_LIMIT);
     run(Action::pop, "q");
   }
 }
@@ -201,9 +201,9 @@ TEST(golden, torch_messages) {
   };
   pin("torch.Request", wire::torch::Request{9, 2, Action::cancel, {"k"}, {"v"}, -2});
   pin("torch.Reply", Reply{9, 3, {MUSTER_ERR_MISMATCH, "no"}, 1, {"v"}});
-  pin("torch.Follow", Follow{});
-  pin("torch.News", News{true, 3, {{"k", true, false, "v"}}});
-  pin("torch.Seen", Seen{3});
+  pin("torch.Follow", Subscribe{});
+  pin("torch.News", Update{true, 3, {{"k", true, false, "v"}}});
+  pin("torch.Seen", Ack{3});
 }
 
 }  // namespace

@@ -8,9 +8,9 @@ namespace muster::test::traits_test {
 namespace {
 
 using namespace wire::launch;
-using launch::Words;
+using launch::Argv;
 
-uint32_t traits(const Words &words, bool is_only_task = false, bool on_terminal = false) {
+uint32_t traits(const Argv &words, bool is_only_task = false, bool on_terminal = false) {
   note_case(join(words, " "));
   return launch::traits_of({words, is_only_task, on_terminal}, launch::OwnEnvironment());
 }
@@ -21,7 +21,7 @@ uint32_t traits_of_script(const std::string &text, bool is_only_task = false) {
 
 TEST(shell_words, are_split_at_operators_but_not_inside_quotes_or_comments) {
   std::vector<std::string> commands;
-  for (const Words &words : launch::split_commands(
+  for (const Argv &words : launch::split_commands(
            "a 'b; c' \"d\\\"\"\\\n e 2>&1 && f#g|h # i; j\r\nk=$(l m); 'unclosed")) {
     commands.push_back(join(words, "/"));
   }

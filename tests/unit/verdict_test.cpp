@@ -9,7 +9,7 @@ namespace muster::test::verdict_test {
 namespace {
 
 using core::Library;
-using core::Posture;
+using core::ProcState;
 using wire::status::State;
 
 constexpr int kClean = 0;
@@ -20,33 +20,33 @@ struct Scene {
   explicit Scene(View settings = "")
       : step(roster_of({0, 0, 1, 1}), Settings::from(settings), random) {
     for (const NodeId node : {0U, 1U}) {
-      step.node(node).on_roll_call([this](Rank rank) { return postures.at(rank); });
+      step.node(node).on_poll([this](Rank rank) { return proc_states.at(rank); });
     }
     step.settle();
   }
 
-  core::Attendance &attendance(Rank rank) { return step.node_of(rank).attendance(); }
+  core::RankTable &rank_table(Rank rank) { return step.node_of(rank).rank_table(); }
 
   void initialize(std::initializer_list<Rank> ranks, Library library = Library::pmi) {
-    for (const Rank rank : ranks) attendance(rank).initialized(rank, library);
+    for (const Rank rank : ranks) rank_table(rank).initialized(rank, library);
   }
 
   void fence_in(std::initializer_list<Rank> ranks) {
     for (const Rank rank : ranks) {
-      attendance(rank).joined(rank);
+      rank_table(rank).joined(rank);
       fence(step, rank, endings);
     }
   }
 
   void fetch_in(std::initializer_list<Rank> ranks) {
     for (const Rank rank : ranks) {
-      attendance(rank).joined(rank);
+      rank_table(rank).joined(rank);
       fetch(step, rank, endings);
     }
   }
 
-  void exit(Rank rank, int status, bool invited = false) {
-    step.node_of(rank).exited(rank, {status, invited});
+  void exit(Rank rank, int status, bool was_signalled = false) {
+    step.node_of(rank).exited(rank, {status, was_signalled});
   }
 
   // Within the second that muster promises.
@@ -71,7 +71,7 @@ struct Scene {
 
   Random random;
   Endings endings;
-  std::array<Posture, 4> postures{};
+  std::array<ProcState, 4> proc_states{};
   FakeStep step;
 };
 
@@ -92,7 +92,7 @@ TEST(verdict, a_rank_that_dies_between_init_and_finalize_ends_a_step_that_waits_
     Scene scene;
     scene.initialize({0, 1, 2, 3}, library);
     scene.expect_only_to_hear({});
-    scene.attendance(3).hung_up(3);
+    scene.rank_table(3).hung_up(3);
     scene.exit(3, SIGSEGV);
     scene.expect_verdict(139,
                          "rank 3 on n1 was killed by signal 11 (Segmentation fault) without "
@@ -104,7 +104,7 @@ TEST(verdict, finalizing_one_library_leaves_a_rank_engaged_in_another) {
   Scene scene;
   scene.initialize({0, 1});
   scene.initialize({1}, Library::native);
-  scene.attendance(1).finalized(1, Library::native);
+  scene.rank_table(1).finalized(1, Library::native);
   scene.exit(1, kCode3);
   scene.expect_verdict(
       3, "rank 1 on n0 exited with code 3 without finalizing; 1 rank was still running");
@@ -113,7 +113,7 @@ TEST(verdict, finalizing_one_library_leaves_a_rank_engaged_in_another) {
 TEST(verdict, a_failure_ends_nothing_after_finalize_or_with_no_one_engaged_or_on_request) {
   Scene finalized;
   finalized.initialize({0, 1});
-  finalized.attendance(1).finalized(1, Library::pmi);
+  finalized.rank_table(1).finalized(1, Library::pmi);
   finalized.exit(1, kCode3);
   finalized.expect_only_to_hear({});
 
@@ -129,7 +129,7 @@ TEST(verdict, a_failure_ends_nothing_after_finalize_or_with_no_one_engaged_or_on
 
   Scene script;
   script.initialize({0, 1}, Library::native);
-  script.attendance(1).hung_up(1);
+  script.rank_table(1).hung_up(1);
   script.expect_only_to_hear({});
   script.exit(1, kCode3);
   script.expect_only_to_hear({});
@@ -148,7 +148,7 @@ TEST(verdict, a_clean_exit_without_finalize_is_named_once_and_ends_nothing) {
 TEST(verdict, a_crash_is_named_though_the_abort_that_it_caused_arrives_first) {
   Scene scene;
   scene.initialize({0, 1, 2, 3});
-  scene.attendance(0).abort(0, 15, "peer lost");
+  scene.rank_table(0).abort(0, 15, "peer lost");
   scene.exit(1, kCode3);
   scene.step.pass(100ms);
   scene.exit(2, SIGKILL);
@@ -161,7 +161,7 @@ TEST(verdict, an_abort_is_named_and_not_the_failures_that_follow_it) {
   Scene scene;
   scene.initialize({0, 1, 2, 3});
   scene.fence_in({3});
-  scene.attendance(0).abort(0, 15, "");
+  scene.rank_table(0).abort(0, 15, "");
   scene.step.settle();
   scene.exit(0, SIGKILL);
   scene.exit(1, kCode3);
@@ -175,7 +175,7 @@ TEST(verdict, a_step_that_is_over_before_its_review_still_gets_the_first_cause) 
   for (const Rank rank : {0U, 1U, 3U}) scene.exit(rank, kCode3);
   scene.exit(2, SIGBUS);
   scene.step.settle();
-  scene.step.hub().adjourn();
+  scene.step.hub().finish_step();
   EXPECT_EQ(scene.step.said,
             {"rank 2 on n1 was killed by signal 7 (Bus error) without finalizing"});
   EXPECT_EQ(scene.step.exit_codes, {135});
@@ -184,7 +184,7 @@ TEST(verdict, a_step_that_is_over_before_its_review_still_gets_the_first_cause) 
 TEST(verdict, a_silent_node_is_told_from_a_dead_agent) {
   Scene scene;
   scene.fence_in({0, 1});
-  scene.step.hub().link_closed(1, core::Ledger::Loss::node_silent);
+  scene.step.hub().link_closed(1, core::ReportStore::Loss::node_silent);
   scene.expect_verdict(1,
                        "fence 1 cannot complete: n1, which has ranks 2-3, is cut off or down; 2 "
                        "ranks were waiting");
@@ -192,13 +192,13 @@ TEST(verdict, a_silent_node_is_told_from_a_dead_agent) {
 
 TEST(verdict, a_silent_node_that_nobody_waits_for_is_named_but_ends_nothing) {
   Scene scene;
-  scene.step.hub().link_closed(1, core::Ledger::Loss::node_silent);
+  scene.step.hub().link_closed(1, core::ReportStore::Loss::node_silent);
   scene.expect_only_to_hear({"n1, which has ranks 2-3, is cut off or down"});
 }
 
 TEST(verdict, a_fetch_is_given_up_after_a_clean_exit_only_if_no_other_thread_could_publish) {
   Scene blocked;
-  blocked.postures.fill(Posture::blocked);
+  blocked.proc_states.fill(ProcState::blocked);
   blocked.fetch_in({0, 1, 3});
   blocked.exit(2, kClean);
   blocked.expect_verdict(1,
@@ -206,7 +206,8 @@ TEST(verdict, a_fetch_is_given_up_after_a_clean_exit_only_if_no_other_thread_cou
                          "joining; 3 ranks were waiting");
 
   Scene threaded;
-  threaded.postures = {Posture::blocked, Posture::active, Posture::blocked, Posture::blocked};
+  threaded.proc_states = {ProcState::blocked, ProcState::active, ProcState::blocked,
+                          ProcState::blocked};
   threaded.fetch_in({0, 1, 3});
   threaded.exit(2, kClean);
   threaded.expect_only_to_hear({}, 4s);
@@ -217,11 +218,11 @@ TEST(verdict, a_fetch_is_given_up_after_a_clean_exit_only_if_no_other_thread_cou
 
 TEST(verdict, a_wait_on_the_ranks_own_links_is_doomed_by_a_rank_that_it_needs) {
   Scene scene("on-failure=continue");
-  scene.attendance(2).joined(2);
-  const wire::Subject subject{"recv", RankSet::of(std::vector<Rank>{2}),
-                              RankSet::of(std::vector<Rank>{2})};
-  const core::Vigil vigil = scene.step.node(0).vigils().keep(
-      0, subject, [&](const Fault &fault) { scene.endings.push_back(ending(fault)); });
+  scene.rank_table(2).joined(2);
+  const wire::WaitInfo wait_info{"recv", RankSet::of(std::vector<Rank>{2}),
+                                 RankSet::of(std::vector<Rank>{2})};
+  const core::WaitHandle wait_handle = scene.step.node(0).wait_registry().add(
+      0, wait_info, [&](const Error &error) { scene.endings.push_back(ending(error)); });
   scene.exit(3, kCode3);
   scene.expect_only_to_hear({});
   scene.exit(2, kClean);
@@ -234,11 +235,11 @@ TEST(verdict, a_wait_on_the_ranks_own_links_is_doomed_by_a_rank_that_it_needs) {
 TEST(verdict, but_not_if_the_wait_is_over_and_the_news_of_that_is_late) {
   Scene scene;
   const RankSet peer = RankSet::of(std::vector<Rank>{2});
-  core::Vigil vigil =
-      scene.step.node(0).vigils().keep(0, {"recv", peer, peer}, [](const Fault &) {});
+  core::WaitHandle wait_handle =
+      scene.step.node(0).wait_registry().add(0, {"recv", peer, peer}, [](const Error &) {});
   scene.expect_only_to_hear({});
   scene.step.cut_off = {0};
-  vigil.reset();
+  wait_handle.reset();
   scene.exit(2, kClean);
   scene.expect_only_to_hear({}, 5s);
   scene.step.cut_off.clear();
@@ -247,7 +248,7 @@ TEST(verdict, but_not_if_the_wait_is_over_and_the_news_of_that_is_late) {
 
 TEST(verdict, ranks_may_wait_for_a_result_that_the_others_have_had_and_left_with) {
   Scene scene;
-  scene.postures.fill(Posture::blocked);
+  scene.proc_states.fill(ProcState::blocked);
   scene.fence_in({2, 3});
   scene.step.settle();
   scene.step.trees_are_stalled = true;
@@ -264,12 +265,12 @@ TEST(verdict, a_deadlock_is_reported_once_and_sooner_if_no_rank_has_another_thre
   const Endings report{
       "deadlock: every rank waits, and no wait can be met: 0,3 in fence 1, 1-2 in fetch of "
       "\"key\""};
-  for (const Posture posture : {Posture::blocked, Posture::active}) {
+  for (const ProcState proc_state : {ProcState::blocked, ProcState::active}) {
     Scene scene;
-    scene.postures.fill(posture);
+    scene.proc_states.fill(proc_state);
     scene.fence_in({0, 3});
     scene.fetch_in({1, 2});
-    scene.expect_only_to_hear(posture == Posture::blocked ? report : Endings(), 1s);
+    scene.expect_only_to_hear(proc_state == ProcState::blocked ? report : Endings(), 1s);
     scene.expect_only_to_hear(report);
     EXPECT(scene.status().deadlock);
   }
@@ -277,8 +278,8 @@ TEST(verdict, a_deadlock_is_reported_once_and_sooner_if_no_rank_has_another_thre
 
 TEST(verdict, a_warning_gives_each_missing_ranks_state) {
   Scene scene("warn=10");
-  scene.postures[1] = Posture::stopped;
-  scene.attendance(3).joined(3);
+  scene.proc_states[1] = ProcState::stopped;
+  scene.rank_table(3).joined(3);
   scene.fence_in({0});
   const std::string who =
       " s for 3 of 4 ranks: 1 on n0 (stopped), 2 on n1 (never joined), 3 on n1 (joined, not "
@@ -302,7 +303,7 @@ TEST(verdict, a_rank_that_pmix_admits_after_its_death_is_the_cause_of_what_follo
   Scene scene;
   scene.initialize({0, 2, 3});
   scene.exit(1, SIGKILL);
-  scene.attendance(1).initialized(1, core::Library::pmix);
+  scene.rank_table(1).initialized(1, core::Library::pmix);
   scene.exit(0, kCode3);
   scene.expect_verdict(137,
                        "rank 1 on n0 was killed by signal 9 (Killed) without finalizing; 2 ranks "
@@ -313,7 +314,7 @@ TEST(verdict, an_agents_failure_is_named_though_the_agent_then_goes) {
   Scene scene;
   scene.initialize({0, 1, 2, 3});
   scene.step.pass(1s);
-  scene.step.hub().receive(1, wire::step::Broken{"no memory"});
+  scene.step.hub().receive(1, wire::step::AgentFailed{"no memory"});
   scene.exit(2, kCode3);
   scene.step.kill(1);
   scene.expect_verdict(1, "the agent on n1 failed: no memory");
@@ -322,7 +323,7 @@ TEST(verdict, an_agents_failure_is_named_though_the_agent_then_goes) {
 TEST(verdict, but_not_if_a_ranks_death_has_brought_its_pmix_server_down) {
   Scene scene;
   scene.initialize({0, 1, 2, 3}, Library::pmix);
-  scene.step.hub().receive(1, wire::step::Broken{"its PMIx server has crashed"});
+  scene.step.hub().receive(1, wire::step::AgentFailed{"its PMIx server has crashed"});
   scene.exit(3, SIGKILL);
   scene.expect_verdict(128 + SIGKILL,
                        "rank 3 on n1 was killed by signal 9 (Killed) without finalizing; 3 ranks "
@@ -387,7 +388,7 @@ TEST(verdict, stats_divide_the_start_up_among_its_phases) {
   scene.step.pass(40ms);
   scene.fence_in({2, 3});
   scene.step.pass(1s);
-  scene.step.hub().adjourn();
+  scene.step.hub().finish_step();
   EXPECT_EQ(scene.step.said,
             {"start-up of 4 ranks on 2 nodes          fastest     median   slowest nodes",
              "  Slurm launching the node's tasks       0.0 ms     0.0 ms   n1 0.0 ms, n0 0.0 ms",

@@ -17,18 +17,18 @@ TEST(vw, the_tree_is_binary_and_leaves_each_node_once) {
     std::vector<int> children(layout.size());
     size_t crossings = 0;
     for (Rank rank = 0; rank < layout.size(); ++rank) {
-      const std::optional<Rank> parent = kin_of(rank, layout).parent;
+      const std::optional<Rank> parent = links_of(rank, layout).parent;
       if (parent) ++children[*parent];
       if (parent && placement[*parent] != placement[rank]) ++crossings;
       Rank top = rank;
       for (uint32_t left = layout.size(); left > 0; --left) {
-        top = kin_of(top, layout).parent.value_or(top);
+        top = links_of(top, layout).parent.value_or(top);
       }
       EXPECT_EQ(top, layout.roster()[0].ranks.front());
     }
     EXPECT_EQ(crossings, layout.roster().size() - 1);
     for (Rank rank = 0; rank < layout.size(); ++rank) {
-      EXPECT_EQ(kin_of(rank, layout).children, children[rank]);
+      EXPECT_EQ(links_of(rank, layout).children, children[rank]);
       EXPECT(children[rank] <= 2);
     }
   }
@@ -46,16 +46,16 @@ struct Worker : dialect::Caller {
 
   Bytes heard;
   bool hung_up = false;
-  Span span;
+  SpanningTreeServer span;
 };
 
 // Two nodes of one rank each.
-struct Served : core::Outside {
+struct Served : core::Transport {
   void multicast(std::span<const NodeId> /*to*/, const core::Message &message) override {
     notice = std::get<wire::step::Notice>(message).text;
   }
   Time now() const override { return {}; }
-  Alarm after(Duration /*delay*/, std::function<void()> /*action*/) override { return {}; }
+  Timer after(Duration /*delay*/, std::function<void()> /*action*/) override { return {}; }
 
   Random random;
   FakeStep step{Placement{0, 1}, 2, random};

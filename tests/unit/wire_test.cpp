@@ -5,16 +5,16 @@
 #include <map>
 #include <thread>
 
-#include "util/socket.hpp"
 #include "exchange/split.hpp"
+#include "proto/pmix/messages.hpp"
+#include "step/messages.hpp"
 #include "tests/unit/test.hpp"
-#include "wire/local_connection.hpp"
+#include "util/socket.hpp"
 #include "wire/frame.hpp"
 #include "wire/launch.hpp"
 #include "wire/local.hpp"
-#include "proto/pmix/messages.hpp"
+#include "wire/local_connection.hpp"
 #include "wire/status.hpp"
-#include "step/messages.hpp"
 
 namespace muster::test::wire_test {
 namespace {
@@ -31,7 +31,7 @@ class Inventor {
     } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
       value = static_cast<T>(random_.next());
     } else if constexpr (std::is_convertible_v<T, View>) {
-      value = kept_.emplace_back(random_.bytes(random_.below(12)));
+      value = registrations_.emplace_back(random_.bytes(random_.below(12)));
     } else if constexpr (std::is_same_v<T, RankSet>) {
       for (uint32_t left = random_.below(5); left > 0; --left) value.add(random_.below(12));
     } else if constexpr (kIsA<T, std::vector>) {
@@ -53,7 +53,7 @@ class Inventor {
   }
 
   Random random_;
-  std::deque<Bytes> kept_;
+  std::deque<Bytes> registrations_;
 };
 
 // The bytes of each of a message's fields. A variant's type counts as one.
@@ -132,8 +132,8 @@ void expect_to_survive_noise() {
     bytes[random.below(bytes.size())] = static_cast<char>(random.next());
     note_case(to_hex(bytes));
     Bytes again;
-    if (const Fault fault = FAULT_OF(again = encode(decode<T>(bytes)))) {
-      EXPECT(fault.code == MUSTER_ERR_PROTOCOL || fault.code == MUSTER_ERR_VERSION);
+    if (const Error error = ERROR_OF(again = encode(decode<T>(bytes)))) {
+      EXPECT(error.code == MUSTER_ERR_PROTOCOL || error.code == MUSTER_ERR_VERSION);
       ++refused;
     } else {
       EXPECT(again.size() <= bytes.size() + encode(default_of(decode<T>(bytes))).size());
@@ -150,7 +150,7 @@ TEST(codec, requests_round_trip_and_missing_fields_take_defaults) {
   expect_round_trips<local::Request>();
 }
 TEST(codec, briefs_round_trip_and_missing_fields_take_defaults) {
-  expect_round_trips<wire::launch::AgentBrief>();
+  expect_round_trips<wire::launch::AgentConfig>();
 }
 
 TEST(codec, noise_is_refused_without_a_crash) {
@@ -204,7 +204,7 @@ TEST(codec, two_answers_that_arrive_together_are_read_in_turn) {
   const std::jthread agent([&] {
     const Fd task(::accept(listener.get(), nullptr, nullptr));
     receive_frame(task.get());
-    std::ignore = send_all(task.get(), frame(Fault()) + frame(Fault(), 5) + "later");
+    std::ignore = send_all(task.get(), frame(Error()) + frame(Error(), 5) + "later");
   });
   local::Reply first;
   local::Connection connection(contact, local::Purpose::launch, first);
@@ -243,7 +243,7 @@ Address sample_address() { return {"::1", 4242}; }
 TEST(golden, step_messages) {
   using namespace step;
   const auto pin = [](View name, const Message &sample) { expect_golden("step", name, sample); };
-  const Fault fault{MUSTER_ERR_MISMATCH, "no"};
+  const Error error{MUSTER_ERR_MISMATCH, "no"};
   pin("Join", Join{1, 3, 16, sample_entry(), sample_address(), "7.0"});
   pin("Leave", Leave{});
   pin("Greet", Greet{1});
@@ -251,14 +251,14 @@ TEST(golden, step_messages) {
   pin("Located", Located{2, sample_address(), {{3, {"h", 1}}}});
   pin("Located.gone", Located{2, std::nullopt});
   pin("Unreachable", Unreachable{2, "why"});
-  pin("Gather", Gather{kGroup, 9, kCall, 5, fault, "parts"});
-  pin("Result", Result{kGroup, 9, fault, "parts"});
-  pin("Want", Want{shelved(Shelf::roster)});
-  pin("Found", Found{shelved(Shelf::user, "key"), "a\0b"sv});
-  pin("Ask", Ask{9, Verb::peek, "key", "value"});
-  pin("Answer", Answer{9, fault, "value"});
+  pin("Gather", Gather{kGroup, 9, kCall, 5, error, "parts"});
+  pin("Result", Result{kGroup, 9, error, "parts"});
+  pin("Want", FetchRequest{prefixed(KeySpace::roster)});
+  pin("Found", FetchReply{prefixed(KeySpace::user, "key"), "a\0b"sv});
+  pin("Ask", RpcRequest{9, Method::peek, "key", "value"});
+  pin("Answer", RpcResponse{9, error, "value"});
   pin("Abort", Abort{5, -2, "why"});
-  pin("Broken", Broken{"why"});
+  pin("Broken", AgentFailed{"why"});
   const Wait wait{{kGroup, 9, "k"},    "fence", RankSet::below(4), RankSet::below(2),
                   WaitKind::one_round, 7,       RankSet::below(1)};
   pin("Report", Report{RankSet::below(1),
@@ -267,14 +267,14 @@ TEST(golden, step_messages) {
                        {{kGroup, 4, 5, 9}},
                        RankSet::below(3),
                        {1, 2, std::nullopt}});
-  pin("Slice", Slice{kGroup, 9, 2, 3, share("s")});
-  pin("Roll", Roll{9});
-  pin("Present", Present{9, RankSet::below(1), RankSet::below(2), {{kGroup, 7}}});
-  pin("Doomed", Doomed{wait.id, fault});
-  pin("Offer", Offer{{"a", "b"}, {"n", "g"}, 1, {2, 3, 4}});
-  pin("Seek", Seek{{"a"}, 1});
-  pin("Missed", Missed{{"a"}});
-  pin("Meeting", Meeting{fault, 1, "h", {"a"}, {"n", "g"}, {2, 3, 4}});
+  pin("Slice", Segment{kGroup, 9, 2, 3, share("s")});
+  pin("Roll", PollRequest{9});
+  pin("Present", PollReply{9, RankSet::below(1), RankSet::below(2), {{kGroup, 7}}});
+  pin("Doomed", WaitFailed{wait.id, error});
+  pin("Offer", Candidates{{"a", "b"}, {"n", "g"}, 1, {2, 3, 4}});
+  pin("Seek", ProbeRequest{{"a"}, 1});
+  pin("Missed", ProbeResult{{"a"}});
+  pin("Meeting", Selection{error, 1, "h", {"a"}, {"n", "g"}, {2, 3, 4}});
   pin("Listening", Listening{sample_address()});
   pin("Notice", Notice{"why"});
 }
@@ -287,7 +287,7 @@ TEST(golden, pmix_messages) {
   pin("Modex", ToServer(Modex{9, 5, 2}));
   pin("Connection", ToServer(Connection{}));
   pin("Collect", ToAgent(Collect{9, Operation::group_construct, "g", RankSet::below(4), "p"}));
-  pin("Name", ToAgent(Name{9, 5, step::Verb::await_name, "k", "v"}));
+  pin("Name", ToAgent(Name{9, 5, step::Method::await_name, "k", "v"}));
   pin("Dismiss", ToServer(Dismiss{9}));
   pin("Connected", ToAgent(Connected{5}));
   pin("Finalized", ToAgent(Finalized{5}));
@@ -295,22 +295,22 @@ TEST(golden, pmix_messages) {
   pin("Over", ToAgent(Over{9}));
   pin("Operations", std::vector{Operation::pmix_fence, Operation::connect, Operation::disconnect,
                                 Operation::group_construct, Operation::group_destruct});
-  pin("Verbs", std::vector{step::Verb::await_name, step::Verb::pmix_modex});
+  pin("Verbs", std::vector{step::Method::await_name, step::Method::pmix_modex});
 }
 
 TEST(golden, what_step_messages_carry) {
-  using step::Verb;
+  using step::Method;
   expect_golden("step", "Part", Part{5, "part"});
   expect_golden("step", "Entry", Entry{"space", "key", "value"});
   expect_golden("step", "Roster", Roster{sample_entry()});
-  expect_golden("step", "Choice", core::Choice{1, -2, 3, 4, 5});
+  expect_golden("step", "Choice", core::SplitArguments{1, -2, 3, 4, 5});
   expect_golden("step", "Operations",
                 std::vector{Operation::fence, Operation::allgather, Operation::broadcast,
                             Operation::split, Operation::ring, Operation::peer_addresses,
                             Operation::nccl_id, Operation::allreduce});
   expect_golden("step", "Verbs",
-                std::vector{Verb::publish, Verb::peek, Verb::publish_name, Verb::lookup_name,
-                            Verb::unpublish_name});
+                std::vector{Method::publish, Method::peek, Method::publish_name,
+                            Method::lookup_name, Method::unpublish_name});
 }
 
 TEST(golden, status) {
@@ -322,7 +322,7 @@ TEST(golden, status) {
   expect_golden("step", "States",
                 std::vector{State::ended, State::no_agent, State::no_answer, State::stopped,
                             State::never_joined, State::waiting, State::running});
-  expect_golden("step", "Verb.status", step::Verb::status);
+  expect_golden("step", "Verb.status", step::Method::status);
 }
 
 TEST(golden, local_requests) {
@@ -356,27 +356,27 @@ TEST(golden, local_greetings_and_answers) {
       Variables{
           {Action::set, "A", "1"}, {Action::set_if_absent, "B", "2"}, {Action::unset_prefix, "C"}});
   expect_golden("local", "Membership", Membership{kGroup, {6, 5}});
-  expect_golden("local", "Fault", Fault{MUSTER_ERR_MISMATCH, "no"});
+  expect_golden("local", "Fault", Error{MUSTER_ERR_MISMATCH, "no"});
 }
 
 TEST(golden, launch_briefs) {
   using namespace wire::launch;
-  expect_golden("launch", "HubBrief", HubBrief{{1, 3}, "secret", "stats=on", true, {"n1"}});
+  expect_golden("launch", "HubBrief", HubConfig{{1, 3}, "secret", "stats=on", true, {"n1"}});
   expect_golden("launch", "AgentBrief",
-                AgentBrief{{1, 3},
-                           "secret",
-                           "stats=on",
-                           sample_address(),
-                           "sock",
-                           "7.0",
-                           2,
-                           3,
-                           16,
-                           sample_entry(),
-                           true,
-                           {{"A", "1"}},
-                           "g"});
-  expect_golden("launch", "Ending", Ending{-2});
+                AgentConfig{{1, 3},
+                            "secret",
+                            "stats=on",
+                            sample_address(),
+                            "sock",
+                            "7.0",
+                            2,
+                            3,
+                            16,
+                            sample_entry(),
+                            true,
+                            {{"A", "1"}},
+                            "g"});
+  expect_golden("launch", "Ending", Terminate{-2});
   expect_golden("launch", "TaskExit", TaskExit{3, 0x100});
 }
 

@@ -1,9 +1,9 @@
 // `muster doctor`: its options, and the order of its checks.
 #include <CLI/App.hpp>
 
-#include "util/settings.hpp"
 #include "cli/commands.hpp"
 #include "cli/doctor/checks.hpp"
+#include "util/settings.hpp"
 
 namespace muster::cli {
 namespace {

@@ -3,12 +3,12 @@
 
 #include <cstdlib>
 
-#include "util/error.hpp"
 #include "cli/doctor/checks.hpp"
 #include "cli/doctor/files.hpp"
-#include "installation.hpp"
 #include "cli/subprocess.hpp"
+#include "installation.hpp"
 #include "lib/nccl/library.hpp"
+#include "util/error.hpp"
 
 namespace muster::doctor {
 namespace {
@@ -16,10 +16,10 @@ namespace {
 // A daemon that is started by hand says so, and has by then found all its libraries. As in a step,
 // it gets no LD_LIBRARY_PATH.
 bool daemon_starts(Report &report, View topic, View name, View remedy) {
-  const std::string path = sprint("{}/{}", kLibexecDir, name);
+  const std::string path = str_format("{}/{}", kLibexecDir, name);
   const launch::Outcome outcome = launch::run_command({"env", "-i", path});
   if (outcome.exit_code == 1 && outcome.output.starts_with("muster: ")) return true;
-  report.problem(topic, sprint("{} does not start:\n{}", path, outcome.complaint()), remedy);
+  report.problem(topic, str_format("{} does not start:\n{}", path, outcome.complaint()), remedy);
   return false;
 }
 
@@ -27,8 +27,8 @@ void check_daemons(Report &report) {
   constexpr View kRemedy = "install muster again; it cannot be moved from its --prefix";
   if (daemon_starts(report, "muster", "muster-hub", kRemedy) &&
       daemon_starts(report, "muster", "muster-agent", kRemedy)) {
-    report.ok("muster", sprint("{}, with its daemons in {}", MUSTER_VERSION, kLibexecDir));
-    check_open_to_all(report, "muster", sprint("{}/muster-agent", kLibexecDir));
+    report.ok("muster", str_format("{}, with its daemons in {}", MUSTER_VERSION, kLibexecDir));
+    check_open_to_all(report, "muster", str_format("{}/muster-agent", kLibexecDir));
   }
 }
 
@@ -45,11 +45,11 @@ void check_pmix(Report &report) {
 
 void check_nccl(Report &report) {
   std::string library;
-  const Fault fault = attempt([&] { library = nccl::describe_library(); });
-  if (!fault) {
+  const Error error = catch_error([&] { library = nccl::describe_library(); });
+  if (!error) {
     report.ok("NCCL", library);
   } else if (const char *named = std::getenv("MUSTER_NCCL_LIBRARY"); named != nullptr && *named) {
-    report.warning("NCCL", fault.message, "correct or unset MUSTER_NCCL_LIBRARY");
+    report.warning("NCCL", error.message, "correct or unset MUSTER_NCCL_LIBRARY");
   } else {
     report.note("NCCL", "not on the loader's path; a program that brings its own needs none");
   }
@@ -67,18 +67,18 @@ void check_limits(Report &report) {
   ::getrlimit(RLIMIT_NOFILE, &files);
   if (files.rlim_max < kFewFiles) {
     report.warning("open files",
-                   sprint("the hard limit is {}; a hub needs one for each node, and an agent "
-                          "several for each task",
-                          files.rlim_max),
+                   str_format("the hard limit is {}; a hub needs one for each node, and an agent "
+                              "several for each task",
+                              files.rlim_max),
                    "raise nofile in limits.conf on submit hosts, and LimitNOFILE for slurmd");
   } else {
-    report.ok("open files", sprint("up to {}", files.rlim_max));
+    report.ok("open files", str_format("up to {}", files.rlim_max));
   }
 
   std::string text;
-  if (attempt([&] { text = trim(read_file("/proc/sys/net/core/somaxconn")); })) return;
+  if (catch_error([&] { text = trim(read_file("/proc/sys/net/core/somaxconn")); })) return;
   if (parse_number<unsigned>(text) < kShortBacklog) {
-    report.warning("somaxconn", sprint("{}; a step of more nodes may be slow to start", text),
+    report.warning("somaxconn", str_format("{}; a step of more nodes may be slow to start", text),
                    "sysctl -w net.core.somaxconn=4096");
   } else {
     report.ok("somaxconn", text);
@@ -89,7 +89,7 @@ void check_limits(Report &report) {
 
 void check_open_to_all(Report &report, View topic, const std::string &path) {
   if (const auto closed = closed_to_others(path)) {
-    report.warning(topic, sprint("not every user can read {}", path), "chmod o+rX " + *closed);
+    report.warning(topic, str_format("not every user can read {}", path), "chmod o+rX " + *closed);
   }
 }
 

@@ -4,9 +4,9 @@
 
 #include <cstring>
 
-#include "util/error.hpp"
 #include "cli/doctor/files.hpp"
 #include "installation.hpp"
+#include "util/error.hpp"
 
 namespace muster::doctor {
 namespace {
@@ -67,7 +67,7 @@ std::optional<Release> Release::find_in(View text) {
 }
 
 std::string Release::text() const {
-  return sprint("{}.{:02}.{}", number >> 16, number >> 8 & 0xff, number & 0xff);
+  return str_format("{}.{:02}.{}", number >> 16, number >> 8 & 0xff, number & 0xff);
 }
 
 PluginFile PluginFile::read(const std::string &path) {

@@ -1,11 +1,11 @@
 // The checks of the two plugins, and of how Slurm is set up for them.
-#include "util/error.hpp"
-#include "util/settings.hpp"
 #include "cli/doctor/checks.hpp"
 #include "cli/doctor/files.hpp"
 #include "cli/doctor/plugstack.hpp"
 #include "cli/subprocess.hpp"
 #include "installation.hpp"
+#include "util/error.hpp"
+#include "util/settings.hpp"
 
 namespace muster::doctor {
 namespace {
@@ -15,13 +15,13 @@ constexpr View kSpank = "--muster";
 constexpr View kMpi = "--mpi=muster";
 constexpr View kRebuild = "rebuild muster against this Slurm, or install its package for it";
 
-std::string our_plugin(View name) { return sprint("{}/{}", kPluginDir, name); }
+std::string our_plugin(View name) { return str_format("{}/{}", kPluginDir, name); }
 
 // Every file of that name in PluginDir, in Slurm's order.
 std::vector<std::string> search(const Site &site, View name) {
   std::vector<std::string> found;
   for (const View folder : split(site.plugin_dir, ":")) {
-    if (std::string path = sprint("{}/{}", folder, name); exists(path)) found.push_back(path);
+    if (std::string path = str_format("{}/{}", folder, name); exists(path)) found.push_back(path);
   }
   return found;
 }
@@ -31,22 +31,22 @@ std::optional<PluginFile> read_plugin(Report &report, View topic, const std::str
     const PluginFile plugin = PluginFile::read(path);
     check_open_to_all(report, topic, path);
     return plugin;
-  } catch (const Failure &failure) {
+  } catch (const Exception &failure) {
     report.problem(topic, failure.what(), "install muster's plugins again");
     return std::nullopt;
   }
 }
 
 std::string mismatch(const std::string &path, const PluginFile &plugin, const Site &site) {
-  return sprint("{} was built for Slurm {}, but this is {}", path, plugin.built_for.text(),
-                site.release->text());
+  return str_format("{} was built for Slurm {}, but this is {}", path, plugin.built_for.text(),
+                    site.release->text());
 }
 
 void check_line(Report &report, const Plugstack::Line &line) {
-  if (const Fault fault = attempt([&] { Settings().apply(line.arguments, line.place); })) {
-    report.problem(kStack, fault.message, "correct it; muster(7) lists the settings");
+  if (const Error error = catch_error([&] { Settings().apply(line.arguments, line.place); })) {
+    report.problem(kStack, error.message, "correct it; muster(7) lists the settings");
   } else {
-    report.ok(kStack, trim(sprint("{} names {} {}", line.place, line.plugin, line.arguments)));
+    report.ok(kStack, trim(str_format("{} names {} {}", line.place, line.plugin, line.arguments)));
   }
   if (line.required) {
     report.warning(kStack, "with `required`, a missing or stale plugin stops every srun",
@@ -57,8 +57,8 @@ void check_line(Report &report, const Plugstack::Line &line) {
 // The line that Slurm obeys.
 std::optional<Plugstack::Line> check_plugstack(Report &report, const Site &site) {
   Plugstack stack;
-  if (const Fault fault = attempt([&] { stack = Plugstack::read(site.plugstack); })) {
-    report.problem(kStack, fault.message, "correct the include line, or the file's mode");
+  if (const Error error = catch_error([&] { stack = Plugstack::read(site.plugstack); })) {
+    report.problem(kStack, error.message, "correct the include line, or the file's mode");
     return std::nullopt;
   }
   for (const std::string &file : stack.files) check_open_to_all(report, kStack, file);
@@ -68,16 +68,16 @@ std::optional<Plugstack::Line> check_plugstack(Report &report, const Site &site)
   if (stack.lines.empty()) {
     if (!stack.slips.empty()) return std::nullopt;
     report.problem(kStack,
-                   sprint("no line names spank_muster.so in {}",
-                          stack.files.empty() ? site.plugstack + ", which does not exist"
-                                              : join(stack.files, ", ")),
-                   sprint("add this to {} on every host:\noptional {}", site.plugstack,
-                          our_plugin("spank_muster.so")));
+                   str_format("no line names spank_muster.so in {}",
+                              stack.files.empty() ? site.plugstack + ", which does not exist"
+                                                  : join(stack.files, ", ")),
+                   str_format("add this to {} on every host:\noptional {}", site.plugstack,
+                              our_plugin("spank_muster.so")));
     return std::nullopt;
   }
   check_line(report, stack.lines.front());
   for (size_t at = 1; at < stack.lines.size(); ++at) {
-    report.warning(kStack, sprint("{} names the plugin again", stack.lines[at].place),
+    report.warning(kStack, str_format("{} names the plugin again", stack.lines[at].place),
                    "keep one line");
   }
   return stack.lines.front();
@@ -93,8 +93,8 @@ bool check_spank_file(Report &report, const Site &site, const Plugstack::Line &l
   if (!exists(path)) {
     const std::string ours = our_plugin("spank_muster.so");
     report.problem(kSpank,
-                   sprint("there is no {}{}", line.plugin, path.empty() ? " in PluginDir" : ""),
-                   exists(ours) ? sprint("write {} in {}", ours, line.place)
+                   str_format("there is no {}{}", line.plugin, path.empty() ? " in PluginDir" : ""),
+                   exists(ours) ? str_format("write {} in {}", ours, line.place)
                                 : "install muster's plugins, or rebuild it --with-slurm");
     return false;
   }
@@ -105,7 +105,7 @@ bool check_spank_file(Report &report, const Site &site, const Plugstack::Line &l
     return false;
   }
   if (!plugin->uses_our_daemons) {
-    report.warning(kSpank, sprint("{} belongs to another installation than this command", path),
+    report.warning(kSpank, str_format("{} belongs to another installation than this command", path),
                    "run that one's `muster doctor`, or name " + our_plugin("spank_muster.so"));
   }
   return true;
@@ -144,8 +144,8 @@ bool daemons_have_loaded(Report &report, const Site &site, const std::string &pa
   }
   const std::vector<std::string> nodes = nodes_started_before(changed_at(path));
   if (nodes.empty()) return true;
-  const std::string finding = sprint("the plugin is newer than slurmd on {}, such as {}",
-                                     counted(nodes.size(), "node"), nodes.front());
+  const std::string finding = str_format("the plugin is newer than slurmd on {}, such as {}",
+                                         counted(nodes.size(), "node"), nodes.front());
   if (site.release->number < kRestartsToReconfigure.number && has_been_reconfigured()) {
     report.note(kMpi, finding + "; fine if the last `scontrol reconfigure` came after it");
     return true;
@@ -161,11 +161,11 @@ bool check_mpi_plugin(Report &report, const Site &site) {
   if (found.empty()) {
     // `srun --muster` does without it.
     (report.*(site.mpi_default == "muster" ? &Report::problem : &Report::warning))(
-        kMpi, sprint("there is no mpi_muster.so in PluginDir={}", site.plugin_dir),
+        kMpi, str_format("there is no mpi_muster.so in PluginDir={}", site.plugin_dir),
         exists(our_plugin("mpi_muster.so"))
-            ? sprint("set this in slurm.conf, then restart slurmctld and every slurmd:\n"
-                     "PluginDir={}:{}",
-                     site.plugin_dir, kPluginDir)
+            ? str_format("set this in slurm.conf, then restart slurmctld and every slurmd:\n"
+                         "PluginDir={}:{}",
+                         site.plugin_dir, kPluginDir)
             : "install muster's plugins, then run `scontrol reconfigure`");
     return false;
   }
@@ -174,7 +174,7 @@ bool check_mpi_plugin(Report &report, const Site &site) {
     const auto plugin = read_plugin(report, kMpi, path);
     if (!plugin) return false;
     if (!site.release || plugin->built_for == *site.release) {
-      report.ok(kMpi, sprint("{}, built for Slurm {}", path, plugin->built_for.text()));
+      report.ok(kMpi, str_format("{}, built for Slurm {}", path, plugin->built_for.text()));
       return daemons_have_loaded(report, site, path);
     }
     if (path == found.back()) {

@@ -2,8 +2,8 @@
 
 #include <glob.h>
 
-#include "util/error.hpp"
 #include "cli/doctor/files.hpp"
+#include "util/error.hpp"
 
 namespace muster::doctor {
 namespace {
@@ -44,21 +44,21 @@ void read_into(Plugstack &stack, const std::string &path, unsigned depth) {
   stack.files.push_back(path);
   const Bytes text = read_file(path);
   if (text.find('\0') != View::npos) {
-    stack.slips.push_back({sprint("{} is not plain text", path), "save it as UTF-8"});
+    stack.slips.push_back({str_format("{} is not plain text", path), "save it as UTF-8"});
   } else if (trim(text).find('\r') != View::npos && trim(text).find('\n') == View::npos) {
-    stack.slips.push_back({sprint("to Slurm, {} is one long line", path), kUnixEnds});
+    stack.slips.push_back({str_format("to Slurm, {} is one long line", path), kUnixEnds});
     return;
   }
   size_t number = 0;
   for (const View whole : lines_of(text)) {
-    const std::string place = sprint("{}:{}", path, ++number);
+    const std::string place = str_format("{}:{}", path, ++number);
     const View line = whole.substr(0, whole.find('#'));
     const Words words = split(line, " \t");
     if (words.empty()) continue;
     const bool includes = lower(words[0]).find("include") != View::npos;
     if (!includes && line.find("_muster") == View::npos) continue;
     if (const std::string remedy = remedy_for(words); !remedy.empty()) {
-      stack.slips.push_back({sprint("{}: Slurm misreads {}", place, quote(line)), remedy});
+      stack.slips.push_back({str_format("{}: Slurm misreads {}", place, quote(line)), remedy});
     } else if (includes) {
       for (const std::string &file : matches(beside(path, words[1]))) {
         read_into(stack, file, depth + 1);

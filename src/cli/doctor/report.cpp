@@ -11,8 +11,8 @@ namespace muster::doctor {
 void Report::print(View grade, View topic, View text) {
   constexpr size_t kLongestLine = 1000;
   for (const View line : split(text, "\n")) {
-    write_all(STDOUT_FILENO, sprint("{:<8} {:<15} {}\n", std::exchange(grade, {}),
-                                    std::exchange(topic, {}), printable(line, kLongestLine)));
+    write_all(STDOUT_FILENO, str_format("{:<8} {:<15} {}\n", std::exchange(grade, {}),
+                                        std::exchange(topic, {}), printable(line, kLongestLine)));
   }
 }
 
@@ -30,7 +30,7 @@ void Report::problem(View topic, View finding, View remedy) {
 
 void Report::print_totals() const {
   write_all(STDOUT_FILENO,
-            sprint("\n{}, {}\n", counted(problems_, "problem"), counted(warnings_, "warning")));
+            str_format("\n{}, {}\n", counted(problems_, "problem"), counted(warnings_, "warning")));
 }
 
 }  // namespace muster::doctor

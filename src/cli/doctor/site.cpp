@@ -2,10 +2,10 @@
 
 #include <cstdlib>
 
-#include "util/error.hpp"
 #include "cli/doctor/files.hpp"
 #include "cli/doctor/slurm_conf.hpp"
 #include "cli/subprocess.hpp"
+#include "util/error.hpp"
 
 namespace muster::doctor {
 namespace {
@@ -45,18 +45,18 @@ std::string find_slurm_conf(const Shown &controller) {
 }
 
 bool read_slurm_conf(Report &report, const std::string &path, Site &site) {
-  const Fault fault = attempt([&] {
+  const Error error = catch_error([&] {
     const SlurmConf conf(path);
     site.plugstack = first_set(conf.value("PlugStackConfig"), beside(path, "plugstack.conf"));
     site.plugin_dir = conf.value("PluginDir");
     site.mpi_default = conf.value("MpiDefault");
   });
-  if (fault) {
-    report.problem("slurm.conf", fault.message, "correct SLURM_CONF, or the Include line");
+  if (error) {
+    report.problem("slurm.conf", error.message, "correct SLURM_CONF, or the Include line");
   } else {
     report.ok("slurm.conf", path);
   }
-  return !fault;
+  return !error;
 }
 
 Shown ask_controller(Report &report, Site &site) {

@@ -1,7 +1,7 @@
 #include "cli/doctor/slurm_conf.hpp"
 
-#include "util/error.hpp"
 #include "cli/doctor/files.hpp"
+#include "util/error.hpp"
 
 namespace muster::doctor {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <climits>
 
-#include "util/error.hpp"
 #include "cli/doctor/checks.hpp"
 #include "cli/subprocess.hpp"
+#include "util/error.hpp"
 
 namespace muster::doctor {
 namespace {
@@ -20,7 +20,7 @@ std::string this_program() {
 launch::Outcome run_step(const StepOptions &options, std::vector<std::string> command) {
   command.insert(command.end(), {"--job-name=muster-doctor", "--ntasks-per-node=1", "--time=2",
                                  "--chdir=/", "--kill-on-bad-exit"});
-  if (options.nodes > 0) command.push_back(sprint("--nodes={}", options.nodes));
+  if (options.nodes > 0) command.push_back(str_format("--nodes={}", options.nodes));
   if (!options.node_list.empty()) command.push_back("--nodelist=" + options.node_list);
   if (!options.partition.empty()) command.push_back("--partition=" + options.partition);
   command.insert(command.end(), {this_program(), "check"});
@@ -45,11 +45,11 @@ bool try_step(Report &report, const StepOptions &options, bool with_mpi_plugin) 
   // `muster check` starts with "step NAME: 4 ranks on 4 nodes".
   for (const View line : split(outcome.output, "\n")) {
     if (!outcome.succeeded() || !line.starts_with("step ")) continue;
-    report.ok("step", sprint("srun {} passes `muster check` with {}", flag,
-                             trim(line.substr(line.rfind(':') + 1))));
+    report.ok("step", str_format("srun {} passes `muster check` with {}", flag,
+                                 trim(line.substr(line.rfind(':') + 1))));
     return true;
   }
-  report.problem("step", sprint("srun {} fails:\n{}", flag, outcome.complaint()),
+  report.problem("step", str_format("srun {} fails:\n{}", flag, outcome.complaint()),
                  remedy_for(outcome, with_mpi_plugin));
   return false;
 }

@@ -14,10 +14,10 @@ struct muster_handle {
 
   muster::client::Origin origin;
   muster::client::Group group;
-  muster::collective::Collectives collectives{group};
+  muster::comm::Collectives collectives{group};
   // Requests may outlive the handle.
-  std::shared_ptr<muster::collective::Channels> channels =
-      std::make_shared<muster::collective::Channels>(group);
+  std::shared_ptr<muster::comm::Channels> channels =
+      std::make_shared<muster::comm::Channels>(group);
 };
 
 namespace muster::api {
@@ -26,9 +26,9 @@ inline thread_local std::string last_error;
 
 template <class Action>
 int guarded(Action action) noexcept {
-  Fault fault = attempt(action);
-  if (fault) last_error = std::move(fault.message);
-  return fault.code;
+  Error error = catch_error(action);
+  if (error) last_error = std::move(error.message);
+  return error.code;
 }
 
 template <class T>

@@ -3,10 +3,10 @@
 
 using namespace muster;
 using namespace muster::api;
-using collective::Transfer;
+using comm::Transfer;
 
 struct muster_request {
-  std::shared_ptr<collective::Channels> channels;
+  std::shared_ptr<comm::Channels> channels;
   Transfer transfer;
   client::Origin origin{};
 };
@@ -23,16 +23,16 @@ Transfer receiving(void *buffer, size_t capacity, int from, int tag) {
 
 void report(const Transfer &transfer, size_t *size) {
   if (size != nullptr) *size = transfer.size;
-  if (transfer.fault) throw Failure(transfer.fault);
+  if (transfer.error) throw Exception(transfer.error);
 }
 
 int complete(muster_t *m, Transfer transfer, size_t *size) {
   return guarded([&] {
     if (size != nullptr) *size = 0;
-    collective::Channels &channels = *handle_of(m).channels;
+    comm::Channels &channels = *handle_of(m).channels;
     channels.start(transfer);
-    const Fault fault = attempt([&] { channels.wait(transfer, std::nullopt); });
-    if (fault && channels.withdraw(transfer)) throw Failure(fault);
+    const Error error = catch_error([&] { channels.wait(transfer, std::nullopt); });
+    if (error && channels.withdraw(transfer)) throw Exception(error);
     report(transfer, size);
   });
 }

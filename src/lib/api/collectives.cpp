@@ -3,11 +3,11 @@
 
 using namespace muster;
 using namespace muster::api;
-using collective::Arithmetic;
+using comm::Arithmetic;
 
 namespace {
 
-collective::Collectives &collectives_of(muster_t *m) { return handle_of(m).collectives; }
+comm::Collectives &collectives_of(muster_t *m) { return handle_of(m).collectives; }
 
 }  // namespace
 

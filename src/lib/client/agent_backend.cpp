@@ -16,13 +16,13 @@ bool waits_for_other_ranks(const Request &request) {
 
 void await_answer(int socket) {
   pollfd watched{socket, POLLIN, 0};
-  for (Patience patience; !patience.sleep({&watched, 1});) {
+  for (Patience timeout; !timeout.sleep({&watched, 1});) {
   }
 }
 
 }  // namespace
 
-class Pool::Loan : muster::Pinned {
+class Pool::Loan : muster::NonCopyable {
  public:
   explicit Loan(Pool &pool) : pool_(pool) {
     if (const std::lock_guard lock(pool.mutex_); !pool.idle_.empty()) {
@@ -57,9 +57,9 @@ Reply Pool::call(const Request &request) {
   if (!Patience::has_duties() || !waits_for_other_ranks(request)) return loan->call(request);
   try {
     return loan->call(request, await_answer);
-  } catch (const Failure &failure) {
+  } catch (const Exception &failure) {
     // This connection is spent, and a rank whose last one closes has left its subgroups.
-    if (failure.code() == MUSTER_ERR_INTERRUPTED) attempt([this] { const Loan spare(*this); });
+    if (failure.code() == MUSTER_ERR_INTERRUPTED) catch_error([this] { const Loan spare(*this); });
     throw;
   }
 }

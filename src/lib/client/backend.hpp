@@ -6,7 +6,7 @@
 namespace muster::client {
 
 // Any thread may call at any time.
-class Backend : Pinned {
+class Backend : NonCopyable {
  public:
   virtual ~Backend() = default;
 

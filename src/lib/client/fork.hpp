@@ -88,7 +88,7 @@ class PrivateSocket {
 };
 
 // The same for a connection to the agent.
-class PrivateConnection : public wire::local::Connection, Pinned {
+class PrivateConnection : public wire::local::Connection, NonCopyable {
  public:
   using Connection::Connection;
 

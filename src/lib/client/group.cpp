@@ -11,8 +11,8 @@ using namespace wire::local;
 // A part that tells the others why this rank has nothing to give, so that they do not wait for it.
 Bytes result_of(const std::function<Bytes()> &make) {
   Bytes made;
-  const Fault fault = attempt([&] { made = make(); });
-  return fault || !made.empty() ? wire::encode(fault) + made : Bytes();
+  const Error error = catch_error([&] { made = make(); });
+  return error || !made.empty() ? wire::encode(error) + made : Bytes();
 }
 
 }  // namespace
@@ -47,7 +47,7 @@ uint32_t Group::rank_of(Rank world_rank) const {
   return found != by_world_rank_.end() && members_[*found] == world_rank ? *found : size();
 }
 
-void Group::put(store::Key key, View value) {
+void Group::put(table::Key key, View value) {
   limits::check_key(key.name);
   limits::check_value(value.size());
   backend_->put(id_, {key.space, key.name, value});
@@ -63,7 +63,7 @@ Reply Group::join_round(const Request &request) {
     Reply reply = backend_->call(request);
     has_met_ = true;
     return reply;
-  } catch (const Failure &failure) {
+  } catch (const Exception &failure) {
     if (failure.code() == MUSTER_ERR_INTERRUPTED) fall_out_of_step();
     throw;
   }
@@ -110,8 +110,8 @@ std::vector<Bytes> Group::from_some(wire::Operation operation, const std::functi
   std::vector<Bytes> values;
   for (const auto &[rank, result] : results) {
     Reader in(result);
-    if (const auto fault = wire::take<Fault>(in)) {
-      fail(fault.code, "rank {}: {}", rank, fault.message);
+    if (const auto error = wire::take<Error>(in)) {
+      fail(error.code, "rank {}: {}", rank, error.message);
     }
     values.emplace_back(in.rest());
   }

@@ -1,15 +1,15 @@
-// What a handle is: a set of ranks with its own numbering and its own keys. Calls throw Failure.
+// What a handle is: a set of ranks with its own numbering and its own keys. Calls throw Exception.
 #pragma once
 
 #include <atomic>
 #include <functional>
 
-#include "util/limits.hpp"
 #include "lib/client/shared_table.hpp"
+#include "util/limits.hpp"
 
 namespace muster::client {
 
-class Group : Pinned {
+class Group : NonCopyable {
  public:
   // The world, or else the subgroup that split() described.
   explicit Group(std::shared_ptr<Backend> backend, wire::local::Membership membership = {});
@@ -22,15 +22,15 @@ class Group : Pinned {
   uint32_t local_size() const { return local_size_; }
   Rank world_rank(uint32_t rank) const { return members_.empty() ? rank : members_.at(rank); }
 
-  void put(store::Key key, View value);
+  void put(table::Key key, View value);
   void fence();
   SharedTable &table() { return table_; }
 
   // Calls `use` with the value, where it lies in shared memory.
   template <class Use>
-  void get(store::Key key, Use &&use) {
+  void get(table::Key key, Use &&use) {
     limits::check_key(key.name);
-    table_.read([&](const store::Table &table) {
+    table_.read([&](const table::Table &table) {
       const std::optional<View> value = table.find(key);
       if (!value)
         fail(MUSTER_ERR_NOT_FOUND, "no rank put the key {} before a fence", quote(key.name));

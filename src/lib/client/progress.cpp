@@ -5,8 +5,8 @@
 #include <mutex>
 #include <vector>
 
-#include "util/error.hpp"
 #include "lib/client/fork.hpp"
+#include "util/error.hpp"
 
 namespace muster::client {
 namespace {

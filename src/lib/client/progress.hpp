@@ -15,7 +15,7 @@ void set_interrupt_check(int (*check)(void *), void *context);
 
 // Work that must go on whatever a thread waits for, since the library has no thread to do it: the
 // rank that a barrier waits for may itself be waiting for this one's unfinished send.
-class Errand : Pinned {
+class Errand : NonCopyable {
  public:
   // Does what can be done at once, and says whether that was anything. Any thread may call it.
   virtual bool run() noexcept = 0;

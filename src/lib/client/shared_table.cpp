@@ -10,7 +10,7 @@ void SharedTable::refresh() {
   if (is_current()) return;
   const wire::local::Reply reply = backend_.call(wire::local::OpenTable{group_});
   if (!reply.attached) fail_system("receive the shared table", EMFILE);
-  table_ = store::Table(Mapping(reply.attached, Mapping::Access::read));
+  table_ = table::Table(Mapping(reply.attached, Mapping::Access::read));
 }
 
 }  // namespace muster::client

@@ -8,7 +8,7 @@
 
 namespace muster::client {
 
-class SharedTable : Pinned {
+class SharedTable : NonCopyable {
  public:
   SharedTable(Backend &backend, GroupId group) : backend_(backend), group_(group) {}
 
@@ -30,7 +30,7 @@ class SharedTable : Pinned {
   Backend &backend_;
   GroupId group_;
   std::shared_mutex mutex_;
-  std::optional<store::Table> table_;
+  std::optional<table::Table> table_;
 };
 
 }  // namespace muster::client

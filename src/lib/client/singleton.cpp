@@ -35,7 +35,7 @@ void Solo::put(GroupId group, const wire::Entry &entry) {
 
 void Solo::fence(Keys &keys) {
   const auto staged = std::exchange(keys.staged, {});
-  std::vector<store::Record> records;
+  std::vector<table::Record> records;
   records.reserve(staged.size());
   for (const auto &[key, value] : staged) records.push_back({{key.first, key.second}, value});
   keys.table.apply(records);
@@ -52,13 +52,13 @@ Bytes Solo::fetch(const Fetch &fetch, std::unique_lock<std::mutex> &lock) {
   constexpr Duration kSlice{50};
   const Time end = fetch.timeout_ms < 0 ? Time::max() : Clock::now() + Duration(fetch.timeout_ms);
   const auto is_there = [&] { return step().published.contains(fetch.key); };
-  Patience patience;
+  Patience timeout;
   while (!step().publication.wait_until(lock, std::min(end, Clock::now() + kSlice), is_there)) {
     if (Clock::now() >= end) {
       fail(MUSTER_ERR_TIMEOUT, "no rank has published the key {} in time", quote(fetch.key));
     }
     lock.unlock();
-    patience.sleep({}, Duration::zero());
+    timeout.sleep({}, Duration::zero());
     lock.lock();
   }
   return step().published.find(fetch.key)->second;

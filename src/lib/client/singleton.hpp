@@ -21,7 +21,7 @@ class Solo : public Backend {
  private:
   struct Keys {
     std::map<std::pair<Bytes, Bytes>, Bytes> staged;
-    store::TableWriter table;
+    table::TableWriter table;
   };
 
   // One for the process, as a step has one for all the handles of its ranks. A forked child

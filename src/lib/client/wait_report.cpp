@@ -4,9 +4,9 @@ namespace muster::client {
 
 using namespace wire::local;
 
-Vigil::Vigil(const Contact &contact, const wire::Subject &subject)
+Vigil::Vigil(const Contact &contact, const wire::WaitInfo &wait_info)
     : connection_(contact, Purpose::native, welcome_) {
-  connection_.send(Await{subject});
+  connection_.send(Await{wait_info});
 }
 
 void Vigil::give_up() {

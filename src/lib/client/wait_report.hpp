@@ -12,7 +12,7 @@ inline constexpr Duration kVigilAfter{100};
 class Vigil {
  public:
   // The subject's ranks are those of the world.
-  Vigil(const wire::local::Contact &contact, const wire::Subject &subject);
+  Vigil(const wire::local::Contact &contact, const wire::WaitInfo &wait_info);
 
   // Turns readable when the wait can never end, unless the hub ends the step instead.
   int socket() const { return connection_.socket(); }

@@ -5,10 +5,10 @@
 #include <cmath>
 #include <limits>
 
-#include "util/limits.hpp"
 #include "lib/comm/float_mode.hpp"
+#include "util/limits.hpp"
 
-namespace muster::collective {
+namespace muster::comm {
 
 struct Average::Widening {
   int type;
@@ -183,4 +183,4 @@ void Average::divide_scaled(char *means, const char *sums, char *scaled_sums, si
   if (widens()) kernels_of(type_).narrow(means, scaled_sums, count);
 }
 
-}  // namespace muster::collective
+}  // namespace muster::comm

@@ -8,7 +8,7 @@
 
 #include "lib/comm/reduction.hpp"
 
-namespace muster::collective {
+namespace muster::comm {
 
 // Sizes are counts of elements. No buffer needs alignment.
 class Average {
@@ -50,4 +50,4 @@ class Average {
   size_t sum_size_;
 };
 
-}  // namespace muster::collective
+}  // namespace muster::comm

@@ -2,7 +2,7 @@
 
 #include "lib/comm/reduction.hpp"
 
-namespace muster::collective {
+namespace muster::comm {
 namespace {
 
 std::string describe(const Intent &intent) {
@@ -10,13 +10,13 @@ std::string describe(const Intent &intent) {
   if (intent.kind == Kind::broadcast || intent.kind == Kind::allgather) {
     text += " of " + counted(intent.count, "byte");
   } else if (intent.op == wire::peer::kOwnOperation) {
-    text += sprint(" (a function of {} x {})", intent.count, counted(intent.type, "byte"));
+    text += str_format(" (a function of {} x {})", intent.count, counted(intent.type, "byte"));
   } else if (intent.kind != Kind::barrier) {
-    text +=
-        sprint(" ({} of {} x {})", name_of_op(intent.op), intent.count, name_of_type(intent.type));
+    text += str_format(" ({} of {} x {})", name_of_op(intent.op), intent.count,
+                       name_of_type(intent.type));
   }
-  if (intent.kind == Kind::broadcast) text += sprint(" from root {}", intent.root);
-  if (intent.kind == Kind::reduce) text += sprint(" to root {}", intent.root);
+  if (intent.kind == Kind::broadcast) text += str_format(" from root {}", intent.root);
+  if (intent.kind == Kind::reduce) text += str_format(" to root {}", intent.root);
   constexpr std::array<View, 4> kAlgorithms{"", " by doubling", " by tree", " by ring"};
   if (intent.algorithm < kAlgorithms.size()) text += kAlgorithms[intent.algorithm];
   return text;
@@ -37,14 +37,14 @@ bool holds(const Accord &accord) {
   return accord.least.kind != Kind::refusal && call(accord.least) == call(accord.greatest);
 }
 
-Fault objection(const Accord &accord) {
+Error objection(const Accord &accord) {
   const auto &[least, greatest] = accord;
   if (least.kind == Kind::refusal) {
-    return {MUSTER_ERR_ARGUMENT, sprint("rank {} passed a bad argument", least.rank)};
+    return {MUSTER_ERR_ARGUMENT, str_format("rank {} passed a bad argument", least.rank)};
   }
   return {MUSTER_ERR_MISMATCH,
-          sprint("ranks disagree: rank {} called {}, but rank {} called {}", least.rank,
-                 describe(least), greatest.rank, describe(greatest))};
+          str_format("ranks disagree: rank {} called {}, but rank {} called {}", least.rank,
+                     describe(least), greatest.rank, describe(greatest))};
 }
 
 View name_of(Kind kind) {
@@ -54,4 +54,4 @@ View name_of(Kind kind) {
   return kNames[index < kNames.size() ? index : 0];
 }
 
-}  // namespace muster::collective
+}  // namespace muster::comm

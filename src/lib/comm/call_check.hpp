@@ -7,7 +7,7 @@
 
 #include "wire/peer.hpp"
 
-namespace muster::collective {
+namespace muster::comm {
 
 using wire::peer::Intent;
 using wire::peer::Kind;
@@ -24,8 +24,8 @@ void merge(Accord &accord, const Intent &intent);
 bool holds(const Accord &accord);
 
 // Why it does not.
-Fault objection(const Accord &accord);
+Error objection(const Accord &accord);
 
 View name_of(Kind kind);
 
-}  // namespace muster::collective
+}  // namespace muster::comm

@@ -4,7 +4,7 @@
 
 #include "util/socket.hpp"
 
-namespace muster::collective {
+namespace muster::comm {
 namespace {
 
 using Way = Transfer::Way;
@@ -12,7 +12,7 @@ using Way = Transfer::Way;
 // How long an errand may keep the thread that runs it.
 constexpr int kMostErrandRounds = 64;
 
-class Stuck : Pinned {
+class Stuck : NonCopyable {
  public:
   explicit Stuck(std::atomic<int> &count) : count_(count) { ++count_; }
   ~Stuck() { --count_; }
@@ -54,17 +54,17 @@ void Channels::open() {
   auto connection = std::make_unique<client::PrivateConnection>(
       *backend_->contact(), wire::local::Purpose::native, welcome);
   const Bytes card = wire::encode(switchboard_.emplace(*group_).card());
-  const Fault fault = attempt([&] {
+  const Error error = catch_error([&] {
     connection->call(wire::local::Advertise{group_->id(), card});
   });
-  if (fault) switchboard_.reset();
-  if (fault.code == MUSTER_ERR_EXISTS) {
-    fail(fault.code,
+  if (error) switchboard_.reset();
+  if (error.code == MUSTER_ERR_EXISTS) {
+    fail(error.code,
          "another world handle of rank {} is using channels; give this one a group of its own, "
          "with muster_split()",
          backend_->rank());
   }
-  if (fault) throw Failure(fault);
+  if (error) throw Exception(error);
   advertisement_ = std::move(connection);
 }
 
@@ -102,12 +102,12 @@ bool Channels::advance(bool thoroughly) {
 
 bool Channels::make_links() {
   bool any = false;
-  const Fault fault = attempt([&] {
+  const Error error = catch_error([&] {
     for (Switchboard::Outcome &outcome : switchboard_->advance()) {
       any = true;
       Peer &peer = peers_[outcome.rank];
-      if (outcome.fault) {
-        peer.outbox.fail(outcome.fault);
+      if (outcome.error) {
+        peer.outbox.fail(outcome.error);
       } else if (outcome.side == Side::dialer) {
         peer.outbox.attach(std::move(outcome.link));
       } else {
@@ -115,14 +115,14 @@ bool Channels::make_links() {
       }
     }
   });
-  if (fault) fail_all(fault);
-  return any || fault;
+  if (error) fail_all(error);
+  return any || error;
 }
 
-void Channels::fail_all(const Fault &fault) {
+void Channels::fail_all(const Error &error) {
   for (Peer *peer : busy_) {
-    peer->outbox.abandon(fault);
-    peer->inbox.abandon(fault);
+    peer->outbox.abandon(error);
+    peer->inbox.abandon(error);
   }
 }
 
@@ -146,23 +146,23 @@ Mailbox &Channels::mailbox_of(const Transfer &transfer) {
 
 bool Channels::wait(Transfer &transfer, std::optional<Duration> timeout) {
   std::unique_lock lock(mutex_);
-  if (transfer.done && (!transfer.fault || group_ == nullptr)) return true;
+  if (transfer.done && (!transfer.error || group_ == nullptr)) return true;
   Mailbox &mailbox = mailbox_of(transfer);
   Waiter waiter(*backend_, this);
   const Time end = timeout ? Clock::now() + *timeout : Time::max();
-  const Fault fault = attempt([&] { persist(lock, waiter, transfer, end); });
+  const Error error = catch_error([&] { persist(lock, waiter, transfer, end); });
   if (!lock) lock.lock();
   // The others may have left the links to this thread.
   ring_bells();
-  if (fault.code == MUSTER_ERR_INTERRUPTED) throw Failure(fault);
-  if (fault && !transfer.done) mailbox.abandon(fault);
-  if (!timeout && transfer.fault.code == MUSTER_ERR_LOST && mailbox.lacks_verdict()) {
-    const wire::Subject subject = subject_of(transfer, true);
+  if (error.code == MUSTER_ERR_INTERRUPTED) throw Exception(error);
+  if (error && !transfer.done) mailbox.abandon(error);
+  if (!timeout && transfer.error.code == MUSTER_ERR_LOST && mailbox.lacks_verdict()) {
+    const wire::WaitInfo wait_info = subject_of(transfer, true);
     lock.unlock();
-    Fault verdict = waiter.inquire(subject, transfer.fault);
+    Error verdict = waiter.inquire(wait_info, transfer.error);
     lock.lock();
     mailbox.abandon(verdict);
-    transfer.fault = std::move(verdict);
+    transfer.error = std::move(verdict);
   }
   return transfer.done;
 }
@@ -202,14 +202,14 @@ void Channels::sleep(std::unique_lock<std::mutex> &lock, Waiter &waiter, Transfe
     if (out != nullptr && peer->outbox.is_busy()) watched.push_back(out->doze(POLLOUT));
     if (in != nullptr && peer->is_listening()) watched.push_back(in->doze(POLLIN));
   }
-  Fault fault;
+  Error error;
   if (!advance(true)) {
     const Time due = switchboard_ ? switchboard_->watch(watched) : end;
     // A wait with a time limit is the caller's own affair. Before there is a link, nothing can be
     // on its way.
-    std::function<wire::Subject()> subject;
+    std::function<wire::WaitInfo()> wait_info;
     if (end == Time::max()) {
-      subject = [&, is_needed = mailbox_of(transfer).link() == nullptr] {
+      wait_info = [&, is_needed = mailbox_of(transfer).link() == nullptr] {
         return subject_of(transfer, is_needed);
       };
     }
@@ -217,7 +217,7 @@ void Channels::sleep(std::unique_lock<std::mutex> &lock, Waiter &waiter, Transfe
     watched.push_back({bell->get(), POLLIN, 0});
     bells_.splice(bells_.end(), idle_bells_, bell);
     lock.unlock();
-    fault = attempt([&] { waiter.sleep(watched, std::min(due, end), subject); });
+    error = catch_error([&] { waiter.sleep(watched, std::min(due, end), wait_info); });
     lock.lock();
     eventfd_t rings = 0;
     ::eventfd_read(bell->get(), &rings);
@@ -228,19 +228,19 @@ void Channels::sleep(std::unique_lock<std::mutex> &lock, Waiter &waiter, Transfe
       if (link != nullptr) link->wake();
     }
   }
-  if (fault) throw Failure(fault);
+  if (error) throw Exception(error);
 }
 
-wire::Subject Channels::subject_of(const Transfer &transfer, bool is_needed) const {
+wire::WaitInfo Channels::subject_of(const Transfer &transfer, bool is_needed) const {
   const Rank peer = group_->world_rank(transfer.peer);
-  wire::Subject subject{
-      sprint("{} rank {} with tag {}", transfer.way == Way::send ? "send to" : "recv from", peer,
-             transfer.tag),
+  wire::WaitInfo wait_info{
+      str_format("{} rank {} with tag {}", transfer.way == Way::send ? "send to" : "recv from",
+                 peer, transfer.tag),
       {}};
-  subject.members.add(peer);
-  if (is_needed) subject.needs = subject.members;
-  subject.members.add(backend_->rank());
-  return subject;
+  wait_info.members.add(peer);
+  if (is_needed) wait_info.needs = wait_info.members;
+  wait_info.members.add(backend_->rank());
+  return wait_info;
 }
 
 bool Channels::withdraw(Transfer &transfer) {
@@ -262,4 +262,4 @@ void Channels::close() {
   group_ = nullptr;
 }
 
-}  // namespace muster::collective
+}  // namespace muster::comm

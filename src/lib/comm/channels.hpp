@@ -7,11 +7,11 @@
 #include <map>
 #include <mutex>
 
-#include "lib/comm/queues.hpp"
 #include "lib/comm/connector.hpp"
+#include "lib/comm/queues.hpp"
 #include "lib/comm/waiter.hpp"
 
-namespace muster::collective {
+namespace muster::comm {
 
 class Channels final : client::Errand {
  public:
@@ -46,12 +46,12 @@ class Channels final : client::Errand {
   void dial(uint32_t rank);
   bool advance(bool thoroughly);
   bool make_links();
-  void fail_all(const Fault &fault);
+  void fail_all(const Error &error);
   Mailbox &mailbox_of(const Transfer &transfer);
   void persist(std::unique_lock<std::mutex> &lock, Waiter &waiter, Transfer &transfer, Time end);
   void sleep(std::unique_lock<std::mutex> &lock, Waiter &waiter, Transfer &transfer, Time end);
   void ring_bells();
-  wire::Subject subject_of(const Transfer &transfer, bool is_needed) const;
+  wire::WaitInfo subject_of(const Transfer &transfer, bool is_needed) const;
 
   client::Group *group_;
   std::shared_ptr<client::Backend> backend_;
@@ -67,4 +67,4 @@ class Channels final : client::Errand {
   std::list<Fd> idle_bells_;
 };
 
-}  // namespace muster::collective
+}  // namespace muster::comm

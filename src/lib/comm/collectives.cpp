@@ -2,7 +2,7 @@
 
 #include "lib/comm/staging.hpp"
 
-namespace muster::collective {
+namespace muster::comm {
 namespace {
 
 using limits::kKiB;
@@ -62,20 +62,20 @@ Mesh::Memory Collectives::memory_for(size_t size) const {
 template <class Body>
 void Collectives::perform(Kind kind, Body body) {
   group_.check_in_step();
-  if (broken_) throw Failure(broken_);
+  if (broken_) throw Exception(broken_);
   if (!mesh_) mesh_.emplace(group_);
   mesh_->begin(kind);
-  Fault refusal;
-  Fault fault = attempt([&] {
+  Error refusal;
+  Error error = catch_error([&] {
     if (const Accord accord = body(); !holds(accord)) refusal = objection(accord);
   });
-  if (fault.code == MUSTER_ERR_INTERRUPTED) group_.fall_out_of_step();
-  if (fault) {
-    broken_ = fault;
-    broken_ = mesh_->give_up(std::move(fault));
-    throw Failure(broken_);
+  if (error.code == MUSTER_ERR_INTERRUPTED) group_.fall_out_of_step();
+  if (error) {
+    broken_ = error;
+    broken_ = mesh_->give_up(std::move(error));
+    throw Exception(broken_);
   }
-  if (refusal) throw Failure(refusal);
+  if (refusal) throw Exception(refusal);
 }
 
 Accord Collectives::agree(const Intent &intent) {
@@ -97,7 +97,7 @@ void Collectives::reduce(const void *in, void *out, size_t count, const Arithmet
   const std::lock_guard lock(mutex_);
   const Kind kind = root ? Kind::reduce : Kind::allreduce;
   const bool gets_result = !root || static_cast<uint32_t>(*root) == group_.rank();
-  const Fault refusal = attempt([&] {
+  const Error refusal = catch_error([&] {
     const size_t each = Reduction(arithmetic).element_size();
     if (root) check_root(*root);
     check_buffer(in, count, each);
@@ -108,9 +108,9 @@ void Collectives::reduce(const void *in, void *out, size_t count, const Arithmet
   if (refusal) {
     // The others must not be left waiting.
     if (group_.size() > 1) {
-      attempt([&] { perform(kind, [&] { return agree({.rank = group_.rank()}); }); });
+      catch_error([&] { perform(kind, [&] { return agree({.rank = group_.rank()}); }); });
     }
-    throw Failure(refusal);
+    throw Exception(refusal);
   }
 
   const Reduction reduction(arithmetic);
@@ -304,4 +304,4 @@ void Collectives::allgather(const void *mine, size_t size, void *all) {
   });
 }
 
-}  // namespace muster::collective
+}  // namespace muster::comm

@@ -1,4 +1,4 @@
-// A handle's collectives on buffers. muster.h says what each means; here they throw Failure.
+// A handle's collectives on buffers. muster.h says what each means; here they throw Exception.
 #pragma once
 
 #include <mutex>
@@ -6,9 +6,9 @@
 #include "lib/comm/average.hpp"
 #include "lib/comm/executor.hpp"
 
-namespace muster::collective {
+namespace muster::comm {
 
-class Collectives : Pinned {
+class Collectives : NonCopyable {
  public:
   explicit Collectives(client::Group &group) : group_(group) {}
 
@@ -53,7 +53,7 @@ class Collectives : Pinned {
   std::mutex mutex_;
   muster_algorithm_t algorithm_ = MUSTER_AUTOMATIC;
   std::optional<Mesh> mesh_;
-  Fault broken_;
+  Error broken_;
   // The sums of an average, or the partial results of a reduce on a rank that is not its root.
   struct alignas(64) CacheLine {
     char bytes[64];
@@ -61,4 +61,4 @@ class Collectives : Pinned {
   std::vector<CacheLine> scratch_;
 };
 
-}  // namespace muster::collective
+}  // namespace muster::comm

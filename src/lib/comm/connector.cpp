@@ -5,7 +5,7 @@
 
 #include "util/socket.hpp"
 
-namespace muster::collective {
+namespace muster::comm {
 namespace {
 
 using client::PrivateSocket;
@@ -38,8 +38,8 @@ bool send_greeting(const PrivateSocket &socket, View greeting, int attached = -1
 
 std::string name_of_rank(const client::Group &group, uint32_t rank) {
   const Rank in_world = group.world_rank(rank);
-  return in_world == rank ? sprint("rank {}", rank)
-                          : sprint("rank {} (rank {} of the world)", rank, in_world);
+  return in_world == rank ? str_format("rank {}", rank)
+                          : str_format("rank {} (rank {} of the world)", rank, in_world);
 }
 
 Switchboard::Switchboard(client::Group &group) : group_(group) {
@@ -68,9 +68,9 @@ std::vector<Switchboard::Outcome> Switchboard::advance() {
   std::vector<Outcome> outcomes;
   dials_.remove_if([&](Dial &dial) {
     std::unique_ptr<Link> link;
-    Fault fault = attempt([&] { link = pursue(dial); });
-    if (!link && !fault) return false;
-    outcomes.push_back({dial.rank, Side::dialer, std::move(link), std::move(fault)});
+    Error error = catch_error([&] { link = pursue(dial); });
+    if (!link && !error) return false;
+    outcomes.push_back({dial.rank, Side::dialer, std::move(link), std::move(error)});
     return true;
   });
   callers_.remove_if([&](Handshake &caller) { return settle(caller, outcomes); });
@@ -148,7 +148,7 @@ bool Switchboard::settle(Handshake &caller, std::vector<Outcome> &outcomes) {
   const Handshake::State state = caller.listen();
   if (state != Handshake::State::greeted) return state == Handshake::State::closed;
   Greeting greeting;
-  if (attempt([&] { greeting = wire::decode<Greeting>(caller.heard); })) return true;
+  if (catch_error([&] { greeting = wire::decode<Greeting>(caller.heard); })) return true;
   const uint32_t rank = greeting.rank;
   if (greeting.magic != wire::peer::kMagic || rank >= group_.size() || admitted_.contains(rank) ||
       is_early(greeting) || !proves(caller.heard, card_.serial, rank, greeting.turn)) {
@@ -167,13 +167,13 @@ bool Switchboard::settle(Handshake &caller, std::vector<Outcome> &outcomes) {
 std::unique_ptr<Link> Switchboard::pursue(Dial &dial) {
   if (!dial.handshake.socket && (Clock::now() < dial.next_try || !find_card(dial))) return nullptr;
   std::unique_ptr<Link> link;
-  const Fault fault = attempt([&] { link = shake_hands(dial); });
-  if (!fault) return link;
+  const Error error = catch_error([&] { link = shake_hands(dial); });
+  if (!error) return link;
   if (!dial.failing_since) dial.failing_since = Clock::now();
   if (!dial.looks_up || Clock::now() - *dial.failing_since > kStaleCardLife) {
-    fail(fault.code, "cannot reach {} {}: {}", name_of_rank(group_, dial.rank),
+    fail(error.code, "cannot reach {} {}: {}", name_of_rank(group_, dial.rank),
          dial.card->node == card_.node ? "on this node" : "at " + dial.card->address.text(),
-         fault.message);
+         error.message);
   }
   try_later(dial);
   return nullptr;
@@ -182,17 +182,17 @@ std::unique_ptr<Link> Switchboard::pursue(Dial &dial) {
 bool Switchboard::find_card(Dial &dial) {
   if (dial.looks_up) {
     const wire::local::LookUp request{group_.id(), group_.world_rank(dial.rank)};
-    const Fault fault = attempt([&] {
+    const Error error = catch_error([&] {
       auto card = wire::decode<Card>(group_.backend()->call(request).answer());
       if (dial.card && dial.card->serial != card.serial) dial.failing_since.reset();
       dial.card = std::move(card);
     });
-    if (fault.code == MUSTER_ERR_NOT_FOUND) {
+    if (error.code == MUSTER_ERR_NOT_FOUND) {
       dial.failing_since.reset();
       try_later(dial);
       return false;
     }
-    if (fault) throw Failure(fault);
+    if (error) throw Exception(error);
   }
   wire::common_version(card_.versions, "this libmuster", dial.card->versions,
                        name_of_rank(group_, dial.rank));
@@ -209,8 +209,9 @@ std::unique_ptr<Link> Switchboard::shake_hands(Dial &dial) {
   }
   if (handshake.socket && !dial.has_greeted) {
     if (!wait_ready(handshake.socket.get(), POLLOUT, Duration::zero())) return nullptr;
-    if (const int error = connect_error(handshake.socket.get()); error != 0 && error != EPIPE) {
-      fail(MUSTER_ERR_LOST, "{}", system_message(error));
+    if (const int error_number = connect_error(handshake.socket.get());
+        error_number != 0 && error_number != EPIPE) {
+      fail(MUSTER_ERR_LOST, "{}", system_message(error_number));
     }
     if (handshake.is_local && !is_this_users(handshake.socket)) {
       fail(MUSTER_ERR_LOST, "its socket belongs to another user");
@@ -236,4 +237,4 @@ void Switchboard::try_later(Dial &dial) {
                                                     std::chrono::seconds(1));
 }
 
-}  // namespace muster::collective
+}  // namespace muster::comm

@@ -13,12 +13,12 @@
 #include "lib/comm/link.hpp"
 #include "wire/peer.hpp"
 
-namespace muster::collective {
+namespace muster::comm {
 
 // "rank 2", or in a subgroup "rank 2 (rank 5 of the world)".
 std::string name_of_rank(const client::Group &group, uint32_t rank);
 
-class Switchboard : Pinned {
+class Switchboard : NonCopyable {
  public:
   explicit Switchboard(client::Group &group);
 
@@ -36,7 +36,7 @@ class Switchboard : Pinned {
     uint32_t rank;
     Side side;
     std::unique_ptr<Link> link;
-    Fault fault{};
+    Error error{};
   };
   std::vector<Outcome> advance();
 
@@ -90,4 +90,4 @@ class Switchboard : Pinned {
   std::list<Dial> dials_;
 };
 
-}  // namespace muster::collective
+}  // namespace muster::comm

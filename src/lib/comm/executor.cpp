@@ -1,6 +1,6 @@
 #include "lib/comm/executor.hpp"
 
-namespace muster::collective {
+namespace muster::comm {
 namespace {
 
 using wire::peer::Card;
@@ -23,7 +23,7 @@ std::vector<NodeId> nodes_of(const client::Group &group, const std::vector<Bytes
 
 // The two halves of a step. Each advance() moves what it can, and says whether that was anything.
 
-class Mesh::Sending : Pinned {
+class Mesh::Sending : NonCopyable {
  public:
   Sending(Link *link, const Step::Send &send, const Operands &operands, const Accord *accord)
       : link_(link), data_(operands.at(send.from) + send.range.offset, send.range.size) {
@@ -200,7 +200,7 @@ void Mesh::take(const Step &step, const Operands &operands, Accord *accord, Cond
     if (!sending.done()) watched.push_back(out->doze(POLLOUT));
     if (receiving.is_listening(sending.unsent())) watched.push_back(in->doze(POLLIN));
     // A link shows its rank's end by itself, after whatever was still on its way.
-    if (!advance()) waiter_->sleep(watched, Time::max(), [this] { return subject({}); });
+    if (!advance()) waiter_->sleep(watched, Time::max(), [this] { return wait_info({}); });
     if (out != nullptr) out->wake();
     if (in != nullptr) in->wake();
   }
@@ -218,7 +218,7 @@ void Mesh::connect(uint32_t one, uint32_t other) {
   }
   for (;;) {
     for (Switchboard::Outcome &outcome : switchboard_->advance()) {
-      if (outcome.fault) throw Failure(outcome.fault);
+      if (outcome.error) throw Exception(outcome.error);
       links_[outcome.rank] = std::move(outcome.link);
       waiter_->moved();
     }
@@ -229,15 +229,15 @@ void Mesh::connect(uint32_t one, uint32_t other) {
     if (missing.empty()) return;
     std::vector<pollfd> watched;
     const Time due = switchboard_->watch(watched);
-    waiter_->sleep(watched, due, [&] { return subject(missing); });
+    waiter_->sleep(watched, due, [&] { return wait_info(missing); });
   }
 }
 
-Fault Mesh::give_up(Fault fault) {
+Error Mesh::give_up(Error error) {
   links_.clear();
   switchboard_.reset();
   // The rank that hung up may only have been passing a failure on.
-  return waiter_->inquire(subject(members()), std::move(fault));
+  return waiter_->inquire(wait_info(members()), std::move(error));
 }
 
 RankSet Mesh::members() const {
@@ -247,12 +247,13 @@ RankSet Mesh::members() const {
   return RankSet::of(ranks);
 }
 
-wire::Subject Mesh::subject(RankSet needs) const {
-  wire::Subject subject{sprint("{} {}", name_of(kind_), calls_), members(), std::move(needs)};
+wire::WaitInfo Mesh::wait_info(RankSet needs) const {
+  wire::WaitInfo wait_info{str_format("{} {}", name_of(kind_), calls_), members(),
+                           std::move(needs)};
   if (group_.size() < group_.backend()->welcome().size) {
-    subject.name += " of ranks " + subject.members.text(8);
+    wait_info.name += " of ranks " + wait_info.members.text(8);
   }
-  return subject;
+  return wait_info;
 }
 
-}  // namespace muster::collective
+}  // namespace muster::comm

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "lib/comm/call_check.hpp"
-#include "lib/comm/schedule.hpp"
-#include "lib/comm/reduction.hpp"
 #include "lib/comm/connector.hpp"
+#include "lib/comm/reduction.hpp"
+#include "lib/comm/schedule.hpp"
 #include "lib/comm/waiter.hpp"
 
-namespace muster::collective {
+namespace muster::comm {
 
 // What a plan works on.
 struct Operands {
@@ -18,7 +18,7 @@ struct Operands {
   const char *at(Buffer buffer) const { return buffer == Buffer::in ? in : out; }
 };
 
-class Mesh : Pinned {
+class Mesh : NonCopyable {
  public:
   // Collective, through the agents: the ranks learn where each other listen.
   explicit Mesh(client::Group &group);
@@ -38,7 +38,7 @@ class Mesh : Pinned {
 
   // After either has thrown, the streams are out of step for good. Hanging up passes the failure on
   // to the other ranks. Returns the best account of it.
-  Fault give_up(Fault fault);
+  Error give_up(Error error);
 
  private:
   class Sending;
@@ -46,7 +46,7 @@ class Mesh : Pinned {
 
   void take(const Step &step, const Operands &operands, Accord *accord, Conduit *conduit);
   void connect(uint32_t one, uint32_t other);
-  wire::Subject subject(RankSet needs) const;
+  wire::WaitInfo wait_info(RankSet needs) const;
   RankSet members() const;
 
   client::Group &group_;
@@ -60,4 +60,4 @@ class Mesh : Pinned {
   uint64_t calls_ = 0;
 };
 
-}  // namespace muster::collective
+}  // namespace muster::comm

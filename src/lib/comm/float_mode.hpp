@@ -6,12 +6,12 @@
 
 #include "util/types.hpp"
 
-namespace muster::collective {
+namespace muster::comm {
 
 // While it lives, the thread rounds to nearest, keeps subnormals and takes no trap. Afterwards its
 // modes and flags are as they were. <cfenv> takes longer than a small allreduce, so this uses the
 // registers where it knows them, and writes only those that differ.
-class DefaultFloatMode : Pinned {
+class DefaultFloatMode : NonCopyable {
 #if defined __x86_64__
  public:
   DefaultFloatMode() : callers_(read()) {
@@ -68,7 +68,7 @@ class DefaultFloatMode : Pinned {
 };
 
 // What a DefaultFloatMode leaves out: on x86, long double has a unit and an environment of its own.
-class [[maybe_unused]] DefaultLongDoubleMode : Pinned {
+class [[maybe_unused]] DefaultLongDoubleMode : NonCopyable {
 #ifdef __x86_64__
  public:
   DefaultLongDoubleMode() : callers_(read()) {
@@ -108,4 +108,4 @@ class [[maybe_unused]] DefaultLongDoubleMode : Pinned {
 #endif
 };
 
-}  // namespace muster::collective
+}  // namespace muster::comm

@@ -13,7 +13,7 @@
 // compiler vectorises it.
 #define INLINED inline __attribute__((always_inline))
 
-namespace muster::collective {
+namespace muster::comm {
 namespace {
 
 // Integers wrap around, which only unsigned arithmetic may. That also halves their kernels.
@@ -279,4 +279,4 @@ std::span<const KernelSet> usable_kernel_sets() {
   return {kSets.data(), count};
 }
 
-}  // namespace muster::collective
+}  // namespace muster::comm

@@ -12,7 +12,7 @@
 
 #include "util/types.hpp"
 
-namespace muster::collective {
+namespace muster::comm {
 
 inline constexpr size_t kTypeCount = MUSTER_BFLOAT16 + 1;
 
@@ -55,4 +55,4 @@ template <class T>
   std::memcpy(values + at * sizeof value, &value, sizeof value);
 }
 
-}  // namespace muster::collective
+}  // namespace muster::comm

@@ -6,13 +6,13 @@
 
 #include <span>
 
-#include "util/error.hpp"
 #include "lib/client/fork.hpp"
 #include "lib/comm/zero_copy.hpp"
+#include "util/error.hpp"
 
-namespace muster::collective {
+namespace muster::comm {
 
-class Link : Pinned {
+class Link : NonCopyable {
  public:
   virtual ~Link() = default;
 
@@ -57,4 +57,4 @@ enum class Side { dialer, acceptor };
 Fd link_memory();
 std::unique_ptr<Link> memory_link(Fd socket, const Fd &memory, Side side, std::string peer);
 
-}  // namespace muster::collective
+}  // namespace muster::comm

@@ -2,17 +2,17 @@
 
 #include "util/limits.hpp"
 
-namespace muster::collective {
+namespace muster::comm {
 namespace {
 
 using wire::peer::Envelope;
 
 constexpr size_t kDeviceChunk = limits::kMiB;
 
-Fault cut_short(const Transfer &transfer) {
+Error cut_short(const Transfer &transfer) {
   return {MUSTER_ERR_LOST,
-          sprint("an earlier message {} rank {} was withdrawn half-way",
-                 transfer.way == Transfer::Way::send ? "to" : "from", transfer.peer)};
+          str_format("an earlier message {} rank {} was withdrawn half-way",
+                     transfer.way == Transfer::Way::send ? "to" : "from", transfer.peer)};
 }
 
 }  // namespace
@@ -22,16 +22,16 @@ void Mailbox::attach(std::unique_ptr<Link> link) {
   ++moves_;
 }
 
-void Mailbox::abandon(const Fault &verdict) {
+void Mailbox::abandon(const Error &verdict) {
   broken_ = verdict;
   has_verdict_ = true;
   fail(verdict);
 }
 
-void Mailbox::fail(const Fault &fault) {
-  if (!broken_) broken_ = fault;
+void Mailbox::fail(const Error &error) {
+  if (!broken_) broken_ = error;
   link_.reset();
-  for (Transfer *transfer : std::exchange(queue_, {})) transfer->end(fault);
+  for (Transfer *transfer : std::exchange(queue_, {})) transfer->end(error);
 }
 
 // ---- Outbox ----
@@ -50,9 +50,9 @@ void Outbox::withdraw(Transfer &transfer) {
   queue_.remove(&transfer);
 }
 
-void Outbox::fail(const Fault &fault) {
+void Outbox::fail(const Error &error) {
   source_.reset();
-  Mailbox::fail(fault);
+  Mailbox::fail(error);
 }
 
 bool Outbox::advance() {
@@ -85,8 +85,8 @@ bool Inbox::fits(Transfer &transfer, const Envelope &envelope) {
   if (transfer.size <= transfer.capacity) return true;
   transfer.end(
       {MUSTER_ERR_TOO_SMALL,
-       sprint("the message from rank {} with tag {} has {}, but the buffer holds {}", transfer.peer,
-              transfer.tag, counted(transfer.size, "byte"), transfer.capacity)});
+       str_format("the message from rank {} with tag {} has {}, but the buffer holds {}",
+                  transfer.peer, transfer.tag, counted(transfer.size, "byte"), transfer.capacity)});
   return false;
 }
 
@@ -128,11 +128,11 @@ void Inbox::withdraw(Transfer &transfer) {
 }
 
 // Whole messages that were set aside can still be had.
-void Inbox::fail(const Fault &fault) {
+void Inbox::fail(const Error &error) {
   if (sink_ && taker_ == nullptr) set_aside_.pop_back();
   sink_.reset();
   taker_ = nullptr;
-  Mailbox::fail(fault);
+  Mailbox::fail(error);
 }
 
 bool Inbox::advance(bool drain) {
@@ -186,4 +186,4 @@ bool Inbox::read_some() {
   return true;
 }
 
-}  // namespace muster::collective
+}  // namespace muster::comm

@@ -7,7 +7,7 @@
 #include "lib/comm/staging.hpp"
 #include "wire/peer.hpp"
 
-namespace muster::collective {
+namespace muster::comm {
 
 // One send or recv.
 struct Transfer {
@@ -22,23 +22,23 @@ struct Transfer {
   // The message's, once that is known.
   size_t size = 0;
   bool done = false;
-  Fault fault{};
+  Error error{};
 
-  void end(Fault with = {}) {
+  void end(Error with = {}) {
     done = true;
-    fault = std::move(with);
+    error = std::move(with);
   }
 };
 
 // A channel that has failed stays so, and fails the transfers in it.
-class Mailbox : Pinned {
+class Mailbox : NonCopyable {
  public:
   virtual void post(Transfer &transfer) = 0;
   virtual void withdraw(Transfer &transfer) = 0;
-  virtual void fail(const Fault &fault);
+  virtual void fail(const Error &error);
 
   // Fails it for a reason that needs no more looking into.
-  void abandon(const Fault &verdict);
+  void abandon(const Error &verdict);
   bool lacks_verdict() const { return !has_verdict_; }
 
   Link *link() const { return link_.get(); }
@@ -54,7 +54,7 @@ class Mailbox : Pinned {
   template <class Move>
   bool try_to(Move move) {
     bool moved = true;
-    if (const Fault fault = attempt([&] { moved = move(); })) fail(fault);
+    if (const Error error = catch_error([&] { moved = move(); })) fail(error);
     moves_ += moved ? 1 : 0;
     return moved;
   }
@@ -62,7 +62,7 @@ class Mailbox : Pinned {
   std::unique_ptr<Link> link_;
   // Those not yet done, oldest first.
   std::list<Transfer *> queue_;
-  Fault broken_;
+  Error broken_;
 
  private:
   bool has_verdict_ = false;
@@ -73,7 +73,7 @@ class Outbox final : public Mailbox {
  public:
   void post(Transfer &transfer) override;
   void withdraw(Transfer &transfer) override;
-  void fail(const Fault &fault) override;
+  void fail(const Error &error) override;
 
   // Says whether anything moved.
   bool advance();
@@ -92,7 +92,7 @@ class Inbox final : public Mailbox {
  public:
   void post(Transfer &transfer) override;
   void withdraw(Transfer &transfer) override;
-  void fail(const Fault &fault) override;
+  void fail(const Error &error) override;
 
   bool advance(bool drain);
 
@@ -115,4 +115,4 @@ class Inbox final : public Mailbox {
   Transfer *taker_ = nullptr;
 };
 
-}  // namespace muster::collective
+}  // namespace muster::comm

@@ -4,10 +4,10 @@
 #include <cstring>
 #include <vector>
 
-#include "util/error.hpp"
 #include "lib/comm/float_mode.hpp"
+#include "util/error.hpp"
 
-namespace muster::collective {
+namespace muster::comm {
 namespace {
 
 struct Type {
@@ -82,4 +82,4 @@ void Reduction::combine_own(char *out, const char *a, const char *b, size_t size
 View name_of_type(uint32_t type) { return type < kTypes.size() ? kTypes[type].name : "unknown"; }
 View name_of_op(uint32_t op) { return op < kOps.size() ? kOps[op] : "unknown"; }
 
-}  // namespace muster::collective
+}  // namespace muster::comm

@@ -3,7 +3,7 @@
 
 #include "lib/comm/kernels.hpp"
 
-namespace muster::collective {
+namespace muster::comm {
 
 // As the caller gave it, and so not yet checked.
 struct Arithmetic {
@@ -40,4 +40,4 @@ class Reduction {
 View name_of_type(uint32_t type);
 View name_of_op(uint32_t op);
 
-}  // namespace muster::collective
+}  // namespace muster::comm

@@ -7,7 +7,7 @@
 #include "util/limits.hpp"
 #include "util/tree.hpp"
 
-namespace muster::collective {
+namespace muster::comm {
 namespace {
 
 using limits::kKiB;
@@ -257,4 +257,4 @@ Plan Planner::allgather(size_t block) const {
   return plan;
 }
 
-}  // namespace muster::collective
+}  // namespace muster::comm

@@ -12,7 +12,7 @@
 
 #include "util/types.hpp"
 
-namespace muster::collective {
+namespace muster::comm {
 
 // In bytes. An empty one is not transferred.
 struct Range {
@@ -103,4 +103,4 @@ class Planner {
   std::vector<Ring> rings_;
 };
 
-}  // namespace muster::collective
+}  // namespace muster::comm

@@ -11,11 +11,11 @@
 #include <atomic>
 #include <cstring>
 
+#include "lib/comm/link.hpp"
 #include "util/bytes.hpp"
 #include "util/limits.hpp"
-#include "lib/comm/link.hpp"
 
-namespace muster::collective {
+namespace muster::comm {
 namespace {
 
 constexpr size_t kCapacity = 256 * limits::kKiB;
@@ -75,7 +75,7 @@ constexpr size_t kControlSize = 64 * limits::kKiB;
 constexpr size_t kFileSize = kControlSize + 2 * kCapacity;
 
 // Each buffer is mapped twice in a row, so that what wraps around is still in one piece.
-class Memory : Pinned {
+class Memory : NonCopyable {
  public:
   explicit Memory(const Fd &file) : base_(reserve(), Unmap()) {
     struct stat status {};
@@ -220,4 +220,4 @@ std::unique_ptr<Link> memory_link(Fd socket, const Fd &memory, Side side, std::s
                                       std::move(peer));
 }
 
-}  // namespace muster::collective
+}  // namespace muster::comm

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace muster::collective {
+namespace muster::comm {
 
 void await_gpu(const void *buffer) {
   if (cuda::Context context = cuda::context_of(buffer)) cuda::await_queued_work(context);
@@ -68,4 +68,4 @@ void Sink::write(View bytes) {
   }
 }
 
-}  // namespace muster::collective
+}  // namespace muster::comm

@@ -9,7 +9,7 @@
 
 #include "lib/cuda/memory.hpp"
 
-namespace muster::collective {
+namespace muster::comm {
 
 // If `buffer` is on a GPU, waits for the work that the program has queued, on any stream.
 void await_gpu(const void *buffer);
@@ -62,4 +62,4 @@ class Sink : public Staged {
   void write(View bytes);
 };
 
-}  // namespace muster::collective
+}  // namespace muster::comm

@@ -7,12 +7,12 @@
 #include <array>
 #include <cstring>
 
+#include "lib/comm/link.hpp"
 #include "util/limits.hpp"
 #include "util/socket.hpp"
 #include "util/tcp.hpp"
-#include "lib/comm/link.hpp"
 
-namespace muster::collective {
+namespace muster::comm {
 namespace {
 
 // So that a header and a short message take one system call.
@@ -94,4 +94,4 @@ std::unique_ptr<Link> tcp_link(Fd socket, std::string peer) {
   return std::make_unique<TcpLink>(std::move(socket), std::move(peer));
 }
 
-}  // namespace muster::collective
+}  // namespace muster::comm

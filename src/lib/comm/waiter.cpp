@@ -2,7 +2,7 @@
 
 #include <sched.h>
 
-namespace muster::collective {
+namespace muster::comm {
 namespace {
 
 using namespace std::chrono_literals;
@@ -54,11 +54,11 @@ bool Waiter::spin() {
 }
 
 void Waiter::sleep(std::vector<pollfd> &watched, Time latest,
-                   const std::function<wire::Subject()> &subject) {
+                   const std::function<wire::WaitInfo()> &wait_info) {
   const Time now = Clock::now();
-  if (subject && !vigil_ && backend_.contact() != nullptr) {
+  if (wait_info && !vigil_ && backend_.contact() != nullptr) {
     if (still_for(now) >= client::kVigilAfter) {
-      vigil_ = std::make_unique<client::Vigil>(*backend_.contact(), subject());
+      vigil_ = std::make_unique<client::Vigil>(*backend_.contact(), wait_info());
     } else {
       latest = std::min(latest, still_since_ + client::kVigilAfter);
     }
@@ -70,15 +70,15 @@ void Waiter::sleep(std::vector<pollfd> &watched, Time latest,
   if (vigil_ && watched.back().revents != 0) vigil_->give_up();
 }
 
-Fault Waiter::inquire(const wire::Subject &subject, Fault fault) {
-  if (fault.code != MUSTER_ERR_LOST || backend_.contact() == nullptr) return fault;
+Error Waiter::inquire(const wire::WaitInfo &wait_info, Error error) {
+  if (error.code != MUSTER_ERR_LOST || backend_.contact() == nullptr) return error;
   const Time end = Clock::now() + kVerdictTime;
-  const Fault verdict = attempt([&] {
-    vigil_ = std::make_unique<client::Vigil>(*backend_.contact(), subject);
+  const Error verdict = catch_error([&] {
+    vigil_ = std::make_unique<client::Vigil>(*backend_.contact(), wait_info);
     for (std::vector<pollfd> none; Clock::now() < end; none.clear()) sleep(none, end, {});
   });
   vigil_.reset();
-  return verdict.code == MUSTER_ERR_LOST ? verdict : fault;
+  return verdict.code == MUSTER_ERR_LOST ? verdict : error;
 }
 
-}  // namespace muster::collective
+}  // namespace muster::comm

@@ -8,7 +8,7 @@
 #include "lib/client/progress.hpp"
 #include "lib/client/wait_report.hpp"
 
-namespace muster::collective {
+namespace muster::comm {
 
 class Waiter {
  public:
@@ -26,11 +26,11 @@ class Waiter {
   // Until something in `watched` may be ready, and not past `latest`. With no `subject` the hub is
   // not told. Throws if the wait is interrupted, or can never end.
   void sleep(std::vector<pollfd> &watched, Time latest,
-             const std::function<wire::Subject()> &subject);
+             const std::function<wire::WaitInfo()> &wait_info);
 
   // For a wait that has lost a link. The hub knows why, if a rank in `subject.needs` has ended, and
   // may end the step instead of answering. Without its word this returns `fault`.
-  Fault inquire(const wire::Subject &subject, Fault fault);
+  Error inquire(const wire::WaitInfo &wait_info, Error error);
 
  private:
   Clock::duration still_for(Time now);
@@ -42,4 +42,4 @@ class Waiter {
   std::unique_ptr<client::Vigil> vigil_;
 };
 
-}  // namespace muster::collective
+}  // namespace muster::comm

@@ -12,7 +12,7 @@
 
 #include "util/limits.hpp"
 
-namespace muster::collective {
+namespace muster::comm {
 namespace {
 
 // Less is as quickly copied.
@@ -74,4 +74,4 @@ std::optional<ssize_t> Conduit::send(int socket, View bytes) {
   return sent;
 }
 
-}  // namespace muster::collective
+}  // namespace muster::comm

@@ -4,7 +4,7 @@
 
 #include "util/fd.hpp"
 
-namespace muster::collective {
+namespace muster::comm {
 
 class Conduit {
  public:
@@ -26,4 +26,4 @@ class Conduit {
   bool works_ = true;
 };
 
-}  // namespace muster::collective
+}  // namespace muster::comm

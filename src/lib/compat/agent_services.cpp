@@ -1,7 +1,7 @@
 // Services from the agent's PMI-2 dialect. Each call has a connection of its own, so one that waits
 // holds up no other thread, and PMI_FD is left to whoever else wants it.
-#include "util/socket.hpp"
 #include "lib/compat/services.hpp"
+#include "util/socket.hpp"
 #include "wire/pmi_text.hpp"
 
 namespace muster::compat {
@@ -11,7 +11,7 @@ using dialect::pmi::Command;
 using Fields = std::initializer_list<dialect::pmi::Field>;
 
 // One request and its reply. Throws if the agent refuses.
-class Inquiry : Pinned {
+class Inquiry : NonCopyable {
  public:
   Inquiry(const wire::local::Contact &contact, Fields request) {
     wire::local::Reply greeting;

@@ -78,7 +78,7 @@ int guarded(Action &&action) noexcept {
   } catch (const Refusal &refusal) {
     return refusal.code;
   } catch (...) {
-    return current_fault().code == MUSTER_ERR_NO_MEMORY ? kNoMemory : kFailed;
+    return current_error().code == MUSTER_ERR_NO_MEMORY ? kNoMemory : kFailed;
   }
 }
 

@@ -3,15 +3,15 @@
 
 #include <mutex>
 
-#include "util/fd.hpp"
 #include "lib/client/fork.hpp"
 #include "lib/compat/boundary.hpp"
+#include "util/fd.hpp"
 
 namespace muster::compat {
 
 // Each call holds a share of the state, so a finalize in another thread cannot pull it away.
 template <class State>
-class Current : Pinned {
+class Current : NonCopyable {
  public:
   // A forked child has its own, which is not open.
   static Current &instance() { return client::per_process<Current>(); }
@@ -20,9 +20,9 @@ class Current : Pinned {
   void open() {
     const std::lock_guard lock(mutex_);
     if (state_) return;
-    if (const Fault fault = attempt([&] { state_ = std::make_shared<State>(); })) {
-      say(fault.message);
-      throw Failure(fault);
+    if (const Error error = catch_error([&] { state_ = std::make_shared<State>(); })) {
+      print_message(error.message);
+      throw Exception(error);
     }
   }
 

@@ -7,8 +7,8 @@ namespace muster::compat {
 
 inline constexpr View kMappingKey = "PMI_process_mapping";
 
-// Any thread may call at any time. Calls throw Failure.
-class Services : Pinned {
+// Any thread may call at any time. Calls throw Exception.
+class Services : NonCopyable {
  public:
   struct Neighbours {
     Bytes left;

@@ -11,21 +11,23 @@ World::World()
 
 bool World::abort(int exit_code, View message) {
   const wire::local::Abort request{exit_code, message.substr(0, limits::kKey)};
-  return contact_ && !attempt([&] { group_.backend()->call(request); });
+  return contact_ && !catch_error([&] { group_.backend()->call(request); });
 }
 
 void give_up(World *world, int exit_code, const char *message) noexcept {
   const View text = message == nullptr ? "" : message;
   const bool reported = world != nullptr && world->abort(exit_code, text);
   if (!reported && !text.empty()) {
-    attempt([&] { say(sprint("the program aborted: {}", printable(trim(text), limits::kKey))); });
+    catch_error([&] {
+      print_message(str_format("the program aborted: {}", printable(trim(text), limits::kKey)));
+    });
   }
   std::exit(exit_code);
 }
 
 void refuse_other_jobs(View call) {
-  say(sprint("{} fails: muster does not spawn processes or connect jobs", call));
-  throw Failure({MUSTER_ERR_UNSUPPORTED});
+  print_message(str_format("{} fails: muster does not spawn processes or connect jobs", call));
+  throw Exception({MUSTER_ERR_UNSUPPORTED});
 }
 
 }  // namespace muster::compat

@@ -7,7 +7,7 @@
 
 namespace muster::compat {
 
-class World : Pinned {
+class World : NonCopyable {
  public:
   // Throws if this is one task of several that was launched without muster.
   World();
@@ -23,14 +23,14 @@ class World : Pinned {
   // Returns what `use` makes of the value, where it lies in shared memory, or else `absent`.
   // Group::get() would throw for an absent key, and MPI libraries probe for many.
   template <class Use>
-  Code get(store::Key key, Code absent, Use &&use) {
-    const auto found = group_.table().read([&](const store::Table &table) -> std::optional<Code> {
+  Code get(table::Key key, Code absent, Use &&use) {
+    const auto found = group_.table().read([&](const table::Table &table) -> std::optional<Code> {
       const std::optional<View> value = table.find(key);
       if (!value) return std::nullopt;
       return use(*value);
     });
     if (found) return *found;
-    if (key != store::Key{{}, kMappingKey}) return absent;
+    if (key != table::Key{{}, kMappingKey}) return absent;
     const std::optional<Bytes> mapping = services_->job_attribute(kMappingKey);
     return mapping ? use(*mapping) : absent;
   }

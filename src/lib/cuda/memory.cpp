@@ -32,7 +32,7 @@ Attributes attributes_of(const void *pointer) {
   return result == 0 ? found : Attributes();
 }
 
-class InContext : Pinned {
+class InContext : NonCopyable {
  public:
   explicit InContext(Context context) { driver().push_context(context); }
   ~InContext() {
@@ -134,8 +134,8 @@ Shuttle::Shuttle(Context context, size_t size) : context_(context) {
 }
 
 Shuttle::~Shuttle() {
-  attempt([this] { await(); });
-  attempt([this] {
+  catch_error([this] { await(); });
+  catch_error([this] {
     block_pool().give_back(block_);
     const InContext current(context_);
     driver().destroy_event(event_);

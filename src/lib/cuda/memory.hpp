@@ -23,7 +23,7 @@ struct PinnedBlock {
 
 // A block of pinned memory, and the one copy to or from it that may be under way. Copies take their
 // turn in the legacy default stream.
-class Shuttle : Pinned {
+class Shuttle : NonCopyable {
  public:
   Shuttle(Context context, size_t size);
   ~Shuttle();

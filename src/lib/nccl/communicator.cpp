@@ -40,7 +40,7 @@ uint32_t local_rank(const client::Backend &backend) {
 // NCCL may have taken the variable from nccl.conf, so look only once it has made an id.
 void warn_of_fixed_address() {
   if (const char *address = std::getenv("NCCL_COMM_ID")) {
-    say(sprint(
+    print_message(str_format(
         "NCCL_COMM_ID={} gives every communicator the same id, and works only if that is a free "
         "port of its rank 0's host; unset it",
         printable(address)));
@@ -55,7 +55,7 @@ std::unique_ptr<client::Vigil> keep_vigil(const Group &group) {
   std::vector<Rank> members(group.size());
   for (uint32_t rank = 0; rank < group.size(); ++rank) members[rank] = group.world_rank(rank);
   return std::make_unique<client::Vigil>(*contact,
-                                         wire::Subject{"NCCL init", RankSet::of(members)});
+                                         wire::WaitInfo{"NCCL init", RankSet::of(members)});
 }
 
 // NCCL waits for ever for a rank that has ended, or whose own init has failed. So the ranks confer:
@@ -68,7 +68,7 @@ void see_through(Group &group, Startup &startup) {
   for (Duration interval = kFirstInterval;; interval = std::min(2 * interval, kLongestInterval)) {
     const bool settled = startup.wait(interval);
     const std::vector<Bytes> busy = group.from_some(wire::Operation::nccl_id, [&] {
-      if (settled && startup.fault()) throw Failure(startup.fault());
+      if (settled && startup.error()) throw Exception(startup.error());
       return settled ? Bytes() : Bytes(1, '\0');
     });
     if (busy.empty()) return;

@@ -12,9 +12,9 @@ using cuda::driver;
 // To the caller of muster_nccl_comm_init(), the driver's errors are NCCL's.
 template <class Action>
 void with_driver(Action action) {
-  Fault fault = attempt(action);
-  if (fault.code == MUSTER_ERR_CUDA) fault.code = MUSTER_ERR_NCCL;
-  if (fault) throw Failure(fault);
+  Error error = catch_error(action);
+  if (error.code == MUSTER_ERR_CUDA) error.code = MUSTER_ERR_NCCL;
+  if (error) throw Exception(error);
 }
 
 uint32_t count_devices() {

@@ -17,9 +17,9 @@ class Event {
     changed_.notify_all();
   }
 
-  bool wait(Duration patience) {
+  bool wait(Duration timeout) {
     std::unique_lock lock(mutex_);
-    return changed_.wait_for(lock, patience, [this] { return is_set_; });
+    return changed_.wait_for(lock, timeout, [this] { return is_set_; });
   }
 
   void wait() {
@@ -36,7 +36,7 @@ class Event {
 namespace {
 
 // A thread starts with its creator's mask, and this one must take none of the program's signals.
-class SignalsBlocked : Pinned {
+class SignalsBlocked : NonCopyable {
  public:
   SignalsBlocked() {
     sigset_t all;
@@ -53,7 +53,7 @@ class SignalsBlocked : Pinned {
 
 struct Startup::Shared {
   ncclComm *comm = nullptr;
-  Fault fault;
+  Error error;
   std::atomic<bool> may_block = true;
   Event settled;
   Event dismissed;
@@ -61,7 +61,7 @@ struct Startup::Shared {
   // The thread lasts until it is dismissed, because it may have to abort the communicator.
   void run(Device device, Plan &plan) {
     constexpr Duration kPollEvery{1};
-    fault = attempt([&] {
+    error = catch_error([&] {
       device.make_current();
       bool ready = begin_init(plan, comm);
       may_block = false;
@@ -90,9 +90,9 @@ Startup::~Startup() {
   }
 }
 
-bool Startup::wait(Duration patience) { return shared_->settled.wait(patience); }
+bool Startup::wait(Duration timeout) { return shared_->settled.wait(timeout); }
 
-const Fault &Startup::fault() const { return shared_->fault; }
+const Error &Startup::error() const { return shared_->error; }
 
 ncclComm *Startup::take() { return std::exchange(shared_->comm, nullptr); }
 

@@ -6,13 +6,13 @@
 
 #include <thread>
 
-#include "util/error.hpp"
 #include "lib/nccl/device.hpp"
 #include "lib/nccl/library.hpp"
+#include "util/error.hpp"
 
 namespace muster::nccl {
 
-class Startup : Pinned {
+class Startup : NonCopyable {
  public:
   Startup(Device device, Plan plan);
   // Has the communicator aborted unless it was taken. A thread that is blocked in NCCL cannot be
@@ -20,10 +20,10 @@ class Startup : Pinned {
   ~Startup();
 
   // False if NCCL is still at work after `patience`.
-  bool wait(Duration patience);
+  bool wait(Duration timeout);
 
   // Only after wait() has returned true.
-  const Fault &fault() const;
+  const Error &error() const;
   ncclComm *take();
 
  private:

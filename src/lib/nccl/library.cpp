@@ -108,8 +108,8 @@ std::string describe_library() {
   const int major_unit = code < 10000 ? 1000 : 10000;
   Dl_info place{"the program", nullptr, nullptr, nullptr};
   ::dladdr(reinterpret_cast<void *>(get_version), &place);
-  return sprint("{}.{}.{} in {}", code / major_unit, code % major_unit / 100, code % 100,
-                printable(place.dli_fname));
+  return str_format("{}.{}.{} in {}", code / major_unit, code % major_unit / 100, code % 100,
+                    printable(place.dli_fname));
 }
 
 Bytes make_id() {
@@ -148,7 +148,7 @@ void finish_init(ncclComm *comm) {
 }
 
 void abort(ncclComm *comm) noexcept {
-  attempt([&] { REQUIRED(ncclCommAbort)(comm); });
+  catch_error([&] { REQUIRED(ncclCommAbort)(comm); });
 }
 
 }  // namespace muster::nccl

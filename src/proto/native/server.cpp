@@ -1,12 +1,12 @@
 #include "proto/native/server.hpp"
 
-#include "wire/frame.hpp"
 #include "overlay/secure_channel.hpp"
+#include "wire/frame.hpp"
 
 namespace muster::dialect {
 
 using namespace wire::local;
-using wire::step::Shelf;
+using wire::step::KeySpace;
 
 namespace {
 
@@ -19,11 +19,11 @@ Native::Native(core::Node &node, Client &client, View secret)
     : node_(node), client_(client), rank_(client.rank()), secret_(secret) {}
 
 Native::~Native() {
-  node_.bulletin().cancel(fetch_);
+  node_.publish_cache().cancel(fetch_);
   if (advertised_.empty()) return;
-  attempt([this] {
-    node_.bulletin().ask(rank_, wire::step::Verb::unpublish_name, advertised_, {},
-                         [](const Fault &, const SharedBytes &) {});
+  catch_error([this] {
+    node_.publish_cache().ask(rank_, wire::step::Method::unpublish_name, advertised_, {},
+                              [](const Error &, const SharedBytes &) {});
   });
 }
 
@@ -33,26 +33,25 @@ size_t Native::serve(View input) {
   if (!body) return 0;
   busy_ = true;
   bool expects_reply = true;
-  const Fault fault = attempt([&] {
+  const Error error = catch_error([&] {
     const auto request = wire::decode<Request>(*body);
     if (const auto *put = std::get_if<Put>(&request)) expects_reply = put->confirm;
     std::visit([this](const auto &alternative) { handle(alternative); }, request);
   });
   // With no reply to carry the refusal, the only way not to lose a put silently is to hang up.
-  if (fault && !expects_reply) throw Failure(fault);
-  if (fault) reply(fault);
+  if (error && !expects_reply) throw Exception(error);
+  if (error) reply(error);
   return wire::kFrameHeader + body->size();
 }
 
-void Native::reply(const Fault &fault, SharedBytes answer, Fd attached) {
+void Native::reply(const Error &error, SharedBytes answer, Fd attached) {
   busy_ = false;
-  const Bytes head = wire::frame(fault, answer ? answer->size() : 0);
+  const Bytes head = wire::frame(error, answer ? answer->size() : 0);
   client_.send(head, std::move(answer), std::move(attached));
 }
 
-core::Bulletin::Done Native::replier() {
-  return lifetime_.guard(
-      [this](const Fault &fault, const SharedBytes &value) { reply(fault, value); });
+core::PublishCache::Done Native::replier() {
+  return guard_.wrap([this](const Error &error, const SharedBytes &value) { reply(error, value); });
 }
 
 void Native::handle(const Put &put) {
@@ -65,11 +64,11 @@ void Native::handle(const Put &put) {
 
 void Native::handle(const Fence &fence) {
   client_.catch_up();
-  node_.fence(fence.group, rank_, lifetime_.guard([this](const Fault &fault) { reply(fault); }));
+  node_.fence(fence.group, rank_, guard_.wrap([this](const Error &error) { reply(error); }));
 }
 
 void Native::handle(const OpenTable &open) {
-  node_.collectives().check_member(open.group, rank_);
+  node_.allgather().check_member(open.group, rank_);
   reply({}, nullptr, node_.store().table(open.group).open_read_only());
 }
 
@@ -78,16 +77,16 @@ void Native::handle(const Exchange &exchange) {
   if (operation == wire::Operation::fence || operation == wire::Operation::split) {
     fail(MUSTER_ERR_PROTOCOL, "a {} has a request of its own", core::name_of(operation));
   }
-  node_.collectives().enter(exchange.group, rank_, exchange.call, exchange.part,
-                            lifetime_.guard([this](const core::Outcome &outcome) {
-                              reply(outcome.fault(), outcome.shared_parts());
-                            }));
+  node_.allgather().enter(exchange.group, rank_, exchange.call, exchange.part,
+                          guard_.wrap([this](const core::RoundResult &outcome) {
+                            reply(outcome.error(), outcome.shared_parts());
+                          }));
 }
 
 void Native::handle(const Split &split) {
   node_.split(split.group, rank_, {split.color, split.key, split.position},
-              lifetime_.guard([this](const Fault &fault, const core::Subgroup &subgroup) {
-                reply(fault, share(wire::encode(Membership{subgroup.id, subgroup.members})));
+              guard_.wrap([this](const Error &error, const core::Subgroup &subgroup) {
+                reply(error, share(wire::encode(Membership{subgroup.id, subgroup.members})));
               }));
 }
 
@@ -95,22 +94,23 @@ void Native::handle(const Release &release) {
   client_.catch_up();
   node_.release(release.group, rank_);
   if (release.group == kWorld && release.ends_turn) node_.end_turn(rank_);
-  if (release.group == kWorld) node_.attendance().finalized(rank_, core::Library::native);
+  if (release.group == kWorld) node_.rank_table().finalized(rank_, core::Library::native);
   reply();
 }
 
 void Native::handle(const Publish &publish) {
   limits::check_key(publish.key);
   limits::check_value(publish.value.size());
-  node_.bulletin().ask(rank_, wire::step::Verb::publish, shelved(Shelf::user, publish.key),
-                       publish.value, replier());
+  node_.publish_cache().ask(rank_, wire::step::Method::publish,
+                            prefixed(KeySpace::user, publish.key), publish.value, replier());
 }
 
 void Native::handle(const Fetch &fetch) {
   limits::check_key(fetch.key);
   std::optional<Duration> timeout;
   if (fetch.timeout_ms >= 0) timeout = Duration(fetch.timeout_ms);
-  fetch_ = node_.bulletin().fetch(rank_, shelved(Shelf::user, fetch.key), timeout, replier());
+  fetch_ =
+      node_.publish_cache().fetch(rank_, prefixed(KeySpace::user, fetch.key), timeout, replier());
 }
 
 void Native::handle(const Advertise &advertise) {
@@ -119,21 +119,21 @@ void Native::handle(const Advertise &advertise) {
   // The connection that held the rank's last card may have closed a moment ago.
   client_.catch_up();
   advertised_ = card_name(advertise.group, rank_);
-  node_.bulletin().ask(rank_, wire::step::Verb::publish_name, advertised_, advertise.card,
-                       lifetime_.guard([this](const Fault &fault, const SharedBytes &) {
-                         if (fault) advertised_.clear();
-                         reply(fault);
-                       }));
+  node_.publish_cache().ask(rank_, wire::step::Method::publish_name, advertised_, advertise.card,
+                            guard_.wrap([this](const Error &error, const SharedBytes &) {
+                              if (error) advertised_.clear();
+                              reply(error);
+                            }));
 }
 
 void Native::handle(const LookUp &look_up) {
-  node_.bulletin().ask(rank_, wire::step::Verb::lookup_name, card_name(look_up.group, look_up.rank),
-                       {}, replier());
+  node_.publish_cache().ask(rank_, wire::step::Method::lookup_name,
+                            card_name(look_up.group, look_up.rank), {}, replier());
 }
 
 void Native::handle(const Describe & /*describe*/) {
-  node_.with_layout(rank_, lifetime_.guard([this](const Fault &fault, const core::Layout *layout) {
-    reply(fault, fault ? nullptr : share(wire::encode(layout->roster())));
+  node_.with_layout(rank_, guard_.wrap([this](const Error &error, const core::Layout *layout) {
+    reply(error, error ? nullptr : share(wire::encode(layout->roster())));
   }));
 }
 
@@ -142,12 +142,13 @@ void Native::handle(const Ticket &ticket) {
 }
 
 void Native::handle(const Abort &abort) {
-  node_.attendance().abort(rank_, abort.exit_code, abort.message);
+  node_.rank_table().abort(rank_, abort.exit_code, abort.message);
   reply();
 }
 
 void Native::handle(const Await &await) {
-  vigil_ = node_.vigils().keep(rank_, await.subject, [this](const Fault &fault) { reply(fault); });
+  wait_handle_ = node_.wait_registry().add(rank_, await.wait_info,
+                                           [this](const Error &error) { reply(error); });
 }
 
 }  // namespace muster::dialect

@@ -1,14 +1,14 @@
 // libmuster's own protocol, which wire/local.hpp defines.
 #pragma once
 
-#include "util/weak_guard.hpp"
 #include "core/node.hpp"
 #include "io/protocol.hpp"
+#include "util/weak_guard.hpp"
 #include "wire/local.hpp"
 
 namespace muster::dialect {
 
-class Native : public Dialect {
+class Native : public Protocol {
  public:
   Native(core::Node &node, Client &client, View secret);
   ~Native() override;
@@ -31,8 +31,8 @@ class Native : public Dialect {
   void handle(const wire::local::Abort &abort);
   void handle(const wire::local::Await &await);
 
-  void reply(const Fault &fault = {}, SharedBytes answer = nullptr, Fd attached = {});
-  core::Bulletin::Done replier();
+  void reply(const Error &error = {}, SharedBytes answer = nullptr, Fd attached = {});
+  core::PublishCache::Done replier();
 
   core::Node &node_;
   Client &client_;
@@ -41,9 +41,9 @@ class Native : public Dialect {
   bool busy_ = false;
   // The name of this connection's card at the hub, if it has one.
   Bytes advertised_;
-  core::Bulletin::FetchId fetch_ = 0;
-  core::Vigil vigil_;
-  Lifetime lifetime_;
+  core::PublishCache::FetchId fetch_ = 0;
+  core::WaitHandle wait_handle_;
+  WeakGuard guard_;
 };
 
 }  // namespace muster::dialect

@@ -2,7 +2,7 @@
 
 namespace muster::dialect::pmi {
 
-using wire::step::Verb;
+using wire::step::Method;
 
 struct Pmi1::Row {
   View request;
@@ -47,11 +47,11 @@ size_t Pmi1::serve(View input) {
   if (size == 0 || trim(input.substr(0, size)).empty()) return size;
   const Row *row = row_for(command_.name());
   owed_ = row == nullptr ? "error" : row->reply;
-  const Fault fault = attempt([&] {
+  const Error error = catch_error([&] {
     if (row == nullptr) fail(MUSTER_ERR_UNSUPPORTED, "unknown command {}", quote(command_.name()));
     (this->*row->handle)();
   });
-  if (fault) refuse(fault);
+  if (error) refuse(error);
   return size;
 }
 
@@ -65,8 +65,8 @@ void Pmi1::succeed(std::initializer_list<Field> fields) {
 }
 
 // MPICH 4 judges the name service by `info`, and all else by `rc`. A message must be one word.
-void Pmi1::refuse(const Fault &fault) {
-  std::string word = printable(fault.message, 400);
+void Pmi1::refuse(const Error &error) {
+  std::string word = printable(error.message, 400);
   std::replace_if(
       word.begin(), word.end(), [](char c) { return c == ' ' || c == '='; }, '_');
   client_.send(
@@ -74,10 +74,10 @@ void Pmi1::refuse(const Fault &fault) {
 }
 
 Service::Done Pmi1::replier(View field) {
-  return lifetime_.guard([this, field](const Fault &fault, std::optional<View> value) {
-    if (fault) return refuse(fault);
+  return guard_.wrap([this, field](const Error &error, std::optional<View> value) {
+    if (error) return refuse(error);
     if (!value) return refuse({MUSTER_ERR_NOT_FOUND, "key not found"});
-    if (const Fault unfit = attempt([&] { check_fits(*value, "\n"); })) return refuse(unfit);
+    if (const Error unfit = catch_error([&] { check_fits(*value, "\n"); })) return refuse(unfit);
     succeed({{field, *value}});
   });
 }
@@ -88,15 +88,16 @@ void Pmi1::init() {
   if (version != "1" && version != "2") {
     fail(MUSTER_ERR_VERSION, "muster speaks PMI 1 and 2, not {}", quote(version));
   }
-  service_.node().attendance().initialized(client_.rank(), core::Library::pmi);
+  service_.node().rank_table().initialized(client_.rank(), core::Library::pmi);
   if (version == "2") pmi2_.emplace(service_, client_);
   succeed({{"pmi_version", version}, {"pmi_subversion", pmi2_ ? "0" : "1"}});
 }
 
 // A client of PMI_PORT opens with this, to learn what PMI_SIZE and PMI_RANK tell one of PMI_FD.
 void Pmi1::initack() {
-  client_.send(sprint("cmd={}\ncmd=set size={}\ncmd=set rank={}\ncmd=set debug=0\n",
-                      std::exchange(owed_, {}), service_.node().identity().size, client_.rank()));
+  client_.send(str_format("cmd={}\ncmd=set size={}\ncmd=set rank={}\ncmd=set debug=0\n",
+                          std::exchange(owed_, {}), service_.node().identity().size,
+                          client_.rank()));
 }
 
 void Pmi1::get_maxes() {
@@ -155,25 +156,25 @@ void Pmi1::getbyidx() {
 
 void Pmi1::barrier_in() {
   client_.catch_up();
-  service_.node().fence(kWorld, client_.rank(), lifetime_.guard([this](const Fault &fault) {
-    fault ? refuse(fault) : succeed();
+  service_.node().fence(kWorld, client_.rank(), guard_.wrap([this](const Error &error) {
+    error ? refuse(error) : succeed();
   }));
 }
 
-void Pmi1::name_service(Verb verb, View port) {
-  service_.name_service(
-      client_.rank(), verb, command_.need("service"), port,
-      lifetime_.guard([this, verb](const Fault &fault, std::optional<View> found) {
-        if (fault) return refuse(fault);
-        if (verb != Verb::lookup_name) return succeed({{"info", "ok"}});
-        if (const Fault unfit = attempt([&] { check_fits(*found, "\n"); })) return refuse(unfit);
-        succeed({{"info", "ok"}, {"port", *found}});
-      }));
+void Pmi1::name_service(Method method, View port) {
+  service_.name_service(client_.rank(), method, command_.need("service"), port,
+                        guard_.wrap([this, method](const Error &error, std::optional<View> found) {
+                          if (error) return refuse(error);
+                          if (method != Method::lookup_name) return succeed({{"info", "ok"}});
+                          if (const Error unfit = catch_error([&] { check_fits(*found, "\n"); }))
+                            return refuse(unfit);
+                          succeed({{"info", "ok"}, {"port", *found}});
+                        }));
 }
 
-void Pmi1::publish_name() { name_service(Verb::publish_name, command_.need("port")); }
-void Pmi1::lookup_name() { name_service(Verb::lookup_name, {}); }
-void Pmi1::unpublish_name() { name_service(Verb::unpublish_name, {}); }
+void Pmi1::publish_name() { name_service(Method::publish_name, command_.need("port")); }
+void Pmi1::lookup_name() { name_service(Method::lookup_name, {}); }
+void Pmi1::unpublish_name() { name_service(Method::unpublish_name, {}); }
 
 // A spawn of several programs comes as several commands, and only the last is answered.
 void Pmi1::spawn() {
@@ -184,14 +185,14 @@ void Pmi1::spawn() {
 }
 
 void Pmi1::finalize() {
-  service_.node().attendance().finalized(client_.rank(), core::Library::pmi);
+  service_.node().rank_table().finalized(client_.rank(), core::Library::pmi);
   succeed();
 }
 
 void Pmi1::abort() {
   const auto code = parse_number<int>(command_.find("exitcode").value_or(""));
   const View message = command_.find("message").value_or(command_.find("error_msg").value_or(""));
-  service_.node().attendance().abort(client_.rank(), code, message);
+  service_.node().rank_table().abort(client_.rank(), code, message);
 }
 
 }  // namespace muster::dialect::pmi

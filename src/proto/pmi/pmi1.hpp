@@ -6,7 +6,7 @@
 
 namespace muster::dialect::pmi {
 
-class Pmi1 : public Dialect {
+class Pmi1 : public Protocol {
  public:
   Pmi1(Service &service, Client &client) : service_(service), client_(client) {}
 
@@ -36,10 +36,10 @@ class Pmi1 : public Dialect {
   void abort();
 
   View space() const;
-  void name_service(wire::step::Verb verb, View port);
+  void name_service(wire::step::Method method, View port);
   Service::Done replier(View field);
   void succeed(std::initializer_list<Field> fields = {});
-  void refuse(const Fault &fault);
+  void refuse(const Error &error);
 
   Service &service_;
   Client &client_;
@@ -47,7 +47,7 @@ class Pmi1 : public Dialect {
   // The name of the reply that is owed. Replies have no tags, so the next request waits for it.
   View owed_;
   std::optional<Pmi2> pmi2_;
-  Lifetime lifetime_;
+  WeakGuard guard_;
 };
 
 }  // namespace muster::dialect::pmi

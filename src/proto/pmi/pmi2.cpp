@@ -2,7 +2,7 @@
 
 namespace muster::dialect::pmi {
 
-using wire::step::Verb;
+using wire::step::Method;
 
 struct Pmi2::Row {
   View reply;
@@ -45,38 +45,39 @@ size_t Pmi2::serve(View input) {
   Owed owed{row == nullptr ? "error-response" : row->reply, std::nullopt};
   if (const auto thread = command_.find("thrid")) owed.thread = thread->substr(0, kLongestValue);
   untagged_is_open_ = !owed.thread;
-  const Fault fault = attempt([&] {
+  const Error error = catch_error([&] {
     if (row == nullptr) fail(MUSTER_ERR_UNSUPPORTED, "unknown command {}", quote(command_.name()));
     (this->*row->handle)(owed);
   });
-  if (fault) reply(owed, fault);
+  if (error) reply(owed, error);
   return size;
 }
 
-void Pmi2::reply(const Owed &owed, const Fault &fault, std::initializer_list<Field> fields) {
-  const std::string message = printable(fault.message, 400);
+void Pmi2::reply(const Owed &owed, const Error &error, std::initializer_list<Field> fields) {
+  const std::string message = printable(error.message, 400);
   const std::initializer_list<Field> refusal{{"errmsg", message}};
   const Field name{"cmd", owed.reply};
-  const Field code{"rc", fault ? "1" : "0"};
+  const Field code{"rc", error ? "1" : "0"};
   if (owed.thread) {
-    client_.send(format_v2({name, {"thrid", *owed.thread}, code}, fault ? refusal : fields));
+    client_.send(format_v2({name, {"thrid", *owed.thread}, code}, error ? refusal : fields));
   } else {
     untagged_is_open_ = false;
-    client_.send(format_v2({name, code}, fault ? refusal : fields));
+    client_.send(format_v2({name, code}, error ? refusal : fields));
   }
 }
 
 Service::Done Pmi2::finder(const Owed &owed) {
-  return lifetime_.guard([this, owed](const Fault &fault, std::optional<View> value) {
-    if (fault || !value) return reply(owed, fault, {{"found", "FALSE"}});
-    reply(owed, attempt([&] { check_fits(*value, ""); }), {{"found", "TRUE"}, {"value", *value}});
+  return guard_.wrap([this, owed](const Error &error, std::optional<View> value) {
+    if (error || !value) return reply(owed, error, {{"found", "FALSE"}});
+    reply(owed, catch_error([&] { check_fits(*value, ""); }),
+          {{"found", "TRUE"}, {"value", *value}});
   });
 }
 
 void Pmi2::fullinit(const Owed &owed) {
   service_.application_number(
-      client_.rank(), lifetime_.guard([this, owed](const Fault &fault, std::optional<View> number) {
-        reply(owed, fault,
+      client_.rank(), guard_.wrap([this, owed](const Error &error, std::optional<View> number) {
+        reply(owed, error,
               {{"pmi-version", "2"},
                {"pmi-subversion", "0"},
                {"rank", std::to_string(client_.rank())},
@@ -99,7 +100,7 @@ void Pmi2::kvs_put(const Owed &owed) {
 void Pmi2::kvs_fence(const Owed &owed) {
   client_.catch_up();
   service_.node().fence(kWorld, client_.rank(),
-                        lifetime_.guard([this, owed](const Fault &fault) { reply(owed, fault); }));
+                        guard_.wrap([this, owed](const Error &error) { reply(owed, error); }));
 }
 
 // Slurm ignores `jobid`, and programs have come to pass anything in it.
@@ -124,8 +125,8 @@ void Pmi2::put_node_attribute(const Owed &owed) {
 // A rank sends its value as both `ring-left` and `ring-right`.
 void Pmi2::ring(const Owed &owed) {
   service_.ring(client_.rank(), command_.need("ring-left"),
-                lifetime_.guard([this, owed](const Fault &fault, View left, View right) {
-                  reply(owed, fault,
+                guard_.wrap([this, owed](const Error &error, View left, View right) {
+                  reply(owed, error,
                         {{"ring-count", std::to_string(client_.rank())},
                          {"ring-left", left},
                          {"ring-right", right}});
@@ -133,28 +134,28 @@ void Pmi2::ring(const Owed &owed) {
 }
 
 // Slurm's client reads a port from `value`, and MPICH's from `port`.
-void Pmi2::name_service(const Owed &owed, Verb verb, View port) {
+void Pmi2::name_service(const Owed &owed, Method method, View port) {
   service_.name_service(
-      client_.rank(), verb, command_.need("name"), port,
-      lifetime_.guard([this, owed, verb](const Fault &fault, std::optional<View> found) {
-        if (fault || verb != Verb::lookup_name) return reply(owed, fault);
-        reply(owed, attempt([&] { check_fits(*found, ""); }),
+      client_.rank(), method, command_.need("name"), port,
+      guard_.wrap([this, owed, method](const Error &error, std::optional<View> found) {
+        if (error || method != Method::lookup_name) return reply(owed, error);
+        reply(owed, catch_error([&] { check_fits(*found, ""); }),
               {{"found", "TRUE"}, {"value", *found}, {"port", *found}});
       }));
 }
 
 void Pmi2::name_publish(const Owed &owed) {
-  name_service(owed, Verb::publish_name, command_.need("port"));
+  name_service(owed, Method::publish_name, command_.need("port"));
 }
-void Pmi2::name_lookup(const Owed &owed) { name_service(owed, Verb::lookup_name, {}); }
-void Pmi2::name_unpublish(const Owed &owed) { name_service(owed, Verb::unpublish_name, {}); }
+void Pmi2::name_lookup(const Owed &owed) { name_service(owed, Method::lookup_name, {}); }
+void Pmi2::name_unpublish(const Owed &owed) { name_service(owed, Method::unpublish_name, {}); }
 
 void Pmi2::other_job(const Owed &owed) {
   reply(owed, {MUSTER_ERR_UNSUPPORTED, "muster does not spawn processes or connect jobs"});
 }
 
 void Pmi2::finalize(const Owed &owed) {
-  service_.node().attendance().finalized(client_.rank(), core::Library::pmi);
+  service_.node().rank_table().finalized(client_.rank(), core::Library::pmi);
   reply(owed);
 }
 
@@ -162,7 +163,7 @@ void Pmi2::finalize(const Owed &owed) {
 void Pmi2::abort(const Owed & /*owed*/) {
   untagged_is_open_ = false;
   if (command_.find("isworld") == "FALSE") return;
-  service_.node().attendance().abort(client_.rank(), std::nullopt,
+  service_.node().rank_table().abort(client_.rank(), std::nullopt,
                                      command_.find("msg").value_or(""));
 }
 

@@ -1,14 +1,14 @@
 // PMI-2, as Slurm's libpmi2 speaks it, with its ring extension.
 #pragma once
 
-#include "util/weak_guard.hpp"
 #include "io/protocol.hpp"
-#include "wire/pmi_text.hpp"
 #include "proto/pmi/service.hpp"
+#include "util/weak_guard.hpp"
+#include "wire/pmi_text.hpp"
 
 namespace muster::dialect::pmi {
 
-class Pmi2 : public Dialect {
+class Pmi2 : public Protocol {
  public:
   Pmi2(Service &service, Client &client) : service_(service), client_(client) {}
 
@@ -40,15 +40,15 @@ class Pmi2 : public Dialect {
   void finalize(const Owed &owed);
   void abort(const Owed &owed);
 
-  void name_service(const Owed &owed, wire::step::Verb verb, View port);
+  void name_service(const Owed &owed, wire::step::Method method, View port);
   Service::Done finder(const Owed &owed);
-  void reply(const Owed &owed, const Fault &fault = {}, std::initializer_list<Field> fields = {});
+  void reply(const Owed &owed, const Error &error = {}, std::initializer_list<Field> fields = {});
 
   Service &service_;
   Client &client_;
   Command command_;
   bool untagged_is_open_ = false;
-  Lifetime lifetime_;
+  WeakGuard guard_;
 };
 
 }  // namespace muster::dialect::pmi

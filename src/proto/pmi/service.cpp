@@ -1,7 +1,7 @@
 #include "proto/pmi/service.hpp"
 
-#include "wire/pmi_text.hpp"
 #include "step/process_mapping.hpp"
+#include "wire/pmi_text.hpp"
 
 namespace muster::dialect::pmi {
 namespace {
@@ -14,7 +14,7 @@ constexpr size_t kMostNodeAttributes = 65536;
 View Service::space_named(View name) const { return name == node_.identity().step ? View() : name; }
 
 std::string Service::new_space(Rank rank) {
-  return sprint("{}-{}-{}", node_.identity().step, rank, ++spaces_made_);
+  return str_format("{}-{}-{}", node_.identity().step, rank, ++spaces_made_);
 }
 
 void Service::put(Rank rank, View space, View key, View value) {
@@ -32,8 +32,8 @@ void Service::get(Rank rank, View space, View key, const Done &done) {
 void Service::job_attribute(Rank rank, View name, const Done &done) {
   if (name == "universeSize") return done({}, std::to_string(node_.identity().size));
   if (name != kMappingKey) return done({}, std::nullopt);
-  node_.with_layout(rank, [this, done](const Fault &fault, const core::Layout *layout) {
-    if (fault) return done(fault, std::nullopt);
+  node_.with_layout(rank, [this, done](const Error &error, const core::Layout *layout) {
+    if (error) return done(error, std::nullopt);
     // One less, because clients keep the terminating NUL in a buffer of the advertised size.
     if (!mapping_) mapping_ = process_mapping(*layout, kLongestValue - 1);
     done({}, *mapping_);
@@ -42,8 +42,8 @@ void Service::job_attribute(Rank rank, View name, const Done &done) {
 
 void Service::application_number(Rank rank, const Done &done) {
   if (node_.identity().entry.component_start == 0) return done({}, "0");
-  node_.with_layout(rank, [this, done](const Fault &fault, const core::Layout *layout) {
-    done(fault, fault ? "" : std::to_string(layout->component_of(node_.identity().id)));
+  node_.with_layout(rank, [this, done](const Error &error, const core::Layout *layout) {
+    done(error, error ? "" : std::to_string(layout->component_of(node_.identity().id)));
   });
 }
 
@@ -69,36 +69,37 @@ void Service::node_attribute(Rank rank, View name, bool wait, const Done &done) 
     fail(MUSTER_ERR_LIMIT, "rank {} already waits for {} node attributes", rank, limits::kWaits);
   }
   const auto waiter = waiters_.insert(waiters_.end(), {rank, Bytes(name), done});
-  const wire::Subject subject{.name = "the query for the node attribute " + quote(name),
-                              .members = node_.identity().entry.ranks,
-                              .any_one = true};
-  waiter->vigil = node_.vigils().keep(rank, subject, [this, waiter](const Fault &fault) {
-    waiter->done(fault, std::nullopt);
-    waiters_.erase(waiter);
-  });
+  const wire::WaitInfo wait_info{.name = "the query for the node attribute " + quote(name),
+                                 .members = node_.identity().entry.ranks,
+                                 .any_one = true};
+  waiter->wait_handle =
+      node_.wait_registry().add(rank, wait_info, [this, waiter](const Error &error) {
+        waiter->done(error, std::nullopt);
+        waiters_.erase(waiter);
+      });
 }
 
-void Service::name_service(Rank rank, wire::step::Verb verb, View name, View port,
+void Service::name_service(Rank rank, wire::step::Method method, View name, View port,
                            const Done &done) {
-  node_.bulletin().ask(rank, verb, name, port,
-                       [done](const Fault &fault, const SharedBytes &value) {
-                         done(fault, fault ? View() : *value);
-                       });
+  node_.publish_cache().ask(rank, method, name, port,
+                            [done](const Error &error, const SharedBytes &value) {
+                              done(error, error ? View() : *value);
+                            });
 }
 
 void Service::ring(Rank rank, View value,
-                   std::function<void(const Fault &, View left, View right)> done) {
+                   std::function<void(const Error &, View left, View right)> done) {
   const uint32_t size = node_.identity().size;
-  node_.collectives().enter(kWorld, rank, {wire::Operation::ring}, value,
-                            [rank, size, done = std::move(done)](const core::Outcome &outcome) {
-                              View left;
-                              View right;
-                              wire::for_each<wire::Part>(outcome.parts(), [&](wire::Part part) {
-                                if ((part.rank + 1) % size == rank) left = part.bytes;
-                                if ((rank + 1) % size == part.rank) right = part.bytes;
-                              });
-                              done(outcome.fault(), left, right);
+  node_.allgather().enter(kWorld, rank, {wire::Operation::ring}, value,
+                          [rank, size, done = std::move(done)](const core::RoundResult &outcome) {
+                            View left;
+                            View right;
+                            wire::for_each<wire::Part>(outcome.parts(), [&](wire::Part part) {
+                              if ((part.rank + 1) % size == rank) left = part.bytes;
+                              if ((rank + 1) % size == part.rank) right = part.bytes;
                             });
+                            done(outcome.error(), left, right);
+                          });
 }
 
 void check_fits(View value, View forbidden) {

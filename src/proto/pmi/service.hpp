@@ -7,10 +7,10 @@
 
 namespace muster::dialect::pmi {
 
-class Service : Pinned {
+class Service : NonCopyable {
  public:
   // No value and no fault: the key is absent.
-  using Done = std::function<void(const Fault &, std::optional<View> value)>;
+  using Done = std::function<void(const Error &, std::optional<View> value)>;
 
   explicit Service(core::Node &node) : node_(node) {}
 
@@ -30,17 +30,17 @@ class Service : Pinned {
   void put_node_attribute(View name, View value);
   void node_attribute(Rank rank, View name, bool wait, const Done &done);
 
-  void name_service(Rank rank, wire::step::Verb verb, View name, View port, const Done &done);
+  void name_service(Rank rank, wire::step::Method method, View name, View port, const Done &done);
 
   // The values of the ranks before and after this one, wrapping around.
-  void ring(Rank rank, View value, std::function<void(const Fault &, View left, View right)> done);
+  void ring(Rank rank, View value, std::function<void(const Error &, View left, View right)> done);
 
  private:
   struct Waiter {
     Rank rank;
     Bytes name;
     Done done;
-    core::Vigil vigil{};
+    core::WaitHandle wait_handle{};
   };
 
   core::Node &node_;

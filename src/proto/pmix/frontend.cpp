@@ -3,24 +3,24 @@
 #include <unistd.h>
 
 #include "io/peer_uid.hpp"
+#include "launch/spawn.hpp"
 #include "util/socket.hpp"
 #include "util/wait_status.hpp"
-#include "launch/spawn.hpp"
 #include "wire/frame.hpp"
 
 namespace muster::agent {
 
-PmixDoor::PmixDoor(io::Loop &loop, core::Node &node, core::Outside &outside)
-    : PmixDoor(loop, node, outside, listen_tcp("127.0.0.1", {})) {}
+PmixDoor::PmixDoor(io::Loop &loop, core::Node &node, core::Transport &transport)
+    : PmixDoor(loop, node, transport, listen_tcp("127.0.0.1", {})) {}
 
-PmixDoor::PmixDoor(io::Loop &loop, core::Node &node, core::Outside &outside, Fd listener)
+PmixDoor::PmixDoor(io::Loop &loop, core::Node &node, core::Transport &transport, Fd listener)
     : loop_(loop),
       node_(node),
-      bridge_(node, outside),
+      bridge_(node, transport),
       port_(local_address(listener.get()).port),
       listener_(
           loop, std::move(listener), [this](Fd client) { accept(std::move(client)); },
-          [](const Fault &starved) { throw Failure(starved); }) {}
+          [](const Error &error) { throw Exception(error); }) {}
 
 void PmixDoor::task_started(Rank rank, pid_t pid) {
   pids_[rank] = pid;
@@ -45,23 +45,23 @@ void PmixDoor::accept(Fd client) {
 void PmixDoor::start_when_ready() {
   const RankSet &ranks = node_.identity().entry.ranks;
   if (waiting_.empty() || pids_.size() < ranks.size() || std::exchange(starting_, true)) return;
-  node_.with_layout(ranks.front(), [this](const Fault &fault, const core::Layout *layout) {
-    if (fault) throw Failure(fault);
+  node_.with_layout(ranks.front(), [this](const Error &error, const core::Layout *layout) {
+    if (error) throw Exception(error);
     start(*layout);
   });
 }
 
 void PmixDoor::start(const core::Layout &layout) {
-  wire::pmix::Brief brief;
-  brief.step = node_.identity().step;
-  brief.node = node_.identity().id;
-  brief.size = layout.size();
-  brief.roster = layout.roster();
-  for (const auto &[rank, pid] : pids_) brief.pids.push_back(pid);
+  wire::pmix::Brief config;
+  config.step = node_.identity().step;
+  config.node = node_.identity().id;
+  config.size = layout.size();
+  config.roster = layout.roster();
+  for (const auto &[rank, pid] : pids_) config.pids.push_back(pid);
 
   auto [mine, theirs] = socket_pair();
   server_pid_ = launch::spawn({.program = "muster-pmix",
-                               .brief = wire::encode(brief),
+                               .config = wire::encode(config),
                                .control = theirs.get(),
                                .keeps_stderr = true});
   server_.emplace(loop_, std::move(mine), static_cast<Handler &>(*this),

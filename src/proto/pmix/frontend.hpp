@@ -5,15 +5,15 @@
 // handed each client whose owner the kernel vouches for.
 #pragma once
 
-#include "proto/pmix/service.hpp"
 #include "io/listener.hpp"
 #include "io/stream.hpp"
+#include "proto/pmix/service.hpp"
 
 namespace muster::agent {
 
 class PmixDoor : io::Stream::Handler {
  public:
-  PmixDoor(io::Loop &loop, core::Node &node, core::Outside &outside);
+  PmixDoor(io::Loop &loop, core::Node &node, core::Transport &transport);
 
   uint16_t port() const { return port_; }
 
@@ -24,14 +24,14 @@ class PmixDoor : io::Stream::Handler {
   void catch_up();
 
  private:
-  PmixDoor(io::Loop &loop, core::Node &node, core::Outside &outside, Fd listener);
+  PmixDoor(io::Loop &loop, core::Node &node, core::Transport &transport, Fd listener);
 
   void accept(Fd client);
   void start_when_ready();
   void start(const core::Layout &layout);
   void hand_over(Fd client);
   void on_progress() override;
-  void on_closed(int error) override;
+  void on_closed(int error_number) override;
 
   io::Loop &loop_;
   core::Node &node_;

@@ -2,8 +2,8 @@
 // Either side may have many requests open; a Reply carries the id of the one that it answers.
 #pragma once
 
-#include "wire/launch.hpp"
 #include "step/messages.hpp"
+#include "wire/launch.hpp"
 
 namespace muster::wire::pmix {
 
@@ -30,10 +30,10 @@ struct Reply {
   static constexpr uint8_t kType = 0;
 
   uint64_t id = 0;
-  Fault fault;
+  Error error;
   View data;
 
-  static auto fields(auto &m) { return std::tie(m.id, m.fault, m.data); }
+  static auto fields(auto &m) { return std::tie(m.id, m.error, m.data); }
 };
 
 // Asks for what a rank has committed, which PMIx calls direct modex. It goes from one server
@@ -83,13 +83,13 @@ struct Name {
 
   uint64_t id = 0;
   Rank rank = 0;
-  step::Verb verb = step::Verb::lookup_name;
+  step::Method method = step::Method::lookup_name;
   View key;
   View value{};
   std::optional<uint32_t> timeout_s{};
 
   static auto fields(auto &m) {
-    return std::tie(m.id, m.rank, m.verb, m.key, m.value, m.timeout_s);
+    return std::tie(m.id, m.rank, m.method, m.key, m.value, m.timeout_s);
   }
 };
 
@@ -97,7 +97,7 @@ struct Abort : step::Abort {
   static constexpr uint8_t kType = 4;
 };
 
-struct Broken : step::Broken {
+struct AgentFailed : step::AgentFailed {
   static constexpr uint8_t kType = 5;
 };
 
@@ -143,7 +143,7 @@ struct Over {
   static auto fields(auto &m) { return std::tie(m.id); }
 };
 
-using ToAgent =
-    std::variant<Reply, Modex, Collect, Name, Abort, Broken, Connected, Finalized, Waiting, Over>;
+using ToAgent = std::variant<Reply, Modex, Collect, Name, Abort, AgentFailed, Connected, Finalized,
+                             Waiting, Over>;
 
 }  // namespace muster::wire::pmix

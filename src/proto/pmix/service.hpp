@@ -7,11 +7,11 @@
 
 namespace muster::dialect::pmix {
 
-class Bridge : Pinned {
+class Bridge : NonCopyable {
  public:
   using Send = std::function<void(const wire::pmix::ToServer &)>;
 
-  Bridge(core::Node &node, core::Outside &outside);
+  Bridge(core::Node &node, core::Transport &transport);
 
   void server_started(Send send);
   void receive(const wire::pmix::ToAgent &message);
@@ -23,7 +23,7 @@ class Bridge : Pinned {
     NodeId from;
     uint64_t their_id;
     Rank rank;
-    Alarm alarm;
+    Timer timer;
   };
 
   void handle(const wire::pmix::Reply &reply);
@@ -35,22 +35,22 @@ class Bridge : Pinned {
   void handle(const wire::pmix::Waiting &waiting);
   void handle(const wire::pmix::Over &over) { hidden_waits_.erase(over.id); }
   void handle(const wire::step::Abort &abort);
-  static void handle(const wire::step::Broken &broken);
+  static void handle(const wire::step::AgentFailed &broken);
 
   GroupId define(wire::Operation operation, View name, const RankSet &members);
-  void demanded(NodeId from, const wire::step::Ask &ask);
+  void demanded(NodeId from, const wire::step::RpcRequest &ask);
   void expire_soon(uint64_t id, Demand &demand);
   void or_refuse(uint64_t id, const std::function<void()> &action);
-  core::Bulletin::Done replier(uint64_t id);
+  core::PublishCache::Done replier(uint64_t id);
 
   core::Node &node_;
-  core::Outside &outside_;
+  core::Transport &transport_;
   Send send_;
   uint64_t last_id_ = 0;
   std::map<uint64_t, Demand> demands_;
   // By the ids of their Waiting and their Name.
-  std::map<uint64_t, core::Vigil> hidden_waits_;
-  std::map<uint64_t, core::Vigil> lookups_;
+  std::map<uint64_t, core::WaitHandle> hidden_waits_;
+  std::map<uint64_t, core::WaitHandle> lookups_;
 };
 
 }  // namespace muster::dialect::pmix

@@ -8,9 +8,10 @@
 
 namespace muster::agent {
 
-class TorchDoors : Pinned {
+class TorchDoors : NonCopyable {
  public:
-  TorchDoors(io::Loop &loop, core::Node &node, core::Outside &outside, bool stands_in);
+  TorchDoors(io::Loop &loop, core::Node &node, core::Transport &transport,
+             bool replaces_torch_server);
 
   void add_variables(wire::local::Variables &variables, Rank rank) const;
   // Before the node hears of it.
@@ -20,8 +21,8 @@ class TorchDoors : Pinned {
   void open(io::Loop &loop, std::optional<Rank> rank);
 
   core::Node &node_;
-  core::Outside &outside_;
-  bool stands_in_;
+  core::Transport &transport_;
+  bool replaces_torch_server_;
   size_t living_;
   // Most steps never need it.
   std::optional<dialect::torch::Service> service_;

@@ -15,7 +15,7 @@ constexpr size_t kOverhead = 128;
 
 }  // namespace
 
-void TorchKeys::execute(const Request &request, Reply &reply) {
+void Keys::execute(const Request &request, Reply &reply) {
   const std::vector<View> &keys = request.keys;
   const std::vector<View> &values = request.values;
   switch (request.action) {
@@ -61,37 +61,37 @@ void TorchKeys::execute(const Request &request, Reply &reply) {
   }
 }
 
-Entry TorchKeys::entry_of(View key, const Slot &slot) {
+Entry Keys::entry_of(View key, const Slot &slot) {
   return {Bytes(key), slot.value.has_value(), slot.queue.has_value(),
           slot.is_copied ? slot.value : std::nullopt};
 }
 
-std::vector<Entry> TorchKeys::entries() const {
+std::vector<Entry> Keys::entries() const {
   std::vector<Entry> all;
   all.reserve(slots_.size());
   for (const auto &[key, slot] : slots_) all.push_back(entry_of(key, slot));
   return all;
 }
 
-void TorchKeys::clear() {
+void Keys::clear() {
   slots_.clear();
   bytes_ = 0;
   value_count_ = 0;
 }
 
-const Bytes *TorchKeys::value_at(View key) const {
+const Bytes *Keys::value_at(View key) const {
   const auto slot = slots_.find(key);
   return slot != slots_.end() && slot->second.value ? &*slot->second.value : nullptr;
 }
 
-size_t TorchKeys::length_at(View key) const {
+size_t Keys::length_at(View key) const {
   const auto slot = slots_.find(key);
   return slot != slots_.end() && slot->second.queue ? slot->second.queue->size() : 0;
 }
 
-bool TorchKeys::has(View key) const { return value_at(key) != nullptr || length_at(key) > 0; }
+bool Keys::has(View key) const { return value_at(key) != nullptr || length_at(key) > 0; }
 
-bool TorchKeys::claim(View key) {
+bool Keys::claim(View key) {
   if (value_at(key) != nullptr) return true;
   const auto slot = slots_.find(key);
   if (slot == slots_.end() || slot->second.claimed >= length_at(key)) return false;
@@ -99,7 +99,7 @@ bool TorchKeys::claim(View key) {
   return true;
 }
 
-TorchKeys::Slot &TorchKeys::make_room(View key, size_t more, size_t freed) {
+Keys::Slot &Keys::make_room(View key, size_t more, size_t freed) {
   if (!slots_.contains(key)) more += kOverhead + key.size();
   if (bytes_ - freed + more > limit_) {
     fail(MUSTER_ERR_LIMIT, "the store holds {} bytes, and the limit is {}", bytes_, limit_);
@@ -109,7 +109,7 @@ TorchKeys::Slot &TorchKeys::make_room(View key, size_t more, size_t freed) {
 }
 
 // A value that has changed once is likely to change again, and is left with the hub.
-void TorchKeys::write(View key, View value, bool may_copy) {
+void Keys::write(View key, View value, bool may_copy) {
   const Bytes *old = value_at(key);
   if (old != nullptr && *old == value) return;
   const bool is_new = old == nullptr;
@@ -118,19 +118,19 @@ void TorchKeys::write(View key, View value, bool may_copy) {
   if (is_new) ++value_count_;
   const bool was_copied =
       std::exchange(slot.is_copied, is_new && may_copy && value.size() <= kLongestCopy);
-  if (is_new || was_copied) events_.on_news(entry_of(key, slot), was_copied);
+  if (is_new || was_copied) events_.on_update(entry_of(key, slot), was_copied);
   events_.on_write(key);
 }
 
-void TorchKeys::append(View key, View more) {
+void Keys::append(View key, View more) {
   if (value_at(key) == nullptr) return write(key, more, false);
   Slot &slot = make_room(key, more.size(), 0);
   slot.value->append(more);
-  if (std::exchange(slot.is_copied, false)) events_.on_news(entry_of(key, slot), true);
+  if (std::exchange(slot.is_copied, false)) events_.on_update(entry_of(key, slot), true);
   events_.on_write(key);
 }
 
-Bytes TorchKeys::compare_set(View key, View expected, View desired) {
+Bytes Keys::compare_set(View key, View expected, View desired) {
   const Bytes *old = value_at(key);
   // Of an absent key, torch answers with what the caller expected.
   if (old == nullptr && !expected.empty()) return Bytes(expected);
@@ -140,7 +140,7 @@ Bytes TorchKeys::compare_set(View key, View expected, View desired) {
 }
 
 // As std::stoll() reads it, which is how torch does.
-std::optional<int64_t> TorchKeys::number_at(View key) const {
+std::optional<int64_t> Keys::number_at(View key) const {
   const Bytes *text = value_at(key);
   if (text == nullptr) return 0;
   char *end = nullptr;
@@ -150,7 +150,7 @@ std::optional<int64_t> TorchKeys::number_at(View key) const {
   return number;
 }
 
-int64_t TorchKeys::add(View key, int64_t more) {
+int64_t Keys::add(View key, int64_t more) {
   const std::optional<int64_t> old = number_at(key);
   if (!old) fail(MUSTER_ERR_ARGUMENT, "cannot add to {}, whose value is no number", quote(key));
   const auto sum = static_cast<int64_t>(static_cast<uint64_t>(*old) + static_cast<uint64_t>(more));
@@ -158,7 +158,7 @@ int64_t TorchKeys::add(View key, int64_t more) {
   return sum;
 }
 
-bool TorchKeys::erase(View key) {
+bool Keys::erase(View key) {
   if (value_at(key) == nullptr) return false;
   const auto place = slots_.find(key);
   Slot &slot = place->second;
@@ -166,7 +166,7 @@ bool TorchKeys::erase(View key) {
   --value_count_;
   slot.value.reset();
   slot.is_copied = false;
-  events_.on_news(entry_of(key, slot), true);
+  events_.on_update(entry_of(key, slot), true);
   if (!slot.queue) {
     bytes_ -= kOverhead + key.size();
     slots_.erase(place);
@@ -174,17 +174,17 @@ bool TorchKeys::erase(View key) {
   return true;
 }
 
-void TorchKeys::push(View key, View value) {
+void Keys::push(View key, View value) {
   Slot &slot = make_room(key, kOverhead + value.size(), 0);
   if (!slot.queue) {
     slot.queue.emplace();
-    events_.on_news(entry_of(key, slot), false);
+    events_.on_update(entry_of(key, slot), false);
   }
   slot.queue->emplace_back(value);
   events_.on_write(key);
 }
 
-Bytes TorchKeys::pop(View key) {
+Bytes Keys::pop(View key) {
   Slot &slot = slots_.find(key)->second;
   Bytes value = std::move(slot.queue->front());
   slot.queue->pop_front();
@@ -193,7 +193,7 @@ Bytes TorchKeys::pop(View key) {
   return value;
 }
 
-std::vector<Bytes> TorchKeys::get(const std::vector<View> &keys) const {
+std::vector<Bytes> Keys::get(const std::vector<View> &keys) const {
   std::vector<Bytes> values;
   size_t size = 0;
   for (const View key : keys) {

@@ -5,21 +5,21 @@
 #include <list>
 #include <map>
 
-#include "util/limits.hpp"
 #include "proto/torch/messages.hpp"
+#include "util/limits.hpp"
 
 namespace muster::core {
 
-class TorchKeys : Pinned {
+class Keys : NonCopyable {
  public:
   struct Events {
     // A mirror must hear of it.
-    std::function<void(wire::torch::Entry, bool is_revocation)> on_news;
+    std::function<void(wire::torch::Entry, bool is_invalidation)> on_update;
     // It may end a wait.
     std::function<void(View key)> on_write;
   };
 
-  explicit TorchKeys(Events events, size_t limit = limits::kStore)
+  explicit Keys(Events events, size_t limit = limits::kStore)
       : events_(std::move(events)), limit_(limit) {}
 
   // For all actions but those that wait. Throws if torch's server would hang up, or there is no

@@ -15,34 +15,36 @@ constexpr int kMostPauses = 8;
 
 }  // namespace
 
-TorchKeeper::TorchKeeper(Outside &outside)
-    : outside_(outside),
-      keys_({.on_news = [this](Entry entry, bool revokes) { note(std::move(entry), revokes); },
+HubStore::HubStore(Transport &transport)
+    : transport_(transport),
+      keys_({.on_update = [this](Entry entry,
+                                 bool invalidates) { note(std::move(entry), invalidates); },
              .on_write = [this](View key) { written(key); }}) {}
 
-void TorchKeeper::receive(NodeId from, const Request &request) {
+void HubStore::receive(NodeId from, const Request &request) {
   // Its mirror is not read before it has seen what this reply says that it must.
-  if (seen_.try_emplace(from, revocations_).second) seen_sorted_.insert(revocations_);
-  if (request.era > era_) begin_era(request.era);
+  if (acked_.try_emplace(from, invalidations_).second) acked_sorted_.insert(invalidations_);
+  if (request.generation > generation_) begin_generation(request.generation);
   Reply reply{request.caller};
   bool is_waiting = false;
-  reply.fault = attempt([&] { is_waiting = !serve({from, request.caller}, request, reply); });
-  if (news_.revocations != revocations_ || news_.entries.size() >= rank_count_) spread_news();
-  reply.revocations = revocations_;
+  reply.error = catch_error([&] { is_waiting = !serve({from, request.caller}, request, reply); });
+  if (update_.invalidations != invalidations_ || update_.entries.size() >= rank_count_)
+    send_update();
+  reply.invalidations = invalidations_;
   if (!is_waiting) replies_.emplace_back(from, std::move(reply));
   send_replies();
 }
 
-void TorchKeeper::begin_era(uint64_t era) {
-  era_ = era;
+void HubStore::begin_generation(uint64_t generation) {
+  generation_ = generation;
   keys_.clear();
-  news_.is_whole = true;
-  news_.entries.clear();
-  ++revocations_;
+  update_.is_whole = true;
+  update_.entries.clear();
+  ++invalidations_;
 }
 
 // False if the reply is to come later.
-bool TorchKeeper::serve(const Caller &caller, const Request &request, Reply &reply) {
+bool HubStore::serve(const Caller &caller, const Request &request, Reply &reply) {
   switch (request.action) {
     case Action::wait:
     case Action::wait_on:
@@ -56,7 +58,7 @@ bool TorchKeeper::serve(const Caller &caller, const Request &request, Reply &rep
     case Action::append:
     case Action::push:
       // Its client did not wait for it, and the store that it was meant for is gone.
-      if (request.era < era_) return true;
+      if (request.generation < generation_) return true;
       [[fallthrough]];
     default:
       keys_.execute(request, reply);
@@ -64,7 +66,7 @@ bool TorchKeeper::serve(const Caller &caller, const Request &request, Reply &rep
   }
 }
 
-bool TorchKeeper::must_wait(const Caller &caller, const Request &request) {
+bool HubStore::must_wait(const Caller &caller, const Request &request) {
   if (waits_.contains(caller)) fail(MUSTER_ERR_PROTOCOL, "that client waits already");
   Wait wait;
   if (request.action == Action::barrier) {
@@ -82,7 +84,7 @@ bool TorchKeeper::must_wait(const Caller &caller, const Request &request) {
   return true;
 }
 
-void TorchKeeper::written(View key) {
+void HubStore::written(View key) {
   const auto waiters = waiters_.find(key);
   if (waiters == waiters_.end()) return;
   const std::optional<int64_t> number = keys_.number_at(key);
@@ -98,54 +100,54 @@ void TorchKeeper::written(View key) {
   if (waiters->second.empty()) waiters_.erase(waiters);
 }
 
-void TorchKeeper::end_wait(const Caller &caller, bool is_met) {
+void HubStore::end_wait(const Caller &caller, bool is_met) {
   const auto wait = waits_.extract(caller);
   if (!wait) return;
   for (const Bytes &key : wait.mapped().missing) {
     std::erase(waiters_.at(key), caller);
     if (waiters_.at(key).empty()) waiters_.erase(key);
   }
-  replies_.emplace_back(caller.first, Reply{caller.second, revocations_, {}, is_met ? 1 : 0});
+  replies_.emplace_back(caller.first, Reply{caller.second, invalidations_, {}, is_met ? 1 : 0});
 }
 
-void TorchKeeper::note(Entry entry, bool is_revocation) {
-  if (is_revocation) ++revocations_;
-  news_.entries.push_back(std::move(entry));
-  if (!news_due_) gather_news(kMostPauses);
+void HubStore::note(Entry entry, bool is_invalidation) {
+  if (is_invalidation) ++invalidations_;
+  update_.entries.push_back(std::move(entry));
+  if (!update_timer_) batch_update(kMostPauses);
 }
 
-void TorchKeeper::gather_news(int pauses) {
-  news_due_ = outside_.after(kPause, [this, pauses, had = news_.entries.size()] {
-    pauses > 1 && news_.entries.size() > had ? gather_news(pauses - 1) : spread_news();
+void HubStore::batch_update(int pauses) {
+  update_timer_ = transport_.after(kPause, [this, pauses, had = update_.entries.size()] {
+    pauses > 1 && update_.entries.size() > had ? batch_update(pauses - 1) : send_update();
   });
 }
 
-void TorchKeeper::spread_news() {
-  news_due_.reset();
-  news_.revocations = revocations_;
-  outside_.multicast(followers_, std::exchange(news_, {false, revocations_}));
+void HubStore::send_update() {
+  update_timer_.reset();
+  update_.invalidations = invalidations_;
+  transport_.multicast(subscribers_, std::exchange(update_, {false, invalidations_}));
 }
 
-void TorchKeeper::receive(NodeId from, const Follow & /*follow*/) {
-  if (news_due_) spread_news();
-  followers_.push_back(from);
-  outside_.send(from, News{true, revocations_, keys_.entries()});
+void HubStore::receive(NodeId from, const Subscribe & /*follow*/) {
+  if (update_timer_) send_update();
+  subscribers_.push_back(from);
+  transport_.send(from, Update{true, invalidations_, keys_.entries()});
 }
 
-void TorchKeeper::receive(NodeId from, const Seen &seen) {
-  const auto node = seen_.find(from);
-  if (node == seen_.end() || seen.revocations <= node->second) return;
-  seen_sorted_.erase(seen_sorted_.find(node->second));
-  node->second = seen.revocations;
-  seen_sorted_.insert(seen.revocations);
+void HubStore::receive(NodeId from, const Ack &seen) {
+  const auto node = acked_.find(from);
+  if (node == acked_.end() || seen.invalidations <= node->second) return;
+  acked_sorted_.erase(acked_sorted_.find(node->second));
+  node->second = seen.invalidations;
+  acked_sorted_.insert(seen.invalidations);
   send_replies();
 }
 
-void TorchKeeper::node_gone(NodeId node) {
-  std::erase(followers_, node);
-  const auto seen = seen_.extract(node);
+void HubStore::node_gone(NodeId node) {
+  std::erase(subscribers_, node);
+  const auto seen = acked_.extract(node);
   if (!seen) return;
-  seen_sorted_.erase(seen_sorted_.find(seen.mapped()));
+  acked_sorted_.erase(acked_sorted_.find(seen.mapped()));
   for (auto wait = waits_.lower_bound({node, 0});
        wait != waits_.end() && wait->first.first == node;) {
     end_wait(Caller((wait++)->first), false);
@@ -153,12 +155,12 @@ void TorchKeeper::node_gone(NodeId node) {
   send_replies();
 }
 
-void TorchKeeper::send_replies() {
-  const uint64_t seen_by_all = seen_sorted_.empty() ? revocations_ : *seen_sorted_.begin();
+void HubStore::send_replies() {
+  const uint64_t acked_by_all = acked_sorted_.empty() ? invalidations_ : *acked_sorted_.begin();
   for (; !replies_.empty(); replies_.pop_front()) {
     auto &[node, reply] = replies_.front();
-    if (reply.revocations > seen_by_all) return;
-    if (seen_.contains(node)) outside_.send(node, std::move(reply));
+    if (reply.invalidations > acked_by_all) return;
+    if (acked_.contains(node)) transport_.send(node, std::move(reply));
   }
 }
 

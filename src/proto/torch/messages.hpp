@@ -37,14 +37,14 @@ struct Request {
   static constexpr uint8_t kType = 25;
 
   uint64_t caller = 0;
-  uint64_t era = 0;
+  uint64_t generation = 0;
   Action action = Action::nothing;
   std::vector<View> keys{};
   std::vector<View> values{};
   int64_t number = 0;
 
   static auto fields(auto &m) {
-    return std::tie(m.caller, m.era, m.action, m.keys, m.values, m.number);
+    return std::tie(m.caller, m.generation, m.action, m.keys, m.values, m.number);
   }
 };
 
@@ -53,13 +53,13 @@ struct Reply {
   static constexpr uint8_t kType = 26;
 
   uint64_t caller = 0;
-  uint64_t revocations = 0;
-  Fault fault{};
+  uint64_t invalidations = 0;
+  Error error{};
   int64_t number = 0;
   std::vector<Bytes> values{};
 
   static auto fields(auto &m) {
-    return std::tie(m.caller, m.revocations, m.fault, m.number, m.values);
+    return std::tie(m.caller, m.invalidations, m.error, m.number, m.values);
   }
 };
 
@@ -73,28 +73,28 @@ struct Entry {
   static auto fields(auto &m) { return std::tie(m.key, m.has_value, m.has_queue, m.copy); }
 };
 
-// Up the world's tree, which answers with whole News, and then passes on all other.
-struct Follow {
+// Up the world's tree, which answers with whole Update, and then passes on all other.
+struct Subscribe {
   static constexpr uint8_t kType = 27;
 };
 
-struct News {
+struct Update {
   static constexpr uint8_t kType = 28;
 
   bool is_whole = false;
-  uint64_t revocations = 0;
+  uint64_t invalidations = 0;
   std::vector<Entry> entries{};
 
-  static auto fields(auto &m) { return std::tie(m.is_whole, m.revocations, m.entries); }
+  static auto fields(auto &m) { return std::tie(m.is_whole, m.invalidations, m.entries); }
 };
 
 // To the hub, from a node that has made a request.
-struct Seen {
+struct Ack {
   static constexpr uint8_t kType = 29;
 
-  uint64_t revocations = 0;
+  uint64_t invalidations = 0;
 
-  static auto fields(auto &m) { return std::tie(m.revocations); }
+  static auto fields(auto &m) { return std::tie(m.invalidations); }
 };
 
 }  // namespace muster::wire::torch

@@ -6,59 +6,59 @@ namespace muster::core {
 
 using namespace wire::torch;
 
-uint64_t TorchMirror::enrol(Client &client) {
+uint64_t Cache::add_client(Client &client) {
   clients_.emplace(++last_client_, &client);
   return last_client_;
 }
 
-void TorchMirror::follow() {
-  if (!std::exchange(is_following_, true)) outside_.send(upstream_, Follow{});
+void Cache::subscribe() {
+  if (!std::exchange(is_subscribed_, true)) transport_.send(upstream_, Subscribe{});
 }
 
-void TorchMirror::ask(uint64_t client, Request request) {
-  follow();
+void Cache::ask(uint64_t client, Request request) {
+  subscribe();
   has_asked_ = true;
   request.caller = client;
-  request.era = era_;
-  outside_.send(kHub, std::move(request));
+  request.generation = generation_;
+  transport_.send(kHub, std::move(request));
 }
 
-News TorchMirror::whole_news() const {
-  News news{true, revocations_};
+Update Cache::whole_update() const {
+  Update update{true, invalidations_};
   for (const auto &[key, known] : keys_) {
-    news.entries.push_back({key, known.has_value, known.has_queue, known.copy});
+    update.entries.push_back({key, known.has_value, known.has_queue, known.copy});
   }
-  return news;
+  return update;
 }
 
 // The first news that this node gets is whole too.
-void TorchMirror::receive(NodeId from, const Follow & /*follow*/) {
-  follow();
-  followers_.push_back(from);
-  if (has_news_) outside_.send(from, whole_news());
+void Cache::receive(NodeId from, const Subscribe & /*follow*/) {
+  subscribe();
+  subscribers_.push_back(from);
+  if (has_update_) transport_.send(from, whole_update());
 }
 
-void TorchMirror::receive(NodeId from, const News &news) {
+void Cache::receive(NodeId from, const Update &update) {
   if (from != upstream_) return;
-  if (!followers_.empty()) outside_.multicast(followers_, news);
-  has_news_ = true;
-  if (news.is_whole) keys_.clear();
-  for (const Entry &entry : news.entries) {
+  if (!subscribers_.empty()) transport_.multicast(subscribers_, update);
+  has_update_ = true;
+  if (update.is_whole) keys_.clear();
+  for (const Entry &entry : update.entries) {
     if (entry.has_value || entry.has_queue) {
       keys_[entry.key] = {entry.has_value, entry.has_queue, entry.copy, ++serial_};
     } else {
       keys_.erase(entry.key);
     }
   }
-  if (std::exchange(revocations_, news.revocations) != news.revocations) {
-    for (const auto &[id, client] : clients_) client->on_revocation();
-    if (has_asked_) outside_.send(kHub, Seen{revocations_});
+  if (std::exchange(invalidations_, update.invalidations) != update.invalidations) {
+    for (const auto &[id, client] : clients_) client->on_invalidation();
+    if (has_asked_) transport_.send(kHub, Ack{invalidations_});
   }
-  for (const Entry &entry : news.entries) wake(entry);
+  for (const Entry &entry : update.entries) wake(entry);
   deliver_replies();
 }
 
-void TorchMirror::wake(const Entry &entry) {
+void Cache::wake(const Entry &entry) {
   while (!awaited_.empty() && (entry.has_value || entry.has_queue)) {
     const auto waiter = awaited_.lower_bound({entry.key, 0});
     if (waiter == awaited_.end() || waiter->first != entry.key) return;
@@ -68,13 +68,13 @@ void TorchMirror::wake(const Entry &entry) {
   }
 }
 
-void TorchMirror::receive(const Reply &reply) {
+void Cache::receive(const Reply &reply) {
   replies_.push_back(reply);
   deliver_replies();
 }
 
-void TorchMirror::deliver_replies() {
-  while (has_news_ && !replies_.empty() && replies_.front().revocations <= revocations_) {
+void Cache::deliver_replies() {
+  while (has_update_ && !replies_.empty() && replies_.front().invalidations <= invalidations_) {
     const Reply reply = std::move(replies_.front());
     replies_.pop_front();
     is_ready_ = true;
@@ -84,11 +84,11 @@ void TorchMirror::deliver_replies() {
   }
 }
 
-void TorchMirror::node_gone(NodeId node) {
-  std::erase(followers_, node);
+void Cache::node_gone(NodeId node) {
+  std::erase(subscribers_, node);
   if (node != upstream_ || node == kHub) return;
   upstream_ = tree_.parent(node).value_or(kHub);
-  if (is_following_) outside_.send(upstream_, Follow{});
+  if (is_subscribed_) transport_.send(upstream_, Subscribe{});
 }
 
 }  // namespace muster::core

@@ -8,15 +8,15 @@
 #include <map>
 #include <set>
 
-#include "util/tree.hpp"
 #include "step/transport.hpp"
+#include "util/tree.hpp"
 
 namespace muster::core {
 
-class TorchMirror : Pinned {
+class Cache : NonCopyable {
  public:
   // These may call the mirror, but must not dismiss a client.
-  class Client : Pinned {
+  class Client : NonCopyable {
    public:
     virtual ~Client() = default;
 
@@ -24,7 +24,7 @@ class TorchMirror : Pinned {
     // An awaited key has been given a value, or else a queue.
     virtual void on_key(View key, bool has_value) = 0;
     // Copies that were read before may no longer be used.
-    virtual void on_revocation() = 0;
+    virtual void on_invalidation() = 0;
   };
 
   struct Known {
@@ -34,50 +34,50 @@ class TorchMirror : Pinned {
     // Grows with each key that the mirror learns.
     uint64_t serial = 0;
   };
-  using Keys = std::map<Bytes, Known, std::less<>>;
+  using Entries = std::map<Bytes, Known, std::less<>>;
 
-  TorchMirror(NodeId self, Tree tree, Outside &outside)
-      : tree_(tree), outside_(outside), upstream_(tree.parent(self).value_or(kHub)) {}
+  Cache(NodeId self, Tree tree, Transport &transport)
+      : tree_(tree), transport_(transport), upstream_(tree.parent(self).value_or(kHub)) {}
 
-  uint64_t enrol(Client &client);
+  uint64_t add_client(Client &client);
   // It must await no key.
-  void dismiss(uint64_t client) { clients_.erase(client); }
+  void remove_client(uint64_t client) { clients_.erase(client); }
 
   void ask(uint64_t client, wire::torch::Request request);
-  void begin_era(uint64_t era) { era_ = std::max(era_, era); }
+  void begin_generation(uint64_t generation) { generation_ = std::max(generation_, generation); }
 
   // The keys may be read once some request has had its reply. One that is absent may yet exist.
   bool is_ready() const { return is_ready_; }
-  const Keys &keys() const { return keys_; }
+  const Entries &keys() const { return keys_; }
   uint64_t serial() const { return serial_; }
 
   void await(uint64_t client, const Bytes &key) { awaited_.emplace(key, client); }
   void stop_awaiting(uint64_t client, const Bytes &key) { awaited_.erase({key, client}); }
 
-  void receive(NodeId from, const wire::torch::Follow &follow);
-  void receive(NodeId from, const wire::torch::News &news);
+  void receive(NodeId from, const wire::torch::Subscribe &subscribe);
+  void receive(NodeId from, const wire::torch::Update &update);
   void receive(const wire::torch::Reply &reply);
   void node_gone(NodeId node);
 
  private:
-  void follow();
-  wire::torch::News whole_news() const;
+  void subscribe();
+  wire::torch::Update whole_update() const;
   void wake(const wire::torch::Entry &entry);
   void deliver_replies();
 
   Tree tree_;
-  Outside &outside_;
+  Transport &transport_;
   NodeId upstream_;
-  bool is_following_ = false;
-  bool has_news_ = false;
+  bool is_subscribed_ = false;
+  bool has_update_ = false;
   bool has_asked_ = false;
   bool is_ready_ = false;
-  uint64_t era_ = 0;
-  uint64_t revocations_ = 0;
+  uint64_t generation_ = 0;
+  uint64_t invalidations_ = 0;
   uint64_t serial_ = 0;
   uint64_t last_client_ = 0;
-  Keys keys_;
-  std::vector<NodeId> followers_;
+  Entries keys_;
+  std::vector<NodeId> subscribers_;
   std::map<uint64_t, Client *> clients_;
   std::set<std::pair<Bytes, uint64_t>> awaited_;
   std::deque<wire::torch::Reply> replies_;

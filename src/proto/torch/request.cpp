@@ -33,7 +33,7 @@ constexpr std::array kForms{
     Form{Op::list, Action::list, ""},
     Form{Op::barrier, Action::barrier, "kn"},
     Form{Op::hello, Action::nothing, "Vw"},
-    Form{Op::glean, Action::wait, "kn"},
+    Form{Op::prefetch, Action::wait, "kn"},
 };
 
 // Each function is false if the input ends too early.

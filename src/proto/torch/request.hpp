@@ -11,8 +11,8 @@
 
 #include <optional>
 
-#include "util/limits.hpp"
 #include "proto/torch/messages.hpp"
+#include "util/limits.hpp"
 
 namespace muster::dialect::torch {
 
@@ -41,13 +41,13 @@ enum class Op : uint8_t {
   hello = 0x80,  // version and rank, of 32 bits each: the version to be spoken, of 32 bits
   // Key, cursor: as for wait, and then a new cursor and a blob. That has keys and values in turn,
   // from the key's folder, which the client may keep. The first cursor for a folder is 0.
-  glean,
+  prefetch,
 };
 
 enum class Tag : char {
   reply = 'r',
   stale = 's',
-  fault = 'f',  // an error number and a blob; then the connection ends
+  error = 'f',  // an error number and a blob; then the connection ends
 };
 
 inline constexpr uint32_t kMagic = 0x3C85F7CE;

@@ -8,9 +8,9 @@ namespace {
 using wire::torch::Action;
 
 constexpr View kJoinKey = "init/";
-constexpr size_t kMostGleaned = 4 * limits::kMiB;
+constexpr size_t kMostPrefetched = 4 * limits::kMiB;
 
-bool is_wait(Op op) { return op == Op::wait || op == Op::glean || op == Op::barrier; }
+bool is_wait(Op op) { return op == Op::wait || op == Op::prefetch || op == Op::barrier; }
 
 // The client puts a slash before each of its caller's keys.
 std::string shown(View key) { return quote(key.substr(key.starts_with('/') ? 1 : 0)); }
@@ -19,24 +19,24 @@ std::string shown(View key) { return quote(key.substr(key.starts_with('/') ? 1 :
 
 TcpStore::TcpStore(Service &service, Caller &caller, std::optional<Rank> rank)
     : service_(service),
-      mirror_(service.node().torch()),
+      cache_(service.node().torch()),
       caller_(caller),
       rank_(rank),
-      id_(mirror_.enrol(*this)) {}
+      id_(cache_.add_client(*this)) {}
 
 TcpStore::~TcpStore() {
-  attempt([this] {
-    if (wait_ && wait_->place == Wait::Place::hub) mirror_.ask(id_, {.action = Action::cancel});
-    if (wait_) leave_mirror();
+  catch_error([this] {
+    if (wait_ && wait_->place == Wait::Place::hub) cache_.ask(id_, {.action = Action::cancel});
+    if (wait_) stop_awaiting();
     if (has_joined_) service_.leave(*rank_);
   });
-  mirror_.dismiss(id_);
+  cache_.remove_client(id_);
 }
 
 size_t TcpStore::serve(View input) {
   if (is_refused_) return input.size();
   size_t used = 0;
-  const Fault fault = attempt([&] {
+  const Error error = catch_error([&] {
     const auto op = static_cast<Op>(input.front());
     if (!is_greeted_ && op != Op::validate && op != Op::hello) {
       fail(MUSTER_ERR_VERSION, "its client is not that of PyTorch 2.2 or later");
@@ -47,8 +47,8 @@ size_t TcpStore::serve(View input) {
     used = request->size;
     is_greeted_ ? dispatch(std::move(*request)) : greet(*request);
   });
-  if (!fault) return used;
-  refuse(fault);
+  if (!error) return used;
+  refuse(error);
   return input.size();
 }
 
@@ -66,13 +66,13 @@ void TcpStore::greet(const Request &request) {
     fail(MUSTER_ERR_VERSION, "its client is not that of PyTorch 2.2 or later");
   }
   is_greeted_ = true;
-  service_.node().attendance().joined(*rank_);
-  if (!mirror_.is_ready()) forward(Op::validate, {});
+  service_.node().rank_table().joined(*rank_);
+  if (!cache_.is_ready()) forward(Op::validate, {});
 }
 
 void TcpStore::dispatch(Request request) {
   const Op op = request.op;
-  if (op == Op::validate || op == Op::hello || (op == Op::glean && !is_own_client_)) {
+  if (op == Op::validate || op == Op::hello || (op == Op::prefetch && !is_own_client_)) {
     fail(MUSTER_ERR_PROTOCOL, "operation {} is out of place", static_cast<int>(op));
   }
   owes_reply_ = has_reply(op);
@@ -83,26 +83,25 @@ void TcpStore::dispatch(Request request) {
     return reply(encode_reply(op, {}));
   }
   if (op == Op::add && request.arguments.keys[0] == kJoinKey && !has_joined_) return join(request);
-  if (!answer_from_mirror(request)) forward(op, std::move(request.arguments));
+  if (!answer_from_cache(request)) forward(op, std::move(request.arguments));
 }
 
 void TcpStore::join(const Request &request) {
-  service_.join(*rank_,
-                lifetime_.guard([this, more = request.arguments.number](const Fault &fault) {
-                  if (fault) return refuse(fault);
-                  forward(Op::add, {.action = Action::add, .keys = {kJoinKey}, .number = more});
-                }));
+  service_.join(*rank_, guard_.wrap([this, more = request.arguments.number](const Error &error) {
+    if (error) return refuse(error);
+    forward(Op::add, {.action = Action::add, .keys = {kJoinKey}, .number = more});
+  }));
   has_joined_ = true;
 }
 
 // The mirror may lack what this client has written, until the hub has answered that.
-bool TcpStore::answer_from_mirror(const Request &request) {
+bool TcpStore::answer_from_cache(const Request &request) {
   const Action action = request.arguments.action;
   if (!forwarded_.empty() || (action != Action::get && action != Action::check)) return false;
   wire::torch::Reply answer{.number = 1};
   for (const View key : request.arguments.keys) {
-    const auto known = mirror_.keys().find(key);
-    if (known == mirror_.keys().end() || !known->second.has_value) return false;
+    const auto known = cache_.keys().find(key);
+    if (known == cache_.keys().end() || !known->second.has_value) return false;
     if (action == Action::check) continue;
     if (!known->second.copy) return false;
     answer.values.push_back(*known->second.copy);
@@ -113,20 +112,20 @@ bool TcpStore::answer_from_mirror(const Request &request) {
 
 void TcpStore::forward(Op op, wire::torch::Request request) {
   forwarded_.push_back(op);
-  mirror_.ask(id_, std::move(request));
+  cache_.ask(id_, std::move(request));
 }
 
 void TcpStore::on_reply(const wire::torch::Reply &answer) {
   if (is_refused_ || forwarded_.empty()) return;
   const Op op = forwarded_.front();
   forwarded_.pop_front();
-  if (answer.fault) return refuse(answer.fault);
+  if (answer.error) return refuse(answer.error);
   if (is_wait(op)) {
     end_wait(answer.number != 0);
   } else if (has_reply(op)) {
     reply(encode_reply(op, answer));
   }
-  if (wait_ && wait_->place == Wait::Place::behind_writes && forwarded_.empty()) look_in_mirror();
+  if (wait_ && wait_->place == Wait::Place::behind_writes && forwarded_.empty()) look_in_cache();
 }
 
 void TcpStore::reply(View bytes) {
@@ -134,16 +133,16 @@ void TcpStore::reply(View bytes) {
   is_own_client_ ? caller_.send(static_cast<char>(Tag::reply) + Bytes(bytes)) : caller_.send(bytes);
 }
 
-void TcpStore::refuse(const Fault &fault) {
+void TcpStore::refuse(const Error &error) {
   if (std::exchange(is_refused_, true)) return;
   if (is_own_client_) {
-    Bytes output{static_cast<char>(Tag::fault)};
-    add_number(output, fault.code);
-    add_blob(output, fault.message);
+    Bytes output{static_cast<char>(Tag::error)};
+    add_number(output, error.code);
+    add_blob(output, error.message);
     caller_.send(output);
-  } else if (rank_ && fault.code != MUSTER_ERR_LOST) {
+  } else if (rank_ && error.code != MUSTER_ERR_LOST) {
     // The hub has told of a loss itself.
-    service_.complain(*rank_, fault);
+    service_.report_refusal(*rank_, error);
   }
   caller_.hang_up();
 }
@@ -154,29 +153,29 @@ void TcpStore::start_wait(const Request &request) {
   const std::vector<View> &keys = request.arguments.keys;
   wait_.emplace(Wait{{}});
   for (const View key : keys) wait_->missing.emplace(key);
-  if (request.op == Op::glean) wait_->gleaning.emplace(keys[0], request.arguments.number);
+  if (request.op == Op::prefetch) wait_->prefetching.emplace(keys[0], request.arguments.number);
   if (request.op == Op::barrier) {
     wait_->place = Wait::Place::hub;
-    keep_vigil("barrier at");
+    report_wait("barrier at");
     forward(Op::barrier, request.arguments);
   } else if (forwarded_.empty()) {
-    look_in_mirror();
+    look_in_cache();
   }
 }
 
-void TcpStore::look_in_mirror() {
-  wait_->place = Wait::Place::mirror;
+void TcpStore::look_in_cache() {
+  wait_->place = Wait::Place::cache;
   bool has_queue = false;
   std::erase_if(wait_->missing, [&](const Bytes &key) {
-    const auto known = mirror_.keys().find(key);
-    if (known == mirror_.keys().end()) return false;
+    const auto known = cache_.keys().find(key);
+    if (known == cache_.keys().end()) return false;
     has_queue = has_queue || !known->second.has_value;
     return known->second.has_value;
   });
   if (wait_->missing.empty()) return end_wait(true);
-  keep_vigil("wait for");
+  report_wait("wait for");
   if (has_queue) return wait_at_hub(Action::wait);
-  for (const Bytes &key : wait_->missing) mirror_.await(id_, key);
+  for (const Bytes &key : wait_->missing) cache_.await(id_, key);
 }
 
 void TcpStore::on_key(View key, bool has_value) {
@@ -185,56 +184,56 @@ void TcpStore::on_key(View key, bool has_value) {
   const bool was_named = found == wait_->missing.begin();
   wait_->missing.erase(found);
   if (wait_->missing.empty()) return end_wait(true);
-  if (was_named) keep_vigil("wait for");
+  if (was_named) report_wait("wait for");
 }
 
 // Only the hub knows whether a queue is empty.
 void TcpStore::wait_at_hub(Action action) {
-  leave_mirror();
+  stop_awaiting();
   wait_->place = Wait::Place::hub;
   forward(Op::wait, {.action = action, .keys = {wait_->missing.begin(), wait_->missing.end()}});
 }
 
-void TcpStore::keep_vigil(View what) {
-  const std::string name = sprint("{} PyTorch's key {}", what, shown(*wait_->missing.begin()));
-  wait_->vigil = service_.node().vigils().keep(*rank_, {name, {}, {}, true},
-                                               [this](const Fault &fault) { refuse(fault); });
+void TcpStore::report_wait(View what) {
+  const std::string name = str_format("{} PyTorch's key {}", what, shown(*wait_->missing.begin()));
+  wait_->wait_handle = service_.node().wait_registry().add(
+      *rank_, {name, {}, {}, true}, [this](const Error &error) { refuse(error); });
 }
 
-void TcpStore::leave_mirror() {
-  for (const Bytes &key : wait_->missing) mirror_.stop_awaiting(id_, key);
+void TcpStore::stop_awaiting() {
+  for (const Bytes &key : wait_->missing) cache_.stop_awaiting(id_, key);
 }
 
 void TcpStore::end_wait(bool is_met) {
-  leave_mirror();
+  stop_awaiting();
   Bytes output(1, '\0');
-  if (is_met && wait_->gleaning) {
-    add_gleanings(output, wait_->gleaning->first, wait_->gleaning->second);
+  if (is_met && wait_->prefetching) {
+    add_prefetched(output, wait_->prefetching->first, wait_->prefetching->second);
   }
   wait_.reset();
   if (is_met) reply(output);
 }
 
-void TcpStore::add_gleanings(Bytes &output, View key, uint64_t cursor) {
-  const View folder = key.substr(0, key.rfind('/') + 1);
-  const core::TorchMirror::Keys &keys = mirror_.keys();
+void TcpStore::add_prefetched(Bytes &output, View key, uint64_t cursor) {
+  const View prefix = key.substr(0, key.rfind('/') + 1);
+  const core::Cache::Entries &keys = cache_.keys();
   Bytes pairs;
-  for (auto next = keys.lower_bound(folder);
-       next != keys.end() && next->first.starts_with(folder) && pairs.size() < kMostGleaned;
+  for (auto next = keys.lower_bound(prefix);
+       next != keys.end() && next->first.starts_with(prefix) && pairs.size() < kMostPrefetched;
        ++next) {
     const auto &[name, known] = *next;
-    if (!known.copy || known.serial <= cursor || name.find('/', folder.size()) != Bytes::npos) {
+    if (!known.copy || known.serial <= cursor || name.find('/', prefix.size()) != Bytes::npos) {
       continue;
     }
     add_blob(pairs, name);
     add_blob(pairs, *known.copy);
   }
   keeps_copies_ = true;
-  add_number(output, static_cast<int64_t>(mirror_.serial()));
+  add_number(output, static_cast<int64_t>(cache_.serial()));
   add_blob(output, pairs);
 }
 
-void TcpStore::on_revocation() {
+void TcpStore::on_invalidation() {
   if (std::exchange(keeps_copies_, false)) caller_.send(bytes_of(Tag::stale));
 }
 

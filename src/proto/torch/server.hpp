@@ -2,15 +2,15 @@
 // a value sleeps on the mirror, and all else goes to the hub.
 #pragma once
 
-#include "util/weak_guard.hpp"
 #include "io/caller.hpp"
 #include "io/protocol.hpp"
 #include "proto/torch/request.hpp"
 #include "proto/torch/service.hpp"
+#include "util/weak_guard.hpp"
 
 namespace muster::dialect::torch {
 
-class TcpStore : public Dialect, core::TorchMirror::Client {
+class TcpStore : public Protocol, core::Cache::Client {
  public:
   // torch's client does not say which rank it is, so without a `rank` only muster's is served.
   TcpStore(Service &service, Caller &caller, std::optional<Rank> rank);
@@ -22,33 +22,33 @@ class TcpStore : public Dialect, core::TorchMirror::Client {
   struct Wait {
     std::set<Bytes, std::less<>> missing;
     // For Op::glean: the key and the cursor.
-    std::optional<std::pair<Bytes, uint64_t>> gleaning{};
-    enum class Place { behind_writes, mirror, hub } place = Place::behind_writes;
-    core::Vigil vigil{};
+    std::optional<std::pair<Bytes, uint64_t>> prefetching{};
+    enum class Place { behind_writes, cache, hub } place = Place::behind_writes;
+    core::WaitHandle wait_handle{};
   };
 
   void greet(const Request &request);
   void dispatch(Request request);
   void join(const Request &request);
-  bool answer_from_mirror(const Request &request);
+  bool answer_from_cache(const Request &request);
   void forward(Op op, wire::torch::Request request);
   void reply(View bytes);
-  void refuse(const Fault &fault);
+  void refuse(const Error &error);
 
   void start_wait(const Request &request);
-  void look_in_mirror();
+  void look_in_cache();
   void wait_at_hub(wire::torch::Action action);
-  void keep_vigil(View what);
+  void report_wait(View what);
   void end_wait(bool is_met);
-  void leave_mirror();
-  void add_gleanings(Bytes &output, View key, uint64_t cursor);
+  void stop_awaiting();
+  void add_prefetched(Bytes &output, View key, uint64_t cursor);
 
   void on_reply(const wire::torch::Reply &answer) override;
   void on_key(View key, bool has_value) override;
-  void on_revocation() override;
+  void on_invalidation() override;
 
   Service &service_;
-  core::TorchMirror &mirror_;
+  core::Cache &cache_;
   Caller &caller_;
   std::optional<Rank> rank_;
   uint64_t id_;
@@ -62,7 +62,7 @@ class TcpStore : public Dialect, core::TorchMirror::Client {
   // Those that the hub has yet to answer.
   std::deque<Op> forwarded_;
   std::optional<Wait> wait_;
-  Lifetime lifetime_;
+  WeakGuard guard_;
 };
 
 }  // namespace muster::dialect::torch

@@ -10,11 +10,11 @@
 
 namespace muster::dialect::torch {
 
-class Service : Pinned {
+class Service : NonCopyable {
  public:
-  using Done = std::function<void(const Fault &)>;
+  using Done = std::function<void(const Error &)>;
 
-  Service(core::Node &node, core::Outside &outside);
+  Service(core::Node &node, core::Transport &transport);
 
   core::Node &node() { return node_; }
 
@@ -26,10 +26,10 @@ class Service : Pinned {
   void exited(Rank rank, std::optional<int> status);
 
   // Has srun say why a client is hung up on, which the protocol cannot. Once for each rank.
-  void complain(Rank rank, const Fault &fault);
+  void report_refusal(Rank rank, const Error &error);
 
  private:
-  struct Seat {
+  struct Member {
     size_t connections = 0;
     // Not empty while the rank is in a round.
     std::vector<Done> joining;
@@ -37,9 +37,9 @@ class Service : Pinned {
   };
 
   core::Node &node_;
-  core::Outside &outside_;
-  std::map<Rank, Seat> seats_;
-  RankSet complained_;
+  core::Transport &transport_;
+  std::map<Rank, Member> members_;
+  RankSet reported_;
 };
 
 }  // namespace muster::dialect::torch

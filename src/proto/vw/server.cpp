@@ -21,15 +21,15 @@ Bytes packed(const std::string &host) {
 
 }  // namespace
 
-Service::Service(core::Node &node, core::Outside &outside, std::string host)
-    : node(node), outside(outside), host(std::move(host)) {
+Service::Service(core::Node &node, core::Transport &transport, std::string host)
+    : node(node), transport(transport), host(std::move(host)) {
   if (is_v6(this->host) && node.identity().node_count > 1) {
     fail(MUSTER_ERR_UNSUPPORTED, "env=vw: Vowpal Wabbit needs IPv4, and the nodes share only IPv6");
   }
-  node.define_twin_of_world(kVwGroup);
+  node.duplicate_world(kVwGroup);
 }
 
-size_t Span::serve(View input) {
+size_t SpanningTreeServer::serve(View input) {
   if (expecting_ == Expecting::greeting && input.size() >= kLongestRequest) {
     std::array<uint64_t, 3> numbers{};
     std::memcpy(numbers.data(), input.data(), kLongestRequest);
@@ -45,62 +45,62 @@ size_t Span::serve(View input) {
   return 0;
 }
 
-std::string Span::objection_to(uint64_t total, uint64_t id) const {
+std::string SpanningTreeServer::reason_to_refuse(uint64_t total, uint64_t id) const {
   const core::Node::Identity &self = service_.node.identity();
   if (total != self.size) {
-    return sprint("it has --total {}, but the step has {}", total, counted(self.size, "task"));
+    return str_format("it has --total {}, but the step has {}", total, counted(self.size, "task"));
   }
-  if (id >= total) return sprint("it has --node {}, which is not below --total {}", id, total);
+  if (id >= total) return str_format("it has --node {}, which is not below --total {}", id, total);
   if (!self.entry.ranks.contains(static_cast<Rank>(id))) {
-    return sprint("--node {0} is a duplicate: it belongs to rank {0}, on another node", id);
+    return str_format("--node {0} is a duplicate: it belongs to rank {0}, on another node", id);
   }
   if (service_.present.contains(static_cast<Rank>(id))) {
-    return sprint("--node {} is a duplicate: a worker with that id is waiting already", id);
+    return str_format("--node {} is a duplicate: a worker with that id is waiting already", id);
   }
   return {};
 }
 
-void Span::greet(uint64_t total, uint64_t id) {
+void SpanningTreeServer::greet(uint64_t total, uint64_t id) {
   // Whatever the reason, the worker itself says only "Mapper already connected".
-  if (const std::string objection = objection_to(total, id); !objection.empty()) {
-    service_.outside.send(kHub, wire::step::Notice{sprint(
-                                    "a Vowpal Wabbit worker on {} is refused: {}",
-                                    printable(service_.node.identity().entry.host), objection)});
+  if (const std::string reason = reason_to_refuse(total, id); !reason.empty()) {
+    service_.transport.send(kHub, wire::step::Notice{str_format(
+                                      "a Vowpal Wabbit worker on {} is refused: {}",
+                                      printable(service_.node.identity().entry.host), reason)});
     caller_.send(bytes_of(int32_t{0}));
     return caller_.hang_up();
   }
   rank_ = static_cast<Rank>(id);
   service_.present.insert(*rank_);
-  service_.node.attendance().joined(*rank_);
+  service_.node.rank_table().joined(*rank_);
   caller_.send(bytes_of(int32_t{1}));
   service_.node.with_layout(*rank_,
-                            lifetime_.guard([this](const Fault &fault, const core::Layout *layout) {
-                              if (fault) return caller_.hang_up();
-                              const Kin kin = kin_of(*rank_, *layout);
-                              parent_ = kin.parent;
+                            guard_.wrap([this](const Error &error, const core::Layout *layout) {
+                              if (error) return caller_.hang_up();
+                              const TreeLinks links = links_of(*rank_, *layout);
+                              parent_ = links.parent;
                               expecting_ = Expecting::port;
-                              caller_.send(bytes_of(kin.children));
+                              caller_.send(bytes_of(links.children));
                             }));
 }
 
-void Span::announce(View port) {
-  service_.node.collectives().enter(kVwGroup, *rank_, {wire::Operation::peer_addresses},
-                                    packed(service_.host) + Bytes(port),
-                                    lifetime_.guard([this](const core::Outcome &outcome) {
-                                      if (!outcome.fault()) introduce_parent(outcome.parts());
-                                      leave();
-                                      caller_.hang_up();
-                                    }));
+void SpanningTreeServer::announce(View port) {
+  service_.node.allgather().enter(kVwGroup, *rank_, {wire::Operation::peer_addresses},
+                                  packed(service_.host) + Bytes(port),
+                                  guard_.wrap([this](const core::RoundResult &outcome) {
+                                    if (!outcome.error()) introduce_parent(outcome.parts());
+                                    leave();
+                                    caller_.hang_up();
+                                  }));
 }
 
-void Span::introduce_parent(View parts) {
+void SpanningTreeServer::introduce_parent(View parts) {
   if (!parent_) return caller_.send(Bytes(kHostSize + kPortSize, '\xff'));
   wire::for_each<wire::Part>(parts, [this](const wire::Part &part) {
     if (part.rank == *parent_) caller_.send(part.bytes);
   });
 }
 
-void Span::leave() {
+void SpanningTreeServer::leave() {
   if (rank_) service_.present.erase(*std::exchange(rank_, std::nullopt));
 }
 

@@ -9,31 +9,31 @@
 // never comes is reported like any other missing rank, and each run of `vw` gets a tree of its own.
 #pragma once
 
-#include "util/weak_guard.hpp"
 #include "core/node.hpp"
 #include "io/caller.hpp"
 #include "io/protocol.hpp"
+#include "util/weak_guard.hpp"
 
 namespace muster::dialect::vw {
 
 // What a node's connections share.
-struct Service : Pinned {
+struct Service : NonCopyable {
   // Other nodes reach this one's workers at `host`.
-  Service(core::Node &node, core::Outside &outside, std::string host);
+  Service(core::Node &node, core::Transport &transport, std::string host);
 
   core::Node &node;
-  core::Outside &outside;
+  core::Transport &transport;
   std::string host;
   // Those whose workers are connected, and have not been told their parent yet.
   std::set<Rank> present;
 };
 
-class Span : public Dialect {
+class SpanningTreeServer : public Protocol {
  public:
   static constexpr size_t kLongestRequest = 3 * sizeof(uint64_t);
 
-  Span(Service &service, Caller &caller) : service_(service), caller_(caller) {}
-  ~Span() override { leave(); }
+  SpanningTreeServer(Service &service, Caller &caller) : service_(service), caller_(caller) {}
+  ~SpanningTreeServer() override { leave(); }
 
   size_t serve(View input) override;
 
@@ -41,7 +41,7 @@ class Span : public Dialect {
   enum class Expecting { greeting, port, nothing };
 
   void greet(uint64_t total, uint64_t id);
-  std::string objection_to(uint64_t total, uint64_t id) const;
+  std::string reason_to_refuse(uint64_t total, uint64_t id) const;
   void announce(View port);
   void introduce_parent(View parts);
   void leave();
@@ -51,7 +51,7 @@ class Span : public Dialect {
   Expecting expecting_ = Expecting::greeting;
   std::optional<Rank> rank_;
   std::optional<Rank> parent_;
-  Lifetime lifetime_;
+  WeakGuard guard_;
 };
 
 }  // namespace muster::dialect::vw

@@ -15,22 +15,22 @@ Tree heap_of(NodeId node, const core::Layout &layout, const Tree &nodes) {
 
 }  // namespace
 
-Kin kin_of(Rank rank, const core::Layout &layout) {
+TreeLinks links_of(Rank rank, const core::Layout &layout) {
   const wire::Roster &roster = layout.roster();
   const Tree nodes{static_cast<uint32_t>(roster.size()), kFanout};
   NodeId node = layout.node_of(rank);
   auto position = static_cast<uint32_t>(roster[node].ranks.within(RankSet::below(rank)).size());
   const auto [begin, end] = heap_of(node, layout, nodes).children(position);
-  Kin kin{std::nullopt, static_cast<uint16_t>(end - begin)};
+  TreeLinks links{std::nullopt, static_cast<uint16_t>(end - begin)};
 
   if (const auto above = nodes.parent(node); above && position == 0) {
     position = roster[*above].ranks.size() + (node - nodes.children(*above).begin);
     node = *above;
   }
   if (const auto parent = heap_of(node, layout, nodes).parent(position)) {
-    kin.parent = roster[node].ranks.list()[*parent];
+    links.parent = roster[node].ranks.list()[*parent];
   }
-  return kin;
+  return links;
 }
 
 }  // namespace muster::dialect::vw

@@ -8,11 +8,11 @@
 
 namespace muster::dialect::vw {
 
-struct Kin {
+struct TreeLinks {
   std::optional<Rank> parent;
   uint16_t children = 0;
 };
 
-Kin kin_of(Rank rank, const core::Layout &layout);
+TreeLinks links_of(Rank rank, const core::Layout &layout);
 
 }  // namespace muster::dialect::vw

@@ -2,7 +2,6 @@
 // libpmix, whose leaks and whose handling of elaborate values are not under test.
 #include <sanitizer/lsan_interface.h>
 
-#include "util/socket.hpp"
 #include "pmix/delta.hpp"
 #include "pmix/depot.hpp"
 #include "pmix/fence_data.hpp"
@@ -10,6 +9,7 @@
 #include "pmix/lookout.hpp"
 #include "pmix/request.hpp"
 #include "tests/fuzz/fuzz.hpp"
+#include "util/socket.hpp"
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the linker's names.
 extern "C" decltype(PMIx_Data_unpack) __real_PMIx_Data_unpack;
@@ -91,7 +91,7 @@ TARGET(pmix_fence) {
   bool keeps = false;
   const Bytes half =
       pmix::filter_fence_data(input, [&](const pmix::Committed &) { return keeps = !keeps; });
-  require(!attempt([&] {
+  require(!catch_error([&] {
     require(entries_in(whole) == entries_in(input));
     require(entries_in(half).size() <= entries_in(input).size());
   }));

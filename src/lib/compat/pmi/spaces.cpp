@@ -7,7 +7,7 @@ namespace muster::compat {
 Spaces::Spaces(World &world)
     : world_(world), puts_replace_(std::getenv("SLURM_PMI_KVS_DUP_KEYS") != nullptr) {
   if (puts_replace_) return;
-  world_.group().table().read([&](const store::Table &table) {
+  world_.group().table().read([&](const table::Table &table) {
     for (size_t slot = 0; slot < table.slot_count(); ++slot) {
       if (const auto record = table.at(slot)) {
         inherited_.emplace(Name(record->key.space, record->key.name), record->value);
@@ -28,9 +28,9 @@ bool Spaces::is_of_this_step(View name) const {
 std::string Spaces::create() {
   const std::lock_guard lock(mutex_);
   for (;;) {
-    std::string name = sprint("{}.{}.{}", world_.step(), world_.rank(), created_++);
+    std::string name = str_format("{}.{}.{}", world_.step(), world_.rank(), created_++);
     const bool used = world_.group().table().read(
-        [&](const store::Table &table) { return table.next_in(name, 0).record.has_value(); });
+        [&](const table::Table &table) { return table.next_in(name, 0).record.has_value(); });
     if (!used && !destroyed_.contains(name)) return name;
   }
 }
@@ -46,9 +46,9 @@ void Spaces::destroy(View name) {
   std::erase_if(own_, [&](const auto &put) { return put.first.first == space; });
 }
 
-bool Spaces::is_taken(store::Key key) {
+bool Spaces::is_taken(table::Key key) {
   const auto left = inherited_.find(NameView(key.space, key.name));
-  return world_.group().table().read([&](const store::Table &table) {
+  return world_.group().table().read([&](const table::Table &table) {
     const std::optional<View> value = table.find(key);
     return value && (left == inherited_.end() || left->second != *value);
   });
@@ -89,9 +89,9 @@ Code Spaces::get(View name, View key, Buffer value) {
 // A copy, because a barrier may move the table while the program goes through it.
 Spaces::Listing Spaces::list(View space) {
   Listing listing;
-  world_.group().table().read([&](const store::Table &table) {
+  world_.group().table().read([&](const table::Table &table) {
     for (auto at = table.next_in(space, 0); at.record; at = table.next_in(space, at.slot + 1)) {
-      const store::Record &record = *at.record;
+      const table::Record &record = *at.record;
       if (is_text(record.key.name) && is_text(record.value)) {
         listing.emplace(record.key.name, record.value);
       }

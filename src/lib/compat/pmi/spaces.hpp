@@ -15,7 +15,7 @@
 namespace muster::compat {
 
 // Any thread may call at any time. A `name` is what the program calls a space.
-class Spaces : Pinned {
+class Spaces : NonCopyable {
  public:
   struct Buffer {
     char *data;
@@ -51,7 +51,7 @@ class Spaces : Pinned {
 
   View space_named(View name) const { return name == world_.step() ? View() : name; }
   bool is_of_this_step(View name) const;
-  bool is_taken(store::Key key);
+  bool is_taken(table::Key key);
   Listing list(View space);
 
   World &world_;

@@ -23,7 +23,7 @@ Bytes describe(const ifaddrs &interface) {
                     address.data(), address.size(), nullptr, 0, NI_NUMERICHOST) != 0) {
     return {};
   }
-  return sprint(",({},IP_V{},{})", interface.ifa_name, v4 ? 4 : 6, address.data());
+  return str_format(",({},IP_V{},{})", interface.ifa_name, v4 ? 4 : 6, address.data());
 }
 
 Bytes network_description() {
@@ -34,7 +34,7 @@ Bytes network_description() {
   const std::unique_ptr<ifaddrs, void (*)(ifaddrs *)> owned(first, ::freeifaddrs);
   Bytes interfaces;
   for (const ifaddrs *at = first; at != nullptr; at = at->ifa_next) interfaces += describe(*at);
-  return sprint("({}{})", host.data(), interfaces);
+  return str_format("({}{})", host.data(), interfaces);
 }
 
 }  // namespace
