@@ -11,17 +11,13 @@
 #include "proto/native/server.hpp"
 #include "proto/pmi/pmi1.hpp"
 #include "util/socket.hpp"
+#include "util/timeouts.hpp"
 #include "wire/frame.hpp"
 
 namespace muster::agent {
 namespace {
 
 namespace local = wire::local;
-
-constexpr Duration kHeartbeat{250};
-// Longer than a roll call can take, with another before it.
-constexpr Duration kHubsTimeToAnswer = std::chrono::seconds(5);
-constexpr Duration kLastWords = std::chrono::seconds(2);
 
 }  // namespace
 
@@ -60,7 +56,7 @@ void Agent::ask_status(const io::StatusServer::Reply &reply) {
         if (!error) return reply({}, *status);
         reply({error.code, "its hub does not answer; is srun stopped, or its host cut off?"}, {});
       },
-      {kHub, kHubsTimeToAnswer});
+      {kHub, timeouts::kStatusFromHub});
 }
 
 void Agent::run() {
@@ -68,7 +64,7 @@ void Agent::run() {
   if (!error) return;
   // The hub ends the step on hearing this, and names the cause.
   links_.send(kHub, wire::step::AgentFailed{error.message});
-  const Timer deadline = loop_.after(kLastWords, [this] { loop_.stop(); });
+  const Timer deadline = loop_.after(timeouts::kAgentFailureReport, [this] { loop_.stop(); });
   catch_error([&] { loop_.run(); });
   throw Exception(error);
 }
@@ -253,7 +249,7 @@ void Agent::leave_if_done() {
 }
 
 void Agent::keep_launcher_waiting() {
-  heartbeat_ = loop_.after(kHeartbeat, [this] {
+  heartbeat_ = loop_.after(timeouts::kHeartbeat, [this] {
     tasks_.still_busy();
     keep_launcher_waiting();
     links_.hurry();

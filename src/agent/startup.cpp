@@ -1,11 +1,11 @@
 #include "agent/startup.hpp"
 
+#include "util/timeouts.hpp"
+
 namespace muster::agent {
 namespace {
 
 using namespace wire::step;
-
-constexpr Duration kPatience{500};
 
 }  // namespace
 
@@ -29,7 +29,8 @@ void Startup::start() {
     selector_.emplace(loop_, links_, config_, settings_, links_.host());
     if (auto network = selector_->start(reserve_master_ports())) on_network(std::move(*network));
   });
-  if (!finishing_) slow_start_timer_ = loop_.after(kPatience, [this] { on_slow_start(); });
+  if (!finishing_)
+    slow_start_timer_ = loop_.after(timeouts::kSlowStart, [this] { on_slow_start(); });
 }
 
 bool Startup::receive(const core::Message &message) {

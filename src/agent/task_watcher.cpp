@@ -3,6 +3,7 @@
 #include <cerrno>
 
 #include "launch/spawn.hpp"
+#include "util/timeouts.hpp"
 #include "wire/frame.hpp"
 #include "wire/launch.hpp"
 
@@ -10,9 +11,6 @@ namespace muster::agent {
 namespace {
 
 constexpr size_t kLongestMessage = 4096;
-// A step shorter than this is spared the cost.
-constexpr Duration kWatchAfter{500};
-constexpr Duration kStatusMayLag = std::chrono::seconds(5);
 
 }  // namespace
 
@@ -36,7 +34,8 @@ void TaskWatcher::on_progress() {
 // the first task's: waiting for the launcher alone would be a deadlock. Kernels before 5.3 have no
 // pidfd, and no Slurm with that option either.
 void TaskWatcher::watch(Rank rank, pid_t pid) {
-  processes_[rank].timer = loop_.after(kWatchAfter, [this, rank, pid] { open_handle(rank, pid); });
+  processes_[rank].timer =
+      loop_.after(timeouts::kWatchTasksAfter, [this, rank, pid] { open_handle(rank, pid); });
   processes_[rank].pid = pid;
 }
 
@@ -60,7 +59,7 @@ void TaskWatcher::open_handle(Rank rank, pid_t pid) {
 void TaskWatcher::await_status(Rank rank) {
   Process &process = processes_.at(rank);
   process.watch.reset();
-  process.timer = loop_.after(kStatusMayLag, [this, rank] {
+  process.timer = loop_.after(timeouts::kExitStatus, [this, rank] {
     events_.is_connected(rank) ? await_status(rank) : events_.on_exit(rank, std::nullopt);
   });
 }

@@ -7,6 +7,7 @@
 #include "cli/commands.hpp"
 #include "cli/status_view.hpp"
 #include "util/fd.hpp"
+#include "util/timeouts.hpp"
 
 namespace muster::cli {
 namespace {
@@ -20,9 +21,9 @@ struct StatusOptions {
 
 // A job has only so many steps to spend, so asking through srun slows down as it goes on.
 Duration next_pause(Duration pause, bool used_srun) {
-  using std::chrono::seconds;
-  if (!used_srun) return seconds(2);
-  return std::clamp<Duration>(pause + pause / 8, seconds(5), seconds(300));
+  if (!used_srun) return timeouts::kWatchInterval;
+  return std::clamp(pause + pause / 8, timeouts::kShortestSrunWatchInterval,
+                    timeouts::kLongestSrunWatchInterval);
 }
 
 int show(const StatusOptions &options) {

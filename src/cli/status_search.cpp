@@ -10,6 +10,7 @@
 #include "cli/subprocess.hpp"
 #include "launch/task_setup.hpp"
 #include "util/socket.hpp"
+#include "util/timeouts.hpp"
 #include "wire/frame.hpp"
 
 namespace muster::cli {
@@ -17,8 +18,6 @@ namespace {
 
 using wire::status::kSocketPrefix;
 
-constexpr Duration kStatusQueryTimeout = std::chrono::seconds(7);
-constexpr Duration kRelayPatience = std::chrono::seconds(15);
 constexpr size_t kMostRelays = 2;
 constexpr View kRelayMark = "status:";
 
@@ -48,7 +47,7 @@ std::optional<Finding> ask_desk(const std::string &step, const std::string &name
   if (catch_error([&] { socket = try_connect_local(name); }) || !socket) return std::nullopt;
   set_blocking(socket.get(), true);
   if (peer_credentials(socket).uid != ::geteuid() && ::geteuid() != 0) return std::nullopt;
-  if (!wait_ready(socket.get(), POLLIN, kStatusQueryTimeout)) {
+  if (!wait_ready(socket.get(), POLLIN, timeouts::kStatusFromDaemon)) {
     return Finding{step, "it does not answer; is it suspended?"};
   }
   const std::optional<Bytes> frame = wire::receive_frame(socket.get());
@@ -99,7 +98,7 @@ Findings ask_through_srun(const std::string &job, const std::string &step, View 
         {"srun", "--quiet", "--jobid=" + job, "--overlap", "--nodes=1", "--ntasks=1",
          "--nodelist=" + node, "--mpi=none", "--gres=none", "--job-name=muster-status", "--chdir=/",
          std::filesystem::read_symlink("/proc/self/exe"), "status", "--relay", step},
-        kRelayPatience);
+        timeouts::kStatusThroughSrun);
     for (const View line : split(outcome.output, "\n")) {
       if (!line.starts_with(kRelayMark)) continue;
       return wire::decode<Findings>(from_hex(line.substr(kRelayMark.size())).value_or(""));

@@ -11,6 +11,7 @@
 #include "launch/spawn.hpp"
 #include "util/error.hpp"
 #include "util/fd.hpp"
+#include "util/timeouts.hpp"
 #include "util/wait_status.hpp"
 
 namespace muster::launch {
@@ -57,8 +58,6 @@ std::string Outcome::complaint() const {
 }
 
 Outcome run_command(const std::vector<std::string> &command, Duration timeout) {
-  // Enough for srun to give its allocation back.
-  constexpr Duration kGrace = std::chrono::seconds(2);
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) fail_system("make a pipe");
   const Fd pipe(ends[0]);
@@ -73,7 +72,7 @@ Outcome run_command(const std::vector<std::string> &command, Duration timeout) {
   }
   ::kill(pid, SIGTERM);
   std::string last_words;
-  drain(pipe, last_words, kGrace);
+  drain(pipe, last_words, timeouts::kSubprocessTerm);
   ::kill(pid, SIGKILL);
   reap(pid);
   return outcome;

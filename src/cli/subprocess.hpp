@@ -4,11 +4,10 @@
 #include <optional>
 #include <vector>
 
+#include "util/timeouts.hpp"
 #include "util/types.hpp"
 
 namespace muster::launch {
-
-inline constexpr Duration kPatience = std::chrono::seconds(20);
 
 struct Outcome {
   // As a shell gives it, so 127 if there is no such program. Nothing if time ran out.
@@ -21,6 +20,7 @@ struct Outcome {
   std::string complaint() const;
 };
 
-Outcome run_command(const std::vector<std::string> &command, Duration timeout = kPatience);
+Outcome run_command(const std::vector<std::string> &command,
+                    Duration timeout = timeouts::kSubprocess);
 
 }  // namespace muster::launch

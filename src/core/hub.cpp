@@ -2,14 +2,12 @@
 
 #include "health/hub_timing.hpp"
 #include "step/layout.hpp"
+#include "util/timeouts.hpp"
 
 namespace muster::core {
 namespace {
 
 using namespace wire::step;
-
-// A node's Leave and a complaint that it cannot be reached travel on different links.
-constexpr Duration kLeaveMayLag{500};
 
 }  // namespace
 
@@ -93,19 +91,20 @@ void Hub::link_closed(NodeId node, ReportStore::Loss loss) {
 // The fault may be with that node, or only between the two.
 void Hub::unreachable(NodeId from, const Unreachable &report) {
   if (suspected_links_.contains(report.node)) return;
-  suspected_links_[report.node] = transport_.after(kLeaveMayLag, [this, from, report] {
-    if (nodes_.state(report.node) != NodeTable::State::joined) return;
-    poll_.take([this, from, report] {
-      const auto latest = reports_.by_node().find(report.node);
-      const bool answers = latest != reports_.by_node().end() && latest->second.poll_reply;
-      if (nodes_.state(report.node) != NodeTable::State::joined) return;
-      // The node is about to count as lost, which fails only the waits that need it.
-      if (!answers && settings_.on_failure == Settings::OnFailure::carry_on) return;
-      end(1, str_format("{} cannot reach the agent on {} at {}: {}{}", nodes_.host(from),
-                        nodes_.host(report.node), nodes_.address(report.node).text(), report.why,
-                        answers ? "" : "; nor does it answer the hub"));
-    });
-  });
+  suspected_links_[report.node] =
+      transport_.after(timeouts::kLeaveAfterUnreachable, [this, from, report] {
+        if (nodes_.state(report.node) != NodeTable::State::joined) return;
+        poll_.take([this, from, report] {
+          const auto latest = reports_.by_node().find(report.node);
+          const bool answers = latest != reports_.by_node().end() && latest->second.poll_reply;
+          if (nodes_.state(report.node) != NodeTable::State::joined) return;
+          // The node is about to count as lost, which fails only the waits that need it.
+          if (!answers && settings_.on_failure == Settings::OnFailure::carry_on) return;
+          end(1, str_format("{} cannot reach the agent on {} at {}: {}{}", nodes_.host(from),
+                            nodes_.host(report.node), nodes_.address(report.node).text(),
+                            report.why, answers ? "" : "; nor does it answer the hub"));
+        });
+      });
 }
 
 void Hub::finish_step() {

@@ -2,19 +2,10 @@
 
 #include <utility>
 
+#include "util/timeouts.hpp"
+
 namespace muster::core {
 namespace {
-
-// Long enough for the other nodes to report the same wait, so that one message can count them all,
-// and for a first cause to catch up with its consequences.
-constexpr Duration kReviewAfter{250};
-
-// For what is suspicious, but may be harmless.
-constexpr Duration kRemindAfter = std::chrono::seconds(5);
-
-// Time for SIGTERM to reach the tasks, which should not learn of a verdict from a failed call
-// first.
-constexpr Duration kSignalMayTake = std::chrono::seconds(1);
 
 constexpr View kAdviceForTaskFarms =
     "; by the site's default a step's tasks are one MPI world, so if these are meant to be "
@@ -58,9 +49,9 @@ FailurePolicy::FailurePolicy(const Settings &settings, Transport &transport, Lau
 void FailurePolicy::check_soon() {
   if (check_timer_) return;
   if (ended_) {
-    check_timer_ = transport_.after(kReviewAfter, [this] { fail_hopeless_waits(); });
+    check_timer_ = transport_.after(timeouts::kCollectReports, [this] { fail_hopeless_waits(); });
   } else if (reports_.is_troubled()) {
-    check_timer_ = transport_.after(kReviewAfter, [this] { check(); });
+    check_timer_ = transport_.after(timeouts::kCollectReports, [this] { check(); });
   } else {
     warnings_.forget();
     deadlock_.reset();
@@ -86,7 +77,7 @@ void FailurePolicy::agent_failed(View why, View host) {
 void FailurePolicy::record_abort(Cause cause, bool is_an_agents) {
   if (abort_ || ended_) return;
   abort_ = {std::move(cause), reports_.exits().size(), is_an_agents};
-  check_timer_ = transport_.after(kReviewAfter, [this] { check(); });
+  check_timer_ = transport_.after(timeouts::kCollectReports, [this] { check(); });
 }
 
 void FailurePolicy::check() {
@@ -209,7 +200,7 @@ bool FailurePolicy::detect_deadlock(const Snapshot &snapshot) {
   std::string description = describe_deadlock(snapshot);
   if (deadlock_ && deadlock_->description == description) return false;
   deadlock_ = Deadlock{std::move(description)};
-  deadlock_->recheck_timer = transport_.after(kRemindAfter, [this] {
+  deadlock_->recheck_timer = transport_.after(timeouts::kWarnOfSuspicion, [this] {
     deadlock_->has_lasted = true;
     if (!deadlock_->told) start_poll();
   });
@@ -230,10 +221,12 @@ void FailurePolicy::mention_silent_nodes(const Snapshot &snapshot) {
 void FailurePolicy::schedule_warnings(const Snapshot &snapshot) {
   if (!settings_.warn) return;
   if (!unfinalized_timer_ && !snapshot.unfinalized.empty() && !snapshot.active.empty()) {
-    unfinalized_timer_ = transport_.after(kRemindAfter, [this] { warn_of_unfinalized(); });
+    unfinalized_timer_ =
+        transport_.after(timeouts::kWarnOfSuspicion, [this] { warn_of_unfinalized(); });
   }
   if (!absent_nodes_timer_ && !snapshot.waits.empty() && !snapshot.nodes.complete()) {
-    absent_nodes_timer_ = transport_.after(kRemindAfter, [this] { warn_of_absent_nodes(); });
+    absent_nodes_timer_ =
+        transport_.after(timeouts::kWarnOfSuspicion, [this] { warn_of_absent_nodes(); });
   }
 }
 
@@ -273,7 +266,7 @@ void FailurePolicy::end(int exit_code, const std::string &why) {
   if (std::exchange(ended_, true)) return;
   launcher_.print_message(why);
   launcher_.end_step(exit_code);
-  check_timer_ = transport_.after(kSignalMayTake, [this] { fail_hopeless_waits(); });
+  check_timer_ = transport_.after(timeouts::kTermThroughSlurm, [this] { fail_hopeless_waits(); });
 }
 
 }  // namespace muster::core

@@ -2,12 +2,9 @@
 
 #include <utility>
 
+#include "util/timeouts.hpp"
+
 namespace muster::core {
-namespace {
-
-constexpr Duration kTimeToAnswer = std::chrono::seconds(2);
-
-}  // namespace
 
 void Poll::take(Done done) {
   next_.push_back(std::move(done));
@@ -23,7 +20,7 @@ void Poll::begin() {
   }
   awaited_ = {nodes.begin(), nodes.end()};
   transport_.multicast(nodes, wire::step::PollRequest{++serial_});
-  deadline_ = transport_.after(nodes.empty() ? Duration() : kTimeToAnswer, [this] { finish(); });
+  deadline_ = transport_.after(nodes.empty() ? Duration() : timeouts::kPoll, [this] { finish(); });
 }
 
 void Poll::receive(NodeId from, const wire::step::PollReply &poll_reply) {

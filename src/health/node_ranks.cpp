@@ -1,13 +1,11 @@
 #include "health/node_ranks.hpp"
 
+#include "util/timeouts.hpp"
 #include "util/wait_status.hpp"
 
 namespace muster::core {
 namespace {
 
-constexpr Duration kExitAfterAbort{500};
-// A task that outlives its program by more than this has not died with it.
-constexpr Duration kExitAfterHangUp = std::chrono::seconds(2);
 constexpr size_t kLongestMessage = 1000;
 
 unsigned bit_of(Library library) { return static_cast<unsigned>(library); }
@@ -52,7 +50,8 @@ void RankTable::abort(Rank rank, std::optional<int> exit_code, View message) {
   if (exit_code) {
     send_abort(rank, *exit_code);
   } else {
-    state.abort_timer = transport_.after(kExitAfterAbort, [this, rank] { send_abort(rank, 1); });
+    state.abort_timer =
+        transport_.after(timeouts::kExitAfterAbort, [this, rank] { send_abort(rank, 1); });
   }
 }
 
@@ -69,8 +68,9 @@ void RankTable::exited(Rank rank, const TaskEnd &ending) {
   state.ending = ending;
   --living_;
   if (state.abort_message) send_abort(rank, std::max(exit_code_of(ending.status.value_or(0)), 1));
-  const bool active = state.libraries != 0 ||
-                      (state.hung_up_at && transport_.now() - *state.hung_up_at < kExitAfterHangUp);
+  const bool active =
+      state.libraries != 0 ||
+      (state.hung_up_at && transport_.now() - *state.hung_up_at < timeouts::kExitAfterDisconnect);
   set_libraries(rank, 0);
   reporter_.add(wire::step::RankExit{rank, ending.status, active && !ending.was_signalled});
 }

@@ -2,15 +2,13 @@
 
 #include <utility>
 
+#include "util/timeouts.hpp"
+
 namespace muster::core {
 namespace {
 
 using wire::step::Milestones;
 using wire::step::Wait;
-
-constexpr Duration kTick{100};
-// At most this much of a suspension counts towards a wait's age.
-constexpr Duration kLongestSleep = std::chrono::seconds(10);
 
 bool same_waits(const Reporter::Waits &a, const Reporter::Waits &b) {
   return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](const Wait &x, const Wait &y) {
@@ -73,13 +71,13 @@ Duration Reporter::time_awake() {
 
 void Reporter::tick_soon() {
   credit_ = time_awake();
-  sleep(kTick);
+  sleep(timeouts::kReportAfter);
 }
 
 void Reporter::sleep(Duration delay) {
   slept_at_ = transport_.now();
   planned_ = delay;
-  due_soon_ = delay <= kTick;
+  due_soon_ = delay <= timeouts::kReportAfter;
   timer_ = transport_.after(delay, [this] { tick(); });
 }
 
@@ -93,13 +91,15 @@ Duration Reporter::next_milestone(Duration age) const {
 void Reporter::tick() {
   const Duration awake = time_awake();
   const auto earlier = std::exchange(ages_, {});
-  Duration delay = std::min(kLongestSleep, settings_.timeout.value_or(Duration::max()) / 4 + kTick);
+  Duration delay =
+      std::min(timeouts::kLongestReporterSleep,
+               settings_.timeout.value_or(Duration::max()) / 4 + timeouts::kReportAfter);
   Waits lasting;
   for (Wait &wait : current_waits_()) {
     const auto before = earlier.find(wait.id);
     if (before == earlier.end()) {
       ages_[wait.id] = {};
-      delay = std::min(delay, kTick);
+      delay = std::min(delay, timeouts::kReportAfter);
       continue;
     }
     const Duration age = ages_[wait.id] = before->second + awake;

@@ -5,14 +5,10 @@
 #include <csignal>
 
 #include "util/socket.hpp"
+#include "util/timeouts.hpp"
 #include "wire/frame.hpp"
 
 namespace muster::hub {
-namespace {
-
-constexpr Duration kKillMayTake = std::chrono::seconds(5);
-
-}  // namespace
 
 Server::Server(const wire::launch::HubConfig &config, Fd listener, Fd control)
     : settings_(Settings::from(config.settings)),
@@ -91,7 +87,7 @@ void Server::print_message(const std::string &line) { muster::print_message(line
 // makes srun give the step up even without one.
 void Server::end_step(int exit_code) {
   if (!send_all(control_.get(), wire::frame(wire::launch::Terminate{exit_code}))) return;
-  last_resort_ = loop_.after(settings_.grace + kKillMayTake, [this] {
+  last_resort_ = loop_.after(settings_.grace + timeouts::kKillThroughSlurm, [this] {
     if (srun_ != 0 && ::getppid() == srun_) ::kill(srun_, SIGTERM);
   });
 }

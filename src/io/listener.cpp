@@ -2,6 +2,8 @@
 
 #include <sys/socket.h>
 
+#include "util/timeouts.hpp"
+
 namespace muster::io {
 
 Listener::Listener(Loop &loop, Fd socket, std::function<void(Fd)> on_connection,
@@ -24,7 +26,7 @@ void Listener::accept() {
       error_number != ENOMEM)
     return;
   watch_.want(false, false);
-  rest_ = loop_.after(Duration(100), [this] { watch_.want(true, false); });
+  rest_ = loop_.after(timeouts::kAcceptRetry, [this] { watch_.want(true, false); });
   on_accept_error_(
       {MUSTER_ERR_SYSTEM, "cannot accept a connection: " + system_message(error_number)});
 }

@@ -8,17 +8,10 @@
 
 #include "launch/spawn.hpp"
 #include "util/socket.hpp"
+#include "util/timeouts.hpp"
 #include "wire/frame.hpp"
 
 namespace muster::launch {
-namespace {
-
-// With SlurmdParameters=contain_spank, slurmstepd cannot close the agent's end of the socket, and
-// so cannot tell a dead agent from a silent one.
-constexpr Duration kSilence = std::chrono::seconds(3);
-constexpr Duration kLongestFlush = std::chrono::seconds(60);
-
-}  // namespace
 
 AgentProcess::AgentProcess()
     : socket_name_("muster-" + to_hex(random_bytes(12))), listener_(bind_local(socket_name_)) {
@@ -48,7 +41,7 @@ void AgentProcess::close_agent_sockets() {
 
 void AgentProcess::task_exited(uint32_t task, int status) {
   catch_error([&] {
-    unresponsive_ = unresponsive_ || !wait_ready(control_.get(), POLLOUT, kSilence);
+    unresponsive_ = unresponsive_ || !wait_ready(control_.get(), POLLOUT, timeouts::kAgentSilence);
     if (unresponsive_) return;
     const Bytes message = wire::frame(wire::launch::TaskExit{task, status});
     send_some(control_.get(), message, {}, -1, MSG_DONTWAIT);
@@ -57,10 +50,10 @@ void AgentProcess::task_exited(uint32_t task, int status) {
 
 void AgentProcess::await_end() {
   catch_error([&] {
-    const Time deadline = Clock::now() + kLongestFlush;
+    const Time deadline = Clock::now() + timeouts::kAgentExit;
     std::array<char, 64> heartbeats;
     while (!unresponsive_ && Clock::now() < deadline &&
-           wait_ready(control_.get(), POLLIN, kSilence) &&
+           wait_ready(control_.get(), POLLIN, timeouts::kAgentSilence) &&
            ::recv(control_.get(), heartbeats.data(), heartbeats.size(), MSG_DONTWAIT) > 0) {
     }
   });
@@ -74,7 +67,7 @@ void AgentProcess::reap() {
   if (pid <= 0 || ::waitpid(pid, nullptr, WNOHANG) != 0) return;
   const Fd process = open_process(pid);
   ::kill(pid, SIGKILL);
-  if (process) wait_ready(process.get(), POLLIN, kSilence);
+  if (process) wait_ready(process.get(), POLLIN, timeouts::kAgentSilence);
   ::waitpid(pid, nullptr, WNOHANG);
 }
 

@@ -7,16 +7,12 @@
 
 #include "launch/spawn.hpp"
 #include "util/socket.hpp"
+#include "util/timeouts.hpp"
 #include "util/wait_status.hpp"
 #include "wire/frame.hpp"
 #include "wire/launch.hpp"
 
 namespace muster::launch {
-namespace {
-
-constexpr Duration kHubExit = std::chrono::seconds(5);
-
-}  // namespace
 
 HubProcess::HubProcess(const std::string &host, PortRange ports)
     : listener_(listen_tcp(host, ports)),
@@ -46,7 +42,7 @@ std::optional<int> HubProcess::await_verdict() {
 void HubProcess::shut_down() {
   // Closing would not do: srun forks a helper that holds a copy of this descriptor.
   ::shutdown(control_.get(), SHUT_WR);
-  if (!wait_ready(control_.get(), POLLRDHUP, kHubExit)) ::kill(pid_, SIGKILL);
+  if (!wait_ready(control_.get(), POLLRDHUP, timeouts::kHubExit)) ::kill(pid_, SIGKILL);
 }
 
 HubProcess::Result HubProcess::stop() {

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "launch/gpus.hpp"
+#include "util/timeouts.hpp"
 
 namespace muster::launch {
 namespace {
@@ -14,7 +15,6 @@ namespace local = wire::local;
 using Action = local::Variable::Action;
 
 constexpr const char *kExportedVariable = "MUSTER_EXPORTED";
-constexpr Duration kAgentStartTime = std::chrono::seconds(120);
 
 // Scripts use descriptors up to 9 as they please.
 constexpr int kLowestPmiFd = 10;
@@ -58,7 +58,7 @@ void OwnEnvironment::unset(const std::string &name) { ::unsetenv(name.c_str()); 
 void set_up_task(local::Contact contact, Environment &environment, const local::Variables &more) {
   contact.gpus = visible_gpus(environment);
   local::Reply reply;
-  local::Connection connection(contact, local::Purpose::launch, reply, kAgentStartTime);
+  local::Connection connection(contact, local::Purpose::launch, reply, timeouts::kAgentStart);
   if (reply.answer().empty()) reply = connection.receive();
   auto variables = wire::decode<local::Variables>(reply.answer());
   if (variables.empty()) return;

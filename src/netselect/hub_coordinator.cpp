@@ -1,12 +1,11 @@
 #include "netselect/hub_coordinator.hpp"
 
+#include "util/timeouts.hpp"
+
 namespace muster::core {
 namespace {
 
 using namespace wire::step;
-
-// A node that is later than this, in a slow prolog for example, has no say.
-constexpr Duration kLongestSurvey = std::chrono::seconds(15);
 
 bool has(const std::vector<std::string> &hosts, const std::string &host) {
   return std::find(hosts.begin(), hosts.end(), host) != hosts.end();
@@ -50,7 +49,7 @@ void Coordinator::receive(NodeId from, const Candidates &candidates) {
   candidates_ = candidates;
   if (candidates.probe_port == 0)
     return announce(selection_of(candidates.hosts[0], candidates.hosts, from, candidates));
-  deadline_ = transport_.after(kLongestSurvey, [this] { select(safest_host()); });
+  deadline_ = transport_.after(timeouts::kNetworkSelection, [this] { select(safest_host()); });
   probe_all(
       {candidates.hosts[0], candidates.library_addresses.nccl, candidates.library_addresses.gloo});
 }

@@ -5,13 +5,10 @@
 
 #include "overlay/secure_channel.hpp"
 #include "util/socket.hpp"
+#include "util/timeouts.hpp"
 
 namespace muster::agent {
 namespace {
-
-// Connecting is the kernel's work, however busy the anchor is. This outlasts one lost packet.
-constexpr Duration kConnectTime{1500};
-constexpr Duration kSignalTime = std::chrono::seconds(10);
 
 Bytes expected_mac(View secret, View probe_host, View responder_host) {
   return wire::derive(secret, str_format("beacon at {} seen from {}", responder_host, probe_host));
@@ -46,12 +43,12 @@ Probe::Probe(io::Loop &loop, View secret, const std::string &source, const Addre
   }
   watch_.emplace(loop, socket_.get(), [this] { read_mac(); });
   watch_->want(true, false);
-  deadline_ = loop.after(kConnectTime, [this] { await_mac(); });
+  deadline_ = loop.after(timeouts::kProbeConnect, [this] { await_mac(); });
 }
 
 void Probe::await_mac() {
   if (!wait_ready(socket_.get(), POLLOUT, Duration::zero())) return end(State::missed);
-  deadline_ = loop_.after(kSignalTime, [this] { end(State::missed); });
+  deadline_ = loop_.after(timeouts::kProbeReply, [this] { end(State::missed); });
 }
 
 void Probe::read_mac() {

@@ -1,19 +1,17 @@
 #include "overlay/link.hpp"
 
+#include "util/timeouts.hpp"
+
 namespace muster::io {
 namespace {
 
 using wire::SecureChannel;
 
 constexpr size_t kInputLimit = 4 * SecureChannel::kRecordSize;
-constexpr Duration kHandshakeTime = std::chrono::seconds(20);
 
 // A listener under a flood drops connections that have not proved themselves yet, so a dialer that
 // is hung up on tries again.
 constexpr int kMostDials = 20;
-constexpr Duration kRedialPause{25};
-
-constexpr Duration kWatchEvery = std::chrono::seconds(2);
 
 }  // namespace
 
@@ -27,7 +25,7 @@ Link::Link(Loop &loop, Fd socket, View secret, Events events)
   set_no_delay(socket.get());
   channel_.emplace(SecureChannel::Role::acceptor, secret, random_bytes(SecureChannel::kNonceSize));
   stream_.emplace(loop, std::move(socket), static_cast<Handler &>(*this), kInputLimit);
-  timer_ = loop.after(kHandshakeTime, [this] { on_closed(ETIMEDOUT); });
+  timer_ = loop.after(timeouts::kHandshake, [this] { on_closed(ETIMEDOUT); });
 }
 
 void Link::dial() {
@@ -38,14 +36,14 @@ void Link::dial() {
     stream_->write(channel_->hello());
   });
   timer_ = error ? loop_.after(Duration::zero(), [this, error] { fail_with(error); })
-                 : loop_.after(kHandshakeTime, [this] { on_closed(ETIMEDOUT); });
+                 : loop_.after(timeouts::kHandshake, [this] { on_closed(ETIMEDOUT); });
 }
 
 void Link::on_closed(int error_number) {
   if (channel_->trusted() && error_number == 0) return fail_with({});
   const bool hung_up_on = error_number == 0 || error_number == ECONNRESET || error_number == EPIPE;
   if (dialed_ && !channel_->trusted() && hung_up_on && dials_ < kMostDials) {
-    timer_ = loop_.after(kRedialPause * dials_, [this] { dial(); });
+    timer_ = loop_.after(timeouts::kRedial * dials_, [this] { dial(); });
     return;
   }
   const bool silent =
@@ -89,7 +87,7 @@ bool Link::open_one() {
 // Only while something is under way, so that an idle process sleeps. A link that is over in a
 // moment is spared the calls that turn on keep-alives.
 void Link::watch() {
-  timer_ = loop_.after(kWatchEvery, [this] {
+  timer_ = loop_.after(timeouts::kLinkCheck, [this] {
     timer_.reset();
     if (!std::exchange(kept_alive_, true)) keep_alive(socket());
     if (delivered()) return;

@@ -53,6 +53,13 @@ bool read_pmi(Settings &settings, View value) {
   return is_one_of(value, "fd port");
 }
 
+bool read_debug(Settings &settings, View value) {
+  bool is_on = false;
+  const bool is_switch = read_switch(is_on, value);
+  settings.debug = !is_switch ? LogLevel::trace : is_on ? LogLevel::events : LogLevel::off;
+  return is_switch || lower(value) == "trace";
+}
+
 bool read_frameworks(Settings &settings, View value) {
   settings.frameworks = 0;
   if (lower(value) == "none") return true;
@@ -114,7 +121,7 @@ struct Row {
 
 constexpr View kTimes = "a time such as 90, 30s, 2m or 1h, or none";
 
-constexpr std::array<Row, 11> kRows{{
+constexpr std::array<Row, 12> kRows{{
     {"fanout", "a number from 1 to 4096", read_fanout,
      [](const Settings &s) { return str_format("{}", s.fanout); }},
     {"warn", kTimes, [](Settings &s, View v) { return read_time(s.warn, v); },
@@ -137,6 +144,10 @@ constexpr std::array<Row, 11> kRows{{
     {"ports", "auto, or a range within 1024-65535 such as 60000-61000", read_ports, write_ports},
     {"stats", "on or off", [](Settings &s, View v) { return read_switch(s.stats, v); },
      [](const Settings &s) { return write_switch(s.stats); }},
+    {"debug", "off, on or trace", read_debug,
+     [](const Settings &s) {
+       return s.debug == LogLevel::trace ? "trace" : write_switch(s.debug == LogLevel::events);
+     }},
 }};
 
 const Row *find_row(View name) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "util/log.hpp"
 #include "util/tcp.hpp"
 
 namespace muster {
@@ -24,6 +25,7 @@ struct Settings {
   std::string interface;
   PortRange ports;
   bool stats = false;
+  LogLevel debug = LogLevel::off;
 
   // env=paddle adds to what env=torch exports.
   bool exports_torch() const { return (frameworks & (kTorch | kPaddle)) != 0; }

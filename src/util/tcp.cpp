@@ -10,6 +10,7 @@
 
 #include "util/bytes.hpp"
 #include "util/socket.hpp"
+#include "util/timeouts.hpp"
 
 namespace muster {
 namespace {
@@ -169,18 +170,19 @@ Fd connect_tcp(const Address &address, Duration timeout) {
 void set_no_delay(int socket) { set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1); }
 
 void keep_alive(int socket) {
-  set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 10);
-  set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, 4);
-  set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, 5);
+  using namespace timeouts;
+  set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, kKeepAliveIdle / 1s);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, kKeepAliveInterval / 1s);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPCNT,
+             (kPeerSilence - kKeepAliveIdle) / kKeepAliveInterval);
   set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
 bool has_fallen_silent(int socket) {
-  constexpr uint32_t kSilenceMs = 30'000;
   tcp_info info{};
   socklen_t size = sizeof info;
   return ::getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
-         info.tcpi_last_ack_recv >= kSilenceMs &&
+         Duration(info.tcpi_last_ack_recv) >= timeouts::kPeerSilence &&
          (info.tcpi_retransmits > 0 || info.tcpi_probes > 2);
 }
 

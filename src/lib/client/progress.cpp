@@ -7,12 +7,10 @@
 
 #include "lib/client/fork.hpp"
 #include "util/error.hpp"
+#include "util/timeouts.hpp"
 
 namespace muster::client {
 namespace {
-
-constexpr Duration kCheckEvery{100};
-constexpr Duration kLongestBetweenErrands{50};
 
 // Under fork_mutex(), since a forked child keeps the check.
 std::atomic<int (*)(void *)> interrupt_check = nullptr;
@@ -78,12 +76,12 @@ std::optional<Duration> Patience::run_errands(Time now) {
   }
   if (!any) return std::nullopt;
   const auto still = std::chrono::floor<Duration>(now - last_errand_);
-  return std::min((still + Duration(3)) / 4, kLongestBetweenErrands);
+  return std::min((still + Duration(3)) / 4, timeouts::kLongestProgressPause);
 }
 
 void Patience::stay_alert(Time now) {
   if (last_check_ == Time()) last_check_ = now;
-  if (now - last_check_ < kCheckEvery) return;
+  if (now - last_check_ < timeouts::kInterruptCheck) return;
   last_check_ = now;
   check_for_interrupt();
 }
@@ -94,7 +92,7 @@ bool Patience::sleep(std::span<pollfd> watched, std::optional<Duration> longest)
   constexpr Duration kLongest{INT_MAX};
   const Duration timeout =
       std::min({longest.value_or(kLongest), run_errands(now).value_or(kLongest),
-                interrupt_check == nullptr ? kLongest : kCheckEvery, kLongest});
+                interrupt_check == nullptr ? kLongest : timeouts::kInterruptCheck, kLongest});
   const int ready =
       ::poll(watched.data(), watched.size(), std::max(static_cast<int>(timeout.count()), 0));
   if (ready >= 0) return ready > 0;

@@ -1,6 +1,7 @@
 #include "lib/client/singleton.hpp"
 
 #include "lib/client/progress.hpp"
+#include "util/timeouts.hpp"
 
 namespace muster::client {
 
@@ -49,11 +50,11 @@ void Solo::publish(const Publish &publish) {
 }
 
 Bytes Solo::fetch(const Fetch &fetch, std::unique_lock<std::mutex> &lock) {
-  constexpr Duration kSlice{50};
   const Time end = fetch.timeout_ms < 0 ? Time::max() : Clock::now() + Duration(fetch.timeout_ms);
   const auto is_there = [&] { return step().published.contains(fetch.key); };
   Patience timeout;
-  while (!step().publication.wait_until(lock, std::min(end, Clock::now() + kSlice), is_there)) {
+  while (!step().publication.wait_until(
+      lock, std::min(end, Clock::now() + timeouts::kSingletonFetchPoll), is_there)) {
     if (Clock::now() >= end) {
       fail(MUSTER_ERR_TIMEOUT, "no rank has published the key {} in time", quote(fetch.key));
     }

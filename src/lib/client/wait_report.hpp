@@ -1,13 +1,12 @@
 // Lets the step's hub know of a wait on the rank's own links, for as long as it lives, so that the
 // wait gets the same verdicts and reports as a fence. It costs a connection to the agent: keep one
-// only for a wait that has made no progress for kVigilAfter.
+// only for a wait that has made no progress for timeouts::kReportDirectWaitAfter.
 #pragma once
 
 #include "lib/client/fork.hpp"
+#include "util/timeouts.hpp"
 
 namespace muster::client {
-
-inline constexpr Duration kVigilAfter{100};
 
 class Vigil {
  public:

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "util/socket.hpp"
+#include "util/timeouts.hpp"
 
 namespace muster::comm {
 namespace {
@@ -16,8 +17,6 @@ using wire::peer::kGreetingSize;
 
 // Beyond this the oldest is hung up on. If that was a rank, it dials again.
 constexpr size_t kMostCallers = 64;
-// An advertised card outlasts its listener for a moment, and the next may be on its way.
-constexpr Duration kStaleCardLife{2000};
 
 // Takes the same time wherever they differ.
 bool same_secret(View a, View b) {
@@ -170,7 +169,7 @@ std::unique_ptr<Link> Switchboard::pursue(Dial &dial) {
   const Error error = catch_error([&] { link = shake_hands(dial); });
   if (!error) return link;
   if (!dial.failing_since) dial.failing_since = Clock::now();
-  if (!dial.looks_up || Clock::now() - *dial.failing_since > kStaleCardLife) {
+  if (!dial.looks_up || Clock::now() - *dial.failing_since > timeouts::kStaleEndpoint) {
     fail(error.code, "cannot reach {} {}: {}", name_of_rank(group_, dial.rank),
          dial.card->node == card_.node ? "on this node" : "at " + dial.card->address.text(),
          error.message);
@@ -234,7 +233,7 @@ void Switchboard::try_later(Dial &dial) {
   dial.handshake = {};
   dial.has_greeted = false;
   dial.next_try = now + std::clamp<Clock::duration>((now - dial.began) / 4, Duration(1),
-                                                    std::chrono::seconds(1));
+                                                    timeouts::kLongestRedial);
 }
 
 }  // namespace muster::comm

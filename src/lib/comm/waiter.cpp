@@ -2,18 +2,14 @@
 
 #include <sched.h>
 
+#include "util/timeouts.hpp"
+
 namespace muster::comm {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kSpinFor = 3us;
 constexpr int kSpinsPerClockReading = 8;
-// About what it would cost a few times over to sleep and be woken.
-constexpr auto kYieldFor = 300us;
-// A yield that takes longer has run another process.
-constexpr auto kBareYield = 2us;
-constexpr auto kVerdictTime = 2s;
 
 // Whether this thread shares its core, perhaps with the very rank that it waits for.
 thread_local bool crowded = false;
@@ -43,12 +39,12 @@ bool Waiter::spin() {
   const Time now = Clock::now();
   patience_.stay_alert(now);
   const Clock::duration still = still_for(now);
-  if (still >= kYieldFor) return false;
-  if (still < kSpinFor && !crowded) {
+  if (still >= timeouts::kYield) return false;
+  if (still < timeouts::kSpin && !crowded) {
     unclocked_spins_ = kSpinsPerClockReading;
   } else {
     ::sched_yield();
-    crowded = Clock::now() - now > kBareYield;
+    crowded = Clock::now() - now > timeouts::kIdleYield;
   }
   return true;
 }
@@ -57,10 +53,10 @@ void Waiter::sleep(std::vector<pollfd> &watched, Time latest,
                    const std::function<wire::WaitInfo()> &wait_info) {
   const Time now = Clock::now();
   if (wait_info && !vigil_ && backend_.contact() != nullptr) {
-    if (still_for(now) >= client::kVigilAfter) {
+    if (still_for(now) >= timeouts::kReportDirectWaitAfter) {
       vigil_ = std::make_unique<client::Vigil>(*backend_.contact(), wait_info());
     } else {
-      latest = std::min(latest, still_since_ + client::kVigilAfter);
+      latest = std::min(latest, still_since_ + timeouts::kReportDirectWaitAfter);
     }
   }
   // poll() refuses more entries than the process may have descriptors.
@@ -72,7 +68,7 @@ void Waiter::sleep(std::vector<pollfd> &watched, Time latest,
 
 Error Waiter::inquire(const wire::WaitInfo &wait_info, Error error) {
   if (error.code != MUSTER_ERR_LOST || backend_.contact() == nullptr) return error;
-  const Time end = Clock::now() + kVerdictTime;
+  const Time end = Clock::now() + timeouts::kVerdictAfterLostPeer;
   const Error verdict = catch_error([&] {
     vigil_ = std::make_unique<client::Vigil>(*backend_.contact(), wait_info);
     for (std::vector<pollfd> none; Clock::now() < end; none.clear()) sleep(none, end, {});

@@ -5,6 +5,7 @@
 
 #include "lib/client/wait_report.hpp"
 #include "lib/nccl/init.hpp"
+#include "util/timeouts.hpp"
 
 namespace muster::nccl {
 namespace {
@@ -62,10 +63,9 @@ std::unique_ptr<client::Vigil> keep_vigil(const Group &group) {
 // as soon as all are done, and until then at growing intervals. This also keeps every id's maker
 // alive until its root has served.
 void see_through(Group &group, Startup &startup) {
-  constexpr Duration kFirstInterval{500};
-  constexpr Duration kLongestInterval{4000};
   std::unique_ptr<client::Vigil> vigil;
-  for (Duration interval = kFirstInterval;; interval = std::min(2 * interval, kLongestInterval)) {
+  for (Duration interval = timeouts::kFirstNcclCheck;;
+       interval = std::min(2 * interval, timeouts::kLongestNcclCheck)) {
     const bool settled = startup.wait(interval);
     const std::vector<Bytes> busy = group.from_some(wire::Operation::nccl_id, [&] {
       if (settled && startup.error()) throw Exception(startup.error());

@@ -6,6 +6,8 @@
 #include <mutex>
 #include <utility>
 
+#include "util/timeouts.hpp"
+
 namespace muster::nccl {
 
 // Happens once, and orders what came before it.
@@ -60,12 +62,11 @@ struct Startup::Shared {
 
   // The thread lasts until it is dismissed, because it may have to abort the communicator.
   void run(Device device, Plan &plan) {
-    constexpr Duration kPollEvery{1};
     error = catch_error([&] {
       device.make_current();
       bool ready = begin_init(plan, comm);
       may_block = false;
-      while (!ready && !dismissed.wait(kPollEvery)) ready = is_ready(comm);
+      while (!ready && !dismissed.wait(timeouts::kNcclPoll)) ready = is_ready(comm);
       if (ready) finish_init(comm);
     });
     may_block = false;

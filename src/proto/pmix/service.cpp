@@ -1,15 +1,13 @@
 #include "proto/pmix/service.hpp"
 
 #include "overlay/secure_channel.hpp"
+#include "util/timeouts.hpp"
 
 namespace muster::dialect::pmix {
 namespace {
 
 using namespace wire::pmix;
 using wire::step::Method;
-
-// The server answers at once for a rank that has committed, and never for one that has not.
-constexpr Duration kAnswerAfterExit{500};
 
 // The same on every node, and apart from the ids that split makes, whose top bit is clear.
 GroupId group_id(wire::Operation operation, View name, const RankSet &members) {
@@ -163,9 +161,10 @@ void Bridge::rank_exited(Rank rank) {
 void Bridge::expire_soon(uint64_t id, Demand &demand) {
   const Error error{MUSTER_ERR_NOT_FOUND,
                     str_format("rank {} ended with no PMIx data", demand.rank)};
-  demand.timer = transport_.after(send_ ? kAnswerAfterExit : Duration::zero(), [this, id, error] {
-    handle(Reply{id, error, {}});
-  });
+  demand.timer =
+      transport_.after(send_ ? timeouts::kModexAfterExit : Duration::zero(), [this, id, error] {
+        handle(Reply{id, error, {}});
+      });
 }
 
 }  // namespace muster::dialect::pmix

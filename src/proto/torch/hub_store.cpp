@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "util/timeouts.hpp"
+
 namespace muster::core {
 namespace {
 
@@ -10,7 +12,6 @@ using namespace wire::torch;
 // Ranks set their keys at about the same time, and each piece of news wakes every node and every
 // rank that waits. So news is gathered until it has a key for each rank or a pause brings no more,
 // and for a few pauses at most.
-constexpr Duration kPause{1};
 constexpr int kMostPauses = 8;
 
 }  // namespace
@@ -117,9 +118,10 @@ void HubStore::note(Entry entry, bool is_invalidation) {
 }
 
 void HubStore::batch_update(int pauses) {
-  update_timer_ = transport_.after(kPause, [this, pauses, had = update_.entries.size()] {
-    pauses > 1 && update_.entries.size() > had ? batch_update(pauses - 1) : send_update();
-  });
+  update_timer_ =
+      transport_.after(timeouts::kTorchBatch, [this, pauses, had = update_.entries.size()] {
+        pauses > 1 && update_.entries.size() > had ? batch_update(pauses - 1) : send_update();
+      });
 }
 
 void HubStore::send_update() {

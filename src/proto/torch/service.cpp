@@ -2,13 +2,12 @@
 
 #include <utility>
 
+#include "util/timeouts.hpp"
+
 namespace muster::dialect::torch {
 namespace {
 
 using wire::step::kTorchGroup;
-
-// Python closes its connections a while before its process ends.
-constexpr Duration kExitAfterLeaving = std::chrono::seconds(2);
 
 }  // namespace
 
@@ -49,8 +48,9 @@ void Service::exited(Rank rank, std::optional<int> status) {
   const auto member = members_.find(rank);
   if (member == members_.end()) return;
   const std::optional<Time> left_at = member->second.left_at;
-  const bool was_there = member->second.connections > 0 ||
-                         (left_at && transport_.now() - *left_at < kExitAfterLeaving);
+  const bool was_there =
+      member->second.connections > 0 ||
+      (left_at && transport_.now() - *left_at < timeouts::kExitAfterTorchDisconnect);
   if (was_there && status.value_or(0) != 0) {
     node_.rank_table().initialized(rank, core::Library::torch);
   } else {

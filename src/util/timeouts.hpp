@@ -1,0 +1,149 @@
+// Every fixed time that muster waits, and why. Those that users can change are in settings.hpp.
+#pragma once
+
+#include "util/types.hpp"
+
+namespace muster::timeouts {
+
+using namespace std::chrono_literals;
+
+// ---- Starting and ending a step ----
+
+// How long a task waits for its agent's first answer.
+inline constexpr Duration kAgentStart = 120s;
+// After this, an agent that still waits for other nodes tells its tasks so, and reports the wait.
+inline constexpr Duration kSlowStart = 500ms;
+// When the agent opens a pidfd for each task. A shorter step is spared the cost.
+inline constexpr Duration kWatchTasksAfter = 500ms;
+// How long the agent waits for slurmstepd to send the status of a task that it has seen end.
+inline constexpr Duration kExitStatus = 5s;
+// How often an agent whose tasks have ended tells slurmstepd that it is still at work.
+inline constexpr Duration kHeartbeat = 250ms;
+// How long slurmstepd waits without such a heartbeat. Under SlurmdParameters=contain_spank it
+// cannot tell a dead agent from a silent one.
+inline constexpr Duration kAgentSilence = 3s;
+// How long slurmstepd waits for the agent in all.
+inline constexpr Duration kAgentExit = 60s;
+// How long an agent that has failed runs on, so that the hub gets its report.
+inline constexpr Duration kAgentFailureReport = 2s;
+// How long srun waits for the hub to exit before it kills it.
+inline constexpr Duration kHubExit = 5s;
+// How long after the grace period the hub waits for Slurm's SIGKILL, before it sends srun SIGTERM.
+inline constexpr Duration kKillThroughSlurm = 5s;
+
+// ---- Choosing a network ----
+
+// For a probe's TCP handshake, which is the kernel's work however busy the node is. It outlasts one
+// lost packet.
+inline constexpr Duration kProbeConnect = 1500ms;
+// For the reply to a probe that has connected.
+inline constexpr Duration kProbeReply = 10s;
+// A node that joins later than this after rank 0's, as after a slow prolog, has no say in the
+// choice.
+inline constexpr Duration kNetworkSelection = 15s;
+
+// ---- Links between daemons ----
+
+// For connecting and authenticating.
+inline constexpr Duration kHandshake = 20s;
+// Times the number of attempts so far: the pause before dialling again when a handshake was cut
+// short.
+inline constexpr Duration kRedial = 25ms;
+// How often a link with unacknowledged data is checked against kPeerSilence.
+inline constexpr Duration kLinkCheck = 2s;
+// A host that has acknowledged nothing for this long is given up.
+inline constexpr Duration kPeerSilence = 30s;
+// On an idle link, TCP's keep-alives start after this and repeat at kKeepAliveInterval, until
+// kPeerSilence.
+inline constexpr Duration kKeepAliveIdle = 10s;
+inline constexpr Duration kKeepAliveInterval = 4s;
+// How long a listener rests when the process is out of descriptors.
+inline constexpr Duration kAcceptRetry = 100ms;
+
+// ---- Detecting failures ----
+
+// A wait is reported to the hub once it has lasted this long, so a healthy fence costs no message.
+inline constexpr Duration kReportAfter = 100ms;
+// While ranks wait, the agent wakes at least this often. No more of a suspension counts towards a
+// wait's age.
+inline constexpr Duration kLongestReporterSleep = 10s;
+// PMI-2's abort has no exit code, so the agent waits this long for the rank's own.
+inline constexpr Duration kExitAfterAbort = 500ms;
+// A task that ends within this of losing its libmuster connection counts as having ended without
+// finalizing.
+inline constexpr Duration kExitAfterDisconnect = 2s;
+// The same for PyTorch's store, whose connections Python closes a while before it exits.
+inline constexpr Duration kExitAfterTorchDisconnect = 2s;
+// How long the hub waits for other nodes' reports before a verdict, so that it counts all waiters
+// and names the rank that failed first.
+inline constexpr Duration kCollectReports = 250ms;
+// When the hub mentions what may be harmless: a deadlock among ranks with threads, an exit with 0
+// before finalize, a node with no agent.
+inline constexpr Duration kWarnOfSuspicion = 5s;
+// After a verdict, waits that cannot end fail only this much later, so that the tasks get SIGTERM
+// first.
+inline constexpr Duration kTermThroughSlurm = 1s;
+// How long the hub waits for the agents to answer a poll.
+inline constexpr Duration kPoll = 2s;
+// A node's Leave, and another's report that it is unreachable, travel on different links. The hub
+// waits this long for the Leave.
+inline constexpr Duration kLeaveAfterUnreachable = 500ms;
+
+// ---- Protocols ----
+
+// The hub sends an update of PyTorch's store when this long has brought no further key.
+inline constexpr Duration kTorchBatch = 1ms;
+// libpmix answers at once for a rank that has committed, and never for one that has not. A request
+// for an ended rank's data fails after this.
+inline constexpr Duration kModexAfterExit = 500ms;
+
+// ---- libmuster ----
+
+// How often a blocked call runs the program's interrupt check.
+inline constexpr Duration kInterruptCheck = 100ms;
+// While a thread is blocked in another call, pending sends and receives advance at least this
+// often.
+inline constexpr Duration kLongestProgressPause = 50ms;
+// With no launcher, how often a fetch wakes to run the interrupt check.
+inline constexpr Duration kSingletonFetchPoll = 50ms;
+// A rank tells its agent of a wait on its own links once that has lasted this long.
+inline constexpr Duration kReportDirectWaitAfter = 100ms;
+// A rank that waits for data spins for this long, yields until kYield, and then sleeps. kYield is a
+// few times the cost of sleeping and being woken.
+inline constexpr auto kSpin = 3us;
+inline constexpr auto kYield = 300us;
+// A yield that takes longer than this has run another process.
+inline constexpr auto kIdleYield = 2us;
+// A rank whose peer has gone waits this long for the hub to say why.
+inline constexpr Duration kVerdictAfterLostPeer = 2s;
+// A rank's advertised endpoint outlasts its listener for a moment, so connecting may fail for this
+// long.
+inline constexpr Duration kStaleEndpoint = 2s;
+// The longest pause between attempts to reach a rank.
+inline constexpr Duration kLongestRedial = 1s;
+// How often the state of a non-blocking NCCL init is read.
+inline constexpr Duration kNcclPoll = 1ms;
+// While NCCL initializes, the ranks check on each other at intervals that double from the first to
+// the longest.
+inline constexpr Duration kFirstNcclCheck = 500ms;
+inline constexpr Duration kLongestNcclCheck = 4s;
+
+// ---- The muster command ----
+
+// How long an agent waits for the hub's status: more than two polls.
+inline constexpr Duration kStatusFromHub = 5s;
+// How long `muster status` waits for an agent or the hub: more than kStatusFromHub.
+inline constexpr Duration kStatusFromDaemon = 7s;
+// The same, when it has to ask through srun.
+inline constexpr Duration kStatusThroughSrun = 15s;
+// The pause of `muster status --watch`. Asking through srun uses up step numbers, so there it grows
+// from the shortest to the longest.
+inline constexpr Duration kWatchInterval = 2s;
+inline constexpr Duration kShortestSrunWatchInterval = 5s;
+inline constexpr Duration kLongestSrunWatchInterval = 300s;
+// For another program that the command runs, such as scontrol.
+inline constexpr Duration kSubprocess = 20s;
+// From SIGTERM to SIGKILL for such a program: enough for srun to give its allocation back.
+inline constexpr Duration kSubprocessTerm = 2s;
+
+}  // namespace muster::timeouts
