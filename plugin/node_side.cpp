@@ -6,6 +6,7 @@
 #include "launch/traits.hpp"
 #include "launch/user_env.hpp"
 #include "plugin/rendezvous.hpp"
+#include "util/log.hpp"
 
 namespace muster::plugin {
 namespace {
@@ -145,7 +146,7 @@ void NodeSide::start_agent(const wire::launch::AgentConfig &config) {
 // Slurm kills the agent as soon as the last of these calls returns, though other nodes may run on.
 void NodeSide::task_exited(spank_t spank) noexcept {
   if (!agent_) return;
-  catch_error([&] {
+  log_if_fails("report a task's exit", [&] {
     agent_->task_exited(static_cast<uint32_t>(spank_item<int>(spank, S_TASK_ID)),
                         spank_item<int>(spank, S_TASK_EXIT_STATUS));
     if (++exits_ < spank_item<uint32_t>(spank, S_JOB_LOCAL_TASK_COUNT)) return;

@@ -7,6 +7,7 @@
 
 #include "plugin/node_side.hpp"
 #include "plugin/srun_side.hpp"
+#include "util/log.hpp"
 
 namespace {
 
@@ -42,7 +43,7 @@ int on_option(int /*value*/, const char *argument, int remote) {
 
 // After the hub has ended a step, srun would report only the signal that ended the other tasks.
 void on_srun_exit(int exit_code, void * /*argument*/) {
-  catch_error([&] {
+  log_if_fails("collect the verdict", [&] {
     const std::optional<int> replacement = the<SrunSide>().exiting(exit_code);
     if (!replacement) return;
     std::fflush(nullptr);
@@ -71,14 +72,18 @@ extern const unsigned int plugin_version = SLURM_VERSION_NUMBER;
 extern const unsigned int spank_plugin_version = 1;
 
 int slurm_spank_init(spank_t spank, int count, char **arguments) {
-  if (on_node() || in_submit_command()) catch_error([&] { register_option(spank); });
+  // The plugin's own rare errors show under `srun -v`, and in slurmd's log from the level verbose.
+  start_log(LogLevel::events, "muster",
+            [](const std::string &line) { slurm_verbose("%s", line.c_str()); });
+  if (on_node() || in_submit_command())
+    log_if_fails("register --muster", [&] { register_option(spank); });
   if (!in_submit_command()) return 0;
   ::on_exit(on_srun_exit, nullptr);
   return or_exit(std::exit, [&] { the<SrunSide>().load({arguments, static_cast<size_t>(count)}); });
 }
 
 int slurm_spank_init_post_opt(spank_t spank, int /*count*/, char ** /*arguments*/) {
-  if (on_node()) catch_error([&] { the<NodeSide>().prepare(spank); });
+  if (on_node()) log_if_fails("prepare the step", [&] { the<NodeSide>().prepare(spank); });
   if (!in_submit_command()) return 0;
   return or_exit(std::exit, [] { the<SrunSide>().options_done(); });
 }
@@ -92,7 +97,7 @@ int slurm_spank_local_user_init(spank_t spank, int /*count*/, char ** /*argument
 }
 
 int slurm_spank_task_post_fork(spank_t /*spank*/, int /*count*/, char ** /*arguments*/) {
-  catch_error([] { the<NodeSide>().task_forked(); });
+  log_if_fails("close the agent's sockets", [] { the<NodeSide>().task_forked(); });
   return 0;
 }
 
@@ -101,7 +106,7 @@ int slurm_spank_task_init(spank_t spank, int /*count*/, char ** /*arguments*/) {
 }
 
 int slurm_spank_task_exit(spank_t spank, int /*count*/, char ** /*arguments*/) {
-  catch_error([&] { the<NodeSide>().task_exited(spank); });
+  log_if_fails("report a task's exit", [&] { the<NodeSide>().task_exited(spank); });
   return 0;
 }
 
@@ -112,7 +117,7 @@ int muster_spank_arm() {
 
 // And this, in a task, having loaded this plugin itself.
 void muster_spank_excuse(char **environment) {
-  catch_error([&] { report_missing_plugin(environment); });
+  log_if_fails("report that the plugin is missing", [&] { report_missing_plugin(environment); });
 }
 
 }  // extern "C"

@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "util/error.hpp"
+#include "util/log.hpp"
 
 namespace muster::plugin {
 namespace {
@@ -46,15 +47,16 @@ Terminator::Terminator(launch::HubProcess &hub, uint32_t job, uint32_t step, Dur
   sigset_t before;
   ::sigfillset(&all);
   ::pthread_sigmask(SIG_SETMASK, &all, &before);
-  const Error error =
-      catch_error([this] { thread_ = std::thread([this] { catch_error([this] { run(); }); }); });
+  const Error error = catch_error([this] {
+    thread_ = std::thread([this] { log_if_fails("end the step", [this] { run(); }); });
+  });
   ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
   if (error) throw Exception(error);
 }
 
 Terminator::~Terminator() {
   exiting_.set_value();
-  catch_error([this] { hub_.shut_down(); });
+  log_if_fails("stop the hub", [this] { hub_.shut_down(); });
   thread_.join();
 }
 

@@ -1,8 +1,13 @@
-// The agent: core::Node, joined to its ranks on one side and to the other nodes on the other.
-// It lives until its node's last task has ended and all that it owes other nodes is delivered.
+// The agent's process: it puts together the node sides of all features, their links, and the
+// protocols that the node's ranks speak. Its life:
+//
+// 1. It joins the hub, and Startup gets the node's network and the frameworks' servers ready.
+// 2. Each task connects before it execs the user's program, and gets its variables.
+// 3. Ranks connect, and their protocols translate requests onto core::Node.
+// 4. When the last task has ended, it delivers what other nodes still need from it, and exits.
 #pragma once
 
-#include "agent/session.hpp"
+#include "agent/sessions.hpp"
 #include "agent/startup.hpp"
 #include "agent/task_watcher.hpp"
 #include "env/gpu_assignment.hpp"
@@ -13,7 +18,7 @@
 
 namespace muster::agent {
 
-class Agent : Session::Owner {
+class Agent : NonCopyable {
  public:
   Agent(wire::launch::AgentConfig config, Fd listener, Fd control);
 
@@ -21,48 +26,41 @@ class Agent : Session::Owner {
 
  private:
   void joined(const Error &error);
-  void prepared(const Error &error);
-  void start_accepting();
-  void accept(Fd socket);
-  Session &add_session(Fd socket, pid_t pid, io::Stream::Reading reading);
-  uint16_t open_pmi_port(Rank rank);
+  void started_up(const Error &error);
+
+  Sessions::Admission admit(const wire::local::Hello &hello, io::Connection &connection);
   bool can_launch(Rank rank) const;
   void launch_waiting_tasks();
-  wire::local::Variables launched(Rank rank, pid_t pid);
-  void exited(Rank rank, std::optional<int> status);
-  void ask_status(const io::StatusServer::Reply &reply);
-  void keep_launcher_waiting();
-  void leave_if_done();
-  void serve_pending(Rank rank, bool native_only);
+  wire::local::Variables launch(Rank rank, pid_t pid);
+  void serve_pending_puts(Rank rank);
+  void closed(Rank rank, io::Connection &connection);
 
-  Session::Admission admit(Session &session, const wire::local::Hello &hello) override;
-  void catch_up(Rank rank) override;
-  void closed(Session &session) override;
+  void exited(Rank rank, std::optional<int> status);
+  void leave();
+  void keep_launcher_waiting();
+
+  void ask_status(const health::StatusServer::Reply &reply);
 
   wire::launch::AgentConfig config_;
   Settings settings_;
   io::Loop loop_;
-  NodeLinks links_;
+  overlay::NodeLinks links_;
   core::Node node_;
-  dialect::pmi::Service pmi_;
-  std::optional<PmixDoor> pmix_;
+  pmi::Service pmi_;
+  std::optional<pmix::Frontend> pmix_;
   Startup startup_;
   TaskWatcher tasks_;
-  io::StatusServer status_server_;
-  std::map<Session *, std::unique_ptr<Session>> sessions_;
-  std::map<Rank, std::vector<Session *>> admitted_;
-  GpuAssignment gpus_;
+  health::StatusServer status_server_;
+  env::GpuAssignment gpus_;
   // The tasks that have yet to get their variables.
-  std::map<Rank, Session *> launching_;
-  std::list<io::Listener> pmi_ports_;
+  std::map<Rank, io::Connection *> launching_;
   bool has_native_clients_ = false;
-  Fd idle_listener_;
-  std::optional<io::Listener> listener_;
-  // Why this node could not get ready. Each task is told when it says hello.
-  Error refusal_;
+  // Why this node could not get ready. Each client gets it in answer to its Hello.
+  Error startup_error_;
   Timer heartbeat_;
   // Set while programs that have outlived their tasks handle SIGTERM.
   Timer grace_;
+  Sessions sessions_;
 };
 
 }  // namespace muster::agent

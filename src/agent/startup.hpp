@@ -21,16 +21,14 @@ class Startup : NonCopyable {
     std::function<void(const Error &)> on_done;
   };
 
-  Startup(io::Loop &loop, NodeLinks &links, core::Node &node,
+  Startup(io::Loop &loop, overlay::NodeLinks &links, core::Node &node,
           const wire::launch::AgentConfig &config, const Settings &settings, Events events);
 
   // Once the node has joined.
   void start();
-  // False if the message is for someone else.
-  bool receive(const core::Message &message);
 
   bool done() const { return done_; }
-  void add_variables(wire::local::Variables &variables, const TaskPlace &task) const;
+  void add_variables(wire::local::Variables &variables, const env::TaskPlace &task) const;
   // Before the node hears of it.
   void exited(Rank rank, std::optional<int> status);
 
@@ -40,10 +38,11 @@ class Startup : NonCopyable {
   }
   template <class Action>
   void advance(Action action);
+  void heard_from_master();
   uint16_t reserve_port();
-  wire::step::MasterPorts reserve_master_ports();
+  netselect::MasterPorts reserve_master_ports();
   void on_slow_start();
-  void on_network(NodeNetwork network);
+  void on_network(netselect::NodeNetwork network);
   void start_frontends();
   bool serves_torch_store();
   void explain_missing_variables();
@@ -51,21 +50,21 @@ class Startup : NonCopyable {
   void finish(const Error &error);
 
   io::Loop &loop_;
-  NodeLinks &links_;
+  overlay::NodeLinks &links_;
   core::Node &node_;
   const wire::launch::AgentConfig &config_;
   const Settings &settings_;
   Events events_;
   std::vector<ReservedPort> ports_;
-  std::optional<Selector> selector_;
+  std::optional<netselect::Selector> selector_;
   bool has_heard_from_master_ = false;
   Timer slow_start_timer_;
-  core::WaitHandle wait_handle_;
-  std::optional<NodeNetwork> network_;
+  health::WaitHandle wait_handle_;
+  std::optional<netselect::NodeNetwork> network_;
   std::vector<std::string> paddle_endpoints_;
-  std::optional<dialect::vw::Service> vw_;
-  std::optional<Door> vw_door_;
-  std::optional<TorchDoors> torch_doors_;
+  std::optional<vw::Service> vw_;
+  std::optional<io::Server> vw_server_;
+  std::optional<torch::Frontend> torch_;
   bool finishing_ = false;
   bool done_ = false;
 };

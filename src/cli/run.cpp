@@ -16,6 +16,7 @@
 #include "launch/spawn.hpp"
 #include "launch/traits.hpp"
 #include "launch/user_env.hpp"
+#include "util/log.hpp"
 #include "util/settings.hpp"
 #include "util/wait_status.hpp"
 
@@ -101,7 +102,7 @@ LocalStep::LocalStep(const RunOptions &options, const Settings &settings)
 LocalStep::~LocalStep() {
   signal_tasks(SIGKILL);
   for (const auto &[pid, task] : tasks_) launch::reap(pid);
-  catch_error([&] { hub_.stop(); });
+  log_if_fails("stop the hub", [&] { hub_.stop(); });
   // An agent leaves when its control socket closes, even one that someone had stopped. No other
   // gets SIGCONT, which would cancel the stop that a debugger or a leak checker is waiting for.
   agents_.clear();

@@ -4,60 +4,45 @@
 
 namespace muster::core {
 
-using namespace wire::step;
-
-Node::Node(Identity identity, const Settings &settings, Transport &transport)
+Node::Node(Identity identity, const Settings &settings, step::Transport &transport)
     : identity_(std::move(identity)),
+      tree_{identity_.node_count, settings.fanout},
       transport_(transport),
-      reporter_(settings, transport, identity_.entry.ranks.size(),
-                [this] { return current_waits(); }),
+      reporter_(settings, transport, identity_.entry.ranks.size()),
       rank_table_(identity_.entry.ranks, transport, reporter_),
       allgather_(identity_.id, settings.fanout, identity_.entry.ranks, transport, reporter_,
                  [this](GroupId group, View parts) { store_.commit(group, parts); }),
-      publish_cache_(identity_.id, Tree{identity_.node_count, settings.fanout}, transport,
-                     reporter_),
-      torch_(identity_.id, Tree{identity_.node_count, settings.fanout}, transport) {
+      publish_cache_(identity_.id, tree_, transport, rpc_, reporter_) {
+  transport.on<health::PollRequest>(
+      [this](NodeId, const health::PollRequest &request) { answer(request); });
   duplicate_world(kWorld);
 }
 
-void Node::duplicate_world(GroupId group, View name) {
-  if (!name.empty()) round_names_[group] = name;
+void Node::duplicate_world(GroupId group) {
   std::vector<NodeId> nodes(identity_.node_count);
   std::iota(nodes.begin(), nodes.end(), 0);
   allgather_.define(group, RankSet::below(identity_.size), nodes);
 }
 
-Reporter::Waits Node::current_waits() const {
-  Reporter::Waits waits;
-  allgather_.list_waits(waits);
-  for (Wait &wait : waits) {
-    const auto name = round_names_.find(wait.id.group);
-    if (name != round_names_.end()) wait.name = name->second;
-  }
-  publish_cache_.list_waits(waits);
-  wait_registry_.list_waits(waits);
-  return waits;
-}
-
-void Node::answer(const PollRequest &request) {
-  PollReply poll_reply{.serial = request.serial, .progress = allgather_.progress()};
+void Node::answer(const health::PollRequest &request) {
+  health::PollReply poll_reply{.serial = request.serial, .progress = allgather_.progress()};
   for (const Rank rank : identity_.entry.ranks.list()) {
-    if (!inspect_ || rank_table_.has_exited(rank)) continue;
-    const ProcState proc_state = inspect_(rank);
-    if (proc_state == ProcState::stopped) poll_reply.stopped.add(rank);
-    if (proc_state == ProcState::blocked) poll_reply.blocked.add(rank);
+    if (rank_table_.has_exited(rank)) continue;
+    const health::ProcState proc_state = hooks_.proc_state(rank);
+    if (proc_state == health::ProcState::stopped) poll_reply.stopped.add(rank);
+    if (proc_state == health::ProcState::blocked) poll_reply.blocked.add(rank);
   }
   reporter_.report_now();
   transport_.send(kHub, poll_reply);
 }
 
-void Node::exited(Rank rank, const TaskEnd &ending) {
+void Node::exited(Rank rank, const health::TaskEnd &end) {
   if (rank_table_.has_exited(rank)) return;
-  rank_table_.exited(rank, ending);
+  rank_table_.exited(rank, end);
   release_subgroups(rank);
   allgather_.withdraw(rank);
   // A failure is told at once, so that the hub hears of causes before their effects.
-  if (rank_table_.all_exited() || ending.status.value_or(0) != 0) reporter_.report_now();
+  if (rank_table_.all_exited() || end.status.value_or(0) != 0) reporter_.report_now();
 }
 
 void Node::put(GroupId group, Rank rank, const table::Record &record,
@@ -69,39 +54,40 @@ void Node::put(GroupId group, Rank rank, const table::Record &record,
   store_.put(group, rank, record, stamp ? *stamp : stamp_of(transport_.now()));
 }
 
-void Node::fence(GroupId group, Rank rank, Allgather::Done done) {
+void Node::fence(GroupId group, Rank rank, exchange::Allgather::Done done) {
   if (!store_.has_puts(group, rank)) {
     return allgather_.enter(group, rank, {wire::Operation::fence}, {}, std::move(done));
   }
   allgather_.check_room(group, rank);
-  Store::Puts puts = store_.take(group, rank);
-  const Bytes part = Store::pack(puts);
+  kvs::Store::Puts puts = store_.take(group, rank);
+  const Bytes part = kvs::Store::pack(puts);
   allgather_.enter(group, rank, {wire::Operation::fence}, part,
                    [this, group, rank, puts = std::move(puts),
-                    done = std::move(done)](const RoundResult &outcome) {
+                    done = std::move(done)](const exchange::RoundResult &outcome) {
                      if (outcome.error().code == MUSTER_ERR_MISMATCH)
                        store_.give_back(group, rank, puts);
                      done(outcome);
                    });
 }
 
-void Node::split(GroupId group, Rank rank, SplitArguments arguments,
-                 std::function<void(const Error &, const Subgroup &)> done) {
+void Node::split(GroupId group, Rank rank, exchange::SplitArguments arguments,
+                 std::function<void(const Error &, const exchange::Subgroup &)> done) {
   if (subgroups_[rank].size() >= limits::kGroups) {
     fail(MUSTER_ERR_LIMIT, "rank {} already holds {} subgroups, which is the limit", rank,
          limits::kGroups);
   }
   arguments.node = identity_.id;
   arguments.serial = ++last_serial_;
-  allgather_.enter(
-      group, rank, {wire::Operation::split}, wire::encode(arguments),
-      [this, rank, color = arguments.color, done = std::move(done)](const RoundResult &outcome) {
-        if (outcome.error() || color < 0) return done(outcome.error(), {});
-        const Subgroup subgroup = subgroup_of(color, outcome.parts());
-        allgather_.define(subgroup.id, RankSet::of(subgroup.members), subgroup.nodes);
-        subgroups_[rank].insert(subgroup.id);
-        done({}, subgroup);
-      });
+  allgather_.enter(group, rank, {wire::Operation::split}, wire::encode(arguments),
+                   [this, rank, color = arguments.color,
+                    done = std::move(done)](const exchange::RoundResult &outcome) {
+                     if (outcome.error() || color < 0) return done(outcome.error(), {});
+                     const exchange::Subgroup subgroup =
+                         exchange::subgroup_of(color, outcome.parts());
+                     allgather_.define(subgroup.id, RankSet::of(subgroup.members), subgroup.nodes);
+                     subgroups_[rank].insert(subgroup.id);
+                     done({}, subgroup);
+                   });
 }
 
 wire::local::Turn Node::turn(Rank rank) {
@@ -120,13 +106,13 @@ void Node::release_subgroups(Rank rank) {
   while (!subgroups_[rank].empty()) release(*subgroups_[rank].begin(), rank);
 }
 
-void Node::with_layout(Rank rank, std::function<void(const Error &, const Layout *)> done) {
+void Node::with_layout(Rank rank, std::function<void(const Error &, const step::Layout *)> done) {
   if (!layout_ && identity_.node_count == 1) {
     layout_.emplace(wire::Roster{identity_.entry}, identity_.size);
   }
   if (layout_) return done({}, &*layout_);
   publish_cache_.fetch(
-      rank, prefixed(KeySpace::roster), std::nullopt,
+      rank, health::prefixed(health::KeySpace::roster), std::nullopt,
       [this, done = std::move(done)](const Error &error, const SharedBytes &roster) {
         if (error) return done(error, nullptr);
         if (!layout_) {
@@ -134,41 +120,6 @@ void Node::with_layout(Rank rank, std::function<void(const Error &, const Layout
         }
         done({}, &*layout_);
       });
-}
-
-void Node::node_gone(NodeId node) {
-  publish_cache_.node_gone(node);
-  torch_.node_gone(node);
-}
-
-void Node::receive(NodeId from, const Message &message) {
-  std::visit(
-      Overloaded{
-          [&](const Gather &gather) { allgather_.receive(gather); },
-          [&](const Result &result) { allgather_.receive(result); },
-          [&](const Segment &segment) { allgather_.receive(segment); },
-          [&](const FetchRequest &want) { publish_cache_.receive(from, want); },
-          [&](const FetchReply &found) { publish_cache_.receive(found); },
-          [&](const RpcResponse &answer) { publish_cache_.receive(answer); },
-          [&](const wire::torch::Subscribe &subscribe) { torch_.receive(from, subscribe); },
-          [&](const wire::torch::Update &update) { torch_.receive(from, update); },
-          [&](const wire::torch::Reply &reply) { torch_.receive(reply); },
-          [&](const WaitFailed &failed) {
-            failed.id.key.empty() ? allgather_.fail_wait(failed) : publish_cache_.fail_wait(failed);
-            wait_registry_.fail_wait(failed);
-          },
-          [&](const PollRequest &request) { answer(request); },
-          [&](const RpcRequest &ask) {
-            if (on_ask_) return on_ask_(from, ask);
-            transport_.send(
-                from, RpcResponse{ask.id, {MUSTER_ERR_UNSUPPORTED, "that node has no PMIx"}, {}});
-          },
-          [&](const auto &) {
-            fail(MUSTER_ERR_PROTOCOL, "message type {} is not for an agent",
-                 wire::type_of(message));
-          },
-      },
-      message);
 }
 
 }  // namespace muster::core

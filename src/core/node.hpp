@@ -1,4 +1,10 @@
-// One node's share of a step: what every dialect translates onto.
+// One node's logic: the parts that every step has, and what every protocol translates onto. Other
+// features attach themselves through transport(). The path of a fence:
+//
+// 1. put() holds a rank's keys in the kvs::Store.
+// 2. fence() packs them as the rank's part of a round of the exchange::Allgather.
+// 3. When the round's result arrives, the Store writes all parts into the shared table.
+// 4. The ranks' callbacks run, and their protocols reply. A get then only reads the table.
 //
 // A call that throws has changed nothing. A `done` callback may run before its call returns, and
 // must not call back into the node.
@@ -6,19 +12,16 @@
 
 #include "exchange/allgather.hpp"
 #include "exchange/split.hpp"
+#include "health/node_proc.hpp"
 #include "health/node_ranks.hpp"
 #include "health/node_waits.hpp"
 #include "kvs/node_publish.hpp"
 #include "kvs/node_store.hpp"
-#include "proto/torch/node_cache.hpp"
 #include "step/layout.hpp"
 #include "util/settings.hpp"
 #include "wire/local.hpp"
 
 namespace muster::core {
-
-// As in wire::step::PollReply.
-enum class ProcState { active, blocked, stopped };
 
 class Node : NonCopyable {
  public:
@@ -30,32 +33,50 @@ class Node : NonCopyable {
     wire::NodeEntry entry;
   };
 
-  Node(Identity identity, const Settings &settings, Transport &transport);
+  // What only the agent can do for the node.
+  struct Hooks {
+    // Tells what a living rank's processes are doing, for a poll.
+    std::function<health::ProcState(Rank)> proc_state = [](Rank) {
+      return health::ProcState::active;
+    };
+    // Serves what the rank has already sent on its libmuster connections.
+    std::function<void(Rank)> serve_pending = [](Rank) {};
+  };
+
+  Node(Identity identity, const Settings &settings, step::Transport &transport);
 
   const Identity &identity() const { return identity_; }
-  RankTable &rank_table() { return rank_table_; }
-  PublishCache &publish_cache() { return publish_cache_; }
-  Allgather &allgather() { return allgather_; }
-  Store &store() { return store_; }
-  Cache &torch() { return torch_; }
-  WaitRegistry &wait_registry() { return wait_registry_; }
-
-  // Defines a group of all ranks, whose rounds are counted apart from those of any other. With
-  // a `name`, that is what reports call its rounds.
-  void duplicate_world(GroupId group, View name = {});
+  // The tree of all nodes.
+  Tree tree() const { return tree_; }
+  Hooks &hooks() { return hooks_; }
+  step::Transport &transport() { return transport_; }
+  step::RpcClient &rpc() { return rpc_; }
+  step::RpcServer &rpc_server() { return rpc_server_; }
+  health::RankTable &rank_table() { return rank_table_; }
+  health::WaitRegistry &wait_registry() { return wait_registry_; }
+  exchange::Allgather &allgather() { return allgather_; }
+  kvs::Store &store() { return store_; }
+  kvs::PublishCache &publish_cache() { return publish_cache_; }
 
   // The node has joined the step.
   void start() { reporter_.start(); }
-  void exited(Rank rank, const TaskEnd &ending);
+  void exited(Rank rank, const health::TaskEnd &end);
+
+  // libmuster's puts get no reply, so a request that must come after them, on any of the rank's
+  // connections, calls this first.
+  void catch_up(Rank rank) { hooks_.serve_pending(rank); }
 
   // Without a stamp, the put counts as made now.
   void put(GroupId group, Rank rank, const table::Record &record,
            std::optional<uint64_t> stamp = std::nullopt);
-  void fence(GroupId group, Rank rank, Allgather::Done done);
+  void fence(GroupId group, Rank rank, exchange::Allgather::Done done);
+
+  // Defines a group of all ranks, whose rounds are counted apart from the world's.
+  void duplicate_world(GroupId group);
 
   // A rank that opts out, with a negative colour, gets a subgroup with no members.
-  void split(GroupId group, Rank rank, SplitArguments arguments,
-             std::function<void(const Error &, const Subgroup &)> done);
+  void split(GroupId group, Rank rank, exchange::SplitArguments arguments,
+             std::function<void(const Error &, const exchange::Subgroup &)> done);
   void release(GroupId group, Rank rank);
   void release_subgroups(Rank rank);
 
@@ -63,44 +84,30 @@ class Node : NonCopyable {
   wire::local::Turn turn(Rank rank);
   void end_turn(Rank rank);
 
-  // Waits until every node has joined. The layout is null after a fault, and else lasts.
-  void with_layout(Rank rank, std::function<void(const Error &, const Layout *)> done);
+  // Waits until every node has joined. The layout is null after an error, and else lasts.
+  void with_layout(Rank rank, std::function<void(const Error &, const step::Layout *)> done);
 
   // Only after with_layout() has given it.
-  const Layout &layout() const { return layout_.value(); }
-
-  // Names who answers the questions that other nodes ask of this one.
-  void on_ask(std::function<void(NodeId, const wire::step::RpcRequest &)> handler) {
-    on_ask_ = std::move(handler);
-  }
-
-  // Names who can tell, at a roll call, what a living rank's processes are doing.
-  void on_poll(std::function<ProcState(Rank)> inspect) { inspect_ = std::move(inspect); }
-
-  void receive(NodeId from, const Message &message);
-
-  // No more messages will pass between this node and that one.
-  void node_gone(NodeId node);
+  const step::Layout &layout() const { return layout_.value(); }
 
  private:
-  Reporter::Waits current_waits() const;
-  void answer(const wire::step::PollRequest &request);
+  void answer(const health::PollRequest &request);
 
   Identity identity_;
-  Transport &transport_;
-  Reporter reporter_;
-  RankTable rank_table_;
-  Store store_;
-  Allgather allgather_;
-  PublishCache publish_cache_;
-  Cache torch_;
-  WaitRegistry wait_registry_{reporter_};
-  std::optional<Layout> layout_;
-  std::map<GroupId, std::string> round_names_;
+  Tree tree_;
+  Hooks hooks_;
+  step::Transport &transport_;
+  step::RpcClient rpc_{transport_};
+  step::RpcServer rpc_server_{transport_};
+  health::Reporter reporter_;
+  health::RankTable rank_table_;
+  kvs::Store store_;
+  exchange::Allgather allgather_;
+  kvs::PublishCache publish_cache_;
+  health::WaitRegistry wait_registry_{transport_, reporter_};
+  std::optional<step::Layout> layout_;
   std::map<Rank, std::set<GroupId>> subgroups_;
   std::map<Rank, wire::local::Turn> turns_;
-  std::function<void(NodeId, const wire::step::RpcRequest &)> on_ask_;
-  std::function<ProcState(Rank)> inspect_;
   uint32_t last_serial_ = 0;
 };
 

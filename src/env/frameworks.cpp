@@ -2,7 +2,7 @@
 
 #include "util/limits.hpp"
 
-namespace muster::agent {
+namespace muster::env {
 namespace {
 
 using Action = wire::local::Variable::Action;
@@ -22,7 +22,7 @@ std::string node_rank(NodeId node, NodeId master) {
   return to_string(node == master ? 0 : node < master ? node + 1 : node);
 }
 
-std::string master_host(const AgentConfig &config, const NodeNetwork &network) {
+std::string master_host(const AgentConfig &config, const netselect::NodeNetwork &network) {
   return config.user_value("MASTER_ADDR").value_or(network.selection.host);
 }
 
@@ -30,7 +30,7 @@ std::string host_and_port(const std::string &host, const std::string &port) {
   return is_v6(host) ? str_format("[{}]:{}", host, port) : str_format("{}:{}", host, port);
 }
 
-void add_interfaces(Variables &variables, const NodeNetwork &network) {
+void add_interfaces(Variables &variables, const netselect::NodeNetwork &network) {
   if (!network.gloo_interface.empty()) {
     variables.push_back({Action::set_if_absent, "GLOO_SOCKET_IFNAME", network.gloo_interface});
   }
@@ -135,8 +135,8 @@ std::optional<std::string> contradicting_variable(const AgentConfig &config) {
 }
 
 void add_torch(Variables &variables, const TaskPlace &task, const AgentConfig &config,
-               const NodeNetwork &network) {
-  const wire::step::Selection &selection = network.selection;
+               const netselect::NodeNetwork &network) {
+  const netselect::Selection &selection = network.selection;
   const std::string host = master_host(config, network);
   const std::string port =
       config.user_value("MASTER_PORT").value_or(to_string(selection.ports.torch));
@@ -158,7 +158,7 @@ void add_torch(Variables &variables, const TaskPlace &task, const AgentConfig &c
 }
 
 void add_paddle(Variables &variables, const TaskPlace &task, const AgentConfig &config,
-                const NodeNetwork &network, const std::vector<std::string> &endpoints) {
+                const netselect::NodeNetwork &network, const std::vector<std::string> &endpoints) {
   if (contradicting_variable(config)) return;
   const Rank rank = task.rank;
   const std::string master = host_and_port(
@@ -191,4 +191,4 @@ void add_vw(Variables &variables, Rank rank, const AgentConfig &config, uint16_t
            config.size, rank)});
 }
 
-}  // namespace muster::agent
+}  // namespace muster::env

@@ -4,7 +4,7 @@
 #include "netselect/node_selector.hpp"
 #include "wire/local.hpp"
 
-namespace muster::agent {
+namespace muster::env {
 
 struct TaskPlace {
   Rank rank = 0;
@@ -19,14 +19,14 @@ std::optional<std::string> contradicting_variable(const wire::launch::AgentConfi
 
 // For PyTorch, torchrun, Lightning and JAX.
 void add_torch(wire::local::Variables &variables, const TaskPlace &task,
-               const wire::launch::AgentConfig &config, const NodeNetwork &network);
+               const wire::launch::AgentConfig &config, const netselect::NodeNetwork &network);
 
 // `endpoints` has one for each rank of the step.
 void add_paddle(wire::local::Variables &variables, const TaskPlace &task,
-                const wire::launch::AgentConfig &config, const NodeNetwork &network,
+                const wire::launch::AgentConfig &config, const netselect::NodeNetwork &network,
                 const std::vector<std::string> &endpoints);
 
 void add_vw(wire::local::Variables &variables, Rank rank, const wire::launch::AgentConfig &config,
             uint16_t port);
 
-}  // namespace muster::agent
+}  // namespace muster::env

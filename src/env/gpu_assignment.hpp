@@ -6,7 +6,7 @@
 
 #include "wire/local.hpp"
 
-namespace muster::agent {
+namespace muster::env {
 
 class GpuAssignment {
  public:
@@ -37,4 +37,4 @@ class GpuAssignment {
   std::map<Rank, std::optional<wire::local::VisibleGpus>> visible_;
 };
 
-}  // namespace muster::agent
+}  // namespace muster::env

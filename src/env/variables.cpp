@@ -2,7 +2,7 @@
 
 #include "proto/pmix/messages.hpp"
 
-namespace muster::agent {
+namespace muster::env {
 namespace {
 
 using Action = wire::local::Variable::Action;
@@ -72,4 +72,4 @@ Variables variables_for(Rank rank, const wire::launch::AgentConfig &config, Serv
   return variables;
 }
 
-}  // namespace muster::agent
+}  // namespace muster::env

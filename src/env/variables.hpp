@@ -4,7 +4,7 @@
 #include "wire/launch.hpp"
 #include "wire/local.hpp"
 
-namespace muster::agent {
+namespace muster::env {
 
 // Loopback ports. Without one for PMI, the task gets PMI_FD.
 struct ServerPorts {
@@ -16,4 +16,4 @@ struct ServerPorts {
 wire::local::Variables variables_for(Rank rank, const wire::launch::AgentConfig &config,
                                      ServerPorts ports);
 
-}  // namespace muster::agent
+}  // namespace muster::env

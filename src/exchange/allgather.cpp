@@ -3,14 +3,10 @@
 #include "util/limits.hpp"
 #include "util/tree.hpp"
 
-namespace muster::core {
+namespace muster::exchange {
 namespace {
 
 using wire::Operation;
-using wire::step::Gather;
-using wire::step::Milestones;
-using wire::step::Result;
-using wire::step::Wait;
 
 // It moves whole stretches of consecutive ranks. Each node sorts what it passes up, so with the
 // usual layouts the root has few.
@@ -36,45 +32,27 @@ Bytes in_rank_order(Bytes parts) {
 
 }  // namespace
 
-std::string name_of(Operation operation) {
-  constexpr std::array<View, 13> kNames{"fence",
-                                        "allgather",
-                                        "broadcast",
-                                        "split",
-                                        "ring",
-                                        "address exchange",
-                                        "NCCL id exchange",
-                                        "allreduce",
-                                        "PMIx fence",
-                                        "connect",
-                                        "disconnect",
-                                        "group construction",
-                                        "group destruction"};
-  const auto index = static_cast<size_t>(operation);
-  return std::string(index < kNames.size() ? kNames.at(index) : "collective");
-}
-
-std::string describe(const wire::Call &call) {
-  std::string text = name_of(call.operation);
-  const bool rooted = call.operation == Operation::broadcast;
-  if (rooted || call.operation == Operation::allgather) text += " of " + counted(call.size, "byte");
-  if (rooted) text += str_format(" from root {}", call.root);
-  return text;
-}
-
 SharedBytes RoundResult::shared_parts() const {
   if (!shared_) shared_ = share(Bytes(parts_));
   return shared_;
 }
 
-Allgather::Allgather(NodeId self, uint32_t fanout, const RankSet &local_ranks, Transport &transport,
-                     Reporter &reporter, Commit commit)
+Allgather::Allgather(NodeId self, uint32_t fanout, const RankSet &local_ranks,
+                     step::Transport &transport, health::Reporter &reporter, Commit commit)
     : self_(self),
       fanout_(fanout),
       local_ranks_(local_ranks),
       transport_(transport),
       reporter_(reporter),
-      commit_(std::move(commit)) {}
+      commit_(std::move(commit)) {
+  transport.on<Gather>([this](NodeId, const Gather &message) { receive(message); });
+  transport.on<Broadcast>([this](NodeId, const Broadcast &message) { receive(message); });
+  transport.on<Segment>([this](NodeId, const Segment &message) { receive(message); });
+  transport.on<health::WaitFailed>([this](NodeId, const health::WaitFailed &failed) {
+    if (failed.id.key.empty()) fail_wait(failed);
+  });
+  reporter.add_source([this](health::Reporter::Waits &waits) { list_waits(waits); });
+}
 
 bool Allgather::is_defined(GroupId id) const {
   const auto group = groups_.find(id);
@@ -87,7 +65,10 @@ void Allgather::define(GroupId id, const RankSet &members, std::span<const NodeI
   Group &group = groups_[id];
   group.members = members;
   group.lifespan = lifespan;
-  for (const Rank rank : local_ranks_.within(members).list()) group.local_members[rank] = {};
+  if (const auto earlier = compacted_.extract(id)) group.completed = earlier.mapped().completed;
+  for (const Rank rank : local_ranks_.within(members).list()) {
+    group.local_members[rank] = {.entered = group.completed};
+  }
 
   const Tree tree{static_cast<uint32_t>(nodes.size()), fanout_};
   const auto position =
@@ -96,6 +77,15 @@ void Allgather::define(GroupId id, const RankSet &members, std::span<const NodeI
   const auto [begin, end] = tree.children(position);
   group.children.assign(nodes.begin() + begin, nodes.begin() + end);
   group.pipeline = PipelinedBcast(nodes, position);
+}
+
+bool Allgather::compact(GroupId id) {
+  const Group &group = groups_.at(id);
+  if (!group.rounds.empty() || group.failed) return false;
+  compacted_[id] = {group.completed, static_cast<uint32_t>(group.members.size()),
+                    local_ranks_.within(group.members)};
+  groups_.erase(id);
+  return true;
 }
 
 void Allgather::check_member(GroupId id, Rank rank) const {
@@ -127,7 +117,8 @@ void Allgather::enter(GroupId id, Rank rank, const wire::Call &call, View part, 
   round.waiters.reserve(group.local_members.size());
   round.waiters.push_back({rank, std::move(done)});
   reporter_.touch();
-  if (round.waiters.size() == group.local_members.size()) reporter_.reached(&Milestones::arrived);
+  if (round.waiters.size() == group.local_members.size())
+    reporter_.reached(&health::Milestones::arrived);
   advance(id, group, number);
 }
 
@@ -141,14 +132,14 @@ void Allgather::receive(const Gather &gather) {
   advance(gather.group, group, gather.round);
 }
 
-void Allgather::receive(const Result &result) {
+void Allgather::receive(const Broadcast &result) {
   const auto group = groups_.find(result.group);
   if (group == groups_.end() || !group->second.rounds.contains(result.round)) return;
   if (!group->second.children.empty()) transport_.multicast(group->second.children, result);
   conclude(result.group, group->second, result.round, RoundResult(result.error, result.parts));
 }
 
-void Allgather::receive(const wire::step::Segment &segment) {
+void Allgather::receive(const Segment &segment) {
   const auto group = groups_.find(segment.group);
   if (group == groups_.end()) return;
   const auto round = group->second.rounds.find(segment.round);
@@ -159,22 +150,17 @@ void Allgather::receive(const wire::step::Segment &segment) {
   }
 }
 
-void Allgather::merge(Round &round, const wire::Call &call, Rank first_rank) {
-  if (!round.call) {
-    round.call = call;
-    round.first_rank = first_rank;
-  } else if (*round.call != call && !round.error) {
-    round.error = {MUSTER_ERR_MISMATCH,
-                   str_format("ranks disagree: rank {} called {}, but rank {} called {}",
-                              round.first_rank, describe(*round.call), first_rank, describe(call))};
-  }
+void Allgather::merge(Round &round, const wire::Call &call, Rank rank) {
+  if (!round.calls) round.calls = wire::CallCheck<wire::Call>({call, rank});
+  round.calls->add({call, rank});
+  if (!round.error && !round.calls->agrees()) round.error = round.calls->mismatch();
 }
 
 void Allgather::check_size(Round &round) {
   if (round.parts.size() > limits::kCollective && !round.error) {
     round.error = {MUSTER_ERR_LIMIT,
                    str_format("the ranks together bring more to one {} than the limit of {} bytes",
-                              name_of(round.call->operation), limits::kCollective)};
+                              name_of(round.call().operation), limits::kCollective)};
   }
   if (round.error) round.parts = Bytes();
 }
@@ -189,15 +175,15 @@ void Allgather::advance(GroupId id, Group &group, uint64_t number) {
   }
   Bytes parts = in_rank_order(std::move(round.parts));
   if (group.parent) {
-    transport_.send(*group.parent,
-                    Gather{id, number, *round.call, round.first_rank, round.error, parts});
+    transport_.send(*group.parent, Gather{id, number, round.call(), round.calls->least().rank,
+                                          round.error, parts});
     return;
   }
   const RoundResult outcome(round.error, share(std::move(parts)));
   if (group.pipeline.suits(outcome.parts())) {
     group.pipeline.start(transport_, id, number, outcome.parts());
   } else if (!group.children.empty()) {
-    transport_.multicast(group.children, Result{id, number, outcome.error(), outcome.parts()});
+    transport_.multicast(group.children, Broadcast{id, number, outcome.error(), outcome.parts()});
   }
   conclude(id, group, number, outcome);
 }
@@ -221,10 +207,10 @@ void Allgather::finish(GroupId id, Group &group, const RoundResult &outcome) {
   const Round &round = entry.mapped();
   group.completed = entry.key() + 1;
   reporter_.touch();
-  reporter_.reached(&Milestones::released);
+  reporter_.reached(&health::Milestones::released);
 
   Error error;
-  if (!outcome.error() && round.call->operation == Operation::fence && !outcome.parts().empty()) {
+  if (!outcome.error() && round.call().operation == Operation::fence && !outcome.parts().empty()) {
     error = catch_error([&] { commit_(id, outcome.parts()); });
   }
   const RoundResult failure(error, View());
@@ -233,43 +219,50 @@ void Allgather::finish(GroupId id, Group &group, const RoundResult &outcome) {
 
 void Allgather::depart(GroupId id, const Group &group, Rank rank) {
   const auto size = static_cast<uint32_t>(group.members.size());
-  reporter_.add(wire::step::GroupLeave{id, size, rank, group.completed});
+  reporter_.add(health::GroupLeave{id, size, rank, group.completed});
 }
 
 void Allgather::withdraw(Rank rank) {
+  for (const auto &[id, group] : compacted_) {
+    if (!group.local_ranks.contains(rank)) continue;
+    reporter_.add(health::GroupLeave{id, group.size, rank, group.completed});
+  }
   for (const auto &[id, group] : groups_) {
     const auto member = group.local_members.find(rank);
     if (member != group.local_members.end() && !member->second.released) depart(id, group, rank);
   }
 }
 
-Wait Allgather::wait_in(GroupId id, uint64_t number, Operation operation) const {
+health::Wait Allgather::wait_in(GroupId id, uint64_t number, Operation operation) const {
   const Group &group = groups_.at(id);
   std::string name = str_format("{} {}", name_of(operation), number + 1);
   if (group.members != groups_.at(kWorld).members) name += " of ranks " + group.members.text(8);
-  using wire::step::WaitKind;
-  const auto kind = group.lifespan == Lifespan::one_round ? WaitKind::one_round : WaitKind::round;
+  if (!group.round_name.empty()) name = group.round_name;
+  using health::WaitKind;
+  const auto kind =
+      group.lifespan == Lifespan::one_round ? health::WaitKind::one_round : health::WaitKind::round;
   return {{id, number}, name, group.members, {}, kind};
 }
 
-void Allgather::list_waits(Reporter::Waits &waits) const {
+void Allgather::list_waits(health::Reporter::Waits &waits) const {
   for (const auto &[id, group] : groups_) {
     for (const auto &[number, round] : group.rounds) {
       if (round.waiters.empty()) continue;
-      Wait &wait = waits.emplace_back(wait_in(id, number, round.call->operation));
+      health::Wait &wait = waits.emplace_back(wait_in(id, number, round.call().operation));
       for (const Waiter &waiter : round.waiters) wait.waiting.add(waiter.rank);
     }
   }
 }
 
-std::vector<wire::step::Progress> Allgather::progress() const {
-  std::vector<wire::step::Progress> all;
+std::vector<health::Progress> Allgather::progress() const {
+  std::vector<health::Progress> all;
   all.reserve(groups_.size());
   for (const auto &[id, group] : groups_) all.push_back({id, group.completed});
+  for (const auto &[id, group] : compacted_) all.push_back({id, group.completed});
   return all;
 }
 
-void Allgather::fail_wait(const wire::step::WaitFailed &failed) {
+void Allgather::fail_wait(const health::WaitFailed &failed) {
   const auto entry = groups_.find(failed.id.group);
   if (entry == groups_.end() || !entry->second.rounds.contains(failed.id.round)) return;
   Group &group = entry->second;
@@ -295,4 +288,4 @@ bool Allgather::release(GroupId id, Rank rank) {
   return true;
 }
 
-}  // namespace muster::core
+}  // namespace muster::exchange

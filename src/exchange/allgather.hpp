@@ -10,8 +10,9 @@
 
 #include "exchange/pipelined_bcast.hpp"
 #include "health/node_reporter.hpp"
+#include "wire/call_check.hpp"
 
-namespace muster::core {
+namespace muster::exchange {
 
 // How a round ended. It lasts only as long as the call that it is passed to.
 class RoundResult {
@@ -42,13 +43,19 @@ class Allgather : NonCopyable {
   // Stores a fence's parts, before any waiter hears of it. What it throws fails the fence.
   using Commit = std::function<void(GroupId, View parts)>;
 
-  Allgather(NodeId self, uint32_t fanout, const RankSet &local_ranks, Transport &transport,
-            Reporter &reporter, Commit commit);
+  Allgather(NodeId self, uint32_t fanout, const RankSet &local_ranks, step::Transport &transport,
+            health::Reporter &reporter, Commit commit);
 
   // `nodes` are the members' nodes, ascending. Does nothing for a group that is known.
   void define(GroupId id, const RankSet &members, std::span<const NodeId> nodes,
               Lifespan lifespan = Lifespan::until_released);
   bool is_defined(GroupId id) const;
+  // What reports call the group's rounds, in place of "fence 3" and the like.
+  void name_rounds(GroupId id, View name) { groups_.at(id).round_name = name; }
+
+  // Frees an idle group, all but the count of its rounds, from which a later define() goes on. Does
+  // nothing, and returns false, while the group is in a round.
+  bool compact(GroupId id);
 
   // Enters the rank's next round. Throws, having changed nothing, if it may not.
   void enter(GroupId id, Rank rank, const wire::Call &call, View part, Done done);
@@ -59,26 +66,18 @@ class Allgather : NonCopyable {
   // The rank has ended, and so leaves every group that it has not released.
   void withdraw(Rank rank);
 
-  // Adds the rounds that local ranks are waiting in.
-  void list_waits(Reporter::Waits &waits) const;
   // A round as a wait, with nobody in it yet.
-  wire::step::Wait wait_in(GroupId id, uint64_t number, wire::Operation operation) const;
+  health::Wait wait_in(GroupId id, uint64_t number, wire::Operation operation) const;
   uint64_t next_round(GroupId id, Rank rank) const {
     return groups_.at(id).local_members.at(rank).entered;
   }
-  std::vector<wire::step::Progress> progress() const;
-  // Fails that round and all later ones of its group.
-  void fail_wait(const wire::step::WaitFailed &failed);
+  std::vector<health::Progress> progress() const;
 
   // Throws unless the rank is in the group and has not released it.
   void check_member(GroupId id, Rank rank) const;
   uint64_t completed(GroupId id) const { return groups_.at(id).completed; }
   // Throws if enter() would.
   void check_room(GroupId id, Rank rank) const;
-
-  void receive(const wire::step::Gather &gather);
-  void receive(const wire::step::Result &result);
-  void receive(const wire::step::Segment &segment);
 
  private:
   struct Waiter {
@@ -87,8 +86,7 @@ class Allgather : NonCopyable {
   };
 
   struct Round {
-    std::optional<wire::Call> call;
-    Rank first_rank = 0;
+    std::optional<wire::CallCheck<wire::Call>> calls;
     Error error;
     Bytes parts;
     std::vector<Waiter> waiters;
@@ -96,6 +94,8 @@ class Allgather : NonCopyable {
     Reassembly segments;
     // Its outcome, if that has overtaken an earlier round's, which came another way.
     std::optional<RoundResult> held;
+
+    const wire::Call &call() const { return calls->least().call; }
   };
 
   struct Member {
@@ -106,6 +106,7 @@ class Allgather : NonCopyable {
   // A child's message can arrive before this node learns of the group: it then has only rounds.
   struct Group {
     RankSet members;
+    std::string round_name;
     Lifespan lifespan = Lifespan::until_released;
     std::map<Rank, Member> local_members;
     std::optional<NodeId> parent;
@@ -113,11 +114,25 @@ class Allgather : NonCopyable {
     PipelinedBcast pipeline;
     uint64_t completed = 0;
     std::map<uint64_t, Round> rounds;
-    std::optional<wire::step::WaitFailed> failed;
+    std::optional<health::WaitFailed> failed;
   };
 
+  // What compact() leaves of a group.
+  struct Compacted {
+    uint64_t completed;
+    uint32_t size;
+    RankSet local_ranks;
+  };
+
+  void receive(const Gather &gather);
+  void receive(const Broadcast &result);
+  void receive(const Segment &segment);
+  // Adds the rounds that local ranks are waiting in.
+  void list_waits(health::Reporter::Waits &waits) const;
+  // Fails that round and all later ones of its group.
+  void fail_wait(const health::WaitFailed &failed);
   void depart(GroupId id, const Group &group, Rank rank);
-  static void merge(Round &round, const wire::Call &call, Rank first_rank);
+  static void merge(Round &round, const wire::Call &call, Rank rank);
   static void check_size(Round &round);
   void advance(GroupId id, Group &group, uint64_t number);
   void conclude(GroupId id, Group &group, uint64_t number, const RoundResult &outcome);
@@ -126,14 +141,14 @@ class Allgather : NonCopyable {
   NodeId self_;
   uint32_t fanout_;
   RankSet local_ranks_;
-  Transport &transport_;
-  Reporter &reporter_;
+  step::Transport &transport_;
+  health::Reporter &reporter_;
   Commit commit_;
   std::map<GroupId, Group> groups_;
+  std::map<GroupId, Compacted> compacted_;
 };
 
-// "fence", or "broadcast of 8 bytes from root 2".
-std::string name_of(wire::Operation operation);
-std::string describe(const wire::Call &call);
+// Groups of all ranks that a protocol keeps for itself have ids from here on. No split gives these.
+inline constexpr GroupId kFirstReservedGroup = GroupId{1} << 62;
 
-}  // namespace muster::core
+}  // namespace muster::exchange

@@ -3,46 +3,31 @@
 #include "util/limits.hpp"
 #include "util/tree.hpp"
 
-namespace muster::core {
+namespace muster::exchange {
 namespace {
 
 // At 10 Gb/s a slice takes about as long to send as a message takes to handle.
 constexpr size_t kSegmentSize = 32 * limits::kKiB;
 
-// Below these, the links that a cascade must dial would cost more than it saves.
+// Below this, the links that must be dialled would cost more than it saves.
 constexpr size_t kLeastSize = 4 * kSegmentSize;
-constexpr size_t kFewestNodes = 5;
 
 }  // namespace
 
-PipelinedBcast::Children PipelinedBcast::children_of(uint32_t position, size_t node_count) {
-  Children children;
-  if (node_count < kFewestNodes) return children;
-  // Over all nodes but the root, which feeds the top of each tree.
-  const Tree tree{static_cast<uint32_t>(node_count - 1), 2};
-  if (position == 0) return {{{1}, {tree.size}}};
-  for (const bool reversed : {false, true}) {
-    const auto place = [&](uint32_t index) { return reversed ? tree.size - 1 - index : index; };
-    const auto [begin, end] = tree.children(place(position - 1));
-    for (uint32_t child = begin; child < end; ++child) {
-      children.at(reversed ? 1 : 0).push_back(place(child) + 1);
-    }
-  }
-  return children;
-}
-
 PipelinedBcast::PipelinedBcast(std::span<const NodeId> nodes, uint32_t position)
-    : node_count_(nodes.size()), children_(children_of(position, nodes.size())) {
+    : node_count_(static_cast<uint32_t>(nodes.size())) {
+  if (node_count_ >= kSmallestDoubleTree) children_ = double_tree_children(position, node_count_);
   for (std::vector<NodeId> &in_tree : children_) {
     for (NodeId &child : in_tree) child = nodes[child];
   }
 }
 
 bool PipelinedBcast::suits(View parts) const {
-  return node_count_ >= kFewestNodes && parts.size() >= kLeastSize;
+  return node_count_ >= kSmallestDoubleTree && parts.size() >= kLeastSize;
 }
 
-void PipelinedBcast::start(Transport &transport, GroupId group, uint64_t round, View parts) const {
+void PipelinedBcast::start(step::Transport &transport, GroupId group, uint64_t round,
+                           View parts) const {
   const auto count = static_cast<uint32_t>((parts.size() + kSegmentSize - 1) / kSegmentSize);
   for (uint32_t index = 0; index < count; ++index) {
     const View bytes = parts.substr(index * kSegmentSize, kSegmentSize);
@@ -50,11 +35,11 @@ void PipelinedBcast::start(Transport &transport, GroupId group, uint64_t round, 
   }
 }
 
-void PipelinedBcast::pass_on(Transport &transport, const wire::step::Segment &segment) const {
+void PipelinedBcast::pass_on(step::Transport &transport, const Segment &segment) const {
   transport.multicast(children_.at(segment.index % 2), segment);
 }
 
-SharedBytes Reassembly::add(const wire::step::Segment &segment) {
+SharedBytes Reassembly::add(const Segment &segment) {
   if (by_index_.emplace(segment.index, segment.bytes).second) size_ += segment.bytes->size();
   if (by_index_.size() < segment.count) return nullptr;
   Bytes whole;
@@ -64,4 +49,4 @@ SharedBytes Reassembly::add(const wire::step::Segment &segment) {
   return share(std::move(whole));
 }
 
-}  // namespace muster::core
+}  // namespace muster::exchange

@@ -9,18 +9,13 @@
 #include <array>
 #include <map>
 
+#include "exchange/messages.hpp"
 #include "step/transport.hpp"
 
-namespace muster::core {
+namespace muster::exchange {
 
 class PipelinedBcast {
  public:
-  // In each of the two trees.
-  using Children = std::array<std::vector<NodeId>, 2>;
-
-  // As positions in the group, which for the world are the nodes' ids.
-  static Children children_of(uint32_t position, size_t node_count);
-
   PipelinedBcast() = default;
   // `nodes` are the group's, of which the first is the root and this one is at `position`.
   PipelinedBcast(std::span<const NodeId> nodes, uint32_t position);
@@ -28,24 +23,25 @@ class PipelinedBcast {
   bool suits(View parts) const;
 
   // At the root.
-  void start(Transport &transport, GroupId group, uint64_t round, View parts) const;
+  void start(step::Transport &transport, GroupId group, uint64_t round, View parts) const;
   // At any other node.
-  void pass_on(Transport &transport, const wire::step::Segment &segment) const;
+  void pass_on(step::Transport &transport, const Segment &segment) const;
 
  private:
-  size_t node_count_ = 0;
-  Children children_;
+  uint32_t node_count_ = 0;
+  // In each of the two trees.
+  std::array<std::vector<NodeId>, 2> children_;
 };
 
 // One result's slices, as they come in.
 class Reassembly {
  public:
   // The result, once this slice has made it whole.
-  SharedBytes add(const wire::step::Segment &segment);
+  SharedBytes add(const Segment &segment);
 
  private:
   std::map<uint32_t, SharedBytes> by_index_;
   size_t size_ = 0;
 };
 
-}  // namespace muster::core
+}  // namespace muster::exchange

@@ -2,7 +2,7 @@
 
 #include "step/layout.hpp"
 
-namespace muster::core {
+namespace muster::exchange {
 
 Subgroup subgroup_of(int32_t color, View parts) {
   Subgroup group;
@@ -16,8 +16,8 @@ Subgroup subgroup_of(int32_t color, View parts) {
   });
   std::sort(order.begin(), order.end());
   for (const auto &[key, position, rank] : order) group.members.push_back(rank);
-  sort_unique(group.nodes);
+  step::sort_unique(group.nodes);
   return group;
 }
 
-}  // namespace muster::core
+}  // namespace muster::exchange

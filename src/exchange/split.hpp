@@ -4,7 +4,7 @@
 
 #include "wire/records.hpp"
 
-namespace muster::core {
+namespace muster::exchange {
 
 struct SplitArguments {
   int32_t color = 0;
@@ -26,4 +26,4 @@ struct Subgroup {
 
 Subgroup subgroup_of(int32_t color, View parts);
 
-}  // namespace muster::core
+}  // namespace muster::exchange

@@ -4,7 +4,7 @@
 
 #include "util/timeouts.hpp"
 
-namespace muster::core {
+namespace muster::health {
 namespace {
 
 constexpr View kAdviceForTaskFarms =
@@ -35,8 +35,8 @@ RankSet crashed_among(const Snapshot &snapshot, const RankSet &ended) {
 
 }  // namespace
 
-FailurePolicy::FailurePolicy(const Settings &settings, Transport &transport, Launcher &launcher,
-                             const ReportStore &reports, Poll &poll,
+FailurePolicy::FailurePolicy(const Settings &settings, step::Transport &transport,
+                             step::Launcher &launcher, const ReportStore &reports, Poll &poll,
                              std::function<Snapshot()> take_snapshot)
     : settings_(settings),
       transport_(transport),
@@ -58,7 +58,7 @@ void FailurePolicy::check_soon() {
   }
 }
 
-void FailurePolicy::aborted(const wire::step::Abort &abort, View host) {
+void FailurePolicy::aborted(const health::RankAbort &abort, View host) {
   aborters_.add(abort.rank);
   // An exit code has eight bits, and a failure must not read as success.
   const int low_bits = abort.exit_code & 0xff;
@@ -171,8 +171,7 @@ bool FailurePolicy::give_verdict_on_waits(const Snapshot &snapshot,
 }
 
 void FailurePolicy::fail_wait(const PendingWait &pending, const Cause &cause) {
-  transport_.multicast(pending.nodes,
-                       wire::step::WaitFailed{pending.wait.id, {MUSTER_ERR_LOST, cause.text}});
+  transport_.multicast(pending.nodes, WaitFailed{pending.wait.id, {MUSTER_ERR_LOST, cause.text}});
 }
 
 // A rank whose SIGTERM handler only sets a flag would otherwise wait until SIGKILL, and never save.
@@ -269,4 +268,4 @@ void FailurePolicy::end(int exit_code, const std::string &why) {
   check_timer_ = transport_.after(timeouts::kTermThroughSlurm, [this] { fail_hopeless_waits(); });
 }
 
-}  // namespace muster::core
+}  // namespace muster::health

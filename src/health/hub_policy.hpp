@@ -8,16 +8,16 @@
 #include "health/hub_root_cause.hpp"
 #include "health/hub_warnings.hpp"
 
-namespace muster::core {
+namespace muster::health {
 
 class FailurePolicy : NonCopyable {
  public:
-  FailurePolicy(const Settings &settings, Transport &transport, Launcher &launcher,
+  FailurePolicy(const Settings &settings, step::Transport &transport, step::Launcher &launcher,
                 const ReportStore &reports, Poll &poll, std::function<Snapshot()> take_snapshot);
 
   // The ledger has news.
   void check_soon();
-  void aborted(const wire::step::Abort &abort, View host);
+  void aborted(const health::RankAbort &abort, View host);
   void agent_failed(View why, View host);
   // Only the first call has any effect.
   void end(int exit_code, const std::string &why);
@@ -59,8 +59,8 @@ class FailurePolicy : NonCopyable {
   void warn_of_absent_nodes();
 
   const Settings &settings_;
-  Transport &transport_;
-  Launcher &launcher_;
+  step::Transport &transport_;
+  step::Launcher &launcher_;
   const ReportStore &reports_;
   Poll &poll_;
   std::function<Snapshot()> take_snapshot_;
@@ -77,4 +77,4 @@ class FailurePolicy : NonCopyable {
   bool ended_ = false;
 };
 
-}  // namespace muster::core
+}  // namespace muster::health

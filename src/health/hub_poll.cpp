@@ -4,7 +4,7 @@
 
 #include "util/timeouts.hpp"
 
-namespace muster::core {
+namespace muster::health {
 
 void Poll::take(Done done) {
   next_.push_back(std::move(done));
@@ -16,14 +16,14 @@ void Poll::begin() {
   reports_.forget_answers();
   std::vector<NodeId> nodes;
   for (NodeId node = 0; node < nodes_.roster().size(); ++node) {
-    if (nodes_.state(node) == NodeTable::State::joined) nodes.push_back(node);
+    if (nodes_.state(node) == step::NodeTable::State::joined) nodes.push_back(node);
   }
   awaited_ = {nodes.begin(), nodes.end()};
-  transport_.multicast(nodes, wire::step::PollRequest{++serial_});
+  transport_.multicast(nodes, PollRequest{++serial_});
   deadline_ = transport_.after(nodes.empty() ? Duration() : timeouts::kPoll, [this] { finish(); });
 }
 
-void Poll::receive(NodeId from, const wire::step::PollReply &poll_reply) {
+void Poll::receive(NodeId from, const PollReply &poll_reply) {
   if (poll_reply.serial != serial_) return;
   reports_.record(from, poll_reply);
   node_gone(from);
@@ -41,4 +41,4 @@ void Poll::finish() {
   if (!next_.empty()) begin();
 }
 
-}  // namespace muster::core
+}  // namespace muster::health

@@ -5,28 +5,28 @@
 
 #include "health/hub_reports.hpp"
 
-namespace muster::core {
+namespace muster::health {
 
 class Poll : NonCopyable {
  public:
   using Done = std::function<void()>;
 
-  Poll(Transport &transport, const NodeTable &nodes, ReportStore &reports)
+  Poll(step::Transport &transport, const step::NodeTable &nodes, ReportStore &reports)
       : transport_(transport), nodes_(nodes), reports_(reports) {}
 
   // Calls back, never at once, when the agents have answered a call made no earlier than now, or
   // the rest have had their time.
   void take(Done done);
 
-  void receive(NodeId from, const wire::step::PollReply &poll_reply);
+  void receive(NodeId from, const PollReply &poll_reply);
   void node_gone(NodeId node);
 
  private:
   void begin();
   void finish();
 
-  Transport &transport_;
-  const NodeTable &nodes_;
+  step::Transport &transport_;
+  const step::NodeTable &nodes_;
   ReportStore &reports_;
   uint64_t serial_ = 0;
   std::set<NodeId> awaited_;
@@ -35,4 +35,4 @@ class Poll : NonCopyable {
   Timer deadline_;
 };
 
-}  // namespace muster::core
+}  // namespace muster::health

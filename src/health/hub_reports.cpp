@@ -1,8 +1,8 @@
 #include "health/hub_reports.hpp"
 
-namespace muster::core {
+namespace muster::health {
 
-void ReportStore::record(NodeId node, const wire::step::Report &report) {
+void ReportStore::record(NodeId node, const Report &report) {
   NodeReport &latest = by_node_[node];
   latest.joined = report.joined;
   latest.active = report.active;
@@ -35,12 +35,12 @@ const ReportStore::GroupLeaves &ReportStore::group_leaves(GroupId group) const {
   return found == group_leaves_.end() ? none : found->second;
 }
 
-void ReportStore::set_waits(NodeReport &latest, std::vector<wire::step::Wait> waits) {
+void ReportStore::set_waits(NodeReport &latest, std::vector<Wait> waits) {
   if (!latest.waits.empty()) --waiting_nodes_;
   latest.waits = std::move(waits);
   // A century, so that no sum on an age can overflow.
   constexpr uint64_t kOldest = Duration(std::chrono::years(100)).count();
-  for (wire::step::Wait &wait : latest.waits) wait.age_ms = std::min(wait.age_ms, kOldest);
+  for (Wait &wait : latest.waits) wait.age_ms = std::min(wait.age_ms, kOldest);
   if (!latest.waits.empty()) ++waiting_nodes_;
 }
 
@@ -53,4 +53,4 @@ void ReportStore::end(Rank rank, ExitRecord exit) {
   if (exit.active || exit.loss == Loss::node_silent) has_unfinalized_exit_ = true;
 }
 
-}  // namespace muster::core
+}  // namespace muster::health

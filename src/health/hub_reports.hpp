@@ -3,9 +3,10 @@
 
 #include <map>
 
+#include "health/messages.hpp"
 #include "step/hub_nodes.hpp"
 
-namespace muster::core {
+namespace muster::health {
 
 class ReportStore : NonCopyable {
  public:
@@ -27,21 +28,19 @@ class ReportStore : NonCopyable {
   struct NodeReport {
     RankSet joined;
     RankSet active;
-    std::vector<wire::step::Wait> waits;
-    wire::step::Milestones milestones;
+    std::vector<Wait> waits;
+    Milestones milestones;
     // Its answer to the latest roll call.
-    std::optional<wire::step::PollReply> poll_reply;
+    std::optional<PollReply> poll_reply;
   };
 
   // For each rank that is done with a group, how many of its rounds it saw through.
   using GroupLeaves = std::map<Rank, uint64_t>;
 
-  explicit ReportStore(const NodeTable &nodes) : nodes_(nodes) {}
+  explicit ReportStore(const step::NodeTable &nodes) : nodes_(nodes) {}
 
-  void record(NodeId node, const wire::step::Report &report);
-  void record(NodeId node, const wire::step::PollReply &poll_reply) {
-    by_node_[node].poll_reply = poll_reply;
-  }
+  void record(NodeId node, const Report &report);
+  void record(NodeId node, const PollReply &poll_reply) { by_node_[node].poll_reply = poll_reply; }
   void forget_answers();
   // Any of the node's ranks that had not ended are lost with it.
   void node_gone(NodeId node, Loss loss);
@@ -54,10 +53,10 @@ class ReportStore : NonCopyable {
   const GroupLeaves &group_leaves(GroupId group) const;
 
  private:
-  void set_waits(NodeReport &latest, std::vector<wire::step::Wait> waits);
+  void set_waits(NodeReport &latest, std::vector<Wait> waits);
   void end(Rank rank, ExitRecord exit);
 
-  const NodeTable &nodes_;
+  const step::NodeTable &nodes_;
   std::map<NodeId, NodeReport> by_node_;
   std::map<Rank, ExitRecord> exits_;
   std::map<GroupId, GroupLeaves> group_leaves_;
@@ -65,4 +64,4 @@ class ReportStore : NonCopyable {
   bool has_unfinalized_exit_ = false;
 };
 
-}  // namespace muster::core
+}  // namespace muster::health

@@ -6,12 +6,10 @@
 
 #include "util/wait_status.hpp"
 
-namespace muster::core {
+namespace muster::health {
 namespace {
 
-using wire::step::WaitKind;
-
-RankSet left_before(const Snapshot &snapshot, const wire::step::Wait &round) {
+RankSet left_before(const Snapshot &snapshot, const Wait &round) {
   RankSet finished;
   RankSet gone;
   for (const auto &[rank, rounds] : snapshot.reports.group_leaves(round.id.group)) {
@@ -21,7 +19,7 @@ RankSet left_before(const Snapshot &snapshot, const wire::step::Wait &round) {
   return gone;
 }
 
-std::string host_of(const NodeTable &nodes, Rank rank) {
+std::string host_of(const step::NodeTable &nodes, Rank rank) {
   NodeId node = 0;
   while (!nodes.roster().at(node).ranks.contains(rank)) ++node;
   return nodes.host(node);
@@ -40,7 +38,7 @@ Cause loss_of_node(const Snapshot &snapshot, const ReportStore::ExitRecord &exit
 }  // namespace
 
 RankSet exited_members(const Snapshot &snapshot, const PendingWait &pending) {
-  const wire::step::Wait &wait = pending.wait;
+  const Wait &wait = pending.wait;
   if (pending.is_met && wait.kind != WaitKind::round) return {};
   switch (wait.kind) {
     case WaitKind::round:
@@ -106,4 +104,4 @@ Cause root_cause(const Snapshot &snapshot, const RankSet &suspects) {
           std::max(exit_code_of(exit.status.value_or(0)), 1), snapshot.joined.contains(rank)};
 }
 
-}  // namespace muster::core
+}  // namespace muster::health

@@ -3,7 +3,7 @@
 
 #include "health/hub_snapshot.hpp"
 
-namespace muster::core {
+namespace muster::health {
 
 struct Cause {
   std::string text;
@@ -30,4 +30,4 @@ bool has_crashed(const ReportStore::ExitRecord &exit);
 // Picks the likeliest first cause among `suspects`, of whom there must be one.
 Cause root_cause(const Snapshot &snapshot, const RankSet &suspects);
 
-}  // namespace muster::core
+}  // namespace muster::health

@@ -2,12 +2,10 @@
 
 #include <array>
 
-namespace muster::core {
+namespace muster::health {
 namespace {
 
 using wire::status::State;
-using wire::step::Wait;
-using wire::step::WaitKind;
 using Runs = std::vector<RankSet::Run>;
 
 void append(Runs &runs, const RankSet &ranks) {
@@ -26,8 +24,8 @@ RankSet gathered(const ReportStore &reports, Share share) {
 
 }  // namespace
 
-Snapshot::Snapshot(const NodeTable &nodes, const ReportStore &reports,
-                   const PublishStore &publish_store)
+Snapshot::Snapshot(const step::NodeTable &nodes, const ReportStore &reports,
+                   const IsPublished &is_published)
     : nodes(nodes), reports(reports) {
   for (const auto &[rank, exit] : reports.exits()) {
     ended.add(rank);
@@ -50,7 +48,7 @@ Snapshot::Snapshot(const NodeTable &nodes, const ReportStore &reports,
     return latest.poll_reply ? &latest.poll_reply->blocked : nullptr;
   });
   merge_waits();
-  find_missing(publish_store);
+  find_missing(is_published);
 }
 
 void Snapshot::merge_waits() {
@@ -59,7 +57,7 @@ void Snapshot::merge_waits() {
     Runs waiting{};
     Runs needs{};
   };
-  std::map<wire::step::WaitId, Merged> by_id;
+  std::map<WaitId, Merged> by_id;
   Runs all;
   for (const auto &[node, latest] : reports.by_node()) {
     for (const Wait &wait : latest.waits) {
@@ -89,7 +87,7 @@ void Snapshot::merge_waits() {
   });
 }
 
-void Snapshot::find_missing(const PublishStore &publish_store) {
+void Snapshot::find_missing(const IsPublished &is_published) {
   std::map<GroupId, uint64_t> rounds_done;
   for (const auto &[node, latest] : reports.by_node()) {
     if (!latest.poll_reply) continue;
@@ -98,15 +96,15 @@ void Snapshot::find_missing(const PublishStore &publish_store) {
     }
   }
   for (PendingWait &pending : waits) {
-    const wire::step::WaitId &id = pending.wait.id;
+    const WaitId &id = pending.wait.id;
     if (pending.wait.kind == WaitKind::round) {
       for (const auto &[rank, rounds] : reports.group_leaves(id.group)) {
         rounds_done[id.group] = std::max(rounds_done[id.group], rounds);
       }
     }
-    if (id.key == prefixed(wire::step::KeySpace::roster)) pending.missing = without_agent();
+    if (id.key == prefixed(KeySpace::roster)) pending.missing = without_agent();
     if (pending.wait.kind == WaitKind::any_one) {
-      pending.is_met = publish_store.has(id.key);
+      pending.is_met = is_published(id.key);
     } else {
       pending.is_met =
           pending.missing.empty() || (id.key.empty() && rounds_done[id.group] > id.round);
@@ -167,4 +165,4 @@ wire::status::Step Snapshot::status() const {
   return step;
 }
 
-}  // namespace muster::core
+}  // namespace muster::health

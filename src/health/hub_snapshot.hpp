@@ -2,14 +2,13 @@
 #pragma once
 
 #include "health/hub_reports.hpp"
-#include "kvs/hub_publish.hpp"
 #include "wire/status.hpp"
 
-namespace muster::core {
+namespace muster::health {
 
 // One wait, across all the nodes that have reported it.
 struct PendingWait {
-  wire::step::Wait wait;
+  Wait wait;
   std::vector<NodeId> nodes{};
   // The members who have yet to do their part.
   RankSet missing{};
@@ -17,8 +16,12 @@ struct PendingWait {
   bool is_met = false;
 };
 
+// Whether the hub has a published key, which starts with its KeySpace.
+using IsPublished = std::function<bool(View key)>;
+
 struct Snapshot {
-  Snapshot(const NodeTable &nodes, const ReportStore &reports, const PublishStore &publish_store);
+  Snapshot(const step::NodeTable &nodes, const ReportStore &reports,
+           const IsPublished &is_published);
 
   // Every living rank waits, and no wait can be met by what has happened so far.
   bool is_deadlock() const;
@@ -26,7 +29,7 @@ struct Snapshot {
   // Nodes that have not answered the latest roll call are marked so.
   wire::status::Step status() const;
 
-  const NodeTable &nodes;
+  const step::NodeTable &nodes;
   const ReportStore &reports;
 
   RankSet ended;
@@ -49,8 +52,8 @@ struct Snapshot {
 
  private:
   void merge_waits();
-  void find_missing(const PublishStore &publish_store);
+  void find_missing(const IsPublished &is_published);
   RankSet without_agent() const;
 };
 
-}  // namespace muster::core
+}  // namespace muster::health

@@ -2,7 +2,7 @@
 
 #include <array>
 
-namespace muster::core {
+namespace muster::health {
 namespace {
 
 constexpr size_t kSlowestNamed = 3;
@@ -17,7 +17,7 @@ std::string milliseconds(uint64_t microseconds) {
   return str_format("{:.1f} ms", static_cast<double>(microseconds) / 1000);
 }
 
-std::string describe(Phase &phase, const NodeTable &nodes) {
+std::string describe(Phase &phase, const step::NodeTable &nodes) {
   auto &times = phase.times;
   std::sort(times.begin(), times.end(), std::greater());
   std::vector<std::string> slowest;
@@ -30,14 +30,14 @@ std::string describe(Phase &phase, const NodeTable &nodes) {
 
 }  // namespace
 
-std::vector<std::string> describe_start_up(const NodeTable &nodes, const ReportStore &reports,
+std::vector<std::string> describe_start_up(const step::NodeTable &nodes, const ReportStore &reports,
                                            Time start) {
   std::array<Phase, 4> phases{{{"Slurm launching the node's tasks"},
                                {"programs loading, until all join"},
                                {"programs before their first fence"},
                                {"that fence, waiting for all nodes"}}};
   for (NodeId node = 0; node < nodes.roster().size(); ++node) {
-    if (nodes.state(node) == NodeTable::State::awaited) continue;
+    if (nodes.state(node) == step::NodeTable::State::awaited) continue;
     phases[0].times.emplace_back((stamp_of(nodes.joined_at(node)) - stamp_of(start)) / 1000, node);
     const auto latest = reports.by_node().find(node);
     if (latest == reports.by_node().end()) continue;
@@ -60,4 +60,4 @@ std::vector<std::string> describe_start_up(const NodeTable &nodes, const ReportS
   return lines;
 }
 
-}  // namespace muster::core
+}  // namespace muster::health

@@ -3,10 +3,10 @@
 
 #include "health/hub_reports.hpp"
 
-namespace muster::core {
+namespace muster::health {
 
 // Lines for the user. `start` is when the launcher had its step.
-std::vector<std::string> describe_start_up(const NodeTable &nodes, const ReportStore &reports,
+std::vector<std::string> describe_start_up(const step::NodeTable &nodes, const ReportStore &reports,
                                            Time start);
 
-}  // namespace muster::core
+}  // namespace muster::health

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace muster::core {
+namespace muster::health {
 namespace {
 
 // At one time: when each rank fetches a key of its own, there are as many waits as ranks.
@@ -54,14 +54,14 @@ std::optional<std::string> Warnings::timeout(const Snapshot &snapshot) const {
 }
 
 std::string describe_deadlock(const Snapshot &snapshot) {
-  std::vector<const wire::step::Wait *> waits;
+  std::vector<const Wait *> waits;
   waits.reserve(snapshot.waits.size());
   for (const PendingWait &pending : snapshot.waits) waits.push_back(&pending.wait);
   std::stable_sort(waits.begin(), waits.end(), [](const auto *a, const auto *b) {
     return a->waiting.front() < b->waiting.front();
   });
   std::vector<std::string> pieces;
-  for (const wire::step::Wait *wait : waits) {
+  for (const Wait *wait : waits) {
     if (pieces.size() == kMostWaits) {
       pieces.push_back("and " + counted(waits.size() - kMostWaits, "more wait"));
       break;
@@ -75,4 +75,4 @@ std::string ranks_were(const RankSet &ranks) {
   return counted(ranks.size(), "rank") + (ranks.size() == 1 ? " was" : " were");
 }
 
-}  // namespace muster::core
+}  // namespace muster::health

@@ -5,11 +5,11 @@
 #include "step/launcher.hpp"
 #include "util/settings.hpp"
 
-namespace muster::core {
+namespace muster::health {
 
 class Warnings : NonCopyable {
  public:
-  Warnings(const Settings &settings, Launcher &launcher)
+  Warnings(const Settings &settings, step::Launcher &launcher)
       : settings_(settings), launcher_(launcher) {}
 
   // Also forgets the waits that are over.
@@ -23,8 +23,8 @@ class Warnings : NonCopyable {
 
  private:
   const Settings &settings_;
-  Launcher &launcher_;
-  std::map<wire::step::WaitId, Duration> next_;
+  step::Launcher &launcher_;
+  std::map<WaitId, Duration> next_;
 };
 
 // "deadlock: every rank waits, and no wait can be met: ...".
@@ -33,4 +33,4 @@ std::string describe_deadlock(const Snapshot &snapshot);
 // "7 ranks were".
 std::string ranks_were(const RankSet &ranks);
 
-}  // namespace muster::core
+}  // namespace muster::health

@@ -6,9 +6,10 @@
 
 #include <csignal>
 
+#include "util/error.hpp"
 #include "util/fd.hpp"
 
-namespace muster::agent {
+namespace muster::health {
 namespace {
 
 constexpr size_t kMostProcesses = 256;
@@ -51,19 +52,19 @@ struct Process {
 
 }  // namespace
 
-core::ProcState proc_state_of(pid_t task) {
+ProcState proc_state_of(pid_t task) {
   bool blocked = true;
   std::vector<pid_t> family{task};
   for (size_t next = 0; next < std::min(family.size(), kMostProcesses); ++next) {
     const Process process(family[next]);
-    if (process.state == 'T' || process.state == 't') return core::ProcState::stopped;
+    if (process.state == 'T' || process.state == 't') return ProcState::stopped;
     blocked = blocked && process.state == 'S' && !process.is_threaded &&
               (process.children.empty() || process.only_awaits_child());
     family.insert(family.end(), process.children.begin(), process.children.end());
   }
   // A kernel built without the lists of children makes every process look childless.
   const bool lists_children = ::access("/proc/thread-self/children", F_OK) == 0;
-  return blocked && lists_children ? core::ProcState::blocked : core::ProcState::active;
+  return blocked && lists_children ? ProcState::blocked : ProcState::active;
 }
 
 bool was_sent(int signal) {
@@ -78,4 +79,4 @@ bool answers_a_signal(std::optional<int> status) {
   return std::any_of(kRequests.begin(), kRequests.end(), was_sent);
 }
 
-}  // namespace muster::agent
+}  // namespace muster::health

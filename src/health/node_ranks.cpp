@@ -1,18 +1,32 @@
 #include "health/node_ranks.hpp"
 
+#include "util/log.hpp"
 #include "util/timeouts.hpp"
 #include "util/wait_status.hpp"
 
-namespace muster::core {
+namespace muster::health {
 namespace {
 
 constexpr size_t kLongestMessage = 1000;
 
 unsigned bit_of(Library library) { return static_cast<unsigned>(library); }
 
+View name_of(Library library) {
+  switch (library) {
+    case Library::native:
+      return "libmuster";
+    case Library::pmi:
+      return "PMI";
+    case Library::pmix:
+      return "PMIx";
+    default:
+      return "PyTorch's store";
+  }
+}
+
 }  // namespace
 
-RankTable::RankTable(const RankSet &ranks, Transport &transport, Reporter &reporter)
+RankTable::RankTable(const RankSet &ranks, step::Transport &transport, Reporter &reporter)
     : transport_(transport), reporter_(reporter), living_(ranks.size()) {
   for (const Rank rank : ranks.list()) ranks_[rank];
 }
@@ -25,15 +39,19 @@ void RankTable::set_libraries(Rank rank, unsigned libraries) {
 
 void RankTable::initialized(Rank rank, Library library) {
   State &state = ranks_.at(rank);
+  if ((state.libraries & bit_of(library)) == 0)
+    log_event("rank {} has initialized {}", rank, name_of(library));
   state.hung_up_at.reset();
   joined(rank);
   set_libraries(rank, state.libraries | bit_of(library));
   // A PMIx server may get to a handshake after its client has died, and fails other ranks for it.
   if (library != Library::pmix || !state.ending || state.ending->was_signalled) return;
-  reporter_.add(wire::step::RankExit{rank, state.ending->status, true});
+  reporter_.add(RankExit{rank, state.ending->status, true});
 }
 
 void RankTable::finalized(Rank rank, Library library) {
+  if ((ranks_.at(rank).libraries & bit_of(library)) != 0)
+    log_event("rank {} has finalized {}", rank, name_of(library));
   set_libraries(rank, ranks_.at(rank).libraries & ~bit_of(library));
 }
 
@@ -41,7 +59,8 @@ void RankTable::hung_up(Rank rank) {
   State &state = ranks_.at(rank);
   if ((state.libraries & bit_of(Library::native)) == 0) return;
   state.hung_up_at = transport_.now();
-  finalized(rank, Library::native);
+  log_event("rank {} has lost its libmuster connection without finalizing", rank);
+  set_libraries(rank, state.libraries & ~bit_of(Library::native));
 }
 
 void RankTable::abort(Rank rank, std::optional<int> exit_code, View message) {
@@ -57,7 +76,7 @@ void RankTable::abort(Rank rank, std::optional<int> exit_code, View message) {
 
 void RankTable::send_abort(Rank rank, int exit_code) {
   State &state = ranks_.at(rank);
-  transport_.send(kHub, wire::step::Abort{rank, exit_code, state.abort_message.value_or("")});
+  transport_.send(kHub, health::RankAbort{rank, exit_code, state.abort_message.value_or("")});
   state.abort_message.reset();
   state.abort_timer.reset();
 }
@@ -67,12 +86,13 @@ void RankTable::exited(Rank rank, const TaskEnd &ending) {
   if (state.ending) return;
   state.ending = ending;
   --living_;
+  log_event("rank {} {}", rank, ending.status ? describe_status(*ending.status) : "ended");
   if (state.abort_message) send_abort(rank, std::max(exit_code_of(ending.status.value_or(0)), 1));
   const bool active =
       state.libraries != 0 ||
       (state.hung_up_at && transport_.now() - *state.hung_up_at < timeouts::kExitAfterDisconnect);
   set_libraries(rank, 0);
-  reporter_.add(wire::step::RankExit{rank, ending.status, active && !ending.was_signalled});
+  reporter_.add(RankExit{rank, ending.status, active && !ending.was_signalled});
 }
 
-}  // namespace muster::core
+}  // namespace muster::health

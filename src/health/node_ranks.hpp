@@ -8,7 +8,7 @@
 
 #include "health/node_reporter.hpp"
 
-namespace muster::core {
+namespace muster::health {
 
 // A rank can use several at once, and finalizes each on its own.
 enum class Library : uint8_t { native = 1, pmi = 2, pmix = 4, torch = 8 };
@@ -22,7 +22,7 @@ struct TaskEnd {
 
 class RankTable : NonCopyable {
  public:
-  RankTable(const RankSet &ranks, Transport &transport, Reporter &reporter);
+  RankTable(const RankSet &ranks, step::Transport &transport, Reporter &reporter);
 
   // The rank has shown that it uses muster. Initializing implies that.
   void joined(Rank rank) { reporter_.joined(rank); }
@@ -52,10 +52,10 @@ class RankTable : NonCopyable {
   void set_libraries(Rank rank, unsigned libraries);
   void send_abort(Rank rank, int exit_code);
 
-  Transport &transport_;
+  step::Transport &transport_;
   Reporter &reporter_;
   std::map<Rank, State> ranks_;
   size_t living_;
 };
 
-}  // namespace muster::core
+}  // namespace muster::health

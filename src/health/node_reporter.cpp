@@ -4,11 +4,8 @@
 
 #include "util/timeouts.hpp"
 
-namespace muster::core {
+namespace muster::health {
 namespace {
-
-using wire::step::Milestones;
-using wire::step::Wait;
 
 bool same_waits(const Reporter::Waits &a, const Reporter::Waits &b) {
   return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](const Wait &x, const Wait &y) {
@@ -18,12 +15,8 @@ bool same_waits(const Reporter::Waits &a, const Reporter::Waits &b) {
 
 }  // namespace
 
-Reporter::Reporter(const Settings &settings, Transport &transport, size_t rank_count,
-                   std::function<Waits()> current_waits)
-    : settings_(settings),
-      transport_(transport),
-      rank_count_(rank_count),
-      current_waits_(std::move(current_waits)) {}
+Reporter::Reporter(const Settings &settings, step::Transport &transport, size_t rank_count)
+    : settings_(settings), transport_(transport), rank_count_(rank_count) {}
 
 void Reporter::reached(std::optional<uint64_t> Milestones::*milestone) {
   if (!settings_.stats || report_.milestones.*milestone) return;
@@ -46,7 +39,7 @@ void Reporter::joined(Rank rank) {
   if (report_.joined.size() == rank_count_) reached(&Milestones::joined);
 }
 
-void Reporter::add(const wire::step::RankExit &exit) {
+void Reporter::add(const RankExit &exit) {
   report_.exits.push_back(exit);
   has_changes_ = true;
   touch();
@@ -57,7 +50,7 @@ void Reporter::report_now() {
   tick();
 }
 
-void Reporter::add(const wire::step::GroupLeave &leave) {
+void Reporter::add(const GroupLeave &leave) {
   report_.group_leaves.push_back(leave);
   has_changes_ = true;
   touch();
@@ -94,8 +87,10 @@ void Reporter::tick() {
   Duration delay =
       std::min(timeouts::kLongestReporterSleep,
                settings_.timeout.value_or(Duration::max()) / 4 + timeouts::kReportAfter);
+  Waits current;
+  for (const auto &source : sources_) source(current);
   Waits lasting;
-  for (Wait &wait : current_waits_()) {
+  for (Wait &wait : current) {
     const auto before = earlier.find(wait.id);
     if (before == earlier.end()) {
       ages_[wait.id] = {};
@@ -121,4 +116,4 @@ void Reporter::tick() {
   if (!ages_.empty()) sleep(delay);
 }
 
-}  // namespace muster::core
+}  // namespace muster::health

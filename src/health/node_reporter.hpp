@@ -6,17 +6,20 @@
 
 #include <map>
 
+#include "health/messages.hpp"
 #include "step/transport.hpp"
 #include "util/settings.hpp"
 
-namespace muster::core {
+namespace muster::health {
 
 class Reporter : NonCopyable {
  public:
-  using Waits = std::vector<wire::step::Wait>;
+  using Waits = std::vector<Wait>;
 
-  Reporter(const Settings &settings, Transport &transport, size_t rank_count,
-           std::function<Waits()> current_waits);
+  Reporter(const Settings &settings, step::Transport &transport, size_t rank_count);
+
+  // Adds a function that appends a feature's current waits to those of earlier sources.
+  void add_source(std::function<void(Waits &)> source) { sources_.push_back(std::move(source)); }
 
   // A wait may have begun or ended.
   void touch() {
@@ -26,12 +29,12 @@ class Reporter : NonCopyable {
   // The node has joined the step, which is what milestones count from.
   void start() { started_ = transport_.now(); }
   // Only the first time counts.
-  void reached(std::optional<uint64_t> wire::step::Milestones::*milestone);
+  void reached(std::optional<uint64_t> Milestones::*milestone);
 
   void joined(Rank rank);
   void set_active(Rank rank, bool active);
-  void add(const wire::step::RankExit &exit);
-  void add(const wire::step::GroupLeave &leave);
+  void add(const RankExit &exit);
+  void add(const GroupLeave &leave);
 
   // Reports at once, with or without news.
   void report_now();
@@ -44,14 +47,14 @@ class Reporter : NonCopyable {
   Duration next_milestone(Duration age) const;
 
   Settings settings_;
-  Transport &transport_;
+  step::Transport &transport_;
   size_t rank_count_;
-  std::function<Waits()> current_waits_;
-  wire::step::Report report_;
+  std::vector<std::function<void(Waits &)>> sources_;
+  Report report_;
   RankSet active_;
   Time started_;
   bool has_changes_ = false;
-  std::map<wire::step::WaitId, Duration> ages_;
+  std::map<WaitId, Duration> ages_;
   Timer timer_;
   bool due_soon_ = false;
   Time slept_at_;
@@ -59,4 +62,4 @@ class Reporter : NonCopyable {
   Duration credit_{};
 };
 
-}  // namespace muster::core
+}  // namespace muster::health

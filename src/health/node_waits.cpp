@@ -2,9 +2,9 @@
 
 #include <utility>
 
-namespace muster::core {
+#include "util/log.hpp"
 
-using namespace wire::step;
+namespace muster::health {
 
 class WaitRegistry::Registration : public Cancellable {
  public:
@@ -18,7 +18,7 @@ class WaitRegistry::Registration : public Cancellable {
 
   ~Registration() override {
     owner_.registrations_.erase(place_);
-    catch_error([this] { owner_.reporter_.touch(); });
+    log_if_fails("report the end of a wait", [this] { owner_.reporter_.touch(); });
   }
 
   Wait wait;
@@ -30,9 +30,14 @@ class WaitRegistry::Registration : public Cancellable {
   std::list<Registration *>::iterator place_;
 };
 
+WaitRegistry::WaitRegistry(step::Transport &transport, Reporter &reporter) : reporter_(reporter) {
+  transport.on<WaitFailed>([this](NodeId, const WaitFailed &failed) { fail_wait(failed); });
+  reporter.add_source([this](Reporter::Waits &waits) { list_waits(waits); });
+}
+
 WaitHandle WaitRegistry::add(Rank rank, const wire::WaitInfo &wait_info, OnFailure on_failure) {
   const Bytes key =
-      prefixed(KeySpace::wait_handle, wire::encode(wait_info.members) + wait_info.name);
+      prefixed(KeySpace::registered, wire::encode(wait_info.members) + wait_info.name);
   return add({.id = {kWorld, 0, key},
               .name = printable(wait_info.name),
               .members = wait_info.members,
@@ -70,4 +75,4 @@ void WaitRegistry::fail_wait(const WaitFailed &failed) {
   reporter_.touch();
 }
 
-}  // namespace muster::core
+}  // namespace muster::health

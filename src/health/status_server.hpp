@@ -1,29 +1,19 @@
-// The local socket at which `muster status` asks, as wire/status.hpp describes.
+// The local socket that `muster status` connects to. wire/status.hpp has the protocol.
 #pragma once
 
-#include <list>
+#include "io/server.hpp"
 
-#include "io/listener.hpp"
-
-namespace muster::io {
+namespace muster::health {
 
 class StatusServer : NonCopyable {
  public:
   // Takes an encoded status::Step. It may be called at any later time.
   using Reply = std::function<void(const Error &, View status)>;
 
-  StatusServer(Loop &loop, View step, std::function<void(const Reply &)> on_question);
-  ~StatusServer();
+  StatusServer(io::Loop &loop, View step, std::function<void(const Reply &)> on_request);
 
  private:
-  class Caller;
-
-  void accept(Fd socket);
-
-  Loop &loop_;
-  std::function<void(const Reply &)> on_question_;
-  std::list<std::unique_ptr<Caller>> callers_;
-  Listener listener_;
+  io::Server server_;
 };
 
-}  // namespace muster::io
+}  // namespace muster::health

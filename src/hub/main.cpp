@@ -1,11 +1,11 @@
 // muster-hub: one for each step, started by its launcher.
-#include "hub/server.hpp"
+#include "hub/daemon.hpp"
 #include "launch/daemon.hpp"
 
 int main() {
   using namespace muster;
   using namespace wire::launch;
   return muster::launch::run_daemon<HubConfig>("muster-hub", [](const HubConfig &config) {
-    hub::Server(config, Fd(kListenerFd), Fd(kControlFd)).run();
+    hub::Daemon(config, Fd(kListenerFd), Fd(kControlFd)).run();
   });
 }

@@ -1,24 +1,22 @@
-// A dialect translates one protocol onto core::Node. It sees bytes, never a socket.
+// The server side of a client protocol, and the connection as that sees it. A protocol works on
+// bytes and never on a socket, so tests and fuzzers drive the same code as the agent.
 #pragma once
 
 #include "util/fd.hpp"
 
-namespace muster::dialect {
+namespace muster::io {
 
-// One connection from a rank.
+// Neither function calls back.
 class Client : NonCopyable {
  public:
   virtual ~Client() = default;
 
-  virtual Rank rank() const = 0;
-
-  // Never calls back. `tail` is queued without being copied.
+  // `tail` is queued without being copied.
   virtual void send(View head, SharedBytes tail, Fd attached) = 0;
   void send(View bytes) { send(bytes, nullptr, {}); }
 
-  // Serves what the rank has already sent on its other connections. Native puts go unanswered, so a
-  // fence must do this first, or it could overtake them.
-  virtual void catch_up() = 0;
+  // Ends the stream, after what has been sent.
+  virtual void hang_up() = 0;
 };
 
 class Protocol : NonCopyable {
@@ -26,8 +24,11 @@ class Protocol : NonCopyable {
   virtual ~Protocol() = default;
 
   // Serves the request at the front of `input` and returns its size. 0 means "not now": the request
-  // is incomplete, or must wait for a reply to go out. Throws to end the connection.
+  // is incomplete, or must wait for a reply to go out. Throws to close the connection.
   virtual size_t serve(View input) = 0;
+
+  // The connection has closed, and this object is about to be destroyed.
+  virtual void on_closed() {}
 };
 
-}  // namespace muster::dialect
+}  // namespace muster::io

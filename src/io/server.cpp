@@ -2,81 +2,108 @@
 
 #include <unistd.h>
 
-#include "io/peer_uid.hpp"
-#include "io/stream.hpp"
+#include "io/peer_owner.hpp"
+#include "util/log.hpp"
+#include "util/socket.hpp"
 #include "util/tcp.hpp"
-#include "util/weak_guard.hpp"
 
-namespace muster::agent {
+namespace muster::io {
 
-class Door::Visit : public dialect::Caller, io::Stream::Handler {
- public:
-  using Place = std::list<std::unique_ptr<Visit>>::iterator;
+Connection::Connection(Server &server, Fd socket, pid_t pid)
+    : server_(server),
+      pid_(pid),
+      stream_(server.loop_, std::move(socket), *this, server.options_.longest_request,
+              server.options_.reading) {}
 
-  Visit(Door &door, Place place, Fd socket)
-      : door_(door),
-        place_(place),
-        stream_(door.loop_, std::move(socket), *this, door.longest_request_),
-        protocol_(door.make_dialect_(*this)) {}
+void Connection::serve_pending() {
+  if (!is_serving_) stream_.catch_up();
+}
 
-  void send(View bytes) override {
-    stream_.write(bytes);
-    // The next request may have been waiting for this reply.
-    if (!stream_.input().empty()) door_.loop_.post(guard_.wrap([this] { on_progress(); }));
-  }
-
-  void hang_up() override { stream_.finish(); }
-
-  void catch_up() { stream_.catch_up(); }
-
- private:
-  void on_progress() override {
-    if (catch_error([this] { serve(); })) on_closed(EPROTO);
-  }
-
-  void serve() {
+void Connection::on_progress() {
+  is_serving_ = true;
+  const Error error = catch_error([&] {
     while (stream_.is_open() && stream_.flushed() && !stream_.input().empty()) {
       const size_t used = protocol_->serve(stream_.input());
-      if (used == 0) return;
+      if (used == 0) break;
       stream_.consume(used);
     }
+  });
+  is_serving_ = false;
+  if (!error) return;
+  log_event("closed the connection of a {} client: {}", server_.options_.name, error.message);
+  on_closed(0);
+}
+
+void Connection::send(View head, SharedBytes tail, Fd attached) {
+  stream_.write(head, std::move(tail), std::move(attached));
+  if (is_serving_ || stream_.input().empty()) return;
+  // The next request was waiting for this reply.
+  server_.loop_.post(guard_.wrap([this] { on_progress(); }));
+}
+
+void Connection::on_closed(int error_number) {
+  if (error_number != 0) {
+    log_event("lost a {} client: {}", server_.options_.name, system_message(error_number));
   }
+  stream_.close();
+  if (protocol_) protocol_->on_closed();
+  protocol_.reset();
+  server_.loop_.retire(std::move(*place_));
+  server_.connections_.erase(place_);
+}
 
-  void on_closed(int /*error*/) override {
-    stream_.close();
-    protocol_.reset();
-    door_.loop_.retire(std::move(*place_));
-    door_.visits_.erase(place_);
-  }
+Server::Server(Loop &loop, Fd listener, Options options, MakeProtocol make_protocol)
+    : loop_(loop), options_(options), make_protocol_(std::move(make_protocol)) {
+  listen(std::move(listener));
+}
 
-  Door &door_;
-  Place place_;
-  io::Stream stream_;
-  std::unique_ptr<dialect::Protocol> protocol_;
-  WeakGuard guard_;
-};
+Server::Server(Loop &loop, Options options, MakeProtocol make_protocol)
+    : loop_(loop), options_(options), make_protocol_(std::move(make_protocol)) {
+  Fd listener = listen_tcp("127.0.0.1", {});
+  port_ = local_address(listener.get()).port;
+  listen(std::move(listener));
+}
 
-Door::Door(io::Loop &loop, size_t longest_request, MakeDialect make_dialect)
-    : loop_(loop), longest_request_(longest_request), make_dialect_(std::move(make_dialect)) {
-  Fd socket = listen_tcp("127.0.0.1", {});
-  port_ = local_address(socket.get()).port;
+void Server::listen(Fd listener) {
   listener_.emplace(
-      loop, std::move(socket), [this](Fd caller) { accept(std::move(caller)); },
-      [](const Error &error) { throw Exception(error); });
+      loop_, std::move(listener), [this](Fd socket) { accept(std::move(socket)); },
+      [this](const Error &error) {
+        if (options_.is_essential) throw Exception(error);
+        log_event("the {} server {}", options_.name, error.message);
+      });
 }
 
-Door::~Door() = default;
-
-// Serving a visit can end it.
-void Door::catch_up() {
-  for (auto next = visits_.begin(); next != visits_.end();) (*next++)->catch_up();
+// Serving a connection can close it.
+void Server::serve_pending() {
+  for (auto next = connections_.begin(); next != connections_.end();) (*next++)->serve_pending();
 }
 
-void Door::accept(Fd socket) {
-  if (peer_owner(socket) != ::geteuid()) return;
-  set_no_delay(socket.get());
-  const auto place = visits_.emplace(visits_.end());
-  *place = std::make_unique<Visit>(*this, place, std::move(socket));
+// The client's pid, where that is known, or nothing if it is refused.
+std::optional<pid_t> Server::admit(const Fd &socket) const {
+  if (connections_.size() >= options_.most_clients) {
+    log_event("refused a {} client: there are {} already", options_.name, connections_.size());
+    return std::nullopt;
+  }
+  if (port_ != 0) return is_own_user(socket, options_.name) ? std::optional(0) : std::nullopt;
+  const Credentials peer = peer_credentials(socket);
+  if (peer.uid == ::geteuid() || peer.uid == 0) return peer.pid;
+  log_event("refused a {} client: it belongs to uid {}", options_.name, peer.uid);
+  return std::nullopt;
 }
 
-}  // namespace muster::agent
+void Server::accept(Fd socket) {
+  const std::optional<pid_t> pid = admit(socket);
+  if (!pid) return;
+  if (port_ != 0) set_no_delay(socket.get());
+  Connection &connection =
+      *connections_.emplace_back(std::make_unique<Connection>(*this, std::move(socket), *pid));
+  connection.place_ = std::prev(connections_.end());
+  if (const Error error = catch_error([&] { connection.protocol_ = make_protocol_(connection); })) {
+    log_event("refused a {} client: {}", options_.name, error.message);
+    return connection.on_closed(0);
+  }
+  // The first request is nearly always there already.
+  connection.serve_pending();
+}
+
+}  // namespace muster::io

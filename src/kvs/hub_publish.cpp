@@ -1,9 +1,7 @@
 #include "kvs/hub_publish.hpp"
 
-namespace muster::core {
+namespace muster::kvs {
 namespace {
-
-using namespace wire::step;
 
 // Includes about what the heap spends on an entry.
 size_t weight(View key, View value) { return 128 + key.size() + value.size(); }
@@ -13,6 +11,35 @@ std::string shown(View prefixed_key) {
 }
 
 }  // namespace
+
+PublishStore::PublishStore(step::Transport &transport, step::RpcServer &rpc, size_t limit)
+    : transport_(transport), rpc_(rpc), limit_(limit) {
+  using step::Method;
+  using step::RpcRequest;
+  transport.on<FetchRequest>(
+      [this](NodeId from, const FetchRequest &request) { fetch(from, request.key); });
+  rpc.on(Method::publish, [this](Caller caller, const RpcRequest &request) {
+    publish(request.key, request.value);
+    rpc_.reply(caller);
+  });
+  rpc.on(Method::peek, [this](Caller caller, const RpcRequest &request) {
+    rpc_.reply(caller, peek(request.key));
+  });
+  rpc.on(Method::publish_name, [this](Caller caller, const RpcRequest &request) {
+    publish_name(request.key, request.value);
+    rpc_.reply(caller);
+  });
+  rpc.on(Method::lookup_name, [this](Caller caller, const RpcRequest &request) {
+    rpc_.reply(caller, find_name(request.key)->second);
+  });
+  rpc.on(Method::unpublish_name, [this](Caller caller, const RpcRequest &request) {
+    unpublish_name(request.key);
+    rpc_.reply(caller);
+  });
+  rpc.on(Method::await_name,
+         [this](Caller caller, const RpcRequest &request) { await_name(caller, request.key); });
+  rpc.on(Method::cancel, [this](Caller caller, const RpcRequest &) { cancel(caller); });
+}
 
 bool PublishStore::add(Values &values, View key, View value) {
   if (values.contains(key)) return false;
@@ -28,70 +55,62 @@ void PublishStore::publish(View key, View value) {
   if (!add(published_, key, value)) {
     fail(MUSTER_ERR_EXISTS, "the key {} is already published", shown(key));
   }
-  if (const auto wanting = wanted_.extract(Bytes(key))) {
-    transport_.multicast(wanting.mapped(), FetchReply{key, value});
+  if (const auto nodes = subscribers_.extract(Bytes(key))) {
+    transport_.multicast(nodes.mapped(), FetchReply{key, value});
   }
+}
+
+void PublishStore::fetch(NodeId from, View key) {
+  if (const auto entry = published_.find(key); entry != published_.end()) {
+    transport_.send(from, FetchReply{key, entry->second});
+  } else {
+    subscribers_[Bytes(key)].push_back(from);
+  }
+}
+
+View PublishStore::peek(View key) const {
+  if (const auto entry = published_.find(key); entry != published_.end()) return entry->second;
+  fail(MUSTER_ERR_TIMEOUT, "no rank has published the key {} in time", shown(key));
 }
 
 void PublishStore::publish_name(View name, View value) {
   if (!add(names_, name, value)) {
     fail(MUSTER_ERR_EXISTS, "the name {} is already published", quote(name));
   }
-  if (const auto askers = awaited_names_.extract(Bytes(name))) {
-    for (const auto &[node, id] : askers.mapped())
-      transport_.send(node, RpcResponse{id, {}, value});
+  const auto callers = lookups_.extract(Bytes(name));
+  if (!callers) return;
+  for (const Caller caller : callers.mapped()) {
+    awaited_names_.erase(caller);
+    rpc_.reply(caller, value);
   }
 }
 
-void PublishStore::receive(NodeId from, const FetchRequest &want) {
-  if (const auto entry = published_.find(want.key); entry != published_.end()) {
-    transport_.send(from, FetchReply{want.key, entry->second});
-  } else {
-    wanted_[Bytes(want.key)].push_back(from);
-  }
+PublishStore::Values::iterator PublishStore::find_name(View name) {
+  const auto entry = names_.find(name);
+  if (entry == names_.end())
+    fail(MUSTER_ERR_NOT_FOUND, "the name {} is not published", quote(name));
+  return entry;
 }
 
-void PublishStore::receive(NodeId from, const RpcRequest &ask) {
-  if (ask.method == Method::await_name && !names_.contains(ask.key)) {
-    awaited_names_[Bytes(ask.key)].emplace_back(from, ask.id);
-    return;
-  }
-  const Error error = catch_error([&] {
-    transport_.send(from, RpcResponse{ask.id, {}, answer(ask)});
-  });
-  if (error) transport_.send(from, RpcResponse{ask.id, error, {}});
+void PublishStore::unpublish_name(View name) {
+  const auto entry = find_name(name);
+  bytes_ -= weight(entry->first, entry->second);
+  names_.erase(entry);
 }
 
-View PublishStore::answer(const RpcRequest &ask) {
-  switch (ask.method) {
-    case Method::publish:
-      publish(ask.key, ask.value);
-      return {};
-    case Method::peek:
-      if (const auto entry = published_.find(ask.key); entry != published_.end()) {
-        return entry->second;
-      }
-      fail(MUSTER_ERR_TIMEOUT, "no rank has published the key {} in time", shown(ask.key));
-    case Method::publish_name:
-      publish_name(ask.key, ask.value);
-      return {};
-    case Method::pmix_modex:
-    case Method::status:
-      break;
-    case Method::await_name:
-    case Method::lookup_name:
-    case Method::unpublish_name: {
-      const auto name = names_.find(ask.key);
-      if (name == names_.end()) {
-        fail(MUSTER_ERR_NOT_FOUND, "the name {} is not published", quote(ask.key));
-      }
-      if (ask.method != Method::unpublish_name) return name->second;
-      bytes_ -= weight(name->first, name->second);
-      names_.erase(name);
-      return {};
-    }
+void PublishStore::await_name(Caller caller, View name) {
+  if (const auto entry = names_.find(name); entry != names_.end()) {
+    return rpc_.reply(caller, entry->second);
   }
-  fail(MUSTER_ERR_VERSION, "the hub, of muster {}, does not know that request", MUSTER_VERSION);
+  if (awaited_names_.emplace(caller, name).second) lookups_[Bytes(name)].insert(caller);
 }
 
-}  // namespace muster::core
+void PublishStore::cancel(Caller caller) {
+  const auto awaited = awaited_names_.extract(caller);
+  if (!awaited) return;
+  const auto callers = lookups_.find(awaited.mapped());
+  callers->second.erase(caller);
+  if (callers->second.empty()) lookups_.erase(callers);
+}
+
+}  // namespace muster::kvs

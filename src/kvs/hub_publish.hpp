@@ -1,41 +1,49 @@
-// The hub's side of publish and fetch, and MPI's name service. What is here outlives its node.
+// The hub's side of publish and fetch, and MPI's name service. Unlike a published key, a name can
+// be withdrawn, so nodes never cache one.
 #pragma once
 
 #include <map>
+#include <set>
 
-#include "step/transport.hpp"
+#include "kvs/messages.hpp"
+#include "step/rpc.hpp"
 #include "util/limits.hpp"
 
-namespace muster::core {
+namespace muster::kvs {
 
 class PublishStore : NonCopyable {
  public:
-  explicit PublishStore(Transport &transport, size_t limit = limits::kStore)
-      : transport_(transport), limit_(limit) {}
+  PublishStore(step::Transport &transport, step::RpcServer &rpc, size_t limit = limits::kStore);
 
-  // `key` is shelved. Throws if it is published already, or there is no room.
+  // `key` starts with its KeySpace. Throws if it is published already, or there is no room.
   void publish(View key, View value);
 
   bool has(View key) const { return published_.contains(key); }
 
-  void receive(NodeId from, const wire::step::FetchRequest &want);
-  void receive(NodeId from, const wire::step::RpcRequest &ask);
-
  private:
   using Values = std::map<Bytes, Bytes, std::less<>>;
+  using Caller = step::RpcServer::Caller;
 
   bool add(Values &values, View key, View value);
-  void publish_name(View name, View value);
-  View answer(const wire::step::RpcRequest &ask);
+  void fetch(NodeId from, View key);
+  View peek(View key) const;
 
-  Transport &transport_;
+  void publish_name(View name, View value);
+  Values::iterator find_name(View name);
+  void unpublish_name(View name);
+  void await_name(Caller caller, View name);
+  void cancel(Caller caller);
+
+  step::Transport &transport_;
+  step::RpcServer &rpc_;
   size_t limit_;
   size_t bytes_ = 0;
   Values published_;
+  std::map<Bytes, std::vector<NodeId>, std::less<>> subscribers_;
   Values names_;
-  std::map<Bytes, std::vector<NodeId>, std::less<>> wanted_;
-  // Who asked, and the id of the question.
-  std::map<Bytes, std::vector<std::pair<NodeId, uint64_t>>, std::less<>> awaited_names_;
+  // The same lookups, by name and by caller.
+  std::map<Bytes, std::set<Caller>, std::less<>> lookups_;
+  std::map<Caller, Bytes> awaited_names_;
 };
 
-}  // namespace muster::core
+}  // namespace muster::kvs

@@ -2,7 +2,7 @@
 
 #include "wire/records.hpp"
 
-namespace muster::core {
+namespace muster::kvs {
 namespace {
 
 // About what the heap spends on a put, so that a flood of tiny ones meets the limit too.
@@ -84,4 +84,4 @@ void Store::commit(GroupId group, View parts) {
 
 void Store::forget(GroupId group) { tables_.erase(group); }
 
-}  // namespace muster::core
+}  // namespace muster::kvs

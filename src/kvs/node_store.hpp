@@ -5,7 +5,7 @@
 
 #include "table/table_writer.hpp"
 
-namespace muster::core {
+namespace muster::kvs {
 
 class Store {
  public:
@@ -47,4 +47,4 @@ class Store {
   std::map<GroupId, table::TableWriter> tables_;
 };
 
-}  // namespace muster::core
+}  // namespace muster::kvs

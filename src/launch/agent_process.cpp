@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "launch/spawn.hpp"
+#include "util/log.hpp"
 #include "util/socket.hpp"
 #include "util/timeouts.hpp"
 #include "wire/frame.hpp"
@@ -40,7 +41,7 @@ void AgentProcess::close_agent_sockets() {
 }
 
 void AgentProcess::task_exited(uint32_t task, int status) {
-  catch_error([&] {
+  log_if_fails("send the agent an exit status", [&] {
     unresponsive_ = unresponsive_ || !wait_ready(control_.get(), POLLOUT, timeouts::kAgentSilence);
     if (unresponsive_) return;
     const Bytes message = wire::frame(wire::launch::TaskExit{task, status});
@@ -49,7 +50,7 @@ void AgentProcess::task_exited(uint32_t task, int status) {
 }
 
 void AgentProcess::await_end() {
-  catch_error([&] {
+  log_if_fails("wait for the agent", [&] {
     const Time deadline = Clock::now() + timeouts::kAgentExit;
     std::array<char, 64> heartbeats;
     while (!unresponsive_ && Clock::now() < deadline &&

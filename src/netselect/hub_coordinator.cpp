@@ -1,11 +1,10 @@
 #include "netselect/hub_coordinator.hpp"
 
+#include "util/log.hpp"
 #include "util/timeouts.hpp"
 
-namespace muster::core {
+namespace muster::netselect {
 namespace {
-
-using namespace wire::step;
 
 bool has(const std::vector<std::string> &hosts, const std::string &host) {
   return std::find(hosts.begin(), hosts.end(), host) != hosts.end();
@@ -21,6 +20,19 @@ Selection selection_of(const std::string &host, std::vector<std::string> common,
   LibraryAddresses library_addresses{in_effect(candidates.library_addresses.nccl),
                                      in_effect(candidates.library_addresses.gloo)};
   return {{}, master, host, std::move(common), std::move(library_addresses), candidates.ports};
+}
+
+Coordinator::Coordinator(step::Transport &transport, step::NodeTable &nodes,
+                         step::Launcher &launcher)
+    : transport_(transport), nodes_(nodes), launcher_(launcher) {
+  transport.on<Candidates>(
+      [this](NodeId from, const Candidates &message) { receive(from, message); });
+  transport.on<ProbeResult>(
+      [this](NodeId from, const ProbeResult &message) { receive(from, message); });
+  nodes.on_join([this](const step::Join &join) {
+    if (join.address.port == 0 && join.node_count > 1) joined(join.node);
+  });
+  nodes.on_depart([this](NodeId node) { departed(node); });
 }
 
 void Coordinator::joined(NodeId node) {
@@ -56,7 +68,10 @@ void Coordinator::receive(NodeId from, const Candidates &candidates) {
 
 void Coordinator::receive(NodeId from, const ProbeResult &missed) {
   if (awaited_.erase(from) == 0) return;
-  for (const std::string &host : missed.hosts) missed_.emplace(host, from);
+  for (const std::string &host : missed.hosts) {
+    log_event("{} cannot reach {}", nodes_.host(from), printable(host));
+    missed_.emplace(host, from);
+  }
   advance();
 }
 
@@ -80,7 +95,7 @@ void Coordinator::advance() {
     misses.push_back(str_format("{} misses {}", nodes_.host(missed_.at(host)), host));
   }
   const std::string host = safest_host();
-  print_message_(
+  launcher_.print_message(
       str_format("no address of {} can be reached from every node ({}); going on with {}",
                  nodes_.host(master_), join(misses, ", "), host));
   select(host);
@@ -108,4 +123,4 @@ void Coordinator::announce(const Selection &selection) {
   transport_.multicast(std::vector(members_.begin(), members_.end()), selection);
 }
 
-}  // namespace muster::core
+}  // namespace muster::netselect

@@ -7,45 +7,43 @@
 
 #include <set>
 
+#include "netselect/messages.hpp"
 #include "step/hub_nodes.hpp"
+#include "step/launcher.hpp"
 
-namespace muster::core {
+namespace muster::netselect {
 
 class Coordinator : NonCopyable {
  public:
-  using Say = std::function<void(const std::string &)>;
-
-  Coordinator(Transport &transport, const NodeTable &nodes, Say print_message)
-      : transport_(transport), nodes_(nodes), print_message_(std::move(print_message)) {}
-
-  void joined(NodeId node);
-  void departed(NodeId node);
-  void receive(NodeId from, const wire::step::Candidates &candidates);
-  void receive(NodeId from, const wire::step::ProbeResult &missed);
+  Coordinator(step::Transport &transport, step::NodeTable &nodes, step::Launcher &launcher);
 
  private:
+  void joined(NodeId node);
+  void departed(NodeId node);
+  void receive(NodeId from, const Candidates &candidates);
+  void receive(NodeId from, const ProbeResult &missed);
   void probe_all(const std::vector<std::string> &hosts);
   void advance();
   std::string safest_host() const;
   void select(const std::string &host);
-  void announce(const wire::step::Selection &selection);
+  void announce(const Selection &selection);
 
-  Transport &transport_;
-  const NodeTable &nodes_;
-  Say print_message_;
+  step::Transport &transport_;
+  const step::NodeTable &nodes_;
+  step::Launcher &launcher_;
   std::set<NodeId> members_;
   NodeId master_ = 0;
-  std::optional<wire::step::Candidates> candidates_;
+  std::optional<Candidates> candidates_;
   std::vector<std::string> tried_;
   std::set<NodeId> awaited_;
   // By the first node to say so.
   std::map<std::string, NodeId> missed_;
   Timer deadline_;
-  std::optional<wire::step::Selection> selection_;
+  std::optional<Selection> selection_;
 };
 
 // The outcome when the anchor's address is to be `host`.
-wire::step::Selection selection_of(const std::string &host, std::vector<std::string> common,
-                                   NodeId master, const wire::step::Candidates &candidates);
+Selection selection_of(const std::string &host, std::vector<std::string> common, NodeId master,
+                       const Candidates &candidates);
 
-}  // namespace muster::core
+}  // namespace muster::netselect

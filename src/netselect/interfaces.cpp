@@ -12,7 +12,7 @@
 
 #include "util/limits.hpp"
 
-namespace muster::agent {
+namespace muster::netselect {
 namespace {
 
 // IP over InfiniBand, Omni-Path and Slingshot.
@@ -150,4 +150,4 @@ std::string Interfaces::interface_of(const std::string &host) const {
   return {};
 }
 
-}  // namespace muster::agent
+}  // namespace muster::netselect

@@ -2,11 +2,11 @@
 // would choose by themselves.
 #pragma once
 
-#include "step/messages.hpp"
+#include "netselect/messages.hpp"
 #include "util/settings.hpp"
 #include "wire/launch.hpp"
 
-namespace muster::agent {
+namespace muster::netselect {
 
 class Interfaces {
  public:
@@ -17,7 +17,7 @@ class Interfaces {
 
   // The fastest first, and never none.
   const std::vector<std::string> &hosts() const { return hosts_; }
-  const wire::step::LibraryAddresses &library_addresses() const { return library_addresses_; }
+  const LibraryAddresses &library_addresses() const { return library_addresses_; }
 
   // The one of hosts() that belongs on the same network as another node's `host`.
   std::string counterpart_of(const std::string &host) const;
@@ -40,10 +40,10 @@ class Interfaces {
   // In the kernel's order.
   std::vector<Entry> entries_;
   std::vector<std::string> hosts_;
-  wire::step::LibraryAddresses library_addresses_;
+  LibraryAddresses library_addresses_;
 };
 
 // False for loopback, and for IPv6 link-local addresses, whose scope means nothing to another node.
 bool leaves_the_node(View host);
 
-}  // namespace muster::agent
+}  // namespace muster::netselect

@@ -2,11 +2,9 @@
 
 #include "netselect/hub_coordinator.hpp"
 
-namespace muster::agent {
+namespace muster::netselect {
 
-using namespace wire::step;
-
-Selector::Selector(io::Loop &loop, core::Transport &transport,
+Selector::Selector(io::Loop &loop, step::Transport &transport,
                    const wire::launch::AgentConfig &config, const Settings &settings,
                    const std::string &towards_srun)
     : loop_(loop),
@@ -35,7 +33,7 @@ std::optional<NodeNetwork> Selector::start(MasterPorts ports) {
     transport_.send(kHub, candidates);
   }
   if (responder_) return std::nullopt;
-  return conclude(core::selection_of(hosts[0], {hosts[0]}, config_.node, candidates));
+  return conclude(selection_of(hosts[0], {hosts[0]}, config_.node, candidates));
 }
 
 void Selector::probe_all(const ProbeRequest &probe_all) {
@@ -110,4 +108,4 @@ NodeNetwork Selector::conclude(const Selection &selection) {
   return network;
 }
 
-}  // namespace muster::agent
+}  // namespace muster::netselect

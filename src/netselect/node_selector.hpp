@@ -9,11 +9,11 @@
 #include "netselect/probe.hpp"
 #include "step/transport.hpp"
 
-namespace muster::agent {
+namespace muster::netselect {
 
 // Where the node stands.
 struct NodeNetwork {
-  wire::step::Selection selection;
+  Selection selection;
   std::string host;
   // Each is empty unless the library's own choice cannot be reached.
   std::string nccl_interface{};
@@ -22,14 +22,14 @@ struct NodeNetwork {
 
 class Selector : NonCopyable {
  public:
-  Selector(io::Loop &loop, core::Transport &transport, const wire::launch::AgentConfig &config,
+  Selector(io::Loop &loop, step::Transport &transport, const wire::launch::AgentConfig &config,
            const Settings &settings, const std::string &towards_srun);
 
   // `ports` matter on the anchor only. Returns the bearings if they need no word from the hub.
-  std::optional<NodeNetwork> start(wire::step::MasterPorts ports);
+  std::optional<NodeNetwork> start(MasterPorts ports);
 
-  void probe_all(const wire::step::ProbeRequest &probe_all);
-  NodeNetwork conclude(const wire::step::Selection &selection);
+  void probe_all(const ProbeRequest &probe_all);
+  NodeNetwork conclude(const Selection &selection);
 
  private:
   struct Path {
@@ -45,10 +45,10 @@ class Selector : NonCopyable {
   void report();
   bool has_reached(const Path &path) const;
   bool is_reachable(const std::string &address, const std::string &masters_address,
-                    const wire::step::Selection &selection) const;
+                    const Selection &selection) const;
 
   io::Loop &loop_;
-  core::Transport &transport_;
+  step::Transport &transport_;
   const wire::launch::AgentConfig &config_;
   const Settings &settings_;
   Interfaces interfaces_;
@@ -58,4 +58,4 @@ class Selector : NonCopyable {
   std::map<Path, Probe> probes_;
 };
 
-}  // namespace muster::agent
+}  // namespace muster::netselect

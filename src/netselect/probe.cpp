@@ -3,15 +3,16 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#include "overlay/secure_channel.hpp"
+#include "overlay/derive.hpp"
 #include "util/socket.hpp"
 #include "util/timeouts.hpp"
 
-namespace muster::agent {
+namespace muster::netselect {
 namespace {
 
 Bytes expected_mac(View secret, View probe_host, View responder_host) {
-  return wire::derive(secret, str_format("beacon at {} seen from {}", responder_host, probe_host));
+  return overlay::derive(secret,
+                         str_format("beacon at {} seen from {}", responder_host, probe_host));
 }
 
 }  // namespace
@@ -68,4 +69,4 @@ void Probe::end(State state) {
   on_end_();
 }
 
-}  // namespace muster::agent
+}  // namespace muster::netselect

@@ -8,7 +8,7 @@
 #include "io/listener.hpp"
 #include "util/tcp.hpp"
 
-namespace muster::agent {
+namespace muster::netselect {
 
 class ProbeResponder : NonCopyable {
  public:
@@ -48,4 +48,4 @@ class Probe : NonCopyable {
   Timer deadline_;
 };
 
-}  // namespace muster::agent
+}  // namespace muster::netselect

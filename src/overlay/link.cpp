@@ -2,10 +2,8 @@
 
 #include "util/timeouts.hpp"
 
-namespace muster::io {
+namespace muster::overlay {
 namespace {
-
-using wire::SecureChannel;
 
 constexpr size_t kInputLimit = 4 * SecureChannel::kRecordSize;
 
@@ -15,12 +13,12 @@ constexpr int kMostDials = 20;
 
 }  // namespace
 
-Link::Link(Loop &loop, const Address &address, View secret, Events events)
+Link::Link(io::Loop &loop, const Address &address, View secret, Events events)
     : loop_(loop), secret_(secret), events_(std::move(events)), dialed_(address) {
   dial();
 }
 
-Link::Link(Loop &loop, Fd socket, View secret, Events events)
+Link::Link(io::Loop &loop, Fd socket, View secret, Events events)
     : loop_(loop), events_(std::move(events)) {
   set_no_delay(socket.get());
   channel_.emplace(SecureChannel::Role::acceptor, secret, random_bytes(SecureChannel::kNonceSize));
@@ -132,4 +130,4 @@ void Link::close() {
   if (stream_) stream_->close();
 }
 
-}  // namespace muster::io
+}  // namespace muster::overlay

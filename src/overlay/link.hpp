@@ -7,9 +7,9 @@
 #include "util/error.hpp"
 #include "util/tcp.hpp"
 
-namespace muster::io {
+namespace muster::overlay {
 
-class Link : Stream::Handler {
+class Link : io::Stream::Handler {
  public:
   // Either may close the link, but must leave its destruction to Loop::retire().
   struct Events {
@@ -21,9 +21,9 @@ class Link : Stream::Handler {
   };
 
   // Dials. Messages may be sent at once.
-  Link(Loop &loop, const Address &address, View secret, Events events);
+  Link(io::Loop &loop, const Address &address, View secret, Events events);
   // Answers.
-  Link(Loop &loop, Fd socket, View secret, Events events);
+  Link(io::Loop &loop, Fd socket, View secret, Events events);
 
   void set_events(Events events) { events_ = std::move(events); }
 
@@ -48,13 +48,13 @@ class Link : Stream::Handler {
   void watch();
   void fail_with(const Error &error);
 
-  Loop &loop_;
+  io::Loop &loop_;
   Bytes secret_;
   Events events_;
   std::optional<Address> dialed_;
   int dials_ = 0;
-  std::optional<wire::SecureChannel> channel_;
-  std::optional<Stream> stream_;
+  std::optional<SecureChannel> channel_;
+  std::optional<io::Stream> stream_;
   Timer timer_;
   std::deque<SharedBytes> queue_;
   size_t encrypted_ = 0;
@@ -62,4 +62,4 @@ class Link : Stream::Handler {
   bool finishing_ = false;
 };
 
-}  // namespace muster::io
+}  // namespace muster::overlay

@@ -1,6 +1,8 @@
 #include "overlay/link_acceptor.hpp"
 
-namespace muster::io {
+#include "util/log.hpp"
+
+namespace muster::overlay {
 namespace {
 
 // Past this the oldest gives way, so silent connections cannot keep an agent out. One that is
@@ -9,7 +11,7 @@ constexpr ptrdiff_t kMostPending = 512;
 
 }  // namespace
 
-LinkAcceptor::LinkAcceptor(Loop &loop, Fd listener, View secret,
+LinkAcceptor::LinkAcceptor(io::Loop &loop, Fd listener, View secret,
                            std::function<void(std::unique_ptr<Link>)> on_link,
                            std::function<void(const Error &)> on_accept_error)
     : loop_(loop),
@@ -34,10 +36,16 @@ void LinkAcceptor::make_room() {
 
 void LinkAcceptor::admit(Fd socket) {
   make_room();
+  const std::optional<Address> peer = is_logging() ? peer_address(socket.get()) : std::nullopt;
   const auto pending = pending_.emplace(pending_.end());
   *pending = std::make_unique<Link>(
       loop_, std::move(socket), secret_,
-      Link::Events{.on_closed = [this, pending](const Error &) { drop(pending); },
+      Link::Events{.on_closed =
+                       [this, pending, peer](const Error &error) {
+                         log_event("refused a connection from {}: {}",
+                                   peer ? peer->host : "an unknown address", error.message);
+                         drop(pending);
+                       },
                    .on_trusted = [this, pending] { on_link_(take(pending)); }});
 }
 
@@ -52,4 +60,4 @@ void LinkAcceptor::drop(PendingLinks::iterator pending) {
   loop_.retire(take(pending));
 }
 
-}  // namespace muster::io
+}  // namespace muster::overlay

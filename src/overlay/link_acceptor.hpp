@@ -7,12 +7,12 @@
 #include "io/listener.hpp"
 #include "overlay/link.hpp"
 
-namespace muster::io {
+namespace muster::overlay {
 
 class LinkAcceptor : NonCopyable {
  public:
   // `on_link` must give the link its events.
-  LinkAcceptor(Loop &loop, Fd listener, View secret,
+  LinkAcceptor(io::Loop &loop, Fd listener, View secret,
                std::function<void(std::unique_ptr<Link>)> on_link,
                std::function<void(const Error &)> on_accept_error);
 
@@ -24,11 +24,11 @@ class LinkAcceptor : NonCopyable {
   std::unique_ptr<Link> take(PendingLinks::iterator pending);
   void drop(PendingLinks::iterator pending);
 
-  Loop &loop_;
+  io::Loop &loop_;
   Bytes secret_;
   std::function<void(std::unique_ptr<Link>)> on_link_;
   PendingLinks pending_;
-  Listener listener_;
+  io::Listener listener_;
 };
 
-}  // namespace muster::io
+}  // namespace muster::overlay

@@ -1,38 +1,40 @@
 #include "overlay/node_links.hpp"
 
-namespace muster::agent {
+#include "util/log.hpp"
 
-using namespace wire::step;
+namespace muster::overlay {
 
 NodeLinks::NodeLinks(io::Loop &loop, const wire::launch::AgentConfig &config,
                      const Settings &settings, Events events)
     : loop_(loop), config_(config), settings_(settings), events_(std::move(events)) {
+  on<step::Located>([this](NodeId, const step::Located &message) { located(message); });
   peers_.try_emplace(kHub);
   dial(kHub, config.hub);
 }
 
-io::Link::Events NodeLinks::events_of(Lines::iterator line) {
-  return {.on_message = [this, line](View bytes) { receive(*line, bytes); },
-          .on_closed = [this, line](const Error &error) { closed(line, error); },
+Link::Events NodeLinks::events_of(Entries::iterator entry) {
+  return {.on_message = [this, entry](View bytes) { receive_on(*entry, bytes); },
+          .on_closed = [this, entry](const Error &error) { closed(entry, error); },
           .on_trusted =
-              [this, line] {
-                if (line->node == kHub) join(*line->link);
+              [this, entry] {
+                if (entry->node == kHub) join(*entry->link);
                 leave_if_free();
               }};
 }
 
-NodeLinks::Lines::iterator NodeLinks::dial(NodeId node, const Address &address) {
-  const auto line = lines_.insert(lines_.end(), {nullptr, node});
-  line->link = std::make_unique<io::Link>(loop_, address, config_.secret, events_of(line));
-  return line;
+NodeLinks::Entries::iterator NodeLinks::dial(NodeId node, const Address &address) {
+  const auto entry = entries_.insert(entries_.end(), {nullptr, node});
+  entry->link = std::make_unique<Link>(loop_, address, config_.secret, events_of(entry));
+  return entry;
 }
 
 // The Join goes ahead of whatever was waiting for the link, such as a task that was killed early.
-void NodeLinks::join(io::Link &hub) {
+void NodeLinks::join(Link &hub) {
   address_.host = local_address(hub.socket()).host;
   joined_ = true;
-  hub.send(share(wire::encode(core::Message(Join{config_.node, config_.node_count, config_.size,
-                                                 config_.entry, address_, config_.step}))));
+  hub.send(share(step::Message(step::Join{config_.node, config_.node_count, config_.size,
+                                          config_.entry, address_, config_.step})
+                     .encode()));
   attach(kHub, hub);
   events_.on_joined({});
 }
@@ -42,46 +44,42 @@ void NodeLinks::listen_at(const std::string &host) {
   if (config_.node_count == 1 || leaving_) return;
   Fd listener = listen_tcp(host, settings_.ports);
   address_ = local_address(listener.get());
-  acceptor_ = std::make_unique<io::LinkAcceptor>(
+  acceptor_ = std::make_unique<LinkAcceptor>(
       loop_, std::move(listener), config_.secret,
-      [this](std::unique_ptr<io::Link> link) {
-        const auto line = lines_.insert(lines_.end(), {std::move(link), std::nullopt});
-        line->link->set_events(events_of(line));
+      [this](std::unique_ptr<Link> link) {
+        const auto entry = entries_.insert(entries_.end(), {std::move(link), std::nullopt});
+        entry->link->set_events(events_of(entry));
       },
       [](const Error &error) { throw Exception(error); });
-  send(kHub, Listening{address_});
+  send(kHub, step::Listening{address_});
 }
 
-void NodeLinks::receive(Line &line, View bytes) {
-  const auto message = wire::decode_if_known<core::Message>(bytes);
-  if (!message) return;
-  if (const auto *greet = std::get_if<Greet>(&*message)) {
-    line.node = greet->node;
-    attach(greet->node, *line.link);
-  } else if (const auto *answer = std::get_if<Located>(&*message)) {
-    located(*answer);
-  } else if (line.node) {
-    events_.on_message(*line.node, *message);
+void NodeLinks::receive_on(Entry &entry, View bytes) {
+  if (entry.node) return receive(*entry.node, bytes);
+  if (const auto greet = step::decode_as<step::Greet>(bytes)) {
+    entry.node = greet->node;
+    attach(greet->node, *entry.link);
   }
 }
 
 void NodeLinks::reach(NodeId node) {
   if (!peers_.try_emplace(node).second) return;
   const auto known = addresses_.find(node);
-  known == addresses_.end() ? send(kHub, Locate{node}) : located({node, known->second});
+  known == addresses_.end() ? send(kHub, step::Locate{node}) : located({node, known->second});
 }
 
-void NodeLinks::located(const Located &located) {
+void NodeLinks::located(const step::Located &located) {
   for (const auto &[node, address] : located.others) addresses_[node] = address;
   const Peer &peer = peers_[located.node];
   if (peer.link != nullptr || peer.gone || leaving_) return;
   if (!located.address) return give_up_on(located.node);
-  io::Link &link = *dial(located.node, *located.address)->link;
-  link.send(share(wire::encode(core::Message(Greet{config_.node}))));
+  log_event("dialling node {} at {}", located.node, located.address->text());
+  Link &link = *dial(located.node, *located.address)->link;
+  link.send(share(step::Message(step::Greet{config_.node}).encode()));
   attach(located.node, link);
 }
 
-void NodeLinks::attach(NodeId node, io::Link &link) {
+void NodeLinks::attach(NodeId node, Link &link) {
   Peer &peer = peers_[node];
   if (peer.link != nullptr || peer.gone) return;
   peer.link = &link;
@@ -89,17 +87,17 @@ void NodeLinks::attach(NodeId node, io::Link &link) {
   leave_if_free();
 }
 
-void NodeLinks::multicast(std::span<const NodeId> to, const core::Message &message) {
+void NodeLinks::multicast(std::span<const NodeId> to, const step::Message &message) {
   if (to.empty() || leaving_) return;
-  const SharedBytes bytes = share(wire::encode(message));
+  const SharedBytes bytes = share(message.encode());
   for (const NodeId node : to) {
     reach(node);
     Peer &peer = peers_.at(node);
-    peer.is_owed = peer.is_owed || std::holds_alternative<Segment>(message);
+    peer.has_unrequested = peer.has_unrequested || message.is_unrequested();
     if (peer.link != nullptr) {
       peer.link->send(bytes);
     } else if (peer.gone) {
-      loop_.post([this, node] { events_.on_node_gone(node); });
+      loop_.post([this, node] { node_gone(node); });
     } else {
       peer.unsent.push_back(bytes);
     }
@@ -109,25 +107,29 @@ void NodeLinks::multicast(std::span<const NodeId> to, const core::Message &messa
 void NodeLinks::give_up_on(NodeId node) {
   peers_[node] = {.link = nullptr, .unsent = {}, .gone = true};
   leave_if_free();
-  events_.on_node_gone(node);
+  node_gone(node);
 }
 
-void NodeLinks::closed(Lines::iterator line, const Error &error) {
-  const std::optional<NodeId> node = line->node;
-  line->link->close();
-  loop_.retire(std::move(line->link));
-  lines_.erase(line);
+void NodeLinks::closed(Entries::iterator entry, const Error &error) {
+  const std::optional<NodeId> node = entry->node;
+  entry->link->close();
+  loop_.retire(std::move(entry->link));
+  entries_.erase(entry);
   if (node) give_up_on(*node);
+  if (node && *node != kHub) {
+    log_event("the link to node {} {}", *node,
+              error ? "has failed: " + error.message : "is closed");
+  }
 
   if (leaving_) {
-    if (lines_.empty()) events_.on_end();
+    if (entries_.empty()) events_.on_end();
   } else if (node == kHub && !joined_) {
     events_.on_joined({error.code, str_format("cannot reach the step's hub at {}: {}",
                                               config_.hub.text(), error.message)});
   } else if (node == kHub) {
     events_.on_end();
   } else if (node && error) {
-    send(kHub, Unreachable{*node, error.message});
+    send(kHub, step::Unreachable{*node, error.message});
   }
 }
 
@@ -142,28 +144,28 @@ void NodeLinks::leave_if_free() {
   loop_.post([this] {
     const auto is_waiting = [](const auto &entry) {
       const Peer &peer = entry.second;
-      return peer.is_owed && !peer.gone && (peer.link == nullptr || !peer.link->trusted());
+      return peer.has_unrequested && !peer.gone && (peer.link == nullptr || !peer.link->trusted());
     };
-    if (!leaving_ && std::none_of(peers_.begin(), peers_.end(), is_waiting)) close_up();
+    if (!leaving_ && std::none_of(peers_.begin(), peers_.end(), is_waiting)) close_links();
   });
 }
 
-void NodeLinks::close_up() {
-  send(kHub, Leave{});
+void NodeLinks::close_links() {
+  send(kHub, step::Leave{});
   leaving_ = true;
   loop_.retire(std::move(acceptor_));
-  if (lines_.empty()) return events_.on_end();
-  for (auto next = lines_.begin(); next != lines_.end();) {
-    const auto line = next++;
-    line->link->trusted() ? line->link->finish() : closed(line, {});
+  if (entries_.empty()) return events_.on_end();
+  for (auto next = entries_.begin(); next != entries_.end();) {
+    const auto entry = next++;
+    entry->link->trusted() ? entry->link->finish() : closed(entry, {});
   }
 }
 
-void NodeLinks::hurry() {
+void NodeLinks::close_delivered_links() {
   if (!leaving_) return;
-  for (auto next = lines_.begin(); next != lines_.end();) {
-    const auto line = next++;
-    if (line->link->delivered()) closed(line, {});
+  for (auto next = entries_.begin(); next != entries_.end();) {
+    const auto entry = next++;
+    if (entry->link->delivered()) closed(entry, {});
   }
 }
 
@@ -171,4 +173,4 @@ Timer NodeLinks::after(Duration delay, std::function<void()> action) {
   return loop_.after(delay, std::move(action));
 }
 
-}  // namespace muster::agent
+}  // namespace muster::overlay

@@ -5,19 +5,18 @@
 #include <map>
 
 #include "overlay/link_acceptor.hpp"
+#include "step/messages.hpp"
 #include "step/transport.hpp"
 #include "util/settings.hpp"
 #include "wire/launch.hpp"
 
-namespace muster::agent {
+namespace muster::overlay {
 
-class NodeLinks : public core::Transport {
+class NodeLinks : public step::Transport {
  public:
   struct Events {
     // The node has joined the step, or could not.
     std::function<void(const Error &)> on_joined;
-    std::function<void(NodeId, const core::Message &)> on_message;
-    std::function<void(NodeId)> on_node_gone;
     // The hub is gone, or leave() has finished.
     std::function<void()> on_end;
   };
@@ -32,52 +31,52 @@ class NodeLinks : public core::Transport {
   // Delivers what is queued, closing each link when its peer does.
   void leave();
   // Stops waiting for peers that have received everything, but are too slow to close.
-  void hurry();
+  void close_delivered_links();
 
-  void multicast(std::span<const NodeId> to, const core::Message &message) override;
+  void multicast(std::span<const NodeId> to, const step::Message &message) override;
   Time now() const override { return Clock::now(); }
   Timer after(Duration delay, std::function<void()> action) override;
 
  private:
   // Two nodes may dial each other at once. Each keeps sending on the first link that it has.
   struct Peer {
-    io::Link *link = nullptr;
+    Link *link = nullptr;
     std::vector<SharedBytes> unsent;
     bool gone = false;
     // It has been sent something that it cannot do without, and did not ask for.
-    bool is_owed = false;
+    bool has_unrequested = false;
   };
 
-  struct Line {
-    std::unique_ptr<io::Link> link;
+  struct Entry {
+    std::unique_ptr<Link> link;
     std::optional<NodeId> node;
   };
-  using Lines = std::list<Line>;
+  using Entries = std::list<Entry>;
 
-  io::Link::Events events_of(Lines::iterator line);
-  Lines::iterator dial(NodeId node, const Address &address);
-  void join(io::Link &hub);
-  void receive(Line &line, View bytes);
+  Link::Events events_of(Entries::iterator entry);
+  Entries::iterator dial(NodeId node, const Address &address);
+  void join(Link &hub);
+  void receive_on(Entry &entry, View bytes);
   void reach(NodeId node);
-  void located(const wire::step::Located &located);
-  void attach(NodeId node, io::Link &link);
-  void closed(Lines::iterator line, const Error &error);
+  void located(const step::Located &located);
+  void attach(NodeId node, Link &link);
+  void closed(Entries::iterator entry, const Error &error);
   void give_up_on(NodeId node);
   void leave_if_free();
-  void close_up();
+  void close_links();
 
   io::Loop &loop_;
   const wire::launch::AgentConfig &config_;
   const Settings &settings_;
   Events events_;
   Address address_;
-  Lines lines_;
+  Entries entries_;
   std::map<NodeId, Peer> peers_;
   std::map<NodeId, Address> addresses_;
-  std::unique_ptr<io::LinkAcceptor> acceptor_;
+  std::unique_ptr<LinkAcceptor> acceptor_;
   bool joined_ = false;
   bool wants_to_leave_ = false;
   bool leaving_ = false;
 };
 
-}  // namespace muster::agent
+}  // namespace muster::overlay

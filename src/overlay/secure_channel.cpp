@@ -6,7 +6,7 @@
 #include "util/limits.hpp"
 #include "wire/frame.hpp"
 
-namespace muster::wire {
+namespace muster::overlay {
 namespace {
 
 constexpr View kMagic = "muster";
@@ -71,8 +71,8 @@ size_t SecureChannel::open_hello(View input, Bytes &reply) {
   const Bytes theirs(input.substr(0, kHelloSize));
   const bool dialing = role_ == Role::dialer;
   if (!dialing) reply += hello_;
-  common_version(step::kVersions, "this node", decode<Versions>(input.substr(kMagic.size())),
-                 "the other end");
+  common_version(step::kVersions, "this node",
+                 wire::decode<wire::Versions>(input.substr(kMagic.size())), "the other end");
 
   const Bytes genuine = with_mac(secret_, theirs.substr(0, kGreetingSize));
   has_valid_mac_ = sodium_memcmp(genuine.data(), theirs.data(), kHelloSize) == 0;
@@ -100,7 +100,7 @@ size_t SecureChannel::open_proof(View input) {
 }
 
 size_t SecureChannel::open_record(View input, size_t longest) {
-  const std::optional<View> record = peek_frame(input, longest + kOverhead);
+  const std::optional<View> record = wire::peek_frame(input, longest + kOverhead);
   if (!record) return 0;
   if (message_.size() > limits::kMessage) fail(MUSTER_ERR_LIMIT, "a message is too long");
   unsigned char tag = 0;
@@ -112,7 +112,7 @@ size_t SecureChannel::open_record(View input, size_t longest) {
          trusted() ? "a message was altered on the way" : "the other end belongs to another step");
   }
   complete_ = tag == kLast;
-  return kFrameHeader + record->size();
+  return wire::kFrameHeader + record->size();
 }
 
 std::optional<Bytes> SecureChannel::take_message() {
@@ -129,4 +129,4 @@ void SecureChannel::encrypt_record(View &message, Bytes &output) {
                                              message.empty() ? kLast : kMore);
 }
 
-}  // namespace muster::wire
+}  // namespace muster::overlay

@@ -10,12 +10,9 @@
 
 #include <optional>
 
-#include "util/types.hpp"
+#include "overlay/derive.hpp"
 
-namespace muster::wire {
-
-// 32 bytes that depend on `context` and cannot be made without `secret`.
-Bytes derive(View secret, View context);
+namespace muster::overlay {
 
 class SecureChannel {
  public:
@@ -65,4 +62,4 @@ class SecureChannel {
   bool complete_ = false;
 };
 
-}  // namespace muster::wire
+}  // namespace muster::overlay

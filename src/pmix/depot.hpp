@@ -14,7 +14,7 @@ namespace muster::pmix {
 
 class Depot : NonCopyable {
  public:
-  explicit Depot(const core::Layout &layout) : layout_(layout) {}
+  explicit Depot(const step::Layout &layout) : layout_(layout) {}
 
   // A fence's result: a sequence of wire::Part, each with one node's data.
   void hold(View parts);
@@ -30,7 +30,7 @@ class Depot : NonCopyable {
   void hand_to_libpmix(const Fences &fences);
   void drop_overwritten();
 
-  const core::Layout &layout_;
+  const step::Layout &layout_;
   std::mutex mutex_;
   std::map<NodeId, Fences> held_;
   // Bytes: those that the last sweep left, and those taken in since.

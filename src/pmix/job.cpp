@@ -35,7 +35,7 @@ void add_maps(Infos &job, const wire::Roster &roster) {
 }
 
 // An application is a heterogeneous component.
-void add_applications(Infos &job, const core::Layout &layout) {
+void add_applications(Infos &job, const step::Layout &layout) {
   uint32_t count = 0;
   for (Rank first = 0; first < layout.size(); ++count) {
     const uint32_t size = layout.roster()[layout.node_of(first)].component_size;
@@ -69,7 +69,7 @@ void add_locality(Infos &process, pid_t pid) {
 }
 
 // Given these for any rank, libpmix derives them for none.
-void add_processes(Infos &job, const core::Layout &layout) {
+void add_processes(Infos &job, const step::Layout &layout) {
   for (NodeId node = 0; node < layout.roster().size(); ++node) {
     const wire::NodeEntry &entry = layout.roster()[node];
     uint16_t local = 0;
@@ -89,7 +89,7 @@ void add_processes(Infos &job, const core::Layout &layout) {
   }
 }
 
-void register_job(const core::Layout &layout) {
+void register_job(const step::Layout &layout) {
   const RankSet &local = layout.roster().at(host->config.node).ranks;
   const auto local_size = static_cast<uint32_t>(local.size());
   Infos job;
@@ -103,7 +103,7 @@ void register_job(const core::Layout &layout) {
       .add(PMIX_NODE_SIZE, local_size)
       .add_rank(PMIX_LOCALLDR, local.front())
       .add(PMIX_LOCAL_PEERS, listed(local.list()));
-  if (const auto mapping = dialect::pmi::process_mapping(layout, SIZE_MAX)) {
+  if (const auto mapping = step::process_mapping(layout, SIZE_MAX)) {
     job.add(PMIX_ANL_MAP, *mapping);
   }
   add_maps(job, layout.roster());
@@ -167,7 +167,7 @@ RankSet members_of(std::span<const pmix_proc_t> procs) {
   return members;
 }
 
-Address start_server(pmix_server_module_t &module, const core::Layout &layout) {
+Address start_server(pmix_server_module_t &module, const step::Layout &layout) {
   const wire::NodeEntry &here = layout.roster().at(host->config.node);
   configure_libraries();
   Infos options;

@@ -9,7 +9,7 @@
 namespace muster::pmix {
 
 // Returns where libpmix listens.
-Address start_server(pmix_server_module_t &module, const core::Layout &layout);
+Address start_server(pmix_server_module_t &module, const step::Layout &layout);
 
 // Each throws unless the processes are this step's.
 void check_namespace(const pmix_proc_t &proc);

@@ -65,7 +65,7 @@ pmix_status_t job_control(const pmix_proc_t * /*proc*/, const pmix_proc_t * /*ta
 }
 
 // libpmix is never finalized: that takes time, and it has made no file.
-[[noreturn]] void serve(const Host &self, const core::Layout &layout) {
+[[noreturn]] void serve(const Host &self, const step::Layout &layout) {
   host = &self;
   Tasks tasks(self.config);
   static pmix_server_module_t module{};
@@ -96,7 +96,7 @@ int main() {
     pmix::Line line{Fd(wire::launch::kControlFd)};
     std::string nspace = wire::pmix::namespace_of(config.step);
     pmix::Lookout lookout(line, config.roster.at(config.node).ranks);
-    const core::Layout layout(config.roster, config.size);
+    const step::Layout layout(config.roster, config.size);
     pmix::Depot depot(layout);
     pmix::serve({line, lookout, depot, std::move(config), std::move(nspace)}, layout);
   });

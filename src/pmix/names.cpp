@@ -8,8 +8,8 @@
 namespace muster::pmix {
 namespace {
 
+using step::Method;
 using wire::pmix::Name;
-using wire::step::Method;
 
 // What the hub keeps for a name.
 struct Publication {

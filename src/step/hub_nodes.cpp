@@ -3,14 +3,27 @@
 #include <set>
 #include <utility>
 
-#include "exchange/pipelined_bcast.hpp"
 #include "util/limits.hpp"
+#include "util/log.hpp"
+#include "util/tree.hpp"
 
-namespace muster::core {
+namespace muster::step {
 
-using wire::step::Located;
+NodeTable::NodeTable(Transport &transport, std::vector<std::string> hosts)
+    : transport_(transport), hosts_(std::move(hosts)) {
+  transport.on<Join>([this](NodeId, const Join &message) { join(message); });
+  transport.on<Leave>([this](NodeId from, const Leave &) { depart(from, State::left); });
+  transport.on<Listening>([this](NodeId from, const Listening &listening) {
+    entries_.at(from).address = listening.address;
+    answer_askers(from);
+  });
+  transport.on<Locate>([this](NodeId from, const Locate &locate) {
+    entries_.at(locate.node).askers.push_back(from);
+    answer_askers(locate.node);
+  });
+}
 
-void NodeTable::join(const wire::step::Join &join) {
+void NodeTable::join(const Join &join) {
   if (entries_.empty() && join.node_count <= join.size && join.size <= limits::kRanks) {
     step_ = join.step;
     size_ = join.size;
@@ -29,22 +42,21 @@ void NodeTable::join(const wire::step::Join &join) {
   entry.address = join.address;
   roster_[join.node] = join.entry;
   ++joined_;
+  log_event("{} has joined as node {}, with ranks {}", host(join.node), join.node,
+            join.entry.ranks.text(8));
   answer_askers(join.node);
+  for (const auto &handler : on_join_) handler(join);
 }
 
-void NodeTable::listening(NodeId node, const Address &address) {
-  entries_.at(node).address = address;
-  answer_askers(node);
+void NodeTable::link_closed(NodeId node) {
+  if (state(node) == State::joined) depart(node, State::lost);
 }
 
 void NodeTable::depart(NodeId node, State state) {
   entries_.at(node).state = state;
+  log_event("{} {}", host(node), state == State::left ? "has left" : "is lost");
   answer_askers(node);
-}
-
-void NodeTable::locate(NodeId asker, NodeId node) {
-  entries_.at(node).askers.push_back(asker);
-  answer_askers(node);
+  for (const auto &handler : on_depart_) handler(node);
 }
 
 void NodeTable::answer_askers(NodeId node) {
@@ -58,9 +70,11 @@ void NodeTable::answer_askers(NodeId node) {
   }
 }
 
-std::vector<wire::step::NodeAddress> NodeTable::pipeline_children(NodeId node) const {
-  std::vector<wire::step::NodeAddress> found;
-  for (const std::vector<NodeId> &children : PipelinedBcast::children_of(node, entries_.size())) {
+std::vector<NodeAddress> NodeTable::pipeline_children(NodeId node) const {
+  std::vector<NodeAddress> found;
+  const auto size = static_cast<uint32_t>(entries_.size());
+  if (size < kSmallestDoubleTree) return found;
+  for (const std::vector<NodeId> &children : double_tree_children(node, size)) {
     for (const NodeId child : children) {
       const Entry &entry = entries_.at(child);
       if (entry.state == State::joined && entry.address.port != 0)
@@ -92,4 +106,4 @@ std::string NodeTable::awaited_hosts() const {
   return muster::join(names, ",");
 }
 
-}  // namespace muster::core
+}  // namespace muster::step

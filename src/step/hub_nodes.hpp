@@ -3,22 +3,26 @@
 
 #include <map>
 
+#include "step/messages.hpp"
 #include "step/transport.hpp"
 
-namespace muster::core {
+namespace muster::step {
 
 class NodeTable : NonCopyable {
  public:
   enum class State : uint8_t { awaited, joined, left, lost };
 
-  NodeTable(Transport &transport, std::vector<std::string> hosts)
-      : transport_(transport), hosts_(std::move(hosts)) {}
+  // `hosts` are the step's nodes, in any order, if the launcher knows them.
+  NodeTable(Transport &transport, std::vector<std::string> hosts);
 
-  // Throws if the node does not fit the step that earlier nodes described.
-  void join(const wire::step::Join &join);
-  void listening(NodeId node, const Address &address);
-  void depart(NodeId node, State state);
-  void locate(NodeId asker, NodeId node);
+  // Each adds a handler, which is called once the table has the change.
+  void on_join(std::function<void(const Join &)> handler) {
+    on_join_.push_back(std::move(handler));
+  }
+  void on_depart(std::function<void(NodeId)> handler) { on_depart_.push_back(std::move(handler)); }
+
+  // The node is lost, unless it had left.
+  void link_closed(NodeId node);
 
   bool complete() const { return joined_ > 0 && joined_ == roster_.size(); }
   const std::string &step() const { return step_; }
@@ -41,8 +45,11 @@ class NodeTable : NonCopyable {
     std::vector<NodeId> askers;
   };
 
+  // Throws if the node does not fit the step that earlier nodes described.
+  void join(const Join &join);
+  void depart(NodeId node, State state);
   void answer_askers(NodeId node);
-  std::vector<wire::step::NodeAddress> pipeline_children(NodeId node) const;
+  std::vector<NodeAddress> pipeline_children(NodeId node) const;
 
   Transport &transport_;
   std::vector<std::string> hosts_;
@@ -51,6 +58,8 @@ class NodeTable : NonCopyable {
   size_t joined_ = 0;
   wire::Roster roster_;
   std::vector<Entry> entries_;
+  std::vector<std::function<void(const Join &)>> on_join_;
+  std::vector<std::function<void(NodeId)>> on_depart_;
 };
 
-}  // namespace muster::core
+}  // namespace muster::step

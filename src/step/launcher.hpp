@@ -5,7 +5,7 @@
 
 #include "util/types.hpp"
 
-namespace muster::core {
+namespace muster::step {
 
 class Launcher : NonCopyable {
  public:
@@ -18,4 +18,4 @@ class Launcher : NonCopyable {
   virtual bool is_site_default() const { return false; }
 };
 
-}  // namespace muster::core
+}  // namespace muster::step

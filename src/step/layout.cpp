@@ -1,6 +1,6 @@
 #include "step/layout.hpp"
 
-namespace muster::core {
+namespace muster::step {
 
 void sort_unique(std::vector<uint32_t> &values) {
   std::sort(values.begin(), values.end());
@@ -38,4 +38,4 @@ uint32_t Layout::component_of(NodeId node) const {
   return static_cast<uint32_t>(start - component_starts_.begin());
 }
 
-}  // namespace muster::core
+}  // namespace muster::step

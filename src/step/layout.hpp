@@ -3,7 +3,7 @@
 
 #include "wire/records.hpp"
 
-namespace muster::core {
+namespace muster::step {
 
 class Layout {
  public:
@@ -29,4 +29,4 @@ class Layout {
 // Sorts, and keeps each value once.
 void sort_unique(std::vector<uint32_t> &values);
 
-}  // namespace muster::core
+}  // namespace muster::step

@@ -1,9 +1,9 @@
 #include "step/process_mapping.hpp"
 
-namespace muster::dialect::pmi {
+namespace muster::step {
 
 // The blocks cover every rank. MPICH would repeat a shorter list, but Intel MPI does not.
-std::optional<std::string> process_mapping(const core::Layout &layout, size_t longest) {
+std::optional<std::string> process_mapping(const Layout &layout, size_t longest) {
   const auto run_at = [&](Rank start) {
     Rank end = start;
     while (end < layout.size() && layout.node_of(end) == layout.node_of(start)) ++end;
@@ -25,4 +25,4 @@ std::optional<std::string> process_mapping(const core::Layout &layout, size_t lo
   return text;
 }
 
-}  // namespace muster::dialect::pmi
+}  // namespace muster::step

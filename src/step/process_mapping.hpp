@@ -3,10 +3,10 @@
 
 #include "step/layout.hpp"
 
-namespace muster::dialect::pmi {
+namespace muster::step {
 
 // "(vector,(first node,nodes,ranks on each),...)". Nothing if that is longer than `longest`: the
 // libraries cope with no mapping, but not with part of one.
-std::optional<std::string> process_mapping(const core::Layout &layout, size_t longest);
+std::optional<std::string> process_mapping(const Layout &layout, size_t longest);
 
-}  // namespace muster::dialect::pmi
+}  // namespace muster::step

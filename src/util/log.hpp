@@ -17,14 +17,18 @@ void start_log(LogLevel level, std::string source, std::function<void(const std:
 
 inline LogLevel log_level = LogLevel::off;
 
+// Before the sink is destroyed.
+inline void stop_log() { log_level = LogLevel::off; }
+
 // For a line whose arguments are costly to make.
+inline bool is_logging() { return log_level != LogLevel::off; }
 inline bool is_tracing() { return log_level == LogLevel::trace; }
 
 void write_log(View text) noexcept;
 
 template <class... Args>
 void log_event(fmt::format_string<Args...> pattern, Args &&...arguments) {
-  if (log_level != LogLevel::off) write_log(str_format(pattern, std::forward<Args>(arguments)...));
+  if (is_logging()) write_log(str_format(pattern, std::forward<Args>(arguments)...));
 }
 
 // A line of debug=trace, such as: rank 3: PMI-1 get "k".

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 namespace muster {
 
@@ -28,5 +30,25 @@ struct Tree {
             static_cast<uint32_t>(std::min<uint64_t>(first + fanout, size))};
   }
 };
+
+// The children of `position` in each of two binary trees over `size` positions. Position 0 feeds
+// the top of both. The second tree is the first reversed, so no other position has children in
+// both.
+inline std::array<std::vector<uint32_t>, 2> double_tree_children(uint32_t position, uint32_t size) {
+  const Tree tree{size - 1, 2};
+  if (position == 0) return {{{1}, {tree.size}}};
+  std::array<std::vector<uint32_t>, 2> children;
+  for (const bool reversed : {false, true}) {
+    const auto place = [&](uint32_t index) { return reversed ? tree.size - 1 - index : index; };
+    const auto [begin, end] = tree.children(place(position - 1));
+    for (uint32_t child = begin; child < end; ++child) {
+      children.at(reversed ? 1 : 0).push_back(place(child) + 1);
+    }
+  }
+  return children;
+}
+
+// With fewer positions, such trees would take more links than they save.
+inline constexpr uint32_t kSmallestDoubleTree = 5;
 
 }  // namespace muster

@@ -128,15 +128,6 @@ T take(Reader &in) {
   return value;
 }
 
-// Nothing if the message is of a type that only a later release knows.
-template <class Variant>
-std::optional<Variant> decode_if_known(View bytes) {
-  Reader in(bytes);
-  Variant message;
-  if (!read_message(in, message)) return std::nullopt;
-  return message;
-}
-
 template <class T>
 T decode(View bytes) {
   Reader in(bytes);

@@ -4,7 +4,7 @@
 
 #include "util/error.hpp"
 
-namespace muster::dialect::pmi {
+namespace muster::pmi {
 namespace {
 
 constexpr size_t kLengthColumns = 6;
@@ -106,4 +106,4 @@ Bytes format_v2(std::initializer_list<Field> first, std::initializer_list<Field>
   return message;
 }
 
-}  // namespace muster::dialect::pmi
+}  // namespace muster::pmi

@@ -10,7 +10,7 @@
 
 #include "util/types.hpp"
 
-namespace muster::dialect::pmi {
+namespace muster::pmi {
 
 // As Slurm advertises them. A key or a value may be exactly this long.
 inline constexpr size_t kLongestSpace = 256;
@@ -44,4 +44,4 @@ class Command {
 Bytes format_v1(std::initializer_list<Field> fields);
 Bytes format_v2(std::initializer_list<Field> first, std::initializer_list<Field> more = {});
 
-}  // namespace muster::dialect::pmi
+}  // namespace muster::pmi

@@ -48,9 +48,14 @@ struct Call {
   uint64_t size = 0;
   uint32_t root = 0;
 
-  bool operator==(const Call &) const = default;
   static auto fields(auto &m) { return std::tie(m.operation, m.size, m.root); }
+  bool operator==(const Call &) const = default;
+  bool operator<(const Call &other) const { return fields(*this) < fields(other); }
 };
+
+// "broadcast"; and "broadcast of 8 bytes from root 2".
+std::string name_of(Operation operation);
+std::string describe(const Call &call);
 
 // One rank's share of a collective. Empty parts are left out.
 struct Part {

@@ -1,16 +1,16 @@
 /* What one muster_get() of a 128-byte value costs, over 1,024 keys.
  *
  * The gets run under seccomp's strict mode, in which any system call but read, write and exit kills
- * the process. So a result also proves that they made none.
+ * the thread. So a result also proves that they made none.
  */
 #include <linux/seccomp.h>
 #include <muster/muster.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -35,6 +35,15 @@ static int get_all(muster_t *world) {
   return 0;
 }
 
+static int got_all;
+
+/* It ends with a bare exit, since a return would make other system calls. */
+static void *get_strictly(void *world) {
+  got_all = !prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) && !get_all(world);
+  syscall(SYS_exit, 0);
+  return NULL;
+}
+
 int main(void) {
   muster_t *world = NULL;
   require(!muster_init(&world), "init");
@@ -46,14 +55,14 @@ int main(void) {
   }
   require(!muster_fence(world), "fence");
 
-  /* Strict mode forbids reading the clock too, so the parent times a child. */
+  /* Strict mode forbids reading the clock too, so this thread times another. */
   struct timespec began;
   struct timespec ended;
   clock_gettime(CLOCK_MONOTONIC, &began);
-  const pid_t child = fork();
-  if (child == 0) syscall(SYS_exit, prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) || get_all(world));
-  int status = 0;
-  require(waitpid(child, &status, 0) == child && status == 0, "getting without system calls");
+  pthread_t getter;
+  require(
+      !pthread_create(&getter, NULL, get_strictly, world) && !pthread_join(getter, NULL) && got_all,
+      "getting without system calls");
   clock_gettime(CLOCK_MONOTONIC, &ended);
 
   const double ns =

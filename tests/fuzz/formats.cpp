@@ -45,7 +45,7 @@ TARGET(records) {
 }
 
 TARGET(seal) {
-  using wire::SecureChannel;
+  using overlay::SecureChannel;
   SecureChannel seal(SecureChannel::Role::acceptor, Bytes(32, 's'),
                      Bytes(SecureChannel::kNonceSize, 'n'));
   Bytes reply;

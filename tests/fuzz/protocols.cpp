@@ -1,7 +1,9 @@
 // Parsers together with the logic behind them, in a step of four ranks on two nodes.
 #include "core/hub.hpp"
+#include "netselect/hub_coordinator.hpp"
 #include "proto/native/server.hpp"
 #include "proto/pmi/pmi1.hpp"
+#include "proto/torch/hub_store.hpp"
 #include "proto/torch/server.hpp"
 #include "proto/vw/server.hpp"
 #include "tests/fuzz/fuzz.hpp"
@@ -9,23 +11,20 @@
 namespace muster::fuzz {
 namespace {
 
-// Everything around the code under test. Messages go nowhere, and alarms wait for ring().
-class World : public core::Transport,
-              public core::Launcher,
-              public dialect::Client,
-              public dialect::Caller {
+// Everything around the code under test. Messages go nowhere, and timers wait for fire_timers().
+class World : public step::Transport, public step::Launcher, public io::Client {
  public:
   static wire::NodeEntry entry(NodeId node) {
     return {str_format("n{}", node), RankSet::of(std::vector<Rank>{2 * node, 2 * node + 1}), 0, 4};
   }
 
-  void ring() {
+  void fire_timers() {
     for (const auto &timer : std::exchange(timers_, {})) {
       if (const auto action = timer.lock()) (*action)();
     }
   }
 
-  void multicast(std::span<const NodeId> /*to*/, const core::Message & /*message*/) override {}
+  void multicast(std::span<const NodeId> /*to*/, const step::Message & /*message*/) override {}
   Time now() const override { return {}; }
   Timer after(Duration /*delay*/, std::function<void()> action) override {
     struct Held : Cancellable {
@@ -40,11 +39,7 @@ class World : public core::Transport,
   void print_message(const std::string & /*line*/) override {}
   void end_step(int /*exit_code*/) override {}
 
-  Rank rank() const override { return 0; }
   void send(View /*head*/, SharedBytes /*tail*/, Fd /*attached*/) override {}
-  void catch_up() override {}
-
-  void send(View /*bytes*/) override {}
   void hang_up() override {}
 
  private:
@@ -57,62 +52,60 @@ struct Solitary {
   core::Node node{{"7.0", 0, 1, 1, {"n0", RankSet::below(1), 0, 1}}, {}, world};
 };
 
-void feed(dialect::Protocol &dialect, View input, World &world) {
-  while (const size_t used = input.empty() ? 0 : dialect.serve(input)) {
+void feed(io::Protocol &protocol, View input, World &world) {
+  while (const size_t used = input.empty() ? 0 : protocol.serve(input)) {
     require(used <= input.size());
     input.remove_prefix(used);
-    world.ring();
+    world.fire_timers();
   }
 }
 
 TARGET(native) {
   Solitary alone;
   const Bytes secret(32, 's');
-  dialect::Native native(alone.node, alone.world, secret);
+  native::Native native(alone.node, alone.world, 0, secret);
   feed(native, input, alone.world);
 }
 
 TARGET(pmi) {
   Solitary alone;
-  dialect::pmi::Service service(alone.node);
-  dialect::pmi::Pmi1 pmi(service, alone.world);
+  pmi::Service service(alone.node);
+  pmi::Pmi1 pmi(service, alone.world, 0);
   feed(pmi, input, alone.world);
 }
 
 TARGET(vw) {
   Solitary alone;
-  dialect::vw::Service service(alone.node, alone.world, "127.0.0.1");
-  dialect::vw::SpanningTreeServer span(service, alone.world);
-  feed(span, input, alone.world);
+  vw::Service service(alone.node, "127.0.0.1");
+  vw::SpanningTreeServer server(service, alone.world);
+  feed(server, input, alone.world);
 }
 
 // A node and the hub's store, with two clients. The first byte says where the first one's part
 // ends.
 TARGET(torch) {
   struct Wire : World {
-    void multicast(std::span<const NodeId> to, const core::Message &message) override {
-      if (!to.empty()) sent.push_back(wire::encode(message));
+    void multicast(std::span<const NodeId> to, const step::Message &message) override {
+      if (!to.empty()) sent.push_back(message.encode());
     }
     std::deque<Bytes> sent;
-  } world;
+  } world, hub_world;
   core::Node node({"7.0", 0, 1, 1, {"n0", RankSet::below(1), 0, 1}}, {}, world);
-  core::HubStore hub_store(world);
-  dialect::torch::Service service(node, world);
+  step::NodeTable nodes(hub_world, {});
+  torch::HubStore hub_store(hub_world, nodes);
+  torch::Service service(node);
   const auto deliver = [&] {
-    using namespace wire::torch;
-    for (world.ring(); !world.sent.empty(); world.sent.pop_front()) {
-      std::visit(Overloaded{[&](const Request &m) { hub_store.receive(0, m); },
-                            [&](const Subscribe &m) { hub_store.receive(0, m); },
-                            [&](const Ack &m) { hub_store.receive(0, m); },
-                            [&](const Reply &m) { node.receive(kHub, m); },
-                            [&](const Update &m) { node.receive(kHub, m); }, [](const auto &) {}},
-                 wire::decode<core::Message>(world.sent.front()));
+    for (world.fire_timers(); !world.sent.empty(); world.sent.pop_front()) {
+      hub_world.receive(0, world.sent.front());
+    }
+    for (hub_world.fire_timers(); !hub_world.sent.empty(); hub_world.sent.pop_front()) {
+      world.receive(kHub, hub_world.sent.front());
     }
   };
   Reader in(input);
   const View first = in.raw(in.number<uint8_t>());
   std::array<View, 2> parts{first, in.rest()};
-  std::array<dialect::torch::TcpStore, 2> clients{{{service, world, 0}, {service, world, 0}}};
+  std::array<torch::TcpStore, 2> clients{{{service, world, 0}, {service, world, 0}}};
   for (size_t turn = 0, idle = 0; idle < 6; ++turn) {
     View &part = parts.at(turn % 2);
     const size_t used = part.empty() ? 0 : clients.at(turn % 2).serve(part);
@@ -128,30 +121,31 @@ TARGET(torch) {
 TARGET(hub) {
   World world;
   core::Hub hub(world, world, Settings::from("stats=on"));
+  netselect::Coordinator coordinator(world, hub.nodes(), world);
+  torch::HubStore torch_store(world, hub.nodes());
   for (const NodeId node : {0U, 1U}) {
-    hub.receive(node, wire::step::Join{node, 2, 4, World::entry(node), {"::1", 1}, "7.0"});
+    world.deliver(node, step::Join{node, 2, 4, World::entry(node), {"::1", 1}, "7.0"});
   }
   NodeId from = 0;
   catch_error([&] {
     wire::for_each<View>(input, [&](View bytes) {
-      const auto message = wire::decode<core::Message>(bytes);
-      hub.receive(from++ % 2, message);
-      if (from % 2 == 0) world.ring();
+      world.receive(from++ % 2, bytes);
+      if (from % 2 == 0) world.fire_timers();
     });
-    world.ring();
-    hub.finish_step();
+    world.fire_timers();
+    hub.monitor().finish_step();
   });
 }
 
 TARGET(agent) {
   World world;
   core::Node node({"7.0", 0, 2, 4, World::entry(0)}, {}, world);
-  for (const Rank rank : {0U, 1U}) node.fence(kWorld, rank, [](const core::RoundResult &) {});
+  torch::Service torch_service(node);
+  for (const Rank rank : {0U, 1U}) node.fence(kWorld, rank, [](const exchange::RoundResult &) {});
   catch_error([&] {
     wire::for_each<View>(input, [&](View bytes) {
-      const auto message = wire::decode<core::Message>(bytes);
-      node.receive(1, message);
-      world.ring();
+      world.receive(1, bytes);
+      world.fire_timers();
     });
   });
 }

@@ -2,10 +2,10 @@
 
 #include <set>
 
+#include "netselect/hub_coordinator.hpp"
+
 namespace muster::scale {
 namespace {
-
-using namespace wire::step;
 
 // A record's length and its authenticator; then Ethernet's, IP's and TCP's headers on jumbo frames.
 constexpr size_t kSealing = 21;
@@ -20,28 +20,38 @@ Address address_of(NodeId node) {
 
 }  // namespace
 
-// No machine has room for every node's copy of a large result. So slices skip the codec, and stay
+// No machine has room for every node's copy of a large result. So segments skip the codec, and stay
 // shared, but for those nodes whose memory is measured.
 struct Cluster::Parcel {
-  explicit Parcel(const core::Message &message) {
-    if (const auto *whole = std::get_if<Segment>(&message)) {
+  explicit Parcel(const step::Message &message) {
+    if (const auto *whole = message.as<exchange::Segment>()) {
       segment = *whole;
-      size = wire::encode(core::Message(Segment{})).size() + segment->bytes->size();
+      size = step::Message(exchange::Segment{}).encode().size() + segment->bytes->size();
     } else {
-      bytes = wire::encode(message);
+      bytes = message.encode();
       size = bytes.size();
     }
     size += kSealing;
   }
 
-  std::optional<Segment> segment;
+  std::optional<exchange::Segment> segment;
   Bytes bytes;
   size_t size = 0;
 };
 
-class Cluster::Host : public core::Transport {
+class Cluster::Host : public step::Transport {
  public:
-  Host(Cluster &cluster, NodeId id) : cluster_(cluster), model_(cluster.model_), id_(id) {}
+  Host(Cluster &cluster, NodeId id) : cluster_(cluster), model_(cluster.model_), id_(id) {
+    if (id == kHub) return;
+    on<step::Located>([this](NodeId, const step::Located &located) {
+      for (const step::NodeAddress &other : located.others) known_.insert(other.node);
+      if (!links_.contains(located.node)) dial(located.node);
+    });
+    on<netselect::Selection>([this](NodeId, const netselect::Selection &) {
+      send(kHub, step::Listening{address_of(id_)});
+      cluster_.release(id_ * cluster_.ranks_each_);
+    });
+  }
 
   // Once the host is free, and has spent `cost`.
   void work(double cost, const std::function<void()> &action) {
@@ -66,7 +76,7 @@ class Cluster::Host : public core::Transport {
     });
   }
 
-  void multicast(std::span<const NodeId> to, const core::Message &message) override {
+  void multicast(std::span<const NodeId> to, const step::Message &message) override {
     if (to.empty()) return;
     const Booking booking(nullptr);
     const auto parcel = std::make_shared<const Parcel>(message);
@@ -81,7 +91,7 @@ class Cluster::Host : public core::Transport {
       }
       unsent_[peer].emplace_back(transmit);
       if (unsent_[peer].size() > 1) continue;
-      peer == kHub || known_.contains(peer) ? dial(peer) : send(kHub, Locate{peer});
+      peer == kHub || known_.contains(peer) ? dial(peer) : send(kHub, step::Locate{peer});
     }
   }
 
@@ -106,6 +116,7 @@ class Cluster::Host : public core::Transport {
   double clock = 0;
   std::optional<core::Node> node;
   std::optional<core::Hub> hub;
+  std::optional<netselect::Coordinator> coordinator;
 
  private:
   double cost_of(const Parcel &parcel) const {
@@ -132,35 +143,22 @@ class Cluster::Host : public core::Transport {
       peer.usage.received += size;
       peer.in_free_at_ = std::max(peer.in_free_at_, cluster_.now_) + on_wire;
       cluster_.at(peer.in_free_at_, [&peer, parcel, from = id_] {
-        peer.work(peer.cost_of(*parcel), [&] { peer.receive(from, *parcel); });
+        peer.work(peer.cost_of(*parcel), [&] { peer.take(from, *parcel); });
       });
     });
   }
 
-  void receive(NodeId from, const Parcel &parcel) {
+  void take(NodeId from, const Parcel &parcel) {
     if (id_ != kHub && !links_.contains(from)) linked(from);
     usage.memory.charge(parcel.size);
     if (!parcel.segment) {
-      handle(from, wire::decode<core::Message>(parcel.bytes));
+      receive(from, parcel.bytes);
     } else if (id_ % kFullyBookedEvery == 0) {
-      handle(from, wire::decode<core::Message>(wire::encode(core::Message(*parcel.segment))));
+      receive(from, step::Message(*parcel.segment).encode());
     } else {
-      handle(from, *parcel.segment);
+      deliver(from, *parcel.segment);
     }
     usage.memory.refund(parcel.size);
-  }
-
-  void handle(NodeId from, const core::Message &message) {
-    if (hub) return hub->receive(from, message);
-    if (const auto *located = std::get_if<Located>(&message)) {
-      for (const NodeAddress &other : located->others) known_.insert(other.node);
-      if (!links_.contains(located->node)) dial(located->node);
-    } else if (std::holds_alternative<Selection>(message)) {
-      send(kHub, Listening{address_of(id_)});
-      cluster_.release(id_ * cluster_.ranks_each_);
-    } else {
-      node->receive(from, message);
-    }
   }
 
   Cluster &cluster_;
@@ -185,13 +183,16 @@ Cluster::Cluster(uint32_t nodes, uint32_t ranks_each, const Settings &settings, 
         settings, added);
   }
   Host &added = *hosts_.emplace_back(std::make_unique<Host>(*this, kHub));
-  added.hub.emplace(added, static_cast<core::Launcher &>(*this), settings);
+  step::Launcher &launcher = *this;
+  added.hub.emplace(added, launcher, settings);
+  added.coordinator.emplace(added, added.hub->nodes(), launcher);
 }
 
 // One host's memory can be in another's hands, so no account goes before all of that has.
 Cluster::~Cluster() {
   for (const auto &each : hosts_) {
     each->node.reset();
+    each->coordinator.reset();
     each->hub.reset();
   }
   events_ = {};
@@ -244,8 +245,9 @@ double Cluster::join() {
     joiner.work(0, [&] {
       const core::Node::Identity &self = joiner.node->identity();
       const std::string address = address_of(id).host;
-      joiner.send(kHub, Join{id, self.node_count, self.size, self.entry, {address, 0}, self.step});
-      if (id == 0) joiner.send(kHub, Candidates{{address}, {}, 0, {}});
+      joiner.send(kHub,
+                  step::Join{id, self.node_count, self.size, self.entry, {address, 0}, self.step});
+      if (id == 0) joiner.send(kHub, netselect::Candidates{{address}, {}, 0, {}});
     });
   }
   return run(node_count());

@@ -27,7 +27,7 @@ struct Model {
   double cores = 0;
 };
 
-class Cluster : core::Launcher {
+class Cluster : step::Launcher {
  public:
   struct Usage {
     size_t sent = 0;

@@ -98,7 +98,7 @@ class Experiment : NonCopyable {
   double fence(int keys) {
     const Bytes value(static_cast<size_t>(options_.bytes), 'v');
     return cluster_.on_every_rank([&](core::Node &node, Rank rank) {
-      node.rank_table().initialized(rank, core::Library::native);
+      node.rank_table().initialized(rank, health::Library::native);
       for (int key = 0; key < keys; ++key)
         node.put(kWorld, rank, {{"", str_format("{}.{}", rank, key)}, value});
       node.fence(kWorld, rank, [&, rank](const Error &error) {
@@ -122,7 +122,7 @@ class Experiment : NonCopyable {
     return cluster_.on_every_rank([&](core::Node &node, Rank rank) {
       const bool checks = rank == node.identity().entry.ranks.front();
       node.allgather().enter(kWorld, rank, {wire::Operation::allgather, size}, part_of(rank),
-                             [&, rank, checks](const core::RoundResult &outcome) {
+                             [&, rank, checks](const exchange::RoundResult &outcome) {
                                require(!checks || outcome.parts() == all, "an exchange");
                                cluster_.release(rank);
                              });

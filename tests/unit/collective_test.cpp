@@ -4,7 +4,6 @@
 namespace muster::test::collective_test {
 namespace {
 
-using namespace wire::step;
 using wire::Operation;
 
 // Also checks that no rank gets out before the last is in.
@@ -24,7 +23,7 @@ void fence_all(FakeStep &step) { fence_all(step, step.shuffled_ranks()); }
 // It ends as "RANK=PART;" for each part.
 void gather(FakeStep &step, Rank rank, wire::Call call, View part, Endings &endings) {
   step.node_of(rank).allgather().enter(
-      kWorld, rank, call, part, [&endings](const core::RoundResult &outcome) {
+      kWorld, rank, call, part, [&endings](const exchange::RoundResult &outcome) {
         std::string parts;
         wire::for_each<wire::Part>(outcome.parts(), [&](const wire::Part &each) {
           parts += str_format("{}={};", each.rank, each.bytes);
@@ -77,7 +76,7 @@ TEST(fence, of_one_ranks_puts_the_later_stamp_counts) {
 }
 
 TEST(fence, a_put_that_was_overtaken_cannot_undo_the_one_that_was_fenced) {
-  core::Store store;
+  kvs::Store store;
   store.set_fence_start(10);
   store.put(kWorld, 0, {{"", "k"}, "later"}, 12);
   EXPECT_EQ(store.take(kWorld, 0).begin()->second.bytes, "later");
@@ -94,8 +93,8 @@ TEST(fence, carries_only_what_is_new_and_only_along_the_tree) {
     step.settle();
     step.sent.clear();
     fence_all(step);
-    EXPECT_EQ(step.carried<Gather>(), {"1>0", "2>0", "3>1"});
-    EXPECT_EQ(step.carried<Result>(), {"0>1", "0>2", "1>3"});
+    EXPECT_EQ(step.carried<exchange::Gather>(), {"1>0", "2>0", "3>1"});
+    EXPECT_EQ(step.carried<exchange::Broadcast>(), {"0>1", "0>2", "1>3"});
     size_t bytes = 0;
     for (const FakeStep::Sent &message : step.sent) bytes += message.bytes.size();
     return bytes;
@@ -233,13 +232,13 @@ TEST(collective, a_mismatch_fails_every_rank_and_their_puts_survive_it) {
 }
 
 // Each rank's colour and key go in, and each rank's subgroup comes out.
-std::vector<core::Subgroup> split_world(FakeStep &step,
-                                        const std::vector<std::pair<int, int>> &choices) {
-  std::vector<core::Subgroup> groups(step.size());
+std::vector<exchange::Subgroup> split_world(FakeStep &step,
+                                            const std::vector<std::pair<int, int>> &choices) {
+  std::vector<exchange::Subgroup> groups(step.size());
   Endings endings;
   for (const Rank rank : step.shuffled_ranks()) {
     step.node_of(rank).split(kWorld, rank, {choices[rank].first, choices[rank].second, rank},
-                             [&, rank](const Error &error, const core::Subgroup &group) {
+                             [&, rank](const Error &error, const exchange::Subgroup &group) {
                                endings.push_back(ending(error));
                                groups[rank] = group;
                              });
@@ -280,8 +279,8 @@ TEST(split, a_subgroup_goes_on_after_all_other_nodes_have_gone) {
     FakeStep step(placement, random.between(1, 3), random);
     std::vector<std::pair<int, int>> choices(step.size(), {-1, 0});
     for (int left = 4; left > 0; --left) choices[random.below(step.size())].first = 1;
-    core::Subgroup group;
-    for (const core::Subgroup &each : split_world(step, choices)) {
+    exchange::Subgroup group;
+    for (const exchange::Subgroup &each : split_world(step, choices)) {
       if (!each.members.empty()) group = each;
     }
     std::set<NodeId> others(placement.begin(), placement.end());
@@ -301,9 +300,10 @@ TEST(split, a_child_can_enter_a_round_before_its_parent_knows_the_group) {
     FakeStep step(Placement{0, 1, 2}, 2, random);
     std::map<Rank, GroupId> known;
     for (const Rank rank : step.shuffled_ranks()) {
-      step.node_of(rank).split(
-          kWorld, rank, {rank == 0 ? -1 : 1, 0, rank},
-          [&known, rank](const Error &, const core::Subgroup &group) { known[rank] = group.id; });
+      step.node_of(rank).split(kWorld, rank, {rank == 0 ? -1 : 1, 0, rank},
+                               [&known, rank](const Error &, const exchange::Subgroup &group) {
+                                 known[rank] = group.id;
+                               });
     }
     Endings endings;
     for (const Rank rank : {2U, 1U}) {
@@ -329,6 +329,28 @@ TEST(split, a_groups_keys_last_until_the_nodes_last_member_releases_it) {
   EXPECT_EQ(get(step, 1, "key", group), "value");
   step.node(0).release_subgroups(1);
   EXPECT_EQ(get(step, 1, "key", group), std::nullopt);
+}
+
+TEST(subgroup, a_compacted_group_goes_on_from_its_last_round) {
+  Random random;
+  FakeStep step(Placement{0, 1}, 2, random);
+  const GroupId group = exchange::kFirstReservedGroup + 99;
+  Endings endings;
+  const auto enter = [&](Rank rank) {
+    step.node(rank).allgather().define(group, RankSet::below(2), std::array<NodeId, 2>{0, 1});
+    fence(step, rank, endings, group);
+    step.settle();
+  };
+  enter(1);
+  EXPECT(!step.node(1).allgather().compact(group));
+  enter(0);
+  // Only the root forgets the group, and its child's next part arrives before it is defined again.
+  EXPECT(step.node(0).allgather().compact(group));
+  EXPECT(!step.node(0).allgather().is_defined(group));
+  enter(1);
+  enter(0);
+  EXPECT_EQ(endings, Endings(4, "ok"));
+  EXPECT_EQ(step.node(0).allgather().completed(group), 2);
 }
 
 }  // namespace

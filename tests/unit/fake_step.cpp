@@ -64,11 +64,11 @@ class FakeStep::TimerEntry : public Cancellable {
   std::function<void()> action_;
 };
 
-class FakeStep::Port : public core::Transport {
+class FakeStep::Port : public step::Transport {
  public:
   Port(FakeStep &step, NodeId self) : step_(step), self_(self) {}
 
-  void multicast(std::span<const NodeId> to, const core::Message &message) override {
+  void multicast(std::span<const NodeId> to, const step::Message &message) override {
     for (const NodeId id : to) step_.post(self_, id, message);
   }
   Time now() const override { return step_.now_; }
@@ -84,19 +84,22 @@ class FakeStep::Port : public core::Transport {
 FakeStep::FakeStep(const wire::Roster &roster, const Settings &settings, Random &random)
     : random_(random), layout_(roster, size_of(roster)) {
   const auto port = [this](NodeId id) -> Port & {
-    return *ports_.emplace_back(std::make_unique<Port>(*this, id));
+    return *(ports_[id] = std::make_unique<Port>(*this, id));
   };
   hub_.emplace(port(kHub), *this, settings);
+  torch_store_.emplace(hub_transport(), hub_->nodes());
   const auto count = static_cast<uint32_t>(roster.size());
   for (NodeId id = 0; id < count; ++id) {
     const core::Node::Identity identity{"7.0", id, count, size(), roster[id]};
     nodes_.push_back(std::make_unique<core::Node>(identity, settings, port(id)));
     const Address address{"::1", static_cast<uint16_t>(6000 + id)};
-    post(id, kHub, wire::step::Join{id, count, size(), roster[id], address, "7.0"});
+    post(id, kHub, step::Join{id, count, size(), roster[id], address, "7.0"});
   }
 }
 
 FakeStep::~FakeStep() = default;
+
+step::Transport &FakeStep::hub_transport() { return *ports_.at(kHub); }
 
 std::vector<Rank> FakeStep::shuffled_ranks() {
   std::vector<Rank> ranks = RankSet::below(size()).list();
@@ -104,8 +107,8 @@ std::vector<Rank> FakeStep::shuffled_ranks() {
   return ranks;
 }
 
-void FakeStep::post(NodeId from, NodeId to, const core::Message &message) {
-  sent.push_back({from, to, wire::encode(message)});
+void FakeStep::post(NodeId from, NodeId to, const step::Message &message) {
+  sent.push_back({from, to, message.encode()});
   if (is_gone(to)) {
     queues_[{to, from}].emplace_back();
     return;
@@ -130,10 +133,9 @@ bool FakeStep::deliver_one() {
 
   if (is_gone(to)) return true;
   if (bytes) {
-    const auto message = wire::decode<core::Message>(*bytes);
-    to == kHub ? hub().receive(from, message) : node(to).receive(from, message);
+    ports_.at(to)->receive(from, *bytes);
   } else {
-    to == kHub ? hub().link_closed(from) : node(to).node_gone(from);
+    to == kHub ? hub().link_closed(from) : ports_.at(to)->node_gone(from);
   }
   return true;
 }
@@ -164,7 +166,7 @@ void FakeStep::pass(Duration time) {
 }
 
 void FakeStep::leave(NodeId id) {
-  post(id, kHub, wire::step::Leave{});
+  post(id, kHub, step::Leave{});
   close_links(id);
 }
 

@@ -6,6 +6,7 @@
 
 #include "core/hub.hpp"
 #include "core/node.hpp"
+#include "proto/torch/hub_store.hpp"
 #include "tests/unit/test.hpp"
 
 namespace muster::test {
@@ -20,7 +21,7 @@ Placement any_placement(Random &random);
 // The hosts are n0, n1...
 wire::Roster roster_of(const Placement &placement);
 
-class FakeStep : public core::Launcher {
+class FakeStep : public step::Launcher {
  public:
   struct Sent {
     NodeId from;
@@ -39,6 +40,7 @@ class FakeStep : public core::Launcher {
   uint32_t size() const { return layout_.size(); }
   std::vector<Rank> shuffled_ranks();
   core::Hub &hub() { return *hub_; }
+  step::Transport &hub_transport();
   core::Node &node(NodeId id) { return *nodes_.at(id); }
   core::Node &node_of(Rank rank) { return node(layout_.node_of(rank)); }
 
@@ -82,18 +84,19 @@ class FakeStep : public core::Launcher {
   void end_step(int exit_code) override { exit_codes.push_back(exit_code); }
 
   void close_links(NodeId id);
-  void post(NodeId from, NodeId to, const core::Message &message);
+  void post(NodeId from, NodeId to, const step::Message &message);
   std::vector<std::string> carried(size_t type) const;
 
   Random &random_;
-  core::Layout layout_;
+  step::Layout layout_;
   Time now_;
   Timers timers_;
   // Nothing in place of a message closes the link. No queue is empty.
   std::map<Link, std::deque<std::optional<Bytes>>> queues_;
   std::set<Link> links_;
-  std::vector<std::unique_ptr<Port>> ports_;
+  std::map<NodeId, std::unique_ptr<Port>> ports_;
   std::optional<core::Hub> hub_;
+  std::optional<torch::HubStore> torch_store_;
   std::vector<std::unique_ptr<core::Node>> nodes_;
 };
 

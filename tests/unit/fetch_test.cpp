@@ -4,8 +4,6 @@
 namespace muster::test::fetch_test {
 namespace {
 
-using namespace wire::step;
-
 std::string timed_out() {
   return ending({MUSTER_ERR_TIMEOUT, R"(no rank has published the key "key" in time)"});
 }
@@ -25,8 +23,8 @@ TEST(fetch, waiters_are_coalesced_along_the_tree) {
   step.settle();
   EXPECT_EQ(published, {""});
   EXPECT_EQ(fetched, Endings(15, "value"));
-  EXPECT_EQ(step.carried<FetchRequest>(), {"0>hub", "1>0", "2>0", "3>1", "4>1"});
-  EXPECT_EQ(step.carried<FetchReply>(), {"0>1", "0>2", "1>3", "1>4", "hub>0"});
+  EXPECT_EQ(step.carried<kvs::FetchRequest>(), {"0>hub", "1>0", "2>0", "3>1", "4>1"});
+  EXPECT_EQ(step.carried<kvs::FetchReply>(), {"0>1", "0>2", "1>3", "1>4", "hub>0"});
 }
 
 TEST(fetch, an_answer_is_cached_on_the_way_down) {
@@ -43,7 +41,7 @@ TEST(fetch, an_answer_is_cached_on_the_way_down) {
   fetch(step, 4, fetched);
   step.settle();
   EXPECT_EQ(fetched, Endings(5, "value"));
-  EXPECT_EQ(step.carried<FetchRequest>(), {"4>1"});
+  EXPECT_EQ(step.carried<kvs::FetchRequest>(), {"4>1"});
 }
 
 TEST(fetch, an_orphan_asks_its_nearest_living_ancestor) {
@@ -55,10 +53,10 @@ TEST(fetch, an_orphan_asks_its_nearest_living_ancestor) {
   step.sent.clear();
   step.leave(2);
   step.settle();
-  EXPECT_EQ(step.carried<FetchRequest>(), {"3>1"});
+  EXPECT_EQ(step.carried<kvs::FetchRequest>(), {"3>1"});
   step.leave(0);
   step.settle();
-  EXPECT_EQ(step.carried<FetchRequest>(), {"1>hub", "3>1"});
+  EXPECT_EQ(step.carried<kvs::FetchRequest>(), {"1>hub", "3>1"});
 }
 
 TEST(fetch, succeeds_whichever_nodes_go_and_whenever) {

@@ -12,7 +12,7 @@
 namespace muster::test::link_test {
 namespace {
 
-using wire::SecureChannel;
+using overlay::SecureChannel;
 
 constexpr View kSecret = "0123456789abcdef0123456789abcdef";
 constexpr View kAltered = "a message was altered on the way";
@@ -157,7 +157,7 @@ TEST(seal, a_version_mismatch_names_both_versions) {
   Ends link;
   const Bytes hello =
       "muster" + wire::encode(wire::Versions{98, 99}) + Bytes(SecureChannel::kNonceSize + 8, 'd');
-  const wire::Versions ours = wire::step::kVersions;
+  const wire::Versions ours = step::kVersions;
   EXPECT_REFUSED(
       link.acceptor.receive(hello), MUSTER_ERR_VERSION,
       str_format("the other end speaks protocol versions 98-99, but this node (muster {}) "
@@ -188,8 +188,8 @@ TEST(seal, neither_the_secret_nor_a_message_is_on_the_wire) {
 }
 
 TEST(golden, key_derivation) {
-  EXPECT_EQ(to_hex(wire::derive(kSecret, "context")), to_hex(golden("keys", "derived")));
-  EXPECT_REFUSED(wire::derive("short", "context"), MUSTER_ERR_SYSTEM,
+  EXPECT_EQ(to_hex(overlay::derive(kSecret, "context")), to_hex(golden("keys", "derived")));
+  EXPECT_REFUSED(overlay::derive("short", "context"), MUSTER_ERR_SYSTEM,
                  "libsodium cannot derive a key");
 }
 
@@ -208,10 +208,10 @@ TEST(gate, a_flood_does_not_push_out_an_agent_in_mid_handshake) {
   io::Loop loop;
   Fd listener = listen_tcp("127.0.0.1", {});
   const Address address = local_address(listener.get());
-  std::unique_ptr<io::Link> admitted;
-  const io::LinkAcceptor gate(
+  std::unique_ptr<overlay::Link> admitted;
+  const overlay::LinkAcceptor gate(
       loop, std::move(listener), kSecret,
-      [&](std::unique_ptr<io::Link> link) { admitted = std::move(link); },
+      [&](std::unique_ptr<overlay::Link> link) { admitted = std::move(link); },
       [](const Error &error) { throw Exception(error); });
   const auto run_until = [&](const std::function<bool()> &done) {
     while (!done()) {

@@ -6,7 +6,7 @@
 namespace muster::test::pmi_test {
 namespace {
 
-using namespace dialect::pmi;
+using namespace pmi;
 
 // A PMI-2 message.
 Bytes framed(View body) { return str_format("{:<6}{}", body.size(), body); }
@@ -80,7 +80,8 @@ TEST(pmi_text, a_stream_that_cannot_be_followed_is_refused) {
 }
 
 std::optional<std::string> mapping_of(const Placement &placement, size_t longest = 1023) {
-  return process_mapping({roster_of(placement), static_cast<uint32_t>(placement.size())}, longest);
+  return step::process_mapping({roster_of(placement), static_cast<uint32_t>(placement.size())},
+                               longest);
 }
 
 Placement placement_in(View mapping) {
@@ -118,10 +119,10 @@ TEST(process_mapping, decodes_to_the_layout_or_is_absent) {
 }
 
 // One rank's PMI_FD.
-class Connection : public dialect::Client {
+class Connection : public io::Client {
  public:
   Connection(FakeStep &step, Service &service, Rank rank)
-      : step_(step), rank_(rank), protocol_(service, *this) {}
+      : step_(step), protocol_(service, *this, rank) {}
 
   // Writes `bytes`, lets the step settle, and returns the replies that are not yet read.
   Bytes talk(View bytes = {}) {
@@ -142,19 +143,14 @@ class Connection : public dialect::Client {
     return reply.substr(6);
   }
 
-  // Stands for what the rank has sent on its other connections.
-  std::function<void()> pending_elsewhere = [] {};
-
  private:
-  Rank rank() const override { return rank_; }
-  void catch_up() override { pending_elsewhere(); }
+  void hang_up() override {}
   void send(View head, SharedBytes tail, Fd /*attached*/) override {
     output_ += head;
     if (tail) output_ += *tail;
   }
 
   FakeStep &step_;
-  Rank rank_;
   Pmi1 protocol_;
   Bytes input_;
   Bytes output_;
@@ -247,7 +243,8 @@ TEST(pmi1, the_advertised_maximum_round_trips_and_more_is_refused) {
 
 TEST(pmi1, shares_the_native_store_but_never_cuts_a_value) {
   Job job(1);
-  job[0].pending_elsewhere = [&] {
+  job.step.node(0).hooks().serve_pending = [&](Rank rank) {
+    if (rank != 0) return;
     job.step.node(0).put(kWorld, 0, {{"", "plain"}, "v"});
     job.step.node(0).put(kWorld, 0, {{"", "lines"}, "a\nb"});
     job.step.node(0).put(kWorld, 0, {{"", "long"}, Bytes(1025, 'v')});
@@ -414,7 +411,9 @@ TEST(pmi2, a_tagged_request_does_not_hold_up_other_threads) {
 
 TEST(pmi2, untagged_pipelined_requests_are_answered_in_order) {
   Job job(2, roster_of({0, 1}));
-  job[0].pending_elsewhere = [&] { job.step.node(0).put(kWorld, 0, {{"", "k"}, "native"}); };
+  job.step.node(0).hooks().serve_pending = [&](Rank) {
+    job.step.node(0).put(kWorld, 0, {{"", "k"}, "native"});
+  };
   EXPECT_EQ(job[0].talk(framed("cmd=kvs-fence;") + framed("cmd=kvs-get;key=k;")), "");
   EXPECT_EQ(job[1].ask("cmd=kvs-fence;"), "cmd=kvs-fence-response;rc=0;");
   EXPECT_EQ(job[0].talk(), framed("cmd=kvs-fence-response;rc=0;") +

@@ -13,8 +13,8 @@
 namespace muster::test::simulation_test {
 namespace {
 
-using wire::step::KeySpace;
-using wire::step::prefixed;
+using health::KeySpace;
+using health::prefixed;
 
 enum class Call { fence, allgather, fetch, split, subgroup_fence };
 enum class Mishap { none, late_rank, clean_exit, crash, node_loss };
@@ -80,9 +80,9 @@ Simulation::Simulation(uint64_t schedule) : random_(schedule) {
   }
   mishap_at_ = random_.below(program_.size() + 1);
   for (const NodeId node : placement_) {
-    step_.node(node).on_poll([this](Rank rank) {
-      return tasks_[rank].waiting ? core::ProcState::blocked : core::ProcState::active;
-    });
+    step_.node(node).hooks().proc_state = [this](Rank rank) {
+      return tasks_[rank].waiting ? health::ProcState::blocked : health::ProcState::active;
+    };
   }
 }
 
@@ -120,7 +120,7 @@ void Simulation::call(Rank rank, size_t index) {
     case Call::allgather:
       return node.allgather().enter(
           kWorld, rank, {wire::Operation::allgather, 12}, wire::encode(rank) + wire::encode(index),
-          [=, this](const core::RoundResult &outcome) {
+          [=, this](const exchange::RoundResult &outcome) {
             Bytes all;
             for (Rank other = 0; other < tasks_.size(); ++other) {
               wire::append(all, wire::Part{other, wire::encode(other) + wire::encode(index)});
@@ -130,15 +130,15 @@ void Simulation::call(Rank rank, size_t index) {
           });
     case Call::split:
       return node.split(kWorld, rank, {static_cast<int>(rank % 2), 0, rank},
-                        [=, this](const Error &error, const core::Subgroup &subgroup) {
+                        [=, this](const Error &error, const exchange::Subgroup &subgroup) {
                           tasks_[rank].subgroup = subgroup.id;
                           returned(rank, error, {});
                         });
     case Call::fetch: {
       const Bytes key = prefixed(KeySpace::user, std::to_string(index));
       if (rank == program_[index].second) {
-        node.publish_cache().ask(
-            rank, wire::step::Method::publish, key, key + "!",
+        node.publish_cache().publish(
+            rank, key, key + "!",
             [=, this](const Error &error, const SharedBytes &) { returned(rank, error, {}); });
         return;
       }
@@ -171,15 +171,15 @@ bool Simulation::act(Rank rank) {
   const bool is_due = rank == victim_ && task.next == mishap_at_ && errors_.empty();
   if (task.ended || task.waiting || (is_due && victim_sleeps_)) return false;
   if (task.check) std::exchange(task.check, {})();
-  core::RankTable &rank_table = step_.node_of(rank).rank_table();
+  health::RankTable &rank_table = step_.node_of(rank).rank_table();
   if (is_due && mishap_ >= Mishap::clean_exit) {
     has_struck_ = true;
     mishap_ == Mishap::node_loss ? lose_node() : end(rank, mishap_ == Mishap::crash ? SIGSEGV : 0);
   } else if (task.next == program_.size()) {
-    rank_table.finalized(rank, core::Library::native);
+    rank_table.finalized(rank, health::Library::native);
     end(rank, 0);
   } else {
-    rank_table.initialized(rank, core::Library::native);
+    rank_table.initialized(rank, health::Library::native);
     task.waiting = true;
     if (const Error error = ERROR_OF(call(rank, task.next++))) returned(rank, error, {});
   }

@@ -5,7 +5,7 @@
 
 namespace muster::test {
 
-// How calls have ended, in that order: each as its value, or else as its fault.
+// How calls have ended, in that order: each as its value, or else as its error.
 using Endings = std::vector<std::string>;
 
 inline std::string ending(const Error &error, View value = "ok") {
@@ -25,21 +25,20 @@ inline void fence(FakeStep &step, Rank rank, Endings &endings, GroupId group = k
                            [&endings](const Error &error) { endings.push_back(ending(error)); });
 }
 
-inline core::PublishCache::Done record_in(Endings &endings) {
+inline kvs::PublishCache::Done record_in(Endings &endings) {
   return [&endings](const Error &error, const SharedBytes &value) {
     endings.push_back(error ? ending(error) : *value);
   };
 }
 
-inline Bytes the_key() { return wire::step::prefixed(wire::step::KeySpace::user, "key"); }
+inline Bytes the_key() { return health::prefixed(health::KeySpace::user, "key"); }
 
 inline void publish(FakeStep &step, Rank rank, View value, Endings &endings) {
-  step.node_of(rank).publish_cache().ask(rank, wire::step::Method::publish, the_key(), value,
-                                         record_in(endings));
+  step.node_of(rank).publish_cache().publish(rank, the_key(), value, record_in(endings));
 }
 
-inline core::PublishCache::FetchId fetch(FakeStep &step, Rank rank, Endings &endings,
-                                         std::optional<Duration> timeout = std::nullopt) {
+inline kvs::PublishCache::FetchId fetch(FakeStep &step, Rank rank, Endings &endings,
+                                        std::optional<Duration> timeout = std::nullopt) {
   return step.node_of(rank).publish_cache().fetch(rank, the_key(), timeout, record_in(endings));
 }
 

@@ -9,34 +9,35 @@
 namespace muster::test::survey_test {
 namespace {
 
-using namespace wire::step;
 using Hosts = std::vector<std::string>;
 
 // The hub's side, for three nodes of one rank each. n0 reaches srun from "eth".
-class Surveyed : core::Transport {
+class Surveyed : public step::Transport, step::Launcher {
  public:
   void join(NodeId node) {
-    nodes_.join({node, 3, 3, {str_format("n{}", node), RankSet::of({&node, 1})}, {"eth", 0}});
-    survey.joined(node);
+    deliver(node,
+            step::Join{node, 3, 3, {str_format("n{}", node), RankSet::of({&node, 1})}, {"eth", 0}});
   }
 
-  void offer_to_all(const Candidates &candidates) {
+  void offer_to_all(const netselect::Candidates &candidates) {
     for (const NodeId node : {0, 1, 2}) join(node);
-    survey.receive(0, candidates);
+    deliver(0, candidates);
   }
 
-  std::map<NodeId, Hosts> sought;
-  std::map<NodeId, Selection> met;
+  std::map<NodeId, Hosts> probed;
+  std::map<NodeId, netselect::Selection> selected;
   std::vector<std::string> said;
   std::function<void()> deadline;
-  core::Coordinator survey{*this, nodes_,
-                           [this](const std::string &line) { said.push_back(line); }};
 
  private:
-  void multicast(std::span<const NodeId> to, const core::Message &message) override {
+  void print_message(const std::string &line) override { said.push_back(line); }
+  void end_step(int /*exit_code*/) override {}
+
+  void multicast(std::span<const NodeId> to, const step::Message &message) override {
     for (const NodeId node : to) {
-      if (const auto *seek = std::get_if<ProbeRequest>(&message)) sought[node] = seek->hosts;
-      if (const auto *selection = std::get_if<Selection>(&message)) met[node] = *selection;
+      if (const auto *request = message.as<netselect::ProbeRequest>())
+        probed[node] = request->hosts;
+      if (const auto *selection = message.as<netselect::Selection>()) selected[node] = *selection;
     }
   }
   Time now() const override { return {}; }
@@ -45,10 +46,13 @@ class Surveyed : core::Transport {
     return {};
   }
 
-  core::NodeTable nodes_{*this, {}};
+  step::NodeTable nodes_{*this, {}};
+  netselect::Coordinator coordinator_{*this, nodes_, *this};
 };
 
-Candidates three_networks() { return {{"ib", "storage", "eth"}, {"ib", "eth"}, 4242, {}}; }
+netselect::Candidates three_networks() {
+  return {{"ib", "storage", "eth"}, {"ib", "eth"}, 4242, {}};
+}
 
 TEST(survey, an_offer_of_an_empty_address_is_refused) {
   Surveyed step;
@@ -59,78 +63,78 @@ TEST(survey, an_offer_of_an_empty_address_is_refused) {
 TEST(survey, an_anchor_with_one_address_waits_for_no_node) {
   Surveyed step;
   step.join(0);
-  step.survey.receive(0, Candidates{{"eth"}, {}, 0, {7, 8, 9}});
+  step.deliver(0, netselect::Candidates{{"eth"}, {}, 0, {7, 8, 9}});
   step.join(2);
-  EXPECT(step.sought.empty());
-  EXPECT_EQ(step.met.at(2).host, "eth");
-  EXPECT_EQ(step.met.at(2).ports.jax, 8);
+  EXPECT(step.probed.empty());
+  EXPECT_EQ(step.selected.at(2).host, "eth");
+  EXPECT_EQ(step.selected.at(2).ports.jax, 8);
 }
 
 TEST(survey, a_healthy_cluster_tries_only_the_best_network_and_the_picks) {
   Surveyed step;
   step.offer_to_all(three_networks());
-  step.survey.receive(1, ProbeResult{});
-  EXPECT(step.met.empty());
-  step.survey.receive(2, ProbeResult{});
-  EXPECT_EQ(step.sought.at(2), Hosts{"ib", "eth"});
-  EXPECT_EQ(step.met.size(), 3);
-  EXPECT_EQ(step.met.at(1).host, "ib");
-  EXPECT_EQ(step.met.at(1).library_addresses.gloo, "eth");
+  step.deliver(1, netselect::ProbeResult{});
+  EXPECT(step.selected.empty());
+  step.deliver(2, netselect::ProbeResult{});
+  EXPECT_EQ(step.probed.at(2), Hosts{"ib", "eth"});
+  EXPECT_EQ(step.selected.size(), 3);
+  EXPECT_EQ(step.selected.at(1).host, "ib");
+  EXPECT_EQ(step.selected.at(1).library_addresses.gloo, "eth");
 }
 
 TEST(survey, one_miss_leads_to_the_next_best_network) {
   Surveyed step;
   step.offer_to_all(three_networks());
-  step.survey.receive(1, ProbeResult{});
-  step.survey.receive(2, ProbeResult{{"ib"}});
-  EXPECT_EQ(step.sought.at(1), Hosts{"ib", "eth", "storage"});
-  step.survey.receive(1, ProbeResult{});
-  step.survey.receive(2, ProbeResult{{"ib"}});
-  EXPECT_EQ(step.met.at(0).host, "storage");
-  EXPECT_EQ(step.met.at(0).common, Hosts{"eth", "storage"});
-  EXPECT_EQ(step.met.at(0).library_addresses.nccl, "storage");
+  step.deliver(1, netselect::ProbeResult{});
+  step.deliver(2, netselect::ProbeResult{{"ib"}});
+  EXPECT_EQ(step.probed.at(1), Hosts{"ib", "eth", "storage"});
+  step.deliver(1, netselect::ProbeResult{});
+  step.deliver(2, netselect::ProbeResult{{"ib"}});
+  EXPECT_EQ(step.selected.at(0).host, "storage");
+  EXPECT_EQ(step.selected.at(0).common, Hosts{"eth", "storage"});
+  EXPECT_EQ(step.selected.at(0).library_addresses.nccl, "storage");
   EXPECT(step.said.empty());
 }
 
 TEST(survey, a_node_that_is_too_late_gets_the_network_that_leads_to_srun) {
   Surveyed step;
   step.join(0);
-  step.survey.receive(0, three_networks());
+  step.deliver(0, three_networks());
   step.join(1);
-  step.survey.receive(1, ProbeResult{});
-  EXPECT(step.met.empty());
+  step.deliver(1, netselect::ProbeResult{});
+  EXPECT(step.selected.empty());
   step.deadline();
   step.join(2);
-  EXPECT_EQ(step.met.at(1).host, "eth");
-  EXPECT_EQ(step.met.at(2).host, "eth");
+  EXPECT_EQ(step.selected.at(1).host, "eth");
+  EXPECT_EQ(step.selected.at(2).host, "eth");
 }
 
 TEST(survey, a_node_that_leaves_is_not_waited_for) {
   Surveyed step;
   step.offer_to_all(three_networks());
-  step.survey.receive(1, ProbeResult{});
-  step.survey.departed(2);
-  EXPECT_EQ(step.met.at(1).host, "ib");
+  step.deliver(1, netselect::ProbeResult{});
+  step.deliver(2, step::Leave{});
+  EXPECT_EQ(step.selected.at(1).host, "ib");
 }
 
 TEST(survey, the_loss_of_the_anchor_releases_the_others) {
   Surveyed step;
   step.offer_to_all(three_networks());
-  step.survey.departed(0);
-  EXPECT_EQ(step.met.at(1).error,
+  step.deliver(0, step::Leave{});
+  EXPECT_EQ(step.selected.at(1).error,
             Error{MUSTER_ERR_LOST, "n0, which has rank 0, left the step before it began"});
 }
 
 bool reaches(io::Loop &loop, View secret, const Address &address) {
-  const agent::Probe probe(loop, secret, "127.0.0.1", address, [&] { loop.stop(); });
+  const netselect::Probe probe(loop, secret, "127.0.0.1", address, [&] { loop.stop(); });
   loop.run();
-  return probe.state() == agent::Probe::State::reached;
+  return probe.state() == netselect::Probe::State::reached;
 }
 
 TEST(probe_port, is_reached_only_by_its_own_step_and_while_it_lasts) {
   io::Loop loop;
   const Bytes secret(32, 'a');
-  std::optional<agent::ProbeResponder> probe_port(std::in_place, loop, secret, PortRange{});
+  std::optional<netselect::ProbeResponder> probe_port(std::in_place, loop, secret, PortRange{});
   const Address address{"127.0.0.1", probe_port->port()};
   EXPECT(reaches(loop, secret, address));
   EXPECT(!reaches(loop, Bytes(32, 'b'), address));

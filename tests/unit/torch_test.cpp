@@ -6,22 +6,25 @@
 namespace muster::test::torch_test {
 namespace {
 
-using namespace dialect::torch;
+using namespace torch;
 
 Bytes number(int64_t value) { return Bytes(bytes_of(value)); }
 Bytes blob(View bytes) { return number(static_cast<int64_t>(bytes.size())) + Bytes(bytes); }
 Bytes only(View key) { return number(1) + blob(key); }
 
-struct Client : dialect::Caller {
+struct Client : io::Client {
   Client(Service &service, Rank rank) : store(service, *this, rank) {}
 
-  void print_message(Op op, View arguments = {}) {
-    const Bytes request = static_cast<char>(op) + Bytes(arguments);
-    if (!arguments.empty()) EXPECT_EQ(store.serve(View(request).substr(0, request.size() - 1)), 0);
-    EXPECT_EQ(store.serve(request), request.size());
+  void request(Op op, View arguments = {}) {
+    const Bytes bytes = static_cast<char>(op) + Bytes(arguments);
+    if (!arguments.empty()) EXPECT_EQ(store.serve(View(bytes).substr(0, bytes.size() - 1)), 0);
+    EXPECT_EQ(store.serve(bytes), bytes.size());
   }
 
-  void send(View bytes) override { heard += bytes; }
+  void send(View head, SharedBytes tail, Fd /*attached*/) override {
+    heard += head;
+    if (tail) heard += *tail;
+  }
   void hang_up() override { hung_up = true; }
 
   Bytes heard;
@@ -30,11 +33,11 @@ struct Client : dialect::Caller {
 };
 
 // One rank on each node, with a client.
-struct Served : core::Transport {
+struct Served {
   Served(uint32_t size, uint32_t fanout, uint64_t stream = 0)
       : random(stream), step(plane(size, size, 1), fanout, random) {
     for (NodeId node = 0; node < size; ++node) {
-      services.emplace_back(step.node(node), *this);
+      services.emplace_back(step.node(node));
       clients.emplace_back();
       connect(node);
     }
@@ -43,7 +46,7 @@ struct Served : core::Transport {
   void connect(Rank rank) {
     clients[rank].reset();
     clients[rank] = std::make_unique<Client>(services[rank], rank);
-    clients[rank]->print_message(Op::validate, bytes_of(kMagic));
+    clients[rank]->request(Op::validate, bytes_of(kMagic));
   }
 
   // Delivers no more than it takes to get the reply, so that other nodes may lag.
@@ -57,21 +60,14 @@ struct Served : core::Transport {
   }
 
   Bytes ask(Rank rank, Op op, View arguments = {}) {
-    clients[rank]->print_message(op, arguments);
+    clients[rank]->request(op, arguments);
     return reply_to(rank);
   }
-
-  void multicast(std::span<const NodeId> /*to*/, const core::Message &message) override {
-    notice = std::get<wire::step::Notice>(message).text;
-  }
-  Time now() const override { return {}; }
-  Timer after(Duration /*delay*/, std::function<void()> /*action*/) override { return {}; }
 
   Random random;
   FakeStep step;
   std::deque<Service> services;
   std::vector<std::unique_ptr<Client>> clients;
-  std::string notice;
 };
 
 TEST(torch, no_read_is_older_than_a_finished_write_while_inner_nodes_leave) {
@@ -85,11 +81,11 @@ TEST(torch, no_read_is_older_than_a_finished_write_while_inner_nodes_leave) {
       const Rank rank = living[random.below(living.size())];
       const Bytes key = random.text(1, "abcd");
       const Bytes value = random.text(random.one_in(8) ? 5000 : 3, "xyz");
-      if (const uint32_t arguments = random.below(8); arguments == 0) {
+      if (const uint32_t choice = random.below(8); choice == 0) {
         EXPECT_EQ(served.ask(rank, Op::erase, blob(key)),
                   number(static_cast<int64_t>(model.erase(key))));
-      } else if (arguments == 1) {
-        served.clients[rank]->print_message(Op::set, blob(key) + blob(value));
+      } else if (choice == 1) {
+        served.clients[rank]->request(Op::set, blob(key) + blob(value));
         model[key] = value;
         EXPECT_EQ(served.ask(rank, Op::get, blob(key)), blob(value));
       } else if (model.contains(key)) {
@@ -110,8 +106,8 @@ TEST(torch, no_read_is_older_than_a_finished_write_while_inner_nodes_leave) {
 TEST(torch, a_key_that_was_set_once_is_read_without_a_message) {
   Served served(3, 2);
   served.step.pass(10ms);
-  served.clients[1]->print_message(Op::wait, only("k"));
-  served.clients[2]->print_message(Op::set, blob("k") + blob("v"));
+  served.clients[1]->request(Op::wait, only("k"));
+  served.clients[2]->request(Op::set, blob("k") + blob("v"));
   served.step.pass(10ms);
   served.step.sent.clear();
   EXPECT_EQ(served.reply_to(1), "\0"s);
@@ -121,10 +117,10 @@ TEST(torch, a_key_that_was_set_once_is_read_without_a_message) {
 
 TEST(torch, each_item_of_a_queue_wakes_one_waiter) {
   Served served(3, 2);
-  for (const Rank rank : {0U, 1U}) served.clients[rank]->print_message(Op::wait, only("q"));
+  for (const Rank rank : {0U, 1U}) served.clients[rank]->request(Op::wait, only("q"));
   served.step.pass(10ms);
   for (const size_t woken : {1U, 2U}) {
-    served.clients[2]->print_message(Op::push, blob("q") + blob("item"));
+    served.clients[2]->request(Op::push, blob("q") + blob("item"));
     served.step.pass(10ms);
     EXPECT_EQ(served.clients[0]->heard.size() + served.clients[1]->heard.size(), woken);
   }
@@ -132,11 +128,11 @@ TEST(torch, each_item_of_a_queue_wakes_one_waiter) {
 
 TEST(torch, a_cancelled_wait_is_not_met_later) {
   Served served(2, 2);
-  served.clients[0]->print_message(Op::wait, only("k"));
-  served.clients[1]->print_message(Op::barrier, blob("b") + number(2));
+  served.clients[0]->request(Op::wait, only("k"));
+  served.clients[1]->request(Op::barrier, blob("b") + number(2));
   served.step.pass(10ms);
   for (const Rank rank : {0U, 1U}) EXPECT_EQ(served.ask(rank, Op::cancel), "\1"s);
-  served.clients[1]->print_message(Op::set, blob("k") + blob("v"));
+  served.clients[1]->request(Op::set, blob("k") + blob("v"));
   EXPECT_EQ(served.ask(0, Op::barrier, blob("b") + number(2)), "\0"s);
   served.step.pass(10ms);
   EXPECT_EQ(served.clients[0]->heard + served.clients[1]->heard, "");
@@ -147,13 +143,13 @@ TEST(torch, ranks_that_join_again_find_no_keys) {
   for (int generation = 0; generation < 3; ++generation) {
     for (const Rank rank : {0U, 1U}) {
       served.connect(rank);
-      served.clients[rank]->print_message(Op::add, blob("init/") + number(1));
+      served.clients[rank]->request(Op::add, blob("init/") + number(1));
       served.step.pass(10ms);
       EXPECT_EQ(served.clients[0]->heard.empty(), rank == 0);
     }
     EXPECT_EQ(std::set{served.reply_to(0), served.reply_to(1)}, std::set{number(1), number(2)});
     EXPECT_EQ(served.ask(1, Op::check, only("k")), "\1"s);
-    served.clients[0]->print_message(Op::set, blob("k") + blob("v"));
+    served.clients[0]->request(Op::set, blob("k") + blob("v"));
     EXPECT_EQ(served.ask(1, Op::wait, only("k")), "\0"s);
   }
 }
@@ -164,7 +160,7 @@ TEST(torch, a_client_that_is_hung_up_on_has_the_reason_told) {
     Client client(served.services[0], 0);
     for (; !input.empty(); served.step.pass(10ms)) input.remove_prefix(client.store.serve(input));
     EXPECT(client.hung_up);
-    EXPECT_EQ(served.notice, "the PyTorch store hangs up on rank 0 on n0: " + reason);
+    EXPECT_EQ(served.step.said, {"the PyTorch store hangs up on rank 0 on n0: " + reason});
   };
   const Bytes opening = '\0' + Bytes(bytes_of(kMagic));
   expect_refusal('\3' + blob("init/"), "its client is not that of PyTorch 2.2 or later");
@@ -176,9 +172,9 @@ TEST(torch, a_client_that_is_hung_up_on_has_the_reason_told) {
 }
 
 TEST(torch, what_is_deleted_or_popped_makes_room) {
-  using wire::torch::Action;
-  core::Keys keys({[](auto &&...) {}, [](View) {}}, 1000);
-  wire::torch::Reply reply;
+  using torch::Action;
+  torch::Keys keys({[](auto &&...) {}, [](View) {}}, 1000);
+  torch::HubReply reply;
   const Bytes value(500, 'v');
   const auto run = [&](Action action, View key) {
     keys.execute({0, 0, action, {key}, {value}}, reply);
@@ -194,13 +190,13 @@ TEST(torch, what_is_deleted_or_popped_makes_room) {
 }
 
 TEST(golden, torch_messages) {
-  using namespace wire::torch;
-  const auto pin = [](View name, const core::Message &sample) {
+  using namespace torch;
+  const auto pin = [](View name, const step::Message &sample) {
     note_case(name);
-    EXPECT_EQ(to_hex(wire::encode(sample)), to_hex(golden("step", name)));
+    EXPECT_EQ(to_hex(sample.encode()), to_hex(golden("step", name)));
   };
-  pin("torch.Request", wire::torch::Request{9, 2, Action::cancel, {"k"}, {"v"}, -2});
-  pin("torch.Reply", Reply{9, 3, {MUSTER_ERR_MISMATCH, "no"}, 1, {"v"}});
+  pin("torch.Request", torch::HubRequest{9, 2, Action::cancel, {"k"}, {"v"}, -2});
+  pin("torch.Reply", HubReply{9, 3, {MUSTER_ERR_MISMATCH, "no"}, 1, {"v"}});
   pin("torch.Follow", Subscribe{});
   pin("torch.News", Update{true, 3, {{"k", true, false, "v"}}});
   pin("torch.Seen", Ack{3});

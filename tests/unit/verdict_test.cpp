@@ -8,8 +8,8 @@
 namespace muster::test::verdict_test {
 namespace {
 
-using core::Library;
-using core::ProcState;
+using health::Library;
+using health::ProcState;
 using wire::status::State;
 
 constexpr int kClean = 0;
@@ -20,12 +20,12 @@ struct Scene {
   explicit Scene(View settings = "")
       : step(roster_of({0, 0, 1, 1}), Settings::from(settings), random) {
     for (const NodeId node : {0U, 1U}) {
-      step.node(node).on_poll([this](Rank rank) { return proc_states.at(rank); });
+      step.node(node).hooks().proc_state = [this](Rank rank) { return proc_states.at(rank); };
     }
     step.settle();
   }
 
-  core::RankTable &rank_table(Rank rank) { return step.node_of(rank).rank_table(); }
+  health::RankTable &rank_table(Rank rank) { return step.node_of(rank).rank_table(); }
 
   void initialize(std::initializer_list<Rank> ranks, Library library = Library::pmi) {
     for (const Rank rank : ranks) rank_table(rank).initialized(rank, library);
@@ -64,7 +64,7 @@ struct Scene {
 
   wire::status::Step status() {
     Bytes answer;
-    step.hub().report_status([&](View encoded) { answer = encoded; });
+    step.hub().monitor().report_status([&](View encoded) { answer = encoded; });
     step.pass(2s);
     return wire::decode<wire::status::Step>(answer);
   }
@@ -175,16 +175,27 @@ TEST(verdict, a_step_that_is_over_before_its_review_still_gets_the_first_cause) 
   for (const Rank rank : {0U, 1U, 3U}) scene.exit(rank, kCode3);
   scene.exit(2, SIGBUS);
   scene.step.settle();
-  scene.step.hub().finish_step();
+  scene.step.hub().monitor().finish_step();
   EXPECT_EQ(scene.step.said,
             {"rank 2 on n1 was killed by signal 7 (Bus error) without finalizing"});
   EXPECT_EQ(scene.step.exit_codes, {135});
 }
 
+TEST(verdict, waits_fail_only_after_the_tasks_have_had_time_to_get_sigterm) {
+  Scene scene;
+  scene.fence_in({0, 1, 2});
+  scene.exit(3, kCode3);
+  scene.step.pass(900ms);
+  EXPECT_EQ(scene.step.exit_codes, {3});
+  EXPECT_EQ(scene.endings, Endings());
+  scene.step.pass(2s);
+  EXPECT_EQ(scene.endings.size(), 3);
+}
+
 TEST(verdict, a_silent_node_is_told_from_a_dead_agent) {
   Scene scene;
   scene.fence_in({0, 1});
-  scene.step.hub().link_closed(1, core::ReportStore::Loss::node_silent);
+  scene.step.hub().link_closed(1, health::ReportStore::Loss::node_silent);
   scene.expect_verdict(1,
                        "fence 1 cannot complete: n1, which has ranks 2-3, is cut off or down; 2 "
                        "ranks were waiting");
@@ -192,7 +203,7 @@ TEST(verdict, a_silent_node_is_told_from_a_dead_agent) {
 
 TEST(verdict, a_silent_node_that_nobody_waits_for_is_named_but_ends_nothing) {
   Scene scene;
-  scene.step.hub().link_closed(1, core::ReportStore::Loss::node_silent);
+  scene.step.hub().link_closed(1, health::ReportStore::Loss::node_silent);
   scene.expect_only_to_hear({"n1, which has ranks 2-3, is cut off or down"});
 }
 
@@ -221,7 +232,7 @@ TEST(verdict, a_wait_on_the_ranks_own_links_is_doomed_by_a_rank_that_it_needs) {
   scene.rank_table(2).joined(2);
   const wire::WaitInfo wait_info{"recv", RankSet::of(std::vector<Rank>{2}),
                                  RankSet::of(std::vector<Rank>{2})};
-  const core::WaitHandle wait_handle = scene.step.node(0).wait_registry().add(
+  const health::WaitHandle wait_handle = scene.step.node(0).wait_registry().add(
       0, wait_info, [&](const Error &error) { scene.endings.push_back(ending(error)); });
   scene.exit(3, kCode3);
   scene.expect_only_to_hear({});
@@ -235,7 +246,7 @@ TEST(verdict, a_wait_on_the_ranks_own_links_is_doomed_by_a_rank_that_it_needs) {
 TEST(verdict, but_not_if_the_wait_is_over_and_the_news_of_that_is_late) {
   Scene scene;
   const RankSet peer = RankSet::of(std::vector<Rank>{2});
-  core::WaitHandle wait_handle =
+  health::WaitHandle wait_handle =
       scene.step.node(0).wait_registry().add(0, {"recv", peer, peer}, [](const Error &) {});
   scene.expect_only_to_hear({});
   scene.step.cut_off = {0};
@@ -290,11 +301,11 @@ TEST(verdict, a_warning_gives_each_missing_ranks_state) {
 TEST(verdict, a_wait_of_absurd_age_is_warned_of_once) {
   Scene scene("warn=10");
   scene.step.pass(1s);
-  wire::step::Report report;
+  health::Report report;
   report.waits.push_back({{kWorld, 0}, "fence 1", RankSet::below(4), RankSet::below(1)});
   report.waits.back().age_ms = INT64_MAX;
   scene.step.cut_off.insert(0);
-  scene.step.hub().receive(0, report);
+  scene.step.hub_transport().deliver(0, report);
   scene.step.pass(5s);
   EXPECT_EQ(scene.step.said.size(), 1U);
 }
@@ -303,7 +314,7 @@ TEST(verdict, a_rank_that_pmix_admits_after_its_death_is_the_cause_of_what_follo
   Scene scene;
   scene.initialize({0, 2, 3});
   scene.exit(1, SIGKILL);
-  scene.rank_table(1).initialized(1, core::Library::pmix);
+  scene.rank_table(1).initialized(1, health::Library::pmix);
   scene.exit(0, kCode3);
   scene.expect_verdict(137,
                        "rank 1 on n0 was killed by signal 9 (Killed) without finalizing; 2 ranks "
@@ -314,7 +325,7 @@ TEST(verdict, an_agents_failure_is_named_though_the_agent_then_goes) {
   Scene scene;
   scene.initialize({0, 1, 2, 3});
   scene.step.pass(1s);
-  scene.step.hub().receive(1, wire::step::AgentFailed{"no memory"});
+  scene.step.hub_transport().deliver(1, health::AgentFailed{"no memory"});
   scene.exit(2, kCode3);
   scene.step.kill(1);
   scene.expect_verdict(1, "the agent on n1 failed: no memory");
@@ -323,7 +334,7 @@ TEST(verdict, an_agents_failure_is_named_though_the_agent_then_goes) {
 TEST(verdict, but_not_if_a_ranks_death_has_brought_its_pmix_server_down) {
   Scene scene;
   scene.initialize({0, 1, 2, 3}, Library::pmix);
-  scene.step.hub().receive(1, wire::step::AgentFailed{"its PMIx server has crashed"});
+  scene.step.hub_transport().deliver(1, health::AgentFailed{"its PMIx server has crashed"});
   scene.exit(3, SIGKILL);
   scene.expect_verdict(128 + SIGKILL,
                        "rank 3 on n1 was killed by signal 9 (Killed) without finalizing; 3 ranks "
@@ -388,7 +399,7 @@ TEST(verdict, stats_divide_the_start_up_among_its_phases) {
   scene.step.pass(40ms);
   scene.fence_in({2, 3});
   scene.step.pass(1s);
-  scene.step.hub().finish_step();
+  scene.step.hub().monitor().finish_step();
   EXPECT_EQ(scene.step.said,
             {"start-up of 4 ranks on 2 nodes          fastest     median   slowest nodes",
              "  Slurm launching the node's tasks       0.0 ms     0.0 ms   n1 0.0 ms, n0 0.0 ms",

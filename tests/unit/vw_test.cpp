@@ -6,14 +6,14 @@
 namespace muster::test::vw_test {
 namespace {
 
-using namespace dialect::vw;
+using namespace vw;
 
 TEST(vw, the_tree_is_binary_and_leaves_each_node_once) {
   Random random;
   for (int trial = 0; trial < 200; ++trial) {
     const Placement placement = any_placement(random);
     note_case(show(placement));
-    const core::Layout layout(roster_of(placement), placement.size());
+    const step::Layout layout(roster_of(placement), placement.size());
     std::vector<int> children(layout.size());
     size_t crossings = 0;
     for (Rank rank = 0; rank < layout.size(); ++rank) {
@@ -34,34 +34,27 @@ TEST(vw, the_tree_is_binary_and_leaves_each_node_once) {
   }
 }
 
-struct Worker : dialect::Caller {
-  Worker(Service &service, uint64_t total, uint64_t id) : span(service, *this) {
+struct Worker : io::Client {
+  Worker(Service &service, uint64_t total, uint64_t id) : server(service, *this) {
     const std::array<uint64_t, 3> greeting{1, total, id};
-    EXPECT_EQ(span.serve(bytes_of(greeting).substr(1)), 0);
-    EXPECT_EQ(span.serve(bytes_of(greeting)), sizeof greeting);
+    EXPECT_EQ(server.serve(bytes_of(greeting).substr(1)), 0);
+    EXPECT_EQ(server.serve(bytes_of(greeting)), sizeof greeting);
   }
 
-  void send(View bytes) override { heard += bytes; }
+  void send(View bytes, SharedBytes /*tail*/, Fd /*attached*/) override { heard += bytes; }
   void hang_up() override { hung_up = true; }
 
   Bytes heard;
   bool hung_up = false;
-  SpanningTreeServer span;
+  SpanningTreeServer server;
 };
 
 // Two nodes of one rank each.
-struct Served : core::Transport {
-  void multicast(std::span<const NodeId> /*to*/, const core::Message &message) override {
-    notice = std::get<wire::step::Notice>(message).text;
-  }
-  Time now() const override { return {}; }
-  Timer after(Duration /*delay*/, std::function<void()> /*action*/) override { return {}; }
-
+struct Served {
   Random random;
   FakeStep step{Placement{0, 1}, 2, random};
-  Service first{step.node(0), *this, "10.0.0.1"};
-  Service second{step.node(1), *this, "10.0.0.2"};
-  std::string notice;
+  Service first{step.node(0), "10.0.0.1"};
+  Service second{step.node(1), "10.0.0.2"};
 };
 
 Bytes accepted_with(uint16_t children) {
@@ -73,10 +66,10 @@ TEST(vw, a_worker_hears_of_its_parent_once_all_have_a_port) {
   Worker root(served.first, 2, 0);
   Worker leaf(served.second, 2, 1);
   served.step.settle();
-  EXPECT_EQ(root.span.serve("gp"), 2);
+  EXPECT_EQ(root.server.serve("gp"), 2);
   served.step.settle();
   EXPECT_EQ(root.heard, accepted_with(1));
-  EXPECT_EQ(leaf.span.serve("xy"), 2);
+  EXPECT_EQ(leaf.server.serve("xy"), 2);
   served.step.settle();
   EXPECT_EQ(root.heard, accepted_with(1) + Bytes(6, '\xff'));
   EXPECT_EQ(leaf.heard, accepted_with(0) + "\12\0\0\1gp"s);
@@ -90,7 +83,8 @@ TEST(vw, a_worker_that_does_not_fit_is_refused_with_the_reason) {
     const Worker worker(served.first, total, id);
     EXPECT_EQ(worker.heard, Bytes(4, '\0'));
     EXPECT(worker.hung_up);
-    EXPECT_EQ(served.notice, "a Vowpal Wabbit worker on n0 is refused: " + reason);
+    served.step.settle();
+    EXPECT_EQ(served.step.said.back(), "a Vowpal Wabbit worker on n0 is refused: " + reason);
   };
   expect_refusal(3, 0, "it has --total 3, but the step has 2 tasks");
   expect_refusal(2, uint64_t{1} << 32, "it has --node 4294967296, which is not below --total 2");

@@ -8,6 +8,8 @@
 #include "exchange/split.hpp"
 #include "proto/pmix/messages.hpp"
 #include "step/messages.hpp"
+#include "step/transport.hpp"
+#include "tests/unit/messages.hpp"
 #include "tests/unit/test.hpp"
 #include "util/socket.hpp"
 #include "wire/frame.hpp"
@@ -144,7 +146,7 @@ void expect_to_survive_noise() {
 }
 
 TEST(codec, step_messages_round_trip_and_missing_fields_take_defaults) {
-  expect_round_trips<step::Message>();
+  expect_round_trips<AnyMessage>();
 }
 TEST(codec, requests_round_trip_and_missing_fields_take_defaults) {
   expect_round_trips<local::Request>();
@@ -154,7 +156,7 @@ TEST(codec, briefs_round_trip_and_missing_fields_take_defaults) {
 }
 
 TEST(codec, noise_is_refused_without_a_crash) {
-  expect_to_survive_noise<step::Message>();
+  expect_to_survive_noise<AnyMessage>();
   expect_to_survive_noise<local::Request>();
   expect_to_survive_noise<Roster>();
 }
@@ -167,15 +169,21 @@ TEST(codec, a_false_count_allocates_nothing) {
 }
 
 TEST(codec, an_unknown_message_is_a_matter_of_versions) {
-  EXPECT_REFUSED(decode<step::Message>("\xff"), MUSTER_ERR_VERSION,
+  EXPECT_REFUSED(decode<AnyMessage>("\xff"), MUSTER_ERR_VERSION,
                  "message type 255 is unknown to muster " MUSTER_VERSION);
-  EXPECT(!decode_if_known<step::Message>("\xff"));
+}
+
+TEST(codec, no_two_step_messages_have_the_same_number) {
+  const auto numbers = []<class... Messages>(const std::variant<Messages...> &) {
+    return std::set{Messages::kType...};
+  }(AnyMessage());
+  EXPECT_EQ(numbers.size(), std::variant_size_v<AnyMessage>);
 }
 
 TEST(codec, a_message_keeps_its_number_wherever_it_is_listed) {
   using Reordered = std::variant<step::Notice, step::Greet>;
-  EXPECT_EQ(encode(Reordered(step::Greet{7})), encode(step::Message(step::Greet{7})));
-  EXPECT_EQ(std::get<step::Greet>(decode<Reordered>(encode(step::Message(step::Greet{7})))).node,
+  EXPECT_EQ(encode(Reordered(step::Greet{7})), step::Message(step::Greet{7}).encode());
+  EXPECT_EQ(std::get<step::Greet>(decode<Reordered>(step::Message(step::Greet{7}).encode())).node,
             7);
 }
 
@@ -241,42 +249,46 @@ NodeEntry sample_entry() { return {"n1", sample_ranks(), 4, 12}; }
 Address sample_address() { return {"::1", 4242}; }
 
 TEST(golden, step_messages) {
-  using namespace step;
-  const auto pin = [](View name, const Message &sample) { expect_golden("step", name, sample); };
+  const auto pin = [](View name, const AnyMessage &sample) { expect_golden("step", name, sample); };
   const Error error{MUSTER_ERR_MISMATCH, "no"};
-  pin("Join", Join{1, 3, 16, sample_entry(), sample_address(), "7.0"});
-  pin("Leave", Leave{});
-  pin("Greet", Greet{1});
-  pin("Locate", Locate{2});
-  pin("Located", Located{2, sample_address(), {{3, {"h", 1}}}});
-  pin("Located.gone", Located{2, std::nullopt});
-  pin("Unreachable", Unreachable{2, "why"});
-  pin("Gather", Gather{kGroup, 9, kCall, 5, error, "parts"});
-  pin("Result", Result{kGroup, 9, error, "parts"});
-  pin("Want", FetchRequest{prefixed(KeySpace::roster)});
-  pin("Found", FetchReply{prefixed(KeySpace::user, "key"), "a\0b"sv});
-  pin("Ask", RpcRequest{9, Method::peek, "key", "value"});
-  pin("Answer", RpcResponse{9, error, "value"});
-  pin("Abort", Abort{5, -2, "why"});
-  pin("Broken", AgentFailed{"why"});
-  const Wait wait{{kGroup, 9, "k"},    "fence", RankSet::below(4), RankSet::below(2),
-                  WaitKind::one_round, 7,       RankSet::below(1)};
-  pin("Report", Report{RankSet::below(1),
-                       {wait},
-                       {{5, 256, true}},
-                       {{kGroup, 4, 5, 9}},
-                       RankSet::below(3),
-                       {1, 2, std::nullopt}});
-  pin("Slice", Segment{kGroup, 9, 2, 3, share("s")});
-  pin("Roll", PollRequest{9});
-  pin("Present", PollReply{9, RankSet::below(1), RankSet::below(2), {{kGroup, 7}}});
-  pin("Doomed", WaitFailed{wait.id, error});
-  pin("Offer", Candidates{{"a", "b"}, {"n", "g"}, 1, {2, 3, 4}});
-  pin("Seek", ProbeRequest{{"a"}, 1});
-  pin("Missed", ProbeResult{{"a"}});
-  pin("Meeting", Selection{error, 1, "h", {"a"}, {"n", "g"}, {2, 3, 4}});
-  pin("Listening", Listening{sample_address()});
-  pin("Notice", Notice{"why"});
+  pin("Join", step::Join{1, 3, 16, sample_entry(), sample_address(), "7.0"});
+  pin("Leave", step::Leave{});
+  pin("Greet", step::Greet{1});
+  pin("Locate", step::Locate{2});
+  pin("Located", step::Located{2, sample_address(), {{3, {"h", 1}}}});
+  pin("Located.gone", step::Located{2, std::nullopt});
+  pin("Unreachable", step::Unreachable{2, "why"});
+  pin("Gather", exchange::Gather{kGroup, 9, kCall, 5, error, "parts"});
+  pin("Result", exchange::Broadcast{kGroup, 9, error, "parts"});
+  pin("Want", kvs::FetchRequest{health::prefixed(health::KeySpace::roster)});
+  pin("Found", kvs::FetchReply{health::prefixed(health::KeySpace::user, "key"), "a\0b"sv});
+  pin("Ask", step::RpcRequest{9, step::Method::peek, "key", "value"});
+  pin("Answer", step::RpcResponse{9, error, "value"});
+  pin("Abort", health::RankAbort{5, -2, "why"});
+  pin("Broken", health::AgentFailed{"why"});
+  const health::Wait wait{{kGroup, 9, "k"},
+                          "fence",
+                          RankSet::below(4),
+                          RankSet::below(2),
+                          health::WaitKind::one_round,
+                          7,
+                          RankSet::below(1)};
+  pin("Report", health::Report{RankSet::below(1),
+                               {wait},
+                               {{5, 256, true}},
+                               {{kGroup, 4, 5, 9}},
+                               RankSet::below(3),
+                               {1, 2, std::nullopt}});
+  pin("Slice", exchange::Segment{kGroup, 9, 2, 3, share("s")});
+  pin("Roll", health::PollRequest{9});
+  pin("Present", health::PollReply{9, RankSet::below(1), RankSet::below(2), {{kGroup, 7}}});
+  pin("Doomed", health::WaitFailed{wait.id, error});
+  pin("Offer", netselect::Candidates{{"a", "b"}, {"n", "g"}, 1, {2, 3, 4}});
+  pin("Seek", netselect::ProbeRequest{{"a"}, 1});
+  pin("Missed", netselect::ProbeResult{{"a"}});
+  pin("Meeting", netselect::Selection{error, 1, "h", {"a"}, {"n", "g"}, {2, 3, 4}});
+  pin("Listening", step::Listening{sample_address()});
+  pin("Notice", step::Notice{"why"});
 }
 
 TEST(golden, pmix_messages) {
@@ -303,19 +315,19 @@ TEST(golden, what_step_messages_carry) {
   expect_golden("step", "Part", Part{5, "part"});
   expect_golden("step", "Entry", Entry{"space", "key", "value"});
   expect_golden("step", "Roster", Roster{sample_entry()});
-  expect_golden("step", "Choice", core::SplitArguments{1, -2, 3, 4, 5});
+  expect_golden("step", "Choice", exchange::SplitArguments{1, -2, 3, 4, 5});
   expect_golden("step", "Operations",
                 std::vector{Operation::fence, Operation::allgather, Operation::broadcast,
                             Operation::split, Operation::ring, Operation::peer_addresses,
                             Operation::nccl_id, Operation::allreduce});
   expect_golden("step", "Verbs",
-                std::vector{Method::publish, Method::peek, Method::publish_name,
-                            Method::lookup_name, Method::unpublish_name});
+                std::vector{step::Method::publish, step::Method::peek, step::Method::publish_name,
+                            step::Method::lookup_name, step::Method::unpublish_name});
 }
 
 TEST(golden, status) {
   using namespace status;
-  const Wait wait{"w", 9, RankSet::below(4), RankSet::below(3), RankSet::below(2), true};
+  const status::Wait wait{"w", 9, RankSet::below(4), RankSet::below(3), RankSet::below(2), true};
   expect_golden(
       "step", "Status",
       Step{{1, 3}, "7.0", 16, 2, {wait}, {{"n1", RankSet::below(1), State::stopped}}, true});

@@ -7,8 +7,8 @@
 namespace muster::compat {
 namespace {
 
-using dialect::pmi::Command;
-using Fields = std::initializer_list<dialect::pmi::Field>;
+using pmi::Command;
+using Fields = std::initializer_list<pmi::Field>;
 
 // One request and its reply. Throws if the agent refuses.
 class Inquiry : NonCopyable {
@@ -17,7 +17,7 @@ class Inquiry : NonCopyable {
     wire::local::Reply greeting;
     socket_ = wire::local::Connection(contact, wire::local::Purpose::pmi, greeting).take_socket();
     if (!send_all(socket_.get(), "cmd=init pmi_version=2 pmi_subversion=0\n",
-                  dialect::pmi::format_v2(request))) {
+                  pmi::format_v2(request))) {
       fail_gone();
     }
     input_.erase(0, receive(&Command::parse_v1));

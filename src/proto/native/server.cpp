@@ -1,29 +1,42 @@
 #include "proto/native/server.hpp"
 
-#include "overlay/secure_channel.hpp"
+#include "kvs/names.hpp"
+#include "overlay/derive.hpp"
+#include "util/log.hpp"
 #include "wire/frame.hpp"
 
-namespace muster::dialect {
+namespace muster::native {
 
 using namespace wire::local;
-using wire::step::KeySpace;
 
 namespace {
 
-// Cards are kept among MPI's names, none of which holds a NUL.
-Bytes card_name(GroupId group, Rank rank) { return '\0' + wire::encode(LookUp{group, rank}); }
+void trace(Rank rank, const Request &request) {
+  constexpr std::array<View, std::variant_size_v<Request>> kNames{
+      "put",   "fence",    "open_table", "exchange", "split", "release",   "publish",
+      "fetch", "describe", "token",      "abort",    "await", "advertise", "look_up"};
+  const View key = std::visit(
+      Overloaded{[](const Put &put) { return put.entry.key; },
+                 [](const Publish &publish) { return publish.key; },
+                 [](const Fetch &fetch) { return fetch.key; }, [](const auto &) { return View(); }},
+      request);
+  const auto *exchange = std::get_if<Exchange>(&request);
+  log_request(rank, "libmuster",
+              exchange != nullptr ? describe(exchange->call) : Bytes(kNames.at(request.index())),
+              key);
+}
 
 }  // namespace
 
-Native::Native(core::Node &node, Client &client, View secret)
-    : node_(node), client_(client), rank_(client.rank()), secret_(secret) {}
+Native::Native(core::Node &node, io::Client &client, Rank rank, View secret)
+    : node_(node), client_(client), rank_(rank), secret_(secret) {}
 
 Native::~Native() {
   node_.publish_cache().cancel(fetch_);
   if (advertised_.empty()) return;
-  catch_error([this] {
-    node_.publish_cache().ask(rank_, wire::step::Method::unpublish_name, advertised_, {},
-                              [](const Error &, const SharedBytes &) {});
+  log_if_fails("withdraw a channel endpoint", [this] {
+    node_.rpc().call({step::Method::unpublish_name, advertised_},
+                     [](const Error &, const SharedBytes &) {});
   });
 }
 
@@ -35,6 +48,7 @@ size_t Native::serve(View input) {
   bool expects_reply = true;
   const Error error = catch_error([&] {
     const auto request = wire::decode<Request>(*body);
+    if (is_tracing()) trace(rank_, request);
     if (const auto *put = std::get_if<Put>(&request)) expects_reply = put->confirm;
     std::visit([this](const auto &alternative) { handle(alternative); }, request);
   });
@@ -46,11 +60,12 @@ size_t Native::serve(View input) {
 
 void Native::reply(const Error &error, SharedBytes answer, Fd attached) {
   busy_ = false;
+  if (error && is_tracing()) log_event("rank {} gets an error: {}", rank_, error.message);
   const Bytes head = wire::frame(error, answer ? answer->size() : 0);
   client_.send(head, std::move(answer), std::move(attached));
 }
 
-core::PublishCache::Done Native::replier() {
+kvs::PublishCache::Done Native::replier() {
   return guard_.wrap([this](const Error &error, const SharedBytes &value) { reply(error, value); });
 }
 
@@ -63,7 +78,7 @@ void Native::handle(const Put &put) {
 }
 
 void Native::handle(const Fence &fence) {
-  client_.catch_up();
+  node_.catch_up(rank_);
   node_.fence(fence.group, rank_, guard_.wrap([this](const Error &error) { reply(error); }));
 }
 
@@ -75,70 +90,71 @@ void Native::handle(const OpenTable &open) {
 void Native::handle(const Exchange &exchange) {
   const wire::Operation operation = exchange.call.operation;
   if (operation == wire::Operation::fence || operation == wire::Operation::split) {
-    fail(MUSTER_ERR_PROTOCOL, "a {} has a request of its own", core::name_of(operation));
+    fail(MUSTER_ERR_PROTOCOL, "a {} has a request of its own", name_of(operation));
   }
   node_.allgather().enter(exchange.group, rank_, exchange.call, exchange.part,
-                          guard_.wrap([this](const core::RoundResult &outcome) {
+                          guard_.wrap([this](const exchange::RoundResult &outcome) {
                             reply(outcome.error(), outcome.shared_parts());
                           }));
 }
 
 void Native::handle(const Split &split) {
   node_.split(split.group, rank_, {split.color, split.key, split.position},
-              guard_.wrap([this](const Error &error, const core::Subgroup &subgroup) {
+              guard_.wrap([this](const Error &error, const exchange::Subgroup &subgroup) {
                 reply(error, share(wire::encode(Membership{subgroup.id, subgroup.members})));
               }));
 }
 
 void Native::handle(const Release &release) {
-  client_.catch_up();
+  node_.catch_up(rank_);
   node_.release(release.group, rank_);
   if (release.group == kWorld && release.ends_turn) node_.end_turn(rank_);
-  if (release.group == kWorld) node_.rank_table().finalized(rank_, core::Library::native);
+  if (release.group == kWorld) node_.rank_table().finalized(rank_, health::Library::native);
   reply();
 }
 
 void Native::handle(const Publish &publish) {
   limits::check_key(publish.key);
   limits::check_value(publish.value.size());
-  node_.publish_cache().ask(rank_, wire::step::Method::publish,
-                            prefixed(KeySpace::user, publish.key), publish.value, replier());
+  node_.publish_cache().publish(rank_, prefixed(health::KeySpace::user, publish.key), publish.value,
+                                replier());
 }
 
 void Native::handle(const Fetch &fetch) {
   limits::check_key(fetch.key);
   std::optional<Duration> timeout;
   if (fetch.timeout_ms >= 0) timeout = Duration(fetch.timeout_ms);
-  fetch_ =
-      node_.publish_cache().fetch(rank_, prefixed(KeySpace::user, fetch.key), timeout, replier());
+  fetch_ = node_.publish_cache().fetch(rank_, prefixed(health::KeySpace::user, fetch.key), timeout,
+                                       replier());
 }
 
 void Native::handle(const Advertise &advertise) {
   if (!advertised_.empty()) fail(MUSTER_ERR_PROTOCOL, "a connection can hold only one card");
   limits::check_value(advertise.card.size());
   // The connection that held the rank's last card may have closed a moment ago.
-  client_.catch_up();
-  advertised_ = card_name(advertise.group, rank_);
-  node_.publish_cache().ask(rank_, wire::step::Method::publish_name, advertised_, advertise.card,
-                            guard_.wrap([this](const Error &error, const SharedBytes &) {
-                              if (error) advertised_.clear();
-                              reply(error);
-                            }));
+  node_.catch_up(rank_);
+  advertised_ = kvs::endpoint_name(advertise.group, rank_);
+  node_.rpc().call({step::Method::publish_name, advertised_, advertise.card, rank_},
+                   guard_.wrap([this](const Error &error, const SharedBytes &) {
+                     if (error) advertised_.clear();
+                     reply(error);
+                   }));
 }
 
 void Native::handle(const LookUp &look_up) {
-  node_.publish_cache().ask(rank_, wire::step::Method::lookup_name,
-                            card_name(look_up.group, look_up.rank), {}, replier());
+  node_.rpc().call(
+      {step::Method::lookup_name, kvs::endpoint_name(look_up.group, look_up.rank), {}, rank_},
+      replier());
 }
 
 void Native::handle(const Describe & /*describe*/) {
-  node_.with_layout(rank_, guard_.wrap([this](const Error &error, const core::Layout *layout) {
+  node_.with_layout(rank_, guard_.wrap([this](const Error &error, const step::Layout *layout) {
     reply(error, error ? nullptr : share(wire::encode(layout->roster())));
   }));
 }
 
 void Native::handle(const Ticket &ticket) {
-  reply({}, share(wire::derive(secret_, "ticket " + wire::encode(ticket))));
+  reply({}, share(overlay::derive(secret_, "ticket " + wire::encode(ticket))));
 }
 
 void Native::handle(const Abort &abort) {
@@ -151,4 +167,4 @@ void Native::handle(const Await &await) {
                                            [this](const Error &error) { reply(error); });
 }
 
-}  // namespace muster::dialect
+}  // namespace muster::native

@@ -6,11 +6,11 @@
 #include "util/weak_guard.hpp"
 #include "wire/local.hpp"
 
-namespace muster::dialect {
+namespace muster::native {
 
-class Native : public Protocol {
+class Native : public io::Protocol {
  public:
-  Native(core::Node &node, Client &client, View secret);
+  Native(core::Node &node, io::Client &client, Rank rank, View secret);
   ~Native() override;
 
   size_t serve(View input) override;
@@ -32,18 +32,18 @@ class Native : public Protocol {
   void handle(const wire::local::Await &await);
 
   void reply(const Error &error = {}, SharedBytes answer = nullptr, Fd attached = {});
-  core::PublishCache::Done replier();
+  kvs::PublishCache::Done replier();
 
   core::Node &node_;
-  Client &client_;
+  io::Client &client_;
   Rank rank_;
   View secret_;
   bool busy_ = false;
   // The name of this connection's card at the hub, if it has one.
   Bytes advertised_;
-  core::PublishCache::FetchId fetch_ = 0;
-  core::WaitHandle wait_handle_;
+  kvs::PublishCache::FetchId fetch_ = 0;
+  health::WaitHandle wait_handle_;
   WeakGuard guard_;
 };
 
-}  // namespace muster::dialect
+}  // namespace muster::native

@@ -1,8 +1,8 @@
 #include "proto/pmi/pmi1.hpp"
 
-namespace muster::dialect::pmi {
+#include "util/log.hpp"
 
-using wire::step::Method;
+namespace muster::pmi {
 
 struct Pmi1::Row {
   View request;
@@ -45,6 +45,7 @@ size_t Pmi1::serve(View input) {
 
   const size_t size = command_.parse_v1(input);
   if (size == 0 || trim(input.substr(0, size)).empty()) return size;
+  if (is_tracing()) log_request(rank_, "PMI-1", command_.name(), command_.find("key").value_or(""));
   const Row *row = row_for(command_.name());
   owed_ = row == nullptr ? "error" : row->reply;
   const Error error = catch_error([&] {
@@ -66,6 +67,7 @@ void Pmi1::succeed(std::initializer_list<Field> fields) {
 
 // MPICH 4 judges the name service by `info`, and all else by `rc`. A message must be one word.
 void Pmi1::refuse(const Error &error) {
+  log_event("rank {} is refused a PMI-1 request: {}", rank_, error.message);
   std::string word = printable(error.message, 400);
   std::replace_if(
       word.begin(), word.end(), [](char c) { return c == ' ' || c == '='; }, '_');
@@ -88,16 +90,15 @@ void Pmi1::init() {
   if (version != "1" && version != "2") {
     fail(MUSTER_ERR_VERSION, "muster speaks PMI 1 and 2, not {}", quote(version));
   }
-  service_.node().rank_table().initialized(client_.rank(), core::Library::pmi);
-  if (version == "2") pmi2_.emplace(service_, client_);
+  service_.node().rank_table().initialized(rank_, health::Library::pmi);
+  if (version == "2") pmi2_.emplace(service_, client_, rank_);
   succeed({{"pmi_version", version}, {"pmi_subversion", pmi2_ ? "0" : "1"}});
 }
 
 // A client of PMI_PORT opens with this, to learn what PMI_SIZE and PMI_RANK tell one of PMI_FD.
 void Pmi1::initack() {
   client_.send(str_format("cmd={}\ncmd=set size={}\ncmd=set rank={}\ncmd=set debug=0\n",
-                          std::exchange(owed_, {}), service_.node().identity().size,
-                          client_.rank()));
+                          std::exchange(owed_, {}), service_.node().identity().size, rank_));
 }
 
 void Pmi1::get_maxes() {
@@ -106,35 +107,33 @@ void Pmi1::get_maxes() {
            {"vallen_max", std::to_string(kLongestValue)}});
 }
 
-void Pmi1::get_appnum() { service_.application_number(client_.rank(), replier("appnum")); }
+void Pmi1::get_appnum() { service_.application_number(rank_, replier("appnum")); }
 
 void Pmi1::get_my_kvsname() { succeed({{"kvsname", service_.node().identity().step}}); }
 
-void Pmi1::get_universe_size() {
-  service_.job_attribute(client_.rank(), "universeSize", replier("size"));
-}
+void Pmi1::get_universe_size() { service_.job_attribute(rank_, "universeSize", replier("size")); }
 
 View Pmi1::space() const {
   return command_.find("kvsname") ? service_.space_named(command_.need("kvsname", kLongestSpace))
                                   : View();
 }
 
-void Pmi1::create_kvs() { succeed({{"kvsname", service_.new_space(client_.rank())}}); }
+void Pmi1::create_kvs() { succeed({{"kvsname", service_.new_space(rank_)}}); }
 
 // Like a put, this takes effect at the next barrier.
 void Pmi1::destroy_kvs() {
   if (space().empty()) fail(MUSTER_ERR_ARGUMENT, "the step's own key space cannot be destroyed");
-  service_.node().put(kWorld, client_.rank(), {{space(), {}}, {}});
+  service_.node().put(kWorld, rank_, {{space(), {}}, {}});
   succeed();
 }
 
 void Pmi1::put() {
-  service_.put(client_.rank(), space(), command_.need("key", kLongestKey), command_.need("value"));
+  service_.put(rank_, space(), command_.need("key", kLongestKey), command_.need("value"));
   succeed();
 }
 
 void Pmi1::get() {
-  service_.get(client_.rank(), space(), command_.need("key", kLongestKey), replier("value"));
+  service_.get(rank_, space(), command_.need("key", kLongestKey), replier("value"));
 }
 
 // The index is a cursor: 0 at first, then whatever `nextidx` said.
@@ -155,26 +154,26 @@ void Pmi1::getbyidx() {
 }
 
 void Pmi1::barrier_in() {
-  client_.catch_up();
-  service_.node().fence(kWorld, client_.rank(), guard_.wrap([this](const Error &error) {
+  service_.node().catch_up(rank_);
+  service_.node().fence(kWorld, rank_, guard_.wrap([this](const Error &error) {
     error ? refuse(error) : succeed();
   }));
 }
 
-void Pmi1::name_service(Method method, View port) {
-  service_.name_service(client_.rank(), method, command_.need("service"), port,
+void Pmi1::name_service(step::Method method, View port) {
+  service_.name_service(rank_, method, command_.need("service"), port,
                         guard_.wrap([this, method](const Error &error, std::optional<View> found) {
                           if (error) return refuse(error);
-                          if (method != Method::lookup_name) return succeed({{"info", "ok"}});
+                          if (method != step::Method::lookup_name) return succeed({{"info", "ok"}});
                           if (const Error unfit = catch_error([&] { check_fits(*found, "\n"); }))
                             return refuse(unfit);
                           succeed({{"info", "ok"}, {"port", *found}});
                         }));
 }
 
-void Pmi1::publish_name() { name_service(Method::publish_name, command_.need("port")); }
-void Pmi1::lookup_name() { name_service(Method::lookup_name, {}); }
-void Pmi1::unpublish_name() { name_service(Method::unpublish_name, {}); }
+void Pmi1::publish_name() { name_service(step::Method::publish_name, command_.need("port")); }
+void Pmi1::lookup_name() { name_service(step::Method::lookup_name, {}); }
+void Pmi1::unpublish_name() { name_service(step::Method::unpublish_name, {}); }
 
 // A spawn of several programs comes as several commands, and only the last is answered.
 void Pmi1::spawn() {
@@ -185,14 +184,14 @@ void Pmi1::spawn() {
 }
 
 void Pmi1::finalize() {
-  service_.node().rank_table().finalized(client_.rank(), core::Library::pmi);
+  service_.node().rank_table().finalized(rank_, health::Library::pmi);
   succeed();
 }
 
 void Pmi1::abort() {
   const auto code = parse_number<int>(command_.find("exitcode").value_or(""));
   const View message = command_.find("message").value_or(command_.find("error_msg").value_or(""));
-  service_.node().rank_table().abort(client_.rank(), code, message);
+  service_.node().rank_table().abort(rank_, code, message);
 }
 
-}  // namespace muster::dialect::pmi
+}  // namespace muster::pmi

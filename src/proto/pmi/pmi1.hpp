@@ -4,11 +4,12 @@
 
 #include "proto/pmi/pmi2.hpp"
 
-namespace muster::dialect::pmi {
+namespace muster::pmi {
 
-class Pmi1 : public Protocol {
+class Pmi1 : public io::Protocol {
  public:
-  Pmi1(Service &service, Client &client) : service_(service), client_(client) {}
+  Pmi1(Service &service, io::Client &client, Rank rank)
+      : service_(service), client_(client), rank_(rank) {}
 
   size_t serve(View input) override;
 
@@ -36,13 +37,14 @@ class Pmi1 : public Protocol {
   void abort();
 
   View space() const;
-  void name_service(wire::step::Method method, View port);
+  void name_service(step::Method method, View port);
   Service::Done replier(View field);
   void succeed(std::initializer_list<Field> fields = {});
   void refuse(const Error &error);
 
   Service &service_;
-  Client &client_;
+  io::Client &client_;
+  Rank rank_;
   Command command_;
   // The name of the reply that is owed. Replies have no tags, so the next request waits for it.
   View owed_;
@@ -50,4 +52,4 @@ class Pmi1 : public Protocol {
   WeakGuard guard_;
 };
 
-}  // namespace muster::dialect::pmi
+}  // namespace muster::pmi

@@ -1,8 +1,8 @@
 #include "proto/pmi/pmi2.hpp"
 
-namespace muster::dialect::pmi {
+#include "util/log.hpp"
 
-using wire::step::Method;
+namespace muster::pmi {
 
 struct Pmi2::Row {
   View reply;
@@ -41,6 +41,7 @@ size_t Pmi2::serve(View input) {
   if (untagged_is_open_) return 0;
   const size_t size = command_.parse_v2(input);
   if (size == 0) return 0;
+  if (is_tracing()) log_request(rank_, "PMI-2", command_.name(), command_.find("key").value_or(""));
   const Row *row = row_for(command_.name());
   Owed owed{row == nullptr ? "error-response" : row->reply, std::nullopt};
   if (const auto thread = command_.find("thrid")) owed.thread = thread->substr(0, kLongestValue);
@@ -54,6 +55,7 @@ size_t Pmi2::serve(View input) {
 }
 
 void Pmi2::reply(const Owed &owed, const Error &error, std::initializer_list<Field> fields) {
+  if (error) log_event("rank {} is refused a PMI-2 request: {}", rank_, error.message);
   const std::string message = printable(error.message, 400);
   const std::initializer_list<Field> refusal{{"errmsg", message}};
   const Field name{"cmd", owed.reply};
@@ -76,11 +78,11 @@ Service::Done Pmi2::finder(const Owed &owed) {
 
 void Pmi2::fullinit(const Owed &owed) {
   service_.application_number(
-      client_.rank(), guard_.wrap([this, owed](const Error &error, std::optional<View> number) {
+      rank_, guard_.wrap([this, owed](const Error &error, std::optional<View> number) {
         reply(owed, error,
               {{"pmi-version", "2"},
                {"pmi-subversion", "0"},
-               {"rank", std::to_string(client_.rank())},
+               {"rank", std::to_string(rank_)},
                {"size", std::to_string(service_.node().identity().size)},
                {"appnum", number.value_or("")},
                {"debugged", "FALSE"},
@@ -93,28 +95,28 @@ void Pmi2::job_getid(const Owed &owed) {
 }
 
 void Pmi2::kvs_put(const Owed &owed) {
-  service_.put(client_.rank(), {}, command_.need("key", kLongestKey), command_.need("value"));
+  service_.put(rank_, {}, command_.need("key", kLongestKey), command_.need("value"));
   reply(owed);
 }
 
 void Pmi2::kvs_fence(const Owed &owed) {
-  client_.catch_up();
-  service_.node().fence(kWorld, client_.rank(),
+  service_.node().catch_up(rank_);
+  service_.node().fence(kWorld, rank_,
                         guard_.wrap([this, owed](const Error &error) { reply(owed, error); }));
 }
 
 // Slurm ignores `jobid`, and programs have come to pass anything in it.
 void Pmi2::kvs_get(const Owed &owed) {
-  service_.get(client_.rank(), {}, command_.need("key", kLongestKey), finder(owed));
+  service_.get(rank_, {}, command_.need("key", kLongestKey), finder(owed));
 }
 
 void Pmi2::get_job_attribute(const Owed &owed) {
-  service_.job_attribute(client_.rank(), command_.need("key"), finder(owed));
+  service_.job_attribute(rank_, command_.need("key"), finder(owed));
 }
 
 void Pmi2::get_node_attribute(const Owed &owed) {
-  service_.node_attribute(client_.rank(), command_.need("key", kLongestKey),
-                          command_.find("wait") == "TRUE", finder(owed));
+  service_.node_attribute(rank_, command_.need("key", kLongestKey), command_.find("wait") == "TRUE",
+                          finder(owed));
 }
 
 void Pmi2::put_node_attribute(const Owed &owed) {
@@ -124,38 +126,39 @@ void Pmi2::put_node_attribute(const Owed &owed) {
 
 // A rank sends its value as both `ring-left` and `ring-right`.
 void Pmi2::ring(const Owed &owed) {
-  service_.ring(client_.rank(), command_.need("ring-left"),
-                guard_.wrap([this, owed](const Error &error, View left, View right) {
-                  reply(owed, error,
-                        {{"ring-count", std::to_string(client_.rank())},
-                         {"ring-left", left},
-                         {"ring-right", right}});
-                }));
+  service_.ring(
+      rank_, command_.need("ring-left"),
+      guard_.wrap([this, owed](const Error &error, View left, View right) {
+        reply(owed, error,
+              {{"ring-count", std::to_string(rank_)}, {"ring-left", left}, {"ring-right", right}});
+      }));
 }
 
 // Slurm's client reads a port from `value`, and MPICH's from `port`.
-void Pmi2::name_service(const Owed &owed, Method method, View port) {
+void Pmi2::name_service(const Owed &owed, step::Method method, View port) {
   service_.name_service(
-      client_.rank(), method, command_.need("name"), port,
+      rank_, method, command_.need("name"), port,
       guard_.wrap([this, owed, method](const Error &error, std::optional<View> found) {
-        if (error || method != Method::lookup_name) return reply(owed, error);
+        if (error || method != step::Method::lookup_name) return reply(owed, error);
         reply(owed, catch_error([&] { check_fits(*found, ""); }),
               {{"found", "TRUE"}, {"value", *found}, {"port", *found}});
       }));
 }
 
 void Pmi2::name_publish(const Owed &owed) {
-  name_service(owed, Method::publish_name, command_.need("port"));
+  name_service(owed, step::Method::publish_name, command_.need("port"));
 }
-void Pmi2::name_lookup(const Owed &owed) { name_service(owed, Method::lookup_name, {}); }
-void Pmi2::name_unpublish(const Owed &owed) { name_service(owed, Method::unpublish_name, {}); }
+void Pmi2::name_lookup(const Owed &owed) { name_service(owed, step::Method::lookup_name, {}); }
+void Pmi2::name_unpublish(const Owed &owed) {
+  name_service(owed, step::Method::unpublish_name, {});
+}
 
 void Pmi2::other_job(const Owed &owed) {
   reply(owed, {MUSTER_ERR_UNSUPPORTED, "muster does not spawn processes or connect jobs"});
 }
 
 void Pmi2::finalize(const Owed &owed) {
-  service_.node().rank_table().finalized(client_.rank(), core::Library::pmi);
+  service_.node().rank_table().finalized(rank_, health::Library::pmi);
   reply(owed);
 }
 
@@ -163,8 +166,7 @@ void Pmi2::finalize(const Owed &owed) {
 void Pmi2::abort(const Owed & /*owed*/) {
   untagged_is_open_ = false;
   if (command_.find("isworld") == "FALSE") return;
-  service_.node().rank_table().abort(client_.rank(), std::nullopt,
-                                     command_.find("msg").value_or(""));
+  service_.node().rank_table().abort(rank_, std::nullopt, command_.find("msg").value_or(""));
 }
 
-}  // namespace muster::dialect::pmi
+}  // namespace muster::pmi

@@ -6,11 +6,12 @@
 #include "util/weak_guard.hpp"
 #include "wire/pmi_text.hpp"
 
-namespace muster::dialect::pmi {
+namespace muster::pmi {
 
-class Pmi2 : public Protocol {
+class Pmi2 : public io::Protocol {
  public:
-  Pmi2(Service &service, Client &client) : service_(service), client_(client) {}
+  Pmi2(Service &service, io::Client &client, Rank rank)
+      : service_(service), client_(client), rank_(rank) {}
 
   size_t serve(View input) override;
 
@@ -40,15 +41,16 @@ class Pmi2 : public Protocol {
   void finalize(const Owed &owed);
   void abort(const Owed &owed);
 
-  void name_service(const Owed &owed, wire::step::Method method, View port);
+  void name_service(const Owed &owed, step::Method method, View port);
   Service::Done finder(const Owed &owed);
   void reply(const Owed &owed, const Error &error = {}, std::initializer_list<Field> fields = {});
 
   Service &service_;
-  Client &client_;
+  io::Client &client_;
+  Rank rank_;
   Command command_;
   bool untagged_is_open_ = false;
   WeakGuard guard_;
 };
 
-}  // namespace muster::dialect::pmi
+}  // namespace muster::pmi

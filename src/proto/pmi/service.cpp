@@ -3,7 +3,7 @@
 #include "step/process_mapping.hpp"
 #include "wire/pmi_text.hpp"
 
-namespace muster::dialect::pmi {
+namespace muster::pmi {
 namespace {
 
 constexpr View kMappingKey = "PMI_process_mapping";
@@ -32,7 +32,7 @@ void Service::get(Rank rank, View space, View key, const Done &done) {
 void Service::job_attribute(Rank rank, View name, const Done &done) {
   if (name == "universeSize") return done({}, std::to_string(node_.identity().size));
   if (name != kMappingKey) return done({}, std::nullopt);
-  node_.with_layout(rank, [this, done](const Error &error, const core::Layout *layout) {
+  node_.with_layout(rank, [this, done](const Error &error, const step::Layout *layout) {
     if (error) return done(error, std::nullopt);
     // One less, because clients keep the terminating NUL in a buffer of the advertised size.
     if (!mapping_) mapping_ = process_mapping(*layout, kLongestValue - 1);
@@ -42,7 +42,7 @@ void Service::job_attribute(Rank rank, View name, const Done &done) {
 
 void Service::application_number(Rank rank, const Done &done) {
   if (node_.identity().entry.component_start == 0) return done({}, "0");
-  node_.with_layout(rank, [this, done](const Error &error, const core::Layout *layout) {
+  node_.with_layout(rank, [this, done](const Error &error, const step::Layout *layout) {
     done(error, error ? "" : std::to_string(layout->component_of(node_.identity().id)));
   });
 }
@@ -79,27 +79,27 @@ void Service::node_attribute(Rank rank, View name, bool wait, const Done &done) 
       });
 }
 
-void Service::name_service(Rank rank, wire::step::Method method, View name, View port,
-                           const Done &done) {
-  node_.publish_cache().ask(rank, method, name, port,
-                            [done](const Error &error, const SharedBytes &value) {
-                              done(error, error ? View() : *value);
-                            });
+void Service::name_service(Rank rank, step::Method method, View name, View port, const Done &done) {
+  node_.rpc().call({method, name, port, rank},
+                   [done](const Error &error, const SharedBytes &value) {
+                     done(error, error ? View() : *value);
+                   });
 }
 
 void Service::ring(Rank rank, View value,
                    std::function<void(const Error &, View left, View right)> done) {
   const uint32_t size = node_.identity().size;
-  node_.allgather().enter(kWorld, rank, {wire::Operation::ring}, value,
-                          [rank, size, done = std::move(done)](const core::RoundResult &outcome) {
-                            View left;
-                            View right;
-                            wire::for_each<wire::Part>(outcome.parts(), [&](wire::Part part) {
-                              if ((part.rank + 1) % size == rank) left = part.bytes;
-                              if ((rank + 1) % size == part.rank) right = part.bytes;
-                            });
-                            done(outcome.error(), left, right);
-                          });
+  node_.allgather().enter(
+      kWorld, rank, {wire::Operation::ring}, value,
+      [rank, size, done = std::move(done)](const exchange::RoundResult &outcome) {
+        View left;
+        View right;
+        wire::for_each<wire::Part>(outcome.parts(), [&](wire::Part part) {
+          if ((part.rank + 1) % size == rank) left = part.bytes;
+          if ((rank + 1) % size == part.rank) right = part.bytes;
+        });
+        done(outcome.error(), left, right);
+      });
 }
 
 void check_fits(View value, View forbidden) {
@@ -112,4 +112,4 @@ void check_fits(View value, View forbidden) {
   }
 }
 
-}  // namespace muster::dialect::pmi
+}  // namespace muster::pmi

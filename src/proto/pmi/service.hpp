@@ -5,7 +5,7 @@
 
 #include "core/node.hpp"
 
-namespace muster::dialect::pmi {
+namespace muster::pmi {
 
 class Service : NonCopyable {
  public:
@@ -30,7 +30,7 @@ class Service : NonCopyable {
   void put_node_attribute(View name, View value);
   void node_attribute(Rank rank, View name, bool wait, const Done &done);
 
-  void name_service(Rank rank, wire::step::Method method, View name, View port, const Done &done);
+  void name_service(Rank rank, step::Method method, View name, View port, const Done &done);
 
   // The values of the ranks before and after this one, wrapping around.
   void ring(Rank rank, View value, std::function<void(const Error &, View left, View right)> done);
@@ -40,7 +40,7 @@ class Service : NonCopyable {
     Rank rank;
     Bytes name;
     Done done;
-    core::WaitHandle wait_handle{};
+    health::WaitHandle wait_handle{};
   };
 
   core::Node &node_;
@@ -53,4 +53,4 @@ class Service : NonCopyable {
 // Throws unless a stored value, which libmuster may have put, fits in a PMI reply.
 void check_fits(View value, View forbidden);
 
-}  // namespace muster::dialect::pmi
+}  // namespace muster::pmi

@@ -9,11 +9,11 @@
 #include "io/stream.hpp"
 #include "proto/pmix/service.hpp"
 
-namespace muster::agent {
+namespace muster::pmix {
 
-class PmixDoor : io::Stream::Handler {
+class Frontend : io::Stream::Handler {
  public:
-  PmixDoor(io::Loop &loop, core::Node &node, core::Transport &transport);
+  Frontend(io::Loop &loop, core::Node &node);
 
   uint16_t port() const { return port_; }
 
@@ -24,18 +24,18 @@ class PmixDoor : io::Stream::Handler {
   void catch_up();
 
  private:
-  PmixDoor(io::Loop &loop, core::Node &node, core::Transport &transport, Fd listener);
+  Frontend(io::Loop &loop, core::Node &node, Fd listener);
 
   void accept(Fd client);
   void start_when_ready();
-  void start(const core::Layout &layout);
+  void start(const step::Layout &layout);
   void hand_over(Fd client);
   void on_progress() override;
   void on_closed(int error_number) override;
 
   io::Loop &loop_;
   core::Node &node_;
-  dialect::pmix::Bridge bridge_;
+  Service service_;
   uint16_t port_;
   io::Listener listener_;
   std::map<Rank, pid_t> pids_;
@@ -45,4 +45,4 @@ class PmixDoor : io::Stream::Handler {
   std::optional<io::Stream> server_;
 };
 
-}  // namespace muster::agent
+}  // namespace muster::pmix

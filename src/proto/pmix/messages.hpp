@@ -2,6 +2,7 @@
 // Either side may have many requests open; a Reply carries the id of the one that it answers.
 #pragma once
 
+#include "health/messages.hpp"
 #include "step/messages.hpp"
 #include "wire/launch.hpp"
 
@@ -93,11 +94,11 @@ struct Name {
   }
 };
 
-struct Abort : step::Abort {
+struct Abort : health::RankAbort {
   static constexpr uint8_t kType = 4;
 };
 
-struct AgentFailed : step::AgentFailed {
+struct AgentFailed : health::AgentFailed {
   static constexpr uint8_t kType = 5;
 };
 

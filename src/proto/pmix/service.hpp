@@ -5,13 +5,13 @@
 #include "core/node.hpp"
 #include "proto/pmix/messages.hpp"
 
-namespace muster::dialect::pmix {
+namespace muster::pmix {
 
-class Bridge : NonCopyable {
+class Service : NonCopyable {
  public:
   using Send = std::function<void(const wire::pmix::ToServer &)>;
 
-  Bridge(core::Node &node, core::Transport &transport);
+  explicit Service(core::Node &node);
 
   void server_started(Send send);
   void receive(const wire::pmix::ToAgent &message);
@@ -19,9 +19,8 @@ class Bridge : NonCopyable {
 
  private:
   // Another node's question about one of this node's ranks.
-  struct Demand {
-    NodeId from;
-    uint64_t their_id;
+  struct RemoteRequest {
+    step::RpcServer::Caller caller;
     Rank rank;
     Timer timer;
   };
@@ -34,23 +33,26 @@ class Bridge : NonCopyable {
   void handle(const wire::pmix::Finalized &finalized);
   void handle(const wire::pmix::Waiting &waiting);
   void handle(const wire::pmix::Over &over) { hidden_waits_.erase(over.id); }
-  void handle(const wire::step::Abort &abort);
-  static void handle(const wire::step::AgentFailed &broken);
+  void handle(const health::RankAbort &abort);
+  static void handle(const health::AgentFailed &broken);
 
   GroupId define(wire::Operation operation, View name, const RankSet &members);
-  void demanded(NodeId from, const wire::step::RpcRequest &ask);
-  void expire_soon(uint64_t id, Demand &demand);
+  void compact_other_subsets(GroupId group);
+  void requested(step::RpcServer::Caller caller, Rank rank);
+  void expire_soon(uint64_t id, RemoteRequest &remote);
   void or_refuse(uint64_t id, const std::function<void()> &action);
-  core::PublishCache::Done replier(uint64_t id);
+  step::RpcClient::Done replier(uint64_t id);
 
   core::Node &node_;
-  core::Transport &transport_;
+  step::Transport &transport_;
   Send send_;
   uint64_t last_id_ = 0;
-  std::map<uint64_t, Demand> demands_;
+  // The unnamed groups that have been defined since they were last compacted.
+  std::set<GroupId> subsets_;
+  std::map<uint64_t, RemoteRequest> remote_requests_;
   // By the ids of their Waiting and their Name.
-  std::map<uint64_t, core::WaitHandle> hidden_waits_;
-  std::map<uint64_t, core::WaitHandle> lookups_;
+  std::map<uint64_t, health::WaitHandle> hidden_waits_;
+  std::map<uint64_t, health::WaitHandle> lookups_;
 };
 
-}  // namespace muster::dialect::pmix
+}  // namespace muster::pmix

@@ -2,12 +2,10 @@
 
 #include "proto/torch/server.hpp"
 
-namespace muster::agent {
+namespace muster::torch {
 
-TorchDoors::TorchDoors(io::Loop &loop, core::Node &node, core::Transport &transport,
-                       bool replaces_torch_server)
+Frontend::Frontend(io::Loop &loop, core::Node &node, bool replaces_torch_server)
     : node_(node),
-      transport_(transport),
       replaces_torch_server_(replaces_torch_server),
       living_(node.identity().entry.ranks.size()) {
   if (replaces_torch_server) {
@@ -17,18 +15,17 @@ TorchDoors::TorchDoors(io::Loop &loop, core::Node &node, core::Transport &transp
   }
 }
 
-void TorchDoors::open(io::Loop &loop, std::optional<Rank> rank) {
-  doors_.try_emplace(rank, loop, dialect::torch::kLongestRequest,
-                     [this, rank](dialect::Caller &caller) {
-                       if (!service_) service_.emplace(node_, transport_);
-                       return std::make_unique<dialect::torch::TcpStore>(*service_, caller, rank);
-                     });
+void Frontend::open(io::Loop &loop, std::optional<Rank> rank) {
+  servers_.try_emplace(rank, loop, io::Server::Options{"PyTorch", kLongestRequest},
+                       [this, rank](io::Client &client) {
+                         return std::make_unique<TcpStore>(service_, client, rank);
+                       });
 }
 
-void TorchDoors::add_variables(wire::local::Variables &variables, Rank rank) const {
+void Frontend::add_variables(wire::local::Variables &variables, Rank rank) const {
   using Action = wire::local::Variable::Action;
-  const std::string port =
-      std::to_string(doors_.at(replaces_torch_server_ ? std::optional(rank) : std::nullopt).port());
+  const std::string port = std::to_string(
+      servers_.at(replaces_torch_server_ ? std::optional(rank) : std::nullopt).port());
   variables.push_back({Action::set, "MUSTER_TORCH_STORE_PORT", port});
   if (!replaces_torch_server_) return;
   variables.insert(variables.end(), {{Action::set_if_absent, "MASTER_ADDR", "127.0.0.1"},
@@ -39,15 +36,14 @@ void TorchDoors::add_variables(wire::local::Variables &variables, Rank rank) con
                                      {Action::set_if_absent, "TORCHELASTIC_RESTART_COUNT", "0"}});
 }
 
-void TorchDoors::exited(Rank rank, std::optional<int> status) {
+void Frontend::exited(Rank rank, std::optional<int> status) {
   if (node_.rank_table().has_exited(rank)) return;
   --living_;
-  if (!service_) return;
   // A set has no reply, so the last task's may be unread, and the agent is about to leave.
   if (living_ == 0) {
-    for (auto &[owner, door] : doors_) door.catch_up();
+    for (auto &[owner, server] : servers_) server.serve_pending();
   }
-  service_->exited(rank, status);
+  service_.exited(rank, status);
 }
 
-}  // namespace muster::agent
+}  // namespace muster::torch

@@ -6,12 +6,11 @@
 #include "proto/torch/service.hpp"
 #include "wire/local.hpp"
 
-namespace muster::agent {
+namespace muster::torch {
 
-class TorchDoors : NonCopyable {
+class Frontend : NonCopyable {
  public:
-  TorchDoors(io::Loop &loop, core::Node &node, core::Transport &transport,
-             bool replaces_torch_server);
+  Frontend(io::Loop &loop, core::Node &node, bool replaces_torch_server);
 
   void add_variables(wire::local::Variables &variables, Rank rank) const;
   // Before the node hears of it.
@@ -21,12 +20,10 @@ class TorchDoors : NonCopyable {
   void open(io::Loop &loop, std::optional<Rank> rank);
 
   core::Node &node_;
-  core::Transport &transport_;
   bool replaces_torch_server_;
   size_t living_;
-  // Most steps never need it.
-  std::optional<dialect::torch::Service> service_;
-  std::map<std::optional<Rank>, Door> doors_;
+  Service service_{node_};
+  std::map<std::optional<Rank>, io::Server> servers_;
 };
 
-}  // namespace muster::agent
+}  // namespace muster::torch

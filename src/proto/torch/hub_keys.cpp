@@ -3,10 +3,8 @@
 #include <cstdlib>
 #include <utility>
 
-namespace muster::core {
+namespace muster::torch {
 namespace {
-
-using namespace wire::torch;
 
 // Every node gets every copy, wanted or not.
 constexpr size_t kLongestCopy = 4 * limits::kKiB;
@@ -15,7 +13,7 @@ constexpr size_t kOverhead = 128;
 
 }  // namespace
 
-void Keys::execute(const Request &request, Reply &reply) {
+void Keys::execute(const HubRequest &request, HubReply &reply) {
   const std::vector<View> &keys = request.keys;
   const std::vector<View> &values = request.values;
   switch (request.action) {
@@ -205,4 +203,4 @@ std::vector<Bytes> Keys::get(const std::vector<View> &keys) const {
   return values;
 }
 
-}  // namespace muster::core
+}  // namespace muster::torch

@@ -8,13 +8,13 @@
 #include "proto/torch/messages.hpp"
 #include "util/limits.hpp"
 
-namespace muster::core {
+namespace muster::torch {
 
 class Keys : NonCopyable {
  public:
   struct Events {
     // A mirror must hear of it.
-    std::function<void(wire::torch::Entry, bool is_invalidation)> on_update;
+    std::function<void(Entry, bool is_invalidation)> on_update;
     // It may end a wait.
     std::function<void(View key)> on_write;
   };
@@ -24,7 +24,7 @@ class Keys : NonCopyable {
 
   // For all actions but those that wait. Throws if torch's server would hang up, or there is no
   // room.
-  void execute(const wire::torch::Request &request, wire::torch::Reply &reply);
+  void execute(const HubRequest &request, HubReply &reply);
 
   bool has(View key) const;
   // For a wait that has slept: each item of a queue wakes only one, since that one will pop it.
@@ -33,7 +33,7 @@ class Keys : NonCopyable {
   std::optional<int64_t> number_at(View key) const;
   int64_t add(View key, int64_t more);
 
-  std::vector<wire::torch::Entry> entries() const;
+  std::vector<Entry> entries() const;
   // Causes no events.
   void clear();
 
@@ -45,7 +45,7 @@ class Keys : NonCopyable {
     size_t claimed = 0;
   };
 
-  static wire::torch::Entry entry_of(View key, const Slot &slot);
+  static Entry entry_of(View key, const Slot &slot);
   const Bytes *value_at(View key) const;
   size_t length_at(View key) const;
   Slot &make_room(View key, size_t more, size_t freed);
@@ -64,4 +64,4 @@ class Keys : NonCopyable {
   std::map<Bytes, Slot, std::less<>> slots_;
 };
 
-}  // namespace muster::core
+}  // namespace muster::torch

@@ -4,10 +4,8 @@
 
 #include "util/timeouts.hpp"
 
-namespace muster::core {
+namespace muster::torch {
 namespace {
-
-using namespace wire::torch;
 
 // Ranks set their keys at about the same time, and each piece of news wakes every node and every
 // rank that waits. So news is gathered until it has a key for each rank or a pause brings no more,
@@ -16,17 +14,25 @@ constexpr int kMostPauses = 8;
 
 }  // namespace
 
-HubStore::HubStore(Transport &transport)
+HubStore::HubStore(step::Transport &transport, step::NodeTable &nodes)
     : transport_(transport),
       keys_({.on_update = [this](Entry entry,
                                  bool invalidates) { note(std::move(entry), invalidates); },
-             .on_write = [this](View key) { written(key); }}) {}
+             .on_write = [this](View key) { written(key); }}) {
+  transport.on<HubRequest>(
+      [this](NodeId from, const HubRequest &message) { receive(from, message); });
+  transport.on<Subscribe>(
+      [this](NodeId from, const Subscribe &message) { receive(from, message); });
+  transport.on<Ack>([this](NodeId from, const Ack &message) { receive(from, message); });
+  nodes.on_join([this](const step::Join &join) { rank_count_ = join.size; });
+  nodes.on_depart([this](NodeId node) { node_gone(node); });
+}
 
-void HubStore::receive(NodeId from, const Request &request) {
+void HubStore::receive(NodeId from, const HubRequest &request) {
   // Its mirror is not read before it has seen what this reply says that it must.
   if (acked_.try_emplace(from, invalidations_).second) acked_sorted_.insert(invalidations_);
   if (request.generation > generation_) begin_generation(request.generation);
-  Reply reply{request.caller};
+  HubReply reply{request.caller};
   bool is_waiting = false;
   reply.error = catch_error([&] { is_waiting = !serve({from, request.caller}, request, reply); });
   if (update_.invalidations != invalidations_ || update_.entries.size() >= rank_count_)
@@ -45,7 +51,7 @@ void HubStore::begin_generation(uint64_t generation) {
 }
 
 // False if the reply is to come later.
-bool HubStore::serve(const Caller &caller, const Request &request, Reply &reply) {
+bool HubStore::serve(const Caller &caller, const HubRequest &request, HubReply &reply) {
   switch (request.action) {
     case Action::wait:
     case Action::wait_on:
@@ -67,7 +73,7 @@ bool HubStore::serve(const Caller &caller, const Request &request, Reply &reply)
   }
 }
 
-bool HubStore::must_wait(const Caller &caller, const Request &request) {
+bool HubStore::must_wait(const Caller &caller, const HubRequest &request) {
   if (waits_.contains(caller)) fail(MUSTER_ERR_PROTOCOL, "that client waits already");
   Wait wait;
   if (request.action == Action::barrier) {
@@ -108,7 +114,7 @@ void HubStore::end_wait(const Caller &caller, bool is_met) {
     std::erase(waiters_.at(key), caller);
     if (waiters_.at(key).empty()) waiters_.erase(key);
   }
-  replies_.emplace_back(caller.first, Reply{caller.second, invalidations_, {}, is_met ? 1 : 0});
+  replies_.emplace_back(caller.first, HubReply{caller.second, invalidations_, {}, is_met ? 1 : 0});
 }
 
 void HubStore::note(Entry entry, bool is_invalidation) {
@@ -136,12 +142,12 @@ void HubStore::receive(NodeId from, const Subscribe & /*follow*/) {
   transport_.send(from, Update{true, invalidations_, keys_.entries()});
 }
 
-void HubStore::receive(NodeId from, const Ack &seen) {
+void HubStore::receive(NodeId from, const Ack &ack) {
   const auto node = acked_.find(from);
-  if (node == acked_.end() || seen.invalidations <= node->second) return;
+  if (node == acked_.end() || ack.invalidations <= node->second) return;
   acked_sorted_.erase(acked_sorted_.find(node->second));
-  node->second = seen.invalidations;
-  acked_sorted_.insert(seen.invalidations);
+  node->second = ack.invalidations;
+  acked_sorted_.insert(ack.invalidations);
   send_replies();
 }
 
@@ -166,4 +172,4 @@ void HubStore::send_replies() {
   }
 }
 
-}  // namespace muster::core
+}  // namespace muster::torch

@@ -6,20 +6,13 @@
 #include <set>
 
 #include "proto/torch/hub_keys.hpp"
-#include "step/transport.hpp"
+#include "step/hub_nodes.hpp"
 
-namespace muster::core {
+namespace muster::torch {
 
 class HubStore : NonCopyable {
  public:
-  explicit HubStore(Transport &transport);
-
-  void set_rank_count(size_t count) { rank_count_ = count; }
-
-  void receive(NodeId from, const wire::torch::Request &request);
-  void receive(NodeId from, const wire::torch::Subscribe &subscribe);
-  void receive(NodeId from, const wire::torch::Ack &seen);
-  void node_gone(NodeId node);
+  HubStore(step::Transport &transport, step::NodeTable &nodes);
 
  private:
   using Caller = std::pair<NodeId, uint64_t>;
@@ -30,17 +23,21 @@ class HubStore : NonCopyable {
     std::optional<int64_t> target{};
   };
 
+  void receive(NodeId from, const HubRequest &request);
+  void receive(NodeId from, const Subscribe &subscribe);
+  void receive(NodeId from, const Ack &ack);
+  void node_gone(NodeId node);
   void begin_generation(uint64_t generation);
-  bool serve(const Caller &caller, const wire::torch::Request &request, wire::torch::Reply &reply);
-  bool must_wait(const Caller &caller, const wire::torch::Request &request);
+  bool serve(const Caller &caller, const HubRequest &request, HubReply &reply);
+  bool must_wait(const Caller &caller, const HubRequest &request);
   void written(View key);
   void end_wait(const Caller &caller, bool is_met);
-  void note(wire::torch::Entry entry, bool is_invalidation);
+  void note(Entry entry, bool is_invalidation);
   void batch_update(int pauses);
   void send_update();
   void send_replies();
 
-  Transport &transport_;
+  step::Transport &transport_;
   Keys keys_;
   size_t rank_count_ = limits::kRanks;
   uint64_t generation_ = 0;
@@ -49,12 +46,12 @@ class HubStore : NonCopyable {
   // In the order in which they came.
   std::map<Bytes, std::vector<Caller>, std::less<>> waiters_;
   std::vector<NodeId> subscribers_;
-  wire::torch::Update update_;
+  Update update_;
   Timer update_timer_;
   // How many revocations each node that uses the store has seen, and the same numbers in order.
   std::map<NodeId, uint64_t> acked_;
   std::multiset<uint64_t> acked_sorted_;
-  std::deque<std::pair<NodeId, wire::torch::Reply>> replies_;
+  std::deque<std::pair<NodeId, HubReply>> replies_;
 };
 
-}  // namespace muster::core
+}  // namespace muster::torch

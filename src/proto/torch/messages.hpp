@@ -8,7 +8,7 @@
 
 #include "wire/codec.hpp"
 
-namespace muster::wire::torch {
+namespace muster::torch {
 
 // After the colon is what the reply has.
 enum class Action : uint8_t {
@@ -31,9 +31,9 @@ enum class Action : uint8_t {
   cancel,
 };
 
-// To the hub. Each has one Reply, and a caller's come in order. The first request of a later `era`
-// empties the store.
-struct Request {
+// To the hub. Each has one HubReply, and a caller's come in order. The first request of a later
+// `era` empties the store.
+struct HubRequest {
   static constexpr uint8_t kType = 25;
 
   uint64_t caller = 0;
@@ -49,7 +49,7 @@ struct Request {
 };
 
 // The node holds it back until its mirror has seen as many revocations.
-struct Reply {
+struct HubReply {
   static constexpr uint8_t kType = 26;
 
   uint64_t caller = 0;
@@ -97,4 +97,4 @@ struct Ack {
   static auto fields(auto &m) { return std::tie(m.invalidations); }
 };
 
-}  // namespace muster::wire::torch
+}  // namespace muster::torch

@@ -2,9 +2,16 @@
 
 #include <utility>
 
-namespace muster::core {
+namespace muster::torch {
 
-using namespace wire::torch;
+Cache::Cache(NodeId self, Tree tree, step::Transport &transport)
+    : tree_(tree), transport_(transport), upstream_(tree.parent(self).value_or(kHub)) {
+  transport.on<Subscribe>(
+      [this](NodeId from, const Subscribe &message) { receive(from, message); });
+  transport.on<Update>([this](NodeId from, const Update &message) { receive(from, message); });
+  transport.on<HubReply>([this](NodeId, const HubReply &message) { receive(message); });
+  transport.on_node_gone([this](NodeId node) { node_gone(node); });
+}
 
 uint64_t Cache::add_client(Client &client) {
   clients_.emplace(++last_client_, &client);
@@ -15,7 +22,7 @@ void Cache::subscribe() {
   if (!std::exchange(is_subscribed_, true)) transport_.send(upstream_, Subscribe{});
 }
 
-void Cache::ask(uint64_t client, Request request) {
+void Cache::ask(uint64_t client, HubRequest request) {
   subscribe();
   has_asked_ = true;
   request.caller = client;
@@ -68,14 +75,14 @@ void Cache::wake(const Entry &entry) {
   }
 }
 
-void Cache::receive(const Reply &reply) {
+void Cache::receive(const HubReply &reply) {
   replies_.push_back(reply);
   deliver_replies();
 }
 
 void Cache::deliver_replies() {
   while (has_update_ && !replies_.empty() && replies_.front().invalidations <= invalidations_) {
-    const Reply reply = std::move(replies_.front());
+    const HubReply reply = std::move(replies_.front());
     replies_.pop_front();
     is_ready_ = true;
     if (const auto client = clients_.find(reply.caller); client != clients_.end()) {
@@ -91,4 +98,4 @@ void Cache::node_gone(NodeId node) {
   if (is_subscribed_) transport_.send(upstream_, Subscribe{});
 }
 
-}  // namespace muster::core
+}  // namespace muster::torch

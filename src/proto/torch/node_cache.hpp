@@ -8,10 +8,11 @@
 #include <map>
 #include <set>
 
+#include "proto/torch/messages.hpp"
 #include "step/transport.hpp"
 #include "util/tree.hpp"
 
-namespace muster::core {
+namespace muster::torch {
 
 class Cache : NonCopyable {
  public:
@@ -20,7 +21,7 @@ class Cache : NonCopyable {
    public:
     virtual ~Client() = default;
 
-    virtual void on_reply(const wire::torch::Reply &reply) = 0;
+    virtual void on_reply(const HubReply &reply) = 0;
     // An awaited key has been given a value, or else a queue.
     virtual void on_key(View key, bool has_value) = 0;
     // Copies that were read before may no longer be used.
@@ -36,14 +37,13 @@ class Cache : NonCopyable {
   };
   using Entries = std::map<Bytes, Known, std::less<>>;
 
-  Cache(NodeId self, Tree tree, Transport &transport)
-      : tree_(tree), transport_(transport), upstream_(tree.parent(self).value_or(kHub)) {}
+  Cache(NodeId self, Tree tree, step::Transport &transport);
 
   uint64_t add_client(Client &client);
   // It must await no key.
   void remove_client(uint64_t client) { clients_.erase(client); }
 
-  void ask(uint64_t client, wire::torch::Request request);
+  void ask(uint64_t client, HubRequest request);
   void begin_generation(uint64_t generation) { generation_ = std::max(generation_, generation); }
 
   // The keys may be read once some request has had its reply. One that is absent may yet exist.
@@ -54,19 +54,18 @@ class Cache : NonCopyable {
   void await(uint64_t client, const Bytes &key) { awaited_.emplace(key, client); }
   void stop_awaiting(uint64_t client, const Bytes &key) { awaited_.erase({key, client}); }
 
-  void receive(NodeId from, const wire::torch::Subscribe &subscribe);
-  void receive(NodeId from, const wire::torch::Update &update);
-  void receive(const wire::torch::Reply &reply);
-  void node_gone(NodeId node);
-
  private:
+  void receive(NodeId from, const Subscribe &subscribe);
+  void receive(NodeId from, const Update &update);
+  void receive(const HubReply &reply);
+  void node_gone(NodeId node);
   void subscribe();
-  wire::torch::Update whole_update() const;
-  void wake(const wire::torch::Entry &entry);
+  Update whole_update() const;
+  void wake(const Entry &entry);
   void deliver_replies();
 
   Tree tree_;
-  Transport &transport_;
+  step::Transport &transport_;
   NodeId upstream_;
   bool is_subscribed_ = false;
   bool has_update_ = false;
@@ -80,7 +79,7 @@ class Cache : NonCopyable {
   std::vector<NodeId> subscribers_;
   std::map<uint64_t, Client *> clients_;
   std::set<std::pair<Bytes, uint64_t>> awaited_;
-  std::deque<wire::torch::Reply> replies_;
+  std::deque<HubReply> replies_;
 };
 
-}  // namespace muster::core
+}  // namespace muster::torch

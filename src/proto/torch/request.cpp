@@ -1,9 +1,7 @@
 #include "proto/torch/request.hpp"
 
-namespace muster::dialect::torch {
+namespace muster::torch {
 namespace {
-
-using wire::torch::Action;
 
 struct Form {
   Op op;
@@ -49,7 +47,7 @@ class Parser {
 
  private:
   bool one(char letter) {
-    wire::torch::Request &out = request_.arguments;
+    HubRequest &out = request_.arguments;
     switch (letter) {
       case 'k':
         return blob(out.keys, kLongestKey, "key");
@@ -125,6 +123,16 @@ std::optional<Request> parse(View input) {
   return std::nullopt;
 }
 
+View name_of(Op op) {
+  constexpr std::array<View, 19> kNames{
+      "validate",   "set",        "compare_set", "get",       "add",       "check",       "wait",
+      "num_keys",   "delete_key", "append",      "multi_get", "multi_set", "cancel_wait", "ping",
+      "queue_push", "queue_pop",  "queue_len",   "list_keys", "barrier"};
+  const auto index = static_cast<size_t>(op);
+  if (index < kNames.size()) return kNames.at(index);
+  return op == Op::hello ? "hello" : "prefetch";
+}
+
 bool has_reply(Op op) {
   return op != Op::validate && op != Op::set && op != Op::multi_set && op != Op::append &&
          op != Op::push;
@@ -137,7 +145,7 @@ void add_blob(Bytes &output, View blob) {
   output += blob;
 }
 
-Bytes encode_reply(Op op, const wire::torch::Reply &reply) {
+Bytes encode_reply(Op op, const HubReply &reply) {
   if (op == Op::cancel) return {'\1'};
   if (op == Op::check) return {reply.number == 0 ? '\1' : '\0'};
   Bytes output;
@@ -148,4 +156,4 @@ Bytes encode_reply(Op op, const wire::torch::Reply &reply) {
   return output;
 }
 
-}  // namespace muster::dialect::torch
+}  // namespace muster::torch

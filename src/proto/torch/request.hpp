@@ -14,7 +14,7 @@
 #include "proto/torch/messages.hpp"
 #include "util/limits.hpp"
 
-namespace muster::dialect::torch {
+namespace muster::torch {
 
 // After the colon is the reply.
 enum class Op : uint8_t {
@@ -63,7 +63,7 @@ struct Request {
   Op op = Op::validate;
   size_t size = 0;
   // With the verb for the hub, if there is one.
-  wire::torch::Request arguments{};
+  HubRequest arguments{};
   uint32_t version = 0;
 };
 
@@ -71,11 +71,12 @@ struct Request {
 std::optional<Request> parse(View input);
 
 bool has_reply(Op op);
+View name_of(Op op);
 
 void add_number(Bytes &output, int64_t number);
 void add_blob(Bytes &output, View blob);
 
 // What the client is to get for the hub's reply.
-Bytes encode_reply(Op op, const wire::torch::Reply &reply);
+Bytes encode_reply(Op op, const HubReply &reply);
 
-}  // namespace muster::dialect::torch
+}  // namespace muster::torch

@@ -2,10 +2,10 @@
 
 #include <utility>
 
-namespace muster::dialect::torch {
-namespace {
+#include "util/log.hpp"
 
-using wire::torch::Action;
+namespace muster::torch {
+namespace {
 
 constexpr View kJoinKey = "init/";
 constexpr size_t kMostPrefetched = 4 * limits::kMiB;
@@ -17,15 +17,15 @@ std::string shown(View key) { return quote(key.substr(key.starts_with('/') ? 1 :
 
 }  // namespace
 
-TcpStore::TcpStore(Service &service, Caller &caller, std::optional<Rank> rank)
+TcpStore::TcpStore(Service &service, io::Client &client, std::optional<Rank> rank)
     : service_(service),
-      cache_(service.node().torch()),
-      caller_(caller),
+      cache_(service.cache()),
+      client_(client),
       rank_(rank),
       id_(cache_.add_client(*this)) {}
 
 TcpStore::~TcpStore() {
-  catch_error([this] {
+  log_if_fails("withdraw a PyTorch client", [this] {
     if (wait_ && wait_->place == Wait::Place::hub) cache_.ask(id_, {.action = Action::cancel});
     if (wait_) stop_awaiting();
     if (has_joined_) service_.leave(*rank_);
@@ -75,6 +75,8 @@ void TcpStore::dispatch(Request request) {
   if (op == Op::validate || op == Op::hello || (op == Op::prefetch && !is_own_client_)) {
     fail(MUSTER_ERR_PROTOCOL, "operation {} is out of place", static_cast<int>(op));
   }
+  const auto &keys = request.arguments.keys;
+  log_request(*rank_, "PyTorch", name_of(op), keys.empty() ? View() : keys[0]);
   owes_reply_ = has_reply(op);
   if (op == Op::ping) return reply(bytes_of(static_cast<uint32_t>(request.arguments.number)));
   if (is_wait(op)) return start_wait(request);
@@ -98,7 +100,7 @@ void TcpStore::join(const Request &request) {
 bool TcpStore::answer_from_cache(const Request &request) {
   const Action action = request.arguments.action;
   if (!forwarded_.empty() || (action != Action::get && action != Action::check)) return false;
-  wire::torch::Reply answer{.number = 1};
+  HubReply answer{.number = 1};
   for (const View key : request.arguments.keys) {
     const auto known = cache_.keys().find(key);
     if (known == cache_.keys().end() || !known->second.has_value) return false;
@@ -110,12 +112,12 @@ bool TcpStore::answer_from_cache(const Request &request) {
   return true;
 }
 
-void TcpStore::forward(Op op, wire::torch::Request request) {
+void TcpStore::forward(Op op, HubRequest request) {
   forwarded_.push_back(op);
   cache_.ask(id_, std::move(request));
 }
 
-void TcpStore::on_reply(const wire::torch::Reply &answer) {
+void TcpStore::on_reply(const HubReply &answer) {
   if (is_refused_ || forwarded_.empty()) return;
   const Op op = forwarded_.front();
   forwarded_.pop_front();
@@ -130,7 +132,7 @@ void TcpStore::on_reply(const wire::torch::Reply &answer) {
 
 void TcpStore::reply(View bytes) {
   owes_reply_ = !forwarded_.empty() && has_reply(forwarded_.back());
-  is_own_client_ ? caller_.send(static_cast<char>(Tag::reply) + Bytes(bytes)) : caller_.send(bytes);
+  is_own_client_ ? client_.send(static_cast<char>(Tag::reply) + Bytes(bytes)) : client_.send(bytes);
 }
 
 void TcpStore::refuse(const Error &error) {
@@ -139,12 +141,12 @@ void TcpStore::refuse(const Error &error) {
     Bytes output{static_cast<char>(Tag::error)};
     add_number(output, error.code);
     add_blob(output, error.message);
-    caller_.send(output);
+    client_.send(output);
   } else if (rank_ && error.code != MUSTER_ERR_LOST) {
     // The hub has told of a loss itself.
     service_.report_refusal(*rank_, error);
   }
-  caller_.hang_up();
+  client_.hang_up();
 }
 
 // ---- Waits ----
@@ -216,7 +218,7 @@ void TcpStore::end_wait(bool is_met) {
 
 void TcpStore::add_prefetched(Bytes &output, View key, uint64_t cursor) {
   const View prefix = key.substr(0, key.rfind('/') + 1);
-  const core::Cache::Entries &keys = cache_.keys();
+  const Cache::Entries &keys = cache_.keys();
   Bytes pairs;
   for (auto next = keys.lower_bound(prefix);
        next != keys.end() && next->first.starts_with(prefix) && pairs.size() < kMostPrefetched;
@@ -234,7 +236,7 @@ void TcpStore::add_prefetched(Bytes &output, View key, uint64_t cursor) {
 }
 
 void TcpStore::on_invalidation() {
-  if (std::exchange(keeps_copies_, false)) caller_.send(bytes_of(Tag::stale));
+  if (std::exchange(keeps_copies_, false)) client_.send(bytes_of(Tag::stale));
 }
 
-}  // namespace muster::dialect::torch
+}  // namespace muster::torch

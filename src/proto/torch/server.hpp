@@ -2,18 +2,17 @@
 // a value sleeps on the mirror, and all else goes to the hub.
 #pragma once
 
-#include "io/caller.hpp"
 #include "io/protocol.hpp"
 #include "proto/torch/request.hpp"
 #include "proto/torch/service.hpp"
 #include "util/weak_guard.hpp"
 
-namespace muster::dialect::torch {
+namespace muster::torch {
 
-class TcpStore : public Protocol, core::Cache::Client {
+class TcpStore : public io::Protocol, Cache::Client {
  public:
   // torch's client does not say which rank it is, so without a `rank` only muster's is served.
-  TcpStore(Service &service, Caller &caller, std::optional<Rank> rank);
+  TcpStore(Service &service, io::Client &client, std::optional<Rank> rank);
   ~TcpStore() override;
 
   size_t serve(View input) override;
@@ -24,32 +23,32 @@ class TcpStore : public Protocol, core::Cache::Client {
     // For Op::glean: the key and the cursor.
     std::optional<std::pair<Bytes, uint64_t>> prefetching{};
     enum class Place { behind_writes, cache, hub } place = Place::behind_writes;
-    core::WaitHandle wait_handle{};
+    health::WaitHandle wait_handle{};
   };
 
   void greet(const Request &request);
   void dispatch(Request request);
   void join(const Request &request);
   bool answer_from_cache(const Request &request);
-  void forward(Op op, wire::torch::Request request);
+  void forward(Op op, HubRequest request);
   void reply(View bytes);
   void refuse(const Error &error);
 
   void start_wait(const Request &request);
   void look_in_cache();
-  void wait_at_hub(wire::torch::Action action);
+  void wait_at_hub(Action action);
   void report_wait(View what);
   void end_wait(bool is_met);
   void stop_awaiting();
   void add_prefetched(Bytes &output, View key, uint64_t cursor);
 
-  void on_reply(const wire::torch::Reply &answer) override;
+  void on_reply(const HubReply &answer) override;
   void on_key(View key, bool has_value) override;
   void on_invalidation() override;
 
   Service &service_;
-  core::Cache &cache_;
-  Caller &caller_;
+  Cache &cache_;
+  io::Client &client_;
   std::optional<Rank> rank_;
   uint64_t id_;
   bool is_greeted_ = false;
@@ -65,4 +64,4 @@ class TcpStore : public Protocol, core::Cache::Client {
   WeakGuard guard_;
 };
 
-}  // namespace muster::dialect::torch
+}  // namespace muster::torch

@@ -7,16 +7,18 @@
 #pragma once
 
 #include "core/node.hpp"
+#include "proto/torch/node_cache.hpp"
 
-namespace muster::dialect::torch {
+namespace muster::torch {
 
 class Service : NonCopyable {
  public:
   using Done = std::function<void(const Error &)>;
 
-  Service(core::Node &node, core::Transport &transport);
+  explicit Service(core::Node &node);
 
   core::Node &node() { return node_; }
+  Cache &cache() { return cache_; }
 
   // Each is matched by a leave(), unless it throws.
   void join(Rank rank, Done done);
@@ -37,9 +39,10 @@ class Service : NonCopyable {
   };
 
   core::Node &node_;
-  core::Transport &transport_;
+  step::Transport &transport_;
+  Cache cache_;
   std::map<Rank, Member> members_;
   RankSet reported_;
 };
 
-}  // namespace muster::dialect::torch
+}  // namespace muster::torch

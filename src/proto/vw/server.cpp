@@ -3,11 +3,12 @@
 #include <arpa/inet.h>
 
 #include "proto/vw/tree.hpp"
+#include "util/log.hpp"
 
-namespace muster::dialect::vw {
+namespace muster::vw {
 namespace {
 
-using wire::step::kVwGroup;
+constexpr GroupId kVwGroup = exchange::kFirstReservedGroup + 1;
 
 constexpr size_t kPortSize = sizeof(uint16_t);
 constexpr size_t kHostSize = sizeof(in_addr);
@@ -21,8 +22,7 @@ Bytes packed(const std::string &host) {
 
 }  // namespace
 
-Service::Service(core::Node &node, core::Transport &transport, std::string host)
-    : node(node), transport(transport), host(std::move(host)) {
+Service::Service(core::Node &node, std::string host) : node(node), host(std::move(host)) {
   if (is_v6(this->host) && node.identity().node_count > 1) {
     fail(MUSTER_ERR_UNSUPPORTED, "env=vw: Vowpal Wabbit needs IPv4, and the nodes share only IPv6");
   }
@@ -63,40 +63,41 @@ std::string SpanningTreeServer::reason_to_refuse(uint64_t total, uint64_t id) co
 void SpanningTreeServer::greet(uint64_t total, uint64_t id) {
   // Whatever the reason, the worker itself says only "Mapper already connected".
   if (const std::string reason = reason_to_refuse(total, id); !reason.empty()) {
-    service_.transport.send(kHub, wire::step::Notice{str_format(
-                                      "a Vowpal Wabbit worker on {} is refused: {}",
+    service_.node.transport().send(
+        kHub, step::Notice{str_format("a Vowpal Wabbit worker on {} is refused: {}",
                                       printable(service_.node.identity().entry.host), reason)});
-    caller_.send(bytes_of(int32_t{0}));
-    return caller_.hang_up();
+    client_.send(bytes_of(int32_t{0}));
+    return client_.hang_up();
   }
   rank_ = static_cast<Rank>(id);
+  log_request(*rank_, "Vowpal Wabbit", "join");
   service_.present.insert(*rank_);
   service_.node.rank_table().joined(*rank_);
-  caller_.send(bytes_of(int32_t{1}));
+  client_.send(bytes_of(int32_t{1}));
   service_.node.with_layout(*rank_,
-                            guard_.wrap([this](const Error &error, const core::Layout *layout) {
-                              if (error) return caller_.hang_up();
+                            guard_.wrap([this](const Error &error, const step::Layout *layout) {
+                              if (error) return client_.hang_up();
                               const TreeLinks links = links_of(*rank_, *layout);
                               parent_ = links.parent;
                               expecting_ = Expecting::port;
-                              caller_.send(bytes_of(links.children));
+                              client_.send(bytes_of(links.children));
                             }));
 }
 
 void SpanningTreeServer::announce(View port) {
   service_.node.allgather().enter(kVwGroup, *rank_, {wire::Operation::peer_addresses},
                                   packed(service_.host) + Bytes(port),
-                                  guard_.wrap([this](const core::RoundResult &outcome) {
+                                  guard_.wrap([this](const exchange::RoundResult &outcome) {
                                     if (!outcome.error()) introduce_parent(outcome.parts());
                                     leave();
-                                    caller_.hang_up();
+                                    client_.hang_up();
                                   }));
 }
 
 void SpanningTreeServer::introduce_parent(View parts) {
-  if (!parent_) return caller_.send(Bytes(kHostSize + kPortSize, '\xff'));
+  if (!parent_) return client_.send(Bytes(kHostSize + kPortSize, '\xff'));
   wire::for_each<wire::Part>(parts, [this](const wire::Part &part) {
-    if (part.rank == *parent_) caller_.send(part.bytes);
+    if (part.rank == *parent_) client_.send(part.bytes);
   });
 }
 
@@ -104,4 +105,4 @@ void SpanningTreeServer::leave() {
   if (rank_) service_.present.erase(*std::exchange(rank_, std::nullopt));
 }
 
-}  // namespace muster::dialect::vw
+}  // namespace muster::vw

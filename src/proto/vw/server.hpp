@@ -10,29 +10,27 @@
 #pragma once
 
 #include "core/node.hpp"
-#include "io/caller.hpp"
 #include "io/protocol.hpp"
 #include "util/weak_guard.hpp"
 
-namespace muster::dialect::vw {
+namespace muster::vw {
 
 // What a node's connections share.
 struct Service : NonCopyable {
   // Other nodes reach this one's workers at `host`.
-  Service(core::Node &node, core::Transport &transport, std::string host);
+  Service(core::Node &node, std::string host);
 
   core::Node &node;
-  core::Transport &transport;
   std::string host;
   // Those whose workers are connected, and have not been told their parent yet.
   std::set<Rank> present;
 };
 
-class SpanningTreeServer : public Protocol {
+class SpanningTreeServer : public io::Protocol {
  public:
   static constexpr size_t kLongestRequest = 3 * sizeof(uint64_t);
 
-  SpanningTreeServer(Service &service, Caller &caller) : service_(service), caller_(caller) {}
+  SpanningTreeServer(Service &service, io::Client &client) : service_(service), client_(client) {}
   ~SpanningTreeServer() override { leave(); }
 
   size_t serve(View input) override;
@@ -47,11 +45,11 @@ class SpanningTreeServer : public Protocol {
   void leave();
 
   Service &service_;
-  Caller &caller_;
+  io::Client &client_;
   Expecting expecting_ = Expecting::greeting;
   std::optional<Rank> rank_;
   std::optional<Rank> parent_;
   WeakGuard guard_;
 };
 
-}  // namespace muster::dialect::vw
+}  // namespace muster::vw

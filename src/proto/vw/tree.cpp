@@ -2,20 +2,20 @@
 
 #include "util/tree.hpp"
 
-namespace muster::dialect::vw {
+namespace muster::vw {
 namespace {
 
 constexpr uint32_t kFanout = 2;
 
 // A node's heap holds its workers, and after them the first worker of each node below it.
-Tree heap_of(NodeId node, const core::Layout &layout, const Tree &nodes) {
+Tree heap_of(NodeId node, const step::Layout &layout, const Tree &nodes) {
   const auto [begin, end] = nodes.children(node);
   return {static_cast<uint32_t>(layout.roster()[node].ranks.size()) + (end - begin), kFanout};
 }
 
 }  // namespace
 
-TreeLinks links_of(Rank rank, const core::Layout &layout) {
+TreeLinks links_of(Rank rank, const step::Layout &layout) {
   const wire::Roster &roster = layout.roster();
   const Tree nodes{static_cast<uint32_t>(roster.size()), kFanout};
   NodeId node = layout.node_of(rank);
@@ -33,4 +33,4 @@ TreeLinks links_of(Rank rank, const core::Layout &layout) {
   return links;
 }
 
-}  // namespace muster::dialect::vw
+}  // namespace muster::vw

@@ -6,13 +6,13 @@
 
 #include "step/layout.hpp"
 
-namespace muster::dialect::vw {
+namespace muster::vw {
 
 struct TreeLinks {
   std::optional<Rank> parent;
   uint16_t children = 0;
 };
 
-TreeLinks links_of(Rank rank, const core::Layout &layout);
+TreeLinks links_of(Rank rank, const step::Layout &layout);
 
-}  // namespace muster::dialect::vw
+}  // namespace muster::vw

@@ -42,7 +42,7 @@ struct PmixServer {
     pmix::start_server(module, layout);
   }
 
-  core::Layout layout{{{"a", RankSet::below(2), 0, kPmixRanks},
+  step::Layout layout{{{"a", RankSet::below(2), 0, kPmixRanks},
                        {"b", RankSet::below(kPmixRanks).without(RankSet::below(2)), 0, kPmixRanks}},
                       kPmixRanks};
   pmix::Line line{socket_pair().first};

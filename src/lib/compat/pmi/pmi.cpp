@@ -6,8 +6,8 @@
 
 using namespace muster;
 using namespace muster::compat;
-using dialect::pmi::kLongestSpace;
-using dialect::pmi::kLongestValue;
+using pmi::kLongestSpace;
+using pmi::kLongestValue;
 
 namespace {
 

@@ -7,8 +7,8 @@
 
 using namespace muster;
 using namespace muster::compat;
-using dialect::pmi::kLongestKey;
-using dialect::pmi::kLongestValue;
+using pmi::kLongestKey;
+using pmi::kLongestValue;
 
 namespace {
 

@@ -6,9 +6,9 @@
 
 #include "util/fd.hpp"
 
-namespace muster::agent {
+namespace muster::io {
 
-// For IPv4. Nothing if the other end is closed already.
-std::optional<uid_t> peer_owner(const Fd &socket);
+// For IPv4. Logs why, if the answer is no. `protocol` names the client there.
+bool is_own_user(const Fd &socket, View protocol);
 
-}  // namespace muster::agent
+}  // namespace muster::io

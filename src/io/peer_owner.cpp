@@ -1,4 +1,4 @@
-#include "io/peer_uid.hpp"
+#include "io/peer_owner.hpp"
 
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
@@ -6,10 +6,12 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "util/error.hpp"
+#include "util/log.hpp"
 
-namespace muster::agent {
+namespace muster::io {
 namespace {
 
 template <class Body>
@@ -18,8 +20,7 @@ struct Netlink {
   Body body;
 };
 
-}  // namespace
-
+// Nothing if the other end is closed already.
 std::optional<uid_t> peer_owner(const Fd &socket) {
   sockaddr_in mine{};
   sockaddr_in theirs{};
@@ -53,4 +54,14 @@ std::optional<uid_t> peer_owner(const Fd &socket) {
   return answer.body.idiag_uid;
 }
 
-}  // namespace muster::agent
+}  // namespace
+
+bool is_own_user(const Fd &socket, View protocol) {
+  const std::optional<uid_t> owner = peer_owner(socket);
+  if (owner == ::geteuid()) return true;
+  log_event("refused a {} client: {}", protocol,
+            owner ? str_format("it belongs to uid {}", *owner) : "it has closed already");
+  return false;
+}
+
+}  // namespace muster::io

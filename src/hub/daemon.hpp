@@ -1,0 +1,44 @@
+// The hub's process: it puts together the hub sides of all features, their links to the agents, and
+// the control socket to the launcher.
+#pragma once
+
+#include "core/hub.hpp"
+#include "health/status_server.hpp"
+#include "netselect/hub_coordinator.hpp"
+#include "overlay/hub_links.hpp"
+#include "proto/torch/hub_store.hpp"
+#include "wire/launch.hpp"
+
+namespace muster::hub {
+
+class Daemon : step::Launcher {
+ public:
+  Daemon(const wire::launch::HubConfig &config, Fd listener, Fd control);
+
+  // Returns when the launcher closes the control socket, or dies.
+  void run();
+
+ private:
+  void link_closed(NodeId node, const Error &error);
+  void start_status_server(View step);
+
+  void print_message(const std::string &line) override;
+  void end_step(int exit_code) override;
+  bool is_site_default() const override { return by_default_; }
+
+  io::Loop loop_;
+  Settings settings_;
+  bool by_default_;
+  // 0 under another launcher.
+  pid_t srun_;
+  Timer srun_timer_;
+  Fd control_;
+  io::Watch control_watch_;
+  overlay::HubLinks links_;
+  core::Hub hub_;
+  netselect::Coordinator coordinator_{links_, hub_.nodes(), *this};
+  torch::HubStore torch_store_{links_, hub_.nodes()};
+  std::optional<health::StatusServer> status_server_;
+};
+
+}  // namespace muster::hub

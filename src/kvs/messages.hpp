@@ -1,0 +1,26 @@
+// The messages of a fetch. Keys start with their health::KeySpace. A publish is an RPC.
+#pragma once
+
+#include "util/types.hpp"
+
+namespace muster::kvs {
+
+// Up the tree, which answers with FetchReply whenever the key is published.
+struct FetchRequest {
+  static constexpr uint8_t kType = 8;
+
+  View key;
+
+  static auto fields(auto &m) { return std::tie(m.key); }
+};
+
+struct FetchReply {
+  static constexpr uint8_t kType = 9;
+
+  View key;
+  View value;
+
+  static auto fields(auto &m) { return std::tie(m.key, m.value); }
+};
+
+}  // namespace muster::kvs

@@ -1,0 +1,25 @@
+// Every message between the daemons, of all features.
+#pragma once
+
+#include <variant>
+
+#include "exchange/messages.hpp"
+#include "health/messages.hpp"
+#include "kvs/messages.hpp"
+#include "netselect/messages.hpp"
+#include "proto/torch/messages.hpp"
+#include "step/messages.hpp"
+
+namespace muster::test {
+
+using AnyMessage =
+    std::variant<step::Join, step::Leave, step::Greet, step::Locate, step::Located,
+                 step::Unreachable, step::Listening, step::Notice, step::RpcRequest,
+                 step::RpcResponse, exchange::Gather, exchange::Broadcast, exchange::Segment,
+                 kvs::FetchRequest, kvs::FetchReply, health::Report, health::PollRequest,
+                 health::PollReply, health::WaitFailed, health::RankAbort, health::AgentFailed,
+                 netselect::Candidates, netselect::ProbeRequest, netselect::ProbeResult,
+                 netselect::Selection, torch::HubRequest, torch::HubReply, torch::Subscribe,
+                 torch::Update, torch::Ack>;
+
+}  // namespace muster::test
