@@ -10,9 +10,9 @@ export CASES=$TESTS/clients/python_cases.py TORCH_CASES=$TESTS/clients/torch_cas
 
 # A client that starts at once, for what does not depend on torch's.
 JOIN='import os
-from muster._store_link import *
-link = Link(int(os.environ["MUSTER_TORCH_STORE_PORT"]), int(os.environ["RANK"]))
-link.ask(Op.ADD + blob(b"init/") + number(1)).take_number()'
+from muster._store_connection import *
+connection = Connection(int(os.environ["MUSTER_TORCH_STORE_PORT"]), int(os.environ["RANK"]))
+connection.call(Op.ADD + pack_blob(b"init/") + pack_number(1)).read_number()'
 
 setup() { cd "$(as_user mktemp -d -p "$LAB/work")" || return; }
 
@@ -90,7 +90,7 @@ dist.init_process_group("gloo", "muster://", rank=0, world_size=2)'
 
 @test "torch-store: a wait for a key is reported" {
   run -1 msrun --muster=timeout=1 -N2 "$PYTHON" -c "$JOIN"'
-link.glean("k", None) if os.environ["RANK"] == "0" else __import__("signal").pause()'
+connection.prefetch("k", None) if os.environ["RANK"] == "0" else __import__("signal").pause()'
   expect_text "muster: wait for PyTorch's key \"k\" has waited 1 s for any of 1 of 2 ranks: 1 on n2"
 }
 
@@ -98,9 +98,9 @@ link.glean("k", None) if os.environ["RANK"] == "0" else __import__("signal").pau
   passes 4 msrun --muster=fanout=2 -N4 "$PYTHON" -c "$JOIN"'
 rank = int(os.environ["RANK"])
 if rank > 0:
-    assert link.glean(f"k{rank - 1}", 30)
+    assert connection.prefetch(f"k{rank - 1}", 30)
     __import__("time").sleep(0.2)
-link.tell(Op.SET + key_of(f"k{rank}") + blob(b"v"))
+connection.send(Op.SET + pack_key(f"k{rank}") + pack_blob(b"v"))
 print("ok")'
 }
 

@@ -3,7 +3,6 @@
 `muster.torch` and `muster.lightning` serve those frameworks, and are imported separately.
 """
 
-from ._channels import Request
 from ._errors import (
     ArgumentError,
     Error,
@@ -16,6 +15,7 @@ from ._errors import (
     TooSmallError,
 )
 from ._group import Group, init, version
+from ._request import Request
 
 __all__ = [
     "ArgumentError",

@@ -11,10 +11,10 @@ import weakref
 from collections.abc import Callable
 from typing import Any, Literal, NoReturn, TypeVar, Union, get_args
 
-from ._channels import Request
 from ._errors import ArgumentError, NotFoundError, TooSmallError
 from ._library import as_int, call, library, milliseconds
 from ._memory import Memory
+from ._request import Request
 
 Key = Union[str, bytes]
 # In the order of muster_op_t.

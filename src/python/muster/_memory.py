@@ -7,8 +7,8 @@ import math
 import sys
 from typing import Any
 
+from ._cuda import synchronize_stream
 from ._errors import ArgumentError
-from ._streams import await_stream
 
 # In the order of muster_type_t.
 _TYPES = [
@@ -111,7 +111,7 @@ class Memory:
             for axis, stride in enumerate(array.get("strides") or ())
         )
         if array.get("stream") is not None:
-            await_stream(array["stream"], self.address)
+            synchronize_stream(array["stream"], self.address)
 
     def elements(self) -> tuple[int, int]:
         """Their count, and their muster_type_t."""

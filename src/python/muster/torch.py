@@ -19,7 +19,7 @@ import torch.distributed as dist
 from ._errors import ArgumentError, Error, NoLauncherError
 from ._group import init
 from ._rendezvous import register
-from ._store_link import Link, Op, blob, key_of, keys_of, number
+from ._store_connection import Connection, Op, pack_blob, pack_key, pack_keys, pack_number
 
 __all__ = ["Store"]
 
@@ -31,8 +31,8 @@ _QueueEmptyError = getattr(dist, "QueueEmptyError", _StoreError)
 _open_stores: list[Store] = []
 
 
-def _value(value: str | bytes) -> bytes:
-    return blob(value.encode() if isinstance(value, str) else bytes(value))
+def _pack_value(value: str | bytes) -> bytes:
+    return pack_blob(value.encode() if isinstance(value, str) else bytes(value))
 
 
 class Store(dist.Store):
@@ -51,18 +51,18 @@ class Store(dist.Store):
         if timeout is not None:
             self.set_timeout(timeout)
         self._lock = threading.RLock()
-        self._link = self._connect()
+        self._connection = self._connect()
         if join:
-            self._link.ask(Op.ADD + blob(b"init/") + number(1)).take_number()
+            self._connection.call(Op.ADD + pack_blob(b"init/") + pack_number(1)).read_number()
         _open_stores.append(self)
 
     @staticmethod
-    def _connect() -> Link:
-        return Link(int(os.environ[_PORT]), int(os.environ["MUSTER_RANK"]))
+    def _connect() -> Connection:
+        return Connection(int(os.environ[_PORT]), int(os.environ["MUSTER_RANK"]))
 
     def close(self) -> None:
         with self._lock:
-            self._link.close()
+            self._connection.close()
             if self in _open_stores:
                 _open_stores.remove(self)
 
@@ -70,16 +70,16 @@ class Store(dist.Store):
         return Store(self.timeout, join=False)
 
     @contextlib.contextmanager
-    def _exchange(self) -> Iterator[Link]:
+    def _transaction(self) -> Iterator[Connection]:
         with self._lock:
             if self not in _open_stores:
                 raise ArgumentError("the store is closed")
             try:
-                yield self._link
+                yield self._connection
             except BaseException:
                 # A reply may be half read, or still to come.
                 with contextlib.suppress(Error, OSError):
-                    broken, self._link = self._link, self._connect()
+                    broken, self._connection = self._connection, self._connect()
                     broken.close()
                 raise
 
@@ -90,93 +90,97 @@ class Store(dist.Store):
     def _timed_out(self, keys: Sequence[str], timeout: timedelta | None) -> Exception:
         return _StoreError(f"wait timeout after {self._seconds(timeout)} s, keys: {list(keys)}")
 
-    def _tell(self, request: bytes) -> None:
-        with self._exchange() as link:
-            link.tell(request)
+    def _send(self, request: bytes) -> None:
+        with self._transaction() as connection:
+            connection.send(request)
 
-    def _ask_number(self, request: bytes) -> int:
-        with self._exchange() as link:
-            return link.ask(request).take_number()
+    def _call_for_number(self, request: bytes) -> int:
+        with self._transaction() as connection:
+            return connection.call(request).read_number()
 
     def wait(self, keys: Sequence[str], timeout: timedelta | None = None) -> None:
         with self._lock:
-            if len(keys) == 1 and self._link.known(keys[0]) is not None:
+            if len(keys) == 1 and self._connection.cached(keys[0]) is not None:
                 return
-        with self._exchange() as link:
+        with self._transaction() as connection:
             if len(keys) == 1:
-                met = link.glean(keys[0], self._seconds(timeout))
+                ready = connection.prefetch(keys[0], self._seconds(timeout))
             else:
-                met = link.wait(Op.WAIT + keys_of(keys), self._seconds(timeout))
-        if not met:
+                ready = connection.wait(Op.WAIT + pack_keys(keys), self._seconds(timeout))
+        if not ready:
             raise self._timed_out(keys, timeout)
 
     def get(self, key: str) -> bytes:
         with self._lock:
-            value = self._link.known(key)
+            value = self._connection.cached(key)
         if value is not None:
             return value
         self.wait([key])
-        with self._exchange() as link:
-            return link.known(key) or link.ask(Op.GET + key_of(key)).take_blob()
+        with self._transaction() as connection:
+            return connection.cached(key) or connection.call(Op.GET + pack_key(key)).read_blob()
 
     def multi_get(self, keys: Sequence[str]) -> list[bytes]:
         self.wait(keys)
         return [self.get(key) for key in keys]
 
     def check(self, keys: Sequence[str]) -> bool:
-        with self._exchange() as link:
-            return link.ask(Op.CHECK + keys_of(keys)).take(1) == b"\0"
+        with self._transaction() as connection:
+            return connection.call(Op.CHECK + pack_keys(keys)).read(1) == b"\0"
 
     def set(self, key: str, value: str | bytes) -> None:
-        self._tell(Op.SET + key_of(key) + _value(value))
+        self._send(Op.SET + pack_key(key) + _pack_value(value))
 
     def multi_set(self, keys: Sequence[str], values: Sequence[str | bytes]) -> None:
         if len(keys) != len(values):
             raise ArgumentError(f"there are {len(keys)} keys, but {len(values)} values")
-        pairs = b"".join(key_of(key) + _value(value) for key, value in zip(keys, values))
-        self._tell(Op.MULTI_SET + number(len(keys)) + pairs)
+        pairs = b"".join(pack_key(key) + _pack_value(value) for key, value in zip(keys, values))
+        self._send(Op.MULTI_SET + pack_number(len(keys)) + pairs)
 
     def append(self, key: str, value: str | bytes) -> None:
-        self._tell(Op.APPEND + key_of(key) + _value(value))
+        self._send(Op.APPEND + pack_key(key) + _pack_value(value))
 
     def add(self, key: str, value: int) -> int:
-        return self._ask_number(Op.ADD + key_of(key) + number(value))
+        return self._call_for_number(Op.ADD + pack_key(key) + pack_number(value))
 
     def compare_set(self, key: str, expected: str | bytes, desired: str | bytes) -> bytes:
-        request = Op.COMPARE_SET + key_of(key) + _value(expected) + _value(desired)
-        with self._exchange() as link:
-            return link.ask(request).take_blob()
+        request = Op.COMPARE_SET + pack_key(key) + _pack_value(expected) + _pack_value(desired)
+        with self._transaction() as connection:
+            return connection.call(request).read_blob()
 
     def delete_key(self, key: str) -> bool:
-        return self._ask_number(Op.DELETE + key_of(key)) == 1
+        return self._call_for_number(Op.DELETE + pack_key(key)) == 1
 
     def num_keys(self) -> int:
-        return self._ask_number(Op.NUM_KEYS.value)
+        return self._call_for_number(Op.NUM_KEYS.value)
 
     def list_keys(self) -> list[str]:
-        with self._exchange() as link:
-            keys = [link.take_blob() for _ in range(link.ask(Op.LIST_KEYS).take_number())]
+        with self._transaction() as connection:
+            keys = [
+                connection.read_blob() for _ in range(connection.call(Op.LIST_KEYS).read_number())
+            ]
         return [key[1:].decode() for key in keys if key.startswith(b"/")]
 
     def barrier(self, key: str, world_size: int, timeout: timedelta | None = None) -> None:
-        with self._exchange() as link:
-            met = link.wait(Op.BARRIER + key_of(key) + number(world_size), self._seconds(timeout))
-        if not met:
+        with self._transaction() as connection:
+            ready = connection.wait(
+                Op.BARRIER + pack_key(key) + pack_number(world_size), self._seconds(timeout)
+            )
+        if not ready:
             raise self._timed_out([key], timeout)
 
     def queue_push(self, key: str, value: str | bytes) -> None:
-        self._tell(Op.QUEUE_PUSH + key_of(key) + _value(value))
+        self._send(Op.QUEUE_PUSH + pack_key(key) + _pack_value(value))
 
     def queue_pop(self, key: str, block: bool = True) -> bytes:
         if block:
             self.wait([key])
-        with self._exchange() as link:
-            if link.ask(Op.QUEUE_POP + key_of(key)).take_number() > 0:
-                return link.take_blob()
+        with self._transaction() as connection:
+            if connection.call(Op.QUEUE_POP + pack_key(key)).read_number() > 0:
+                return connection.read_blob()
         raise _QueueEmptyError("queue is empty")
 
     def queue_len(self, key: str) -> int:
-        return self._ask_number(Op.QUEUE_LEN + key_of(key))
+        return self._call_for_number(Op.QUEUE_LEN + pack_key(key))
 
     def has_extended_api(self) -> bool:
         return True

@@ -42,7 +42,7 @@ def _context_of(address: int) -> ctypes.c_void_p:
     return context
 
 
-def await_stream(stream: object, address: int) -> None:
+def synchronize_stream(stream: object, address: int) -> None:
     """As in the driver, 1 is the legacy default stream and 2 the per-thread one."""
     if not isinstance(stream, int) or not 0 < stream < 2**64:
         raise ArgumentError(f"the CUDA array's stream is {stream!r}, not None, 1, 2 or a handle")

@@ -13,9 +13,9 @@ from ._errors import LostError, error_for
 
 _VERSION = 1
 _NUMBER = struct.Struct("=q")
-_STALE, _FAULT = b"sf"
+_TAG_STALE, _TAG_ERROR = b"sf"
 _WAIT_CANCELED = b"\1"
-_LONGEST_POLL = 3600
+_MAX_POLL_SECONDS = 3600
 
 
 class Op(bytes, enum.Enum):
@@ -36,27 +36,27 @@ class Op(bytes, enum.Enum):
     LIST_KEYS = b"\x11"
     BARRIER = b"\x12"
     HELLO = b"\x80"
-    GLEAN = b"\x81"
+    PREFETCH = b"\x81"
 
 
-def number(value: int) -> bytes:
+def pack_number(value: int) -> bytes:
     return _NUMBER.pack(value)
 
 
-def blob(data: bytes) -> bytes:
+def pack_blob(data: bytes) -> bytes:
     return _NUMBER.pack(len(data)) + data
 
 
-def key_of(key: str) -> bytes:
+def pack_key(key: str) -> bytes:
     """As torch's own client names it."""
-    return blob(b"/" + key.encode())
+    return pack_blob(b"/" + key.encode())
 
 
-def keys_of(keys: Sequence[str]) -> bytes:
-    return number(len(keys)) + b"".join(map(key_of, keys))
+def pack_keys(keys: Sequence[str]) -> bytes:
+    return pack_number(len(keys)) + b"".join(map(pack_key, keys))
 
 
-class Link:
+class Connection:
     """For one thread at a time. A call that raises may leave it in the middle of a reply."""
 
     def __init__(self, port: int, rank: int) -> None:
@@ -70,111 +70,113 @@ class Link:
         self._poll = select.poll()
         self._poll.register(self._socket, select.POLLIN)
         self._input = b""
-        self._taken = 0
+        self._offset = 0
         self._has_written = False
         # Values that the agent has promised to call stale before they change.
-        self._known: dict[str, bytes] = {}
-        # How far each folder of keys has been gleaned.
+        self._cache: dict[str, bytes] = {}
+        # How far each prefix of keys has been gleaned.
         self._cursors: dict[str, int] = {}
-        self.ask(Op.HELLO + struct.pack("=II", _VERSION, rank))
-        self.take(4)
+        self.call(Op.HELLO + struct.pack("=II", _VERSION, rank))
+        self.read(4)
 
     def close(self) -> None:
-        self._forget()
+        self._invalidate()
         self._socket.close()
 
-    def tell(self, request: bytes) -> None:
+    def send(self, request: bytes) -> None:
         """For a write, which has no reply."""
         self._has_written = True
         self._socket.sendall(request)
 
-    def ask(self, request: bytes) -> Link:
+    def call(self, request: bytes) -> Connection:
         self._socket.sendall(request)
         self._await_reply(None)
         return self
 
-    def take(self, size: int) -> bytes:
-        if len(self._input) - self._taken < size:
-            pieces = [self._input[self._taken :]]
+    def read(self, size: int) -> bytes:
+        if len(self._input) - self._offset < size:
+            pieces = [self._input[self._offset :]]
             missing = size - len(pieces[0])
             while missing > 0:
                 pieces.append(self._socket.recv(1 << 16))
                 if not pieces[-1]:
                     raise LostError("the agent has closed the connection to its PyTorch store")
                 missing -= len(pieces[-1])
-            self._input, self._taken = b"".join(pieces), 0
-        self._taken += size
-        return self._input[self._taken - size : self._taken]
+            self._input, self._offset = b"".join(pieces), 0
+        self._offset += size
+        return self._input[self._offset - size : self._offset]
 
-    def take_number(self) -> int:
-        return int(_NUMBER.unpack(self.take(8))[0])
+    def read_number(self) -> int:
+        return int(_NUMBER.unpack(self.read(8))[0])
 
-    def take_blob(self) -> bytes:
-        return self.take(self.take_number())
+    def read_blob(self) -> bytes:
+        return self.read(self.read_number())
 
     def wait(self, request: bytes, timeout: float | None) -> bool:
         """False if the time ran out first."""
         self._socket.sendall(request)
         if self._await_reply(timeout):
-            self.take(1)
+            self.read(1)
             return True
-        self.ask(Op.CANCEL)
-        if self.take(1) != _WAIT_CANCELED:
+        self.call(Op.CANCEL)
+        if self.read(1) != _WAIT_CANCELED:
             self._await_reply(None)
-            self.take(1)
+            self.read(1)
         return False
 
-    def known(self, key: str) -> bytes | None:
+    def cached(self, key: str) -> bytes | None:
         """The key's value, if that can be told without asking."""
-        value = None if self._has_written else self._known.get(key)
+        value = None if self._has_written else self._cache.get(key)
         # Whatever comes unasked is a notice that the values are stale.
-        if value is None or self._taken < len(self._input) or self._poll.poll(0):
+        if value is None or self._offset < len(self._input) or self._poll.poll(0):
             return None
         return value
 
-    def glean(self, key: str, timeout: float | None) -> bool:
+    def prefetch(self, key: str, timeout: float | None) -> bool:
         """Waits for the key, and learns the values beside it, which tend to be wanted next."""
-        folder = key.rpartition("/")[0]
-        self._socket.sendall(Op.GLEAN + key_of(key) + number(self._cursors.get(folder, 0)))
+        prefix = key.rpartition("/")[0]
+        self._socket.sendall(
+            Op.PREFETCH + pack_key(key) + pack_number(self._cursors.get(prefix, 0))
+        )
         if in_time := self._await_reply(timeout):
-            self.take(1)
-        elif self.ask(Op.CANCEL).take(1) == _WAIT_CANCELED:
+            self.read(1)
+        elif self.call(Op.CANCEL).read(1) == _WAIT_CANCELED:
             return False
-        cursor = self.take_number()
-        pieces = self.take_blob()
+        cursor = self.read_number()
+        pieces = self.read_blob()
         self._has_written = False
-        self._learn(folder, cursor, pieces)
+        self._fill_cache(prefix, cursor, pieces)
         if not in_time:
             self._await_reply(None)
-            self.take(1)
+            self.read(1)
         return True
 
-    def _learn(self, folder: str, cursor: int, pairs: bytes) -> None:
-        self._cursors[folder] = cursor
-        size_at, known, place = _NUMBER.unpack_from, self._known, 0
+    def _fill_cache(self, prefix: str, cursor: int, pairs: bytes) -> None:
+        self._cursors[prefix] = cursor
+        size_at, cache, place = _NUMBER.unpack_from, self._cache, 0
         while place < len(pairs):
             key_end = place + 8 + size_at(pairs, place)[0]
             end = key_end + 8 + size_at(pairs, key_end)[0]
             key = pairs[place + 9 : key_end].decode(errors="surrogateescape")
-            known[key] = pairs[key_end + 8 : end]
+            cache[key] = pairs[key_end + 8 : end]
             place = end
 
-    def _forget(self) -> None:
-        self._known.clear()
+    def _invalidate(self) -> None:
+        self._cache.clear()
         self._cursors.clear()
 
     def _await_reply(self, timeout: float | None) -> bool:
         deadline = None if timeout is None else time.monotonic() + timeout
         while True:
-            while deadline is not None and self._taken == len(self._input):
-                left = min(max(deadline - time.monotonic(), 0), _LONGEST_POLL)
+            while deadline is not None and self._offset == len(self._input):
+                left = min(max(deadline - time.monotonic(), 0), _MAX_POLL_SECONDS)
                 if self._poll.poll(left * 1000):
                     break
                 if left == 0:
                     return False
-            tag = self.take(1)[0]
-            if tag == _FAULT:
-                raise error_for(self.take_number(), self.take_blob().decode(errors="replace"))
-            if tag != _STALE:
+            tag = self.read(1)[0]
+            if tag == _TAG_ERROR:
+                raise error_for(self.read_number(), self.read_blob().decode(errors="replace"))
+            if tag != _TAG_STALE:
                 return True
-            self._forget()
+            self._invalidate()
