@@ -63,6 +63,20 @@ dist.init_process_group("gloo", "muster://", rank=0, world_size=2)'
   expect_text "NoLauncherError: this process has no muster store"
 }
 
+@test "Python: muster:// works when muster.torch is imported first, with or without torch's autoload" {
+  for autoload in 0 1; do
+    all_ok 1 msrun -n1 env TORCH_DEVICE_BACKEND_AUTOLOAD=$autoload "$PYTHON" -c 'import muster.torch
+import torch.distributed as dist
+dist.init_process_group("gloo", "muster://")
+dist.destroy_process_group()
+print("ok")'
+  done
+}
+
+@test "Python: the package's modules have no import cycle" {
+  gives 0 "" "$PYTHON" "$TESTS/clients/import_cycles.py" "$CLIENTS/package/muster"
+}
+
 @test "Python: Lightning runs under a plain -n, and requeues its job on the signal" {
   # It records the request: a real requeue would start this test's job again.
   printf '#!/bin/sh\necho "scontrol $*"\n' >scontrol

@@ -81,14 +81,23 @@ def python_names(nodes, scope):
 
 
 def python_api():
-    """The private modules count only for what the package takes from them."""
+    """What each public module defines, and what it imports from the package's private modules."""
     package = TOP / "src/python/muster"
-    offered = re.findall(r'^    "(\w+)",$', (package / "__init__.py").read_text(), flags=re.M)
-    for path in package.glob("*.py"):
+    for path in [package / "__init__.py", *package.glob("[!_]*.py")]:
+        scope = f"muster.{path.stem}".removesuffix(".__init__")
         nodes = ast.parse(path.read_text()).body
-        if path.stem.startswith("_"):
-            nodes = [node for node in nodes if getattr(node, "name", None) in offered]
-        yield from python_names(nodes, "muster" if path.stem[0] == "_" else f"muster.{path.stem}")
+        exported = next(
+            ast.literal_eval(node.value)
+            for node in nodes
+            if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "__all__"
+        )
+        yield from python_names(nodes, scope)
+        for node in nodes:
+            if isinstance(node, ast.ImportFrom) and node.level == 1:
+                names = {alias.name for alias in node.names}.intersection(exported)
+                source = ast.parse((package / f"{node.module}.py").read_text()).body
+                definitions = [each for each in source if getattr(each, "name", None) in names]
+                yield from python_names(definitions, scope)
 
 
 if __name__ == "__main__":

@@ -48,7 +48,7 @@ def pack_blob(data: bytes) -> bytes:
 
 
 def pack_key(key: str) -> bytes:
-    """As torch's own client names it."""
+    """Adds the leading "/" that PyTorch's TCPStore gives every key."""
     return pack_blob(b"/" + key.encode())
 
 
@@ -57,7 +57,7 @@ def pack_keys(keys: Sequence[str]) -> bytes:
 
 
 class Connection:
-    """For one thread at a time. A call that raises may leave it in the middle of a reply."""
+    """Not thread-safe. After an exception, discard the connection: a reply may be partly read."""
 
     def __init__(self, port: int, rank: int) -> None:
         self._socket = socket.socket()
@@ -72,9 +72,9 @@ class Connection:
         self._input = b""
         self._offset = 0
         self._has_written = False
-        # Values that the agent has promised to call stale before they change.
+        # The agent sends an invalidation before any of these values changes.
         self._cache: dict[str, bytes] = {}
-        # How far each prefix of keys has been gleaned.
+        # For each key prefix, the position at which the next prefetch continues.
         self._cursors: dict[str, int] = {}
         self.call(Op.HELLO + struct.pack("=II", _VERSION, rank))
         self.read(4)
@@ -84,11 +84,12 @@ class Connection:
         self._socket.close()
 
     def send(self, request: bytes) -> None:
-        """For a write, which has no reply."""
+        """Sends a write request, which has no reply."""
         self._has_written = True
         self._socket.sendall(request)
 
     def call(self, request: bytes) -> Connection:
+        """Sends a request and waits for the reply, which the caller must then read."""
         self._socket.sendall(request)
         self._await_reply(None)
         return self
@@ -113,7 +114,7 @@ class Connection:
         return self.read(self.read_number())
 
     def wait(self, request: bytes, timeout: float | None) -> bool:
-        """False if the time ran out first."""
+        """Sends a blocking request. On a timeout, cancels the request and returns False."""
         self._socket.sendall(request)
         if self._await_reply(timeout):
             self.read(1)
@@ -125,15 +126,15 @@ class Connection:
         return False
 
     def cached(self, key: str) -> bytes | None:
-        """The key's value, if that can be told without asking."""
+        """Returns the key's value, or None if the cache lacks the key or may be stale."""
         value = None if self._has_written else self._cache.get(key)
-        # Whatever comes unasked is a notice that the values are stale.
+        # Between requests, the agent sends nothing but invalidations.
         if value is None or self._offset < len(self._input) or self._poll.poll(0):
             return None
         return value
 
     def prefetch(self, key: str, timeout: float | None) -> bool:
-        """Waits for the key, and learns the values beside it, which tend to be wanted next."""
+        """Waits for the key, and caches keys with the same prefix. Returns False on a timeout."""
         prefix = key.rpartition("/")[0]
         self._socket.sendall(
             Op.PREFETCH + pack_key(key) + pack_number(self._cursors.get(prefix, 0))
@@ -143,10 +144,11 @@ class Connection:
         elif self.call(Op.CANCEL).read(1) == _WAIT_CANCELED:
             return False
         cursor = self.read_number()
-        pieces = self.read_blob()
+        pairs = self.read_blob()
         self._has_written = False
-        self._fill_cache(prefix, cursor, pieces)
+        self._fill_cache(prefix, cursor, pairs)
         if not in_time:
+            # The key arrived before the cancellation, whose own reply is still to be read.
             self._await_reply(None)
             self.read(1)
         return True
@@ -166,6 +168,7 @@ class Connection:
         self._cursors.clear()
 
     def _await_reply(self, timeout: float | None) -> bool:
+        """Applies invalidations until a reply starts. Returns False on a timeout."""
         deadline = None if timeout is None else time.monotonic() + timeout
         while True:
             while deadline is not None and self._offset == len(self._input):
