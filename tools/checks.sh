@@ -131,7 +131,7 @@ install_lint_tools() {
 # tries the files as one. If that fails, perhaps only because two use the same name, each goes alone.
 tidy_together() {
   local file flags output others=() checks=() status=0
-  read -ra flags <<<"$(pkg-config --cflags-only-I pmix mpich check libsodium | sed 's/-I/-isystem/g')"
+  read -ra flags <<<"$(pkg-config --cflags-only-I pmix mpich check libsodium python3 | sed 's/-I/-isystem/g')"
   flags+=(-Iinclude -Isrc -I. -Ibuild/release -DMUSTER_VERSION='"0"' -DWITH_MUSTER -D_GNU_SOURCE=1
     -DMUSTER_GOLDEN_DIR='"."' -Wall -Wextra -Wno-unused-parameter)
   if [[ $1 == *.c ]]; then flags+=(-std=gnu17); else flags+=(-std=c++20); fi

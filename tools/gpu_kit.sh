@@ -3,7 +3,8 @@
 
 top=${top:?}
 
-# From the release build, its api_cases and its wheel. muster-pmix would need the machine's libpmix.
+# Needs the release build, api_cases and the installed wheel, which works with any Python from 3.9 on.
+# muster-pmix is left out, because it would need libpmix on the other machine.
 assemble_gpu_kit() {
   local kit=$top/build/gpu-kit release=$top/build/release
   rm -rf "$kit"

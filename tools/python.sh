@@ -3,9 +3,11 @@
 
 top=${top:?}
 
-# install_wheel_of SOURCE PREFIX FOLDER: for PYTHONPATH, a wheel around the library in PREFIX.
+# install_wheel_of SOURCE PREFIX FOLDER: builds SOURCE's wheel with the libmuster in PREFIX, and
+# installs the wheel in FOLDER, for use in PYTHONPATH.
 install_wheel_of() {
   local wheels=$3.wheel
+  install_packages python3-dev
   install_python_tool pip
   rm -rf "$wheels" "$3"
   MUSTER_WHEEL_LIBRARY=$2/lib/libmuster.so \
@@ -21,7 +23,7 @@ check_types() {
   build/venv/bin/mypy --no-error-summary
 }
 
-# It compiles the library once more, from the latest commit.
+# These tests compile libmuster again, from the latest commit.
 part_wheel() {
   build release
   run_bats wheel env PREFIX="$top/build/release/prefix" bats --tap tests/wheel

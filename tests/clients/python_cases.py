@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+import weakref
 
 import muster
 
@@ -104,6 +105,19 @@ def channels(world):
         assert world.recv(0) == b"m" * 5000
 
 
+def dropped_request(world):
+    """A request keeps its buffer alive. Deleting the request frees both, and takes no message."""
+    buffer = array.array("b", bytes(4))
+    watcher = weakref.ref(buffer)
+    request = world.irecv(buffer, world.rank, tag=8)
+    del buffer
+    assert watcher() is not None
+    del request
+    assert watcher() is None
+    sending = world.isend("kept", world.rank, tag=8)
+    assert world.recv(world.rank, tag=8) == b"kept" and sending.wait() == 4
+
+
 def forking(world):
     child = os.fork()
     if child == 0:
@@ -117,7 +131,7 @@ def forking(world):
 def api(world):
     assert world.rank == int(os.environ["RANK"]) and world.size == 3 and world.node_count == 2
     assert world.local_size == int(os.environ["LOCAL_WORLD_SIZE"])
-    for case in keys, collectives, groups, channels, forking:
+    for case in keys, collectives, groups, channels, dropped_request, forking:
         case(world)
 
 
@@ -143,6 +157,32 @@ def interrupt(world):
                 wait()
         world.publish("over", "")
     world.fetch("over", timeout=30)
+
+
+def threads(world):
+    """A wait releases the GIL, survives close() in another thread, and does not block the exit."""
+    if world.rank == 1:
+        world.fetch("closed")
+        world.publish("result", "value")
+        return
+    own, results = muster.init(), []
+    threading.Thread(target=muster.init().fetch, args=["never"], daemon=True).start()
+    waiter = threading.Thread(target=lambda: results.append(own.fetch("result")))
+    # With no forced switches, start() returns only when the new thread has released the GIL.
+    sys.setswitchinterval(1000)
+    waiter.start()
+    own.close()
+    world.publish("closed", "")
+    waiter.join()
+    assert results == [b"value"]
+
+
+def exit_in_with(world):
+    with world:
+        world.fence()
+        if world.rank == 1:
+            sys.exit(3)
+        signal.pause()
 
 
 def crash(world):

@@ -1,6 +1,6 @@
 """Find the other ranks of a job, share keys with them, and move data between them.
 
-`muster.torch` and `muster.lightning` serve those frameworks, and are imported separately.
+`muster.torch` and `muster.lightning` support those frameworks, and must be imported separately.
 """
 
 from ._errors import (

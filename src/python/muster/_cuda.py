@@ -1,7 +1,7 @@
 """Waits for the stream that an object names in its __cuda_array_interface__.
 
-The library waits for the GPU only if a buffer is in device memory, but such an object may also be
-in pinned host memory, or name a stream of a context that the library cannot find.
+libmuster synchronizes with the GPU only if a buffer is in device memory. A CUDA array may also be
+in pinned host memory, or name a stream of a context that libmuster cannot find.
 """
 
 from __future__ import annotations
@@ -43,14 +43,14 @@ def _context_of(address: int) -> ctypes.c_void_p:
 
 
 def synchronize_stream(stream: object, address: int) -> None:
-    """As in the driver, 1 is the legacy default stream and 2 the per-thread one."""
+    """As in the driver, stream 1 is the legacy default stream and 2 the per-thread default."""
     if not isinstance(stream, int) or not 0 < stream < 2**64:
         raise ArgumentError(f"the CUDA array's stream is {stream!r}, not None, 1, 2 or a handle")
     driver, handle = _driver(), ctypes.c_void_p(stream)
     result = driver.cuStreamSynchronize(handle)
     if result == _CUDA_ERROR_INVALID_CONTEXT:
-        # The thread has no context whose default stream that could be, so it is the memory's.
-        # Memory with no context is empty, or from a pool and so on a device.
+        # The thread has no current context, so use the default stream of the memory's context.
+        # Memory with no context is empty, or is pooled device memory, which libmuster waits for.
         context = _context_of(address)
         if not context:
             return

@@ -1,4 +1,4 @@
-"""The library's error numbers, as exceptions."""
+"""libmuster's error numbers, as exceptions."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ class Error(Exception):
     code = 0
 
     def __str__(self) -> str:
-        # KeyError would quote it.
+        # KeyError.__str__ would put the message in quotes.
         return Exception.__str__(self)
 
 

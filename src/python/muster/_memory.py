@@ -1,21 +1,21 @@
-"""Finds the address of an object's data, so that the library can use it where it lies."""
+"""Finds the address of an object's data, so that libmuster can use the data without a copy."""
 
 from __future__ import annotations
 
-import ctypes
 import math
 import sys
 from typing import Any
 
 from ._cuda import synchronize_stream
 from ._errors import ArgumentError
+from ._library import native
 
 # In the order of muster_type_t.
 _TYPES = [
     *(f"{kind}{bits}" for bits in (8, 16, 32, 64) for kind in ("int", "uint")),
     *("float32", "float64", "float16", "bfloat16"),
 ]
-_NATIVE = "@=|" + ("<" if sys.byteorder == "little" else ">!")
+_NATIVE_BYTE_ORDER = "@=|" + ("<" if sys.byteorder == "little" else ">!")
 _STRUCT_KINDS = {
     **dict.fromkeys("bhilqn", "int"),
     **dict.fromkeys("BHILQNc", "uint"),
@@ -24,26 +24,8 @@ _STRUCT_KINDS = {
 _ARRAY_KINDS = {"i": "int", "u": "uint", "f": "float"}
 
 
-class _PyBuffer(ctypes.Structure):
-    """Py_buffer, which is part of Python's stable ABI."""
-
-    _fields_ = (
-        ("buf", ctypes.c_void_p),
-        ("obj", ctypes.c_void_p),
-        ("sizes", ctypes.c_ssize_t * 2),
-        ("flags", ctypes.c_int * 2),
-        ("pointers", ctypes.c_void_p * 5),
-    )
-
-
-_get_buffer = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p, ctypes.c_int)(
-    ("PyObject_GetBuffer", ctypes.pythonapi)
-)
-_release_buffer = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyBuffer_Release", ctypes.pythonapi))
-
-
 class Memory:
-    """The data of a buffer, a tensor or a CUDA array, which stays in place while this lives."""
+    """The data of a buffer, a tensor or a CUDA array. A Memory keeps its source alive."""
 
     address: int
     size: int
@@ -69,19 +51,16 @@ class Memory:
             raise ArgumentError(f"the {kind} is on a GPU, and this call needs host memory")
 
     def _from_buffer(self, view: memoryview) -> None:
-        # While there is a view, its object cannot be resized.
+        # The view prevents the source from being resized.
         self._owner = view
         self._contiguous, self._readonly = view.c_contiguous, view.readonly
         self.size, self.item_size = view.nbytes, view.itemsize
-        kind = _STRUCT_KINDS.get(view.format.lstrip(_NATIVE))
+        kind = _STRUCT_KINDS.get(view.format.lstrip(_NATIVE_BYTE_ORDER))
         self.dtype = f"{kind}{8 * view.itemsize}" if kind else repr(view.format)
         if any("O" in codes for codes in view.format.split(":")[::2]):
             raise ArgumentError("an array of Python objects means nothing to another process")
         if view.c_contiguous:
-            raw = _PyBuffer()
-            _get_buffer(view, ctypes.byref(raw), 0)
-            self.address = raw.buf or 0
-            _release_buffer(ctypes.byref(raw))
+            self.address = native.address_of(view)
 
     def _from_tensor(self, tensor: Any, torch: Any) -> None:
         self._on_gpu = tensor.is_cuda and torch.version.hip is None
@@ -104,7 +83,7 @@ class Memory:
         self.address, self._readonly = array["data"]
         self.item_size = int(code[2:])
         self.size = math.prod(shape) * self.item_size
-        kind = _ARRAY_KINDS.get(code[1]) if code[0] in _NATIVE else None
+        kind = _ARRAY_KINDS.get(code[1]) if code[0] in _NATIVE_BYTE_ORDER else None
         self.dtype = f"{kind}{8 * self.item_size}" if kind else repr(code)
         self._contiguous = all(
             shape[axis] <= 1 or stride == math.prod(shape[axis + 1 :]) * self.item_size
@@ -113,8 +92,8 @@ class Memory:
         if array.get("stream") is not None:
             synchronize_stream(array["stream"], self.address)
 
-    def elements(self) -> tuple[int, int]:
-        """Their count, and their muster_type_t."""
+    def count_and_type(self) -> tuple[int, int]:
+        """Returns the number of elements and their muster_type_t."""
         if self.dtype not in _TYPES:
             raise ArgumentError(f"cannot reduce {self.dtype}; the types are {', '.join(_TYPES)}")
         return self.size // self.item_size, _TYPES.index(self.dtype)

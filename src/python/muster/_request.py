@@ -1,37 +1,27 @@
-"""A send or a receive that is under way."""
+"""A non-blocking send or receive."""
 
 from __future__ import annotations
 
 import ctypes
-import os
-import weakref
 
 from ._errors import TimedOutError
-from ._library import call, library, milliseconds
+from ._library import milliseconds, native
 from ._memory import Memory
 
 
-def _free(handle: ctypes.c_void_p, memory: Memory, owner: int) -> None:
-    """`memory` is here to outlive the request. A forked child leaves its parent's alone."""
-    if os.getpid() == owner:
-        library().muster_request_free(handle)
-
-
 class Request:
-    """Dropping an unfinished request withdraws it."""
+    """The result of isend() or irecv(). Deleting an unfinished request cancels it."""
 
     def __init__(self, handle: ctypes.c_void_p, memory: Memory) -> None:
-        self._handle = handle
-        weakref.finalize(self, _free, handle, memory, os.getpid()).atexit = False
+        """Takes ownership of a muster_request_t that reads or writes `memory`."""
+        self._handle = native.RequestHandle(handle.value, memory)
 
     def wait(self, timeout: float | None = None) -> int:
-        """Returns the message's size in bytes. After TimedOutError it may be called again."""
-        size = ctypes.c_size_t()
-        call("wait", self._handle, milliseconds(timeout), ctypes.byref(size))
-        return size.value
+        """Returns the message's size in bytes. After TimedOutError, wait() may be called again."""
+        return self._handle.wait(milliseconds(timeout))
 
     def done(self) -> bool:
-        """Does not wait. Raises the request's error, if it has failed."""
+        """Does not wait. Raises the request's error if the request has failed."""
         try:
             self.wait(0)
         except TimedOutError:

@@ -13,9 +13,9 @@ __all__ = ["MusterEnvironment"]
 
 
 class MusterEnvironment(SLURMEnvironment):
-    """Takes the ranks from muster, so a plain `srun -n` and `muster run` both do.
+    """Takes the ranks from muster, so that a plain `srun -n` and `muster run` both work.
 
-    It is a SLURMEnvironment because Lightning requeues a job for no other kind.
+    The base class is SLURMEnvironment because Lightning requeues jobs only for that class.
     """
 
     def __init__(
@@ -34,12 +34,12 @@ class MusterEnvironment(SLURMEnvironment):
 
     @property
     def devices(self) -> int:
-        """For the Trainer's argument of that name."""
+        """The value for Trainer(devices=...): the number of tasks on this node."""
         return int(os.environ["LOCAL_WORLD_SIZE"])
 
     @property
     def num_nodes(self) -> int:
-        """For the Trainer's argument of that name."""
+        """The value for Trainer(num_nodes=...)."""
         return int(os.environ["GROUP_WORLD_SIZE"])
 
     def world_size(self) -> int:
@@ -55,7 +55,7 @@ class MusterEnvironment(SLURMEnvironment):
         return int(os.environ["GROUP_RANK"])
 
     def validate_settings(self, num_devices: int, num_nodes: int) -> None:
-        # Lightning's sampler deals the data out to devices x num_nodes ranks.
+        # Lightning's sampler splits the data among devices x num_nodes ranks.
         if self.devices * self.num_nodes != self.world_size():
             raise ValueError(
                 f"Lightning needs as many tasks on every node, but this one has {self.devices} of "
@@ -69,8 +69,8 @@ class MusterEnvironment(SLURMEnvironment):
 
     @staticmethod
     def _validate_srun_used() -> None:
-        """`muster run` is as good."""
+        """Disables Lightning's check for srun, because `muster run` works too."""
 
     @staticmethod
     def _validate_srun_variables() -> None:
-        """muster knows the layout without --ntasks-per-node."""
+        """Disables Lightning's check for --ntasks-per-node, which muster does not need."""
