@@ -11,16 +11,16 @@ import torch
 import torch.distributed as dist
 
 RANK, SIZE = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
-LONG, BRIEF = timedelta(seconds=60), timedelta(milliseconds=20)
+LONG, SHORT = timedelta(seconds=60), timedelta(milliseconds=20)
 
 
 def script():
-    """Who does what in turn: all operations, on few keys, so that they meet every state."""
-    dice = random.Random(6)
+    """Yields (rank, method, arguments...). Few keys are used, so each method meets every state."""
+    rng = random.Random(6)
     for _ in range(600):
-        key, other = dice.choices(["a", "b/c", "b/d", "b/é", ""], k=2)
-        counter, queue = dice.choice(["n", "b/n"]), dice.choice(["q", "a"])
-        value, more = dice.choices([b"", b"x", b"\0\xff", b"y" * 5000], k=2)
+        key, other = rng.choices(["a", "b/c", "b/d", "b/é", ""], k=2)
+        counter, queue = rng.choice(["n", "b/n"]), rng.choice(["q", "a"])
+        value, more = rng.choices([b"", b"x", b"\0\xff", b"y" * 5000], k=2)
         calls = [
             *[("get", key)] * 4,
             *[("delete_key", key)] * 2,
@@ -28,7 +28,7 @@ def script():
             ("set", counter, " 12 monkeys"),
             ("get", counter),
             ("delete_key", counter),
-            ("add", counter, dice.randint(-(2**40), 2**40)),
+            ("add", counter, rng.randint(-(2**40), 2**40)),
             ("append", key, value),
             ("compare_set", key, value, more),
             ("check", [key, other]),
@@ -40,7 +40,7 @@ def script():
             ("queue_pop", queue, False),
             ("queue_len", queue),
         ]
-        yield dice.randrange(SIZE), *dice.choice(calls)
+        yield rng.randrange(SIZE), *rng.choice(calls)
 
 
 def outcome(store, name, *arguments):
@@ -59,13 +59,13 @@ def transcript(store, world):
             if not wanted or store.check(wanted):
                 results.append((name, arguments, outcome(store, name, *arguments)))
             if name in ("set", "multi_set", "append", "queue_push"):
-                # These have no reply, so only a later one shows that they are done.
+                # Writes have no reply, so the reply to a later request shows that they are done.
                 store.num_keys()
         world.barrier()
 
-    results.append(outcome(store, "wait", ["absent"], BRIEF))
-    results.append(outcome(store, "wait", ["n", "absent"], BRIEF))
-    results.append(outcome(store, "barrier", f"alone{RANK}", 2, BRIEF))
+    results.append(outcome(store, "wait", ["absent"], SHORT))
+    results.append(outcome(store, "wait", ["n", "absent"], SHORT))
+    results.append(outcome(store, "barrier", f"alone{RANK}", 2, SHORT))
     results.append(outcome(store, "barrier", "all", SIZE))
     if RANK == 0:
         late = store.clone()
@@ -104,7 +104,7 @@ def expect_sums(method):
         total = torch.tensor([dist.get_rank() + 1])
         dist.all_reduce(total, group=group)
         assert total.item() == SIZE * (SIZE + 1) // 2
-    # What torch's C++ makes of the store.
+    # These calls reach the store through PyTorch's C++ wrapper.
     store = dist.distributed_c10d._get_default_store()
     store.multi_set([f"k{RANK}"], ["a"])
     store.append(f"k{RANK}", "b")
@@ -127,7 +127,7 @@ def url_twice():
 
 
 def spawned():
-    """Each task has two workers, which share its place in the store."""
+    """Each task forks two workers, which count as that one task in the store."""
     for worker in range(2):
         if os.fork() == 0:
             dist.init_process_group("gloo", rank=2 * RANK + worker, world_size=2 * SIZE)
@@ -147,12 +147,12 @@ def tensors():
         world.allreduce(whole[1])
         assert whole.sum(dim=1).tolist() == [4, 4 * SIZE, 4]
     assert world.broadcast(torch.tensor([RANK == 1]), root=1).item()
-    for unfit in whole.T, whole.to("meta"), whole.to_sparse():
+    for unsupported in whole.T, whole.to("meta"), whole.to_sparse():
         try:
-            world.allreduce(unfit)
+            world.allreduce(unsupported)
         except muster.ArgumentError:
             continue
-        raise AssertionError(unfit)
+        raise AssertionError(unsupported)
 
 
 def die():

@@ -10,5 +10,5 @@ on_two_nodes() {
   passes 2 msrun -N2 "$CLIENTS/torch/bin/python" "$TESTS/clients/training_cases.py" "$1"
 }
 
-@test "python: an average of tensors is right though their sum does not fit" { on_two_nodes averages; }
-@test "python: forked workers cannot use their parent's group, and do not harm it" { on_two_nodes workers; }
+@test "Python: an average of tensors is right even if their sum overflows" { on_two_nodes averages; }
+@test "Python: forked workers cannot use their parent's group, and the group still works in the parent" { on_two_nodes workers; }

@@ -1,4 +1,4 @@
-"""training_cases.py CASE: what a training script asks of the Python package. Prints "ok"."""
+"""training_cases.py CASE: checks the Python package as training scripts use it, and prints "ok"."""
 
 import multiprocessing
 import sys

@@ -1,6 +1,6 @@
 """Each rank checks muster on objects with a __cuda_array_interface__, and prints "ok".
 
-They are made with the driver itself, so that they can name any stream and be in any memory.
+The arrays come straight from the CUDA driver, so that they can use any stream and any memory.
 """
 
 import contextlib
@@ -50,7 +50,7 @@ class Array:
         }
 
     def fill_later(self, byte, stream):
-        """The first fill may load a kernel, which waits for the stream."""
+        """Queues a fill behind a sleep. Retries, as loading the kernel syncs the stream."""
         handle = c_void_p(stream)
         with in_context():
             for _ in range(3):
@@ -97,7 +97,7 @@ def main(world):
             for context in contextlib.nullcontext, in_context:
                 with context():
                     check_input_and_output(world, Array(pinned, stream=stream), stream)
-    # Before version 3 there is no stream to obey. The library waits for device memory anyway.
+    # Before version 3 the interface has no stream. libmuster still waits for device memory.
     check_input_and_output(world, Array(pinned=False, version=2), created.value)
     check_input_and_output(world, Array(pinned=False, stream=None, mask=None), created.value)
     world.allreduce(Array(pinned=False, shape=(0,), data=(0, False), stream=LEGACY_STREAM))

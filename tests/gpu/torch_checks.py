@@ -1,5 +1,5 @@
 """torch_checks.py DEVICE INIT_METHOD: each rank times PyTorch's set-up, checks DDP and muster's
-calls on tensors, and prints "ok". On "cuda:0" it uses NCCL, and on "cpu" Gloo stands in for that.
+calls on tensors, and prints "ok". On "cuda:0" it uses NCCL, and on "cpu" it uses Gloo.
 """
 
 import array
@@ -18,7 +18,7 @@ runtime = torch.cuda if on_gpu else torch.cpu
 
 
 def say(line):
-    """In one write, so that the ranks' lines stay apart."""
+    """Prints with one write, so that the ranks' lines do not interleave."""
     os.write(1, f"{line}\n".encode())
 
 
@@ -50,7 +50,7 @@ def check_ddp(world):
 
 
 def check_side_stream(world):
-    """The first round loads the kernels, which waits for the stream; the second cannot."""
+    """Only round 2 tests pending work: round 1 loads the kernels, which syncs the stream."""
     side = runtime.Stream()
     matrix = torch.ones((8192, 8192) if on_gpu else (2, 2), device=device)
     tensor = torch.zeros(1000, dtype=torch.bfloat16, device=device)
