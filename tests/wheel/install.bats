@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The Python package as a user installs it: from a git URL, which compiles libmuster and the extension.
+# shellcheck disable=SC2016
 
 load ../helpers
 
