@@ -111,8 +111,8 @@ int check() {
   }};
   return in_world([&](Group &world) {
     const bool reports = world.rank() == 0;
-    const Trial trial{world, world.from_first(wire::Operation::broadcast,
-                                              [] { return to_hex(random_bytes(8)); })};
+    const Trial trial{world, world.broadcast_result(wire::Operation::broadcast,
+                                                    [] { return to_hex(random_bytes(8)); })};
     if (reports) write_all(STDOUT_FILENO, describe_layout(world));
     for (const auto &[name, run] : kTrials) {
       const Time start = Clock::now();

@@ -90,7 +90,7 @@ void Node::split(GroupId group, Rank rank, exchange::SplitArguments arguments,
                    });
 }
 
-wire::local::Turn Node::turn(Rank rank) {
+wire::local::ProgramEpoch Node::turn(Rank rank) {
   return std::max(turns_[rank], {allgather_.completed(kWorld), 0});
 }
 

@@ -81,7 +81,7 @@ class Node : NonCopyable {
   void release_subgroups(Rank rank);
 
   // That of a world handle which the rank makes now.
-  wire::local::Turn turn(Rank rank);
+  wire::local::ProgramEpoch turn(Rank rank);
   void end_turn(Rank rank);
 
   // Waits until every node has joined. The layout is null after an error, and else lasts.
@@ -107,7 +107,7 @@ class Node : NonCopyable {
   health::WaitRegistry wait_registry_{transport_, reporter_};
   std::optional<step::Layout> layout_;
   std::map<Rank, std::set<GroupId>> subgroups_;
-  std::map<Rank, wire::local::Turn> turns_;
+  std::map<Rank, wire::local::ProgramEpoch> turns_;
   uint32_t last_serial_ = 0;
 };
 

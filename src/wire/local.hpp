@@ -47,12 +47,12 @@ struct Hello {
 
 // Which of its task's programs a handle belongs to. Where ranks run the same programs, those that
 // belong together have the same turn. A round of the world evens out any difference before it.
-struct Turn {
+struct ProgramEpoch {
   // The world's finished rounds, and the world handles that the rank has finalized since the last.
   uint64_t rounds = 0;
   uint32_t programs = 0;
 
-  bool operator<(const Turn &other) const {
+  bool operator<(const ProgramEpoch &other) const {
     return std::tie(rounds, programs) < std::tie(other.rounds, other.programs);
   }
   static auto fields(auto &m) { return std::tie(m.rounds, m.programs); }
@@ -68,11 +68,11 @@ struct Welcome {
   // Where this node's ranks should listen.
   std::string host;
   PortRange ports;
-  Turn turn{};
+  ProgramEpoch epoch{};
 
   static auto fields(auto &m) {
     return std::tie(m.version, m.step, m.size, m.node, m.node_count, m.local_ranks, m.host, m.ports,
-                    m.turn);
+                    m.epoch);
   }
 };
 
@@ -164,9 +164,9 @@ struct Release {
 
   GroupId group = kWorld;
   // False for the `muster` command, which scripts often run on some ranks only.
-  bool ends_turn = true;
+  bool ends_program = true;
 
-  static auto fields(auto &m) { return std::tie(m.group, m.ends_turn); }
+  static auto fields(auto &m) { return std::tie(m.group, m.ends_program); }
 };
 
 struct Publish {
@@ -193,9 +193,9 @@ struct Describe {
   static constexpr uint8_t kType = 8;
 };
 
-// Answered by kTicketSize bytes that only this step's ranks can get. They prove `from` to `to` on
+// Answered by kTokenSize bytes that only this step's ranks can get. They prove `from` to `to` on
 // one connection of a group; `serial` tells the group's connections apart.
-struct Ticket {
+struct GetToken {
   static constexpr uint8_t kType = 9;
 
   GroupId group = kWorld;
@@ -205,7 +205,7 @@ struct Ticket {
 
   static auto fields(auto &m) { return std::tie(m.group, m.serial, m.from, m.to); }
 };
-inline constexpr size_t kTicketSize = 32;
+inline constexpr size_t kTokenSize = 32;
 
 struct Abort {
   static constexpr uint8_t kType = 10;
@@ -248,6 +248,6 @@ struct LookUp {
 };
 
 using Request = std::variant<Put, Fence, OpenTable, Exchange, Split, Release, Publish, Fetch,
-                             Describe, Ticket, Abort, Await, Advertise, LookUp>;
+                             Describe, GetToken, Abort, Await, Advertise, LookUp>;
 
 }  // namespace muster::wire::local

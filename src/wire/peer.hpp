@@ -14,15 +14,15 @@ inline constexpr uint32_t kMagic = 0x72656570;  // "peer"
 inline constexpr Versions kVersions{2, 2};
 
 // Where a rank listens. `serial` is random, and makes tickets good for this listener only.
-struct Card {
+struct Endpoint {
   Versions versions = kVersions;
-  uint64_t serial = 0;
+  uint64_t listener_id = 0;
   NodeId node = 0;
   std::string local_name;
   Address address{};
 
   static auto fields(auto &m) {
-    return std::tie(m.versions, m.serial, m.node, m.local_name, m.address);
+    return std::tie(m.versions, m.listener_id, m.node, m.local_name, m.address);
   }
 };
 
@@ -31,12 +31,12 @@ struct Greeting {
   uint32_t magic = kMagic;
   uint16_t version = kVersions.newest;
   uint32_t rank = 0;
-  View ticket;
-  local::Turn turn{};
+  View token;
+  local::ProgramEpoch epoch{};
 
-  static auto fields(auto &m) { return std::tie(m.magic, m.version, m.rank, m.ticket, m.turn); }
+  static auto fields(auto &m) { return std::tie(m.magic, m.version, m.rank, m.token, m.epoch); }
 };
-inline constexpr size_t kGreetingSize = 26 + local::kTicketSize;
+inline constexpr size_t kGreetingSize = 26 + local::kTokenSize;
 
 // What comes with every message is made of 64-bit words, which cost next to nothing to encode.
 template <size_t Count>
@@ -66,15 +66,15 @@ struct Envelope {
   static Envelope decode(const Encoded &words) { return {words[0], words[1]}; }
 };
 
-// `refusal` is the part of a rank whose arguments were bad.
-enum class Kind : uint8_t { refusal, barrier, allreduce, reduce, broadcast, allgather };
+// `bad_argument` is the part of a rank whose arguments were bad.
+enum class CallKind : uint8_t { bad_argument, barrier, allreduce, reduce, broadcast, allgather };
 
 // An operation of the caller's own. The type is then the size of an element.
-inline constexpr uint8_t kOwnOperation = 255;
+inline constexpr uint8_t kUserOperation = 255;
 
 // What one rank means by a collective call.
-struct Intent {
-  Kind kind = Kind::refusal;
+struct Signature {
+  CallKind kind = CallKind::bad_argument;
   uint8_t algorithm = 0;
   uint8_t op = 0;
   uint32_t type = 0;
@@ -87,8 +87,8 @@ struct Intent {
     const auto what = uint64_t{static_cast<uint8_t>(kind)} << 16 | uint64_t{algorithm} << 8 | op;
     return {what << 32 | type, count, uint64_t{root} << 32 | rank};
   }
-  static Intent of(uint64_t what, uint64_t count, uint64_t who) {
-    return {static_cast<Kind>(what >> 48),
+  static Signature of(uint64_t what, uint64_t count, uint64_t who) {
+    return {static_cast<CallKind>(what >> 48),
             static_cast<uint8_t>(what >> 40),
             static_cast<uint8_t>(what >> 32),
             static_cast<uint32_t>(what),
@@ -99,20 +99,21 @@ struct Intent {
 };
 
 // Opens each message of a call's first round. If the sender has heard of only one intent, that is
-// it, and data follows. Otherwise it is the least, and the Opening of the greatest follows.
-struct Opening {
+// it, and data follows. Otherwise it is the least, and the CallHeader of the greatest follows.
+struct CallHeader {
   using Encoded = Words<4>;
 
-  Intent intent;
-  uint32_t following = 0;
-  bool disputed = false;
+  Signature signature;
+  uint32_t data_size = 0;
+  bool has_mismatch = false;
 
   Encoded encode() const {
-    const auto words = intent.words();
-    return Encoded({words[0], words[1], words[2], (disputed ? uint64_t{1} << 32 : 0) | following});
+    const auto words = signature.words();
+    return Encoded(
+        {words[0], words[1], words[2], (has_mismatch ? uint64_t{1} << 32 : 0) | data_size});
   }
-  static Opening decode(const Encoded &words) {
-    return {Intent::of(words[0], words[1], words[2]), static_cast<uint32_t>(words[3]),
+  static CallHeader decode(const Encoded &words) {
+    return {Signature::of(words[0], words[1], words[2]), static_cast<uint32_t>(words[3]),
             words[3] >> 32 != 0};
   }
 };

@@ -36,8 +36,8 @@ void round_trip(View input) {
 TARGET(records) {
   using namespace wire;
   round_trip<launch::HubConfig, launch::AgentConfig, local::Hello, local::Welcome, local::Variables,
-             local::Membership, peer::Card, peer::Greeting, wire::pmix::Brief, wire::pmix::ToAgent,
-             wire::pmix::ToServer>(input);
+             local::Membership, peer::Endpoint, peer::Greeting, wire::pmix::Brief,
+             wire::pmix::ToAgent, wire::pmix::ToServer>(input);
   const auto step = decode<status::Step>(input);
   for (const status::Wait &wait : step.waits) {
     require(describe_awaited(wait, step).find('\n') == Bytes::npos);

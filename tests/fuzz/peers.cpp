@@ -7,8 +7,8 @@ namespace muster::fuzz {
 namespace {
 
 using namespace comm;
+using wire::peer::CallHeader;
 using wire::peer::Envelope;
-using wire::peer::Opening;
 
 // Gives out its bytes a few at a time.
 class Recording : public Link {
@@ -20,13 +20,13 @@ class Recording : public Link {
 
   // ASan cannot refuse an allocation, so no envelope may promise more than there is.
   View peek(size_t least, size_t /*wanted*/) override {
-    if (bytes_.size() < least) fail_gone();
-    if (Envelope::decode(Envelope::Encoded(bytes_)).size > 2 * bytes_.size()) fail_gone();
+    if (bytes_.size() < least) fail_lost();
+    if (Envelope::decode(Envelope::Encoded(bytes_)).size > 2 * bytes_.size()) fail_lost();
     return bytes_;
   }
 
   size_t read(std::span<char> buffer) override {
-    if (bytes_.empty()) fail_gone();
+    if (bytes_.empty()) fail_lost();
     const size_t size = bytes_.copy(buffer.data(), std::min<size_t>(buffer.size(), 5));
     consume(size);
     return size;
@@ -36,28 +36,29 @@ class Recording : public Link {
   View bytes_;
 };
 
-void read_openings(View input) {
-  const Intent first = Opening::decode(Opening::Encoded(input)).intent;
-  Accord accord{first, first};
-  for (; input.size() >= Opening::Encoded::kSize; input.remove_prefix(Opening::Encoded::kSize)) {
-    merge(accord, Opening::decode(Opening::Encoded(input)).intent);
+void read_call_headers(View input) {
+  const Signature first = CallHeader::decode(CallHeader::Encoded(input)).signature;
+  CallCheck check{first, first};
+  for (; input.size() >= CallHeader::Encoded::kSize;
+       input.remove_prefix(CallHeader::Encoded::kSize)) {
+    merge(check, CallHeader::decode(CallHeader::Encoded(input)).signature);
   }
-  require(holds(accord) || !objection(accord).message.empty());
+  require(is_valid(check) || !error_of(check).message.empty());
 }
 
 // Each recv is posted while the one before may be under way, and all must have ended with the link.
 void read_messages(View input) {
   std::array<std::array<char, 16>, 6> buffers{};
   std::list<Transfer> transfers;
-  Inbox inbox;
-  inbox.attach(std::make_unique<Recording>(input));
+  RecvQueue recvs;
+  recvs.attach(std::make_unique<Recording>(input));
   for (auto &buffer : buffers) {
     const int tag = static_cast<int>(transfers.size() % 3);
-    transfers.push_back({Transfer::Way::recv, 1, tag, buffer.data(), buffer.size()});
-    inbox.post(transfers.back());
-    for (int step = 0; step < 3; ++step) inbox.advance(tag == 1);
+    transfers.push_back({Transfer::Direction::recv, 1, tag, buffer.data(), buffer.size()});
+    recvs.post(transfers.back());
+    for (int step = 0; step < 3; ++step) recvs.advance(tag == 1);
   }
-  while (inbox.link() != nullptr) inbox.advance(true);
+  while (recvs.link() != nullptr) recvs.advance(true);
   for (const Transfer &transfer : transfers) {
     require(transfer.done && (transfer.error || transfer.size <= transfer.capacity));
   }
@@ -65,7 +66,7 @@ void read_messages(View input) {
 
 TARGET(peer) {
   read_messages(input);
-  read_openings(input);
+  read_call_headers(input);
 }
 
 }  // namespace

@@ -388,7 +388,7 @@ void peer_addresses(const Group &world) {
   call_everyone(world.split(world.rank() % 2, -world.rank()).value());
 }
 
-const Enrol enrolled{
+const Register enrolled{
     {"identity", identity},
     {"bad-arguments", bad_arguments},
     {"threads", threads},

@@ -168,7 +168,7 @@ void odd_environment(const Group &world) {
   }
 }
 
-const Enrol arithmetic_cases{
+const Register arithmetic_cases{
     {"extreme-averages", extreme_averages},
     {"long-averages", long_averages},
     {"odd-environment", odd_environment},

@@ -24,9 +24,9 @@ void end_step(const char *why) {
 
 }  // namespace
 
-Enrol::Enrol(std::initializer_list<Cases::value_type> some) { all().insert(some); }
+Register::Register(std::initializer_list<Cases::value_type> some) { all().insert(some); }
 
-void refute(const char *condition, const char *file, int line) {
+void fail_check(const char *condition, const char *file, int line) {
   fprintf(stderr, "%s:%d: not true: %s\nlast error: %s\n", file, line, condition,
           muster_last_error());
   end_step("a check failed");

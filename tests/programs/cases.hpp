@@ -6,7 +6,8 @@
 #include <map>
 #include <muster/muster.hpp>
 
-#define REQUIRE(condition) ((condition) ? void() : ::cases::refute(#condition, __FILE__, __LINE__))
+#define REQUIRE(condition) \
+  ((condition) ? void() : ::cases::fail_check(#condition, __FILE__, __LINE__))
 
 namespace cases {
 
@@ -17,12 +18,12 @@ using namespace std::chrono_literals;
 
 using Cases = std::map<string, void (*)(const Group &)>;
 
-struct Enrol {
-  Enrol(std::initializer_list<Cases::value_type> some);
+struct Register {
+  Register(std::initializer_list<Cases::value_type> some);
 };
 
 // Ends the whole step, so that no rank waits for the one that failed.
-[[noreturn]] void refute(const char *condition, const char *file, int line);
+[[noreturn]] void fail_check(const char *condition, const char *file, int line);
 
 inline constexpr size_t kMiB = 1 << 20;
 inline constexpr std::array kAlgorithms{MUSTER_AUTOMATIC, MUSTER_DOUBLING, MUSTER_TREE,

@@ -219,7 +219,7 @@ void besieged(const Group &world) {
   REQUIRE(ones == std::vector(kMiB, world.size()));
 }
 
-const Enrol channel_cases{
+const Register channel_cases{
     {"messages", messages},
     {"ring", ring},
     {"requests", requests},

@@ -272,7 +272,7 @@ void interrupts(const Group &world) {
   for (int rank = 1; rank < world.size(); ++rank) REQUIRE(world.recv(rank) == "late");
 }
 
-const Enrol collective_cases{
+const Register collective_cases{
     {"allreduce-types", allreduce_types},
     {"allreduce-sizes", allreduce_sizes},
     {"algorithms", algorithms},

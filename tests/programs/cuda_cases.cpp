@@ -249,7 +249,7 @@ void cuda_error(const Group &world) {
   REQUIRE(error_mentions("cuMemcpyDtoHAsync_v2 failed: invalid argument"));
 }
 
-const Enrol cuda_cases{
+const Register cuda_cases{
     {"has-gpu", has_gpu},
     {"cuda-collectives", cuda_collectives},
     {"cuda-channels", cuda_channels},

@@ -170,7 +170,7 @@ void inherited_pmi(const Group & /*world*/) {
                  "PMI2_Finalize");
 }
 
-const Enrol fork_cases{
+const Register fork_cases{
     {"inherited-handles", inherited_handles},
     {"init-in-child", init_in_child},
     {"finalize-beside-child", finalize_beside_child},

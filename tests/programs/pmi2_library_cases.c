@@ -176,12 +176,12 @@ static void spawn(void) {
   CHECK(PMI2_Job_Disconnect("1.0") == PMI2_ERR_OTHER);
 }
 
-static void give_up(void) {
+static void abort_step(void) {
   if (rank == size - 1) PMI2_Abort(7, "out of luck");
   pause();
 }
 
-static void give_up_alone(void) {
+static void abort_alone(void) {
   if (rank == size - 1) PMI2_Abort(0, "only me");
   usleep(700000);
   show("goes on");
@@ -201,8 +201,8 @@ int main(int argc, char **argv) {
       {"quiet_get", quiet_get},
       {"relay", relay},
       {"spawn", spawn},
-      {"abort", give_up},
-      {"abort_alone", give_up_alone},
+      {"abort", abort_step},
+      {"abort_alone", abort_alone},
   };
   const struct test_case *chosen = choose(argc, argv, "PMI2_Init", cases, COUNT(cases));
   int spawned;

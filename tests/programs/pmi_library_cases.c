@@ -291,7 +291,7 @@ static void spawn(void) {
   CHECK(PMI_Spawn_multiple(1, commands, NULL, &one, NULL, NULL, 0, NULL, &error) == PMI_FAIL);
 }
 
-static void give_up(void) {
+static void abort_step(void) {
   if (rank == size - 1) PMI_Abort(7, "out of luck");
   pause();
 }
@@ -315,7 +315,7 @@ int main(int argc, char **argv) {
       {"quiet_get", quiet_get},
       {"relay", relay},
       {"spawn", spawn},
-      {"abort", give_up},
+      {"abort", abort_step},
   };
   const struct test_case *chosen = choose(argc, argv, "PMI_Init", cases, COUNT(cases));
   int spawned;

@@ -22,16 +22,16 @@ void expect_words(View name, const Message &sample) {
 }
 
 TEST(golden, peer_messages) {
-  const Bytes ticket(local::kTicketSize, 't');
-  expect_bytes("peer", "Card", encode(Card{{1, 3}, 9, 2, "sock", {"::1", 4242}}));
+  const Bytes token(local::kTokenSize, 't');
+  expect_bytes("peer", "Endpoint", encode(Endpoint{{1, 3}, 9, 2, "sock", {"::1", 4242}}));
   expect_bytes("peer", "Greeting",
-               encode(Greeting{.version = 2, .rank = 5, .ticket = ticket, .turn = {7, 3}}));
+               encode(Greeting{.version = 2, .rank = 5, .token = token, .epoch = {7, 3}}));
   EXPECT_EQ(golden("peer", "Greeting").size(), kGreetingSize);
   expect_bytes("peer", "Kinds",
-               encode(std::vector{Kind::refusal, Kind::barrier, Kind::allreduce, Kind::reduce,
-                                  Kind::broadcast, Kind::allgather}));
+               encode(std::vector{CallKind::bad_argument, CallKind::barrier, CallKind::allreduce,
+                                  CallKind::reduce, CallKind::broadcast, CallKind::allgather}));
   expect_words("Envelope", Envelope{7, 0x0102030405});
-  expect_words("Opening", Opening{{Kind::reduce, 2, 4, 11, 0x0102030405, 6, 5}, 9, true});
+  expect_words("CallHeader", CallHeader{{CallKind::reduce, 2, 4, 11, 0x0102030405, 6, 5}, 9, true});
 }
 
 TEST(golden, requests_for_cards) {

@@ -32,11 +32,11 @@ Value combine(Value a, Value b) {
 class Simulation {
  public:
   Simulation(const std::vector<NodeId> &nodes, size_t count, bool in_place,
-             const std::function<Plan(const Planner &)> &plan)
+             const std::function<Schedule(const ScheduleBuilder &)> &schedule)
       : nodes_(nodes), in_place_(in_place) {
     for (uint32_t rank = 0; rank < nodes.size(); ++rank) {
       Member &member = members_.emplace_back();
-      member.plan = plan(Planner(nodes, rank));
+      member.schedule = schedule(ScheduleBuilder(nodes, rank));
       for (size_t at = 0; at < count; ++at) member.in.push_back(first_value(rank, at));
       member.out = in_place ? member.in : std::vector<Value>(count);
     }
@@ -44,7 +44,7 @@ class Simulation {
       moved = false;
       for (uint32_t rank = 0; rank < nodes.size(); ++rank) moved |= advance(rank);
     }
-    for (const Member &member : members_) EXPECT_EQ(member.next, member.plan.size());
+    for (const Member &member : members_) EXPECT_EQ(member.next, member.schedule.size());
   }
 
   const std::vector<Value> &out(uint32_t rank) const { return members_[rank].out; }
@@ -52,7 +52,7 @@ class Simulation {
 
  private:
   struct Member {
-    Plan plan;
+    Schedule schedule;
     size_t next = 0;
     std::vector<Value> in;
     std::vector<Value> out;
@@ -68,8 +68,8 @@ class Simulation {
 
   bool advance(uint32_t rank) {
     Member &member = members_[rank];
-    if (member.next == member.plan.size()) return false;
-    const Step &step = member.plan[member.next];
+    if (member.next == member.schedule.size()) return false;
+    const ScheduleStep &step = member.schedule[member.next];
     if (!member.has_begun) {
       const Range range = step.send.range;
       EXPECT(range.offset % kUnit == 0 && range.size % kUnit == 0);
@@ -87,17 +87,17 @@ class Simulation {
     return true;
   }
 
-  bool receive(uint32_t rank, const Step::Receive &receive) {
+  bool receive(uint32_t rank, const ScheduleStep::Receive &receive) {
     Member &member = members_[rank];
     Member &sender = members_.at(receive.from);
-    if (sender.unsent.empty() || sender.plan[sender.next].send.to != rank) return false;
+    if (sender.unsent.empty() || sender.schedule[sender.next].send.to != rank) return false;
     EXPECT_EQ(sender.unsent.size() * kUnit, receive.range.size);
     if (nodes_[rank] != nodes_[receive.from]) bytes_between_nodes += receive.range.size;
     size_t at = receive.range.offset / kUnit;
     for (Value value : std::exchange(sender.unsent, {})) {
       const Value mine = buffer(member, receive.mine).at(at);
-      if (receive.use == Step::Use::mine_op_theirs) value = combine(mine, value);
-      if (receive.use == Step::Use::theirs_op_mine) value = combine(value, mine);
+      if (receive.action == ScheduleStep::Action::mine_op_theirs) value = combine(mine, value);
+      if (receive.action == ScheduleStep::Action::theirs_op_mine) value = combine(value, mine);
       member.out.at(at++) = value;
     }
     member.expects = false;
@@ -139,12 +139,12 @@ void expect_sums(const std::vector<Value> &values, size_t ranks) {
   }
 }
 
-TEST(plan, every_allreduce_gives_all_ranks_the_same_whole_sum) {
+TEST(schedule, every_allreduce_gives_all_ranks_the_same_whole_sum) {
   for_layouts([](const std::vector<NodeId> &layout, Random &random) {
     for (const auto algorithm : {MUSTER_DOUBLING, MUSTER_TREE, MUSTER_RING}) {
       const size_t count = random.between(1, layout.size() < 5 ? 400 : 40);
-      const Simulation run(layout, count, random.one_in(2), [&](const Planner &planner) {
-        return planner.allreduce(algorithm, count * kUnit, kUnit);
+      const Simulation run(layout, count, random.one_in(2), [&](const ScheduleBuilder &schedules) {
+        return schedules.allreduce(algorithm, count * kUnit, kUnit);
       });
       expect_sums(run.out(0), layout.size());
       for (uint32_t rank = 1; rank < layout.size(); ++rank) EXPECT(run.out(rank) == run.out(0));
@@ -152,31 +152,33 @@ TEST(plan, every_allreduce_gives_all_ranks_the_same_whole_sum) {
   });
 }
 
-TEST(plan, a_reduce_reaches_any_root) {
+TEST(schedule, a_reduce_reaches_any_root) {
   for_layouts([](const std::vector<NodeId> &layout, Random &random) {
     const uint32_t root = random.below(layout.size());
-    const Simulation run(layout, 23, random.one_in(2), [&](const Planner &planner) {
-      return planner.reduce(23 * kUnit, kUnit, root);
+    const Simulation run(layout, 23, random.one_in(2), [&](const ScheduleBuilder &schedules) {
+      return schedules.reduce(23 * kUnit, kUnit, root);
     });
     expect_sums(run.out(root), layout.size());
   });
 }
 
-TEST(plan, a_broadcast_starts_from_any_root) {
+TEST(schedule, a_broadcast_starts_from_any_root) {
   for_layouts([](const std::vector<NodeId> &layout, Random &random) {
     const uint32_t root = random.below(layout.size());
-    const Simulation run(layout, 1, true,
-                         [&](const Planner &planner) { return planner.broadcast(kUnit, root); });
+    const Simulation run(layout, 1, true, [&](const ScheduleBuilder &schedules) {
+      return schedules.broadcast(kUnit, root);
+    });
     for (uint32_t rank = 0; rank < layout.size(); ++rank) {
       EXPECT(run.out(rank)[0] == first_value(root, 0));
     }
   });
 }
 
-TEST(plan, an_allgather_puts_each_block_in_its_place) {
+TEST(schedule, an_allgather_puts_each_block_in_its_place) {
   for_layouts([](const std::vector<NodeId> &layout, Random &random) {
-    const Simulation run(layout, layout.size(), true,
-                         [](const Planner &planner) { return planner.allgather(kUnit); });
+    const Simulation run(layout, layout.size(), true, [](const ScheduleBuilder &schedules) {
+      return schedules.allgather(kUnit);
+    });
     const std::vector<Value> &out = run.out(random.below(layout.size()));
     for (uint32_t rank = 0; rank < layout.size(); ++rank) {
       EXPECT(out[rank] == first_value(rank, rank));
@@ -184,18 +186,18 @@ TEST(plan, an_allgather_puts_each_block_in_its_place) {
   });
 }
 
-TEST(plan, rings_send_between_equal_nodes_the_least_that_can_be) {
+TEST(schedule, rings_send_between_equal_nodes_the_least_that_can_be) {
   for (const uint32_t nodes : {2, 5, 6, 12}) {
-    const Simulation run(equal_nodes(nodes, 4), 240, false, [](const Planner &planner) {
-      return planner.allreduce(MUSTER_RING, 240 * kUnit, kUnit);
+    const Simulation run(equal_nodes(nodes, 4), 240, false, [](const ScheduleBuilder &schedules) {
+      return schedules.allreduce(MUSTER_RING, 240 * kUnit, kUnit);
     });
     EXPECT_EQ(run.bytes_between_nodes, 2 * (nodes - 1) * 240 * kUnit);
   }
 }
 
-TEST(plan, the_choice_follows_size_and_layout) {
-  const Planner smooth(equal_nodes(128, 8), 5);
-  const Planner prime(equal_nodes(127, 8), 5);
+TEST(schedule, the_choice_follows_size_and_layout) {
+  const ScheduleBuilder smooth(equal_nodes(128, 8), 5);
+  const ScheduleBuilder prime(equal_nodes(127, 8), 5);
   EXPECT_EQ(smooth.choose(8), MUSTER_DOUBLING);
   EXPECT_EQ(smooth.choose(1 << 20), MUSTER_RING);
   EXPECT_EQ(prime.choose(1 << 20), MUSTER_TREE);

@@ -349,7 +349,7 @@ TEST(golden, local_requests) {
   pin("Publish", Publish{"key", "value"});
   pin("Fetch", Fetch{"key", -1});
   pin("Describe", Describe{});
-  pin("Ticket", Ticket{kGroup, 9, 5, 6});
+  pin("GetToken", GetToken{kGroup, 9, 5, 6});
   pin("Abort", Abort{-2, "why"});
 }
 

@@ -12,7 +12,7 @@ struct muster_handle {
       : group(std::move(backend), std::move(membership)) {}
   ~muster_handle() { channels->close(); }
 
-  muster::client::Origin origin;
+  muster::client::OwnerProcess owner;
   muster::client::Group group;
   muster::comm::Collectives collectives{group};
   // Requests may outlive the handle.
@@ -40,7 +40,7 @@ T &need(T *pointer, View name) {
 // For a handle or a request, which a forked child may neither use nor free.
 template <class T>
 T &need_own(T *pointer, View name) {
-  need(pointer, name).origin.check_not_inherited(name);
+  need(pointer, name).owner.check_not_inherited(name);
   return *pointer;
 }
 

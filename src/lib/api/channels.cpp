@@ -8,17 +8,17 @@ using comm::Transfer;
 struct muster_request {
   std::shared_ptr<comm::Channels> channels;
   Transfer transfer;
-  client::Origin origin{};
+  client::OwnerProcess owner{};
 };
 
 namespace {
 
 Transfer sending(const void *data, size_t size, int to, int tag) {
-  return {Transfer::Way::send, to, tag, const_cast<void *>(data), size};
+  return {Transfer::Direction::send, to, tag, const_cast<void *>(data), size};
 }
 
 Transfer receiving(void *buffer, size_t capacity, int from, int tag) {
-  return {Transfer::Way::recv, from, tag, buffer, capacity};
+  return {Transfer::Direction::recv, from, tag, buffer, capacity};
 }
 
 void report(const Transfer &transfer, size_t *size) {

@@ -3,7 +3,7 @@
 
 using namespace muster;
 using namespace muster::api;
-using comm::Arithmetic;
+using comm::ReduceOp;
 
 namespace {
 
@@ -25,14 +25,14 @@ int muster_reduce(muster_t *m, const void *in, void *out, size_t count, muster_t
 
 int muster_allreduce_with(muster_t *m, const void *in, void *out, size_t count, size_t element_size,
                           muster_combine_t combine, void *context) {
-  const Arithmetic::Own own{element_size, combine, context};
-  return guarded([&] { collectives_of(m).reduce(in, out, count, {.own = &own}); });
+  const ReduceOp::UserFunction user{element_size, combine, context};
+  return guarded([&] { collectives_of(m).reduce(in, out, count, {.user = &user}); });
 }
 
 int muster_reduce_with(muster_t *m, const void *in, void *out, size_t count, size_t element_size,
                        muster_combine_t combine, void *context, int root) {
-  const Arithmetic::Own own{element_size, combine, context};
-  return guarded([&] { collectives_of(m).reduce(in, out, count, {.own = &own}, root); });
+  const ReduceOp::UserFunction user{element_size, combine, context};
+  return guarded([&] { collectives_of(m).reduce(in, out, count, {.user = &user}, root); });
 }
 
 int muster_allgather(muster_t *m, const void *mine, size_t size, void *all) {

@@ -25,7 +25,7 @@ void copy_out(View found, View key, void *value, size_t capacity, size_t *size) 
 
 template <class Get>
 int number_of(const muster_t *m, Get get) {
-  return m == nullptr || m->origin.is_inherited() ? -1 : static_cast<int>(get(m->group));
+  return m == nullptr || m->owner.is_inherited() ? -1 : static_cast<int>(get(m->group));
 }
 
 }  // namespace

@@ -24,7 +24,7 @@ int muster_nccl_unique_id(muster_t *m, ncclUniqueId *id) {
   static_assert(sizeof *id == nccl::kIdSize);
   return guarded([&] {
     char *bytes = need(id, "the pointer for the id").internal;
-    group_of(m).from_first(wire::Operation::nccl_id, nccl::make_id).copy(bytes, sizeof *id);
+    group_of(m).broadcast_result(wire::Operation::nccl_id, nccl::make_id).copy(bytes, sizeof *id);
   });
 }
 

@@ -14,61 +14,61 @@ bool waits_for_other_ranks(const Request &request) {
          std::holds_alternative<Describe>(request);
 }
 
-void await_answer(int socket) {
+void await_reply(int socket) {
   pollfd watched{socket, POLLIN, 0};
-  for (Patience timeout; !timeout.sleep({&watched, 1});) {
+  for (ProgressWait progress; !progress.sleep({&watched, 1});) {
   }
 }
 
 }  // namespace
 
-class Pool::Loan : muster::NonCopyable {
+class AgentBackend::Lease : muster::NonCopyable {
  public:
-  explicit Loan(Pool &pool) : pool_(pool) {
-    if (const std::lock_guard lock(pool.mutex_); !pool.idle_.empty()) {
-      held_.splice(held_.begin(), pool.idle_, pool.idle_.begin());
+  explicit Lease(AgentBackend &backend) : backend_(backend) {
+    if (const std::lock_guard lock(backend.mutex_); !backend.idle_.empty()) {
+      held_.splice(held_.begin(), backend.idle_, backend.idle_.begin());
       return;
     }
     Reply welcome;
-    held_.emplace_back(pool.contact_, Purpose::native, welcome);
+    held_.emplace_back(backend.contact_, Purpose::native, welcome);
   }
 
-  ~Loan() {
+  ~Lease() {
     if (!held_.front().usable()) return;
-    const std::lock_guard lock(pool_.mutex_);
-    pool_.idle_.splice(pool_.idle_.begin(), held_);
+    const std::lock_guard lock(backend_.mutex_);
+    backend_.idle_.splice(backend_.idle_.begin(), held_);
   }
 
   Connection *operator->() { return &held_.front(); }
 
  private:
-  Pool &pool_;
+  AgentBackend &backend_;
   Connections held_;
 };
 
-Pool::Pool(Contact contact) : contact_(std::move(contact)) {
+AgentBackend::AgentBackend(Contact contact) : contact_(std::move(contact)) {
   Reply welcome;
   idle_.emplace_back(contact_, Purpose::native, welcome);
-  introduce(contact_.rank, wire::decode<Welcome>(welcome.answer()));
+  set_identity(contact_.rank, wire::decode<Welcome>(welcome.answer()));
 }
 
-Reply Pool::call(const Request &request) {
-  Loan loan(*this);
-  if (!Patience::has_duties() || !waits_for_other_ranks(request)) return loan->call(request);
+Reply AgentBackend::call(const Request &request) {
+  Lease lease(*this);
+  if (!ProgressWait::is_needed() || !waits_for_other_ranks(request)) return lease->call(request);
   try {
-    return loan->call(request, await_answer);
+    return lease->call(request, await_reply);
   } catch (const Exception &failure) {
     // This connection is spent, and a rank whose last one closes has left its subgroups.
-    if (failure.code() == MUSTER_ERR_INTERRUPTED) catch_error([this] { const Loan spare(*this); });
+    if (failure.code() == MUSTER_ERR_INTERRUPTED) catch_error([this] { const Lease spare(*this); });
     throw;
   }
 }
 
-void Pool::put(GroupId group, const wire::Entry &entry) {
+void AgentBackend::put(GroupId group, const wire::Entry &entry) {
   const size_t size = entry.space.size() + entry.key.size() + entry.value.size();
   const bool confirm = (unconfirmed_ += size) >= kUnconfirmedBytes;
   const Put put{group, stamp_of(Clock::now()), confirm, entry};
-  if (!confirm) return Loan(*this)->send(put);
+  if (!confirm) return Lease(*this)->send(put);
   call(put);
   unconfirmed_ = 0;
 }

@@ -11,16 +11,16 @@
 
 namespace muster::client {
 
-class Pool : public Backend {
+class AgentBackend : public Backend {
  public:
-  explicit Pool(wire::local::Contact contact);
+  explicit AgentBackend(wire::local::Contact contact);
 
   const wire::local::Contact *contact() const override { return &contact_; }
   wire::local::Reply call(const wire::local::Request &request) override;
   void put(GroupId group, const wire::Entry &entry) override;
 
  private:
-  class Loan;
+  class Lease;
   using Connections = std::list<PrivateConnection>;
 
   wire::local::Contact contact_;

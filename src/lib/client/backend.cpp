@@ -9,7 +9,7 @@ namespace muster::client {
 
 std::shared_ptr<Backend> Backend::open() {
   if (auto contact = wire::local::Contact::from_environment()) {
-    return std::make_shared<Pool>(std::move(*contact));
+    return std::make_shared<AgentBackend>(std::move(*contact));
   }
   // Not SLURM_NTASKS: a batch script has that too, and is rightly a world of one.
   const char *tasks = std::getenv("SLURM_STEP_NUM_TASKS");
@@ -20,7 +20,7 @@ std::shared_ptr<Backend> Backend::open() {
          "add --mpi=muster to srun",
          *count);
   }
-  return std::make_shared<Solo>();
+  return std::make_shared<SingletonBackend>();
 }
 
 }  // namespace muster::client

@@ -22,7 +22,7 @@ class Backend : NonCopyable {
   virtual void put(GroupId group, const wire::Entry &entry) = 0;
 
  protected:
-  void introduce(Rank rank, wire::local::Welcome welcome) {
+  void set_identity(Rank rank, wire::local::Welcome welcome) {
     rank_ = rank;
     welcome_ = std::move(welcome);
   }

@@ -43,7 +43,7 @@ void start_child() {
 
 }  // namespace
 
-void Origin::refuse(View what) {
+void OwnerProcess::fail_inherited(View what) {
   fail(MUSTER_ERR_ARGUMENT, "{} does not survive fork(): call muster_init() in the child", what);
 }
 

@@ -16,16 +16,16 @@ namespace muster::client {
 extern std::atomic<uint32_t> fork_depth;
 
 // Remembers which process made it. Asking takes no system call.
-class Origin {
+class OwnerProcess {
  public:
   bool is_inherited() const { return depth_ != fork_depth; }
 
   void check_not_inherited(View what) const {
-    if (is_inherited()) refuse(what);
+    if (is_inherited()) fail_inherited(what);
   }
 
  private:
-  [[noreturn]] static void refuse(View what);
+  [[noreturn]] static void fail_inherited(View what);
 
   uint32_t depth_ = fork_depth;
 };
@@ -37,12 +37,12 @@ std::mutex &fork_mutex();
 template <class T>
 T &per_process() {
   struct Instance {
-    Origin origin;
+    OwnerProcess owner;
     T value;
   };
   static std::atomic<Instance *> current = nullptr;
   Instance *seen = current;
-  if (seen != nullptr && !seen->origin.is_inherited()) return seen->value;
+  if (seen != nullptr && !seen->owner.is_inherited()) return seen->value;
   auto made = std::make_unique<Instance>();
   return current.compare_exchange_strong(seen, made.get()) ? made.release()->value : seen->value;
 }

@@ -53,18 +53,18 @@ void Group::put(table::Key key, View value) {
   backend_->put(id_, {key.space, key.name, value});
 }
 
-void Group::check_in_step() const {
-  if (out_of_step_) fail(MUSTER_ERR_LOST, "an earlier collective on this handle was interrupted");
+void Group::check_not_interrupted() const {
+  if (interrupted_) fail(MUSTER_ERR_LOST, "an earlier collective on this handle was interrupted");
 }
 
 Reply Group::join_round(const Request &request) {
-  check_in_step();
+  check_not_interrupted();
   try {
     Reply reply = backend_->call(request);
-    has_met_ = true;
+    has_synchronized_ = true;
     return reply;
   } catch (const Exception &failure) {
-    if (failure.code() == MUSTER_ERR_INTERRUPTED) fall_out_of_step();
+    if (failure.code() == MUSTER_ERR_INTERRUPTED) mark_interrupted();
     throw;
   }
 }
@@ -98,12 +98,14 @@ void Group::exchange(const wire::Call &call, View part,
   });
 }
 
-Bytes Group::from_first(wire::Operation operation, const std::function<Bytes()> &make) {
-  std::vector<Bytes> values = from_some(operation, [&] { return rank_ == 0 ? make() : Bytes(); });
+Bytes Group::broadcast_result(wire::Operation operation, const std::function<Bytes()> &make) {
+  std::vector<Bytes> values =
+      gather_results(operation, [&] { return rank_ == 0 ? make() : Bytes(); });
   return values.empty() ? Bytes() : std::move(values.front());
 }
 
-std::vector<Bytes> Group::from_some(wire::Operation operation, const std::function<Bytes()> &make) {
+std::vector<Bytes> Group::gather_results(wire::Operation operation,
+                                         const std::function<Bytes()> &make) {
   // Parts arrive in the order of the world's ranks, which need not be the group's.
   std::map<uint32_t, Bytes> results;
   exchange({operation}, result_of(make), [&](uint32_t rank, View part) { results[rank] = part; });
@@ -118,8 +120,9 @@ std::vector<Bytes> Group::from_some(wire::Operation operation, const std::functi
   return values;
 }
 
-std::vector<Bytes> Group::from_each(wire::Operation operation, const std::function<Bytes()> &make) {
-  std::vector<Bytes> values = from_some(operation, make);
+std::vector<Bytes> Group::gather_all_results(wire::Operation operation,
+                                             const std::function<Bytes()> &make) {
+  std::vector<Bytes> values = gather_results(operation, make);
   if (values.size() != size()) fail(MUSTER_ERR_MISMATCH, "the ranks are not all in the same call");
   return values;
 }
@@ -128,11 +131,11 @@ Membership Group::split(int color, int key) {
   return wire::decode<Membership>(join_round(Split{id_, color, key, rank_}).answer());
 }
 
-void Group::release(bool ends_turn) { backend_->call(Release{id_, ends_turn}); }
+void Group::release(bool ends_program) { backend_->call(Release{id_, ends_program}); }
 
 Group::Peers Group::listen(wire::Operation operation) {
   Peers peers;
-  const std::vector<Bytes> all = from_each(operation, [&] {
+  const std::vector<Bytes> all = gather_all_results(operation, [&] {
     peers.listener = listen_tcp(backend_->welcome().host, backend_->welcome().ports);
     return wire::encode(local_address(peers.listener.get()));
   });

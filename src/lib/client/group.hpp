@@ -46,19 +46,20 @@ class Group : NonCopyable {
                 const std::function<void(uint32_t rank, View part)> &take);
 
   // A broadcast of what `make` returns, or throws, on rank 0.
-  Bytes from_first(wire::Operation operation, const std::function<Bytes()> &make);
+  Bytes broadcast_result(wire::Operation operation, const std::function<Bytes()> &make);
 
   // What `make` returns on each rank, in rank order, without the empty values. If it throws
   // anywhere, all get the lowest such rank's error.
-  std::vector<Bytes> from_some(wire::Operation operation, const std::function<Bytes()> &make);
+  std::vector<Bytes> gather_results(wire::Operation operation, const std::function<Bytes()> &make);
   // The same, where none may be empty.
-  std::vector<Bytes> from_each(wire::Operation operation, const std::function<Bytes()> &make);
+  std::vector<Bytes> gather_all_results(wire::Operation operation,
+                                        const std::function<Bytes()> &make);
 
   // No members for a negative colour.
   wire::local::Membership split(int color, int key);
 
   // Also makes sure that the agent has every put.
-  void release(bool ends_turn = true);
+  void release(bool ends_program = true);
 
   struct Peers {
     Fd listener;
@@ -68,11 +69,11 @@ class Group : NonCopyable {
   Peers listen(wire::Operation operation);
 
   // After an interrupted collective, this rank cannot know which call the others are in.
-  void fall_out_of_step() { out_of_step_ = true; }
-  void check_in_step() const;
+  void mark_interrupted() { interrupted_ = true; }
+  void check_not_interrupted() const;
 
   // Whether every other rank is known to have reached the program that this handle belongs to.
-  bool has_met() const { return id_ != kWorld || has_met_; }
+  bool has_synchronized() const { return id_ != kWorld || has_synchronized_; }
 
  private:
   wire::local::Reply join_round(const wire::local::Request &request);
@@ -86,8 +87,8 @@ class Group : NonCopyable {
   uint32_t rank_ = 0;
   uint32_t local_rank_ = 0;
   uint32_t local_size_ = 0;
-  std::atomic<bool> out_of_step_ = false;
-  std::atomic<bool> has_met_ = false;
+  std::atomic<bool> interrupted_ = false;
+  std::atomic<bool> has_synchronized_ = false;
   SharedTable table_;
 };
 

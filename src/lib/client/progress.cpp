@@ -16,13 +16,13 @@ namespace {
 std::atomic<int (*)(void *)> interrupt_check = nullptr;
 void *interrupt_context = nullptr;
 
-struct Duties {
-  std::mutex errands_mutex;
-  std::vector<Errand *> errands;
-  std::atomic<int> due = 0;
+struct ProgressEngine {
+  std::mutex hooks_mutex;
+  std::vector<ProgressHook *> hooks;
+  std::atomic<int> pending = 0;
 };
 
-Duties &duties() { return per_process<Duties>(); }
+ProgressEngine &engine() { return per_process<ProgressEngine>(); }
 
 void check_for_interrupt() {
   if (interrupt_check == nullptr) return;
@@ -30,7 +30,7 @@ void check_for_interrupt() {
   const auto check = interrupt_check.load();
   void *context = interrupt_context;
   lock.unlock();
-  const Origin caller;
+  const OwnerProcess caller;
   if (check != nullptr && check(context) != 0) {
     fail(MUSTER_ERR_INTERRUPTED, "the wait was interrupted");
   }
@@ -46,52 +46,53 @@ void set_interrupt_check(int (*check)(void *), void *context) {
   interrupt_context = context;
 }
 
-void Errand::enlist() {
-  const std::lock_guard lock(duties().errands_mutex);
-  duties().errands.push_back(this);
+void ProgressHook::register_hook() {
+  const std::lock_guard lock(engine().hooks_mutex);
+  engine().hooks.push_back(this);
 }
 
-void Errand::retire() {
-  const std::lock_guard lock(duties().errands_mutex);
-  std::erase(duties().errands, this);
-  set_due(false);
+void ProgressHook::unregister_hook() {
+  const std::lock_guard lock(engine().hooks_mutex);
+  std::erase(engine().hooks, this);
+  set_pending(false);
 }
 
-void Errand::set_due(bool due) {
-  if (due_ != due && due_.exchange(due) != due) duties().due += due ? 1 : -1;
+void ProgressHook::set_pending(bool pending) {
+  if (pending_ != pending && pending_.exchange(pending) != pending)
+    engine().pending += pending ? 1 : -1;
 }
 
-bool Patience::has_duties() { return interrupt_check != nullptr || duties().due > 0; }
+bool ProgressWait::is_needed() { return interrupt_check != nullptr || engine().pending > 0; }
 
 // Returns how soon they should be run again: the longer they have stood still, the later.
-std::optional<Duration> Patience::run_errands(Time now) {
-  if (duties().due == 0) return std::nullopt;
-  if (last_errand_ == Time()) last_errand_ = now;
+std::optional<Duration> ProgressWait::run_hooks(Time now) {
+  if (engine().pending == 0) return std::nullopt;
+  if (last_progress_ == Time()) last_progress_ = now;
   bool any = false;
-  const std::lock_guard lock(duties().errands_mutex);
-  for (Errand *errand : duties().errands) {
-    if (errand == own_ || !errand->due_) continue;
+  const std::lock_guard lock(engine().hooks_mutex);
+  for (ProgressHook *hook : engine().hooks) {
+    if (hook == own_ || !hook->pending_) continue;
     any = true;
-    if (errand->run()) last_errand_ = now;
+    if (hook->run()) last_progress_ = now;
   }
   if (!any) return std::nullopt;
-  const auto still = std::chrono::floor<Duration>(now - last_errand_);
-  return std::min((still + Duration(3)) / 4, timeouts::kLongestProgressPause);
+  const auto idle = std::chrono::floor<Duration>(now - last_progress_);
+  return std::min((idle + Duration(3)) / 4, timeouts::kLongestProgressPause);
 }
 
-void Patience::stay_alert(Time now) {
+void ProgressWait::check_interrupt_if_due(Time now) {
   if (last_check_ == Time()) last_check_ = now;
   if (now - last_check_ < timeouts::kInterruptCheck) return;
   last_check_ = now;
   check_for_interrupt();
 }
 
-bool Patience::sleep(std::span<pollfd> watched, std::optional<Duration> longest) {
+bool ProgressWait::sleep(std::span<pollfd> watched, std::optional<Duration> longest) {
   const Time now = Clock::now();
-  stay_alert(now);
+  check_interrupt_if_due(now);
   constexpr Duration kLongest{INT_MAX};
   const Duration timeout =
-      std::min({longest.value_or(kLongest), run_errands(now).value_or(kLongest),
+      std::min({longest.value_or(kLongest), run_hooks(now).value_or(kLongest),
                 interrupt_check == nullptr ? kLongest : timeouts::kInterruptCheck, kLongest});
   const int ready =
       ::poll(watched.data(), watched.size(), std::max(static_cast<int>(timeout.count()), 0));

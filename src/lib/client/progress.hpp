@@ -15,46 +15,46 @@ void set_interrupt_check(int (*check)(void *), void *context);
 
 // Work that must go on whatever a thread waits for, since the library has no thread to do it: the
 // rank that a barrier waits for may itself be waiting for this one's unfinished send.
-class Errand : NonCopyable {
+class ProgressHook : NonCopyable {
  public:
   // Does what can be done at once, and says whether that was anything. Any thread may call it.
   virtual bool run() noexcept = 0;
 
  protected:
-  ~Errand() = default;
+  ~ProgressHook() = default;
 
   // run() is called only between these two, and only while the errand is due.
-  void enlist();
-  void retire();
-  void set_due(bool due);
+  void register_hook();
+  void unregister_hook();
+  void set_pending(bool pending);
 
  private:
-  friend class Patience;
+  friend class ProgressWait;
 
-  std::atomic<bool> due_ = false;
+  std::atomic<bool> pending_ = false;
 };
 
 // One wait.
-class Patience {
+class ProgressWait {
  public:
   // The caller sees to `own` itself.
-  explicit Patience(const Errand *own = nullptr) : own_(own) {}
+  explicit ProgressWait(const ProgressHook *own = nullptr) : own_(own) {}
 
   // Whether a wait must sleep here, and not in a system call of its own.
-  static bool has_duties();
+  static bool is_needed();
 
   // One poll(2), of at most `longest`. It may well return early, with nothing ready.
   bool sleep(std::span<pollfd> watched, std::optional<Duration> longest = std::nullopt);
 
   // For a wait that is not asleep. Like sleep(), it throws MUSTER_ERR_INTERRUPTED.
-  void stay_alert(Time now);
+  void check_interrupt_if_due(Time now);
 
  private:
-  std::optional<Duration> run_errands(Time now);
+  std::optional<Duration> run_hooks(Time now);
 
-  const Errand *own_;
+  const ProgressHook *own_;
   Time last_check_{};
-  Time last_errand_{};
+  Time last_progress_{};
 };
 
 }  // namespace muster::client

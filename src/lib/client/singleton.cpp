@@ -7,19 +7,19 @@ namespace muster::client {
 
 using namespace wire::local;
 
-Solo::Solo() {
-  introduce(0, {kVersions.newest, "solo", 1, 0, 1, RankSet::below(1), "127.0.0.1", {}});
+SingletonBackend::SingletonBackend() {
+  set_identity(0, {kVersions.newest, "solo", 1, 0, 1, RankSet::below(1), "127.0.0.1", {}});
 }
 
-Solo::Step &Solo::step() {
-  static Step *step = new Step;
-  if (step->origin.is_inherited()) step = copy_for_child(*step);
-  return *step;
+SingletonBackend::State &SingletonBackend::state() {
+  static State *state = new State;
+  if (state->owner.is_inherited()) state = copy_for_child(*state);
+  return *state;
 }
 
 // The parent's table is shared memory, which the child must not write to.
-Solo::Step *Solo::copy_for_child(const Step &parents) {
-  auto copy = std::make_unique<Step>();
+SingletonBackend::State *SingletonBackend::copy_for_child(const State &parents) {
+  auto copy = std::make_unique<State>();
   copy->published = parents.published;
   if (const auto world = parents.groups.find(kWorld); world != parents.groups.end()) {
     Keys &keys = copy->groups[kWorld];
@@ -29,12 +29,12 @@ Solo::Step *Solo::copy_for_child(const Step &parents) {
   return copy.release();
 }
 
-void Solo::put(GroupId group, const wire::Entry &entry) {
+void SingletonBackend::put(GroupId group, const wire::Entry &entry) {
   const std::lock_guard lock(fork_mutex());
-  step().groups[group].staged[{Bytes(entry.space), Bytes(entry.key)}] = entry.value;
+  state().groups[group].staged[{Bytes(entry.space), Bytes(entry.key)}] = entry.value;
 }
 
-void Solo::fence(Keys &keys) {
+void SingletonBackend::fence(Keys &keys) {
   const auto staged = std::exchange(keys.staged, {});
   std::vector<table::Record> records;
   records.reserve(staged.size());
@@ -42,32 +42,32 @@ void Solo::fence(Keys &keys) {
   keys.table.apply(records);
 }
 
-void Solo::publish(const Publish &publish) {
-  if (!step().published.emplace(publish.key, publish.value).second) {
+void SingletonBackend::publish(const Publish &publish) {
+  if (!state().published.emplace(publish.key, publish.value).second) {
     fail(MUSTER_ERR_EXISTS, "the key {} is already published", quote(publish.key));
   }
-  step().publication.notify_all();
+  state().publication.notify_all();
 }
 
-Bytes Solo::fetch(const Fetch &fetch, std::unique_lock<std::mutex> &lock) {
+Bytes SingletonBackend::fetch(const Fetch &fetch, std::unique_lock<std::mutex> &lock) {
   const Time end = fetch.timeout_ms < 0 ? Time::max() : Clock::now() + Duration(fetch.timeout_ms);
-  const auto is_there = [&] { return step().published.contains(fetch.key); };
-  Patience timeout;
-  while (!step().publication.wait_until(
+  const auto is_there = [&] { return state().published.contains(fetch.key); };
+  ProgressWait progress;
+  while (!state().publication.wait_until(
       lock, std::min(end, Clock::now() + timeouts::kSingletonFetchPoll), is_there)) {
     if (Clock::now() >= end) {
       fail(MUSTER_ERR_TIMEOUT, "no rank has published the key {} in time", quote(fetch.key));
     }
     lock.unlock();
-    timeout.sleep({}, Duration::zero());
+    progress.sleep({}, Duration::zero());
     lock.lock();
   }
-  return step().published.find(fetch.key)->second;
+  return state().published.find(fetch.key)->second;
 }
 
-Reply Solo::call(const Request &request) {
+Reply SingletonBackend::call(const Request &request) {
   std::unique_lock lock(fork_mutex());
-  auto &groups = step().groups;
+  auto &groups = state().groups;
   Reply reply;
   Bytes &answer = reply.frame;
   std::visit(
@@ -79,7 +79,7 @@ Reply Solo::call(const Request &request) {
           },
           [&](const Split &m) {
             answer =
-                wire::encode(m.color < 0 ? Membership() : Membership{++step().last_group, {0}});
+                wire::encode(m.color < 0 ? Membership() : Membership{++state().last_group, {0}});
           },
           [&](const Release &m) {
             if (m.group != kWorld) groups.erase(m.group);

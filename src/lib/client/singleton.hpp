@@ -11,9 +11,9 @@
 
 namespace muster::client {
 
-class Solo : public Backend {
+class SingletonBackend : public Backend {
  public:
-  Solo();
+  SingletonBackend();
 
   wire::local::Reply call(const wire::local::Request &request) override;
   void put(GroupId group, const wire::Entry &entry) override;
@@ -26,15 +26,15 @@ class Solo : public Backend {
 
   // One for the process, as a step has one for all the handles of its ranks. A forked child
   // starts with a copy of the world's keys. Under fork_mutex().
-  struct Step {
-    Origin origin;
+  struct State {
+    OwnerProcess owner;
     std::condition_variable publication;
     std::map<GroupId, Keys> groups;
     std::map<Bytes, Bytes, std::less<>> published;
     GroupId last_group = kWorld;
   };
-  static Step &step();
-  static Step *copy_for_child(const Step &parents);
+  static State &state();
+  static State *copy_for_child(const State &parents);
 
   static void fence(Keys &keys);
   static void publish(const wire::local::Publish &publish);

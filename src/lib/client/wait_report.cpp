@@ -4,12 +4,12 @@ namespace muster::client {
 
 using namespace wire::local;
 
-Vigil::Vigil(const Contact &contact, const wire::WaitInfo &wait_info)
+WaitReport::WaitReport(const Contact &contact, const wire::WaitInfo &wait_info)
     : connection_(contact, Purpose::native, welcome_) {
   connection_.send(Await{wait_info});
 }
 
-void Vigil::give_up() {
+void WaitReport::throw_verdict() {
   connection_.receive();
   fail(MUSTER_ERR_PROTOCOL, "the agent answered a wait without a fault");
 }

@@ -8,15 +8,15 @@
 
 namespace muster::client {
 
-class Vigil {
+class WaitReport {
  public:
   // The subject's ranks are those of the world.
-  Vigil(const wire::local::Contact &contact, const wire::WaitInfo &wait_info);
+  WaitReport(const wire::local::Contact &contact, const wire::WaitInfo &wait_info);
 
   // Turns readable when the wait can never end, unless the hub ends the step instead.
   int socket() const { return connection_.socket(); }
   // Throws why.
-  [[noreturn]] void give_up();
+  [[noreturn]] void throw_verdict();
 
  private:
   wire::local::Reply welcome_;

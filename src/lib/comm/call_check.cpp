@@ -5,41 +5,42 @@
 namespace muster::comm {
 namespace {
 
-std::string describe(const Intent &intent) {
-  std::string text(name_of(intent.kind));
-  if (intent.kind == Kind::broadcast || intent.kind == Kind::allgather) {
-    text += " of " + counted(intent.count, "byte");
-  } else if (intent.op == wire::peer::kOwnOperation) {
-    text += str_format(" (a function of {} x {})", intent.count, counted(intent.type, "byte"));
-  } else if (intent.kind != Kind::barrier) {
-    text += str_format(" ({} of {} x {})", name_of_op(intent.op), intent.count,
-                       name_of_type(intent.type));
+std::string describe(const Signature &signature) {
+  std::string text(name_of(signature.kind));
+  if (signature.kind == CallKind::broadcast || signature.kind == CallKind::allgather) {
+    text += " of " + counted(signature.count, "byte");
+  } else if (signature.op == wire::peer::kUserOperation) {
+    text +=
+        str_format(" (a function of {} x {})", signature.count, counted(signature.type, "byte"));
+  } else if (signature.kind != CallKind::barrier) {
+    text += str_format(" ({} of {} x {})", name_of_op(signature.op), signature.count,
+                       name_of_type(signature.type));
   }
-  if (intent.kind == Kind::broadcast) text += str_format(" from root {}", intent.root);
-  if (intent.kind == Kind::reduce) text += str_format(" to root {}", intent.root);
+  if (signature.kind == CallKind::broadcast) text += str_format(" from root {}", signature.root);
+  if (signature.kind == CallKind::reduce) text += str_format(" to root {}", signature.root);
   constexpr std::array<View, 4> kAlgorithms{"", " by doubling", " by tree", " by ring"};
-  if (intent.algorithm < kAlgorithms.size()) text += kAlgorithms[intent.algorithm];
+  if (signature.algorithm < kAlgorithms.size()) text += kAlgorithms[signature.algorithm];
   return text;
 }
 
 }  // namespace
 
-void merge(Accord &accord, const Intent &intent) {
-  if (intent.words() < accord.least.words()) accord.least = intent;
-  if (intent.words() > accord.greatest.words()) accord.greatest = intent;
+void merge(CallCheck &check, const Signature &signature) {
+  if (signature.words() < check.least.words()) check.least = signature;
+  if (signature.words() > check.greatest.words()) check.greatest = signature;
 }
 
-bool holds(const Accord &accord) {
-  const auto call = [](const Intent &intent) {
-    return std::tie(intent.kind, intent.algorithm, intent.op, intent.type, intent.count,
-                    intent.root);
+bool is_valid(const CallCheck &check) {
+  const auto call = [](const Signature &signature) {
+    return std::tie(signature.kind, signature.algorithm, signature.op, signature.type,
+                    signature.count, signature.root);
   };
-  return accord.least.kind != Kind::refusal && call(accord.least) == call(accord.greatest);
+  return check.least.kind != CallKind::bad_argument && call(check.least) == call(check.greatest);
 }
 
-Error objection(const Accord &accord) {
-  const auto &[least, greatest] = accord;
-  if (least.kind == Kind::refusal) {
+Error error_of(const CallCheck &check) {
+  const auto &[least, greatest] = check;
+  if (least.kind == CallKind::bad_argument) {
     return {MUSTER_ERR_ARGUMENT, str_format("rank {} passed a bad argument", least.rank)};
   }
   return {MUSTER_ERR_MISMATCH,
@@ -47,7 +48,7 @@ Error objection(const Accord &accord) {
                      describe(least), greatest.rank, describe(greatest))};
 }
 
-View name_of(Kind kind) {
+View name_of(CallKind kind) {
   constexpr std::array<View, 6> kNames{"collective", "barrier",   "allreduce",
                                        "reduce",     "broadcast", "allgather"};
   const auto index = static_cast<size_t>(kind);

@@ -9,23 +9,23 @@
 
 namespace muster::comm {
 
-using wire::peer::Intent;
-using wire::peer::Kind;
+using wire::peer::CallKind;
+using wire::peer::Signature;
 
 // The least and the greatest intent that a rank has heard of.
-struct Accord {
-  Intent least;
-  Intent greatest;
+struct CallCheck {
+  Signature least;
+  Signature greatest;
 };
 
-void merge(Accord &accord, const Intent &intent);
+void merge(CallCheck &check, const Signature &signature);
 
 // False if intents differ, or a rank has refused.
-bool holds(const Accord &accord);
+bool is_valid(const CallCheck &check);
 
 // Why it does not.
-Error objection(const Accord &accord);
+Error error_of(const CallCheck &check);
 
-View name_of(Kind kind);
+View name_of(CallKind kind);
 
 }  // namespace muster::comm

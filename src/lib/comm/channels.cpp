@@ -7,15 +7,15 @@
 namespace muster::comm {
 namespace {
 
-using Way = Transfer::Way;
+using Direction = Transfer::Direction;
 
 // How long an errand may keep the thread that runs it.
-constexpr int kMostErrandRounds = 64;
+constexpr int kMaxHookPasses = 64;
 
-class Stuck : NonCopyable {
+class ScopedCount : NonCopyable {
  public:
-  explicit Stuck(std::atomic<int> &count) : count_(count) { ++count_; }
-  ~Stuck() { --count_; }
+  explicit ScopedCount(std::atomic<int> &count) : count_(count) { ++count_; }
+  ~ScopedCount() { --count_; }
 
  private:
   std::atomic<int> &count_;
@@ -37,27 +37,27 @@ void Channels::start(Transfer &transfer) {
   check_arguments(transfer, group_->size());
   // Now, not when the transfer has its turn: work that is queued later must not hold it up.
   if (transfer.capacity > 0) await_gpu(transfer.data);
-  std::call_once(enlisted_, [this] { enlist(); });
+  std::call_once(hook_registered_, [this] { register_hook(); });
   const std::lock_guard lock(mutex_);
   const auto rank = static_cast<uint32_t>(transfer.peer);
-  if (!advertisement_ && rank != group_->rank()) open();
+  if (!advertisement_ && rank != group_->rank()) start_listener();
   Peer &peer = peers_[rank];
-  if (transfer.way == Way::send && !peer.is_dialed) dial(rank);
+  if (transfer.direction == Direction::send && !peer.is_connecting) connect_to(rank);
   if (std::find(busy_.begin(), busy_.end(), &peer) == busy_.end()) busy_.push_back(&peer);
-  mailbox_of(transfer).post(transfer);
+  queue_of(transfer).post(transfer);
   advance(false);
-  ring_bells();
+  wake_sleepers();
 }
 
-void Channels::open() {
+void Channels::start_listener() {
   wire::local::Reply welcome;
   auto connection = std::make_unique<client::PrivateConnection>(
       *backend_->contact(), wire::local::Purpose::native, welcome);
-  const Bytes card = wire::encode(switchboard_.emplace(*group_).card());
+  const Bytes endpoint = wire::encode(connector_.emplace(*group_).endpoint());
   const Error error = catch_error([&] {
-    connection->call(wire::local::Advertise{group_->id(), card});
+    connection->call(wire::local::Advertise{group_->id(), endpoint});
   });
-  if (error) switchboard_.reset();
+  if (error) connector_.reset();
   if (error.code == MUSTER_ERR_EXISTS) {
     fail(error.code,
          "another world handle of rank {} is using channels; give this one a group of its own, "
@@ -68,50 +68,49 @@ void Channels::open() {
   advertisement_ = std::move(connection);
 }
 
-void Channels::dial(uint32_t rank) {
+void Channels::connect_to(uint32_t rank) {
   Peer &peer = peers_[rank];
   if (rank != group_->rank()) {
-    switchboard_->dial(rank);
+    connector_->connect_to(rank);
   } else {
     auto [one, other] = socket_pair();
     set_blocking(one.get(), false);
     set_blocking(other.get(), false);
-    const Fd memory = link_memory();
-    peer.outbox.attach(memory_link(std::move(one), memory, Side::dialer, "this rank"));
-    peer.inbox.attach(memory_link(std::move(other), memory, Side::acceptor, "this rank"));
+    const Fd memory = make_shm_file();
+    peer.sends.attach(shm_link(std::move(one), memory, Side::initiator, "this rank"));
+    peer.recvs.attach(shm_link(std::move(other), memory, Side::acceptor, "this rank"));
   }
-  peer.is_dialed = true;
+  peer.is_connecting = true;
 }
 
 // Looking for callers takes system calls, so it is left out while no transfer needs a link.
-bool Channels::advance(bool thoroughly) {
+bool Channels::advance(bool poll_connector) {
   bool moved = false;
   for (Peer *peer : busy_) {
-    moved |= peer->outbox.advance();
-    moved |= peer->inbox.advance(peer->must_drain());
-    thoroughly |= (peer->outbox.is_busy() && peer->outbox.link() == nullptr) ||
-                  (peer->inbox.is_busy() && peer->inbox.link() == nullptr);
+    moved |= peer->sends.advance();
+    moved |= peer->recvs.advance(peer->must_drain());
+    poll_connector |= (peer->sends.is_busy() && peer->sends.link() == nullptr) ||
+                      (peer->recvs.is_busy() && peer->recvs.link() == nullptr);
   }
-  if (thoroughly && switchboard_) moved |= make_links();
-  std::erase_if(busy_,
-                [](Peer *peer) { return !peer->outbox.is_busy() && !peer->inbox.is_busy(); });
-  set_due(!busy_.empty());
-  if (moved) ring_bells();
+  if (poll_connector && connector_) moved |= make_links();
+  std::erase_if(busy_, [](Peer *peer) { return !peer->sends.is_busy() && !peer->recvs.is_busy(); });
+  set_pending(!busy_.empty());
+  if (moved) wake_sleepers();
   return moved;
 }
 
 bool Channels::make_links() {
   bool any = false;
   const Error error = catch_error([&] {
-    for (Switchboard::Outcome &outcome : switchboard_->advance()) {
+    for (Connector::Result &result : connector_->advance()) {
       any = true;
-      Peer &peer = peers_[outcome.rank];
-      if (outcome.error) {
-        peer.outbox.fail(outcome.error);
-      } else if (outcome.side == Side::dialer) {
-        peer.outbox.attach(std::move(outcome.link));
+      Peer &peer = peers_[result.rank];
+      if (result.error) {
+        peer.sends.fail(result.error);
+      } else if (result.side == Side::initiator) {
+        peer.sends.attach(std::move(result.link));
       } else {
-        peer.inbox.attach(std::move(outcome.link));
+        peer.recvs.attach(std::move(result.link));
       }
     }
   });
@@ -121,121 +120,125 @@ bool Channels::make_links() {
 
 void Channels::fail_all(const Error &error) {
   for (Peer *peer : busy_) {
-    peer->outbox.abandon(error);
-    peer->inbox.abandon(error);
+    peer->sends.fail_finally(error);
+    peer->recvs.fail_finally(error);
   }
 }
 
 bool Channels::run() noexcept {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   // A thread that sleeps here is already seeing to it.
-  if (!lock || !bells_.empty()) return false;
+  if (!lock || !sleeper_events_.empty()) return false;
   int rounds = 0;
-  while (rounds < kMostErrandRounds && advance(rounds == 0)) ++rounds;
+  while (rounds < kMaxHookPasses && advance(rounds == 0)) ++rounds;
   return rounds > 0;
 }
 
-void Channels::ring_bells() {
-  for (const Fd &bell : bells_) ::eventfd_write(bell.get(), 1);
+void Channels::wake_sleepers() {
+  for (const Fd &event : sleeper_events_) ::eventfd_write(event.get(), 1);
 }
 
-Mailbox &Channels::mailbox_of(const Transfer &transfer) {
+TransferQueue &Channels::queue_of(const Transfer &transfer) {
   Peer &peer = peers_[transfer.peer];
-  return transfer.way == Way::send ? static_cast<Mailbox &>(peer.outbox) : peer.inbox;
+  return transfer.direction == Direction::send ? static_cast<TransferQueue &>(peer.sends)
+                                               : peer.recvs;
 }
 
 bool Channels::wait(Transfer &transfer, std::optional<Duration> timeout) {
   std::unique_lock lock(mutex_);
   if (transfer.done && (!transfer.error || group_ == nullptr)) return true;
-  Mailbox &mailbox = mailbox_of(transfer);
+  TransferQueue &queue = queue_of(transfer);
   Waiter waiter(*backend_, this);
   const Time end = timeout ? Clock::now() + *timeout : Time::max();
-  const Error error = catch_error([&] { persist(lock, waiter, transfer, end); });
+  const Error error = catch_error([&] { progress_until_done(lock, waiter, transfer, end); });
   if (!lock) lock.lock();
   // The others may have left the links to this thread.
-  ring_bells();
+  wake_sleepers();
   if (error.code == MUSTER_ERR_INTERRUPTED) throw Exception(error);
-  if (error && !transfer.done) mailbox.abandon(error);
-  if (!timeout && transfer.error.code == MUSTER_ERR_LOST && mailbox.lacks_verdict()) {
-    const wire::WaitInfo wait_info = subject_of(transfer, true);
+  if (error && !transfer.done) queue.fail_finally(error);
+  if (!timeout && transfer.error.code == MUSTER_ERR_LOST && queue.awaits_verdict()) {
+    const wire::WaitInfo wait_info = wait_info_of(transfer, true);
     lock.unlock();
-    Error verdict = waiter.inquire(wait_info, transfer.error);
+    Error verdict = waiter.await_verdict(wait_info, transfer.error);
     lock.lock();
-    mailbox.abandon(verdict);
+    queue.fail_finally(verdict);
     transfer.error = std::move(verdict);
   }
   return transfer.done;
 }
 
-void Channels::persist(std::unique_lock<std::mutex> &lock, Waiter &waiter, Transfer &transfer,
-                       Time end) {
-  const Mailbox &mailbox = mailbox_of(transfer);
-  std::optional<Stuck> stuck;
-  if (transfer.way == Way::recv && end == Time::max() && switchboard_ && !mailbox.link()) {
-    switchboard_->insist_on(transfer.peer);
+void Channels::progress_until_done(std::unique_lock<std::mutex> &lock, Waiter &waiter,
+                                   Transfer &transfer, Time end) {
+  const TransferQueue &queue = queue_of(transfer);
+  std::optional<ScopedCount> blocked;
+  if (transfer.direction == Direction::recv && end == Time::max() && connector_ && !queue.link()) {
+    connector_->accept_any_epoch(transfer.peer);
   }
-  uint64_t moves = mailbox.moves();
+  uint64_t progress_count = queue.progress_count();
   for (bool is_last = false; !transfer.done && !is_last;) {
     is_last = end != Time::max() && Clock::now() >= end;
     const bool moved = advance(false);
-    if (std::exchange(moves, mailbox.moves()) != mailbox.moves()) waiter.moved();
+    if (std::exchange(progress_count, queue.progress_count()) != queue.progress_count())
+      waiter.moved();
     if (moved) continue;
     lock.unlock();
     const bool spins = !is_last && waiter.spin();
     lock.lock();
     if (spins || transfer.done) continue;
-    if (transfer.way == Way::send && !stuck) stuck.emplace(peers_[transfer.peer].stuck_senders);
-    sleep(lock, waiter, transfer, end);
+    if (transfer.direction == Direction::send && !blocked)
+      blocked.emplace(peers_[transfer.peer].blocked_senders);
+    sleep_on_links(lock, waiter, transfer, end);
   }
 }
 
-void Channels::sleep(std::unique_lock<std::mutex> &lock, Waiter &waiter, Transfer &transfer,
-                     Time end) {
-  if (idle_bells_.empty()) {
-    idle_bells_.push_back(Fd::checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an event"));
+void Channels::sleep_on_links(std::unique_lock<std::mutex> &lock, Waiter &waiter,
+                              Transfer &transfer, Time end) {
+  if (spare_events_.empty()) {
+    spare_events_.push_back(Fd::checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an event"));
   }
-  const std::vector<Peer *> dozing = busy_;
+  const std::vector<Peer *> polled = busy_;
   std::vector<pollfd> watched;
-  for (Peer *peer : dozing) {
-    Link *out = peer->outbox.link();
-    Link *in = peer->inbox.link();
-    if (out != nullptr && peer->outbox.is_busy()) watched.push_back(out->doze(POLLOUT));
-    if (in != nullptr && peer->is_listening()) watched.push_back(in->doze(POLLIN));
+  for (Peer *peer : polled) {
+    Link *out = peer->sends.link();
+    Link *in = peer->recvs.link();
+    if (out != nullptr && peer->sends.is_busy()) watched.push_back(out->prepare_sleep(POLLOUT));
+    if (in != nullptr && peer->wants_input()) watched.push_back(in->prepare_sleep(POLLIN));
   }
   Error error;
   if (!advance(true)) {
-    const Time due = switchboard_ ? switchboard_->watch(watched) : end;
+    const Time due = connector_ ? connector_->add_poll_fds(watched) : end;
     // A wait with a time limit is the caller's own affair. Before there is a link, nothing can be
     // on its way.
     std::function<wire::WaitInfo()> wait_info;
     if (end == Time::max()) {
-      wait_info = [&, is_needed = mailbox_of(transfer).link() == nullptr] {
-        return subject_of(transfer, is_needed);
+      wait_info = [&, is_needed = queue_of(transfer).link() == nullptr] {
+        return wait_info_of(transfer, is_needed);
       };
     }
-    const auto bell = idle_bells_.begin();
-    watched.push_back({bell->get(), POLLIN, 0});
-    bells_.splice(bells_.end(), idle_bells_, bell);
+    const auto event = spare_events_.begin();
+    watched.push_back({event->get(), POLLIN, 0});
+    sleeper_events_.splice(sleeper_events_.end(), spare_events_, event);
     lock.unlock();
     error = catch_error([&] { waiter.sleep(watched, std::min(due, end), wait_info); });
     lock.lock();
-    eventfd_t rings = 0;
-    ::eventfd_read(bell->get(), &rings);
-    idle_bells_.splice(idle_bells_.end(), bells_, bell);
+    eventfd_t count = 0;
+    ::eventfd_read(event->get(), &count);
+    spare_events_.splice(spare_events_.end(), sleeper_events_, event);
   }
-  for (Peer *peer : dozing) {
-    for (Link *link : {peer->outbox.link(), peer->inbox.link()}) {
-      if (link != nullptr) link->wake();
+  for (Peer *peer : polled) {
+    for (Link *link : {peer->sends.link(), peer->recvs.link()}) {
+      if (link != nullptr) link->finish_sleep();
     }
   }
   if (error) throw Exception(error);
 }
 
-wire::WaitInfo Channels::subject_of(const Transfer &transfer, bool is_needed) const {
+wire::WaitInfo Channels::wait_info_of(const Transfer &transfer, bool is_needed) const {
   const Rank peer = group_->world_rank(transfer.peer);
   wire::WaitInfo wait_info{
-      str_format("{} rank {} with tag {}", transfer.way == Way::send ? "send to" : "recv from",
-                 peer, transfer.tag),
+      str_format("{} rank {} with tag {}",
+                 transfer.direction == Direction::send ? "send to" : "recv from", peer,
+                 transfer.tag),
       {}};
   wait_info.members.add(peer);
   if (is_needed) wait_info.needs = wait_info.members;
@@ -246,19 +249,19 @@ wire::WaitInfo Channels::subject_of(const Transfer &transfer, bool is_needed) co
 bool Channels::withdraw(Transfer &transfer) {
   const std::lock_guard lock(mutex_);
   if (transfer.done) return false;
-  mailbox_of(transfer).withdraw(transfer);
-  ring_bells();
+  queue_of(transfer).withdraw(transfer);
+  wake_sleepers();
   return true;
 }
 
 void Channels::close() {
-  retire();
+  unregister_hook();
   const std::lock_guard lock(mutex_);
   fail_all({MUSTER_ERR_ARGUMENT, "the request's handle has been finalized"});
   busy_.clear();
   peers_.clear();
   advertisement_.reset();
-  switchboard_.reset();
+  connector_.reset();
   group_ = nullptr;
 }
 

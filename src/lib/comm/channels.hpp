@@ -13,7 +13,7 @@
 
 namespace muster::comm {
 
-class Channels final : client::Errand {
+class Channels final : client::ProgressHook {
  public:
   explicit Channels(client::Group &group) : group_(&group), backend_(group.backend()) {}
 
@@ -30,41 +30,43 @@ class Channels final : client::Errand {
 
  private:
   struct Peer {
-    Outbox outbox;
-    Inbox inbox;
-    bool is_dialed = false;
+    SendQueue sends;
+    RecvQueue recvs;
+    bool is_connecting = false;
     // The threads that wait for a send to it, and have found it stuck.
-    std::atomic<int> stuck_senders = 0;
+    std::atomic<int> blocked_senders = 0;
 
     // Two ranks that each wait for the other to receive must take in what they are sent.
-    bool must_drain() const { return stuck_senders > 0 && outbox.is_busy(); }
-    bool is_listening() const { return inbox.is_busy() || must_drain(); }
+    bool must_drain() const { return blocked_senders > 0 && sends.is_busy(); }
+    bool wants_input() const { return recvs.is_busy() || must_drain(); }
   };
 
   bool run() noexcept override;
-  void open();
-  void dial(uint32_t rank);
-  bool advance(bool thoroughly);
+  void start_listener();
+  void connect_to(uint32_t rank);
+  bool advance(bool poll_connector);
   bool make_links();
   void fail_all(const Error &error);
-  Mailbox &mailbox_of(const Transfer &transfer);
-  void persist(std::unique_lock<std::mutex> &lock, Waiter &waiter, Transfer &transfer, Time end);
-  void sleep(std::unique_lock<std::mutex> &lock, Waiter &waiter, Transfer &transfer, Time end);
-  void ring_bells();
-  wire::WaitInfo subject_of(const Transfer &transfer, bool is_needed) const;
+  TransferQueue &queue_of(const Transfer &transfer);
+  void progress_until_done(std::unique_lock<std::mutex> &lock, Waiter &waiter, Transfer &transfer,
+                           Time end);
+  void sleep_on_links(std::unique_lock<std::mutex> &lock, Waiter &waiter, Transfer &transfer,
+                      Time end);
+  void wake_sleepers();
+  wire::WaitInfo wait_info_of(const Transfer &transfer, bool is_needed) const;
 
   client::Group *group_;
   std::shared_ptr<client::Backend> backend_;
   std::mutex mutex_;
-  std::optional<Switchboard> switchboard_;
+  std::optional<Connector> connector_;
   std::unique_ptr<client::PrivateConnection> advertisement_;
-  std::once_flag enlisted_;
+  std::once_flag hook_registered_;
   std::map<uint32_t, Peer> peers_;
   // Those with transfers under way.
   std::vector<Peer *> busy_;
   // Of the threads that are asleep, and spares.
-  std::list<Fd> bells_;
-  std::list<Fd> idle_bells_;
+  std::list<Fd> sleeper_events_;
+  std::list<Fd> spare_events_;
 };
 
 }  // namespace muster::comm

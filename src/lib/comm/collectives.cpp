@@ -9,20 +9,20 @@ using limits::kKiB;
 using limits::kMiB;
 
 // A buffer is worked through in slabs, which bounds plans, scratch space and pinned memory.
-constexpr size_t kSlab = 4 * kMiB;
+constexpr size_t kChunk = 4 * kMiB;
 // Up to this, a broadcast or an allgather is not worth making links for.
-constexpr size_t kMostThroughAgents = 64 * kKiB;
+constexpr size_t kMaxThroughAgents = 64 * kKiB;
 // Smaller blocks are gathered in few steps by an allreduce, with zeros for all but one's own.
-constexpr size_t kLeastRingBlock = 4 * kKiB;
+constexpr size_t kMinRingBlock = 4 * kKiB;
 // From here on, the copy that lending saves is worth its barrier.
-constexpr size_t kLeastLent = 256 * kKiB;
+constexpr size_t kMinZeroCopy = 256 * kKiB;
 
 void check_buffer(const void *buffer, size_t count, size_t each) {
   if (count > 0 && buffer == nullptr) fail(MUSTER_ERR_ARGUMENT, "a buffer is null");
   if (count > PTRDIFF_MAX / each) fail(MUSTER_ERR_ARGUMENT, "no buffer is that large");
 }
 
-void check_apart(const void *in, const void *out, size_t size) {
+void check_no_overlap(const void *in, const void *out, size_t size) {
   const auto [low, high] =
       std::minmax({reinterpret_cast<uintptr_t>(in), reinterpret_cast<uintptr_t>(out)});
   if (low != high && high - low < size) fail(MUSTER_ERR_ARGUMENT, "the buffers overlap");
@@ -30,8 +30,8 @@ void check_apart(const void *in, const void *out, size_t size) {
 
 void copy(const void *in, void *out, size_t size) {
   if (in == out) return;
-  Sink sink(out, size, kSlab);
-  for (Source source(in, size, kSlab); !source.done();) {
+  Sink sink(out, size, kChunk);
+  for (Source source(in, size, kChunk); !source.done();) {
     const View some = source.next();
     sink.write(some);
     source.advance(some.size());
@@ -54,88 +54,91 @@ void Collectives::check_root(int root) const {
   }
 }
 
-Mesh::Memory Collectives::memory_for(size_t size) const {
-  const bool pays = size >= kLeastLent && mesh_->planner().spans_nodes();
-  return pays ? Mesh::Memory::lent : Mesh::Memory::copied;
+Executor::Memory Collectives::memory_for(size_t size) const {
+  const bool is_worthwhile = size >= kMinZeroCopy && executor_->schedules().spans_nodes();
+  return is_worthwhile ? Executor::Memory::zero_copy : Executor::Memory::copied;
 }
 
 template <class Body>
-void Collectives::perform(Kind kind, Body body) {
-  group_.check_in_step();
+void Collectives::run_on_links(CallKind kind, Body body) {
+  group_.check_not_interrupted();
   if (broken_) throw Exception(broken_);
-  if (!mesh_) mesh_.emplace(group_);
-  mesh_->begin(kind);
+  if (!executor_) executor_.emplace(group_);
+  executor_->begin(kind);
   Error refusal;
   Error error = catch_error([&] {
-    if (const Accord accord = body(); !holds(accord)) refusal = objection(accord);
+    if (const CallCheck check = body(); !is_valid(check)) refusal = error_of(check);
   });
-  if (error.code == MUSTER_ERR_INTERRUPTED) group_.fall_out_of_step();
+  if (error.code == MUSTER_ERR_INTERRUPTED) group_.mark_interrupted();
   if (error) {
     broken_ = error;
-    broken_ = mesh_->give_up(std::move(error));
+    broken_ = executor_->close_after_error(std::move(error));
     throw Exception(broken_);
   }
   if (refusal) throw Exception(refusal);
 }
 
-Accord Collectives::agree(const Intent &intent) {
-  Accord accord{intent, intent};
-  mesh_->agree(accord, {nullptr, nullptr, Reduction()}, 0);
-  return accord;
+CallCheck Collectives::check_call(const Signature &signature) {
+  CallCheck check{signature, signature};
+  executor_->check_call(check, {nullptr, nullptr, Reduction()}, 0);
+  return check;
 }
 
 void Collectives::barrier() {
   const std::lock_guard lock(mutex_);
   if (group_.size() == 1) return;
-  perform(Kind::barrier, [&] { return agree({.kind = Kind::barrier, .rank = group_.rank()}); });
+  run_on_links(CallKind::barrier,
+               [&] { return check_call({.kind = CallKind::barrier, .rank = group_.rank()}); });
 }
 
 // ---- Reductions ----
 
-void Collectives::reduce(const void *in, void *out, size_t count, const Arithmetic &arithmetic,
+void Collectives::reduce(const void *in, void *out, size_t count, const ReduceOp &reduce_op,
                          std::optional<int> root) {
   const std::lock_guard lock(mutex_);
-  const Kind kind = root ? Kind::reduce : Kind::allreduce;
+  const CallKind kind = root ? CallKind::reduce : CallKind::allreduce;
   const bool gets_result = !root || static_cast<uint32_t>(*root) == group_.rank();
   const Error refusal = catch_error([&] {
-    const size_t each = Reduction(arithmetic).element_size();
+    const size_t each = Reduction(reduce_op).element_size();
     if (root) check_root(*root);
     check_buffer(in, count, each);
     if (!gets_result) return;
     check_buffer(out, count, each);
-    check_apart(in, out, count * each);
+    check_no_overlap(in, out, count * each);
   });
   if (refusal) {
     // The others must not be left waiting.
     if (group_.size() > 1) {
-      catch_error([&] { perform(kind, [&] { return agree({.rank = group_.rank()}); }); });
+      catch_error([&] { run_on_links(kind, [&] { return check_call({.rank = group_.rank()}); }); });
     }
     throw Exception(refusal);
   }
 
-  const Reduction reduction(arithmetic);
+  const Reduction reduction(reduce_op);
   const size_t size = count * reduction.element_size();
   if (group_.size() == 1) return copy(in, out, size);
-  const bool own = arithmetic.own != nullptr;
-  const Intent intent{kind,
-                      static_cast<uint8_t>(root ? MUSTER_AUTOMATIC : algorithm_),
-                      own ? wire::peer::kOwnOperation : static_cast<uint8_t>(arithmetic.op),
-                      static_cast<uint32_t>(own ? reduction.element_size() : arithmetic.type),
-                      count,
-                      static_cast<uint32_t>(root.value_or(0)),
-                      group_.rank()};
-  perform(kind, [&] {
-    if (size == 0) return agree(intent);
+  const bool is_user_op = reduce_op.user != nullptr;
+  const Signature signature{
+      kind,
+      static_cast<uint8_t>(root ? MUSTER_AUTOMATIC : algorithm_),
+      is_user_op ? wire::peer::kUserOperation : static_cast<uint8_t>(reduce_op.op),
+      static_cast<uint32_t>(is_user_op ? reduction.element_size() : reduce_op.type),
+      count,
+      static_cast<uint32_t>(root.value_or(0)),
+      group_.rank()};
+  run_on_links(kind, [&] {
+    if (size == 0) return check_call(signature);
     void *result = gets_result ? out : nullptr;
-    return intent.op == MUSTER_AVERAGE
-               ? average_slabs(intent, in, result, Average(arithmetic.type, group_.size()))
-               : reduce_slabs(intent, in, result, size, reduction);
+    return signature.op == MUSTER_AVERAGE
+               ? average_chunks(signature, in, result, Average(reduce_op.type, group_.size()))
+               : reduce_chunks(signature, in, result, size, reduction);
   });
 }
 
-muster_algorithm_t Collectives::algorithm_for(const Intent &intent, size_t slab) const {
-  return intent.algorithm == MUSTER_AUTOMATIC ? mesh_->planner().choose(slab)
-                                              : static_cast<muster_algorithm_t>(intent.algorithm);
+muster_algorithm_t Collectives::algorithm_for(const Signature &signature, size_t chunk) const {
+  return signature.algorithm == MUSTER_AUTOMATIC
+             ? executor_->schedules().choose(chunk)
+             : static_cast<muster_algorithm_t>(signature.algorithm);
 }
 
 char *Collectives::scratch(size_t size) {
@@ -144,81 +147,83 @@ char *Collectives::scratch(size_t size) {
   return reinterpret_cast<char *>(scratch_.data());
 }
 
-bool Collectives::reduce_slab(Call &call, const Operands &operands, size_t size) {
-  const Mesh::Memory memory = memory_for(size);
-  if (!std::exchange(call.has_opened, true)) {
-    const bool rides_along = call.algorithm == MUSTER_DOUBLING && memory == Mesh::Memory::copied;
-    mesh_->agree(call.accord, operands, rides_along ? size : 0);
-    if (!holds(call.accord)) return false;
-    if (rides_along) return true;
+bool Collectives::reduce_chunk(ReduceState &state, const Operands &operands, size_t size) {
+  const Executor::Memory memory = memory_for(size);
+  if (!std::exchange(state.is_checked, true)) {
+    const bool piggybacks =
+        state.algorithm == MUSTER_DOUBLING && memory == Executor::Memory::copied;
+    executor_->check_call(state.check, operands, piggybacks ? size : 0);
+    if (!is_valid(state.check)) return false;
+    if (piggybacks) return true;
   }
-  const Planner &planner = mesh_->planner();
+  const ScheduleBuilder &schedules = executor_->schedules();
   const size_t unit = operands.reduction.element_size();
-  mesh_->run(call.intent.kind == Kind::reduce ? planner.reduce(size, unit, call.intent.root)
-                                              : planner.allreduce(call.algorithm, size, unit),
-             operands, memory);
+  executor_->run(state.signature.kind == CallKind::reduce
+                     ? schedules.reduce(size, unit, state.signature.root)
+                     : schedules.allreduce(state.algorithm, size, unit),
+                 operands, memory);
   return true;
 }
 
-Accord Collectives::reduce_slabs(const Intent &intent, const void *in, void *out, size_t size,
-                                 const Reduction &reduction) {
+CallCheck Collectives::reduce_chunks(const Signature &signature, const void *in, void *out,
+                                     size_t size, const Reduction &reduction) {
   const size_t unit = reduction.element_size();
-  const size_t slab = size <= kSlab ? size : kSlab / unit * unit;
-  Call call{intent, algorithm_for(intent, slab)};
-  Source source(in, size, slab);
-  Sink sink(out, out == nullptr ? 0 : size, slab);
+  const size_t chunk = size <= kChunk ? size : kChunk / unit * unit;
+  ReduceState state{signature, algorithm_for(signature, chunk)};
+  Source source(in, size, chunk);
+  Sink sink(out, out == nullptr ? 0 : size, chunk);
   while (!source.done()) {
-    const View some = source.next().substr(0, slab);
-    char *results = out == nullptr ? scratch(slab) : sink.next().data();
-    if (!reduce_slab(call, {some.data(), results, reduction}, some.size())) break;
+    const View some = source.next().substr(0, chunk);
+    char *results = out == nullptr ? scratch(chunk) : sink.next().data();
+    if (!reduce_chunk(state, {some.data(), results, reduction}, some.size())) break;
     source.advance(some.size());
     if (out != nullptr) sink.advance(some.size());
   }
-  return call.accord;
+  return state.check;
 }
 
 // ---- Averages ----
 
-Accord Collectives::average_slabs(const Intent &intent, const void *in, void *out,
-                                  const Average &average) {
+CallCheck Collectives::average_chunks(const Signature &signature, const void *in, void *out,
+                                      const Average &average) {
   const size_t unit = average.value_size();
-  const size_t size = intent.count * unit;
-  const size_t per_slab = std::min<size_t>(intent.count, kSlab / average.sum_size());
-  Call call{intent, algorithm_for(intent, per_slab * average.sum_size())};
-  Source source(in, size, per_slab * unit);
-  Sink sink(out, out == nullptr ? 0 : size, per_slab * unit);
+  const size_t size = signature.count * unit;
+  const size_t per_chunk = std::min<size_t>(signature.count, kChunk / average.sum_size());
+  ReduceState state{signature, algorithm_for(signature, per_chunk * average.sum_size())};
+  Source source(in, size, per_chunk * unit);
+  Sink sink(out, out == nullptr ? 0 : size, per_chunk * unit);
   while (!source.done()) {
-    const View some = source.next().substr(0, per_slab * unit);
+    const View some = source.next().substr(0, per_chunk * unit);
     char *means = out == nullptr ? nullptr : sink.next().data();
-    if (!average_slab(call, some.data(), means, some.size() / unit, average)) break;
+    if (!average_chunk(state, some.data(), means, some.size() / unit, average)) break;
     source.advance(some.size());
     if (out != nullptr) sink.advance(some.size());
   }
-  return call.accord;
+  return state.check;
 }
 
-bool Collectives::average_slab(Call &call, const char *values, char *means, size_t count,
-                               const Average &average) {
+bool Collectives::average_chunk(ReduceState &state, const char *values, char *means, size_t count,
+                                const Average &average) {
   // The values must outlast the sums, in case those overflow.
   const size_t size = count * average.sum_size();
   char *sums = means == nullptr || means == values || average.widens() ? scratch(size) : means;
   if (average.widens()) average.widen(sums, values, count);
-  if (!reduce_slab(call, {average.widens() ? sums : values, sums, average.addition()}, size)) {
+  if (!reduce_chunk(state, {average.widens() ? sums : values, sums, average.addition()}, size)) {
     return false;
   }
   uint64_t done = means == nullptr ? count : average.divide(means, sums, count);
-  if (call.intent.kind == Kind::reduce && average.can_overflow()) {
+  if (state.signature.kind == CallKind::reduce && average.can_overflow()) {
     // Only the root has seen the sums.
     char *word = reinterpret_cast<char *>(&done);
-    mesh_->run(mesh_->planner().broadcast(sizeof done, call.intent.root), {word, word, Reduction()},
-               Mesh::Memory::copied);
+    executor_->run(executor_->schedules().broadcast(sizeof done, state.signature.root),
+                   {word, word, Reduction()}, Executor::Memory::copied);
   }
   if (done >= count) return true;
 
   const size_t left = count - done;
   Bytes scaled(left * average.sum_size(), '\0');
   average.scale_down(scaled.data(), values + done * average.value_size(), left);
-  reduce_slab(call, {scaled.data(), scaled.data(), average.addition()}, scaled.size());
+  reduce_chunk(state, {scaled.data(), scaled.data(), average.addition()}, scaled.size());
   if (means != nullptr) {
     average.divide_scaled(means + done * average.value_size(), sums + done * average.sum_size(),
                           scaled.data(), left);
@@ -229,9 +234,9 @@ bool Collectives::average_slab(Call &call, const char *values, char *means, size
 // ---- Broadcast and allgather ----
 
 // A large call still meets the other ranks at the agents first, in case theirs is a small one.
-bool Collectives::suits_agents(const wire::Call &call) {
-  if (mesh_) return false;
-  if (call.size <= std::min(kMostThroughAgents, limits::kCollective / 2 / group_.size())) {
+bool Collectives::goes_through_agents(const wire::Call &call) {
+  if (executor_) return false;
+  if (call.size <= std::min(kMaxThroughAgents, limits::kCollective / 2 / group_.size())) {
     return true;
   }
   group_.exchange(call, {}, [](uint32_t, View) {});
@@ -243,33 +248,34 @@ void Collectives::broadcast(void *buffer, size_t size, int root) {
   check_buffer(buffer, size, 1);
   const std::lock_guard lock(mutex_);
   if (group_.size() == 1) return;
-  const Intent intent{.kind = Kind::broadcast,
-                      .count = size,
-                      .root = static_cast<uint32_t>(root),
-                      .rank = group_.rank()};
-  if (const wire::Call call{wire::Operation::broadcast, size, intent.root}; suits_agents(call)) {
-    const bool gives = intent.root == intent.rank;
-    const Source source(buffer, gives ? size : 0, kSlab);
+  const Signature signature{.kind = CallKind::broadcast,
+                            .count = size,
+                            .root = static_cast<uint32_t>(root),
+                            .rank = group_.rank()};
+  if (const wire::Call call{wire::Operation::broadcast, size, signature.root};
+      goes_through_agents(call)) {
+    const bool is_root = signature.root == signature.rank;
+    const Source source(buffer, is_root ? size : 0, kChunk);
     return group_.exchange(call, source.next(), [&](uint32_t, View part) {
-      if (!gives) Sink(buffer, size, kSlab).write(part.substr(0, size));
+      if (!is_root) Sink(buffer, size, kChunk).write(part.substr(0, size));
     });
   }
-  perform(intent.kind, [&] { return broadcast_slabs(intent, buffer); });
+  run_on_links(signature.kind, [&] { return broadcast_chunks(signature, buffer); });
 }
 
-Accord Collectives::broadcast_slabs(const Intent &intent, void *buffer) {
-  const Accord accord = agree(intent);
-  if (!holds(accord)) return accord;
-  const bool gives = intent.root == intent.rank;
-  Source source(buffer, gives ? intent.count : 0, kSlab);
-  Sink sink(buffer, gives ? 0 : intent.count, kSlab);
-  for (size_t at = 0; at < intent.count; at += kSlab) {
-    const size_t size = std::min<size_t>(kSlab, intent.count - at);
-    mesh_->run(mesh_->planner().broadcast(size, intent.root),
-               {source.next().data(), sink.next().data(), Reduction()}, memory_for(size));
-    gives ? source.advance(size) : sink.advance(size);
+CallCheck Collectives::broadcast_chunks(const Signature &signature, void *buffer) {
+  const CallCheck check = check_call(signature);
+  if (!is_valid(check)) return check;
+  const bool is_root = signature.root == signature.rank;
+  Source source(buffer, is_root ? signature.count : 0, kChunk);
+  Sink sink(buffer, is_root ? 0 : signature.count, kChunk);
+  for (size_t at = 0; at < signature.count; at += kChunk) {
+    const size_t size = std::min<size_t>(kChunk, signature.count - at);
+    executor_->run(executor_->schedules().broadcast(size, signature.root),
+                   {source.next().data(), sink.next().data(), Reduction()}, memory_for(size));
+    is_root ? source.advance(size) : sink.advance(size);
   }
-  return accord;
+  return check;
 }
 
 void Collectives::allgather(const void *mine, size_t size, void *all) {
@@ -281,7 +287,7 @@ void Collectives::allgather(const void *mine, size_t size, void *all) {
   const std::lock_guard lock(mutex_);
   char *blocks = static_cast<char *>(all);
   const wire::Call call{wire::Operation::allgather, size};
-  if (group_.size() > 1 && suits_agents(call)) {
+  if (group_.size() > 1 && goes_through_agents(call)) {
     return group_.exchange(
         call, {static_cast<const char *>(mine), size},
         [&](uint32_t rank, View part) { part.copy(blocks + rank * size, size); });
@@ -290,17 +296,18 @@ void Collectives::allgather(const void *mine, size_t size, void *all) {
   if (size > 0) std::memmove(own, mine, size);
   if (group_.size() == 1) return;
 
-  const Intent intent{.kind = Kind::allgather, .count = size, .rank = group_.rank()};
-  perform(intent.kind, [&] {
-    if (size > 0 && size < kLeastRingBlock) {
+  const Signature signature{.kind = CallKind::allgather, .count = size, .rank = group_.rank()};
+  run_on_links(signature.kind, [&] {
+    if (size > 0 && size < kMinRingBlock) {
       std::fill(blocks, own, 0);
       std::fill(own + size, blocks + group_.size() * size, 0);
-      return reduce_slabs(intent, all, all, group_.size() * size, Reduction());
+      return reduce_chunks(signature, all, all, group_.size() * size, Reduction());
     }
-    const Accord accord = agree(intent);
-    if (holds(accord))
-      mesh_->run(mesh_->planner().allgather(size), {blocks, blocks, Reduction()}, memory_for(size));
-    return accord;
+    const CallCheck check = check_call(signature);
+    if (is_valid(check))
+      executor_->run(executor_->schedules().allgather(size), {blocks, blocks, Reduction()},
+                     memory_for(size));
+    return check;
   });
 }
 

@@ -15,7 +15,7 @@ class Collectives : NonCopyable {
   void set_algorithm(int algorithm);
 
   // With no root, an allreduce.
-  void reduce(const void *in, void *out, size_t count, const Arithmetic &arithmetic,
+  void reduce(const void *in, void *out, size_t count, const ReduceOp &reduce_op,
               std::optional<int> root = std::nullopt);
   void broadcast(void *buffer, size_t size, int root);
   void allgather(const void *mine, size_t size, void *all);
@@ -23,36 +23,37 @@ class Collectives : NonCopyable {
 
  private:
   // Each returns the ranks' accord, and has done nothing more if that does not hold.
-  Accord agree(const Intent &intent);
-  Accord reduce_slabs(const Intent &intent, const void *in, void *out, size_t size,
-                      const Reduction &reduction);
-  Accord average_slabs(const Intent &intent, const void *in, void *out, const Average &average);
-  Accord broadcast_slabs(const Intent &intent, void *buffer);
+  CallCheck check_call(const Signature &signature);
+  CallCheck reduce_chunks(const Signature &signature, const void *in, void *out, size_t size,
+                          const Reduction &reduction);
+  CallCheck average_chunks(const Signature &signature, const void *in, void *out,
+                           const Average &average);
+  CallCheck broadcast_chunks(const Signature &signature, void *buffer);
 
   // A reduction under way.
-  struct Call {
-    Intent intent;
+  struct ReduceState {
+    Signature signature;
     muster_algorithm_t algorithm;
-    Accord accord{intent, intent};
-    bool has_opened = false;
+    CallCheck check{signature, signature};
+    bool is_checked = false;
   };
-  muster_algorithm_t algorithm_for(const Intent &intent, size_t slab) const;
+  muster_algorithm_t algorithm_for(const Signature &signature, size_t chunk) const;
   // Each is false if the ranks turn out to disagree. `means` is null on a rank that gets no result.
-  bool reduce_slab(Call &call, const Operands &operands, size_t size);
-  bool average_slab(Call &call, const char *values, char *means, size_t count,
-                    const Average &average);
+  bool reduce_chunk(ReduceState &state, const Operands &operands, size_t size);
+  bool average_chunk(ReduceState &state, const char *values, char *means, size_t count,
+                     const Average &average);
   char *scratch(size_t size);
 
   template <class Body>
-  void perform(Kind kind, Body body);
-  bool suits_agents(const wire::Call &call);
-  Mesh::Memory memory_for(size_t size) const;
+  void run_on_links(CallKind kind, Body body);
+  bool goes_through_agents(const wire::Call &call);
+  Executor::Memory memory_for(size_t size) const;
   void check_root(int root) const;
 
   client::Group &group_;
   std::mutex mutex_;
   muster_algorithm_t algorithm_ = MUSTER_AUTOMATIC;
-  std::optional<Mesh> mesh_;
+  std::optional<Executor> executor_;
   Error broken_;
   // The sums of an average, or the partial results of a reduce on a rank that is not its root.
   struct alignas(64) CacheLine {

@@ -10,13 +10,13 @@ namespace muster::comm {
 namespace {
 
 using client::PrivateSocket;
-using wire::local::Turn;
-using wire::peer::Card;
+using wire::local::ProgramEpoch;
+using wire::peer::Endpoint;
 using wire::peer::Greeting;
 using wire::peer::kGreetingSize;
 
 // Beyond this the oldest is hung up on. If that was a rank, it dials again.
-constexpr size_t kMostCallers = 64;
+constexpr size_t kMaxIncoming = 64;
 
 // Takes the same time wherever they differ.
 bool same_secret(View a, View b) {
@@ -25,7 +25,7 @@ bool same_secret(View a, View b) {
   return difference == 0;
 }
 
-bool is_this_users(const PrivateSocket &socket) {
+bool is_same_user(const PrivateSocket &socket) {
   return peer_credentials(socket.fd()).uid == ::geteuid();
 }
 
@@ -41,199 +41,208 @@ std::string name_of_rank(const client::Group &group, uint32_t rank) {
                           : str_format("rank {} (rank {} of the world)", rank, in_world);
 }
 
-Switchboard::Switchboard(client::Group &group) : group_(group) {
+Connector::Connector(client::Group &group) : group_(group) {
   const wire::local::Welcome &welcome = group.backend()->welcome();
-  card_.serial = wire::decode<uint64_t>(random_bytes(sizeof card_.serial));
-  card_.node = welcome.node;
+  endpoint_.listener_id = wire::decode<uint64_t>(random_bytes(sizeof endpoint_.listener_id));
+  endpoint_.node = welcome.node;
   if (group.local_size() > 1) {
-    card_.local_name = "muster-rank-" + to_hex(random_bytes(12));
-    local_listener_ = PrivateSocket(bind_local(card_.local_name));
+    endpoint_.local_name = "muster-rank-" + to_hex(random_bytes(12));
+    local_listener_ = PrivateSocket(bind_local(endpoint_.local_name));
     start_listening(local_listener_.fd());
     set_blocking(local_listener_.get(), false);
   }
   if (group.local_size() < group.size()) {
     tcp_listener_ = PrivateSocket(listen_tcp(welcome.host, welcome.ports));
     set_blocking(tcp_listener_.get(), false);
-    card_.address = local_address(tcp_listener_.get());
+    endpoint_.address = local_address(tcp_listener_.get());
   }
 }
 
-void Switchboard::dial(uint32_t rank, std::optional<Card> card) {
-  const bool looks_up = !card;
-  dials_.push_back({.rank = rank, .looks_up = looks_up, .card = std::move(card)});
+void Connector::connect_to(uint32_t rank, std::optional<Endpoint> endpoint) {
+  const bool looks_up = !endpoint;
+  outgoing_.push_back({.rank = rank, .looks_up = looks_up, .endpoint = std::move(endpoint)});
 }
 
-std::vector<Switchboard::Outcome> Switchboard::advance() {
-  std::vector<Outcome> outcomes;
-  dials_.remove_if([&](Dial &dial) {
+std::vector<Connector::Result> Connector::advance() {
+  std::vector<Result> results;
+  outgoing_.remove_if([&](Outgoing &outgoing) {
     std::unique_ptr<Link> link;
-    Error error = catch_error([&] { link = pursue(dial); });
+    Error error = catch_error([&] { link = advance_outgoing(outgoing); });
     if (!link && !error) return false;
-    outcomes.push_back({dial.rank, Side::dialer, std::move(link), std::move(error)});
+    results.push_back({outgoing.rank, Side::initiator, std::move(link), std::move(error)});
     return true;
   });
-  callers_.remove_if([&](Handshake &caller) { return settle(caller, outcomes); });
-  accept_from(local_listener_, outcomes);
-  accept_from(tcp_listener_, outcomes);
-  return outcomes;
+  incoming_.remove_if([&](Handshake &incoming) { return advance_incoming(incoming, results); });
+  accept_from(local_listener_, results);
+  accept_from(tcp_listener_, results);
+  return results;
 }
 
-Time Switchboard::watch(std::vector<pollfd> &watched) const {
+Time Connector::add_poll_fds(std::vector<pollfd> &watched) const {
   watched.push_back({local_listener_.get(), POLLIN, 0});
   watched.push_back({tcp_listener_.get(), POLLIN, 0});
-  for (const Handshake &caller : callers_) watched.push_back({caller.socket.get(), POLLIN, 0});
+  for (const Handshake &incoming : incoming_) watched.push_back({incoming.socket.get(), POLLIN, 0});
   Time due = Time::max();
-  for (const Dial &dial : dials_) {
-    const short events = dial.has_greeted ? POLLIN : POLLOUT;
-    watched.push_back({dial.handshake.socket.get(), events, 0});
-    if (!dial.handshake.socket) due = std::min(due, dial.next_try);
+  for (const Outgoing &outgoing : outgoing_) {
+    const short events = outgoing.has_greeted ? POLLIN : POLLOUT;
+    watched.push_back({outgoing.handshake.socket.get(), events, 0});
+    if (!outgoing.handshake.socket) due = std::min(due, outgoing.next_try);
   }
   return due;
 }
 
 // ---- The handshake ----
 
-Switchboard::Handshake::State Switchboard::Handshake::listen() {
+Connector::Handshake::State Connector::Handshake::receive() {
   std::array<char, kGreetingSize> buffer;
   const ssize_t got =
-      receive_some(socket.get(), std::span(buffer).first(kGreetingSize - heard.size()), &memory);
+      receive_some(socket.get(), std::span(buffer).first(kGreetingSize - received.size()), &memory);
   if (got < 0 && (errno == EAGAIN || errno == EINTR)) return State::waiting;
   if (got <= 0) return State::closed;
-  heard.append(buffer.data(), static_cast<size_t>(got));
-  return heard.size() == kGreetingSize ? State::greeted : State::waiting;
+  received.append(buffer.data(), static_cast<size_t>(got));
+  return received.size() == kGreetingSize ? State::greeted : State::waiting;
 }
 
-Bytes Switchboard::greeting(uint64_t serial, uint32_t from, uint32_t to, Turn turn) const {
-  const wire::local::Reply ticket = group_.backend()->call(
-      wire::local::Ticket{group_.id(), serial, group_.world_rank(from), group_.world_rank(to)});
-  return wire::encode(Greeting{.rank = from, .ticket = ticket.answer(), .turn = turn});
+Bytes Connector::greeting(uint64_t listener_id, uint32_t from, uint32_t to,
+                          ProgramEpoch epoch) const {
+  const wire::local::Reply token = group_.backend()->call(wire::local::GetToken{
+      group_.id(), listener_id, group_.world_rank(from), group_.world_rank(to)});
+  return wire::encode(Greeting{.rank = from, .token = token.answer(), .epoch = epoch});
 }
 
-bool Switchboard::proves(View heard, uint64_t serial, uint32_t from, Turn turn) const {
-  return same_secret(heard, greeting(serial, from, group_.rank(), turn));
+bool Connector::is_authentic(View received, uint64_t listener_id, uint32_t from,
+                             ProgramEpoch epoch) const {
+  return same_secret(received, greeting(listener_id, from, group_.rank(), epoch));
 }
 
 // A rank that has finished no program since the ranks last met cannot be ahead.
-bool Switchboard::is_early(const Greeting &greeting) const {
-  return greeting.turn.programs > 0 && turn() < greeting.turn && !needed_.contains(greeting.rank);
+bool Connector::is_from_later_program(const Greeting &greeting) const {
+  return greeting.epoch.programs > 0 && epoch() < greeting.epoch &&
+         !any_epoch_.contains(greeting.rank);
 }
 
-std::unique_ptr<Link> Switchboard::link_of(Handshake &handshake, uint32_t rank, Side side) const {
+std::unique_ptr<Link> Connector::link_of(Handshake &handshake, uint32_t rank, Side side) const {
   std::string name = name_of_rank(group_, rank);
   if (!handshake.is_local) return tcp_link(handshake.socket.take(), std::move(name));
   if (!handshake.memory) fail_system("receive a link's shared memory", EMFILE);
-  return memory_link(handshake.socket.take(), handshake.memory, side, std::move(name));
+  return shm_link(handshake.socket.take(), handshake.memory, side, std::move(name));
 }
 
 // ---- Taking calls ----
 
-void Switchboard::accept_from(const PrivateSocket &listener, std::vector<Outcome> &outcomes) {
-  for (size_t count = 0; listener && count < kMostCallers; ++count) {
+void Connector::accept_from(const PrivateSocket &listener, std::vector<Result> &results) {
+  for (size_t count = 0; listener && count < kMaxIncoming; ++count) {
     Fd socket(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
-    Handshake caller{PrivateSocket(std::move(socket)), &listener == &local_listener_};
-    if (!caller.socket) {
+    Handshake incoming{PrivateSocket(std::move(socket)), &listener == &local_listener_};
+    if (!incoming.socket) {
       if (errno != EMFILE && errno != ENFILE) return;
-      if (callers_.empty()) fail_system("accept a rank's connection");
-      callers_.pop_front();
-    } else if ((!caller.is_local || is_this_users(caller.socket)) && !settle(caller, outcomes)) {
-      callers_.push_back(std::move(caller));
-      if (callers_.size() > kMostCallers) callers_.pop_front();
+      if (incoming_.empty()) fail_system("accept a rank's connection");
+      incoming_.pop_front();
+    } else if ((!incoming.is_local || is_same_user(incoming.socket)) &&
+               !advance_incoming(incoming, results)) {
+      incoming_.push_back(std::move(incoming));
+      if (incoming_.size() > kMaxIncoming) incoming_.pop_front();
     }
   }
 }
 
 // False while the caller has yet to say enough.
-bool Switchboard::settle(Handshake &caller, std::vector<Outcome> &outcomes) {
-  const Handshake::State state = caller.listen();
+bool Connector::advance_incoming(Handshake &incoming, std::vector<Result> &results) {
+  const Handshake::State state = incoming.receive();
   if (state != Handshake::State::greeted) return state == Handshake::State::closed;
   Greeting greeting;
-  if (catch_error([&] { greeting = wire::decode<Greeting>(caller.heard); })) return true;
+  if (catch_error([&] { greeting = wire::decode<Greeting>(incoming.received); })) return true;
   const uint32_t rank = greeting.rank;
-  if (greeting.magic != wire::peer::kMagic || rank >= group_.size() || admitted_.contains(rank) ||
-      is_early(greeting) || !proves(caller.heard, card_.serial, rank, greeting.turn)) {
+  if (greeting.magic != wire::peer::kMagic || rank >= group_.size() || accepted_.contains(rank) ||
+      is_from_later_program(greeting) ||
+      !is_authentic(incoming.received, endpoint_.listener_id, rank, greeting.epoch)) {
     return true;
   }
-  caller.memory = caller.is_local ? link_memory() : Fd();
-  const Bytes answer = this->greeting(card_.serial, group_.rank(), rank);
-  if (!send_greeting(caller.socket, answer, caller.memory.get())) return true;
-  admitted_.insert(rank);
-  outcomes.push_back({rank, Side::acceptor, link_of(caller, rank, Side::acceptor)});
+  incoming.memory = incoming.is_local ? make_shm_file() : Fd();
+  const Bytes answer = this->greeting(endpoint_.listener_id, group_.rank(), rank);
+  if (!send_greeting(incoming.socket, answer, incoming.memory.get())) return true;
+  accepted_.insert(rank);
+  results.push_back({rank, Side::acceptor, link_of(incoming, rank, Side::acceptor)});
   return true;
 }
 
 // ---- Making calls ----
 
-std::unique_ptr<Link> Switchboard::pursue(Dial &dial) {
-  if (!dial.handshake.socket && (Clock::now() < dial.next_try || !find_card(dial))) return nullptr;
+std::unique_ptr<Link> Connector::advance_outgoing(Outgoing &outgoing) {
+  if (!outgoing.handshake.socket && (Clock::now() < outgoing.next_try || !find_endpoint(outgoing)))
+    return nullptr;
   std::unique_ptr<Link> link;
-  const Error error = catch_error([&] { link = shake_hands(dial); });
+  const Error error = catch_error([&] { link = advance_handshake(outgoing); });
   if (!error) return link;
-  if (!dial.failing_since) dial.failing_since = Clock::now();
-  if (!dial.looks_up || Clock::now() - *dial.failing_since > timeouts::kStaleEndpoint) {
-    fail(error.code, "cannot reach {} {}: {}", name_of_rank(group_, dial.rank),
-         dial.card->node == card_.node ? "on this node" : "at " + dial.card->address.text(),
+  if (!outgoing.failing_since) outgoing.failing_since = Clock::now();
+  if (!outgoing.looks_up || Clock::now() - *outgoing.failing_since > timeouts::kStaleEndpoint) {
+    fail(error.code, "cannot reach {} {}: {}", name_of_rank(group_, outgoing.rank),
+         outgoing.endpoint->node == endpoint_.node ? "on this node"
+                                                   : "at " + outgoing.endpoint->address.text(),
          error.message);
   }
-  try_later(dial);
+  retry_later(outgoing);
   return nullptr;
 }
 
-bool Switchboard::find_card(Dial &dial) {
-  if (dial.looks_up) {
-    const wire::local::LookUp request{group_.id(), group_.world_rank(dial.rank)};
+bool Connector::find_endpoint(Outgoing &outgoing) {
+  if (outgoing.looks_up) {
+    const wire::local::LookUp request{group_.id(), group_.world_rank(outgoing.rank)};
     const Error error = catch_error([&] {
-      auto card = wire::decode<Card>(group_.backend()->call(request).answer());
-      if (dial.card && dial.card->serial != card.serial) dial.failing_since.reset();
-      dial.card = std::move(card);
+      auto endpoint = wire::decode<Endpoint>(group_.backend()->call(request).answer());
+      if (outgoing.endpoint && outgoing.endpoint->listener_id != endpoint.listener_id)
+        outgoing.failing_since.reset();
+      outgoing.endpoint = std::move(endpoint);
     });
     if (error.code == MUSTER_ERR_NOT_FOUND) {
-      dial.failing_since.reset();
-      try_later(dial);
+      outgoing.failing_since.reset();
+      retry_later(outgoing);
       return false;
     }
     if (error) throw Exception(error);
   }
-  wire::common_version(card_.versions, "this libmuster", dial.card->versions,
-                       name_of_rank(group_, dial.rank));
+  wire::common_version(endpoint_.versions, "this libmuster", outgoing.endpoint->versions,
+                       name_of_rank(group_, outgoing.rank));
   return true;
 }
 
-std::unique_ptr<Link> Switchboard::shake_hands(Dial &dial) {
-  Handshake &handshake = dial.handshake;
-  const Card &card = *dial.card;
+std::unique_ptr<Link> Connector::advance_handshake(Outgoing &outgoing) {
+  Handshake &handshake = outgoing.handshake;
+  const Endpoint &endpoint = *outgoing.endpoint;
   if (!handshake.socket) {
-    handshake.is_local = card.node == card_.node;
-    handshake.socket = PrivateSocket(handshake.is_local ? try_connect_local(card.local_name)
-                                                        : start_connect(card.address));
+    handshake.is_local = endpoint.node == endpoint_.node;
+    handshake.socket = PrivateSocket(handshake.is_local ? try_connect_local(endpoint.local_name)
+                                                        : start_connect(endpoint.address));
   }
-  if (handshake.socket && !dial.has_greeted) {
+  if (handshake.socket && !outgoing.has_greeted) {
     if (!wait_ready(handshake.socket.get(), POLLOUT, Duration::zero())) return nullptr;
     if (const int error_number = connect_error(handshake.socket.get());
         error_number != 0 && error_number != EPIPE) {
       fail(MUSTER_ERR_LOST, "{}", system_message(error_number));
     }
-    if (handshake.is_local && !is_this_users(handshake.socket)) {
+    if (handshake.is_local && !is_same_user(handshake.socket)) {
       fail(MUSTER_ERR_LOST, "its socket belongs to another user");
     }
-    const Turn claimed = group_.has_met() ? Turn() : turn();
-    dial.has_greeted =
-        send_greeting(handshake.socket, greeting(card.serial, group_.rank(), dial.rank, claimed));
+    const ProgramEpoch claimed = group_.has_synchronized() ? ProgramEpoch() : epoch();
+    outgoing.has_greeted = send_greeting(
+        handshake.socket, greeting(endpoint.listener_id, group_.rank(), outgoing.rank, claimed));
   }
-  const Handshake::State state = dial.has_greeted ? handshake.listen() : Handshake::State::closed;
-  if (state == Handshake::State::closed) try_later(dial);
+  const Handshake::State state =
+      outgoing.has_greeted ? handshake.receive() : Handshake::State::closed;
+  if (state == Handshake::State::closed) retry_later(outgoing);
   if (state != Handshake::State::greeted) return nullptr;
-  if (!proves(handshake.heard, card.serial, dial.rank)) {
+  if (!is_authentic(handshake.received, endpoint.listener_id, outgoing.rank)) {
     fail(MUSTER_ERR_PROTOCOL, "something else answers there");
   }
-  return link_of(handshake, dial.rank, Side::dialer);
+  return link_of(handshake, outgoing.rank, Side::initiator);
 }
 
-void Switchboard::try_later(Dial &dial) {
+void Connector::retry_later(Outgoing &outgoing) {
   const Time now = Clock::now();
-  dial.handshake = {};
-  dial.has_greeted = false;
-  dial.next_try = now + std::clamp<Clock::duration>((now - dial.began) / 4, Duration(1),
-                                                    timeouts::kLongestRedial);
+  outgoing.handshake = {};
+  outgoing.has_greeted = false;
+  outgoing.next_try = now + std::clamp<Clock::duration>((now - outgoing.began) / 4, Duration(1),
+                                                        timeouts::kLongestRedial);
 }
 
 }  // namespace muster::comm

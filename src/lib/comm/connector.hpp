@@ -18,47 +18,47 @@ namespace muster::comm {
 // "rank 2", or in a subgroup "rank 2 (rank 5 of the world)".
 std::string name_of_rank(const client::Group &group, uint32_t rank);
 
-class Switchboard : NonCopyable {
+class Connector : NonCopyable {
  public:
-  explicit Switchboard(client::Group &group);
+  explicit Connector(client::Group &group);
 
-  const wire::peer::Card &card() const { return card_; }
+  const wire::peer::Endpoint &endpoint() const { return endpoint_; }
 
   // With no card, it dials whatever the rank advertises, once it does.
-  void dial(uint32_t rank, std::optional<wire::peer::Card> card = std::nullopt);
+  void connect_to(uint32_t rank, std::optional<wire::peer::Endpoint> endpoint = std::nullopt);
 
   // Lets the rank call in whatever its turn. For a program that cannot go on without its message,
   // and so has no later one to leave it to: the rank has only run more programs before.
-  void insist_on(uint32_t rank) { needed_.insert(rank); }
+  void accept_any_epoch(uint32_t rank) { any_epoch_.insert(rank); }
 
   // A link, or why a dial has failed for good. Each rank can call in once.
-  struct Outcome {
+  struct Result {
     uint32_t rank;
     Side side;
     std::unique_ptr<Link> link;
     Error error{};
   };
-  std::vector<Outcome> advance();
+  std::vector<Result> advance();
 
   // Adds what to poll before the next advance(), and says when that is due in any case.
-  Time watch(std::vector<pollfd> &watched) const;
+  Time add_poll_fds(std::vector<pollfd> &watched) const;
 
  private:
   // A connection whose other end has yet to prove itself.
   struct Handshake {
     client::PrivateSocket socket{};
     bool is_local = false;
-    Bytes heard{};
+    Bytes received{};
     Fd memory{};
 
     enum class State { waiting, greeted, closed };
-    State listen();
+    State receive();
   };
 
-  struct Dial {
+  struct Outgoing {
     uint32_t rank;
     bool looks_up;
-    std::optional<wire::peer::Card> card;
+    std::optional<wire::peer::Endpoint> endpoint;
     Time began = Clock::now();
     Time next_try{};
     std::optional<Time> failing_since{};
@@ -66,28 +66,30 @@ class Switchboard : NonCopyable {
     bool has_greeted = false;
   };
 
-  Bytes greeting(uint64_t serial, uint32_t from, uint32_t to, wire::local::Turn turn = {}) const;
-  bool proves(View heard, uint64_t serial, uint32_t from, wire::local::Turn turn = {}) const;
-  wire::local::Turn turn() const { return group_.backend()->welcome().turn; }
-  bool is_early(const wire::peer::Greeting &greeting) const;
+  Bytes greeting(uint64_t listener_id, uint32_t from, uint32_t to,
+                 wire::local::ProgramEpoch epoch = {}) const;
+  bool is_authentic(View received, uint64_t listener_id, uint32_t from,
+                    wire::local::ProgramEpoch epoch = {}) const;
+  wire::local::ProgramEpoch epoch() const { return group_.backend()->welcome().epoch; }
+  bool is_from_later_program(const wire::peer::Greeting &greeting) const;
   std::unique_ptr<Link> link_of(Handshake &handshake, uint32_t rank, Side side) const;
 
-  void accept_from(const client::PrivateSocket &listener, std::vector<Outcome> &outcomes);
-  bool settle(Handshake &caller, std::vector<Outcome> &outcomes);
+  void accept_from(const client::PrivateSocket &listener, std::vector<Result> &results);
+  bool advance_incoming(Handshake &incoming, std::vector<Result> &results);
 
-  std::unique_ptr<Link> pursue(Dial &dial);
-  bool find_card(Dial &dial);
-  std::unique_ptr<Link> shake_hands(Dial &dial);
-  static void try_later(Dial &dial);
+  std::unique_ptr<Link> advance_outgoing(Outgoing &outgoing);
+  bool find_endpoint(Outgoing &outgoing);
+  std::unique_ptr<Link> advance_handshake(Outgoing &outgoing);
+  static void retry_later(Outgoing &outgoing);
 
   client::Group &group_;
-  wire::peer::Card card_;
+  wire::peer::Endpoint endpoint_;
   client::PrivateSocket local_listener_;
   client::PrivateSocket tcp_listener_;
-  std::list<Handshake> callers_;
-  std::set<uint32_t> admitted_;
-  std::set<uint32_t> needed_;
-  std::list<Dial> dials_;
+  std::list<Handshake> incoming_;
+  std::set<uint32_t> accepted_;
+  std::set<uint32_t> any_epoch_;
+  std::list<Outgoing> outgoing_;
 };
 
 }  // namespace muster::comm

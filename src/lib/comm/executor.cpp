@@ -3,18 +3,18 @@
 namespace muster::comm {
 namespace {
 
-using wire::peer::Card;
-using wire::peer::Opening;
+using wire::peer::CallHeader;
+using wire::peer::Endpoint;
 
-std::vector<NodeId> nodes_of(const client::Group &group, const std::vector<Bytes> &cards) {
+std::vector<NodeId> nodes_of(const client::Group &group, const std::vector<Bytes> &endpoints) {
   std::vector<NodeId> nodes;
-  for (uint32_t rank = 0; rank < cards.size(); ++rank) {
-    const auto card = wire::decode<Card>(cards[rank]);
-    if (card.versions.newest != wire::peer::kVersions.newest) {
-      wire::common_version(wire::peer::kVersions, "this libmuster", card.versions,
+  for (uint32_t rank = 0; rank < endpoints.size(); ++rank) {
+    const auto endpoint = wire::decode<Endpoint>(endpoints[rank]);
+    if (endpoint.versions.newest != wire::peer::kVersions.newest) {
+      wire::common_version(wire::peer::kVersions, "this libmuster", endpoint.versions,
                            name_of_rank(group, rank));
     }
-    nodes.push_back(card.node);
+    nodes.push_back(endpoint.node);
   }
   return nodes;
 }
@@ -23,18 +23,20 @@ std::vector<NodeId> nodes_of(const client::Group &group, const std::vector<Bytes
 
 // The two halves of a step. Each advance() moves what it can, and says whether that was anything.
 
-class Mesh::Sending : NonCopyable {
+class Executor::SendOperation : NonCopyable {
  public:
-  Sending(Link *link, const Step::Send &send, const Operands &operands, const Accord *accord)
+  SendOperation(Link *link, const ScheduleStep::Send &send, const Operands &operands,
+                const CallCheck *check)
       : link_(link), data_(operands.at(send.from) + send.range.offset, send.range.size) {
     if (link == nullptr) data_ = {};
-    if (link == nullptr || accord == nullptr) return;
-    const bool disputed = !holds(*accord);
-    if (disputed) {
-      greatest_ = Opening{accord->greatest}.encode();
+    if (link == nullptr || check == nullptr) return;
+    const bool has_mismatch = !is_valid(*check);
+    if (has_mismatch) {
+      greatest_ = CallHeader{check->greatest}.encode();
       data_ = greatest_.bytes();
     }
-    least_ = Opening{accord->least, disputed ? 0 : static_cast<uint32_t>(data_.size()), disputed}
+    least_ = CallHeader{check->least, has_mismatch ? 0 : static_cast<uint32_t>(data_.size()),
+                        has_mismatch}
                  .encode();
     head_ = least_.bytes();
   }
@@ -42,10 +44,10 @@ class Mesh::Sending : NonCopyable {
   bool done() const { return head_.empty() && data_.empty(); }
   View unsent() const { return data_; }
 
-  bool advance(Conduit *conduit) {
+  bool advance(ZeroCopyPipe *pipe) {
     if (done()) return false;
     const size_t size =
-        conduit != nullptr ? link_->lend(data_, *conduit) : link_->write(head_, data_);
+        pipe != nullptr ? link_->write_zero_copy(data_, *pipe) : link_->write(head_, data_);
     const size_t of_head = std::min(size, head_.size());
     head_.remove_prefix(of_head);
     data_.remove_prefix(size - of_head);
@@ -54,41 +56,43 @@ class Mesh::Sending : NonCopyable {
 
  private:
   Link *link_;
-  Opening::Encoded least_;
-  Opening::Encoded greatest_;
+  CallHeader::Encoded least_;
+  CallHeader::Encoded greatest_;
   View head_;
   View data_;
 };
 
-class Mesh::Receiving {
+class Executor::RecvOperation {
  public:
-  Receiving(Link *link, const Step::Receive &receive, const Operands &operands, Accord *accord)
+  RecvOperation(Link *link, const ScheduleStep::Receive &receive, const Operands &operands,
+                CallCheck *check)
       : link_(link),
-        use_(receive.use),
+        action_(receive.action),
         reduction_(operands.reduction),
         mine_(operands.at(receive.mine) + receive.range.offset),
         out_(operands.out + receive.range.offset),
-        left_(link == nullptr ? 0 : receive.range.size),
-        awaited_(link == nullptr ? nullptr : accord) {}
+        remaining_(link == nullptr ? 0 : receive.range.size),
+        pending_check_(link == nullptr ? nullptr : check) {}
 
-  bool done() const { return awaited_ == nullptr && left_ == 0; }
+  bool done() const { return pending_check_ == nullptr && remaining_ == 0; }
 
   // A swap in place must not overwrite what has yet to be sent, and so waits for the sending.
   size_t room(View unsent) const {
     const auto ahead =
         reinterpret_cast<uintptr_t>(unsent.data()) - reinterpret_cast<uintptr_t>(out_);
-    const size_t room = unsent.empty() || discards_ ? left_ : std::min(left_, ahead);
+    const size_t room = unsent.empty() || discards_ ? remaining_ : std::min(remaining_, ahead);
     return room < unit() ? 0 : room;
   }
-  bool is_listening(View unsent) const { return awaited_ != nullptr || room(unsent) > 0; }
+  bool wants_input(View unsent) const { return pending_check_ != nullptr || room(unsent) > 0; }
 
   bool advance(View unsent) {
-    if (awaited_ != nullptr) return take_opening();
+    if (pending_check_ != nullptr) return read_header();
     const size_t most = room(unsent);
     if (most == 0) return false;
-    const size_t size =
-        use_ == Step::Use::copy && !discards_ ? link_->read({out_, most}) : use(most);
-    left_ -= size;
+    const size_t size = action_ == ScheduleStep::Action::copy && !discards_
+                            ? link_->read({out_, most})
+                            : combine_or_discard(most);
+    remaining_ -= size;
     if (!discards_) {
       mine_ += size;
       out_ += size;
@@ -98,32 +102,34 @@ class Mesh::Receiving {
 
  private:
   size_t unit() const {
-    return use_ == Step::Use::copy || discards_ ? 1 : reduction_.element_size();
+    return action_ == ScheduleStep::Action::copy || discards_ ? 1 : reduction_.element_size();
   }
 
-  bool take_opening() {
-    constexpr size_t kSize = Opening::Encoded::kSize;
-    const View head = link_->peek(kSize, kSize + (use_ == Step::Use::copy ? 0 : left_));
+  bool read_header() {
+    constexpr size_t kSize = CallHeader::Encoded::kSize;
+    const View head =
+        link_->peek(kSize, kSize + (action_ == ScheduleStep::Action::copy ? 0 : remaining_));
     if (head.empty()) return false;
-    const Opening theirs = Opening::decode(Opening::Encoded(head));
+    const CallHeader theirs = CallHeader::decode(CallHeader::Encoded(head));
     link_->consume(kSize);
-    merge(*awaited_, theirs.intent);
-    if (theirs.disputed) return true;
-    discards_ = !holds(*awaited_);
-    if (!discards_ && theirs.following != left_) {
-      fail(MUSTER_ERR_PROTOCOL, "a rank sent {} bytes in place of {}", theirs.following, left_);
+    merge(*pending_check_, theirs.signature);
+    if (theirs.has_mismatch) return true;
+    discards_ = !is_valid(*pending_check_);
+    if (!discards_ && theirs.data_size != remaining_) {
+      fail(MUSTER_ERR_PROTOCOL, "a rank sent {} bytes in place of {}", theirs.data_size,
+           remaining_);
     }
-    left_ = theirs.following;
-    awaited_ = nullptr;
+    remaining_ = theirs.data_size;
+    pending_check_ = nullptr;
     return true;
   }
 
-  size_t use(size_t most) {
-    const View theirs = link_->peek(unit(), left_);
+  size_t combine_or_discard(size_t most) {
+    const View theirs = link_->peek(unit(), remaining_);
     if (theirs.empty()) return 0;
     const size_t size = std::min(theirs.size(), most) / unit() * unit();
     if (!discards_) {
-      const bool mine_first = use_ == Step::Use::mine_op_theirs;
+      const bool mine_first = action_ == ScheduleStep::Action::mine_op_theirs;
       reduction_.combine(out_, mine_first ? mine_ : theirs.data(),
                          mine_first ? theirs.data() : mine_, size);
     }
@@ -132,64 +138,66 @@ class Mesh::Receiving {
   }
 
   Link *link_;
-  Step::Use use_;
+  ScheduleStep::Action action_;
   const Reduction &reduction_;
   const char *mine_;
   char *out_;
-  size_t left_;
-  Accord *awaited_;
+  size_t remaining_;
+  CallCheck *pending_check_;
   // The data belongs to some other call than this rank's.
   bool discards_ = false;
 };
 
-Mesh::Mesh(client::Group &group)
+Executor::Executor(client::Group &group)
     : group_(group),
-      cards_(group.from_each(wire::Operation::allreduce,
-                             [&] { return wire::encode(switchboard_.emplace(group).card()); })),
-      planner_(nodes_of(group, cards_), group.rank()),
-      opening_(planner_.allreduce(MUSTER_DOUBLING, 0, 1)),
+      endpoints_(group.gather_all_results(
+          wire::Operation::allreduce,
+          [&] { return wire::encode(connector_.emplace(group).endpoint()); })),
+      schedules_(nodes_of(group, endpoints_), group.rank()),
+      check_schedule_(schedules_.allreduce(MUSTER_DOUBLING, 0, 1)),
       links_(group.size()) {}
 
-void Mesh::begin(Kind kind) {
+void Executor::begin(CallKind kind) {
   kind_ = kind;
   ++calls_;
   waiter_.emplace(*group_.backend());
 }
 
-void Mesh::agree(Accord &accord, const Operands &operands, size_t size) {
-  for (Step &step : opening_) {
+void Executor::check_call(CallCheck &check, const Operands &operands, size_t size) {
+  for (ScheduleStep &step : check_schedule_) {
     step.send.range.size = size;
     step.receive.range.size = size;
-    take(step, operands, &accord, nullptr);
+    run_step(step, operands, &check, nullptr);
   }
 }
 
-void Mesh::run(const Plan &plan, const Operands &operands, Memory memory) {
-  Conduit conduit(group_.local_size());
-  for (const Step &step : plan) {
-    take(step, operands, nullptr, memory == Memory::lent ? &conduit : nullptr);
+void Executor::run(const Schedule &schedule, const Operands &operands, Memory memory) {
+  ZeroCopyPipe pipe(group_.local_size());
+  for (const ScheduleStep &step : schedule) {
+    run_step(step, operands, nullptr, memory == Memory::zero_copy ? &pipe : nullptr);
   }
   if (memory == Memory::copied) return;
-  Accord all_have_received{{Kind::barrier}, {Kind::barrier}};
-  agree(all_have_received, operands, 0);
+  CallCheck all_have_received{{CallKind::barrier}, {CallKind::barrier}};
+  check_call(all_have_received, operands, 0);
 }
 
-void Mesh::take(const Step &step, const Operands &operands, Accord *accord, Conduit *conduit) {
-  const bool bare = accord == nullptr;
-  const uint32_t to = bare && step.send.range.size == 0 ? kNobody : step.send.to;
-  const uint32_t from = bare && step.receive.range.size == 0 ? kNobody : step.receive.from;
+void Executor::run_step(const ScheduleStep &step, const Operands &operands, CallCheck *check,
+                        ZeroCopyPipe *pipe) {
+  const bool has_no_header = check == nullptr;
+  const uint32_t to = has_no_header && step.send.range.size == 0 ? kNoRank : step.send.to;
+  const uint32_t from = has_no_header && step.receive.range.size == 0 ? kNoRank : step.receive.from;
   connect(to, from);
-  Link *out = to == kNobody ? nullptr : links_[to].get();
-  Link *in = from == kNobody ? nullptr : links_[from].get();
+  Link *out = to == kNoRank ? nullptr : links_[to].get();
+  Link *in = from == kNoRank ? nullptr : links_[from].get();
 
   // What a swap sends is overwritten as it goes.
   const bool overwrites = operands.at(step.send.from) + step.send.range.offset ==
                           operands.out + step.receive.range.offset;
-  if (in != nullptr && overwrites) conduit = nullptr;
-  Sending sending(out, step.send, operands, accord);
-  Receiving receiving(in, step.receive, operands, accord);
+  if (in != nullptr && overwrites) pipe = nullptr;
+  SendOperation sending(out, step.send, operands, check);
+  RecvOperation receiving(in, step.receive, operands, check);
   const auto advance = [&] {
-    const bool sent = sending.advance(conduit);
+    const bool sent = sending.advance(pipe);
     const bool moved = receiving.advance(sending.unsent()) || sent;
     if (moved) waiter_->moved();
     return moved;
@@ -197,29 +205,29 @@ void Mesh::take(const Step &step, const Operands &operands, Accord *accord, Cond
   while (!sending.done() || !receiving.done()) {
     if (advance() || waiter_->spin()) continue;
     std::vector<pollfd> watched;
-    if (!sending.done()) watched.push_back(out->doze(POLLOUT));
-    if (receiving.is_listening(sending.unsent())) watched.push_back(in->doze(POLLIN));
+    if (!sending.done()) watched.push_back(out->prepare_sleep(POLLOUT));
+    if (receiving.wants_input(sending.unsent())) watched.push_back(in->prepare_sleep(POLLIN));
     // A link shows its rank's end by itself, after whatever was still on its way.
     if (!advance()) waiter_->sleep(watched, Time::max(), [this] { return wait_info({}); });
-    if (out != nullptr) out->wake();
-    if (in != nullptr) in->wake();
+    if (out != nullptr) out->finish_sleep();
+    if (in != nullptr) in->finish_sleep();
   }
 }
 
 // Of two ranks, the lower dials.
-void Mesh::connect(uint32_t one, uint32_t other) {
-  const auto lacks = [&](uint32_t rank) { return rank != kNobody && !links_[rank]; };
+void Executor::connect(uint32_t one, uint32_t other) {
+  const auto lacks = [&](uint32_t rank) { return rank != kNoRank && !links_[rank]; };
   if (!lacks(one) && !lacks(other)) return;
   const std::set<uint32_t> ranks{one, other};
   for (const uint32_t rank : ranks) {
     if (lacks(rank) && rank > group_.rank()) {
-      switchboard_->dial(rank, wire::decode<Card>(cards_[rank]));
+      connector_->connect_to(rank, wire::decode<Endpoint>(endpoints_[rank]));
     }
   }
   for (;;) {
-    for (Switchboard::Outcome &outcome : switchboard_->advance()) {
-      if (outcome.error) throw Exception(outcome.error);
-      links_[outcome.rank] = std::move(outcome.link);
+    for (Connector::Result &result : connector_->advance()) {
+      if (result.error) throw Exception(result.error);
+      links_[result.rank] = std::move(result.link);
       waiter_->moved();
     }
     RankSet missing;
@@ -228,26 +236,26 @@ void Mesh::connect(uint32_t one, uint32_t other) {
     }
     if (missing.empty()) return;
     std::vector<pollfd> watched;
-    const Time due = switchboard_->watch(watched);
+    const Time due = connector_->add_poll_fds(watched);
     waiter_->sleep(watched, due, [&] { return wait_info(missing); });
   }
 }
 
-Error Mesh::give_up(Error error) {
+Error Executor::close_after_error(Error error) {
   links_.clear();
-  switchboard_.reset();
+  connector_.reset();
   // The rank that hung up may only have been passing a failure on.
-  return waiter_->inquire(wait_info(members()), std::move(error));
+  return waiter_->await_verdict(wait_info(members()), std::move(error));
 }
 
-RankSet Mesh::members() const {
+RankSet Executor::members() const {
   std::vector<Rank> ranks(group_.size());
   for (uint32_t rank = 0; rank < ranks.size(); ++rank) ranks[rank] = group_.world_rank(rank);
   std::sort(ranks.begin(), ranks.end());
   return RankSet::of(ranks);
 }
 
-wire::WaitInfo Mesh::wait_info(RankSet needs) const {
+wire::WaitInfo Executor::wait_info(RankSet needs) const {
   wire::WaitInfo wait_info{str_format("{} {}", name_of(kind_), calls_), members(),
                            std::move(needs)};
   if (group_.size() < group_.backend()->welcome().size) {

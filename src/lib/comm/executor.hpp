@@ -18,45 +18,46 @@ struct Operands {
   const char *at(Buffer buffer) const { return buffer == Buffer::in ? in : out; }
 };
 
-class Mesh : NonCopyable {
+class Executor : NonCopyable {
  public:
   // Collective, through the agents: the ranks learn where each other listen.
-  explicit Mesh(client::Group &group);
+  explicit Executor(client::Group &group);
 
-  const Planner &planner() const { return planner_; }
+  const ScheduleBuilder &schedules() const { return schedules_; }
 
   // Starts the next collective call.
-  void begin(Kind kind);
+  void begin(CallKind kind);
 
   // The call's first plan: it completes `accord` and, if that holds, allreduces `size` bytes.
-  void agree(Accord &accord, const Operands &operands, size_t size);
+  void check_call(CallCheck &check, const Operands &operands, size_t size);
 
   // To lend memory to the links is to save a copy, at the price of a barrier at the end. The plan
   // must overwrite nothing that it has sent until it has heard back. All ranks choose alike.
-  enum class Memory { copied, lent };
-  void run(const Plan &plan, const Operands &operands, Memory memory);
+  enum class Memory { copied, zero_copy };
+  void run(const Schedule &schedule, const Operands &operands, Memory memory);
 
   // After either has thrown, the streams are out of step for good. Hanging up passes the failure on
   // to the other ranks. Returns the best account of it.
-  Error give_up(Error error);
+  Error close_after_error(Error error);
 
  private:
-  class Sending;
-  class Receiving;
+  class SendOperation;
+  class RecvOperation;
 
-  void take(const Step &step, const Operands &operands, Accord *accord, Conduit *conduit);
+  void run_step(const ScheduleStep &step, const Operands &operands, CallCheck *check,
+                ZeroCopyPipe *pipe);
   void connect(uint32_t one, uint32_t other);
   wire::WaitInfo wait_info(RankSet needs) const;
   RankSet members() const;
 
   client::Group &group_;
-  std::optional<Switchboard> switchboard_;
-  std::vector<Bytes> cards_;
-  Planner planner_;
-  Plan opening_;
+  std::optional<Connector> connector_;
+  std::vector<Bytes> endpoints_;
+  ScheduleBuilder schedules_;
+  Schedule check_schedule_;
   std::vector<std::unique_ptr<Link>> links_;
   std::optional<Waiter> waiter_;
-  Kind kind_ = Kind::refusal;
+  CallKind kind_ = CallKind::bad_argument;
   uint64_t calls_ = 0;
 };
 

@@ -101,18 +101,18 @@ struct Float16 {
   static constexpr uint32_t kLeastNormal = 0x0400;
   static constexpr uint32_t kRebias = (127 - 15) << 23;
   // Between 0.5 and 1, float32's steps are those of a subnormal float16.
-  static constexpr float kRuler = 0.5F;
+  static constexpr float kSubnormalBias = 0.5F;
 
   static INLINED float widen(uint32_t bits) {
     const uint32_t size = bits & 0x7fff;
-    const uint32_t small = bits_of(float_of(bits_of(kRuler) + size) - kRuler);
+    const uint32_t small = bits_of(float_of(bits_of(kSubnormalBias) + size) - kSubnormalBias);
     const uint32_t other = (size << 13) + pick(size >= kInfinity, 2 * kRebias, kRebias);
     return float_of((bits & 0x8000) << 16 | pick(size < kLeastNormal, small, other));
   }
 
   static INLINED uint32_t narrow(float value) {
     const uint32_t size = bits_of(value) & 0x7fffffff;
-    const uint32_t small = bits_of(float_of(size) + kRuler) - bits_of(kRuler);
+    const uint32_t small = bits_of(float_of(size) + kSubnormalBias) - bits_of(kSubnormalBias);
     const uint32_t rounded = round_off(size - kRebias, 13);
     const uint32_t large = pick(size > 0x7f800000, 0x7e00, kInfinity);
     const uint32_t other = pick(rounded < kInfinity, rounded, large);
@@ -243,11 +243,11 @@ constexpr Convert kConvert = Set::template run<Loop>;
 template <class Set, Convert WidenHalf, Convert NarrowHalf>
 constexpr KernelSet kernel_set(View name) {
   using Half = ViaFloat32<Set, WidenHalf, NarrowHalf>;
-  using Brain = ViaFloat32<Set, kConvert<Set, Widen<Bfloat16>>, kConvert<Set, Narrow<Bfloat16>>>;
+  using Bfloat = ViaFloat32<Set, kConvert<Set, Widen<Bfloat16>>, kConvert<Set, Narrow<Bfloat16>>>;
   return {name,
           {kPlain<Set, int8_t>, kPlain<Set, uint8_t>, kPlain<Set, int16_t>, kPlain<Set, uint16_t>,
            kPlain<Set, int32_t>, kPlain<Set, uint32_t>, kPlain<Set, int64_t>, kPlain<Set, uint64_t>,
-           kFloats<Set, float>, kFloats<Set, double>, Half::kKernels, Brain::kKernels}};
+           kFloats<Set, float>, kFloats<Set, double>, Half::kKernels, Bfloat::kKernels}};
 }
 
 constexpr std::array kSets{

@@ -21,7 +21,9 @@ class Link : NonCopyable {
 
   // The same, perhaps without a copy. The bytes must then stay as they are until the other rank has
   // received them, and what is not taken must be lent next.
-  virtual size_t lend(View bytes, Conduit & /*conduit*/) { return write({}, bytes); }
+  virtual size_t write_zero_copy(View bytes, ZeroCopyPipe & /*conduit*/) {
+    return write({}, bytes);
+  }
 
   // What has arrived, where it lies: nothing, or else `least` bytes or more. The caller is ready
   // for `wanted`, which is only a hint.
@@ -32,15 +34,15 @@ class Link : NonCopyable {
   virtual size_t read(std::span<char> buffer) = 0;
 
   // To sleep until the link is ready for `events`: call this, try the link once more, poll what
-  // this returned, and call wake().
-  virtual pollfd doze(short events) { return {socket_.get(), events, 0}; }
-  virtual void wake() {}
+  // this returned, and call finish_sleep().
+  virtual pollfd prepare_sleep(short events) { return {socket_.get(), events, 0}; }
+  virtual void finish_sleep() {}
 
  protected:
   Link(Fd socket, std::string peer) : socket_(std::move(socket)), peer_(std::move(peer)) {}
 
   int socket() const { return socket_.get(); }
-  [[noreturn]] void fail_gone() const {
+  [[noreturn]] void fail_lost() const {
     fail(MUSTER_ERR_LOST, "the connection to {} is lost", peer_);
   }
 
@@ -52,9 +54,9 @@ class Link : NonCopyable {
 // In both, the socket does not block, and `peer` is what to call the other rank.
 std::unique_ptr<Link> tcp_link(Fd socket, std::string peer);
 
-// The two ends share one link_memory(), and are on different sides.
-enum class Side { dialer, acceptor };
-Fd link_memory();
-std::unique_ptr<Link> memory_link(Fd socket, const Fd &memory, Side side, std::string peer);
+// The two ends share one make_shm_file(), and are on different sides.
+enum class Side { initiator, acceptor };
+Fd make_shm_file();
+std::unique_ptr<Link> shm_link(Fd socket, const Fd &memory, Side side, std::string peer);
 
 }  // namespace muster::comm

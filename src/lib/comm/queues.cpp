@@ -9,57 +9,58 @@ using wire::peer::Envelope;
 
 constexpr size_t kDeviceChunk = limits::kMiB;
 
-Error cut_short(const Transfer &transfer) {
-  return {MUSTER_ERR_LOST,
-          str_format("an earlier message {} rank {} was withdrawn half-way",
-                     transfer.way == Transfer::Way::send ? "to" : "from", transfer.peer)};
+Error withdrawn_error(const Transfer &transfer) {
+  return {
+      MUSTER_ERR_LOST,
+      str_format("an earlier message {} rank {} was withdrawn half-way",
+                 transfer.direction == Transfer::Direction::send ? "to" : "from", transfer.peer)};
 }
 
 }  // namespace
 
-void Mailbox::attach(std::unique_ptr<Link> link) {
+void TransferQueue::attach(std::unique_ptr<Link> link) {
   if (!broken_) link_ = std::move(link);
-  ++moves_;
+  ++progress_count_;
 }
 
-void Mailbox::abandon(const Error &verdict) {
+void TransferQueue::fail_finally(const Error &verdict) {
   broken_ = verdict;
   has_verdict_ = true;
   fail(verdict);
 }
 
-void Mailbox::fail(const Error &error) {
+void TransferQueue::fail(const Error &error) {
   if (!broken_) broken_ = error;
   link_.reset();
   for (Transfer *transfer : std::exchange(queue_, {})) transfer->end(error);
 }
 
-// ---- Outbox ----
+// ---- SendQueue ----
 
-void Outbox::post(Transfer &transfer) {
+void SendQueue::post(Transfer &transfer) {
   transfer.size = transfer.capacity;
   if (broken_) return transfer.end(broken_);
   queue_.push_back(&transfer);
 }
 
-void Outbox::withdraw(Transfer &transfer) {
+void SendQueue::withdraw(Transfer &transfer) {
   if (&transfer == queue_.front()) {
-    if (envelope_sent_ > 0) return abandon(cut_short(transfer));
+    if (envelope_sent_ > 0) return fail_finally(withdrawn_error(transfer));
     source_.reset();
   }
   queue_.remove(&transfer);
 }
 
-void Outbox::fail(const Error &error) {
+void SendQueue::fail(const Error &error) {
   source_.reset();
-  Mailbox::fail(error);
+  TransferQueue::fail(error);
 }
 
-bool Outbox::advance() {
-  return link_ && is_busy() && try_to([this] { return write_some(); });
+bool SendQueue::advance() {
+  return link_ && is_busy() && run_or_fail([this] { return write_some(); });
 }
 
-bool Outbox::write_some() {
+bool SendQueue::write_some() {
   Transfer &transfer = *queue_.front();
   if (!source_) source_.emplace(transfer.data, transfer.size, kDeviceChunk, GpuWork::awaited);
   const auto envelope = Envelope{static_cast<uint64_t>(transfer.tag), transfer.size}.encode();
@@ -77,10 +78,10 @@ bool Outbox::write_some() {
   return size > 0;
 }
 
-// ---- Inbox ----
+// ---- RecvQueue ----
 
 // If not, the transfer ends, and the message stays.
-bool Inbox::fits(Transfer &transfer, const Envelope &envelope) {
+bool RecvQueue::fits(Transfer &transfer, const Envelope &envelope) {
   transfer.size = envelope.size;
   if (transfer.size <= transfer.capacity) return true;
   transfer.end(
@@ -90,12 +91,12 @@ bool Inbox::fits(Transfer &transfer, const Envelope &envelope) {
   return false;
 }
 
-void Inbox::post(Transfer &transfer) {
-  const auto message = std::find_if(set_aside_.begin(), set_aside_.end(), [&](const Message &one) {
-    return one.envelope.tag == static_cast<uint64_t>(transfer.tag);
-  });
-  if (message != set_aside_.end()) {
-    if (fits(transfer, message->envelope)) claim(transfer, message);
+void RecvQueue::post(Transfer &transfer) {
+  const auto message = std::find_if(
+      unexpected_.begin(), unexpected_.end(),
+      [&](const Message &one) { return one.envelope.tag == static_cast<uint64_t>(transfer.tag); });
+  if (message != unexpected_.end()) {
+    if (fits(transfer, message->envelope)) take_unexpected(transfer, message);
   } else if (broken_) {
     transfer.end(broken_);
   } else {
@@ -104,49 +105,49 @@ void Inbox::post(Transfer &transfer) {
 }
 
 // What has yet to arrive of the message goes straight to the transfer.
-void Inbox::claim(Transfer &transfer, std::list<Message>::iterator message) {
-  const bool arriving = sink_ && taker_ == nullptr && std::next(message) == set_aside_.end();
+void RecvQueue::take_unexpected(Transfer &transfer, std::list<Message>::iterator message) {
+  const bool arriving = sink_ && matched_ == nullptr && std::next(message) == unexpected_.end();
   Sink sink(transfer.data, transfer.size, kDeviceChunk, GpuWork::awaited);
   sink.write({message->bytes.get(), arriving ? sink_->position() : transfer.size});
   if (arriving) {
     queue_.push_back(&transfer);
-    taker_ = &transfer;
+    matched_ = &transfer;
     sink_ = std::move(sink);
   } else {
     transfer.end();
   }
-  set_aside_.erase(message);
+  unexpected_.erase(message);
 }
 
-void Inbox::withdraw(Transfer &transfer) {
-  if (&transfer == taker_) {
-    if (sink_->position() > 0) return abandon(cut_short(transfer));
-    taker_ = nullptr;
+void RecvQueue::withdraw(Transfer &transfer) {
+  if (&transfer == matched_) {
+    if (sink_->position() > 0) return fail_finally(withdrawn_error(transfer));
+    matched_ = nullptr;
     sink_.reset();
   }
   queue_.remove(&transfer);
 }
 
 // Whole messages that were set aside can still be had.
-void Inbox::fail(const Error &error) {
-  if (sink_ && taker_ == nullptr) set_aside_.pop_back();
+void RecvQueue::fail(const Error &error) {
+  if (sink_ && matched_ == nullptr) unexpected_.pop_back();
   sink_.reset();
-  taker_ = nullptr;
-  Mailbox::fail(error);
+  matched_ = nullptr;
+  TransferQueue::fail(error);
 }
 
-bool Inbox::advance(bool drain) {
+bool RecvQueue::advance(bool drain) {
   if (!link_ || (queue_.empty() && !drain)) return false;
-  return try_to([&] {
+  return run_or_fail([&] {
     if (sink_) return read_some();
     if (!envelope_ && !read_envelope()) return false;
-    find_place(drain);
+    match_envelope(drain);
     if (sink_) read_some();
     return true;
   });
 }
 
-bool Inbox::read_envelope() {
+bool RecvQueue::read_envelope() {
   constexpr size_t kSize = Envelope::Encoded::kSize;
   const View head = link_->peek(kSize, kSize);
   if (head.empty()) return false;
@@ -155,7 +156,7 @@ bool Inbox::read_envelope() {
   return true;
 }
 
-void Inbox::find_place(bool drain) {
+void RecvQueue::match_envelope(bool drain) {
   for (auto next = queue_.begin(); next != queue_.end();) {
     Transfer &transfer = **next;
     if (static_cast<uint64_t>(transfer.tag) != envelope_->tag) {
@@ -164,22 +165,22 @@ void Inbox::find_place(bool drain) {
       next = queue_.erase(next);
     } else {
       sink_.emplace(transfer.data, transfer.size, kDeviceChunk, GpuWork::awaited);
-      taker_ = &transfer;
+      matched_ = &transfer;
       return;
     }
   }
   if (queue_.empty() && !drain) return;
-  set_aside_.push_back({*envelope_, std::make_unique_for_overwrite<char[]>(envelope_->size)});
-  sink_.emplace(set_aside_.back().bytes.get(), envelope_->size, kDeviceChunk);
+  unexpected_.push_back({*envelope_, std::make_unique_for_overwrite<char[]>(envelope_->size)});
+  sink_.emplace(unexpected_.back().bytes.get(), envelope_->size, kDeviceChunk);
 }
 
-bool Inbox::read_some() {
+bool RecvQueue::read_some() {
   const size_t size = sink_->done() ? 0 : link_->read(sink_->next());
   sink_->advance(size);
   if (!sink_->done()) return size > 0;
   sink_.reset();
   envelope_.reset();
-  if (Transfer *transfer = std::exchange(taker_, nullptr)) {
+  if (Transfer *transfer = std::exchange(matched_, nullptr)) {
     queue_.erase(std::find(queue_.begin(), queue_.end(), transfer));
     transfer->end();
   }

@@ -11,9 +11,9 @@ namespace muster::comm {
 
 // One send or recv.
 struct Transfer {
-  enum class Way { send, recv };
+  enum class Direction { send, recv };
 
-  Way way;
+  Direction direction;
   int peer;
   int tag;
   void *data;
@@ -31,31 +31,31 @@ struct Transfer {
 };
 
 // A channel that has failed stays so, and fails the transfers in it.
-class Mailbox : NonCopyable {
+class TransferQueue : NonCopyable {
  public:
   virtual void post(Transfer &transfer) = 0;
   virtual void withdraw(Transfer &transfer) = 0;
   virtual void fail(const Error &error);
 
   // Fails it for a reason that needs no more looking into.
-  void abandon(const Error &verdict);
-  bool lacks_verdict() const { return !has_verdict_; }
+  void fail_finally(const Error &verdict);
+  bool awaits_verdict() const { return !has_verdict_; }
 
   Link *link() const { return link_.get(); }
   void attach(std::unique_ptr<Link> link);
   bool is_busy() const { return !queue_.empty(); }
   // Grows whenever anything moves.
-  uint64_t moves() const { return moves_; }
+  uint64_t progress_count() const { return progress_count_; }
 
  protected:
-  ~Mailbox() = default;
+  ~TransferQueue() = default;
 
   // Runs `move`, which says whether anything did. If it throws, the channel fails.
   template <class Move>
-  bool try_to(Move move) {
+  bool run_or_fail(Move move) {
     bool moved = true;
     if (const Error error = catch_error([&] { moved = move(); })) fail(error);
-    moves_ += moved ? 1 : 0;
+    progress_count_ += moved ? 1 : 0;
     return moved;
   }
 
@@ -66,10 +66,10 @@ class Mailbox : NonCopyable {
 
  private:
   bool has_verdict_ = false;
-  uint64_t moves_ = 0;
+  uint64_t progress_count_ = 0;
 };
 
-class Outbox final : public Mailbox {
+class SendQueue final : public TransferQueue {
  public:
   void post(Transfer &transfer) override;
   void withdraw(Transfer &transfer) override;
@@ -88,7 +88,7 @@ class Outbox final : public Mailbox {
 
 // A message stays in the link, and so holds its sender back, until there is a recv for it. It is
 // set aside only to get at a later one, or when advance() is told to drain the link.
-class Inbox final : public Mailbox {
+class RecvQueue final : public TransferQueue {
  public:
   void post(Transfer &transfer) override;
   void withdraw(Transfer &transfer) override;
@@ -103,16 +103,16 @@ class Inbox final : public Mailbox {
   };
 
   static bool fits(Transfer &transfer, const wire::peer::Envelope &envelope);
-  void claim(Transfer &transfer, std::list<Message>::iterator message);
+  void take_unexpected(Transfer &transfer, std::list<Message>::iterator message);
   bool read_envelope();
-  void find_place(bool drain);
+  void match_envelope(bool drain);
   bool read_some();
 
-  std::list<Message> set_aside_;
-  // The message that is arriving, and where it goes: to `taker_`, or else to the last set aside.
+  std::list<Message> unexpected_;
+  // The message that is arriving, and where it goes: to `matched_`, or else to the last set aside.
   std::optional<wire::peer::Envelope> envelope_;
   std::optional<Sink> sink_;
-  Transfer *taker_ = nullptr;
+  Transfer *matched_ = nullptr;
 };
 
 }  // namespace muster::comm

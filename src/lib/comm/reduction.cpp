@@ -30,39 +30,39 @@ constexpr std::array<Type, kTypeCount> kTypes{{{"int8", 1},
                                                {"bfloat16", 2}}};
 constexpr std::array<View, 5> kOps{"sum", "product", "min", "max", "average"};
 
-size_t checked_element_size(const Arithmetic &arithmetic) {
-  if (const Arithmetic::Own *own = arithmetic.own) {
-    if (own->combine == nullptr) fail(MUSTER_ERR_ARGUMENT, "the function is null");
-    if (own->element_size == 0 || own->element_size > MUSTER_MAX_ELEMENT) {
+size_t checked_element_size(const ReduceOp &reduce_op) {
+  if (const ReduceOp::UserFunction *user = reduce_op.user) {
+    if (user->combine == nullptr) fail(MUSTER_ERR_ARGUMENT, "the function is null");
+    if (user->element_size == 0 || user->element_size > MUSTER_MAX_ELEMENT) {
       fail(MUSTER_ERR_ARGUMENT, "an element must have 1 to {} bytes, not {}", MUSTER_MAX_ELEMENT,
-           own->element_size);
+           user->element_size);
     }
-    return own->element_size;
+    return user->element_size;
   }
-  if (static_cast<size_t>(arithmetic.type) >= kTypes.size()) {
-    fail(MUSTER_ERR_ARGUMENT, "{} is not a muster_type_t", arithmetic.type);
+  if (static_cast<size_t>(reduce_op.type) >= kTypes.size()) {
+    fail(MUSTER_ERR_ARGUMENT, "{} is not a muster_type_t", reduce_op.type);
   }
-  if (static_cast<size_t>(arithmetic.op) >= kOps.size()) {
-    fail(MUSTER_ERR_ARGUMENT, "{} is not a muster_op_t", arithmetic.op);
+  if (static_cast<size_t>(reduce_op.op) >= kOps.size()) {
+    fail(MUSTER_ERR_ARGUMENT, "{} is not a muster_op_t", reduce_op.op);
   }
-  return kTypes[arithmetic.type].size;
+  return kTypes[reduce_op.type].size;
 }
 
 }  // namespace
 
-Reduction::Reduction(const Arithmetic &arithmetic)
-    : arithmetic_(arithmetic), element_size_(checked_element_size(arithmetic)) {
-  if (arithmetic.own == nullptr) kernels_ = &usable_kernel_sets().back().types[arithmetic.type];
+Reduction::Reduction(const ReduceOp &reduce_op)
+    : reduce_op_(reduce_op), element_size_(checked_element_size(reduce_op)) {
+  if (reduce_op.user == nullptr) kernels_ = &usable_kernel_sets().back().types[reduce_op.type];
 }
 
 void Reduction::combine(char *out, const char *a, const char *b, size_t size) const {
   const DefaultFloatMode mode;
-  if (kernels_ == nullptr) return combine_own(out, a, b, size);
-  kernels_->combine[arithmetic_.op](out, a, b, size / element_size_);
+  if (kernels_ == nullptr) return combine_user(out, a, b, size);
+  kernels_->combine[reduce_op_.op](out, a, b, size / element_size_);
 }
 
 // One input lies in a link's buffer, at any address. The caller's function gets aligned copies.
-void Reduction::combine_own(char *out, const char *a, const char *b, size_t size) const {
+void Reduction::combine_user(char *out, const char *a, const char *b, size_t size) const {
   const DefaultLongDoubleMode mode;
   struct alignas(64) Block {
     char bytes[MUSTER_MAX_ELEMENT];
@@ -73,8 +73,8 @@ void Reduction::combine_own(char *out, const char *a, const char *b, size_t size
     const size_t some = std::min(most, size - at);
     std::memcpy(&blocks[0], a + at, some);
     std::memcpy(&blocks[1], b + at, some);
-    arithmetic_.own->combine(&blocks[0], &blocks[1], some / element_size_,
-                             arithmetic_.own->context);
+    reduce_op_.user->combine(&blocks[0], &blocks[1], some / element_size_,
+                             reduce_op_.user->context);
     std::memcpy(out + at, &blocks[0], some);
   }
 }

@@ -6,22 +6,22 @@
 namespace muster::comm {
 
 // As the caller gave it, and so not yet checked.
-struct Arithmetic {
+struct ReduceOp {
   int type = MUSTER_UINT8;
   int op = MUSTER_MAX;
 
-  struct Own {
+  struct UserFunction {
     size_t element_size;
     muster_combine_t combine;
     void *context;
   };
-  const Own *own = nullptr;
+  const UserFunction *user = nullptr;
 };
 
 class Reduction {
  public:
   // Throws if there is no such arithmetic.
-  explicit Reduction(const Arithmetic &arithmetic = {});
+  explicit Reduction(const ReduceOp &reduce_op = {});
 
   size_t element_size() const { return element_size_; }
 
@@ -29,9 +29,9 @@ class Reduction {
   void combine(char *out, const char *a, const char *b, size_t size) const;
 
  private:
-  void combine_own(char *out, const char *a, const char *b, size_t size) const;
+  void combine_user(char *out, const char *a, const char *b, size_t size) const;
 
-  Arithmetic arithmetic_;
+  ReduceOp reduce_op_;
   size_t element_size_;
   const TypeKernels *kernels_ = nullptr;
 };

@@ -11,15 +11,15 @@ namespace muster::comm {
 namespace {
 
 using limits::kKiB;
-using Use = Step::Use;
+using Action = ScheduleStep::Action;
 
 // doc/data.md has the measurements behind these.
-constexpr size_t kMostDoubledOnNode = 16 * kKiB;
-constexpr size_t kMostDoubled = 64 * kKiB;
+constexpr size_t kMaxDoublingOnNode = 16 * kKiB;
+constexpr size_t kMaxDoubling = 64 * kKiB;
 // With less than this for each of their steps, long rings lose to the tree.
-constexpr size_t kLeastRingStep = 32 * kKiB;
+constexpr size_t kMinRingStep = 32 * kKiB;
 // What passes through the rings at a time, for each rank.
-constexpr size_t kRingShare = 1024 * kKiB;
+constexpr size_t kRingBytesPerRank = 1024 * kKiB;
 constexpr size_t kTreePiece = 128 * kKiB;
 
 size_t round_down(size_t size, size_t unit) { return size - size % unit; }
@@ -44,32 +44,32 @@ std::vector<uint32_t> prime_factors(uint32_t number) {
 
 }  // namespace
 
-Planner::Planner(std::span<const NodeId> nodes, uint32_t rank)
-    : order_(nodes.size()), places_(nodes.size()), rank_(rank) {
+ScheduleBuilder::ScheduleBuilder(std::span<const NodeId> nodes, uint32_t rank)
+    : order_(nodes.size()), positions_(nodes.size()), rank_(rank) {
   std::iota(order_.begin(), order_.end(), 0);
   std::stable_sort(order_.begin(), order_.end(),
                    [&](uint32_t a, uint32_t b) { return nodes[a] < nodes[b]; });
   for (uint32_t place = 0; place < order_.size(); ++place) {
-    places_[order_[place]] = place;
+    positions_[order_[place]] = place;
     if (place == 0 || nodes[order_[place]] != nodes[order_[place - 1]]) starts_.push_back(place);
   }
   starts_.push_back(static_cast<uint32_t>(order_.size()));
   find_rings();
 }
 
-std::span<const uint32_t> Planner::ranks_on(uint32_t node) const {
+std::span<const uint32_t> ScheduleBuilder::ranks_on(uint32_t node) const {
   return std::span(order_).subspan(starts_[node], starts_[node + 1] - starts_[node]);
 }
 
 // The rank's node, and its number there.
-std::pair<uint32_t, uint32_t> Planner::seat_of(uint32_t rank) const {
-  const auto start = std::upper_bound(starts_.begin(), starts_.end(), places_[rank]) - 1;
-  return {start - starts_.begin(), places_[rank] - *start};
+std::pair<uint32_t, uint32_t> ScheduleBuilder::locate(uint32_t rank) const {
+  const auto start = std::upper_bound(starts_.begin(), starts_.end(), positions_[rank]) - 1;
+  return {start - starts_.begin(), positions_[rank] - *start};
 }
 
 // Equal nodes make a grid with a dimension for each prime factor, those within a node first. Each
 // line of it is a ring. Unequal nodes make one ring, which leaves each node once.
-void Planner::find_rings() {
+void ScheduleBuilder::find_rings() {
   const auto ranks = static_cast<uint32_t>(order_.size());
   const uint32_t each = starts_[1];
   bool equal = true;
@@ -81,32 +81,32 @@ void Planner::find_rings() {
   }
   uint32_t stride = 1;
   for (const uint32_t size : sizes) {
-    const uint32_t position = places_[rank_] / stride % size;
-    const uint32_t first = places_[rank_] - position * stride;
+    const uint32_t position = positions_[rank_] / stride % size;
+    const uint32_t first = positions_[rank_] - position * stride;
     rings_.push_back({size, position, order_[first + (position + size - 1) % size * stride],
                       order_[first + (position + 1) % size * stride]});
     stride *= size;
   }
 }
 
-muster_algorithm_t Planner::choose(size_t size) const {
-  if (size <= (node_count() == 1 ? kMostDoubledOnNode : kMostDoubled)) return MUSTER_DOUBLING;
+muster_algorithm_t ScheduleBuilder::choose(size_t size) const {
+  if (size <= (node_count() == 1 ? kMaxDoublingOnNode : kMaxDoubling)) return MUSTER_DOUBLING;
   size_t steps = 0;
   for (const Ring &ring : rings_) steps += ring.size - 1;
   const bool is_short = steps <= 2 * static_cast<size_t>(std::bit_width(order_.size()));
-  return is_short || size / steps >= kLeastRingStep ? MUSTER_RING : MUSTER_TREE;
+  return is_short || size / steps >= kMinRingStep ? MUSTER_RING : MUSTER_TREE;
 }
 
-Plan Planner::allreduce(muster_algorithm_t algorithm, size_t size, size_t unit) const {
+Schedule ScheduleBuilder::allreduce(muster_algorithm_t algorithm, size_t size, size_t unit) const {
   if (algorithm == MUSTER_DOUBLING) return doubling(size);
   return algorithm == MUSTER_RING ? rings(size, unit) : tree(Flow::both, size, unit, order_[0]);
 }
 
-Plan Planner::reduce(size_t size, size_t unit, uint32_t root) const {
+Schedule ScheduleBuilder::reduce(size_t size, size_t unit, uint32_t root) const {
   return tree(Flow::up, size, unit, root);
 }
 
-Plan Planner::broadcast(size_t size, uint32_t root) const {
+Schedule ScheduleBuilder::broadcast(size_t size, uint32_t root) const {
   return tree(Flow::down, size, 1, root);
 }
 
@@ -114,82 +114,82 @@ Plan Planner::broadcast(size_t size, uint32_t root) const {
 // A power of two of them swap all that they have with partners ever further away. Every other rank
 // hands its data to a sponsor before, and gets the result from it after. ----
 
-Plan Planner::doubling(size_t size) const {
-  const auto [node, local] = seat_of(rank_);
-  const bool lone = node_count() == 1;
+Schedule ScheduleBuilder::doubling(size_t size) const {
+  const auto [node, local] = locate(rank_);
+  const bool single_node = node_count() == 1;
   const std::span<const uint32_t> neighbours = ranks_on(node);
-  const auto players = lone ? static_cast<uint32_t>(order_.size()) : node_count();
-  const auto player = [&](uint32_t index) { return order_[lone ? index : starts_[index]]; };
-  const uint32_t me = lone ? local : node;
-  const uint32_t swappers = std::bit_floor(players);
+  const auto leaders = single_node ? static_cast<uint32_t>(order_.size()) : node_count();
+  const auto leader = [&](uint32_t index) { return order_[single_node ? index : starts_[index]]; };
+  const uint32_t me = single_node ? local : node;
+  const uint32_t exchanging = std::bit_floor(leaders);
 
-  uint32_t sponsor = kNobody;
-  std::vector<uint32_t> sponsored;
-  for (uint32_t bit = 1; !lone && bit < neighbours.size() && sponsor == kNobody; bit *= 2) {
+  uint32_t proxy = kNoRank;
+  std::vector<uint32_t> proxied;
+  for (uint32_t bit = 1; !single_node && bit < neighbours.size() && proxy == kNoRank; bit *= 2) {
     if ((local & bit) != 0) {
-      sponsor = neighbours[local - bit];
+      proxy = neighbours[local - bit];
     } else if (local + bit < neighbours.size()) {
-      sponsored.push_back(neighbours[local + bit]);
+      proxied.push_back(neighbours[local + bit]);
     }
   }
-  if (sponsor == kNobody && me >= swappers) sponsor = player(me - swappers);
-  if (sponsor == kNobody && me + swappers < players) sponsored.push_back(player(me + swappers));
+  if (proxy == kNoRank && me >= exchanging) proxy = leader(me - exchanging);
+  if (proxy == kNoRank && me + exchanging < leaders) proxied.push_back(leader(me + exchanging));
 
   const Range all{0, size};
-  Plan plan;
-  const auto latest = [&] { return plan.empty() ? Buffer::in : Buffer::out; };
-  for (const uint32_t rank : sponsored) {
-    plan.push_back({.receive = {rank, all, Use::mine_op_theirs, latest()}});
+  Schedule schedule;
+  const auto latest = [&] { return schedule.empty() ? Buffer::in : Buffer::out; };
+  for (const uint32_t rank : proxied) {
+    schedule.push_back({.receive = {rank, all, Action::mine_op_theirs, latest()}});
   }
-  if (sponsor != kNobody) {
-    plan.push_back({.send = {sponsor, all, latest()}});
-    plan.push_back({.receive = {sponsor, all}});
+  if (proxy != kNoRank) {
+    schedule.push_back({.send = {proxy, all, latest()}});
+    schedule.push_back({.receive = {proxy, all}});
   }
-  for (uint32_t bit = 1; sponsor == kNobody && bit < swappers; bit *= 2) {
-    const uint32_t partner = player(me ^ bit);
-    const Use use = (me & bit) == 0 ? Use::mine_op_theirs : Use::theirs_op_mine;
-    plan.push_back({{partner, all, latest()}, {partner, all, use, latest()}});
+  for (uint32_t bit = 1; proxy == kNoRank && bit < exchanging; bit *= 2) {
+    const uint32_t partner = leader(me ^ bit);
+    const Action action = (me & bit) == 0 ? Action::mine_op_theirs : Action::theirs_op_mine;
+    schedule.push_back({{partner, all, latest()}, {partner, all, action, latest()}});
   }
-  std::reverse(sponsored.begin(), sponsored.end());
-  for (const uint32_t rank : sponsored) plan.push_back({.send = {rank, all}});
-  return plan;
+  std::reverse(proxied.begin(), proxied.end());
+  for (const uint32_t rank : proxied) schedule.push_back({.send = {rank, all}});
+  return schedule;
 }
 
 // ---- The tree: a binary tree of nodes, and within each node a binary tree of its ranks. ----
 
-Planner::Family Planner::family(uint32_t root) const {
+ScheduleBuilder::TreeLinks ScheduleBuilder::tree_links(uint32_t root) const {
   // Positions in both trees count from the root's.
-  const std::pair<uint32_t, uint32_t> top = seat_of(root);
+  const std::pair<uint32_t, uint32_t> top = locate(root);
   const auto rank_at = [&](uint32_t node_position, uint32_t position) {
     const std::span<const uint32_t> ranks = ranks_on((top.first + node_position) % node_count());
     return ranks[(position + (node_position == 0 ? top.second : 0)) % ranks.size()];
   };
-  const auto [node, local] = seat_of(rank_);
+  const auto [node, local] = locate(rank_);
   const Tree nodes{node_count(), 2};
   const Tree locals{static_cast<uint32_t>(ranks_on(node).size()), 2};
   const uint32_t outer = (node + nodes.size - top.first) % nodes.size;
   const uint32_t inner = (local + locals.size - (outer == 0 ? top.second : 0)) % locals.size;
 
-  Family family;
-  family.depth = std::bit_width(outer + 1) + std::bit_width(inner + 1) - 2;
+  TreeLinks links;
+  links.depth = std::bit_width(outer + 1) + std::bit_width(inner + 1) - 2;
   for (auto [child, end] = locals.children(inner); child < end; ++child) {
-    family.children.push_back(rank_at(outer, child));
+    links.children.push_back(rank_at(outer, child));
   }
   if (const auto parent = locals.parent(inner)) {
-    family.parent = rank_at(outer, *parent);
-    return family;
+    links.parent = rank_at(outer, *parent);
+    return links;
   }
   for (auto [child, end] = nodes.children(outer); child < end; ++child) {
-    family.children.push_back(rank_at(child, 0));
+    links.children.push_back(rank_at(child, 0));
   }
-  if (const auto parent = nodes.parent(outer)) family.parent = rank_at(*parent, 0);
-  return family;
+  if (const auto parent = nodes.parent(outer)) links.parent = rank_at(*parent, 0);
+  return links;
 }
 
 // At each tick a rank trades a piece with its parent and one with each child. A piece climbs one
 // level a tick and then descends, so all levels and both directions are busy at once.
-Plan Planner::tree(Flow flow, size_t size, size_t unit, uint32_t root) const {
-  const Family family = this->family(root);
+Schedule ScheduleBuilder::tree(Flow flow, size_t size, size_t unit, uint32_t root) const {
+  const TreeLinks links = this->tree_links(root);
   const size_t most = round_down(kTreePiece, unit);
   const auto pieces = static_cast<ptrdiff_t>((size + most - 1) / most);
   const auto piece = [&](ptrdiff_t index, Flow direction) -> Range {
@@ -197,39 +197,40 @@ Plan Planner::tree(Flow flow, size_t size, size_t unit, uint32_t root) const {
     const size_t offset = static_cast<size_t>(index) * most;
     return {offset, std::min(most, size - offset)};
   };
-  const auto depth = static_cast<ptrdiff_t>(family.depth);
-  const Buffer rising = family.children.empty() ? Buffer::in : Buffer::out;
-  const Buffer falling = flow == Flow::down && depth == 0 ? Buffer::in : Buffer::out;
+  const auto depth = static_cast<ptrdiff_t>(links.depth);
+  const Buffer sent_up = links.children.empty() ? Buffer::in : Buffer::out;
+  const Buffer sent_down = flow == Flow::down && depth == 0 ? Buffer::in : Buffer::out;
 
-  Plan plan;
-  for (ptrdiff_t tick = -depth - 1; tick < pieces + depth; ++tick) {
-    if (family.parent != kNobody) {
-      plan.push_back({{family.parent, piece(tick + depth, Flow::up), rising},
-                      {family.parent, piece(tick - depth + 1, Flow::down)}});
+  Schedule schedule;
+  for (ptrdiff_t stage = -depth - 1; stage < pieces + depth; ++stage) {
+    if (links.parent != kNoRank) {
+      schedule.push_back({{links.parent, piece(stage + depth, Flow::up), sent_up},
+                          {links.parent, piece(stage - depth + 1, Flow::down)}});
     }
     Buffer mine = Buffer::in;
-    for (const uint32_t child : family.children) {
-      plan.push_back({{child, piece(tick - depth, Flow::down), falling},
-                      {child, piece(tick + depth + 1, Flow::up), Use::mine_op_theirs, mine}});
+    for (const uint32_t child : links.children) {
+      schedule.push_back(
+          {{child, piece(stage - depth, Flow::down), sent_down},
+           {child, piece(stage + depth + 1, Flow::up), Action::mine_op_theirs, mine}});
       mine = Buffer::out;
     }
   }
-  return plan;
+  return schedule;
 }
 
 // ---- Rings. Going round one leaves each rank with its own part fully reduced, which it takes to
 // the next ring; then the parts go round again. Rings of two make Rabenseifner's algorithm. ----
 
-Plan Planner::rings(size_t size, size_t unit) const {
-  const size_t batch = round_down(kRingShare * order_.size(), unit);
-  Plan plan;
+Schedule ScheduleBuilder::rings(size_t size, size_t unit) const {
+  const size_t batch = round_down(kRingBytesPerRank * order_.size(), unit);
+  Schedule schedule;
   for (size_t at = 0; at < size; at += batch) {
-    add_rings(plan, 0, {at, std::min(batch, size - at)}, unit);
+    add_rings(schedule, 0, {at, std::min(batch, size - at)}, unit);
   }
-  return plan;
+  return schedule;
 }
 
-void Planner::add_rings(Plan &plan, size_t level, Range range, size_t unit) const {
+void ScheduleBuilder::add_rings(Schedule &schedule, size_t level, Range range, size_t unit) const {
   if (level == rings_.size()) return;
   const Ring &ring = rings_[level];
   const auto behind = [&](uint32_t count) {
@@ -237,24 +238,24 @@ void Planner::add_rings(Plan &plan, size_t level, Range range, size_t unit) cons
   };
   const Buffer mine = level == 0 ? Buffer::in : Buffer::out;
   for (uint32_t step = 1; step < ring.size; ++step) {
-    plan.push_back({{ring.next, behind(step), step == 1 ? mine : Buffer::out},
-                    {ring.previous, behind(step + 1), Use::theirs_op_mine, mine}});
+    schedule.push_back({{ring.next, behind(step), step == 1 ? mine : Buffer::out},
+                        {ring.previous, behind(step + 1), Action::theirs_op_mine, mine}});
   }
-  add_rings(plan, level + 1, behind(0), unit);
+  add_rings(schedule, level + 1, behind(0), unit);
   for (uint32_t step = 1; step < ring.size; ++step) {
-    plan.push_back({{ring.next, behind(step - 1)}, {ring.previous, behind(step)}});
+    schedule.push_back({{ring.next, behind(step - 1)}, {ring.previous, behind(step)}});
   }
 }
 
-Plan Planner::allgather(size_t block) const {
+Schedule ScheduleBuilder::allgather(size_t block) const {
   const size_t count = order_.size();
-  const auto behind = [&](size_t by) { return order_[(places_[rank_] + count - by) % count]; };
-  Plan plan;
+  const auto behind = [&](size_t by) { return order_[(positions_[rank_] + count - by) % count]; };
+  Schedule schedule;
   for (size_t step = 1; step < count; ++step) {
-    plan.push_back({{behind(count - 1), {behind(step - 1) * block, block}},
-                    {behind(1), {behind(step) * block, block}}});
+    schedule.push_back({{behind(count - 1), {behind(step - 1) * block, block}},
+                        {behind(1), {behind(step) * block, block}}});
   }
-  return plan;
+  return schedule;
 }
 
 }  // namespace muster::comm

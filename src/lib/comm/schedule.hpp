@@ -22,23 +22,23 @@ struct Range {
 
 enum class Buffer : uint8_t { in, out };
 
-inline constexpr uint32_t kNobody = UINT32_MAX;
+inline constexpr uint32_t kNoRank = UINT32_MAX;
 
 // A send and a receive, under way together. Either may be left out.
-struct Step {
+struct ScheduleStep {
   struct Send {
-    uint32_t to = kNobody;
+    uint32_t to = kNoRank;
     Range range{};
     Buffer from = Buffer::out;
   };
 
-  enum class Use : uint8_t { copy, mine_op_theirs, theirs_op_mine };
+  enum class Action : uint8_t { copy, mine_op_theirs, theirs_op_mine };
 
   // It writes to `out`.
   struct Receive {
-    uint32_t from = kNobody;
+    uint32_t from = kNoRank;
     Range range{};
-    Use use = Use::copy;
+    Action action = Action::copy;
     Buffer mine = Buffer::out;
   };
 
@@ -46,13 +46,13 @@ struct Step {
   Receive receive{};
 };
 
-using Plan = std::vector<Step>;
+using Schedule = std::vector<ScheduleStep>;
 
 // The plans of one rank in a group of two or more.
-class Planner {
+class ScheduleBuilder {
  public:
   // `nodes` has each rank's node.
-  Planner(std::span<const NodeId> nodes, uint32_t rank);
+  ScheduleBuilder(std::span<const NodeId> nodes, uint32_t rank);
 
   bool spans_nodes() const { return node_count() > 1; }
 
@@ -60,11 +60,11 @@ class Planner {
   muster_algorithm_t choose(size_t size) const;
 
   // `unit` is the size of an element, which no range splits.
-  Plan allreduce(muster_algorithm_t algorithm, size_t size, size_t unit) const;
-  Plan reduce(size_t size, size_t unit, uint32_t root) const;
-  Plan broadcast(size_t size, uint32_t root) const;
+  Schedule allreduce(muster_algorithm_t algorithm, size_t size, size_t unit) const;
+  Schedule reduce(size_t size, size_t unit, uint32_t root) const;
+  Schedule broadcast(size_t size, uint32_t root) const;
   // `out` starts with this rank's own block in its place.
-  Plan allgather(size_t block) const;
+  Schedule allgather(size_t block) const;
 
  private:
   // Some ranks in a circle, as one of them sees it.
@@ -75,8 +75,8 @@ class Planner {
     uint32_t next;
   };
 
-  struct Family {
-    uint32_t parent = kNobody;
+  struct TreeLinks {
+    uint32_t parent = kNoRank;
     std::vector<uint32_t> children;
     size_t depth = 0;
   };
@@ -84,21 +84,21 @@ class Planner {
   enum class Flow { up, down, both };
 
   std::span<const uint32_t> ranks_on(uint32_t node) const;
-  std::pair<uint32_t, uint32_t> seat_of(uint32_t rank) const;
+  std::pair<uint32_t, uint32_t> locate(uint32_t rank) const;
   uint32_t node_count() const { return static_cast<uint32_t>(starts_.size() - 1); }
   void find_rings();
-  Family family(uint32_t root) const;
+  TreeLinks tree_links(uint32_t root) const;
 
-  Plan doubling(size_t size) const;
-  Plan tree(Flow flow, size_t size, size_t unit, uint32_t root) const;
-  Plan rings(size_t size, size_t unit) const;
-  void add_rings(Plan &plan, size_t level, Range range, size_t unit) const;
+  Schedule doubling(size_t size) const;
+  Schedule tree(Flow flow, size_t size, size_t unit, uint32_t root) const;
+  Schedule rings(size_t size, size_t unit) const;
+  void add_rings(Schedule &schedule, size_t level, Range range, size_t unit) const;
 
   // The ranks, node by node, and where in that order each node starts.
   std::vector<uint32_t> order_;
   std::vector<uint32_t> starts_;
   // Each rank's place in `order_`.
-  std::vector<uint32_t> places_;
+  std::vector<uint32_t> positions_;
   uint32_t rank_;
   std::vector<Ring> rings_;
 };

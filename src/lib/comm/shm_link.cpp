@@ -20,16 +20,16 @@ namespace {
 
 constexpr size_t kCapacity = 256 * limits::kKiB;
 // The other rank can start on this much while the next is being copied.
-constexpr size_t kPortion = 32 * limits::kKiB;
+constexpr size_t kMaxCopy = 32 * limits::kKiB;
 // The reader gives room back in amounts of at least this.
-constexpr size_t kLeastTold = 4 * limits::kKiB;
+constexpr size_t kMinCredit = 4 * limits::kKiB;
 
 // Processors fetch cache lines in pairs.
-struct alignas(128) Shared : std::atomic<uint64_t> {};
+struct alignas(128) PaddedCounter : std::atomic<uint64_t> {};
 
 // How many bytes have been written. If the last write was short, the same cache line holds a copy
 // of it, so that the reader gets both for one miss. It reads them as it would a seqlock.
-class alignas(128) Notice {
+class alignas(128) WriteCounter {
  public:
   using Copy = std::array<uint64_t, 7>;
 
@@ -64,10 +64,10 @@ class alignas(128) Notice {
 
 // One for each direction. The counts only grow.
 struct Control {
-  Notice written;
-  Shared consumed;
-  Shared reader_sleeps;
-  Shared writer_sleeps;
+  WriteCounter written;
+  PaddedCounter consumed;
+  PaddedCounter reader_sleeps;
+  PaddedCounter writer_sleeps;
 };
 
 // The file holds both Controls, in a whole page of any size, and then both buffers.
@@ -75,22 +75,26 @@ constexpr size_t kControlSize = 64 * limits::kKiB;
 constexpr size_t kFileSize = kControlSize + 2 * kCapacity;
 
 // Each buffer is mapped twice in a row, so that what wraps around is still in one piece.
-class Memory : NonCopyable {
+class ShmMapping : NonCopyable {
  public:
-  explicit Memory(const Fd &file) : base_(reserve(), Unmap()) {
+  explicit ShmMapping(const Fd &file) : base_(reserve(), Unmap()) {
     struct stat status {};
     if (::fstat(file.get(), &status) != 0 || status.st_size != static_cast<off_t>(kFileSize)) {
       fail(MUSTER_ERR_PROTOCOL, "a link's shared memory has the wrong size");
     }
     map(base_.get(), file, 0, kControlSize);
-    for (size_t way = 0; way < 2; ++way) {
-      map(buffer(way), file, kControlSize + way * kCapacity, kCapacity);
-      map(buffer(way) + kCapacity, file, kControlSize + way * kCapacity, kCapacity);
+    for (size_t direction = 0; direction < 2; ++direction) {
+      map(buffer(direction), file, kControlSize + direction * kCapacity, kCapacity);
+      map(buffer(direction) + kCapacity, file, kControlSize + direction * kCapacity, kCapacity);
     }
   }
 
-  Control &control(size_t way) const { return reinterpret_cast<Control *>(base_.get())[way]; }
-  char *buffer(size_t way) const { return base_.get() + kControlSize + way * 2 * kCapacity; }
+  Control &control(size_t direction) const {
+    return reinterpret_cast<Control *>(base_.get())[direction];
+  }
+  char *buffer(size_t direction) const {
+    return base_.get() + kControlSize + direction * 2 * kCapacity;
+  }
 
  private:
   static constexpr size_t kSize = kControlSize + 4 * kCapacity;
@@ -116,46 +120,46 @@ class Memory : NonCopyable {
   std::unique_ptr<char, Unmap> base_;
 };
 
-class MemoryLink : public Link {
+class ShmLink : public Link {
  public:
-  MemoryLink(Fd socket, const Fd &file, size_t way_out, std::string peer)
+  ShmLink(Fd socket, const Fd &file, size_t send_direction, std::string peer)
       : Link(std::move(socket), std::move(peer)),
         memory_(file),
-        out_{memory_.control(way_out), memory_.buffer(way_out)},
-        in_{memory_.control(1 - way_out), memory_.buffer(1 - way_out)} {}
+        out_{memory_.control(send_direction), memory_.buffer(send_direction)},
+        in_{memory_.control(1 - send_direction), memory_.buffer(1 - send_direction)} {}
 
   size_t write(View head, View tail) override {
-    if (hung_up_) fail_gone();
-    const size_t wanted = std::min(head.size() + tail.size(), head.size() + kPortion);
-    if (room() < wanted) out_.theirs = out_.control.consumed;
+    if (peer_closed_) fail_lost();
+    const size_t wanted = std::min(head.size() + tail.size(), head.size() + kMaxCopy);
+    if (room() < wanted) out_.peer_count = out_.control.consumed;
     const size_t size = std::min(wanted, room());
     if (size == 0) return 0;
-    const size_t first = head.copy(out_.here(), size);
-    tail.copy(out_.here() + first, size - first);
-    out_.control.written.post(out_.mine, {out_.here(), size});
-    out_.mine += size;
-    rouse(out_.control.reader_sleeps);
+    const size_t first = head.copy(out_.cursor(), size);
+    tail.copy(out_.cursor() + first, size - first);
+    out_.control.written.post(out_.local_count, {out_.cursor(), size});
+    out_.local_count += size;
+    wake_peer(out_.control.reader_sleeps);
     return size;
   }
 
   View peek(size_t least, size_t /*wanted*/) override {
-    if (held() < least) {
+    if (available() < least) {
       bool is_copied = false;
-      in_.theirs = in_.control.written.read(in_.mine, copy_, is_copied);
-      next_ = is_copied ? bytes_of(copy_).data() : in_.here();
+      in_.peer_count = in_.control.written.read(in_.local_count, copy_, is_copied);
+      next_ = is_copied ? bytes_of(copy_).data() : in_.cursor();
     }
-    if (held() >= least) return {next_, std::min(held(), std::max(least, kPortion))};
-    if (hung_up_) fail_gone();
+    if (available() >= least) return {next_, std::min(available(), std::max(least, kMaxCopy))};
+    if (peer_closed_) fail_lost();
     return {};
   }
 
   void consume(size_t size) override {
     next_ += size;
-    in_.mine += size;
+    in_.local_count += size;
     // A writer that lacks room has written far more than this, and will hear in time.
-    if (in_.mine - told_ < kLeastTold) return;
-    in_.control.consumed.store(told_ = in_.mine);
-    rouse(in_.control.writer_sleeps);
+    if (in_.local_count - credited_ < kMinCredit) return;
+    in_.control.consumed.store(credited_ = in_.local_count);
+    wake_peer(in_.control.writer_sleeps);
   }
 
   size_t read(std::span<char> buffer) override {
@@ -164,60 +168,62 @@ class MemoryLink : public Link {
     return size;
   }
 
-  pollfd doze(short events) override {
+  pollfd prepare_sleep(short events) override {
     if ((events & POLLIN) != 0) in_.control.reader_sleeps.store(1);
     if ((events & POLLOUT) != 0) out_.control.writer_sleeps.store(1);
-    dozing_ = true;
-    return Link::doze(POLLIN);
+    sleep_prepared_ = true;
+    return Link::prepare_sleep(POLLIN);
   }
 
-  void wake() override {
-    if (!std::exchange(dozing_, false)) return;
+  void finish_sleep() override {
+    if (!std::exchange(sleep_prepared_, false)) return;
     in_.control.reader_sleeps.store(0);
     out_.control.writer_sleeps.store(0);
-    std::array<char, 64> calls;
-    const ssize_t got = ::recv(socket(), calls.data(), calls.size(), 0);
-    hung_up_ |= got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR);
+    std::array<char, 64> wakeups;
+    const ssize_t got = ::recv(socket(), wakeups.data(), wakeups.size(), 0);
+    peer_closed_ |= got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR);
   }
 
  private:
   // `mine` is this end's count, and `theirs` the other's when it was last looked at.
-  struct Way {
+  struct Ring {
     Control &control;
     char *buffer;
-    uint64_t mine = 0;
-    uint64_t theirs = 0;
+    uint64_t local_count = 0;
+    uint64_t peer_count = 0;
 
-    char *here() const { return buffer + mine % kCapacity; }
+    char *cursor() const { return buffer + local_count % kCapacity; }
   };
 
-  size_t room() const { return kCapacity - std::min<uint64_t>(out_.mine - out_.theirs, kCapacity); }
-  size_t held() const { return in_.theirs - in_.mine; }
+  size_t room() const {
+    return kCapacity - std::min<uint64_t>(out_.local_count - out_.peer_count, kCapacity);
+  }
+  size_t available() const { return in_.peer_count - in_.local_count; }
 
   // A sleeper sets its flag and then reads the count; this follows setting the count. As all four
   // accesses are sequentially consistent, one of the two ranks sees the other's.
-  void rouse(Shared &sleeps) {
+  void wake_peer(PaddedCounter &sleeps) {
     if (sleeps != 0 && sleeps.exchange(0) != 0) ::send(socket(), "", 1, MSG_NOSIGNAL);
   }
 
-  Memory memory_;
-  Way out_;
-  Way in_;
+  ShmMapping memory_;
+  Ring out_;
+  Ring in_;
   // The first byte that is held: in the buffer, or in `copy_`.
   const char *next_ = nullptr;
-  Notice::Copy copy_{};
-  uint64_t told_ = 0;
-  bool dozing_ = false;
-  bool hung_up_ = false;
+  WriteCounter::Copy copy_{};
+  uint64_t credited_ = 0;
+  bool sleep_prepared_ = false;
+  bool peer_closed_ = false;
 };
 
 }  // namespace
 
-Fd link_memory() { return memory_file("muster-link", kFileSize); }
+Fd make_shm_file() { return memory_file("muster-link", kFileSize); }
 
-std::unique_ptr<Link> memory_link(Fd socket, const Fd &memory, Side side, std::string peer) {
-  return std::make_unique<MemoryLink>(std::move(socket), memory, side == Side::dialer ? 0 : 1,
-                                      std::move(peer));
+std::unique_ptr<Link> shm_link(Fd socket, const Fd &memory, Side side, std::string peer) {
+  return std::make_unique<ShmLink>(std::move(socket), memory, side == Side::initiator ? 0 : 1,
+                                   std::move(peer));
 }
 
 }  // namespace muster::comm

@@ -8,34 +8,34 @@ void await_gpu(const void *buffer) {
   if (cuda::Context context = cuda::context_of(buffer)) cuda::await_queued_work(context);
 }
 
-Staged::Staged(const void *data, size_t size, size_t chunk, GpuWork work)
+BufferCursor::BufferCursor(const void *data, size_t size, size_t chunk, GpuWork work)
     : data_(static_cast<char *>(const_cast<void *>(data))), size_(size), chunk_(chunk) {
   cuda::Context context = size == 0 ? nullptr : cuda::context_of(data);
   if (context == nullptr) return;
   if (work == GpuWork::pending) cuda::await_queued_work(context);
-  shuttles_[0] = std::make_unique<cuda::Shuttle>(context, std::min(size, chunk));
-  if (size > chunk) shuttles_[1] = std::make_unique<cuda::Shuttle>(context, chunk);
+  staging_[0] = std::make_unique<cuda::StagingBuffer>(context, std::min(size, chunk));
+  if (size > chunk) staging_[1] = std::make_unique<cuda::StagingBuffer>(context, chunk);
 }
 
-size_t Staged::left_in_chunk(size_t position) const {
+size_t BufferCursor::left_in_chunk(size_t position) const {
   return std::min(size_ - position, chunk_ - position % chunk_);
 }
 
-std::span<char> Staged::current() const {
+std::span<char> BufferCursor::current() const {
   if (!on_device() || done()) return {data_ + position_, size_ - position_};
-  return {shuttle_for(position_).await() + position_ % chunk_, left_in_chunk(position_)};
+  return {staging_for(position_).await() + position_ % chunk_, left_in_chunk(position_)};
 }
 
 Source::Source(const void *data, size_t size, size_t chunk, GpuWork work)
-    : Staged(data, size, chunk, work) {
+    : BufferCursor(data, size, chunk, work) {
   if (!on_device()) return;
-  fetch(0);
-  fetch(chunk);
+  prefetch(0);
+  prefetch(chunk);
 }
 
-void Source::fetch(size_t position) {
+void Source::prefetch(size_t position) {
   if (position >= size_) return;
-  shuttle_for(position).start_download(data_ + position, left_in_chunk(position));
+  staging_for(position).start_download(data_ + position, left_in_chunk(position));
 }
 
 View Source::next() const {
@@ -45,17 +45,17 @@ View Source::next() const {
 
 void Source::advance(size_t size) {
   position_ += size;
-  if (on_device() && size > 0 && position_ % chunk_ == 0) fetch(position_ + chunk_);
+  if (on_device() && size > 0 && position_ % chunk_ == 0) prefetch(position_ + chunk_);
 }
 
 void Sink::advance(size_t size) {
   position_ += size;
   if (!on_device() || size == 0 || (position_ % chunk_ != 0 && !done())) return;
   const size_t start = (position_ - 1) / chunk_ * chunk_;
-  shuttle_for(start).start_upload(data_ + start, position_ - start);
+  staging_for(start).start_upload(data_ + start, position_ - start);
   if (!done()) return;
-  for (const auto &shuttle : shuttles_) {
-    if (shuttle) shuttle->await();
+  for (const auto &staging : staging_) {
+    if (staging) staging->await();
   }
 }
 

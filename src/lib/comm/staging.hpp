@@ -17,16 +17,18 @@ void await_gpu(const void *buffer);
 // A Source or a Sink starts with await_gpu(), unless its maker has called that already.
 enum class GpuWork { pending, awaited };
 
-class Staged {
+class BufferCursor {
  public:
   size_t position() const { return position_; }
   bool done() const { return position_ == size_; }
 
  protected:
-  Staged(const void *data, size_t size, size_t chunk, GpuWork work);
+  BufferCursor(const void *data, size_t size, size_t chunk, GpuWork work);
 
-  bool on_device() const { return shuttles_[0] != nullptr; }
-  cuda::Shuttle &shuttle_for(size_t position) const { return *shuttles_[position / chunk_ % 2]; }
+  bool on_device() const { return staging_[0] != nullptr; }
+  cuda::StagingBuffer &staging_for(size_t position) const {
+    return *staging_[position / chunk_ % 2];
+  }
   size_t left_in_chunk(size_t position) const;
   std::span<char> current() const;
 
@@ -34,10 +36,10 @@ class Staged {
   size_t size_;
   size_t chunk_;
   size_t position_ = 0;
-  std::array<std::unique_ptr<cuda::Shuttle>, 2> shuttles_;
+  std::array<std::unique_ptr<cuda::StagingBuffer>, 2> staging_;
 };
 
-class Source : public Staged {
+class Source : public BufferCursor {
  public:
   Source(const void *data, size_t size, size_t chunk, GpuWork work = GpuWork::pending);
 
@@ -46,13 +48,13 @@ class Source : public Staged {
   void advance(size_t size);
 
  private:
-  void fetch(size_t position);
+  void prefetch(size_t position);
 };
 
-class Sink : public Staged {
+class Sink : public BufferCursor {
  public:
   Sink(void *data, size_t size, size_t chunk, GpuWork work = GpuWork::pending)
-      : Staged(data, size, chunk, work) {}
+      : BufferCursor(data, size, chunk, work) {}
 
   // Where the next bytes go: the rest of the chunk, at least.
   std::span<char> next() const { return current(); }

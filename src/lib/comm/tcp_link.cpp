@@ -44,28 +44,28 @@ class TcpLink : public Link {
     return moved(send_some(socket(), head, tail, -1, 0));
   }
 
-  size_t lend(View bytes, Conduit &conduit) override {
-    const std::optional<ssize_t> sent = conduit.send(socket(), bytes);
+  size_t write_zero_copy(View bytes, ZeroCopyPipe &pipe) override {
+    const std::optional<ssize_t> sent = pipe.send(socket(), bytes);
     return sent ? moved(*sent) : write({}, bytes);
   }
 
   View peek(size_t least, size_t wanted) override {
-    if (held_.size() < least) {
+    if (unread_.size() < least) {
       const size_t goal = std::max({least, kReadAhead, std::min(wanted, kLargestBuffer)});
-      const size_t kept = held_.size();
-      if (kept > 0) std::memmove(buffer_.data(), held_.data(), kept);
+      const size_t kept = unread_.size();
+      if (kept > 0) std::memmove(buffer_.data(), unread_.data(), kept);
       if (buffer_.size() < goal) buffer_.resize(goal);
-      held_ = {buffer_.data(), kept};
-      held_ = {buffer_.data(), kept + receive({buffer_.data() + kept, goal - kept})};
+      unread_ = {buffer_.data(), kept};
+      unread_ = {buffer_.data(), kept + receive({buffer_.data() + kept, goal - kept})};
     }
-    return held_.size() < least ? View() : held_;
+    return unread_.size() < least ? View() : unread_;
   }
 
-  void consume(size_t size) override { held_.remove_prefix(size); }
+  void consume(size_t size) override { unread_.remove_prefix(size); }
 
   size_t read(std::span<char> buffer) override {
-    if (held_.empty()) return receive(buffer);
-    const size_t size = held_.copy(buffer.data(), buffer.size());
+    if (unread_.empty()) return receive(buffer);
+    const size_t size = unread_.copy(buffer.data(), buffer.size());
     consume(size);
     return size;
   }
@@ -73,7 +73,7 @@ class TcpLink : public Link {
  private:
   size_t receive(std::span<char> buffer) {
     const ssize_t got = receive_some(socket(), buffer, nullptr);
-    if (got == 0) fail_gone();
+    if (got == 0) fail_lost();
     return moved(got);
   }
 
@@ -81,11 +81,11 @@ class TcpLink : public Link {
     if (result >= 0) return static_cast<size_t>(result);
     if (errno == EAGAIN || errno == EINTR) return 0;
     if (errno == EFAULT) fail(MUSTER_ERR_ARGUMENT, "a buffer is not in this process's memory");
-    fail_gone();
+    fail_lost();
   }
 
   Bytes buffer_;
-  View held_;
+  View unread_;
 };
 
 }  // namespace

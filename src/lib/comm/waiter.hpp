@@ -12,12 +12,12 @@ namespace muster::comm {
 
 class Waiter {
  public:
-  explicit Waiter(const client::Backend &backend, const client::Errand *own = nullptr)
-      : backend_(backend), patience_(own) {}
+  explicit Waiter(const client::Backend &backend, const client::ProgressHook *own = nullptr)
+      : backend_(backend), progress_(own) {}
 
   void moved() {
-    still_since_ = {};
-    if (vigil_) vigil_.reset();
+    idle_since_ = {};
+    if (report_) report_.reset();
   }
 
   // Lets a moment pass, after which the caller tries again. False once it should sleep instead.
@@ -30,16 +30,16 @@ class Waiter {
 
   // For a wait that has lost a link. The hub knows why, if a rank in `subject.needs` has ended, and
   // may end the step instead of answering. Without its word this returns `fault`.
-  Error inquire(const wire::WaitInfo &wait_info, Error error);
+  Error await_verdict(const wire::WaitInfo &wait_info, Error error);
 
  private:
-  Clock::duration still_for(Time now);
+  Clock::duration idle_for(Time now);
 
   const client::Backend &backend_;
-  client::Patience patience_;
-  Time still_since_{};
+  client::ProgressWait progress_;
+  Time idle_since_{};
   int unclocked_spins_ = 0;
-  std::unique_ptr<client::Vigil> vigil_;
+  std::unique_ptr<client::WaitReport> report_;
 };
 
 }  // namespace muster::comm

@@ -16,13 +16,13 @@ namespace muster::comm {
 namespace {
 
 // Less is as quickly copied.
-constexpr size_t kLeastSpliced = 64 * limits::kKiB;
+constexpr size_t kMinSplice = 64 * limits::kKiB;
 constexpr size_t kLargestPipe = limits::kMiB;
 // A quarter of the kernel's usual allowance.
-constexpr size_t kAllPipes = 16 * limits::kMiB;
+constexpr size_t kNodePipeBudget = 16 * limits::kMiB;
 
 // splice() has no flag against SIGPIPE. So the thread blocks it, and takes back one that it raised.
-ssize_t splice_quietly(int pipe, int socket, size_t size) {
+ssize_t splice_without_sigpipe(int pipe, int socket, size_t size) {
   sigset_t broken_pipe;
   sigset_t before;
   ::sigemptyset(&broken_pipe);
@@ -44,33 +44,33 @@ ssize_t splice_quietly(int pipe, int socket, size_t size) {
 
 }  // namespace
 
-bool Conduit::open() {
+bool ZeroCopyPipe::open() {
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0) return false;
   read_end_ = Fd(ends[0]);
   write_end_ = Fd(ends[1]);
-  const size_t size = std::min(kLargestPipe, std::bit_floor(kAllPipes / ranks_));
-  return size >= kLeastSpliced && ::fcntl(ends[1], F_SETPIPE_SZ, static_cast<int>(size)) >= 0;
+  const size_t size = std::min(kLargestPipe, std::bit_floor(kNodePipeBudget / ranks_));
+  return size >= kMinSplice && ::fcntl(ends[1], F_SETPIPE_SZ, static_cast<int>(size)) >= 0;
 }
 
-std::nullopt_t Conduit::give_up() {
-  works_ = false;
+std::nullopt_t ZeroCopyPipe::disable() {
+  enabled_ = false;
   return std::nullopt;
 }
 
-std::optional<ssize_t> Conduit::send(int socket, View bytes) {
-  if (!works_) return std::nullopt;
-  if (held_ == 0) {
-    if (bytes.size() < kLeastSpliced) return std::nullopt;
-    if (!read_end_ && !open()) return give_up();
+std::optional<ssize_t> ZeroCopyPipe::send(int socket, View bytes) {
+  if (!enabled_) return std::nullopt;
+  if (in_pipe_ == 0) {
+    if (bytes.size() < kMinSplice) return std::nullopt;
+    if (!read_end_ && !open()) return disable();
     const iovec pages{const_cast<char *>(bytes.data()), bytes.size()};
     const ssize_t taken = ::vmsplice(write_end_.get(), &pages, 1, SPLICE_F_NONBLOCK);
-    if (taken <= 0) return give_up();
-    held_ = static_cast<size_t>(taken);
+    if (taken <= 0) return disable();
+    in_pipe_ = static_cast<size_t>(taken);
   }
-  const ssize_t sent = splice_quietly(read_end_.get(), socket, held_);
-  if (sent < 0 && (errno == EINVAL || errno == ENOSYS || errno == EPERM)) return give_up();
-  if (sent > 0) held_ -= static_cast<size_t>(sent);
+  const ssize_t sent = splice_without_sigpipe(read_end_.get(), socket, in_pipe_);
+  if (sent < 0 && (errno == EINVAL || errno == ENOSYS || errno == EPERM)) return disable();
+  if (sent > 0) in_pipe_ -= static_cast<size_t>(sent);
   return sent;
 }
 

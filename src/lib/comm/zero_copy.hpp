@@ -6,10 +6,10 @@
 
 namespace muster::comm {
 
-class Conduit {
+class ZeroCopyPipe {
  public:
   // A user's pipes share an allowance, so each of a node's `ranks` takes only its part of that.
-  explicit Conduit(uint32_t ranks) : ranks_(ranks) {}
+  explicit ZeroCopyPipe(uint32_t ranks) : ranks_(ranks) {}
 
   // As send(2) with MSG_NOSIGNAL, on a socket that does not block. The next call must go on with
   // what this one left unsent. Nothing if these bytes must be sent in the ordinary way.
@@ -17,13 +17,13 @@ class Conduit {
 
  private:
   bool open();
-  std::nullopt_t give_up();
+  std::nullopt_t disable();
 
   uint32_t ranks_;
   Fd read_end_;
   Fd write_end_;
-  size_t held_ = 0;
-  bool works_ = true;
+  size_t in_pipe_ = 0;
+  bool enabled_ = true;
 };
 
 }  // namespace muster::comm

@@ -11,14 +11,14 @@ using pmi::Command;
 using Fields = std::initializer_list<pmi::Field>;
 
 // One request and its reply. Throws if the agent refuses.
-class Inquiry : NonCopyable {
+class Pmi2Request : NonCopyable {
  public:
-  Inquiry(const wire::local::Contact &contact, Fields request) {
+  Pmi2Request(const wire::local::Contact &contact, Fields request) {
     wire::local::Reply greeting;
     socket_ = wire::local::Connection(contact, wire::local::Purpose::pmi, greeting).take_socket();
     if (!send_all(socket_.get(), "cmd=init pmi_version=2 pmi_subversion=0\n",
                   pmi::format_v2(request))) {
-      fail_gone();
+      fail_lost();
     }
     input_.erase(0, receive(&Command::parse_v1));
     receive(&Command::parse_v2);
@@ -32,7 +32,7 @@ class Inquiry : NonCopyable {
   }
 
  private:
-  [[noreturn]] static void fail_gone() {
+  [[noreturn]] static void fail_lost() {
     fail(MUSTER_ERR_LOST, "this node's muster agent is gone");
   }
 
@@ -42,7 +42,7 @@ class Inquiry : NonCopyable {
       std::array<char, 4096> buffer{};
       const ssize_t got = receive_some(socket_.get(), buffer, nullptr);
       if (got < 0 && errno == EINTR) continue;
-      if (got <= 0) fail_gone();
+      if (got <= 0) fail_lost();
       input_.append(buffer.data(), static_cast<size_t>(got));
     }
     if (reply_.find("rc") != "0") {
@@ -80,9 +80,9 @@ class AgentServices : public Services {
   }
 
   Neighbours ring(View value) override {
-    const Inquiry inquiry =
+    const Pmi2Request request =
         ask({{"cmd", "ring"}, {"ring-count", "1"}, {"ring-left", value}, {"ring-right", value}});
-    return {inquiry.field("ring-left"), inquiry.field("ring-right")};
+    return {request.field("ring-left"), request.field("ring-right")};
   }
 
   void publish_name(View name, View port) override {
@@ -96,7 +96,7 @@ class AgentServices : public Services {
   void unpublish_name(View name) override { ask({{"cmd", "name-unpublish"}, {"name", name}}); }
 
  private:
-  Inquiry ask(Fields request) const { return {contact_, request}; }
+  Pmi2Request ask(Fields request) const { return {contact_, request}; }
 
   wire::local::Contact contact_;
 };

@@ -29,12 +29,12 @@ enum Code : int {
 };
 
 // Thrown to end a call with that code.
-struct Refusal {
+struct PmiError {
   Code code;
 };
 
 inline void require(bool condition, Code otherwise) {
-  if (!condition) throw Refusal{otherwise};
+  if (!condition) throw PmiError{otherwise};
 }
 
 template <class T>
@@ -75,8 +75,8 @@ int guarded(Action &&action) noexcept {
     } else {
       return action();
     }
-  } catch (const Refusal &refusal) {
-    return refusal.code;
+  } catch (const PmiError &error) {
+    return error.code;
   } catch (...) {
     return current_error().code == MUSTER_ERR_NO_MEMORY ? kNoMemory : kFailed;
   }

@@ -31,6 +31,6 @@ class Services : NonCopyable {
 };
 
 std::unique_ptr<Services> agent_services(wire::local::Contact contact);
-std::unique_ptr<Services> solo_services();
+std::unique_ptr<Services> singleton_services();
 
 }  // namespace muster::compat

@@ -7,7 +7,7 @@
 namespace muster::compat {
 namespace {
 
-class SoloServices : public Services {
+class SingletonServices : public Services {
  public:
   int application_number() override { return 0; }
 
@@ -64,6 +64,6 @@ class SoloServices : public Services {
 
 }  // namespace
 
-std::unique_ptr<Services> solo_services() { return std::make_unique<SoloServices>(); }
+std::unique_ptr<Services> singleton_services() { return std::make_unique<SingletonServices>(); }
 
 }  // namespace muster::compat

@@ -7,14 +7,14 @@ namespace muster::compat {
 World::World()
     : group_(client::Backend::open()),
       contact_(wire::local::Contact::from_environment()),
-      services_(contact_ ? agent_services(*contact_) : solo_services()) {}
+      services_(contact_ ? agent_services(*contact_) : singleton_services()) {}
 
 bool World::abort(int exit_code, View message) {
   const wire::local::Abort request{exit_code, message.substr(0, limits::kKey)};
   return contact_ && !catch_error([&] { group_.backend()->call(request); });
 }
 
-void give_up(World *world, int exit_code, const char *message) noexcept {
+void abort_and_exit(World *world, int exit_code, const char *message) noexcept {
   const View text = message == nullptr ? "" : message;
   const bool reported = world != nullptr && world->abort(exit_code, text);
   if (!reported && !text.empty()) {
@@ -25,7 +25,7 @@ void give_up(World *world, int exit_code, const char *message) noexcept {
   std::exit(exit_code);
 }
 
-void refuse_other_jobs(View call) {
+void fail_unsupported(View call) {
   print_message(str_format("{} fails: muster does not spawn processes or connect jobs", call));
   throw Exception({MUSTER_ERR_UNSUPPORTED});
 }

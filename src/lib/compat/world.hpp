@@ -45,9 +45,9 @@ class World : NonCopyable {
 };
 
 // Ends the process, and first the whole step unless `world` is null.
-[[noreturn]] void give_up(World *world, int exit_code, const char *message) noexcept;
+[[noreturn]] void abort_and_exit(World *world, int exit_code, const char *message) noexcept;
 
 // Says on stderr why `call`, which spawns or connects jobs, fails, and throws.
-[[noreturn]] void refuse_other_jobs(View call);
+[[noreturn]] void fail_unsupported(View call);
 
 }  // namespace muster::compat

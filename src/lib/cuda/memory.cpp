@@ -125,7 +125,7 @@ void await_queued_work(Context owner) {
   }
 }
 
-Shuttle::Shuttle(Context context, size_t size) : context_(context) {
+StagingBuffer::StagingBuffer(Context context, size_t size) : context_(context) {
   const InContext current(context_);
   block_ = block_pool().take(size);
   const int result = driver().create_event.unchecked(&event_, kUntimedEvent);
@@ -133,7 +133,7 @@ Shuttle::Shuttle(Context context, size_t size) : context_(context) {
   check("cuEventCreate", result);
 }
 
-Shuttle::~Shuttle() {
+StagingBuffer::~StagingBuffer() {
   catch_error([this] { await(); });
   catch_error([this] {
     block_pool().give_back(block_);
@@ -142,21 +142,21 @@ Shuttle::~Shuttle() {
   });
 }
 
-void Shuttle::start_download(const char *device, size_t size) {
+void StagingBuffer::start_download(const char *device, size_t size) {
   const InContext current(context_);
   driver().download(block_.start, address_of(device), size, nullptr);
   driver().record_event(event_, nullptr);
   copying_ = true;
 }
 
-void Shuttle::start_upload(char *device, size_t size) {
+void StagingBuffer::start_upload(char *device, size_t size) {
   const InContext current(context_);
   driver().upload(address_of(device), block_.start, size, nullptr);
   driver().record_event(event_, nullptr);
   copying_ = true;
 }
 
-char *Shuttle::await() {
+char *StagingBuffer::await() {
   if (copying_) {
     copying_ = false;
     const InContext current(context_);

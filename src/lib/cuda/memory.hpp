@@ -23,10 +23,10 @@ struct PinnedBlock {
 
 // A block of pinned memory, and the one copy to or from it that may be under way. Copies take their
 // turn in the legacy default stream.
-class Shuttle : NonCopyable {
+class StagingBuffer : NonCopyable {
  public:
-  Shuttle(Context context, size_t size);
-  ~Shuttle();
+  StagingBuffer(Context context, size_t size);
+  ~StagingBuffer();
 
   void start_download(const char *device, size_t size);
   void start_upload(char *device, size_t size);

@@ -50,55 +50,55 @@ void warn_of_fixed_address() {
 
 // For `warn` and `timeout`. It needs no rank, because the hub may hear that one has finished and
 // exited before it hears that this wait is over.
-std::unique_ptr<client::Vigil> keep_vigil(const Group &group) {
+std::unique_ptr<client::WaitReport> report_wait(const Group &group) {
   const auto contact = wire::local::Contact::from_environment();
   if (!contact) return nullptr;
   std::vector<Rank> members(group.size());
   for (uint32_t rank = 0; rank < group.size(); ++rank) members[rank] = group.world_rank(rank);
-  return std::make_unique<client::Vigil>(*contact,
-                                         wire::WaitInfo{"NCCL init", RankSet::of(members)});
+  return std::make_unique<client::WaitReport>(*contact,
+                                              wire::WaitInfo{"NCCL init", RankSet::of(members)});
 }
 
 // NCCL waits for ever for a rank that has ended, or whose own init has failed. So the ranks confer:
 // as soon as all are done, and until then at growing intervals. This also keeps every id's maker
 // alive until its root has served.
-void see_through(Group &group, Startup &startup) {
-  std::unique_ptr<client::Vigil> vigil;
+void await_all_ranks(Group &group, InitThread &init) {
+  std::unique_ptr<client::WaitReport> report;
   for (Duration interval = timeouts::kFirstNcclCheck;;
        interval = std::min(2 * interval, timeouts::kLongestNcclCheck)) {
-    const bool settled = startup.wait(interval);
-    const std::vector<Bytes> busy = group.from_some(wire::Operation::nccl_id, [&] {
-      if (settled && startup.error()) throw Exception(startup.error());
-      return settled ? Bytes() : Bytes(1, '\0');
+    const bool finished = init.wait(interval);
+    const std::vector<Bytes> busy = group.gather_results(wire::Operation::nccl_id, [&] {
+      if (finished && init.error()) throw Exception(init.error());
+      return finished ? Bytes() : Bytes(1, '\0');
     });
     if (busy.empty()) return;
     // Also on ranks that are done, or the hub would take the others to be waiting for them.
-    if (!vigil) vigil = keep_vigil(group);
+    if (!report) report = report_wait(group);
   }
 }
 
 }  // namespace
 
 ncclComm *make_communicator(Group &group, const void *config) {
-  Plan plan{group.rank(), group.size(), {}, {}};
+  InitArguments arguments{group.rank(), group.size(), {}, {}};
   Device device;
   // No rank enters NCCL until all are here, each with NCCL and a GPU.
-  std::vector<Bytes> ids = group.from_some(wire::Operation::nccl_id, [&] {
-    plan.config = copy_config(config);
+  std::vector<Bytes> ids = group.gather_results(wire::Operation::nccl_id, [&] {
+    arguments.config = copy_config(config);
     const bool is_maker = makes_id(group.rank(), group.size());
     device = Device::choose(local_rank(*group.backend()));
     return is_maker ? make_id() : Bytes();
   });
   // Under NCCL_COMM_ID they are all the same, and NCCL takes only one.
   ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
-  plan.ids = join(ids, "");
-  if (plan.ids.empty() || plan.ids.size() != ids.size() * kIdSize) {
+  arguments.ids = join(ids, "");
+  if (arguments.ids.empty() || arguments.ids.size() != ids.size() * kIdSize) {
     fail(MUSTER_ERR_MISMATCH, "the ranks are not all making an NCCL communicator");
   }
   if (group.rank() == 0) warn_of_fixed_address();
-  Startup startup(device, std::move(plan));
-  see_through(group, startup);
-  return startup.take();
+  InitThread init(device, std::move(arguments));
+  await_all_ranks(group, init);
+  return init.take();
 }
 
 }  // namespace muster::nccl

@@ -53,37 +53,39 @@ class SignalsBlocked : NonCopyable {
 
 }  // namespace
 
-struct Startup::Shared {
+struct InitThread::Shared {
   ncclComm *comm = nullptr;
   Error error;
   std::atomic<bool> may_block = true;
-  Event settled;
-  Event dismissed;
+  Event finished;
+  Event released;
 
   // The thread lasts until it is dismissed, because it may have to abort the communicator.
-  void run(Device device, Plan &plan) {
+  void run(Device device, InitArguments &arguments) {
     error = catch_error([&] {
       device.make_current();
-      bool ready = begin_init(plan, comm);
+      bool ready = begin_init(arguments, comm);
       may_block = false;
-      while (!ready && !dismissed.wait(timeouts::kNcclPoll)) ready = is_ready(comm);
+      while (!ready && !released.wait(timeouts::kNcclPoll)) ready = is_ready(comm);
       if (ready) finish_init(comm);
     });
     may_block = false;
-    settled.set();
-    dismissed.wait();
+    finished.set();
+    released.wait();
     if (comm != nullptr) abort(comm);
   }
 };
 
-Startup::Startup(Device device, Plan plan) : shared_(std::make_shared<Shared>()) {
+InitThread::InitThread(Device device, InitArguments arguments)
+    : shared_(std::make_shared<Shared>()) {
   const SignalsBlocked blocked;
-  thread_ = std::thread(
-      [shared = shared_, device, plan = std::move(plan)]() mutable { shared->run(device, plan); });
+  thread_ = std::thread([shared = shared_, device, arguments = std::move(arguments)]() mutable {
+    shared->run(device, arguments);
+  });
 }
 
-Startup::~Startup() {
-  shared_->dismissed.set();
+InitThread::~InitThread() {
+  shared_->released.set();
   if (shared_->may_block) {
     thread_.detach();
   } else {
@@ -91,10 +93,10 @@ Startup::~Startup() {
   }
 }
 
-bool Startup::wait(Duration timeout) { return shared_->settled.wait(timeout); }
+bool InitThread::wait(Duration timeout) { return shared_->finished.wait(timeout); }
 
-const Error &Startup::error() const { return shared_->error; }
+const Error &InitThread::error() const { return shared_->error; }
 
-ncclComm *Startup::take() { return std::exchange(shared_->comm, nullptr); }
+ncclComm *InitThread::take() { return std::exchange(shared_->comm, nullptr); }
 
 }  // namespace muster::nccl

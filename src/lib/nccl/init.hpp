@@ -12,12 +12,12 @@
 
 namespace muster::nccl {
 
-class Startup : NonCopyable {
+class InitThread : NonCopyable {
  public:
-  Startup(Device device, Plan plan);
+  InitThread(Device device, InitArguments arguments);
   // Has the communicator aborted unless it was taken. A thread that is blocked in NCCL cannot be
   // called back: it is left to do that if NCCL ever returns.
-  ~Startup();
+  ~InitThread();
 
   // False if NCCL is still at work after `patience`.
   bool wait(Duration timeout);

@@ -84,16 +84,17 @@ bool finished(int result, View action) {
   fail(MUSTER_ERR_NCCL, "{} failed: {}", action, why);
 }
 
-int call_init(Plan &plan, ncclComm *&comm) {
-  const auto rank = static_cast<int>(plan.rank);
-  const auto size = static_cast<int>(plan.size);
-  const auto id_count = static_cast<int>(plan.ids.size() / kIdSize);
-  void *config = plan.config.empty() ? nullptr : plan.config.data();
+int call_init(InitArguments &arguments, ncclComm *&comm) {
+  const auto rank = static_cast<int>(arguments.rank);
+  const auto size = static_cast<int>(arguments.size);
+  const auto id_count = static_cast<int>(arguments.ids.size() / kIdSize);
+  void *config = arguments.config.empty() ? nullptr : arguments.config.data();
   if (id_count > 1 || takes_several_ids()) {
-    return REQUIRED(ncclCommInitRankScalable)(&comm, size, rank, id_count, plan.ids.data(), config);
+    return REQUIRED(ncclCommInitRankScalable)(&comm, size, rank, id_count, arguments.ids.data(),
+                                              config);
   }
   NcclId id{};
-  plan.ids.copy(id.bytes.data(), kIdSize);
+  arguments.ids.copy(id.bytes.data(), kIdSize);
   if (config != nullptr) return REQUIRED(ncclCommInitRankConfig)(&comm, size, id, rank, config);
   return REQUIRED(ncclCommInitRank)(&comm, size, id, rank);
 }
@@ -131,8 +132,8 @@ Bytes copy_config(const void *config) {
   return {static_cast<const char *>(config), size};
 }
 
-bool begin_init(Plan &plan, ncclComm *&comm) {
-  return finished(call_init(plan, comm), "NCCL init");
+bool begin_init(InitArguments &arguments, ncclComm *&comm) {
+  return finished(call_init(arguments, comm), "NCCL init");
 }
 
 bool is_ready(ncclComm *comm) {

@@ -20,7 +20,7 @@ bool takes_several_ids();
 // The bytes of an ncclConfig_t of any release. None for null.
 Bytes copy_config(const void *config);
 
-struct Plan {
+struct InitArguments {
   uint32_t rank = 0;
   uint32_t size = 0;
   // One after another.
@@ -30,7 +30,7 @@ struct Plan {
 
 // Starts on a communicator for the thread's CUDA device, and says whether it is ready. Unless it is
 // of the non-blocking kind, this waits for the other ranks. `comm` may be set even if this throws.
-bool begin_init(Plan &plan, ncclComm *&comm);
+bool begin_init(InitArguments &arguments, ncclComm *&comm);
 bool is_ready(ncclComm *comm);
 
 // The thread that called begin_init() must call one of these before it ends: the first once the

@@ -108,7 +108,7 @@ void Native::handle(const Split &split) {
 void Native::handle(const Release &release) {
   node_.catch_up(rank_);
   node_.release(release.group, rank_);
-  if (release.group == kWorld && release.ends_turn) node_.end_turn(rank_);
+  if (release.group == kWorld && release.ends_program) node_.end_turn(rank_);
   if (release.group == kWorld) node_.rank_table().finalized(rank_, health::Library::native);
   reply();
 }
@@ -153,8 +153,8 @@ void Native::handle(const Describe & /*describe*/) {
   }));
 }
 
-void Native::handle(const Ticket &ticket) {
-  reply({}, share(overlay::derive(secret_, "ticket " + wire::encode(ticket))));
+void Native::handle(const GetToken &request) {
+  reply({}, share(overlay::derive(secret_, "ticket " + wire::encode(request))));
 }
 
 void Native::handle(const Abort &abort) {

@@ -27,7 +27,7 @@ class Native : public io::Protocol {
   void handle(const wire::local::Advertise &advertise);
   void handle(const wire::local::LookUp &look_up);
   void handle(const wire::local::Describe &describe);
-  void handle(const wire::local::Ticket &ticket);
+  void handle(const wire::local::GetToken &request);
   void handle(const wire::local::Abort &abort);
   void handle(const wire::local::Await &await);
 

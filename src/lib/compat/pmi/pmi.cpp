@@ -77,7 +77,7 @@ int PMI_Finalize(void) {
 int PMI_Abort(int exit_code, const char *message) {
   return call([&] {
     const auto open = current().find();
-    give_up(open ? &open->world : nullptr, exit_code, message);
+    abort_and_exit(open ? &open->world : nullptr, exit_code, message);
   });
 }
 
@@ -224,7 +224,7 @@ int PMI_Spawn_multiple(int /*count*/, const char **commands, const char *** /*ar
                        int * /*errors*/) {
   return call([&] {
     need(commands);
-    refuse_other_jobs("PMI_Spawn_multiple");
+    fail_unsupported("PMI_Spawn_multiple");
   });
 }
 

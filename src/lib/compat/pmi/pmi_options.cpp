@@ -35,7 +35,7 @@ bool duplicate_text(std::optional<View> text, char *&copy) {
 }
 
 // Null for no pairs.
-PMI_keyval_t *hand_over(const std::vector<Pair> &pairs) {
+PMI_keyval_t *to_c_array(const std::vector<Pair> &pairs) {
   if (pairs.empty()) return nullptr;
   auto *array = static_cast<PMI_keyval_t *>(std::calloc(pairs.size(), sizeof(PMI_keyval_t)));
   require(array != nullptr, kNoMemory);
@@ -43,7 +43,7 @@ PMI_keyval_t *hand_over(const std::vector<Pair> &pairs) {
   for (const auto &[key, value] : pairs) {
     if (!duplicate_text(key, next->key) || !duplicate_text(value, next->val)) {
       free_pairs(array, pairs.size());
-      throw Refusal{kNoMemory};
+      throw PmiError{kNoMemory};
     }
     ++next;
   }
@@ -77,7 +77,7 @@ int PMI_Parse_option(int count, char **arguments, int *parsed, PMI_keyval_t **pa
       if (!option) break;
       options.push_back(*option);
     }
-    *pairs = hand_over(options);
+    *pairs = to_c_array(options);
     *parsed = *size = static_cast<int>(options.size());
   });
 }
@@ -102,7 +102,7 @@ int PMI_Args_to_keyval(const int *count, char **arguments, PMI_keyval_t **pairs,
         found.back().value = word;
       }
     }
-    *pairs = hand_over(found);
+    *pairs = to_c_array(found);
     *size = static_cast<int>(found.size());
   });
 }

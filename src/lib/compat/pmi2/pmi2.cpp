@@ -104,8 +104,9 @@ int PMI2_Finalize(void) {
 
 // As in Slurm, the flag is the exit code too.
 int PMI2_Abort(int whole_step, const char *message) {
-  return call(
-      [&] { give_up(whole_step != 0 ? current().find().get() : nullptr, whole_step, message); });
+  return call([&] {
+    abort_and_exit(whole_step != 0 ? current().find().get() : nullptr, whole_step, message);
+  });
 }
 
 int PMI2_Job_GetId(char *id, int capacity) {
@@ -198,15 +199,15 @@ int PMI2_Job_Spawn(int /*count*/, const char ** /*commands*/, int * /*argument_c
                    const int * /*info_sizes*/, const void * /*infos*/, int /*preput_size*/,
                    const void * /*preputs*/, char * /*job*/, int /*job_capacity*/,
                    int * /*errors*/) {
-  return call([] { refuse_other_jobs("PMI2_Job_Spawn"); });
+  return call([] { fail_unsupported("PMI2_Job_Spawn"); });
 }
 
 int PMI2_Job_Connect(const char * /*job*/, void * /*connection*/) {
-  return call([] { refuse_other_jobs("PMI2_Job_Connect"); });
+  return call([] { fail_unsupported("PMI2_Job_Connect"); });
 }
 
 int PMI2_Job_Disconnect(const char * /*job*/) {
-  return call([] { refuse_other_jobs("PMI2_Job_Disconnect"); });
+  return call([] { fail_unsupported("PMI2_Job_Disconnect"); });
 }
 
 }  // extern "C"
