@@ -6,6 +6,7 @@
 // Openings. Ranks of one group must therefore share the plans and thresholds of their version.
 #pragma once
 
+#include "wire/call_check.hpp"
 #include "wire/local.hpp"
 
 namespace muster::wire::peer {
@@ -72,7 +73,7 @@ enum class CallKind : uint8_t { bad_argument, barrier, allreduce, reduce, broadc
 // An operation of the caller's own. The type is then the size of an element.
 inline constexpr uint8_t kUserOperation = 255;
 
-// What one rank means by a collective call.
+// The arguments of a collective call that all ranks must agree on.
 struct Signature {
   CallKind kind = CallKind::bad_argument;
   uint8_t algorithm = 0;
@@ -80,40 +81,41 @@ struct Signature {
   uint32_t type = 0;
   uint64_t count = 0;
   uint32_t root = 0;
-  uint32_t rank = 0;
 
-  // Intents are ordered as these are. The rank counts least.
-  std::array<uint64_t, 3> words() const {
-    const auto what = uint64_t{static_cast<uint8_t>(kind)} << 16 | uint64_t{algorithm} << 8 | op;
-    return {what << 32 | type, count, uint64_t{root} << 32 | rank};
-  }
-  static Signature of(uint64_t what, uint64_t count, uint64_t who) {
-    return {static_cast<CallKind>(what >> 48),
-            static_cast<uint8_t>(what >> 40),
-            static_cast<uint8_t>(what >> 32),
-            static_cast<uint32_t>(what),
-            count,
-            static_cast<uint32_t>(who >> 32),
-            static_cast<uint32_t>(who)};
-  }
+  auto operator<=>(const Signature &) const = default;
 };
 
-// Opens each message of a call's first round. If the sender has heard of only one intent, that is
-// it, and data follows. Otherwise it is the least, and the CallHeader of the greatest follows.
+// A signature, and the rank in the group that made the call.
+using RankCall = CallCheck<Signature>::Made;
+
+// Starts each message of a call's first round. If all calls that the sender knows of agree, the
+// header has that call, and `data_size` bytes follow. Otherwise the header has the least call and
+// `has_mismatch`, and a second header with the greatest call follows.
 struct CallHeader {
   using Encoded = Words<4>;
 
-  Signature signature;
+  RankCall made;
   uint32_t data_size = 0;
   bool has_mismatch = false;
 
   Encoded encode() const {
-    const auto words = signature.words();
+    const Signature &call = made.call;
+    const auto kind = uint64_t{static_cast<uint8_t>(call.kind)};
     return Encoded(
-        {words[0], words[1], words[2], (has_mismatch ? uint64_t{1} << 32 : 0) | data_size});
+        {kind << 48 | uint64_t{call.algorithm} << 40 | uint64_t{call.op} << 32 | call.type,
+         call.count, uint64_t{call.root} << 32 | made.rank,
+         (has_mismatch ? uint64_t{1} << 32 : 0) | data_size});
   }
+
   static CallHeader decode(const Encoded &words) {
-    return {Signature::of(words[0], words[1], words[2]), static_cast<uint32_t>(words[3]),
+    const Signature call{.kind = static_cast<CallKind>(words[0] >> 48),
+                         .algorithm = static_cast<uint8_t>(words[0] >> 40),
+                         .op = static_cast<uint8_t>(words[0] >> 32),
+                         .type = static_cast<uint32_t>(words[0]),
+                         .count = words[1],
+                         .root = static_cast<uint32_t>(words[2] >> 32)};
+    return {{call, static_cast<uint32_t>(words[2])},
+            static_cast<uint32_t>(words[3]),
             words[3] >> 32 != 0};
   }
 };

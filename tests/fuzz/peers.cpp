@@ -37,11 +37,10 @@ class Recording : public Link {
 };
 
 void read_call_headers(View input) {
-  const Signature first = CallHeader::decode(CallHeader::Encoded(input)).signature;
-  CallCheck check{first, first};
+  CallCheck check(CallHeader::decode(CallHeader::Encoded(input)).made);
   for (; input.size() >= CallHeader::Encoded::kSize;
        input.remove_prefix(CallHeader::Encoded::kSize)) {
-    merge(check, CallHeader::decode(CallHeader::Encoded(input)).signature);
+    check.add(CallHeader::decode(CallHeader::Encoded(input)).made);
   }
   require(is_valid(check) || !error_of(check).message.empty());
 }

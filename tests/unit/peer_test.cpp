@@ -31,7 +31,8 @@ TEST(golden, peer_messages) {
                encode(std::vector{CallKind::bad_argument, CallKind::barrier, CallKind::allreduce,
                                   CallKind::reduce, CallKind::broadcast, CallKind::allgather}));
   expect_words("Envelope", Envelope{7, 0x0102030405});
-  expect_words("CallHeader", CallHeader{{CallKind::reduce, 2, 4, 11, 0x0102030405, 6, 5}, 9, true});
+  expect_words("CallHeader",
+               CallHeader{{{CallKind::reduce, 2, 4, 11, 0x0102030405, 6}, 5}, 9, true});
 }
 
 TEST(golden, requests_for_cards) {

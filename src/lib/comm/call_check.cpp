@@ -2,50 +2,37 @@
 
 #include "lib/comm/reduction.hpp"
 
-namespace muster::comm {
-namespace {
+namespace muster::wire::peer {
 
-std::string describe(const Signature &signature) {
-  std::string text(name_of(signature.kind));
-  if (signature.kind == CallKind::broadcast || signature.kind == CallKind::allgather) {
-    text += " of " + counted(signature.count, "byte");
-  } else if (signature.op == wire::peer::kUserOperation) {
-    text +=
-        str_format(" (a function of {} x {})", signature.count, counted(signature.type, "byte"));
-  } else if (signature.kind != CallKind::barrier) {
-    text += str_format(" ({} of {} x {})", name_of_op(signature.op), signature.count,
-                       name_of_type(signature.type));
+std::string describe(const Signature &call) {
+  std::string text(comm::name_of(call.kind));
+  if (call.kind == CallKind::broadcast || call.kind == CallKind::allgather) {
+    text += " of " + counted(call.count, "byte");
+  } else if (call.op == kUserOperation) {
+    text += str_format(" (a function of {} x {})", call.count, counted(call.type, "byte"));
+  } else if (call.kind != CallKind::barrier) {
+    text += str_format(" ({} of {} x {})", comm::name_of_op(call.op), call.count,
+                       comm::name_of_type(call.type));
   }
-  if (signature.kind == CallKind::broadcast) text += str_format(" from root {}", signature.root);
-  if (signature.kind == CallKind::reduce) text += str_format(" to root {}", signature.root);
+  if (call.kind == CallKind::broadcast) text += str_format(" from root {}", call.root);
+  if (call.kind == CallKind::reduce) text += str_format(" to root {}", call.root);
   constexpr std::array<View, 4> kAlgorithms{"", " by doubling", " by tree", " by ring"};
-  if (signature.algorithm < kAlgorithms.size()) text += kAlgorithms[signature.algorithm];
+  if (call.algorithm < kAlgorithms.size()) text += kAlgorithms[call.algorithm];
   return text;
 }
 
-}  // namespace
+}  // namespace muster::wire::peer
 
-void merge(CallCheck &check, const Signature &signature) {
-  if (signature.words() < check.least.words()) check.least = signature;
-  if (signature.words() > check.greatest.words()) check.greatest = signature;
+namespace muster::comm {
+
+Error bad_argument_error(uint32_t bad_rank) {
+  return {MUSTER_ERR_ARGUMENT, str_format("rank {} passed a bad argument", bad_rank)};
 }
 
-bool is_valid(const CallCheck &check) {
-  const auto call = [](const Signature &signature) {
-    return std::tie(signature.kind, signature.algorithm, signature.op, signature.type,
-                    signature.count, signature.root);
-  };
-  return check.least.kind != CallKind::bad_argument && call(check.least) == call(check.greatest);
-}
-
+// CallKind::bad_argument is the least kind.
 Error error_of(const CallCheck &check) {
-  const auto &[least, greatest] = check;
-  if (least.kind == CallKind::bad_argument) {
-    return {MUSTER_ERR_ARGUMENT, str_format("rank {} passed a bad argument", least.rank)};
-  }
-  return {MUSTER_ERR_MISMATCH,
-          str_format("ranks disagree: rank {} called {}, but rank {} called {}", least.rank,
-                     describe(least), greatest.rank, describe(greatest))};
+  const auto &[call, rank] = check.least();
+  return call.kind == CallKind::bad_argument ? bad_argument_error(rank) : check.mismatch();
 }
 
 View name_of(CallKind kind) {

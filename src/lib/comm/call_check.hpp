@@ -1,30 +1,36 @@
-// Finding out whether all ranks mean the same collective call.
+// Checks that all ranks made the same collective call on their links.
 //
-// Every call opens with one round of recursive doubling, whatever its size and kind, that takes the
-// least and the greatest of the ranks' intents to all. If the two match, so do the rest. Short data
-// travels along, so it pays for no extra message.
+// Every call, whatever its size and kind, starts with one round of recursive doubling that gives
+// every rank the same wire::CallCheck. The data of a small allreduce is piggybacked on that round,
+// so the check costs it no extra message.
 #pragma once
 
 #include "wire/peer.hpp"
 
+namespace muster::wire::peer {
+
+// "allreduce (sum of 4 x int32)". In the namespace of Signature, where CallCheck looks for it.
+std::string describe(const Signature &call);
+
+}  // namespace muster::wire::peer
+
 namespace muster::comm {
 
 using wire::peer::CallKind;
+using wire::peer::RankCall;
 using wire::peer::Signature;
+using CallCheck = wire::CallCheck<Signature>;
 
-// The least and the greatest intent that a rank has heard of.
-struct CallCheck {
-  Signature least;
-  Signature greatest;
-};
+// False if the ranks' calls differ, or a rank passed a bad argument.
+inline bool is_valid(const CallCheck &check) {
+  return check.least().call.kind != CallKind::bad_argument && check.agrees();
+}
 
-void merge(CallCheck &check, const Signature &signature);
-
-// False if intents differ, or a rank has refused.
-bool is_valid(const CallCheck &check);
-
-// Why it does not.
+// The error that every rank reports for a check that is not valid.
 Error error_of(const CallCheck &check);
+
+// The error of the ranks whose own arguments were good.
+Error bad_argument_error(uint32_t bad_rank);
 
 View name_of(CallKind kind);
 

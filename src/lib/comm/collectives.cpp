@@ -79,7 +79,7 @@ void Collectives::run_on_links(CallKind kind, Body body) {
 }
 
 CallCheck Collectives::check_call(const Signature &signature) {
-  CallCheck check{signature, signature};
+  CallCheck check({signature, group_.rank()});
   executor_->check_call(check, {nullptr, nullptr, Reduction()}, 0);
   return check;
 }
@@ -87,8 +87,7 @@ CallCheck Collectives::check_call(const Signature &signature) {
 void Collectives::barrier() {
   const std::lock_guard lock(mutex_);
   if (group_.size() == 1) return;
-  run_on_links(CallKind::barrier,
-               [&] { return check_call({.kind = CallKind::barrier, .rank = group_.rank()}); });
+  run_on_links(CallKind::barrier, [&] { return check_call({.kind = CallKind::barrier}); });
 }
 
 // ---- Reductions ----
@@ -109,7 +108,8 @@ void Collectives::reduce(const void *in, void *out, size_t count, const ReduceOp
   if (refusal) {
     // The others must not be left waiting.
     if (group_.size() > 1) {
-      catch_error([&] { run_on_links(kind, [&] { return check_call({.rank = group_.rank()}); }); });
+      catch_error(
+          [&] { run_on_links(kind, [&] { return check_call({CallKind::bad_argument}); }); });
     }
     throw Exception(refusal);
   }
@@ -124,8 +124,7 @@ void Collectives::reduce(const void *in, void *out, size_t count, const ReduceOp
       is_user_op ? wire::peer::kUserOperation : static_cast<uint8_t>(reduce_op.op),
       static_cast<uint32_t>(is_user_op ? reduction.element_size() : reduce_op.type),
       count,
-      static_cast<uint32_t>(root.value_or(0)),
-      group_.rank()};
+      static_cast<uint32_t>(root.value_or(0))};
   run_on_links(kind, [&] {
     if (size == 0) return check_call(signature);
     void *result = gets_result ? out : nullptr;
@@ -135,10 +134,11 @@ void Collectives::reduce(const void *in, void *out, size_t count, const ReduceOp
   });
 }
 
-muster_algorithm_t Collectives::algorithm_for(const Signature &signature, size_t chunk) const {
-  return signature.algorithm == MUSTER_AUTOMATIC
-             ? executor_->schedules().choose(chunk)
-             : static_cast<muster_algorithm_t>(signature.algorithm);
+Collectives::ReduceState Collectives::start_reduction(const Signature &signature,
+                                                      size_t chunk) const {
+  const auto asked = static_cast<muster_algorithm_t>(signature.algorithm);
+  return {signature, asked == MUSTER_AUTOMATIC ? executor_->schedules().choose(chunk) : asked,
+          CallCheck({signature, group_.rank()})};
 }
 
 char *Collectives::scratch(size_t size) {
@@ -169,7 +169,7 @@ CallCheck Collectives::reduce_chunks(const Signature &signature, const void *in,
                                      size_t size, const Reduction &reduction) {
   const size_t unit = reduction.element_size();
   const size_t chunk = size <= kChunk ? size : kChunk / unit * unit;
-  ReduceState state{signature, algorithm_for(signature, chunk)};
+  ReduceState state = start_reduction(signature, chunk);
   Source source(in, size, chunk);
   Sink sink(out, out == nullptr ? 0 : size, chunk);
   while (!source.done()) {
@@ -189,7 +189,7 @@ CallCheck Collectives::average_chunks(const Signature &signature, const void *in
   const size_t unit = average.value_size();
   const size_t size = signature.count * unit;
   const size_t per_chunk = std::min<size_t>(signature.count, kChunk / average.sum_size());
-  ReduceState state{signature, algorithm_for(signature, per_chunk * average.sum_size())};
+  ReduceState state = start_reduction(signature, per_chunk * average.sum_size());
   Source source(in, size, per_chunk * unit);
   Sink sink(out, out == nullptr ? 0 : size, per_chunk * unit);
   while (!source.done()) {
@@ -248,13 +248,11 @@ void Collectives::broadcast(void *buffer, size_t size, int root) {
   check_buffer(buffer, size, 1);
   const std::lock_guard lock(mutex_);
   if (group_.size() == 1) return;
-  const Signature signature{.kind = CallKind::broadcast,
-                            .count = size,
-                            .root = static_cast<uint32_t>(root),
-                            .rank = group_.rank()};
+  const Signature signature{
+      .kind = CallKind::broadcast, .count = size, .root = static_cast<uint32_t>(root)};
   if (const wire::Call call{wire::Operation::broadcast, size, signature.root};
       goes_through_agents(call)) {
-    const bool is_root = signature.root == signature.rank;
+    const bool is_root = signature.root == group_.rank();
     const Source source(buffer, is_root ? size : 0, kChunk);
     return group_.exchange(call, source.next(), [&](uint32_t, View part) {
       if (!is_root) Sink(buffer, size, kChunk).write(part.substr(0, size));
@@ -266,7 +264,7 @@ void Collectives::broadcast(void *buffer, size_t size, int root) {
 CallCheck Collectives::broadcast_chunks(const Signature &signature, void *buffer) {
   const CallCheck check = check_call(signature);
   if (!is_valid(check)) return check;
-  const bool is_root = signature.root == signature.rank;
+  const bool is_root = signature.root == group_.rank();
   Source source(buffer, is_root ? signature.count : 0, kChunk);
   Sink sink(buffer, is_root ? 0 : signature.count, kChunk);
   for (size_t at = 0; at < signature.count; at += kChunk) {
@@ -296,7 +294,7 @@ void Collectives::allgather(const void *mine, size_t size, void *all) {
   if (size > 0) std::memmove(own, mine, size);
   if (group_.size() == 1) return;
 
-  const Signature signature{.kind = CallKind::allgather, .count = size, .rank = group_.rank()};
+  const Signature signature{.kind = CallKind::allgather, .count = size};
   run_on_links(signature.kind, [&] {
     if (size > 0 && size < kMinRingBlock) {
       std::fill(blocks, own, 0);

@@ -34,10 +34,10 @@ class Collectives : NonCopyable {
   struct ReduceState {
     Signature signature;
     muster_algorithm_t algorithm;
-    CallCheck check{signature, signature};
+    CallCheck check;
     bool is_checked = false;
   };
-  muster_algorithm_t algorithm_for(const Signature &signature, size_t chunk) const;
+  ReduceState start_reduction(const Signature &signature, size_t chunk) const;
   // Each is false if the ranks turn out to disagree. `means` is null on a rank that gets no result.
   bool reduce_chunk(ReduceState &state, const Operands &operands, size_t size);
   bool average_chunk(ReduceState &state, const char *values, char *means, size_t count,

@@ -32,10 +32,10 @@ class Executor::SendOperation : NonCopyable {
     if (link == nullptr || check == nullptr) return;
     const bool has_mismatch = !is_valid(*check);
     if (has_mismatch) {
-      greatest_ = CallHeader{check->greatest}.encode();
+      greatest_ = CallHeader{check->greatest()}.encode();
       data_ = greatest_.bytes();
     }
-    least_ = CallHeader{check->least, has_mismatch ? 0 : static_cast<uint32_t>(data_.size()),
+    least_ = CallHeader{check->least(), has_mismatch ? 0 : static_cast<uint32_t>(data_.size()),
                         has_mismatch}
                  .encode();
     head_ = least_.bytes();
@@ -112,7 +112,7 @@ class Executor::RecvOperation {
     if (head.empty()) return false;
     const CallHeader theirs = CallHeader::decode(CallHeader::Encoded(head));
     link_->consume(kSize);
-    merge(*pending_check_, theirs.signature);
+    pending_check_->add(theirs.made);
     if (theirs.has_mismatch) return true;
     discards_ = !is_valid(*pending_check_);
     if (!discards_ && theirs.data_size != remaining_) {
@@ -177,7 +177,7 @@ void Executor::run(const Schedule &schedule, const Operands &operands, Memory me
     run_step(step, operands, nullptr, memory == Memory::zero_copy ? &pipe : nullptr);
   }
   if (memory == Memory::copied) return;
-  CallCheck all_have_received{{CallKind::barrier}, {CallKind::barrier}};
+  CallCheck all_have_received(RankCall{{CallKind::barrier}});
   check_call(all_have_received, operands, 0);
 }
 
