@@ -1,39 +1,12 @@
 #include "lib/nccl/init.hpp"
 
 #include <atomic>
-#include <condition_variable>
 #include <csignal>
-#include <mutex>
 #include <utility>
 
 #include "util/timeouts.hpp"
 
 namespace muster::nccl {
-
-// Happens once, and orders what came before it.
-class Event {
- public:
-  void set() {
-    const std::lock_guard lock(mutex_);
-    is_set_ = true;
-    changed_.notify_all();
-  }
-
-  bool wait(Duration timeout) {
-    std::unique_lock lock(mutex_);
-    return changed_.wait_for(lock, timeout, [this] { return is_set_; });
-  }
-
-  void wait() {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [this] { return is_set_; });
-  }
-
- private:
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  bool is_set_ = false;
-};
 
 namespace {
 
@@ -57,35 +30,36 @@ struct InitThread::Shared {
   ncclComm *comm = nullptr;
   Error error;
   std::atomic<bool> may_block = true;
-  Event finished;
-  Event released;
+  std::promise<void> finished;
 
-  // The thread lasts until it is dismissed, because it may have to abort the communicator.
-  void run(Device device, InitArguments &arguments) {
+  // The thread lasts until `released` is ready, because it may have to abort the communicator.
+  void run(Device device, InitArguments &arguments, const std::future<void> &released) {
     error = catch_error([&] {
       device.make_current();
       bool ready = begin_init(arguments, comm);
       may_block = false;
-      while (!ready && !released.wait(timeouts::kNcclPoll)) ready = is_ready(comm);
+      while (!ready && released.wait_for(timeouts::kNcclPoll) == std::future_status::timeout) {
+        ready = is_ready(comm);
+      }
       if (ready) finish_init(comm);
     });
     may_block = false;
-    finished.set();
+    finished.set_value();
     released.wait();
     if (comm != nullptr) abort(comm);
   }
 };
 
 InitThread::InitThread(Device device, InitArguments arguments)
-    : shared_(std::make_shared<Shared>()) {
+    : shared_(std::make_shared<Shared>()), finished_(shared_->finished.get_future()) {
   const SignalsBlocked blocked;
-  thread_ = std::thread([shared = shared_, device, arguments = std::move(arguments)]() mutable {
-    shared->run(device, arguments);
-  });
+  thread_ = std::thread(
+      [shared = shared_, device, arguments = std::move(arguments),
+       released = release_.get_future()]() mutable { shared->run(device, arguments, released); });
 }
 
 InitThread::~InitThread() {
-  shared_->released.set();
+  release_.set_value();
   if (shared_->may_block) {
     thread_.detach();
   } else {
@@ -93,7 +67,9 @@ InitThread::~InitThread() {
   }
 }
 
-bool InitThread::wait(Duration timeout) { return shared_->finished.wait(timeout); }
+bool InitThread::wait(Duration timeout) {
+  return finished_.wait_for(timeout) == std::future_status::ready;
+}
 
 const Error &InitThread::error() const { return shared_->error; }
 

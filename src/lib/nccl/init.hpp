@@ -4,6 +4,7 @@
 // it may return before its work is even queued, which few programs are written for.
 #pragma once
 
+#include <future>
 #include <thread>
 
 #include "lib/nccl/device.hpp"
@@ -30,6 +31,8 @@ class InitThread : NonCopyable {
   struct Shared;
 
   std::shared_ptr<Shared> shared_;
+  std::future<void> finished_;
+  std::promise<void> release_;
   std::thread thread_;
 };
 
