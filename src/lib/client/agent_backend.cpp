@@ -1,6 +1,7 @@
 #include "lib/client/agent_backend.hpp"
 
 #include "lib/client/progress.hpp"
+#include "util/log.hpp"
 
 namespace muster::client {
 
@@ -59,7 +60,9 @@ Reply AgentBackend::call(const Request &request) {
     return lease->call(request, await_reply);
   } catch (const Exception &failure) {
     // This connection is spent, and a rank whose last one closes has left its subgroups.
-    if (failure.code() == MUSTER_ERR_INTERRUPTED) catch_error([this] { const Lease spare(*this); });
+    if (failure.code() == MUSTER_ERR_INTERRUPTED) {
+      log_if_fails("open a spare connection to the agent", [this] { const Lease spare(*this); });
+    }
     throw;
   }
 }

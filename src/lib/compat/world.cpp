@@ -2,6 +2,8 @@
 
 #include <cstdlib>
 
+#include "util/log.hpp"
+
 namespace muster::compat {
 
 World::World()
@@ -18,7 +20,7 @@ void abort_and_exit(World *world, int exit_code, const char *message) noexcept {
   const View text = message == nullptr ? "" : message;
   const bool reported = world != nullptr && world->abort(exit_code, text);
   if (!reported && !text.empty()) {
-    catch_error([&] {
+    log_if_fails("print the abort message", [&] {
       print_message(str_format("the program aborted: {}", printable(trim(text), limits::kKey)));
     });
   }

@@ -8,6 +8,7 @@
 
 #include "util/error.hpp"
 #include "util/limits.hpp"
+#include "util/log.hpp"
 
 namespace muster::cuda {
 namespace {
@@ -134,8 +135,8 @@ StagingBuffer::StagingBuffer(Context context, size_t size) : context_(context) {
 }
 
 StagingBuffer::~StagingBuffer() {
-  catch_error([this] { await(); });
-  catch_error([this] {
+  log_if_fails("wait for a copy to or from the GPU", [this] { await(); });
+  log_if_fails("free a staging buffer", [this] {
     block_pool().give_back(block_);
     const InContext current(context_);
     driver().destroy_event(event_);

@@ -8,6 +8,7 @@
 
 #include "util/error.hpp"
 #include "util/limits.hpp"
+#include "util/log.hpp"
 
 struct NcclId {
   std::array<char, muster::nccl::kIdSize> bytes;
@@ -149,7 +150,7 @@ void finish_init(ncclComm *comm) {
 }
 
 void abort(ncclComm *comm) noexcept {
-  catch_error([&] { REQUIRED(ncclCommAbort)(comm); });
+  log_if_fails("abort an NCCL communicator", [&] { REQUIRED(ncclCommAbort)(comm); });
 }
 
 }  // namespace muster::nccl
