@@ -5,6 +5,10 @@
  * by every rank of the handle, in the same order. The library never exits or takes a signal, and
  * prints only where this says so.
  *
+ * A bad argument to a collective call, other than the handle, leaves no rank waiting. The other
+ * ranks get MUSTER_ERR_ARGUMENT, or MUSTER_ERR_MISMATCH if it is a size or a root that differs from
+ * theirs, and the handle stays usable. For the one exception, see muster_split().
+ *
  * Handles and requests do not survive fork(). In the child, every call on one gives
  * MUSTER_ERR_ARGUMENT and does nothing, even one that would free it. The child may call
  * muster_init() for a handle of its own.
@@ -94,7 +98,8 @@ int muster_node(const muster_t *m);
 int muster_node_count(const muster_t *m);
 
 /* Collective. Ranks that pass the same `color` get a handle for a subgroup, numbered by `key` and
- * then by rank. A negative `color` gives null. Free the new handle with muster_finalize(). */
+ * then by rank. A negative `color` gives null. Free the new handle with muster_finalize().
+ * If `group` is null, only this rank gets an error: it joins its subgroup and leaves it at once. */
 int muster_split(muster_t *m, int color, int key, muster_t **group);
 
 /* ---- The store. The world has one set of keys, and each subgroup has its own. ---- */

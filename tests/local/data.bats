@@ -184,3 +184,11 @@ print(got["ranks"], got["nodes"], *map(str.format_map, names, got["results"]))'
   expect_text "10 is not a multiple of 4 bytes"
   run -2 muster bench --sizes lots
 }
+
+@test "one rank's bad argument to a broadcast or an allgather fails the call on every rank" {
+  on 3 2 bad-buffer-on-one-rank
+}
+
+@test "one rank's null pointer for a collective's result leaves no rank waiting" {
+  on 3 2 null-result-on-one-rank
+}

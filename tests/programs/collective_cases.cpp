@@ -1,4 +1,6 @@
 // The cases for collectives on the ranks' own links.
+#include <muster/nccl.h>
+
 #include <array>
 #include <csignal>
 #include <cstring>
@@ -206,6 +208,73 @@ void disagreements(const Group &world) {
   REQUIRE(sum_over(world, 1) == world.size());
 }
 
+// The last rank passes one bad argument at a time to a broadcast or an allgather. Other ranks get
+// `bad_value_error` for a bad size or root.
+void expect_bad_buffers_reported(const Group &world, int bad_value_error) {
+  muster_t *m = world.handle();
+  const bool is_bad = world.rank() == last_rank(world);
+  const auto expect = [&](int result, const string &reason, int others = MUSTER_ERR_ARGUMENT) {
+    REQUIRE(result == (is_bad ? MUSTER_ERR_ARGUMENT : others));
+    REQUIRE(error_mentions(is_bad ? reason : "rank " + to_string(last_rank(world))));
+    REQUIRE(world.broadcast(world.rank(), 1) == 1);
+  };
+  string bytes(kMiB * world.size(), '?');
+  char *good = bytes.data();
+  char *null_if_bad = is_bad ? nullptr : good;
+  for (const size_t size : {1UL, 2UL, kMiB}) {
+    expect(muster_broadcast(m, null_if_bad, size, 0), "null");
+    expect(muster_broadcast(m, null_if_bad, size, last_rank(world)), "null");
+    expect(muster_allgather(m, null_if_bad, size, good), "null");
+    expect(muster_allgather(m, good, size, null_if_bad), "null");
+    expect(muster_allgather(m, good, is_bad ? SIZE_MAX : size, good), "large", bad_value_error);
+  }
+  int thrown = MUSTER_OK;
+  try {
+    world.broadcast(0, is_bad ? -1 : 0);
+  } catch (const muster::Error &error) {
+    thrown = error.code();
+  }
+  expect(thrown, "root -1", bad_value_error);
+}
+
+// Needs two ranks. The barrier makes the links, which every later call then uses.
+void bad_buffer_on_one_rank(const Group &world) {
+  expect_bad_buffers_reported(world, MUSTER_ERR_MISMATCH);
+  world.barrier();
+  expect_bad_buffers_reported(world, MUSTER_ERR_ARGUMENT);
+}
+
+// Needs two ranks. The last passes null for one result at a time. Rank 0 does so for NCCL, because
+// the lowest rank's error is reported, and the other ranks may have no NCCL.
+void null_result_on_one_rank(const Group &world) {
+  muster_t *m = world.handle();
+  const auto expect = [&](int result, int bad_rank, const string &name) {
+    const string prefix = world.rank() == bad_rank ? "" : "rank " + to_string(bad_rank) + ": ";
+    REQUIRE(result == MUSTER_ERR_ARGUMENT && muster_last_error() == prefix + name + " is null");
+  };
+  const int last = last_rank(world);
+  const auto null_on = [&](int rank, auto *pointer) {
+    return world.rank() == rank ? nullptr : pointer;
+  };
+  int listener = 0;
+  std::vector<muster_address_t> all(world.size());
+  expect(muster_peer_addresses(m, null_on(last, &listener), all.data()), last,
+         "the pointer for the listener");
+  expect(muster_peer_addresses(m, &listener, null_on(last, all.data())), last, "the buffer");
+  REQUIRE(listener == -1);
+  ncclUniqueId id;
+  expect(muster_nccl_unique_id(m, null_on(0, &id)), 0, "the pointer for the id");
+  ncclComm_t comm = nullptr;
+  expect(muster_nccl_comm_init(m, null_on(0, &comm)), 0, "the pointer for the communicator");
+
+  muster_t *subgroup = nullptr;
+  const int result = muster_split(m, 0, 0, null_on(last, &subgroup));
+  REQUIRE(result == (world.rank() == last ? MUSTER_ERR_ARGUMENT : MUSTER_OK));
+  REQUIRE(world.rank() == last || muster_size(subgroup) == world.size());
+  muster::check(muster_finalize(subgroup));
+  REQUIRE(sum_over(world, 1) == world.size());
+}
+
 // Needs two ranks, whose maximum is the second's pattern.
 void beyond_2_gib(const Group &world) {
   constexpr size_t kSize = 2048 * kMiB + 4099;
@@ -281,6 +350,8 @@ const Register collective_cases{
     {"spreading", spreading},
     {"barrier", barrier},
     {"disagreements", disagreements},
+    {"bad-buffer-on-one-rank", bad_buffer_on_one_rank},
+    {"null-result-on-one-rank", null_result_on_one_rank},
     {"beyond-2-gib", beyond_2_gib},
     {"death-in-allreduce", death_in_allreduce},
     {"straggler", straggler},

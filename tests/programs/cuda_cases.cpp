@@ -102,9 +102,9 @@ void cuda_collectives(const Group &world) {
       REQUIRE(mean.contents() == huge);
     }
   }
-  if (world.rank() != 0) return;
-  Buffer all(world, string(world.size(), '?'));
-  REQUIRE(muster_allgather(m, "x", 1, all.data()) == MUSTER_ERR_UNSUPPORTED);
+  Buffer all(world.rank() == 0 ? Memory::device : Memory::host, string(world.size(), '?'));
+  REQUIRE(muster_allgather(m, "x", 1, all.data()) ==
+          (world.rank() == 0 ? MUSTER_ERR_UNSUPPORTED : MUSTER_ERR_ARGUMENT));
 }
 
 // The first message is set aside on the way to the second.

@@ -1,6 +1,7 @@
 // The C API for handles and keys.
 #include "lib/api/boundary.hpp"
 #include "util/limits.hpp"
+#include "util/log.hpp"
 
 using namespace muster;
 using namespace muster::api;
@@ -21,6 +22,16 @@ void copy_out(View found, View key, void *value, size_t capacity, size_t *size) 
          found.size(), capacity);
   }
   if (!found.empty()) found.copy(&need(static_cast<char *>(value), "the buffer"), found.size());
+}
+
+// For a rank that has nowhere to put its subgroup. The agents compute a split, and its round cannot
+// carry a rank's error. So the rank takes part, to keep the other ranks from waiting, and leaves.
+void split_and_leave(client::Group &parent, int color, int key) {
+  log_if_fails("take part in a split despite a bad argument", [&] {
+    wire::local::Membership membership = parent.split(color, key);
+    if (!membership.members.empty())
+      client::Group(parent.backend(), std::move(membership)).release();
+  });
 }
 
 template <class Get>
@@ -107,6 +118,7 @@ int muster_node_count(const muster_t *m) {
 
 int muster_split(muster_t *m, int color, int key, muster_t **group) {
   return guarded([&] {
+    if (group == nullptr && m != nullptr) split_and_leave(group_of(m), color, key);
     need(group, "the pointer for the subgroup") = nullptr;
     wire::local::Membership membership = group_of(m).split(color, key);
     if (membership.members.empty()) return;
@@ -168,8 +180,12 @@ int muster_fetch(muster_t *m, const char *key, void *value, size_t capacity, siz
 
 int muster_peer_addresses(muster_t *m, int *listener, muster_address_t *all) {
   return guarded([&] {
-    need(listener, "the pointer for the listener") = -1;
-    muster_address_t *next = &need(all, "the buffer");
+    if (listener != nullptr) *listener = -1;
+    group_of(m).check_arguments(wire::Operation::peer_addresses, [&] {
+      need(listener, "the pointer for the listener");
+      need(all, "the buffer");
+    });
+    muster_address_t *next = all;
     client::Group::Peers peers = group_of(m).listen(wire::Operation::peer_addresses);
     for (const Address &address : peers.addresses) {
       *next = {{}, address.port};

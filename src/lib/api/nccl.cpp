@@ -15,7 +15,9 @@ int muster_nccl_comm_init(muster_t *m, ncclComm_t *comm) {
 
 int muster_nccl_comm_init_config(muster_t *m, ncclComm_t *comm, const void *config) {
   return guarded([&] {
-    need(comm, "the pointer for the communicator") = nullptr;
+    if (comm != nullptr) *comm = nullptr;
+    group_of(m).check_arguments(wire::Operation::nccl_id,
+                                [&] { need(comm, "the pointer for the communicator"); });
     *comm = nccl::make_communicator(group_of(m), config);
   });
 }
@@ -23,8 +25,11 @@ int muster_nccl_comm_init_config(muster_t *m, ncclComm_t *comm, const void *conf
 int muster_nccl_unique_id(muster_t *m, ncclUniqueId *id) {
   static_assert(sizeof *id == nccl::kIdSize);
   return guarded([&] {
-    char *bytes = need(id, "the pointer for the id").internal;
-    group_of(m).broadcast_result(wire::Operation::nccl_id, nccl::make_id).copy(bytes, sizeof *id);
+    group_of(m).check_arguments(wire::Operation::nccl_id,
+                                [&] { need(id, "the pointer for the id"); });
+    group_of(m)
+        .broadcast_result(wire::Operation::nccl_id, nccl::make_id)
+        .copy(id->internal, sizeof *id);
   });
 }
 

@@ -3,6 +3,8 @@
 #include <map>
 #include <numeric>
 
+#include "util/log.hpp"
+
 namespace muster::client {
 namespace {
 
@@ -16,6 +18,10 @@ Bytes result_of(const std::function<Bytes()> &make) {
 }
 
 }  // namespace
+
+Error bad_argument_error(uint32_t bad_rank) {
+  return {MUSTER_ERR_ARGUMENT, str_format("rank {} passed a bad argument", bad_rank)};
+}
 
 Group::Group(std::shared_ptr<Backend> backend, Membership membership)
     : backend_(std::move(backend)),
@@ -91,11 +97,26 @@ void Group::exchange(const wire::Call &call, View part,
   const Reply reply = join_round(Exchange{id_, call, part});
   wire::for_each<wire::Part>(reply.answer(), [&](const wire::Part &given) {
     const uint32_t rank = rank_of(given.rank);
-    if (rank >= size() || (call.size != 0 && given.bytes.size() != call.size)) {
+    if (rank >= size())
       fail(MUSTER_ERR_PROTOCOL, "rank {} brought a part that does not fit", given.rank);
-    }
+    if (call.size != 0 && given.bytes.size() != call.size)
+      throw Exception(bad_argument_error(rank));
     take(rank, given.bytes);
   });
+}
+
+// A part of the wrong size marks the rank. The agents pass parts on without looking at them.
+void Group::report_bad_argument(const wire::Call &call) {
+  join_round(Exchange{id_, call, call.size == 1 ? "??" : "?"});
+}
+
+void Group::check_arguments(wire::Operation operation, const std::function<void()> &check) {
+  const Error error = catch_error(check);
+  if (!error) return;
+  log_if_fails("tell the other ranks of a bad argument", [&] {
+    join_round(Exchange{id_, {operation}, wire::encode(error)});
+  });
+  throw Exception(error);
 }
 
 Bytes Group::broadcast_result(wire::Operation operation, const std::function<Bytes()> &make) {

@@ -9,6 +9,9 @@
 
 namespace muster::client {
 
+// What a collective call gives the other ranks when `bad_rank` has passed a bad argument.
+Error bad_argument_error(uint32_t bad_rank);
+
 class Group : NonCopyable {
  public:
   // The world, or else the subgroup that split() described.
@@ -44,6 +47,13 @@ class Group : NonCopyable {
   // One collective. `take` gets each part that is not empty, with its rank in this group.
   void exchange(const wire::Call &call, View part,
                 const std::function<void(uint32_t rank, View part)> &take);
+
+  // Takes this rank's place in the exchange() of `call`, which then throws on the other ranks.
+  void report_bad_argument(const wire::Call &call);
+
+  // Runs `check`, which throws for a bad argument to a call that starts with one of the three
+  // functions below. The other ranks get the error too, in their round of `operation`.
+  void check_arguments(wire::Operation operation, const std::function<void()> &check);
 
   // A broadcast of what `make` returns, or throws, on rank 0.
   Bytes broadcast_result(wire::Operation operation, const std::function<Bytes()> &make);

@@ -1,5 +1,6 @@
 #include "lib/comm/call_check.hpp"
 
+#include "lib/client/group.hpp"
 #include "lib/comm/reduction.hpp"
 
 namespace muster::wire::peer {
@@ -25,14 +26,10 @@ std::string describe(const Signature &call) {
 
 namespace muster::comm {
 
-Error bad_argument_error(uint32_t bad_rank) {
-  return {MUSTER_ERR_ARGUMENT, str_format("rank {} passed a bad argument", bad_rank)};
-}
-
 // CallKind::bad_argument is the least kind.
 Error error_of(const CallCheck &check) {
   const auto &[call, rank] = check.least();
-  return call.kind == CallKind::bad_argument ? bad_argument_error(rank) : check.mismatch();
+  return call.kind == CallKind::bad_argument ? client::bad_argument_error(rank) : check.mismatch();
 }
 
 View name_of(CallKind kind) {

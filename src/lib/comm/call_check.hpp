@@ -29,9 +29,6 @@ inline bool is_valid(const CallCheck &check) {
 // The error that every rank reports for a check that is not valid.
 Error error_of(const CallCheck &check);
 
-// The error of the ranks whose own arguments were good.
-Error bad_argument_error(uint32_t bad_rank);
-
 View name_of(CallKind kind);
 
 }  // namespace muster::comm

@@ -1,6 +1,7 @@
 #include "lib/comm/collectives.hpp"
 
 #include "lib/comm/staging.hpp"
+#include "util/log.hpp"
 
 namespace muster::comm {
 namespace {
@@ -65,9 +66,9 @@ void Collectives::run_on_links(CallKind kind, Body body) {
   if (broken_) throw Exception(broken_);
   if (!executor_) executor_.emplace(group_);
   executor_->begin(kind);
-  Error refusal;
+  Error call_error;
   Error error = catch_error([&] {
-    if (const CallCheck check = body(); !is_valid(check)) refusal = error_of(check);
+    if (const CallCheck check = body(); !is_valid(check)) call_error = error_of(check);
   });
   if (error.code == MUSTER_ERR_INTERRUPTED) group_.mark_interrupted();
   if (error) {
@@ -75,13 +76,30 @@ void Collectives::run_on_links(CallKind kind, Body body) {
     broken_ = executor_->close_after_error(std::move(error));
     throw Exception(broken_);
   }
-  if (refusal) throw Exception(refusal);
+  if (call_error) throw Exception(call_error);
 }
 
 CallCheck Collectives::check_call(const Signature &signature) {
   CallCheck check({signature, group_.rank()});
   executor_->check_call(check, {nullptr, nullptr, Reduction()}, 0);
   return check;
+}
+
+template <class Check>
+void Collectives::check_arguments(CallKind kind, const std::optional<wire::Call> &agent_call,
+                                  Check check) {
+  const Error error = catch_error(check);
+  if (!error) return;
+  if (group_.size() > 1) {
+    log_if_fails("tell the other ranks of a bad argument",
+                 [&] { report_bad_argument(kind, agent_call); });
+  }
+  throw Exception(error);
+}
+
+void Collectives::report_bad_argument(CallKind kind, const std::optional<wire::Call> &agent_call) {
+  if (agent_call && !executor_) return group_.report_bad_argument(*agent_call);
+  run_on_links(kind, [&] { return check_call({CallKind::bad_argument}); });
 }
 
 void Collectives::barrier() {
@@ -97,7 +115,7 @@ void Collectives::reduce(const void *in, void *out, size_t count, const ReduceOp
   const std::lock_guard lock(mutex_);
   const CallKind kind = root ? CallKind::reduce : CallKind::allreduce;
   const bool gets_result = !root || static_cast<uint32_t>(*root) == group_.rank();
-  const Error refusal = catch_error([&] {
+  check_arguments(kind, std::nullopt, [&] {
     const size_t each = Reduction(reduce_op).element_size();
     if (root) check_root(*root);
     check_buffer(in, count, each);
@@ -105,14 +123,6 @@ void Collectives::reduce(const void *in, void *out, size_t count, const ReduceOp
     check_buffer(out, count, each);
     check_no_overlap(in, out, count * each);
   });
-  if (refusal) {
-    // The others must not be left waiting.
-    if (group_.size() > 1) {
-      catch_error(
-          [&] { run_on_links(kind, [&] { return check_call({CallKind::bad_argument}); }); });
-    }
-    throw Exception(refusal);
-  }
 
   const Reduction reduction(reduce_op);
   const size_t size = count * reduction.element_size();
@@ -244,20 +254,25 @@ bool Collectives::goes_through_agents(const wire::Call &call) {
 }
 
 void Collectives::broadcast(void *buffer, size_t size, int root) {
-  check_root(root);
-  check_buffer(buffer, size, 1);
   const std::lock_guard lock(mutex_);
+  const wire::Call call{wire::Operation::broadcast, size, static_cast<uint32_t>(root)};
+  check_arguments(CallKind::broadcast, call, [&] {
+    check_root(root);
+    check_buffer(buffer, size, 1);
+  });
   if (group_.size() == 1) return;
-  const Signature signature{
-      .kind = CallKind::broadcast, .count = size, .root = static_cast<uint32_t>(root)};
-  if (const wire::Call call{wire::Operation::broadcast, size, signature.root};
-      goes_through_agents(call)) {
-    const bool is_root = signature.root == group_.rank();
-    const Source source(buffer, is_root ? size : 0, kChunk);
-    return group_.exchange(call, source.next(), [&](uint32_t, View part) {
+  if (goes_through_agents(call)) {
+    const bool is_root = call.root == group_.rank();
+    // Reading device memory fails if the buffer is shorter than `size`.
+    std::optional<Source> source;
+    View sent;
+    check_arguments(CallKind::broadcast, call,
+                    [&] { sent = source.emplace(buffer, is_root ? size : 0, kChunk).next(); });
+    return group_.exchange(call, sent, [&](uint32_t, View part) {
       if (!is_root) Sink(buffer, size, kChunk).write(part.substr(0, size));
     });
   }
+  const Signature signature{.kind = CallKind::broadcast, .count = size, .root = call.root};
   run_on_links(signature.kind, [&] { return broadcast_chunks(signature, buffer); });
 }
 
@@ -277,14 +292,16 @@ CallCheck Collectives::broadcast_chunks(const Signature &signature, void *buffer
 }
 
 void Collectives::allgather(const void *mine, size_t size, void *all) {
-  check_buffer(mine, size, 1);
-  check_buffer(all, size, group_.size());
-  if (size > 0 && (cuda::context_of(mine) != nullptr || cuda::context_of(all) != nullptr)) {
-    fail(MUSTER_ERR_UNSUPPORTED, "an allgather takes no device memory");
-  }
   const std::lock_guard lock(mutex_);
-  char *blocks = static_cast<char *>(all);
   const wire::Call call{wire::Operation::allgather, size};
+  check_arguments(CallKind::allgather, call, [&] {
+    check_buffer(mine, size, 1);
+    check_buffer(all, size, group_.size());
+    if (size > 0 && (cuda::context_of(mine) != nullptr || cuda::context_of(all) != nullptr)) {
+      fail(MUSTER_ERR_UNSUPPORTED, "an allgather takes no device memory");
+    }
+  });
+  char *blocks = static_cast<char *>(all);
   if (group_.size() > 1 && goes_through_agents(call)) {
     return group_.exchange(
         call, {static_cast<const char *>(mine), size},
@@ -302,9 +319,9 @@ void Collectives::allgather(const void *mine, size_t size, void *all) {
       return reduce_chunks(signature, all, all, group_.size() * size, Reduction());
     }
     const CallCheck check = check_call(signature);
-    if (is_valid(check))
-      executor_->run(executor_->schedules().allgather(size), {blocks, blocks, Reduction()},
-                     memory_for(size));
+    if (!is_valid(check)) return check;
+    executor_->run(executor_->schedules().allgather(size), {blocks, blocks, Reduction()},
+                   memory_for(size));
     return check;
   });
 }

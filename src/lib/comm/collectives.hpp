@@ -46,6 +46,14 @@ class Collectives : NonCopyable {
 
   template <class Body>
   void run_on_links(CallKind kind, Body body);
+
+  // Runs `check`, which throws for a bad argument. The other ranks are already waiting in the call,
+  // so they are told before the error is rethrown. `agent_call` is the round that they are in if
+  // they have met at the agents.
+  template <class Check>
+  void check_arguments(CallKind kind, const std::optional<wire::Call> &agent_call, Check check);
+  void report_bad_argument(CallKind kind, const std::optional<wire::Call> &agent_call);
+
   bool goes_through_agents(const wire::Call &call);
   Executor::Memory memory_for(size_t size) const;
   void check_root(int root) const;
