@@ -36,7 +36,7 @@ enum {
   MUSTER_ERR_MISMATCH = 7,     /* ranks disagree about a collective call */
   MUSTER_ERR_LOST = 8,         /* a rank, a node or the agent is gone */
   MUSTER_ERR_NO_LAUNCHER = 9,  /* one task of several, but not launched with muster */
-  MUSTER_ERR_VERSION = 10,     /* two parts of muster are too far apart in age */
+  MUSTER_ERR_VERSION = 10,     /* two parts of muster have incompatible versions */
   MUSTER_ERR_PROTOCOL = 11,    /* a malformed message */
   MUSTER_ERR_SYSTEM = 12,      /* a system call failed */
   MUSTER_ERR_NO_MEMORY = 13,   /* an allocation failed */
@@ -63,9 +63,9 @@ const char *muster_version(void);
  *
  * After an interrupted
  *   fetch or muster_wait(), nothing has changed, and the call may be repeated;
- *   send or recv, things stand as after muster_request_free();
- *   collective, the rank is out of step: the handle's later collectives give MUSTER_ERR_LOST, and
- *   other ranks' may too. Its other calls still work. */
+ *   send or recv, the state is as after muster_request_free();
+ *   collective, the handle's later collectives give MUSTER_ERR_LOST on this rank, and may do so
+ *   on other ranks. The handle's other calls still work. */
 int muster_set_interrupt_check(int (*check)(void *context), void *context);
 
 /* ---- Handles ---- */
@@ -89,7 +89,7 @@ int muster_abort(muster_t *m, int exit_code, const char *message);
 int muster_rank(const muster_t *m);
 int muster_size(const muster_t *m);
 
-/* The same, counting only the handle's ranks on this node. */
+/* The rank and the size, counting only the handle's ranks on this node. */
 int muster_local_rank(const muster_t *m);
 int muster_local_size(const muster_t *m);
 
@@ -136,7 +136,7 @@ int muster_get_bytes(muster_t *m, const void *key, size_t key_size, void *value,
                      size_t *size);
 int muster_publish_bytes(muster_t *m, const void *key, size_t key_size, const void *value,
                          size_t size);
-/* Gives MUSTER_ERR_TIMEOUT if the key is still unpublished after `timeout_ms`: 0 only asks, and
+/* Gives MUSTER_ERR_TIMEOUT if the key is still unpublished after `timeout_ms`: 0 only polls, and
  * MUSTER_FOREVER waits. */
 int muster_fetch_bytes(muster_t *m, const void *key, size_t key_size, void *value, size_t capacity,
                        size_t *size, int timeout_ms);
@@ -165,7 +165,7 @@ typedef enum muster_type {
 } muster_type_t;
 
 /* Sums and products of integers wrap around. Floats round to nearest even at each step, and a NaN
- * spreads, whatever the caller's floating-point environment. An average never overflows. */
+ * propagates, whatever the caller's floating-point environment. An average never overflows. */
 typedef enum muster_op {
   MUSTER_SUM = 0,
   MUSTER_PRODUCT = 1,
@@ -180,7 +180,8 @@ typedef enum muster_op {
 int muster_allreduce(muster_t *m, const void *in, void *out, size_t count, muster_type_t type,
                      muster_op_t op);
 
-/* Collective. The same, but only `root` gets the result. Elsewhere `out` is ignored. */
+/* Collective. As muster_allreduce(), but only `root` gets the result. Other ranks' `out` is
+ * ignored. */
 int muster_reduce(muster_t *m, const void *in, void *out, size_t count, muster_type_t type,
                   muster_op_t op, int root);
 
@@ -191,7 +192,7 @@ typedef void (*muster_combine_t)(void *total, const void *more, size_t count, vo
 
 #define MUSTER_MAX_ELEMENT 32768u
 
-/* Collective. The two calls above, for elements of `element_size` bytes. */
+/* Collective. Allreduce and reduce by `combine`, for elements of `element_size` bytes. */
 int muster_allreduce_with(muster_t *m, const void *in, void *out, size_t count, size_t element_size,
                           muster_combine_t combine, void *context);
 int muster_reduce_with(muster_t *m, const void *in, void *out, size_t count, size_t element_size,
@@ -203,7 +204,7 @@ int muster_allgather(muster_t *m, const void *mine, size_t size, void *all);
 /* Collective. Every rank's `buffer` gets the `size` bytes that `root` has in its own. */
 int muster_broadcast(muster_t *m, void *buffer, size_t size, int root);
 
-/* Collective. Returns once every rank has called it. Unlike a fence, it leaves puts alone. */
+/* Collective. Returns once every rank has called it. It does not make puts visible. */
 int muster_barrier(muster_t *m);
 
 typedef enum muster_algorithm {
@@ -214,7 +215,7 @@ typedef enum muster_algorithm {
   MUSTER_ALGORITHM_FORCE_INT = 0x7fffffff /* not an algorithm: keeps room for more */
 } muster_algorithm_t;
 
-/* Chooses how this handle's later allreduces run. All its ranks must choose alike. */
+/* Chooses how this handle's later allreduces run. All its ranks must choose the same. */
 int muster_set_algorithm(muster_t *m, muster_algorithm_t algorithm);
 
 /* ---- Channels: messages of any size from one rank of a handle to another, or to itself ----
@@ -235,7 +236,7 @@ int muster_recv(muster_t *m, void *buffer, size_t capacity, int from, int tag, s
 
 typedef struct muster_request muster_request_t;
 
-/* The same two, without waiting. Requests advance whenever a thread waits in this library. Leave
+/* Non-blocking send and recv. Requests advance whenever a thread waits in this library. Leave
  * the buffer alone until muster_wait() gives an outcome or the request is freed. */
 int muster_isend(muster_t *m, const void *data, size_t size, int to, int tag,
                  muster_request_t **request);
@@ -243,7 +244,8 @@ int muster_irecv(muster_t *m, void *buffer, size_t capacity, int from, int tag,
                  muster_request_t **request);
 
 /* Gives the request's outcome and `*size` as the blocking call would, as often as it is asked, or
- * MUSTER_ERR_TIMEOUT if there is none after `timeout_ms`: 0 only asks, and MUSTER_FOREVER waits. */
+ * MUSTER_ERR_TIMEOUT if there is none after `timeout_ms`: 0 only polls, and MUSTER_FOREVER waits.
+ */
 int muster_wait(muster_request_t *request, int timeout_ms, size_t *size);
 
 /* Frees a request, even after its handle; null is ignored. An unfinished one is withdrawn. If part
@@ -259,7 +261,7 @@ typedef struct muster_address {
 
 /* Collective. Binds a TCP listener and fills `all` with the muster_size() ranks' addresses in rank
  * order, each already listening. The caller owns `*listener` (blocking, close-on-exec) and closes
- * it. Anyone on the network can connect to it: muster does not guard it. */
+ * it. Anyone on the network can connect to it: muster does not authenticate connections. */
 int muster_peer_addresses(muster_t *m, int *listener, muster_address_t *all);
 
 #ifdef __cplusplus

@@ -92,19 +92,19 @@ class Peers {
   std::vector<muster_address_t> addresses_;
 };
 
-// A send or recv under way. Dropping it withdraws it.
+// A send or recv in progress. Destroying an unfinished request cancels it.
 class Request {
  public:
   explicit Request(muster_request_t *request) noexcept : request_(request) {}
 
-  // The message's size in bytes.
+  // Waits for the request, and returns the message's size in bytes.
   size_t wait() const {
     size_t size = 0;
     check(muster_wait(request_.get(), MUSTER_FOREVER, &size));
     return size;
   }
 
-  // Nothing if it is still under way after `timeout`.
+  // The same, but returns nullopt if the request is unfinished after `timeout`.
   std::optional<size_t> wait(std::chrono::milliseconds timeout) const {
     size_t size = 0;
     const int code = muster_wait(request_.get(), detail::timeout_ms(timeout), &size);
@@ -131,7 +131,7 @@ class Group {
     return Group(handle);
   }
 
-  // For the C calls, such as muster_nccl_unique_id(). The group still owns it.
+  // The handle, for C calls such as muster_nccl_unique_id(). The group keeps ownership.
   muster_t *handle() const noexcept { return handle_.get(); }
 
   int rank() const noexcept { return muster_rank(handle()); }
@@ -141,7 +141,7 @@ class Group {
   int node() const noexcept { return muster_node(handle()); }
   int node_count() const noexcept { return muster_node_count(handle()); }
 
-  // Nothing for a negative colour.
+  // Returns nullopt if `color` is negative.
   std::optional<Group> split(int color, int key = 0) const {
     muster_t *group = nullptr;
     check(muster_split(handle(), color, key, &group));
@@ -159,7 +159,7 @@ class Group {
 
   void fence() const { check(muster_fence(handle())); }
 
-  // Nothing if the key is absent.
+  // Returns nullopt if the key is absent.
   std::optional<std::string> get(std::string_view key) const {
     return read(MUSTER_ERR_NOT_FOUND, [&](void *value, size_t capacity, size_t *size) {
       return muster_get_bytes(handle(), key.data(), key.size(), value, capacity, size);
@@ -174,7 +174,7 @@ class Group {
     return fetch_within(key, MUSTER_FOREVER).value();
   }
 
-  // Nothing if the key is still unpublished after `timeout`.
+  // Returns nullopt if the key is still unpublished after `timeout`.
   std::optional<std::string> fetch(std::string_view key, std::chrono::milliseconds timeout) const {
     return fetch_within(key, detail::timeout_ms(timeout));
   }
@@ -249,7 +249,7 @@ class Group {
     return size;
   }
 
-  // A message of any size.
+  // Receives a message of any size.
   std::string recv(int from, int tag = 0) const {
     const auto copy = [&](void *buffer, size_t capacity, size_t *size) {
       return muster_recv(handle(), buffer, capacity, from, tag, size);

@@ -37,8 +37,8 @@ extern "C" {
  * meanwhile is named, as in a fence. If NCCL_COMM_ID is set, rank 0 prints a warning on stderr. */
 int muster_nccl_comm_init(muster_t *m, ncclComm_t *comm);
 
-/* The same, with an ncclConfig_t or null. It returns a communicator that is ready, even if
- * `blocking` is 0. Only then can NCCL abort a failed attempt: otherwise one may leave a thread
+/* As above, with an ncclConfig_t or null. It returns a communicator that is ready, even if
+ * `blocking` is 0. Only then can NCCL abort a failed init: otherwise a failure may leave a thread
  * inside NCCL until the process ends. */
 int muster_nccl_comm_init_config(muster_t *m, ncclComm_t *comm, const void *config);
 

@@ -59,7 +59,7 @@ inline size_t size_of(const Record &record) {
 
 class Table {
  public:
-  // Where a search ended: at the key's record, or at the free slot that it would take.
+  // The result of a search: the key's slot and record, or the free slot that the key would take.
   struct Place {
     size_t slot = 0;
     std::optional<Record> record;
@@ -73,10 +73,11 @@ class Table {
   // The view lives as long as this object.
   std::optional<View> find(Key key) const;
 
-  // The first record of `space` from slot `from` on, to go through its keys in no set order.
+  // The first record of `space` at or after slot `from`. For iterating over a space's keys, in no
+  // particular order.
   Place next_in(View space, size_t from) const;
 
-  // All that are live, in the file's order, which is the quickest to read them in.
+  // All records that have not been overwritten, in file order, which is the quickest to read.
   std::vector<Record> records() const;
 
   std::optional<Record> at(size_t slot) const;

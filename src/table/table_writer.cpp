@@ -12,7 +12,8 @@
 namespace muster::table {
 namespace {
 
-// A page costs memory only once it is written, so room for records is cheap and slots are not.
+// A page costs memory only once it is written. So spare room for records is cheap, while spare
+// slots, which are written at random, are not.
 constexpr size_t kFewestSlots = 4096;
 constexpr size_t kLeastRoom = 4 * limits::kMiB;
 // Less overwritten data than this is not worth a new file.
@@ -41,9 +42,9 @@ TableWriter::File::File(size_t slot_count, size_t record_bytes)
       records_at(end_of_slots(slot_count)),
       end(records_at) {}
 
-// A reader's page fault maps the 64 KiB around it, but only pages that exist by then. Making them
-// in such blocks spares every rank most of its faults. Kernels before 5.14 refuse, which is
-// harmless.
+// A reader's page fault maps the 64 KiB around the address, but only pages that already exist.
+// Populating the file in such blocks saves every rank most of its faults. Kernels before 5.14
+// reject the madvise(), which is harmless.
 void TableWriter::File::prepare(size_t more_bytes) {
   constexpr size_t kBlock = 64 * limits::kKiB;
   constexpr int kPopulateWrite = 23;
@@ -54,7 +55,7 @@ void TableWriter::File::prepare(size_t more_bytes) {
   prepared = wanted;
 }
 
-// A key's slot is rarely in the cache, so a batch of them is sent for before any is needed.
+// A key's slot is rarely in the processor's cache, so the slots of a batch of keys are prefetched.
 void TableWriter::File::store(std::span<const Record> records) {
   std::array<uint64_t, 32> hashes{};
   while (!records.empty()) {
@@ -117,7 +118,7 @@ void TableWriter::apply(std::span<const Record> records) {
   }
 }
 
-// Every node holds the same keys, so all refuse the same fence.
+// Every node holds the same keys, so a fence that exceeds the limit fails on all nodes.
 void TableWriter::check_limit(std::span<const Record> records, size_t bytes) const {
   if (file_.live + bytes <= limit_) return;
   std::map<View, std::map<View, size_t>> sizes;

@@ -1,4 +1,4 @@
-// The writing half of the table. One thread at a time.
+// Writes the table that table.hpp describes. Not thread-safe.
 #pragma once
 
 #include <span>
@@ -12,8 +12,8 @@ class TableWriter {
  public:
   explicit TableWriter(size_t limit = limits::kStore);
 
-  // Applies the records in order. One with an empty name empties its key space.
-  // Throws, having stored nothing, if the live data would pass the limit.
+  // Applies the records in order. A record with an empty name deletes all keys of its key space.
+  // Throws, having stored nothing, if the live data would exceed the limit.
   void apply(std::span<const Record> records);
 
   const Table &table() const { return file_.table; }

@@ -1,9 +1,11 @@
-// Between two ranks. The dialer sends a Greeting, and the other answers with its own or hangs up.
-// Within a node the answer brings a file of shared memory, which carries all that follows.
+// The protocol between two ranks. The rank that connects sends a Greeting. The other rank replies
+// with its own Greeting, or closes the connection. Within a node the reply carries a shared-memory
+// file, through which all later bytes go.
 //
-// A channel's link then carries messages, one way, each an Envelope and its bytes. A link for
-// collectives carries bare data in an order that both ends work out, but each call starts with
-// Openings. Ranks of one group must therefore share the plans and thresholds of their version.
+// A channel's link then carries messages in one direction, each an Envelope and its data. A link
+// for collectives carries raw data in an order that both ends compute, but each call starts with
+// CallHeaders. Ranks of one group must therefore use the same schedules and thresholds, which are
+// part of the protocol's version.
 #pragma once
 
 #include "wire/call_check.hpp"
@@ -14,7 +16,7 @@ namespace muster::wire::peer {
 inline constexpr uint32_t kMagic = 0x72656570;  // "peer"
 inline constexpr Versions kVersions{2, 2};
 
-// Where a rank listens. `serial` is random, and makes tickets good for this listener only.
+// Where a rank listens. `listener_id` is random, and makes tokens valid for this listener only.
 struct Endpoint {
   Versions versions = kVersions;
   uint64_t listener_id = 0;
@@ -27,7 +29,8 @@ struct Endpoint {
   }
 };
 
-// `rank` is the sender's, in the group. `turn` is a dialer's that may be ahead of the other rank.
+// `rank` is the sender's rank in the group. `epoch` is set only by a connecting rank that may be in
+// a later program than the listening rank.
 struct Greeting {
   uint32_t magic = kMagic;
   uint16_t version = kVersions.newest;
@@ -39,7 +42,7 @@ struct Greeting {
 };
 inline constexpr size_t kGreetingSize = 26 + local::kTokenSize;
 
-// What comes with every message is made of 64-bit words, which cost next to nothing to encode.
+// A header that is sent with every message. It is made of 64-bit words, which are cheap to encode.
 template <size_t Count>
 class Words {
  public:
@@ -67,10 +70,10 @@ struct Envelope {
   static Envelope decode(const Encoded &words) { return {words[0], words[1]}; }
 };
 
-// `bad_argument` is the part of a rank whose arguments were bad.
+// A rank that has passed a bad argument takes part in the call's first round as `bad_argument`.
 enum class CallKind : uint8_t { bad_argument, barrier, allreduce, reduce, broadcast, allgather };
 
-// An operation of the caller's own. The type is then the size of an element.
+// Signature::op for a user-defined function. Signature::type is then the size of an element.
 inline constexpr uint8_t kUserOperation = 255;
 
 // The arguments of a collective call that all ranks must agree on.

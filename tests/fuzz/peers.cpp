@@ -10,7 +10,7 @@ using namespace comm;
 using wire::peer::CallHeader;
 using wire::peer::Envelope;
 
-// Gives out its bytes a few at a time.
+// A link that replays the input, a few bytes at a time.
 class Recording : public Link {
  public:
   explicit Recording(View bytes) : Link({}, "the fuzzer"), bytes_(bytes) {}

@@ -99,7 +99,7 @@ void extreme_averages(const Group &world) {
   }
 }
 
-// The first slabs are ordinary, and one turns extreme part of the way through.
+// The first chunks hold ordinary values, and the extreme values start in the middle of a chunk.
 void long_averages(const Group &world) { average_each<uint8_t, int64_t>(world, 2 * kMiB + 20011); }
 
 // ---- The floating-point environment ----

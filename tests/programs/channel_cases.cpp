@@ -144,7 +144,7 @@ void channel_threads(const Group &world) {
   for (int round = 0; round < 40; ++round) REQUIRE(sum_over(world, 1) == world.size());
 }
 
-// Needs two ranks. World handles take turns, as those of programs that follow each other do.
+// Needs two ranks. World handles use channels one after another, as successive programs do.
 void successive_handles(const Group &world) {
   for (int turn = 0; turn < 5; ++turn) {
     const Group handle = Group::world();
@@ -187,7 +187,7 @@ void send_before_recv(const Group &world) {
   REQUIRE(world.recv(0) == "word");
 }
 
-// Needs two ranks. Rank 1 is killed, after a word each way if TALK is set. Rank 0 prints its
+// Needs two ranks. Rank 1 is killed, after one message each way if TALK is set. Rank 0 prints its
 // errors.
 void death_of_peer(const Group &world) {
   const bool talks = variable("TALK", 0) != 0;

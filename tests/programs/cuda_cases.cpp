@@ -107,7 +107,7 @@ void cuda_collectives(const Group &world) {
           (world.rank() == 0 ? MUSTER_ERR_UNSUPPORTED : MUSTER_ERR_ARGUMENT));
 }
 
-// The first message is set aside on the way to the second.
+// The first message goes to the unexpected queue, because the second is received first.
 void cuda_channels(const Group &world) {
   for (const size_t size : kSizes) {
     Buffer mine(world, pattern(size, world.rank()));
@@ -136,7 +136,7 @@ class SlowStream {
     for (int tries = 1; !stays_pending(buffer, byte); ++tries) REQUIRE(tries < 3);
   }
 
-  // Once the stream is done, so that a fill which libmuster did not wait for shows.
+  // Reads after the stream has finished, so that a fill which libmuster did not wait for shows.
   bool leaves(Buffer &buffer, int byte) {
     REQUIRE(on_gpu(gpu_, "cuStreamSynchronize", stream_) == 0);
     return buffer.contents() == string(buffer.size(), char(byte));
@@ -208,7 +208,7 @@ void cuda_later_work(const Group &world) {
   REQUIRE(other.contents() == "5678");
 }
 
-// For the stand-in, which counts.
+// Needs the stand-in driver, which counts allocations of pinned memory.
 void cuda_pinned_reuse(const Group &world) {
   Buffer buffer(Memory::device, string(9 * kMiB, 0));
   const auto cycle = [&] {

@@ -22,7 +22,7 @@ void in_child(Action action) {
   REQUIRE(waitpid(child, &status, 0) == child && status == 0);
 }
 
-// Until this is destroyed, a child keeps all that it has inherited.
+// A forked child that keeps all that it has inherited until this object is destroyed.
 class IdleChild {
  public:
   IdleChild() : pid_(fork()) {

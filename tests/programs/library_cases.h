@@ -41,7 +41,7 @@ static void check(int holds, const char *what, int line) {
   exit(1);
 }
 
-/* Valid until the thread has made eight more. */
+/* The result is valid until the thread has called this eight more times. */
 __attribute__((format(printf, 1, 2))) static char *text(const char *format, ...) {
   static __thread char texts[8][2 * LONGEST_VALUE];
   static __thread unsigned made;

@@ -20,7 +20,7 @@ static int variable(const char *name) {
   return text == NULL ? -1 : atoi(text);
 }
 
-/* Valid until the next call but three. */
+/* The result is valid until this has been called four more times. */
 static const char *numbered(const char *prefix, int number) {
   static char texts[4][64];
   static unsigned next;

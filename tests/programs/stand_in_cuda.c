@@ -167,7 +167,7 @@ int cuMemAlloc_v2(char **pointer, size_t size) {
   return allocate(pointer, size, DEVICE, current());
 }
 
-/* It has no context, as with the real driver. */
+/* Pool memory has no context, as with the real driver. */
 int cuMemAllocAsync(char **pointer, size_t size, void *stream) {
   return stream == NULL ? allocate(pointer, size, DEVICE, NULL) : INVALID_VALUE;
 }
@@ -206,7 +206,7 @@ int cuPointerGetAttributes(unsigned count, const int *asked, void **answers, con
   return OK;
 }
 
-/* These two pass what is queued, so they see whether libmuster has waited for it. */
+/* These two do not wait for queued work, so they show whether libmuster has waited for it. */
 int cuMemcpyHtoD_v2(char *device, const char *host, size_t size) {
   memcpy(bytes_at(device, size, DEVICE), host, size);
   return OK;
@@ -269,7 +269,7 @@ static void run_until(struct stream *stream, size_t count) {
   }
 }
 
-/* It makes only non-blocking streams. */
+/* The stand-in makes only non-blocking streams. */
 int cuStreamCreate(struct stream **stream, unsigned flags) {
   if (current() == NULL) return INVALID_CONTEXT;
   if (flags != 1 || next_stream == streams + MOST_STREAMS) return INVALID_VALUE;

@@ -1,4 +1,4 @@
-// The collectives' plans, carried out for all ranks at once over links that buffer nothing.
+// The collectives' schedules, run for all ranks at once over links that buffer nothing.
 #include <functional>
 
 #include "lib/comm/schedule.hpp"
@@ -9,7 +9,7 @@ namespace {
 
 using namespace comm;
 
-// One value stands for this many bytes, so that plans of many pieces are quick to follow.
+// One value stands for this many bytes, so that schedules of many pieces are quick to simulate.
 constexpr size_t kUnit = 24000;
 
 // `sum` shows who has contributed, and `history` in what order.
@@ -56,7 +56,7 @@ class Simulation {
     size_t next = 0;
     std::vector<Value> in;
     std::vector<Value> out;
-    // Of the current step.
+    // The progress of the rank's current step.
     bool has_begun = false;
     std::vector<Value> unsent;
     bool expects = false;

@@ -37,7 +37,8 @@ T &need(T *pointer, View name) {
   return *pointer;
 }
 
-// For a handle or a request, which a forked child may neither use nor free.
+// As need(), for a handle or a request: also throws in a forked child, which may neither use nor
+// free its parent's.
 template <class T>
 T &need_own(T *pointer, View name) {
   need(pointer, name).owner.check_not_inherited(name);

@@ -59,7 +59,8 @@ Reply AgentBackend::call(const Request &request) {
   try {
     return lease->call(request, await_reply);
   } catch (const Exception &failure) {
-    // This connection is spent, and a rank whose last one closes has left its subgroups.
+    // An interrupted connection cannot be used again. Open another before it closes, because the
+    // agent removes a rank from its subgroups when the rank's last connection closes.
     if (failure.code() == MUSTER_ERR_INTERRUPTED) {
       log_if_fails("open a spare connection to the agent", [this] { const Lease spare(*this); });
     }

@@ -1,5 +1,6 @@
-// Requests to the agent. A call borrows an idle connection or opens another, so a thread that waits
-// holds up no other thread, and the library needs no thread of its own.
+// Sends requests to the agent, over a pool of connections. A call leases an idle connection or
+// opens a new one, so a blocked thread delays no other thread, and the library needs no thread of
+// its own.
 #pragma once
 
 #include <atomic>

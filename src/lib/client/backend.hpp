@@ -1,4 +1,4 @@
-// Whoever answers a handle's requests: the node's agent or, with no launcher, this process itself.
+// What serves a handle's requests: the node's agent or, with no launcher, this process itself.
 #pragma once
 
 #include "wire/local_connection.hpp"
@@ -15,7 +15,7 @@ class Backend : NonCopyable {
 
   Rank rank() const { return rank_; }
   const wire::local::Welcome &welcome() const { return welcome_; }
-  // For a connection of one's own. Null if there is no agent.
+  // How to open another connection to the agent. Null if there is no agent.
   virtual const wire::local::Contact *contact() const { return nullptr; }
 
   virtual wire::local::Reply call(const wire::local::Request &request) = 0;

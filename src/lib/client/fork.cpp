@@ -13,14 +13,14 @@ std::atomic<uint32_t> fork_depth = 0;
 
 namespace {
 
-// Under fork_mutex(). Never destroyed, since handles may be finalized at exit.
+// Guarded by fork_mutex(). Never destroyed, since handles may be finalized at exit.
 std::set<int> &private_sockets() {
   static auto *const sockets = new std::set<int>;
   return *sockets;
 }
 
-// Each becomes a socket that is connected to nothing. Its number stays taken, because a call that
-// was under way when a signal handler forked will still close it.
+// Replaces each private socket by an unconnected one. The descriptor's number stays in use, because
+// a call that was in progress when a signal handler forked will still close that number.
 void drop_private_sockets() {
   if (private_sockets().empty()) return;
   const Fd unconnected(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
@@ -36,7 +36,7 @@ void start_child() {
   fork_mutex().unlock();
 }
 
-// On loading, so that no fork comes before it.
+// Runs when the library is loaded, so that no fork is missed.
 [[gnu::constructor]] void watch_forks() {
   ::pthread_atfork([] { fork_mutex().lock(); }, [] { fork_mutex().unlock(); }, start_child);
 }

@@ -1,8 +1,8 @@
-// What becomes of the library in a forked child.
+// Makes the library safe in a forked child.
 //
-// The child has copies of its parent's objects, perhaps locked or half changed by threads that it
-// lacks. It neither uses nor destroys them, and makes its own. It also lets go of their sockets, so
-// that those close when the parent closes them.
+// The child has copies of its parent's objects, which other threads of the parent may have left
+// locked or half changed. The child neither uses nor destroys these copies, and makes its own
+// objects. It also drops the inherited sockets, so that they close when the parent closes them.
 #pragma once
 
 #include <atomic>
@@ -15,7 +15,7 @@ namespace muster::client {
 // How many forks lie between the process that loaded the library and this one.
 extern std::atomic<uint32_t> fork_depth;
 
-// Remembers which process made it. Asking takes no system call.
+// Records which process constructed the object. Checking takes no system call.
 class OwnerProcess {
  public:
   bool is_inherited() const { return depth_ != fork_depth; }
@@ -30,10 +30,12 @@ class OwnerProcess {
   uint32_t depth_ = fork_depth;
 };
 
-// fork() waits for this, so a child finds what it guards whole and unlocked. Hold it only briefly.
+// fork() takes this mutex, so a child finds the guarded data consistent and unlocked. Hold it only
+// briefly.
 std::mutex &fork_mutex();
 
-// This process's own T. It is never destroyed, for the sake of threads and handlers at exit.
+// The one T of this process: a forked child gets a new one. It is never destroyed, since threads
+// and exit handlers may still use it at exit.
 template <class T>
 T &per_process() {
   struct Instance {
@@ -47,7 +49,8 @@ T &per_process() {
   return current.compare_exchange_strong(seen, made.get()) ? made.release()->value : seen->value;
 }
 
-// While it lives, a forked child does not hold this socket open. It must go before the socket does.
+// While this object lives, a forked child does not hold the socket open. Destroy it before closing
+// the socket.
 class DropOnFork {
  public:
   explicit DropOnFork(int socket);
@@ -87,7 +90,7 @@ class PrivateSocket {
   DropOnFork drop_{socket_.get()};
 };
 
-// The same for a connection to the agent.
+// A connection to the agent that a forked child does not hold open.
 class PrivateConnection : public wire::local::Connection, NonCopyable {
  public:
   using Connection::Connection;

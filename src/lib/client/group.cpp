@@ -10,7 +10,8 @@ namespace {
 
 using namespace wire::local;
 
-// A part that tells the others why this rank has nothing to give, so that they do not wait for it.
+// This rank's part in gather_results(): an Error, and then the value. If `make` throws, the rank
+// still takes part, so that the other ranks get the error and do not wait.
 Bytes result_of(const std::function<Bytes()> &make) {
   Bytes made;
   const Error error = catch_error([&] { made = make(); });
@@ -44,7 +45,7 @@ uint32_t Group::size() const {
   return members_.empty() ? backend_->welcome().size : static_cast<uint32_t>(members_.size());
 }
 
-// size() for a rank that is not a member.
+// The group's number for a rank of the world, or size() if that rank is not a member.
 uint32_t Group::rank_of(Rank world_rank) const {
   if (members_.empty()) return world_rank;
   const auto found =

@@ -1,4 +1,13 @@
-// What a handle is: a set of ranks with its own numbering and its own keys. Calls throw Exception.
+// The state behind a handle: a set of ranks with its own numbering and its own keys. Calls throw
+// Exception.
+//
+// The path of one key:
+// 1. put() sends the key and the value to the Backend, which is normally the node's agent.
+// 2. fence() sends a Fence request, and blocks.
+// 3. The agents allgather all ranks' puts. Each writes them to its node's shared table, and
+//    replies.
+// 4. fence() maps the table again if the agent has moved it to a new file.
+// 5. get() finds the value in the mapped table, with no system call.
 #pragma once
 
 #include <atomic>
@@ -29,7 +38,7 @@ class Group : NonCopyable {
   void fence();
   SharedTable &table() { return table_; }
 
-  // Calls `use` with the value, where it lies in shared memory.
+  // Calls `use` with a view of the value in shared memory.
   template <class Use>
   void get(table::Key key, Use &&use) {
     limits::check_key(key.name);
@@ -44,7 +53,8 @@ class Group : NonCopyable {
   void publish(View key, View value);
   wire::local::Reply fetch(View key, int timeout_ms);
 
-  // One collective. `take` gets each part that is not empty, with its rank in this group.
+  // One allgather through the agents. `take` gets each part that is not empty, with its rank in
+  // this group. If `call.size` is not 0, every such part has that size.
   void exchange(const wire::Call &call, View part,
                 const std::function<void(uint32_t rank, View part)> &take);
 
@@ -55,34 +65,34 @@ class Group : NonCopyable {
   // functions below. The other ranks get the error too, in their round of `operation`.
   void check_arguments(wire::Operation operation, const std::function<void()> &check);
 
-  // A broadcast of what `make` returns, or throws, on rank 0.
+  // Runs `make` on rank 0. Every rank returns its value, or throws its error.
   Bytes broadcast_result(wire::Operation operation, const std::function<Bytes()> &make);
 
-  // What `make` returns on each rank, in rank order, without the empty values. If it throws
-  // anywhere, all get the lowest such rank's error.
+  // Runs `make` on every rank, and returns the values that are not empty, in rank order. If `make`
+  // throws on any rank, all ranks throw the error of the lowest such rank.
   std::vector<Bytes> gather_results(wire::Operation operation, const std::function<Bytes()> &make);
-  // The same, where none may be empty.
+  // As gather_results(), but throws if any value is empty.
   std::vector<Bytes> gather_all_results(wire::Operation operation,
                                         const std::function<Bytes()> &make);
 
-  // No members for a negative colour.
+  // Collective. The result has no members if `color` is negative.
   wire::local::Membership split(int color, int key);
 
-  // Also makes sure that the agent has every put.
+  // Leaves the group. On return the agent has received all of this rank's puts.
   void release(bool ends_program = true);
 
   struct Peers {
     Fd listener;
     std::vector<Address> addresses;
   };
-  // If any rank cannot listen, all fail.
+  // Collective. Opens a TCP listener on every rank. If any rank cannot listen, all fail.
   Peers listen(wire::Operation operation);
 
   // After an interrupted collective, this rank cannot know which call the others are in.
   void mark_interrupted() { interrupted_ = true; }
   void check_not_interrupted() const;
 
-  // Whether every other rank is known to have reached the program that this handle belongs to.
+  // Whether every other rank is known to have started the program that this handle belongs to.
   bool has_synchronized() const { return id_ != kWorld || has_synchronized_; }
 
  private:

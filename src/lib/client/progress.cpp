@@ -12,7 +12,7 @@
 namespace muster::client {
 namespace {
 
-// Under fork_mutex(), since a forked child keeps the check.
+// Guarded by fork_mutex(), since a forked child inherits the check.
 std::atomic<int (*)(void *)> interrupt_check = nullptr;
 void *interrupt_context = nullptr;
 
@@ -34,7 +34,7 @@ void check_for_interrupt() {
   if (check != nullptr && check(context) != 0) {
     fail(MUSTER_ERR_INTERRUPTED, "the wait was interrupted");
   }
-  // The check may run any code, such as Python's signal handlers.
+  // The check may have forked: it can run any code, such as Python's signal handlers.
   caller.check_not_inherited("the wait");
 }
 
@@ -64,7 +64,8 @@ void ProgressHook::set_pending(bool pending) {
 
 bool ProgressWait::is_needed() { return interrupt_check != nullptr || engine().pending > 0; }
 
-// Returns how soon they should be run again: the longer they have stood still, the later.
+// Returns how soon to run the hooks again, if any has pending work. The interval grows with the
+// time since they last made progress.
 std::optional<Duration> ProgressWait::run_hooks(Time now) {
   if (engine().pending == 0) return std::nullopt;
   if (last_progress_ == Time()) last_progress_ = now;

@@ -1,4 +1,5 @@
-// How every wait in the library sleeps: it can be interrupted, and it runs the process's errands.
+// The progress engine. Every wait in the library sleeps through a ProgressWait, which can be
+// interrupted and runs the process's progress hooks.
 #pragma once
 
 #include <poll.h>
@@ -13,17 +14,19 @@ namespace muster::client {
 
 void set_interrupt_check(int (*check)(void *), void *context);
 
-// Work that must go on whatever a thread waits for, since the library has no thread to do it: the
-// rank that a barrier waits for may itself be waiting for this one's unfinished send.
+// Work that must progress whatever a thread is waiting for, since the library has no progress
+// thread. For example, the rank that a barrier waits for may be waiting for this rank's unfinished
+// send.
 class ProgressHook : NonCopyable {
  public:
-  // Does what can be done at once, and says whether that was anything. Any thread may call it.
+  // Does what it can without blocking, and returns whether it made progress. Any thread may call
+  // it.
   virtual bool run() noexcept = 0;
 
  protected:
   ~ProgressHook() = default;
 
-  // run() is called only between these two, and only while the errand is due.
+  // run() is called only while the hook is registered and has pending work.
   void register_hook();
   void unregister_hook();
   void set_pending(bool pending);
@@ -34,19 +37,21 @@ class ProgressHook : NonCopyable {
   std::atomic<bool> pending_ = false;
 };
 
-// One wait.
+// The state of one blocking wait.
 class ProgressWait {
  public:
-  // The caller sees to `own` itself.
+  // The hook `own` is not run, because the caller advances that work itself.
   explicit ProgressWait(const ProgressHook *own = nullptr) : own_(own) {}
 
-  // Whether a wait must sleep here, and not in a system call of its own.
+  // True if there is an interrupt check or pending work. A wait must then use sleep(), and not
+  // block in a system call of its own.
   static bool is_needed();
 
-  // One poll(2), of at most `longest`. It may well return early, with nothing ready.
+  // Runs the hooks, and then one poll(2) of at most `longest`. Returns whether a descriptor is
+  // ready, and may return false early.
   bool sleep(std::span<pollfd> watched, std::optional<Duration> longest = std::nullopt);
 
-  // For a wait that is not asleep. Like sleep(), it throws MUSTER_ERR_INTERRUPTED.
+  // For a wait that is spinning. Like sleep(), it may throw MUSTER_ERR_INTERRUPTED.
   void check_interrupt_if_due(Time now);
 
  private:

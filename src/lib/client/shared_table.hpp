@@ -1,4 +1,4 @@
-// A rank's view of a group's table, which follows the agent when it moves to a new file.
+// A rank's mapping of a group's table. It is renewed when the agent moves the table to a new file.
 #pragma once
 
 #include <shared_mutex>
@@ -12,10 +12,11 @@ class SharedTable : NonCopyable {
  public:
   SharedTable(Backend &backend, GroupId group) : backend_(backend), group_(group) {}
 
-  // Maps the current table, unless that is the one mapped. A fence does this, so a get need not.
+  // Maps the current table, unless that is already mapped. A fence calls this, so that a get makes
+  // no system call.
   void refresh();
 
-  // Calls `use` with the current table, whose views are valid until it returns.
+  // Calls `use` with the current table. Views into the table are valid until `use` returns.
   template <class Use>
   auto read(Use &&use) {
     for (;; refresh()) {

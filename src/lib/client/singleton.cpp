@@ -89,7 +89,7 @@ Reply SingletonBackend::call(const Request &request) {
           [&](const Describe &) {
             answer = wire::encode(wire::Roster{{host_name(), RankSet::below(1), 0, 1}});
           },
-          // An abort has no one else to end, and the rest need a second rank.
+          // An abort has no other rank to end, and the remaining requests need a second rank.
           [](const auto &) {},
       },
       request);

@@ -1,4 +1,4 @@
-// A world of one, for a program that has no launcher. It answers as an agent would.
+// The backend of a program that has no launcher: a world of one rank. It replies as an agent would.
 #pragma once
 
 #include <condition_variable>
@@ -24,8 +24,8 @@ class SingletonBackend : public Backend {
     table::TableWriter table;
   };
 
-  // One for the process, as a step has one for all the handles of its ranks. A forked child
-  // starts with a copy of the world's keys. Under fork_mutex().
+  // All handles of the process share one State, as all handles in a step share its keys. A forked
+  // child starts with a copy of the world's keys. Guarded by fork_mutex().
   struct State {
     OwnerProcess owner;
     std::condition_variable publication;

@@ -1,6 +1,7 @@
-// Lets the step's hub know of a wait on the rank's own links, for as long as it lives, so that the
-// wait gets the same verdicts and reports as a fence. It costs a connection to the agent: keep one
-// only for a wait that has made no progress for timeouts::kReportDirectWaitAfter.
+// While a WaitReport lives, the hub knows that this rank is blocked outside the agent, for example
+// on its links. The wait then gets the same verdicts and reports as a fence. A WaitReport costs a
+// connection to the agent: make one only for a wait that has made no progress for
+// timeouts::kReportDirectWaitAfter.
 #pragma once
 
 #include "lib/client/fork.hpp"
@@ -10,12 +11,13 @@ namespace muster::client {
 
 class WaitReport {
  public:
-  // The subject's ranks are those of the world.
+  // The ranks in `wait_info` are world ranks.
   WaitReport(const wire::local::Contact &contact, const wire::WaitInfo &wait_info);
 
-  // Turns readable when the wait can never end, unless the hub ends the step instead.
+  // Becomes readable when the hub finds that the wait can never end, unless the hub ends the step
+  // instead.
   int socket() const { return connection_.socket(); }
-  // Throws why.
+  // Once socket() is readable: throws the hub's verdict.
   [[noreturn]] void throw_verdict();
 
  private:

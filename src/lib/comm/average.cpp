@@ -66,7 +66,7 @@ struct SumOfHalves {
   }
 };
 
-// For each type, the narrowest first.
+// For each type, the narrowest sum type comes first.
 constexpr std::array kWidenings{
     WideSum<int8_t, int16_t>::widening(MUSTER_INT8, MUSTER_INT16),
     WideSum<int8_t, int32_t>::widening(MUSTER_INT8, MUSTER_INT32),
@@ -98,7 +98,8 @@ constexpr size_t kCheckedBytes = 8 * limits::kKiB;
 
 const TypeKernels &kernels_of(int type) { return usable_kernel_sets().back().types[type]; }
 
-// Twice what exact sums would need, which leaves room for their rounding.
+// The factor by which terms are scaled down. It is twice what exact sums would need, which leaves
+// room for rounding.
 template <class T>
 T scale_for(uint32_t ranks) {
   return static_cast<T>(2 * std::bit_ceil(ranks));
@@ -112,7 +113,7 @@ void scale_terms(char *terms, const char *values, size_t count, uint32_t ranks) 
 
 template <class T>
 T unscaled_mean(T scaled_sum, uint32_t ranks) {
-  // Only a term that is infinite or NaN makes this sum so.
+  // A scaled sum is infinite or NaN only if one of its terms is.
   if (!std::isfinite(scaled_sum)) return scaled_sum;
   // A mean of finite values is finite, however their sum was rounded.
   return std::clamp(scaled_sum / static_cast<T>(ranks) * scale_for<T>(ranks),

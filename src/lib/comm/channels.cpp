@@ -9,7 +9,7 @@ namespace {
 
 using Direction = Transfer::Direction;
 
-// How long an errand may keep the thread that runs it.
+// Bounds the time that the progress hook takes from a thread that waits for something else.
 constexpr int kMaxHookPasses = 64;
 
 class ScopedCount : NonCopyable {
@@ -35,7 +35,8 @@ void check_arguments(const Transfer &transfer, uint32_t ranks) {
 
 void Channels::start(Transfer &transfer) {
   check_arguments(transfer, group_->size());
-  // Now, not when the transfer has its turn: work that is queued later must not hold it up.
+  // Wait for the GPU now, and not when the transfer reaches the front of its queue: GPU work that
+  // the program queues later must not delay the transfer.
   if (transfer.capacity > 0) await_gpu(transfer.data);
   std::call_once(hook_registered_, [this] { register_hook(); });
   const std::lock_guard lock(mutex_);
@@ -83,7 +84,8 @@ void Channels::connect_to(uint32_t rank) {
   peer.is_connecting = true;
 }
 
-// Looking for callers takes system calls, so it is left out while no transfer needs a link.
+// Returns whether anything progressed. Polling the connector takes system calls, so that is skipped
+// unless the caller asks for it or a transfer needs a link.
 bool Channels::advance(bool poll_connector) {
   bool moved = false;
   for (Peer *peer : busy_) {
@@ -127,7 +129,7 @@ void Channels::fail_all(const Error &error) {
 
 bool Channels::run() noexcept {
   const std::unique_lock lock(mutex_, std::try_to_lock);
-  // A thread that sleeps here is already seeing to it.
+  // A thread that is asleep in wait() already polls these links.
   if (!lock || !sleeper_events_.empty()) return false;
   int rounds = 0;
   while (rounds < kMaxHookPasses && advance(rounds == 0)) ++rounds;
@@ -152,7 +154,7 @@ bool Channels::wait(Transfer &transfer, std::optional<Duration> timeout) {
   const Time end = timeout ? Clock::now() + *timeout : Time::max();
   const Error error = catch_error([&] { progress_until_done(lock, waiter, transfer, end); });
   if (!lock) lock.lock();
-  // The others may have left the links to this thread.
+  // Other waiting threads may have relied on this one to poll the links.
   wake_sleepers();
   if (error.code == MUSTER_ERR_INTERRUPTED) throw Exception(error);
   if (error && !transfer.done) queue.fail_finally(error);
@@ -207,8 +209,8 @@ void Channels::sleep_on_links(std::unique_lock<std::mutex> &lock, Waiter &waiter
   Error error;
   if (!advance(true)) {
     const Time due = connector_ ? connector_->add_poll_fds(watched) : end;
-    // A wait with a time limit is the caller's own affair. Before there is a link, nothing can be
-    // on its way.
+    // A wait with a timeout is not reported to the hub. Without a link no message can be in flight,
+    // so the peer's exit then means that the wait can never end.
     std::function<wire::WaitInfo()> wait_info;
     if (end == Time::max()) {
       wait_info = [&, is_needed = queue_of(transfer).link() == nullptr] {

@@ -1,7 +1,17 @@
-// A handle's sends and recvs. The first opens a switchboard and advertises it; a sender dials.
+// Point-to-point messages: a handle's sends and recvs. A channel runs one way between two ranks.
 //
-// Whichever thread waits does the work of all, under one lock. It sleeps without the lock, on the
-// links and on a bell of its own, which any thread rings that changes what there is to do.
+// The path of one send:
+// 1. start() queues the Transfer in the peer's SendQueue. A handle's first transfer with another
+//    rank also starts a Connector, and advertises its endpoint through the agent.
+// 2. For the first send to a peer, the Connector looks up the peer's endpoint and makes a Link.
+// 3. advance() writes an Envelope and the data to the link.
+// 4. The peer's RecvQueue matches the envelope's tag with a posted recv, and reads the data.
+// 5. wait() calls advance() until the transfer is done. Waits elsewhere in the library call it
+//    through the ProgressHook.
+//
+// Whichever thread waits advances the transfers of all threads, under one lock. It sleeps without
+// the lock, polling the links and an eventfd of its own. Any thread that changes the queues signals
+// that eventfd.
 #pragma once
 
 #include <map>
@@ -17,15 +27,15 @@ class Channels final : client::ProgressHook {
  public:
   explicit Channels(client::Group &group) : group_(&group), backend_(group.backend()) {}
 
-  // Until it is done, a transfer must stay where it is, or be withdrawn.
+  // `transfer` must stay at its address until it is done or withdrawn.
   void start(Transfer &transfer);
-  // False if it was done already.
+  // Cancels a transfer. False if the transfer was already done.
   bool withdraw(Transfer &transfer);
 
   // False if `timeout` ran out before the transfer was done. Throws only if interrupted.
   bool wait(Transfer &transfer, std::optional<Duration> timeout);
 
-  // Fails the transfers that are under way. It must be called, and before the group goes.
+  // Fails the unfinished transfers. It must be called before the group is destroyed.
   void close();
 
  private:
@@ -33,10 +43,11 @@ class Channels final : client::ProgressHook {
     SendQueue sends;
     RecvQueue recvs;
     bool is_connecting = false;
-    // The threads that wait for a send to it, and have found it stuck.
+    // How many threads are blocked in a send to this peer because the link is full.
     std::atomic<int> blocked_senders = 0;
 
-    // Two ranks that each wait for the other to receive must take in what they are sent.
+    // Two ranks that are blocked in sends to each other would deadlock, so each buffers the other's
+    // messages as unexpected.
     bool must_drain() const { return blocked_senders > 0 && sends.is_busy(); }
     bool wants_input() const { return recvs.is_busy() || must_drain(); }
   };
@@ -62,9 +73,9 @@ class Channels final : client::ProgressHook {
   std::unique_ptr<client::PrivateConnection> advertisement_;
   std::once_flag hook_registered_;
   std::map<uint32_t, Peer> peers_;
-  // Those with transfers under way.
+  // The peers that have unfinished transfers.
   std::vector<Peer *> busy_;
-  // Of the threads that are asleep, and spares.
+  // One eventfd for each sleeping thread, and unused ones for later sleeps.
   std::list<Fd> sleeper_events_;
   std::list<Fd> spare_events_;
 };

@@ -9,13 +9,15 @@ namespace {
 using limits::kKiB;
 using limits::kMiB;
 
-// A buffer is worked through in slabs, which bounds plans, scratch space and pinned memory.
+// A buffer is processed in chunks, which bounds the size of schedules, scratch space and pinned
+// memory.
 constexpr size_t kChunk = 4 * kMiB;
-// Up to this, a broadcast or an allgather is not worth making links for.
+// Up to this size, a broadcast or an allgather goes through the agents unless links exist already.
 constexpr size_t kMaxThroughAgents = 64 * kKiB;
-// Smaller blocks are gathered in few steps by an allreduce, with zeros for all but one's own.
+// An allgather of smaller blocks runs as an allreduce, which has fewer steps than a ring. Each rank
+// contributes zeros for the other ranks' blocks.
 constexpr size_t kMinRingBlock = 4 * kKiB;
-// From here on, the copy that lending saves is worth its barrier.
+// From this size on, the copy that zero-copy sends save is worth the barrier that they need.
 constexpr size_t kMinZeroCopy = 256 * kKiB;
 
 void check_buffer(const void *buffer, size_t count, size_t each) {
@@ -214,7 +216,7 @@ CallCheck Collectives::average_chunks(const Signature &signature, const void *in
 
 bool Collectives::average_chunk(ReduceState &state, const char *values, char *means, size_t count,
                                 const Average &average) {
-  // The values must outlast the sums, in case those overflow.
+  // The sums must not overwrite the values, which are needed again if a sum overflows.
   const size_t size = count * average.sum_size();
   char *sums = means == nullptr || means == values || average.widens() ? scratch(size) : means;
   if (average.widens()) average.widen(sums, values, count);
@@ -223,7 +225,7 @@ bool Collectives::average_chunk(ReduceState &state, const char *values, char *me
   }
   uint64_t done = means == nullptr ? count : average.divide(means, sums, count);
   if (state.signature.kind == CallKind::reduce && average.can_overflow()) {
-    // Only the root has seen the sums.
+    // Only the root has the sums, so it broadcasts how many of them were finite.
     char *word = reinterpret_cast<char *>(&done);
     executor_->run(executor_->schedules().broadcast(sizeof done, state.signature.root),
                    {word, word, Reduction()}, Executor::Memory::copied);
@@ -243,7 +245,8 @@ bool Collectives::average_chunk(ReduceState &state, const char *values, char *me
 
 // ---- Broadcast and allgather ----
 
-// A large call still meets the other ranks at the agents first, in case theirs is a small one.
+// A call that is too large for the agents still makes an empty round there. Another rank may have
+// passed a small size, and the round then detects the mismatch.
 bool Collectives::goes_through_agents(const wire::Call &call) {
   if (executor_) return false;
   if (call.size <= std::min(kMaxThroughAgents, limits::kCollective / 2 / group_.size())) {

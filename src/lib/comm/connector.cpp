@@ -15,10 +15,10 @@ using wire::peer::Endpoint;
 using wire::peer::Greeting;
 using wire::peer::kGreetingSize;
 
-// Beyond this the oldest is hung up on. If that was a rank, it dials again.
+// With more unauthenticated connections than this, the oldest is closed. A rank connects again.
 constexpr size_t kMaxIncoming = 64;
 
-// Takes the same time wherever they differ.
+// Compares in constant time.
 bool same_secret(View a, View b) {
   int difference = a.size() == b.size() ? 0 : 1;
   for (size_t at = 0; at < std::min(a.size(), b.size()); ++at) difference |= a[at] ^ b[at];
@@ -115,7 +115,7 @@ bool Connector::is_authentic(View received, uint64_t listener_id, uint32_t from,
   return same_secret(received, greeting(listener_id, from, group_.rank(), epoch));
 }
 
-// A rank that has finished no program since the ranks last met cannot be ahead.
+// A rank that has finished no program since the world's last round cannot be in a later one.
 bool Connector::is_from_later_program(const Greeting &greeting) const {
   return greeting.epoch.programs > 0 && epoch() < greeting.epoch &&
          !any_epoch_.contains(greeting.rank);
@@ -128,7 +128,7 @@ std::unique_ptr<Link> Connector::link_of(Handshake &handshake, uint32_t rank, Si
   return shm_link(handshake.socket.take(), handshake.memory, side, std::move(name));
 }
 
-// ---- Taking calls ----
+// ---- Incoming connections ----
 
 void Connector::accept_from(const PrivateSocket &listener, std::vector<Result> &results) {
   for (size_t count = 0; listener && count < kMaxIncoming; ++count) {
@@ -146,7 +146,7 @@ void Connector::accept_from(const PrivateSocket &listener, std::vector<Result> &
   }
 }
 
-// False while the caller has yet to say enough.
+// False while the greeting is incomplete. True once the connection is accepted or refused.
 bool Connector::advance_incoming(Handshake &incoming, std::vector<Result> &results) {
   const Handshake::State state = incoming.receive();
   if (state != Handshake::State::greeted) return state == Handshake::State::closed;
@@ -166,7 +166,7 @@ bool Connector::advance_incoming(Handshake &incoming, std::vector<Result> &resul
   return true;
 }
 
-// ---- Making calls ----
+// ---- Outgoing connections ----
 
 std::unique_ptr<Link> Connector::advance_outgoing(Outgoing &outgoing) {
   if (!outgoing.handshake.socket && (Clock::now() < outgoing.next_try || !find_endpoint(outgoing)))

@@ -1,8 +1,9 @@
-// Makes a group's links: it listens, dials, and has both ends prove who they are with a ticket from
-// their agents. It waits for no other rank, and no stranger can hold it up.
+// Makes a group's links. It listens, connects, and authenticates both ends with a token that each
+// gets from its agent. It never blocks on another rank, nor on an unauthenticated connection.
 //
-// A task may run programs in turn, so a caller can be in a later one than this. It is hung up on,
-// and dials again until it finds the program that it means.
+// A task may run several programs one after another, so a connection can come from a rank that is
+// already in a later program. Such a connection is closed. The rank retries until the matching
+// program of this task listens.
 #pragma once
 
 #include <list>
@@ -24,14 +25,17 @@ class Connector : NonCopyable {
 
   const wire::peer::Endpoint &endpoint() const { return endpoint_; }
 
-  // With no card, it dials whatever the rank advertises, once it does.
+  // Starts to connect to `rank`. Without `endpoint`, it looks up the endpoint that the rank
+  // advertises, and retries until there is one.
   void connect_to(uint32_t rank, std::optional<wire::peer::Endpoint> endpoint = std::nullopt);
 
-  // Lets the rank call in whatever its turn. For a program that cannot go on without its message,
-  // and so has no later one to leave it to: the rank has only run more programs before.
+  // Accepts a connection from `rank` even if its epoch is later. For a program that is blocked in a
+  // recv from that rank: the message cannot be meant for a later program, so the rank must simply
+  // have run more programs before.
   void accept_any_epoch(uint32_t rank) { any_epoch_.insert(rank); }
 
-  // A link, or why a dial has failed for good. Each rank can call in once.
+  // A new link, or the final error of a connect_to(). At most one connection from each rank is
+  // accepted.
   struct Result {
     uint32_t rank;
     Side side;
@@ -40,11 +44,12 @@ class Connector : NonCopyable {
   };
   std::vector<Result> advance();
 
-  // Adds what to poll before the next advance(), and says when that is due in any case.
+  // Adds the descriptors to poll before the next advance(). Returns the time at which advance() is
+  // due even if none is ready.
   Time add_poll_fds(std::vector<pollfd> &watched) const;
 
  private:
-  // A connection whose other end has yet to prove itself.
+  // A connection whose other end is not authenticated yet.
   struct Handshake {
     client::PrivateSocket socket{};
     bool is_local = false;

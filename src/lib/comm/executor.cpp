@@ -21,7 +21,8 @@ std::vector<NodeId> nodes_of(const client::Group &group, const std::vector<Bytes
 
 }  // namespace
 
-// The two halves of a step. Each advance() moves what it can, and says whether that was anything.
+// SendOperation and RecvOperation are the two halves of a step. Each advance() transfers what it
+// can without blocking, and returns whether it made progress.
 
 class Executor::SendOperation : NonCopyable {
  public:
@@ -76,7 +77,8 @@ class Executor::RecvOperation {
 
   bool done() const { return pending_check_ == nullptr && remaining_ == 0; }
 
-  // A swap in place must not overwrite what has yet to be sent, and so waits for the sending.
+  // How many bytes may be received now. An in-place exchange must not overwrite bytes that have not
+  // been sent yet.
   size_t room(View unsent) const {
     const auto ahead =
         reinterpret_cast<uintptr_t>(unsent.data()) - reinterpret_cast<uintptr_t>(out_);
@@ -144,7 +146,7 @@ class Executor::RecvOperation {
   char *out_;
   size_t remaining_;
   CallCheck *pending_check_;
-  // The data belongs to some other call than this rank's.
+  // Set if the ranks' calls differ: the incoming data is then read and dropped.
   bool discards_ = false;
 };
 
@@ -190,7 +192,7 @@ void Executor::run_step(const ScheduleStep &step, const Operands &operands, Call
   Link *out = to == kNoRank ? nullptr : links_[to].get();
   Link *in = from == kNoRank ? nullptr : links_[from].get();
 
-  // What a swap sends is overwritten as it goes.
+  // An in-place exchange overwrites the bytes that it sends, so it must copy them.
   const bool overwrites = operands.at(step.send.from) + step.send.range.offset ==
                           operands.out + step.receive.range.offset;
   if (in != nullptr && overwrites) pipe = nullptr;
@@ -207,14 +209,15 @@ void Executor::run_step(const ScheduleStep &step, const Operands &operands, Call
     std::vector<pollfd> watched;
     if (!sending.done()) watched.push_back(out->prepare_sleep(POLLOUT));
     if (receiving.wants_input(sending.unsent())) watched.push_back(in->prepare_sleep(POLLIN));
-    // A link shows its rank's end by itself, after whatever was still on its way.
+    // The wait lists no rank as needed: a link reports its peer's exit itself, after the data that
+    // was still in flight.
     if (!advance()) waiter_->sleep(watched, Time::max(), [this] { return wait_info({}); });
     if (out != nullptr) out->finish_sleep();
     if (in != nullptr) in->finish_sleep();
   }
 }
 
-// Of two ranks, the lower dials.
+// Makes the links to both ranks, if they are missing. Of two ranks, the lower one connects.
 void Executor::connect(uint32_t one, uint32_t other) {
   const auto lacks = [&](uint32_t rank) { return rank != kNoRank && !links_[rank]; };
   if (!lacks(one) && !lacks(other)) return;
@@ -244,7 +247,7 @@ void Executor::connect(uint32_t one, uint32_t other) {
 Error Executor::close_after_error(Error error) {
   links_.clear();
   connector_.reset();
-  // The rank that hung up may only have been passing a failure on.
+  // The rank that closed the link may only have been propagating a failure, so ask for the cause.
   return waiter_->await_verdict(wait_info(members()), std::move(error));
 }
 

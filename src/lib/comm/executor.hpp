@@ -1,4 +1,4 @@
-// Carries out plans, over links that it makes as they are first needed.
+// Runs schedules. It makes each link when a step first needs it.
 #pragma once
 
 #include "lib/comm/call_check.hpp"
@@ -9,7 +9,7 @@
 
 namespace muster::comm {
 
-// What a plan works on.
+// The buffers and the reduction that a schedule works on.
 struct Operands {
   const char *in;
   char *out;
@@ -20,7 +20,7 @@ struct Operands {
 
 class Executor : NonCopyable {
  public:
-  // Collective, through the agents: the ranks learn where each other listen.
+  // Collective, through the agents: the ranks exchange their endpoints.
   explicit Executor(client::Group &group);
 
   const ScheduleBuilder &schedules() const { return schedules_; }
@@ -28,16 +28,18 @@ class Executor : NonCopyable {
   // Starts the next collective call.
   void begin(CallKind kind);
 
-  // The call's first plan: it completes `accord` and, if that holds, allreduces `size` bytes.
+  // The first round of every call. It adds all ranks' calls to `check` and, if they agree,
+  // allreduces `size` bytes on the way.
   void check_call(CallCheck &check, const Operands &operands, size_t size);
 
-  // To lend memory to the links is to save a copy, at the price of a barrier at the end. The plan
-  // must overwrite nothing that it has sent until it has heard back. All ranks choose alike.
+  // Zero-copy sends save a copy, but need a barrier at the end. The schedule must not overwrite
+  // bytes that it has sent until it has received a reply. All ranks must make the same choice.
   enum class Memory { copied, zero_copy };
   void run(const Schedule &schedule, const Operands &operands, Memory memory);
 
-  // After either has thrown, the streams are out of step for good. Hanging up passes the failure on
-  // to the other ranks. Returns the best account of it.
+  // For when check_call() or run() has thrown, after which the byte streams cannot be
+  // resynchronized. Closes the links, which propagates the failure to the other ranks. Returns the
+  // hub's verdict if there is one, and else `error`.
   Error close_after_error(Error error);
 
  private:

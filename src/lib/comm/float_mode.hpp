@@ -8,9 +8,9 @@
 
 namespace muster::comm {
 
-// While it lives, the thread rounds to nearest, keeps subnormals and takes no trap. Afterwards its
-// modes and flags are as they were. <cfenv> takes longer than a small allreduce, so this uses the
-// registers where it knows them, and writes only those that differ.
+// While this object lives, the thread rounds to nearest, keeps subnormals and takes no trap.
+// Afterwards the thread's modes and flags are as they were. <cfenv> takes longer than a small
+// allreduce, so on x86-64 and AArch64 this uses the registers, and writes only those that differ.
 class DefaultFloatMode : NonCopyable {
 #if defined __x86_64__
  public:
@@ -67,7 +67,7 @@ class DefaultFloatMode : NonCopyable {
 #endif
 };
 
-// What a DefaultFloatMode leaves out: on x86, long double has a unit and an environment of its own.
+// The same for long double, which on x86 uses the x87 unit and its separate environment.
 class [[maybe_unused]] DefaultLongDoubleMode : NonCopyable {
 #ifdef __x86_64__
  public:

@@ -16,7 +16,8 @@
 namespace muster::comm {
 namespace {
 
-// Integers wrap around, which only unsigned arithmetic may. That also halves their kernels.
+// Integer sums and products wrap around, which is defined only for unsigned types. Using those also
+// lets the signed and the unsigned type share a kernel.
 template <class T, muster_op_t Op>
 using Operand = typename std::conditional_t<std::is_integral_v<T> && Op <= MUSTER_PRODUCT,
                                             std::make_unsigned<T>, std::type_identity<T>>::type;
@@ -75,13 +76,16 @@ struct AllFinite {
   }
 };
 
-// ---- 16-bit floats. A float32 has more than twice their precision, so computing in it and then
-// rounding gives the correctly rounded result. The only NaNs to narrow are quiet and plain. ----
+// ---- 16-bit floats ----
+//
+// A float32 has more than twice their precision, so computing in float32 and then rounding gives
+// the correctly rounded result. The only NaNs to narrow are quiet and have no payload.
 
 INLINED uint32_t bits_of(float value) { return __builtin_bit_cast(uint32_t, value); }
 INLINED float float_of(uint32_t bits) { return __builtin_bit_cast(float, bits); }
 
-// Without a branch, which would keep a loop with float arithmetic in it from being vectorised.
+// `first ? a : b` without a branch, which would keep a loop with float arithmetic from being
+// vectorised.
 INLINED uint32_t pick(bool first, uint32_t a, uint32_t b) {
   const uint32_t mask = 0U - static_cast<uint32_t>(first);
   return (a & mask) | (b & ~mask);

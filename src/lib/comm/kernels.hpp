@@ -1,7 +1,7 @@
 // The loops of the built-in reductions, compiled once for each instruction set.
 //
 // Every set gives the same bits, so ranks on different processors agree. To that end a result that
-// is NaN is always the same NaN. They must run under a DefaultFloatMode.
+// is NaN is always the same NaN. The kernels must run under a DefaultFloatMode.
 #pragma once
 
 #include <muster/muster.h>
@@ -39,10 +39,10 @@ struct KernelSet {
   std::array<TypeKernels, kTypeCount> types;
 };
 
-// Those that this processor can run, the fastest last.
+// The kernel sets that this processor can run, the fastest last.
 std::span<const KernelSet> usable_kernel_sets();
 
-// Elements at any alignment.
+// Read and write element `at` of a buffer of any alignment.
 template <class T>
 [[gnu::always_inline]] inline T load(const char *values, size_t at) {
   T value;

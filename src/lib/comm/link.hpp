@@ -1,5 +1,5 @@
-// A stream of bytes to another rank and one from it, over TCP or through shared memory.
-// No call blocks. One that finds the other rank gone throws MUSTER_ERR_LOST, and names it.
+// A two-way byte stream to another rank, over TCP or through shared memory. No call blocks. A call
+// that finds the other rank gone throws MUSTER_ERR_LOST, and names the rank.
 #pragma once
 
 #include <poll.h>
@@ -16,21 +16,21 @@ class Link : NonCopyable {
  public:
   virtual ~Link() = default;
 
-  // Takes some of `head` and then of `tail`, and says how much.
+  // Writes as much as it can of `head` and then of `tail`. Returns the number of bytes written.
   virtual size_t write(View head, View tail) = 0;
 
-  // The same, perhaps without a copy. The bytes must then stay as they are until the other rank has
-  // received them, and what is not taken must be lent next.
+  // As write(), but without a copy where possible. The written bytes must stay unchanged until the
+  // other rank has received them. The next write must pass the unwritten rest to this function.
   virtual size_t write_zero_copy(View bytes, ZeroCopyPipe & /*conduit*/) {
     return write({}, bytes);
   }
 
-  // What has arrived, where it lies: nothing, or else `least` bytes or more. The caller is ready
-  // for `wanted`, which is only a hint.
+  // A view of the received bytes in the link's own buffer: empty, or at least `least` bytes.
+  // `wanted` is a hint of how many the caller could use. consume() removes bytes from the front.
   virtual View peek(size_t least, size_t wanted) = 0;
   virtual void consume(size_t size) = 0;
 
-  // Fills some of `buffer`, and says how much.
+  // Copies received bytes to `buffer`, and returns their number.
   virtual size_t read(std::span<char> buffer) = 0;
 
   // To sleep until the link is ready for `events`: call this, try the link once more, poll what
@@ -51,10 +51,11 @@ class Link : NonCopyable {
   std::string peer_;
 };
 
-// In both, the socket does not block, and `peer` is what to call the other rank.
+// For tcp_link() and shm_link(): `socket` must be non-blocking, and `peer` names the other rank in
+// error messages.
 std::unique_ptr<Link> tcp_link(Fd socket, std::string peer);
 
-// The two ends share one make_shm_file(), and are on different sides.
+// The two ends of a shm_link() share one make_shm_file(), and pass different sides.
 enum class Side { initiator, acceptor };
 Fd make_shm_file();
 std::unique_ptr<Link> shm_link(Fd socket, const Fd &memory, Side side, std::string peer);

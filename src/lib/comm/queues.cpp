@@ -80,7 +80,7 @@ bool SendQueue::write_some() {
 
 // ---- RecvQueue ----
 
-// If not, the transfer ends, and the message stays.
+// Whether the message fits the recv's buffer. If not, the recv fails and the message stays queued.
 bool RecvQueue::fits(Transfer &transfer, const Envelope &envelope) {
   transfer.size = envelope.size;
   if (transfer.size <= transfer.capacity) return true;
@@ -104,7 +104,8 @@ void RecvQueue::post(Transfer &transfer) {
   }
 }
 
-// What has yet to arrive of the message goes straight to the transfer.
+// Gives an unexpected message to a recv. Any part that has not arrived yet will go straight to the
+// recv's buffer.
 void RecvQueue::take_unexpected(Transfer &transfer, std::list<Message>::iterator message) {
   const bool arriving = sink_ && matched_ == nullptr && std::next(message) == unexpected_.end();
   Sink sink(transfer.data, transfer.size, kDeviceChunk, GpuWork::awaited);
@@ -128,7 +129,7 @@ void RecvQueue::withdraw(Transfer &transfer) {
   queue_.remove(&transfer);
 }
 
-// Whole messages that were set aside can still be had.
+// Unexpected messages that have arrived completely can still be received.
 void RecvQueue::fail(const Error &error) {
   if (sink_ && matched_ == nullptr) unexpected_.pop_back();
   sink_.reset();

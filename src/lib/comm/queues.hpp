@@ -1,4 +1,4 @@
-// The two ends of a channel, which runs one way between two ranks. Neither ever waits.
+// The send queue and the receive queue at the two ends of a channel. Neither ever blocks.
 #pragma once
 
 #include <list>
@@ -19,7 +19,7 @@ struct Transfer {
   void *data;
   size_t capacity;
 
-  // The message's, once that is known.
+  // The message's size, once that is known.
   size_t size = 0;
   bool done = false;
   Error error{};
@@ -30,27 +30,27 @@ struct Transfer {
   }
 };
 
-// A channel that has failed stays so, and fails the transfers in it.
+// The transfers of one channel. After a failure, all queued and later transfers fail.
 class TransferQueue : NonCopyable {
  public:
   virtual void post(Transfer &transfer) = 0;
   virtual void withdraw(Transfer &transfer) = 0;
   virtual void fail(const Error &error);
 
-  // Fails it for a reason that needs no more looking into.
+  // Fails the queue with a final error, so that no wait asks the hub for the cause.
   void fail_finally(const Error &verdict);
   bool awaits_verdict() const { return !has_verdict_; }
 
   Link *link() const { return link_.get(); }
   void attach(std::unique_ptr<Link> link);
   bool is_busy() const { return !queue_.empty(); }
-  // Grows whenever anything moves.
+  // Increases whenever the queue makes progress.
   uint64_t progress_count() const { return progress_count_; }
 
  protected:
   ~TransferQueue() = default;
 
-  // Runs `move`, which says whether anything did. If it throws, the channel fails.
+  // Runs `move`, which returns whether it made progress. If `move` throws, the queue fails.
   template <class Move>
   bool run_or_fail(Move move) {
     bool moved = true;
@@ -60,7 +60,7 @@ class TransferQueue : NonCopyable {
   }
 
   std::unique_ptr<Link> link_;
-  // Those not yet done, oldest first.
+  // The unfinished transfers, oldest first.
   std::list<Transfer *> queue_;
   Error broken_;
 
@@ -75,19 +75,20 @@ class SendQueue final : public TransferQueue {
   void withdraw(Transfer &transfer) override;
   void fail(const Error &error) override;
 
-  // Says whether anything moved.
+  // Writes what the link will take. Returns whether it made progress.
   bool advance();
 
  private:
   bool write_some();
 
-  // Of the first in the queue, once it has its turn.
+  // The progress of the first transfer in the queue, once it has started.
   std::optional<Source> source_;
   size_t envelope_sent_ = 0;
 };
 
-// A message stays in the link, and so holds its sender back, until there is a recv for it. It is
-// set aside only to get at a later one, or when advance() is told to drain the link.
+// A message stays in the link, which gives the sender back pressure, until a matching recv is
+// posted. It is copied to the unexpected queue only to reach a later message, or when advance() is
+// told to drain the link.
 class RecvQueue final : public TransferQueue {
  public:
   void post(Transfer &transfer) override;
@@ -109,7 +110,8 @@ class RecvQueue final : public TransferQueue {
   bool read_some();
 
   std::list<Message> unexpected_;
-  // The message that is arriving, and where it goes: to `matched_`, or else to the last set aside.
+  // The message that is arriving, and its destination: the recv `matched_` or, if that is null, the
+  // last unexpected message.
   std::optional<wire::peer::Envelope> envelope_;
   std::optional<Sink> sink_;
   Transfer *matched_ = nullptr;

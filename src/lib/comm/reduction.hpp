@@ -5,7 +5,7 @@
 
 namespace muster::comm {
 
-// As the caller gave it, and so not yet checked.
+// The type and operation, or the user's function, as the caller passed them: not validated yet.
 struct ReduceOp {
   int type = MUSTER_UINT8;
   int op = MUSTER_MAX;
@@ -20,12 +20,12 @@ struct ReduceOp {
 
 class Reduction {
  public:
-  // Throws if there is no such arithmetic.
+  // Throws MUSTER_ERR_ARGUMENT if `reduce_op` is invalid.
   explicit Reduction(const ReduceOp &reduce_op = {});
 
   size_t element_size() const { return element_size_; }
 
-  // As a Kernel does, but `size` is in bytes. An average is not combined here: see Average.
+  // out[i] = a[i] op b[i], as for a Kernel, but `size` is in bytes. For averages, see Average.
   void combine(char *out, const char *a, const char *b, size_t size) const;
 
  private:
@@ -36,7 +36,7 @@ class Reduction {
   const TypeKernels *kernels_ = nullptr;
 };
 
-// "float32", "sum"; for a number that is neither, "unknown".
+// "float32", "sum"; "unknown" for a number that is out of range.
 View name_of_type(uint32_t type);
 View name_of_op(uint32_t op);
 

@@ -13,12 +13,13 @@ namespace {
 using limits::kKiB;
 using Action = ScheduleStep::Action;
 
-// doc/data.md has the measurements behind these.
+// The largest allreduces that use recursive doubling. doc/data.md has the measurements behind the
+// thresholds in this file.
 constexpr size_t kMaxDoublingOnNode = 16 * kKiB;
 constexpr size_t kMaxDoubling = 64 * kKiB;
-// With less than this for each of their steps, long rings lose to the tree.
+// With fewer bytes than this for each step, long rings are slower than the tree.
 constexpr size_t kMinRingStep = 32 * kKiB;
-// What passes through the rings at a time, for each rank.
+// The rings work on one batch at a time, of this many bytes for each rank.
 constexpr size_t kRingBytesPerRank = 1024 * kKiB;
 constexpr size_t kTreePiece = 128 * kKiB;
 
@@ -61,14 +62,15 @@ std::span<const uint32_t> ScheduleBuilder::ranks_on(uint32_t node) const {
   return std::span(order_).subspan(starts_[node], starts_[node + 1] - starts_[node]);
 }
 
-// The rank's node, and its number there.
+// The rank's node, and its local rank on that node.
 std::pair<uint32_t, uint32_t> ScheduleBuilder::locate(uint32_t rank) const {
   const auto start = std::upper_bound(starts_.begin(), starts_.end(), positions_[rank]) - 1;
   return {start - starts_.begin(), positions_[rank] - *start};
 }
 
-// Equal nodes make a grid with a dimension for each prime factor, those within a node first. Each
-// line of it is a ring. Unequal nodes make one ring, which leaves each node once.
+// If all nodes have the same number of ranks, the ranks form a grid with one dimension for each
+// prime factor, the factors within a node first. Each line of the grid is a ring. Otherwise all
+// ranks form one ring, which leaves each node once.
 void ScheduleBuilder::find_rings() {
   const auto ranks = static_cast<uint32_t>(order_.size());
   const uint32_t each = starts_[1];
@@ -110,9 +112,11 @@ Schedule ScheduleBuilder::broadcast(size_t size, uint32_t root) const {
   return tree(Flow::down, size, 1, root);
 }
 
-// ---- Recursive doubling. The players are the nodes' first ranks, or all ranks of a lone node.
-// A power of two of them swap all that they have with partners ever further away. Every other rank
-// hands its data to a sponsor before, and gets the result from it after. ----
+// ---- Recursive doubling ----
+//
+// The leaders are the first rank of each node, or all ranks if there is only one node. A power of
+// two of the leaders exchange all their data with partners at doubling distances. Every other rank
+// sends its data to a proxy beforehand, and gets the result from the proxy afterwards.
 
 Schedule ScheduleBuilder::doubling(size_t size) const {
   const auto [node, local] = locate(rank_);
@@ -186,8 +190,8 @@ ScheduleBuilder::TreeLinks ScheduleBuilder::tree_links(uint32_t root) const {
   return links;
 }
 
-// At each tick a rank trades a piece with its parent and one with each child. A piece climbs one
-// level a tick and then descends, so all levels and both directions are busy at once.
+// In each stage a rank exchanges one piece with its parent and one with each child. A piece goes up
+// one level in each stage and then down again, so all levels and both directions are busy at once.
 Schedule ScheduleBuilder::tree(Flow flow, size_t size, size_t unit, uint32_t root) const {
   const TreeLinks links = this->tree_links(root);
   const size_t most = round_down(kTreePiece, unit);
@@ -218,8 +222,11 @@ Schedule ScheduleBuilder::tree(Flow flow, size_t size, size_t unit, uint32_t roo
   return schedule;
 }
 
-// ---- Rings. Going round one leaves each rank with its own part fully reduced, which it takes to
-// the next ring; then the parts go round again. Rings of two make Rabenseifner's algorithm. ----
+// ---- Rings ----
+//
+// A reduce-scatter on one ring leaves each rank with its own part reduced, which is its input to
+// the next ring. Allgathers then run on the rings in reverse order. Rings of two ranks give
+// Rabenseifner's algorithm.
 
 Schedule ScheduleBuilder::rings(size_t size, size_t unit) const {
   const size_t batch = round_down(kRingBytesPerRank * order_.size(), unit);

@@ -1,8 +1,8 @@
-// The algorithms, as plans: what one rank sends and receives, step by step. There is no I/O here.
+// The collective algorithms, as schedules: what one rank sends and receives, step by step. No I/O.
 //
-// A plan reads the rank's `in` and leaves the result in its `out`. It fixes the order of every
-// operation, so results repeat. It never counts on a link's buffer: the ranks' plans can be carried
-// out even if each send has to wait for its receive.
+// A schedule reads the rank's `in` and leaves the result in its `out`. It fixes the order of every
+// operation, so results are reproducible. It does not rely on buffering in the links: the ranks'
+// schedules complete even if each send has to wait for its receive.
 #pragma once
 
 #include <muster/muster.h>
@@ -14,7 +14,7 @@
 
 namespace muster::comm {
 
-// In bytes. An empty one is not transferred.
+// A part of a buffer, in bytes. An empty range is not transferred.
 struct Range {
   size_t offset = 0;
   size_t size = 0;
@@ -24,7 +24,7 @@ enum class Buffer : uint8_t { in, out };
 
 inline constexpr uint32_t kNoRank = UINT32_MAX;
 
-// A send and a receive, under way together. Either may be left out.
+// A send and a receive that run concurrently. Either may be left out.
 struct ScheduleStep {
   struct Send {
     uint32_t to = kNoRank;
@@ -34,7 +34,7 @@ struct ScheduleStep {
 
   enum class Action : uint8_t { copy, mine_op_theirs, theirs_op_mine };
 
-  // It writes to `out`.
+  // The received bytes, or their combination with `mine`, are written to `out`.
   struct Receive {
     uint32_t from = kNoRank;
     Range range{};
@@ -48,7 +48,7 @@ struct ScheduleStep {
 
 using Schedule = std::vector<ScheduleStep>;
 
-// The plans of one rank in a group of two or more.
+// Builds the schedules of one rank in a group of two or more.
 class ScheduleBuilder {
  public:
   // `nodes` has each rank's node.
@@ -56,18 +56,18 @@ class ScheduleBuilder {
 
   bool spans_nodes() const { return node_count() > 1; }
 
-  // For an allreduce of `size` bytes. All ranks choose alike.
+  // The algorithm for an allreduce of `size` bytes. All ranks get the same answer.
   muster_algorithm_t choose(size_t size) const;
 
   // `unit` is the size of an element, which no range splits.
   Schedule allreduce(muster_algorithm_t algorithm, size_t size, size_t unit) const;
   Schedule reduce(size_t size, size_t unit, uint32_t root) const;
   Schedule broadcast(size_t size, uint32_t root) const;
-  // `out` starts with this rank's own block in its place.
+  // `out` must already hold this rank's block, at the block's offset.
   Schedule allgather(size_t block) const;
 
  private:
-  // Some ranks in a circle, as one of them sees it.
+  // A ring, from the view of this rank.
   struct Ring {
     uint32_t size;
     uint32_t position;
@@ -97,7 +97,7 @@ class ScheduleBuilder {
   // The ranks, node by node, and where in that order each node starts.
   std::vector<uint32_t> order_;
   std::vector<uint32_t> starts_;
-  // Each rank's place in `order_`.
+  // Each rank's index in `order_`.
   std::vector<uint32_t> positions_;
   uint32_t rank_;
   std::vector<Ring> rings_;

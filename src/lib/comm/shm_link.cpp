@@ -1,7 +1,7 @@
-// A link within a node: a circular buffer each way, in a file that only the two ranks have.
+// A link within a node: a ring buffer for each direction, in a file that only the two ranks have.
 //
-// Its socket carries no data. A byte on it wakes a rank that has said that it sleeps, and its end
-// shows that the other rank is gone.
+// The link's socket carries no data. A byte on the socket wakes a rank that has set its sleep flag,
+// and end-of-file shows that the other rank is gone.
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -19,16 +19,18 @@ namespace muster::comm {
 namespace {
 
 constexpr size_t kCapacity = 256 * limits::kKiB;
-// The other rank can start on this much while the next is being copied.
+// The most that is copied at a time, so that the other rank can start on one piece while the next
+// is being copied.
 constexpr size_t kMaxCopy = 32 * limits::kKiB;
-// The reader gives room back in amounts of at least this.
+// The reader returns space to the writer in amounts of at least this.
 constexpr size_t kMinCredit = 4 * limits::kKiB;
 
-// Processors fetch cache lines in pairs.
+// Aligned to two cache lines, because processors fetch lines in pairs.
 struct alignas(128) PaddedCounter : std::atomic<uint64_t> {};
 
 // How many bytes have been written. If the last write was short, the same cache line holds a copy
-// of it, so that the reader gets both for one miss. It reads them as it would a seqlock.
+// of its bytes, so that the reader gets count and data for one cache miss. The reader validates the
+// copy as with a seqlock.
 class alignas(128) WriteCounter {
  public:
   using Copy = std::array<uint64_t, 7>;
@@ -46,7 +48,7 @@ class alignas(128) WriteCounter {
     state_ = (before + written.size()) << 8 | copied;
   }
 
-  // Returns the count. If `copy` got all the bytes after the first `known`, so says `is_copied`.
+  // Returns the count. Sets `is_copied` if `copy` now holds all bytes after the first `known`.
   uint64_t read(uint64_t known, Copy &copy, bool &is_copied) const {
     const uint64_t state = state_;
     const uint64_t count = state >> 8;
@@ -156,7 +158,7 @@ class ShmLink : public Link {
   void consume(size_t size) override {
     next_ += size;
     in_.local_count += size;
-    // A writer that lacks room has written far more than this, and will hear in time.
+    // A writer that lacks space has written far more than kMinCredit, so its credit will come.
     if (in_.local_count - credited_ < kMinCredit) return;
     in_.control.consumed.store(credited_ = in_.local_count);
     wake_peer(in_.control.writer_sleeps);
@@ -185,7 +187,8 @@ class ShmLink : public Link {
   }
 
  private:
-  // `mine` is this end's count, and `theirs` the other's when it was last looked at.
+  // `local_count` is how many bytes this end has written or consumed. `peer_count` is the other
+  // end's count when it was last read.
   struct Ring {
     Control &control;
     char *buffer;
@@ -200,8 +203,9 @@ class ShmLink : public Link {
   }
   size_t available() const { return in_.peer_count - in_.local_count; }
 
-  // A sleeper sets its flag and then reads the count; this follows setting the count. As all four
-  // accesses are sequentially consistent, one of the two ranks sees the other's.
+  // No wake-up is lost: a sleeper sets its flag and then reads the count, while the caller has set
+  // the count and now reads the flag. All four accesses are sequentially consistent, so at least
+  // one rank sees the other's write.
   void wake_peer(PaddedCounter &sleeps) {
     if (sleeps != 0 && sleeps.exchange(0) != 0) ::send(socket(), "", 1, MSG_NOSIGNAL);
   }
@@ -209,7 +213,7 @@ class ShmLink : public Link {
   ShmMapping memory_;
   Ring out_;
   Ring in_;
-  // The first byte that is held: in the buffer, or in `copy_`.
+  // The first unconsumed byte: in the ring buffer, or in `copy_`.
   const char *next_ = nullptr;
   WriteCounter::Copy copy_{};
   uint64_t credited_ = 0;

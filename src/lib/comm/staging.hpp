@@ -1,7 +1,8 @@
-// A caller's buffer, read or written front to back, wherever it is.
+// Sequential access to a caller's buffer, in host or in device memory: a Source reads, and a Sink
+// writes.
 //
-// Host memory is used in place. Device memory passes through two pinned blocks of `chunk` bytes, so
-// that one is being copied while the other is in use.
+// Host memory is used in place. Device memory is double-buffered through two pinned blocks of
+// `chunk` bytes, so that one block is being copied while the other is in use.
 #pragma once
 
 #include <array>
@@ -14,7 +15,7 @@ namespace muster::comm {
 // If `buffer` is on a GPU, waits for the work that the program has queued, on any stream.
 void await_gpu(const void *buffer);
 
-// A Source or a Sink starts with await_gpu(), unless its maker has called that already.
+// The constructor of a Source or a Sink calls await_gpu(), unless it is passed `awaited`.
 enum class GpuWork { pending, awaited };
 
 class BufferCursor {
@@ -43,7 +44,7 @@ class Source : public BufferCursor {
  public:
   Source(const void *data, size_t size, size_t chunk, GpuWork work = GpuWork::pending);
 
-  // What comes next: the rest of the chunk, at least.
+  // The next bytes to read: at least the rest of the current chunk.
   View next() const;
   void advance(size_t size);
 
@@ -56,9 +57,9 @@ class Sink : public BufferCursor {
   Sink(void *data, size_t size, size_t chunk, GpuWork work = GpuWork::pending)
       : BufferCursor(data, size, chunk, work) {}
 
-  // Where the next bytes go: the rest of the chunk, at least.
+  // Where to write the next bytes: at least the rest of the current chunk.
   std::span<char> next() const { return current(); }
-  // With the last byte, it waits for all to be in place.
+  // After the buffer's last byte, this waits for all copies to the device.
   void advance(size_t size);
 
   void write(View bytes);

@@ -15,12 +15,13 @@
 namespace muster::comm {
 namespace {
 
-// So that a header and a short message take one system call.
+// Reading ahead lets one system call fetch a header and a short message.
 constexpr size_t kReadAhead = 4 * limits::kKiB;
 constexpr size_t kLargestBuffer = 256 * limits::kKiB;
 
-// BBR paces a sender by the rate that it has seen, which for a burst after silence is too low.
-// Where users may not choose Cubic, they may Reno. Any other choice of the site's stands.
+// BBR paces a sender by the rate that it has measured, which is too low for a burst after an idle
+// time. So switch from BBR to Cubic, or to Reno where users may not choose Cubic. Any other
+// congestion control that the site has chosen is kept.
 void avoid_pacing(int socket) {
   std::array<char, 16> name{};
   socklen_t size = name.size() - 1;

@@ -30,7 +30,7 @@ Clock::duration Waiter::idle_for(Time now) {
 }
 
 bool Waiter::spin() {
-  // Reading the clock takes longer than looking at a link in memory.
+  // Reading the clock takes longer than polling a shared-memory link.
   if (unclocked_spins_ > 0) {
     --unclocked_spins_;
     cpu_relax();

@@ -1,5 +1,5 @@
-// How a rank waits on its links. It spins, then gives way to other processes, then sleeps; and once
-// nothing has moved for a while, it tells the hub whom it waits for.
+// How a rank waits on its links: it spins, then yields the processor, then sleeps. After a time
+// without progress it reports the wait to the hub.
 #pragma once
 
 #include <functional>
@@ -15,21 +15,24 @@ class Waiter {
   explicit Waiter(const client::Backend &backend, const client::ProgressHook *own = nullptr)
       : backend_(backend), progress_(own) {}
 
+  // Call after any progress. It restarts the spinning and withdraws the report.
   void moved() {
     idle_since_ = {};
     if (report_) report_.reset();
   }
 
-  // Lets a moment pass, after which the caller tries again. False once it should sleep instead.
+  // Spins or yields briefly, after which the caller tries again. False once the caller should sleep
+  // instead.
   bool spin();
 
-  // Until something in `watched` may be ready, and not past `latest`. With no `subject` the hub is
-  // not told. Throws if the wait is interrupted, or can never end.
+  // Sleeps until a descriptor in `watched` may be ready, or until `latest`. With an empty
+  // `wait_info` the wait is not reported. Throws if the wait is interrupted, or can never end.
   void sleep(std::vector<pollfd> &watched, Time latest,
              const std::function<wire::WaitInfo()> &wait_info);
 
-  // For a wait that has lost a link. The hub knows why, if a rank in `subject.needs` has ended, and
-  // may end the step instead of answering. Without its word this returns `fault`.
+  // For a wait that has lost a link. If a rank in `wait_info.needs` has exited, the hub knows the
+  // cause, and may end the step instead of answering. Returns the hub's verdict, or `error` if none
+  // comes in time.
   Error await_verdict(const wire::WaitInfo &wait_info, Error error);
 
  private:

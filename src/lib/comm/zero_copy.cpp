@@ -15,13 +15,14 @@
 namespace muster::comm {
 namespace {
 
-// Less is as quickly copied.
+// Fewer bytes than this are copied as quickly as they are spliced.
 constexpr size_t kMinSplice = 64 * limits::kKiB;
 constexpr size_t kLargestPipe = limits::kMiB;
-// A quarter of the kernel's usual allowance.
+// For all ranks of a node: a quarter of the kernel's default limit on a user's pipes.
 constexpr size_t kNodePipeBudget = 16 * limits::kMiB;
 
-// splice() has no flag against SIGPIPE. So the thread blocks it, and takes back one that it raised.
+// splice() has no MSG_NOSIGNAL. So the thread blocks SIGPIPE, and consumes one that the call
+// raised.
 ssize_t splice_without_sigpipe(int pipe, int socket, size_t size) {
   sigset_t broken_pipe;
   sigset_t before;
@@ -30,11 +31,11 @@ ssize_t splice_without_sigpipe(int pipe, int socket, size_t size) {
   ::pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
   const ssize_t sent = ::splice(pipe, nullptr, socket, nullptr, size, SPLICE_F_NONBLOCK);
   const int error = errno;
-  // It can be raised after a part has been sent.
+  // SIGPIPE can also be raised by a call that has sent some of the bytes.
   if (sent < 0 ? error == EPIPE : static_cast<size_t>(sent) < size) {
     const timespec at_once{};
     siginfo_t signal{};
-    // One that the program itself was holding back is left for it.
+    // If the program itself had blocked SIGPIPE, a pending one is left for the program.
     if (::sigismember(&before, SIGPIPE) == 0) ::sigtimedwait(&broken_pipe, &signal, &at_once);
   }
   ::pthread_sigmask(SIG_SETMASK, &before, nullptr);

@@ -1,5 +1,5 @@
-// Sends memory without copying it: a pipe takes references to its pages, and passes them to a
-// socket.
+// Sends memory without copying it: vmsplice() puts references to the pages in a pipe, and splice()
+// passes them on to a socket.
 #pragma once
 
 #include "util/fd.hpp"
@@ -8,11 +8,12 @@ namespace muster::comm {
 
 class ZeroCopyPipe {
  public:
-  // A user's pipes share an allowance, so each of a node's `ranks` takes only its part of that.
+  // The kernel limits the total size of a user's pipes, so each of a node's `ranks` takes only its
+  // share.
   explicit ZeroCopyPipe(uint32_t ranks) : ranks_(ranks) {}
 
-  // As send(2) with MSG_NOSIGNAL, on a socket that does not block. The next call must go on with
-  // what this one left unsent. Nothing if these bytes must be sent in the ordinary way.
+  // As send(2) with MSG_NOSIGNAL, on a non-blocking socket. The next call must start with the bytes
+  // that this call left unsent. Returns nullopt if the caller must use an ordinary send.
   std::optional<ssize_t> send(int socket, View bytes);
 
  private:

@@ -1,5 +1,5 @@
-// Services from the agent's PMI-2 dialect. Each call has a connection of its own, so one that waits
-// holds up no other thread, and PMI_FD is left to whoever else wants it.
+// Services that the agent provides through its PMI-2 server. Each call opens its own connection, so
+// a blocked call delays no other thread, and PMI_FD stays free for other code in the process.
 #include "lib/compat/services.hpp"
 #include "util/socket.hpp"
 #include "wire/pmi_text.hpp"

@@ -1,4 +1,5 @@
-// Where PMI's C calls meet muster: its error numbers, the checks on arguments, and the catch.
+// What all of PMI's C calls share: PMI's error numbers, argument checks, and the boundary that no
+// exception crosses.
 #pragma once
 
 #include <cstring>
@@ -43,21 +44,21 @@ T &need(T *pointer, Code otherwise = kBadArgument) {
   return *pointer;
 }
 
-// A caller's string, which must be there and have at most `longest` characters.
+// A caller's string. Throws `otherwise` if it is null or has more than `longest` characters.
 inline View text_of(const char *text, size_t longest, Code otherwise) {
   const View view(text, ::strnlen(&need(text, otherwise), longest + 1));
   require(view.size() <= longest, otherwise);
   return view;
 }
 
-// libmuster can put bytes that a C string cannot hold.
+// False for a value with a NUL, which libmuster can put but a C string cannot hold.
 inline bool is_text(View bytes) { return bytes.find('\0') == View::npos; }
 
 inline bool fits(View text, int capacity) {
   return capacity > 0 && text.size() < static_cast<size_t>(capacity);
 }
 
-// Copies all of `text` and a NUL, or nothing.
+// Copies all of `text` and a NUL. If it returns an error, nothing was copied.
 [[nodiscard]] inline Code copy_out(View text, char *buffer, int capacity) {
   if (!is_text(text)) return kBadValue;
   if (!fits(text, capacity)) return kBadLength;

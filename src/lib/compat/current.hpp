@@ -9,11 +9,12 @@
 
 namespace muster::compat {
 
-// Each call holds a share of the state, so a finalize in another thread cannot pull it away.
+// Each call holds a shared_ptr to the state, so a finalize in another thread cannot destroy the
+// state during the call.
 template <class State>
 class Current : NonCopyable {
  public:
-  // A forked child has its own, which is not open.
+  // A forked child gets a new instance, which is not open.
   static Current &instance() { return client::per_process<Current>(); }
 
   // Does nothing the second time. PMI has no way to return a message, so a failure is printed.

@@ -1,4 +1,12 @@
-// What both PMI libraries hold between init and finalize: this rank's place in its step.
+// The drop-in libpmi and libpmi2. World is the state that both keep between init and finalize.
+//
+// The path of one call:
+// 1. The C function (pmi/pmi.cpp, pmi2/pmi2.cpp) gets the state from Current, and checks its
+//    arguments.
+// 2. Puts, fences and gets go to a client::Group, as libmuster's do. In libpmi they first pass
+//    through Spaces.
+// 3. Attributes, names and the ring go to Services, which asks the agent in PMI-2's text protocol.
+// 4. guarded() turns any exception into a PMI error number.
 #pragma once
 
 #include "lib/client/group.hpp"
@@ -20,8 +28,9 @@ class World : NonCopyable {
   const std::string &step() const { return group_.backend()->welcome().step; }
   const RankSet &local_ranks() const { return group_.backend()->welcome().local_ranks; }
 
-  // Returns what `use` makes of the value, where it lies in shared memory, or else `absent`.
-  // Group::get() would throw for an absent key, and MPI libraries probe for many.
+  // Calls `use` with a view of the value in shared memory, and returns its result. Returns `absent`
+  // if there is no such key: Group::get() would throw, which is slow for MPI libraries that probe
+  // for many keys.
   template <class Use>
   Code get(table::Key key, Code absent, Use &&use) {
     const auto found = group_.table().read([&](const table::Table &table) -> std::optional<Code> {
@@ -35,7 +44,7 @@ class World : NonCopyable {
     return mapping ? use(*mapping) : absent;
   }
 
-  // Has the agent end the step and srun show `message`. False if there is no agent to tell.
+  // Asks the agent to end the step, with `message` on srun's stderr. False if no agent was told.
   bool abort(int exit_code, View message);
 
  private:
@@ -44,10 +53,10 @@ class World : NonCopyable {
   std::unique_ptr<Services> services_;
 };
 
-// Ends the process, and first the whole step unless `world` is null.
+// Aborts the whole step, unless `world` is null, and then exits the process.
 [[noreturn]] void abort_and_exit(World *world, int exit_code, const char *message) noexcept;
 
-// Says on stderr why `call`, which spawns or connects jobs, fails, and throws.
+// For a `call` that would spawn or connect jobs: prints on stderr why it fails, and throws.
 [[noreturn]] void fail_unsupported(View call);
 
 }  // namespace muster::compat

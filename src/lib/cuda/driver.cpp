@@ -37,7 +37,8 @@ const Driver &driver() {
   return loaded;
 }
 
-// Asking the loader for a library that it lacks is slow, so that waits until it has loaded another.
+// dlopen() is slow for a library that is not loaded, so it is tried again only after the process
+// has loaded some new library.
 bool driver_is_loaded() {
   static std::atomic<bool> found = false;
   static std::atomic<unsigned long long> loads_seen = 0;

@@ -81,7 +81,7 @@ struct Driver {
 // Loads the driver if the program has not, and throws if there is none.
 const Driver &driver();
 
-// Whether the program or muster has loaded it. This is cheap, and loads nothing.
+// Whether the program or muster has loaded the driver. This is cheap, and loads nothing.
 bool driver_is_loaded();
 
 }  // namespace muster::cuda

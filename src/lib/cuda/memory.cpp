@@ -22,7 +22,7 @@ struct Attributes {
   int device = 0;
 };
 
-// The call fails if the program has not started CUDA, and then all memory is ordinary.
+// The driver's call fails if the program has not started CUDA. All memory is then host memory.
 Attributes attributes_of(const void *pointer) {
   Attributes found;
   std::array asked{kAttributeContext, kAttributeMemoryType, kAttributeBufferId, kAttributeDevice};
@@ -47,7 +47,8 @@ void await_context(Context context) {
   driver().await_context();
 }
 
-// Null if the program does not use it. Retaining it then would make it, which takes GPU memory.
+// Null if the program does not use the device's primary context. Retaining the context would then
+// create it, which takes GPU memory.
 Context active_primary_context(int device) {
   unsigned flags = 0;
   int active = 0;
@@ -59,8 +60,8 @@ Context active_primary_context(int device) {
   return context;
 }
 
-// Pinning memory takes far longer than filling it, and freeing it waits for the GPU. So blocks are
-// kept: of each power of two, as many as were ever in use at once.
+// A cache of pinned blocks, because pinning memory takes far longer than filling it, and freeing it
+// waits for the GPU. For each power of two, it keeps as many blocks as were ever in use at once.
 class BlockPool {
  public:
   PinnedBlock take(size_t needed) {

@@ -17,12 +17,12 @@ void await_queued_work(Context owner);
 struct PinnedBlock {
   void *start = nullptr;
   size_t size = 0;
-  // The driver's, which it gives to no other allocation.
+  // The driver's buffer id, which no other allocation ever gets.
   unsigned long long id = 0;
 };
 
-// A block of pinned memory, and the one copy to or from it that may be under way. Copies take their
-// turn in the legacy default stream.
+// A block of pinned memory, with at most one copy to or from it in flight. Copies are queued in the
+// legacy default stream.
 class StagingBuffer : NonCopyable {
  public:
   StagingBuffer(Context context, size_t size);
@@ -31,7 +31,7 @@ class StagingBuffer : NonCopyable {
   void start_download(const char *device, size_t size);
   void start_upload(char *device, size_t size);
 
-  // The block, once the copy has ended.
+  // Waits for the copy in flight, if any, and returns the block.
   char *await();
 
  private:

@@ -32,13 +32,13 @@ bool makes_id(uint32_t rank, uint32_t size) {
   return (rank < in_longer_blocks ? rank % (length + 1) : (rank - in_longer_blocks) % length) == 0;
 }
 
-// In the step, so that a task has the same GPU in every group.
+// The local rank in the step, not in the group, so that a task has the same GPU in every group.
 uint32_t local_rank(const client::Backend &backend) {
   return static_cast<uint32_t>(
       backend.welcome().local_ranks.within(RankSet::below(backend.rank())).size());
 }
 
-// NCCL may have taken the variable from nccl.conf, so look only once it has made an id.
+// NCCL may set the variable from nccl.conf, so call this only after NCCL has made an id.
 void warn_of_fixed_address() {
   if (const char *address = std::getenv("NCCL_COMM_ID")) {
     print_message(str_format(
@@ -48,8 +48,9 @@ void warn_of_fixed_address() {
   }
 }
 
-// For `warn` and `timeout`. It needs no rank, because the hub may hear that one has finished and
-// exited before it hears that this wait is over.
+// Reports the wait for the settings `warn` and `timeout`. The report lists no rank as needed,
+// because the hub may learn that a rank has finished and exited before it learns that this wait is
+// over.
 std::unique_ptr<client::WaitReport> report_wait(const Group &group) {
   const auto contact = wire::local::Contact::from_environment();
   if (!contact) return nullptr;
@@ -59,9 +60,10 @@ std::unique_ptr<client::WaitReport> report_wait(const Group &group) {
                                               wire::WaitInfo{"NCCL init", RankSet::of(members)});
 }
 
-// NCCL waits for ever for a rank that has ended, or whose own init has failed. So the ranks confer:
-// as soon as all are done, and until then at growing intervals. This also keeps every id's maker
-// alive until its root has served.
+// NCCL waits for ever for a rank that has exited, or whose own init has failed. So the ranks
+// exchange their status through the agents: as soon as all have finished, and until then at growing
+// intervals. This also keeps each rank that made an id alive until the id's bootstrap root has
+// served all ranks.
 void await_all_ranks(Group &group, InitThread &init) {
   std::unique_ptr<client::WaitReport> report;
   for (Duration interval = timeouts::kFirstNcclCheck;;
@@ -72,7 +74,7 @@ void await_all_ranks(Group &group, InitThread &init) {
       return finished ? Bytes() : Bytes(1, '\0');
     });
     if (busy.empty()) return;
-    // Also on ranks that are done, or the hub would take the others to be waiting for them.
+    // Ranks that have finished report the wait too, or the hub would blame them for the delay.
     if (!report) report = report_wait(group);
   }
 }
@@ -89,7 +91,7 @@ ncclComm *make_communicator(Group &group, const void *config) {
     device = Device::choose(local_rank(*group.backend()));
     return is_maker ? make_id() : Bytes();
   });
-  // Under NCCL_COMM_ID they are all the same, and NCCL takes only one.
+  // With NCCL_COMM_ID set, all ids are the same, and NCCL accepts only one.
   ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
   arguments.ids = join(ids, "");
   if (arguments.ids.empty() || arguments.ids.size() != ids.size() * kIdSize) {

@@ -9,7 +9,7 @@ namespace {
 
 using cuda::driver;
 
-// To the caller of muster_nccl_comm_init(), the driver's errors are NCCL's.
+// muster_nccl_comm_init() reports the CUDA driver's errors as MUSTER_ERR_NCCL.
 template <class Action>
 void with_driver(Action action) {
   Error error = catch_error(action);
@@ -49,7 +49,7 @@ Device Device::choose(uint32_t local_rank) {
     if (chosen.context_ != nullptr) return;
     int device = 0;
     driver().get_device(&device, static_cast<int>(preferred_index(local_rank) % count));
-    // Never released, just as the runtime never releases it.
+    // The context is never released, as with the CUDA runtime.
     driver().retain_primary_context(&chosen.context_, device);
     chosen.make_current();
   });

@@ -8,8 +8,9 @@ namespace muster::nccl {
 
 class Device {
  public:
-  // The calling thread's, if it has one. Else number MUSTER_DEVICE or, without that, `local_rank`,
-  // modulo how many the task sees; that one becomes the thread's.
+  // The calling thread's current device, if it has one. Otherwise the GPU whose index is
+  // MUSTER_DEVICE or, without that variable, `local_rank`, modulo the number of visible GPUs. That
+  // GPU becomes the thread's current device.
   static Device choose(uint32_t local_rank);
 
   void make_current() const;

@@ -10,7 +10,8 @@ namespace muster::nccl {
 
 namespace {
 
-// A thread starts with its creator's mask, and this one must take none of the program's signals.
+// A thread inherits its creator's signal mask, and the init thread must receive none of the
+// program's signals.
 class SignalsBlocked : NonCopyable {
  public:
   SignalsBlocked() {

@@ -1,7 +1,8 @@
-// One rank's NCCL init, on a thread of its own, so that the caller is free to hear of lost ranks.
+// Runs one rank's NCCL init on a thread of its own, so that the caller can learn of lost ranks
+// meanwhile.
 //
-// NCCL's `blocking = 0` would do that too, but it stays with the communicator: every later call on
-// it may return before its work is even queued, which few programs are written for.
+// NCCL's `blocking = 0` would allow that too, but the setting stays with the communicator: every
+// later call may then return before its work is even queued, which few programs are written for.
 #pragma once
 
 #include <future>
@@ -16,14 +17,14 @@ namespace muster::nccl {
 class InitThread : NonCopyable {
  public:
   InitThread(Device device, InitArguments arguments);
-  // Has the communicator aborted unless it was taken. A thread that is blocked in NCCL cannot be
-  // called back: it is left to do that if NCCL ever returns.
+  // Makes the thread abort the communicator, unless take() was called. A thread that is blocked in
+  // NCCL cannot be cancelled: it is detached, and aborts the communicator if NCCL ever returns.
   ~InitThread();
 
-  // False if NCCL is still at work after `patience`.
+  // False if the init has not finished after `timeout`.
   bool wait(Duration timeout);
 
-  // Only after wait() has returned true.
+  // Call these two only after wait() has returned true.
   const Error &error() const;
   ncclComm *take();
 

@@ -37,8 +37,8 @@ namespace {
 constexpr int kSuccess = 0;
 constexpr int kInProgress = 7;
 
-// Null if the program has NCCL linked in. Never unloaded: the root of each id is a thread that runs
-// its code.
+// Null if the program has NCCL linked in. The library is never unloaded, because each id's
+// bootstrap root is a thread that runs the library's code.
 void *load() {
   constexpr const char *kSoname = "libnccl.so.2";
   if (&ncclGetUniqueId != nullptr) return nullptr;
@@ -74,7 +74,7 @@ Function *need(Function *linked, const char *name) {
 #define OPTIONAL(function) find(&(function), #function)
 #define REQUIRED(function) need(&(function), #function)
 
-// False while the work goes on.
+// True for ncclSuccess, false for ncclInProgress. Throws for any other result.
 bool finished(int result, View action) {
   if (result == kSuccess || result == kInProgress) return result == kSuccess;
   std::string why = REQUIRED(ncclGetErrorString)(result);
@@ -122,7 +122,7 @@ Bytes make_id() {
 
 bool takes_several_ids() { return OPTIONAL(ncclCommInitRankScalable) != nullptr; }
 
-// Every release's structure starts with its own size.
+// In every NCCL release, ncclConfig_t starts with its own size.
 Bytes copy_config(const void *config) {
   if (config == nullptr) return {};
   size_t size = 0;

@@ -1,4 +1,5 @@
-// The application's own libnccl, found at run time. Calls throw if it is missing or says no.
+// The application's own libnccl, found at run time. Calls throw if it is missing or returns an
+// error.
 #pragma once
 
 #include "util/types.hpp"
@@ -17,24 +18,25 @@ Bytes make_id();
 
 bool takes_several_ids();
 
-// The bytes of an ncclConfig_t of any release. None for null.
+// A copy of an ncclConfig_t of any NCCL release. Empty if `config` is null.
 Bytes copy_config(const void *config);
 
 struct InitArguments {
   uint32_t rank = 0;
   uint32_t size = 0;
-  // One after another.
+  // The unique ids, concatenated.
   Bytes ids;
   Bytes config;
 };
 
-// Starts on a communicator for the thread's CUDA device, and says whether it is ready. Unless it is
-// of the non-blocking kind, this waits for the other ranks. `comm` may be set even if this throws.
+// Starts to make a communicator on the thread's CUDA device, and returns whether it is ready.
+// Unless the configuration is non-blocking, this waits for the other ranks. `comm` may be set even
+// if this throws.
 bool begin_init(InitArguments &arguments, ncclComm *&comm);
 bool is_ready(ncclComm *comm);
 
-// The thread that called begin_init() must call one of these before it ends: the first once the
-// communicator is ready, or the second at any time. In NCCL 2.19 to 2.25 a non-blocking
+// The thread that called begin_init() must call one of these two before it exits: finish_init()
+// once the communicator is ready, or abort() at any time. In NCCL 2.19 to 2.25 a non-blocking
 // communicator points into that thread's storage until its first use, and before 2.19 only that
 // thread can abort the init.
 void finish_init(ncclComm *comm);

@@ -1,5 +1,5 @@
-// libpmi.so.0: the calls of Slurm's pmi.h that concern the step. pmi_options.cpp has the rest.
-// A mistake gets the code that Slurm's library gives for it.
+// libpmi.so.0: the calls of Slurm's pmi.h that concern the step. pmi_options.cpp has the rest. A
+// bad argument gets the error number that Slurm's library returns for it.
 #include "lib/compat/current.hpp"
 #include "lib/compat/pmi/spaces.hpp"
 #include "wire/pmi_text.hpp"
@@ -170,7 +170,7 @@ int PMI_KVS_Put(const char *name, const char *key, const char *value) {
   });
 }
 
-// Puts go to the agent as they are made.
+// There is nothing to commit: each put has already gone to the agent.
 int PMI_KVS_Commit(const char *name) {
   return call([&] {
     text_of(name, kLongestSpace, kBadArgument);

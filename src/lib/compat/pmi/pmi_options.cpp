@@ -34,7 +34,7 @@ bool duplicate_text(std::optional<View> text, char *&copy) {
   return !text || copy != nullptr;
 }
 
-// Null for no pairs.
+// A malloc()ed copy of `pairs` for the caller, or null if there are none.
 PMI_keyval_t *to_c_array(const std::vector<Pair> &pairs) {
   if (pairs.empty()) return nullptr;
   auto *array = static_cast<PMI_keyval_t *>(std::calloc(pairs.size(), sizeof(PMI_keyval_t)));
@@ -50,7 +50,7 @@ PMI_keyval_t *to_c_array(const std::vector<Pair> &pairs) {
   return array;
 }
 
-// Nothing unless the argument's first word is PMI_NAME=VALUE.
+// Returns nullopt unless the argument's first word is PMI_NAME=VALUE.
 std::optional<Pair> option_in(View argument) {
   constexpr View kPrefix = "PMI_";
   const std::vector<View> words = split(argument, " \n");

@@ -16,8 +16,8 @@ Spaces::Spaces(World &world)
   });
 }
 
-// A space that another rank made is known only by the form of its name: create() continues the
-// step's name with a dot, and the PMI-1 dialect with a dash.
+// A key space that another rank made is recognized only by its name: create() appends a dot to the
+// step's name, and the agent's PMI-1 server appends a dash.
 bool Spaces::is_of_this_step(View name) const {
   if (!name.starts_with(world_.step())) return false;
   const View rest = name.substr(world_.step().size());
@@ -63,7 +63,7 @@ void Spaces::put(View name, View key, View value) {
   own_[Name(space, key)] = {Bytes(value), barriers_};
 }
 
-// Other threads go on while this one waits, and their puts may be too late for this fence.
+// Other threads keep running while this one waits, and their puts may be too late for this fence.
 void Spaces::barrier() {
   std::unique_lock lock(mutex_);
   const uint64_t begun = ++barriers_;
@@ -86,7 +86,7 @@ Code Spaces::get(View name, View key, Buffer value) {
   return world_.get({space, key}, is_of_this_step(name) ? kBadKey : kBadSpace, deliver);
 }
 
-// A copy, because a barrier may move the table while the program goes through it.
+// Returns a copy of the keys, because a barrier may move the table while the program iterates.
 Spaces::Listing Spaces::list(View space) {
   Listing listing;
   world_.group().table().read([&](const table::Table &table) {
@@ -113,7 +113,7 @@ void Spaces::next(View name, bool restart, Buffer key, Buffer value) {
   }
   Listing &rest = unvisited_[Bytes(name)];
   const NameView entry = rest.empty() ? NameView() : NameView(*rest.begin());
-  // After a refusal the same entry comes again, for a larger buffer.
+  // If a buffer is too small, the next call returns the same entry, so that the program can retry.
   require(fits(entry.first, key.capacity), kBadKeyLength);
   require(copy_out(entry.second, value.data, value.capacity) == kSuccess, kBadValueLength);
   require(copy_out(entry.first, key.data, key.capacity) == kSuccess, kBadKeyLength);

@@ -31,7 +31,8 @@ class Spaces : NonCopyable {
   void barrier();
   Code get(View name, View key, Buffer value);
 
-  // Goes through the keys that the space had at the last `restart`. After the last, both are empty.
+  // Iterates over the keys that the space had at the last `restart`. After the last key, `key` and
+  // `value` are empty.
   void next(View name, bool restart, Buffer key, Buffer value);
 
  private:
@@ -44,7 +45,7 @@ class Spaces : NonCopyable {
 
   struct OwnPut {
     Bytes value;
-    // How many barriers had begun when it was made.
+    // How many barriers had begun when the put was made.
     uint64_t barriers = 0;
   };
   using Listing = std::map<Bytes, Bytes>;
@@ -58,9 +59,11 @@ class Spaces : NonCopyable {
   bool puts_replace_;
 
   std::mutex mutex_;
-  // If puts replace values, only those that no barrier has carried yet.
+  // This rank's own puts. If puts replace values, it keeps only those that no barrier has delivered
+  // yet.
   std::map<Name, OwnPut, ByName> own_;
-  // What earlier programs in the step left. Slurm would not show it, so it must not block a put.
+  // The keys that earlier programs in the step left. Slurm's library would not show them, so they
+  // must not block a put.
   std::map<Name, Bytes, ByName> inherited_;
   std::set<Bytes, std::less<>> destroyed_;
   std::map<Bytes, Listing> unvisited_;

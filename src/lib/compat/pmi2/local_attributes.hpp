@@ -7,7 +7,7 @@
 
 namespace muster::compat {
 
-// Nothing for any other name.
+// Returns nullopt if `name` is not one of these attributes.
 std::optional<Bytes> local_job_attribute(View name);
 
 }  // namespace muster::compat

@@ -130,7 +130,7 @@ int PMI2_KVS_Fence(void) {
   return call([] { world()->group().fence(); });
 }
 
-// Slurm ignores the job and the source, and programs have come to pass anything in them.
+// Slurm ignores `job` and `source`, so programs pass arbitrary values for them.
 int PMI2_KVS_Get(const char * /*job*/, int /*source*/, const char *key, char *value, int capacity,
                  int *length) {
   return call([&] {
