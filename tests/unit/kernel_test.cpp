@@ -146,7 +146,7 @@ TEST(kernels, integers_wrap_around) {
   expect_native<uint64_t>(MUSTER_UINT64);
 }
 
-TEST(kernels, floats_spread_one_nan) {
+TEST(kernels, float_results_that_are_nan_are_the_canonical_nan) {
   expect_native<float>(MUSTER_FLOAT32);
   expect_native<double>(MUSTER_FLOAT64);
 }
@@ -229,7 +229,7 @@ void expect_own_means(int type) {
    ...);
 }
 
-TEST(average, of_equal_extremes_is_that_value_for_many_ranks) {
+TEST(average, the_average_of_equal_extreme_values_is_exact_for_many_ranks) {
   expect_own_means<int8_t, uint8_t, int16_t, uint16_t, int32_t, uint32_t, int64_t, uint64_t>(
       MUSTER_INT8);
   expect_own_mean<uint16_t>(MUSTER_FLOAT16, {0x0001, 0x7bff, 0xfbff});

@@ -35,7 +35,7 @@ TEST(golden, peer_messages) {
                CallHeader{{{CallKind::reduce, 2, 4, 11, 0x0102030405, 6}, 5}, 9, true});
 }
 
-TEST(golden, requests_for_cards) {
+TEST(golden, requests_to_advertise_and_look_up_endpoints) {
   expect_bytes("local", "Advertise", encode(local::Request(local::Advertise{9, "card"})));
   expect_bytes("local", "LookUp", encode(local::Request(local::LookUp{9, 5})));
 }

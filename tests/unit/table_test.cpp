@@ -84,7 +84,7 @@ TEST(table, a_superseded_table_keeps_its_values) {
   EXPECT_EQ(after.find({"", "key"}), largest);
 }
 
-TEST(table, spaces_are_apart_and_one_can_be_emptied) {
+TEST(table, key_spaces_are_separate_and_one_can_be_emptied) {
   TableWriter writer;
   commit(writer, {{{"", "abc"}, "1"}, {{"a", "bc"}, "2"}, {{"ab", "c"}, ""}});
   EXPECT_EQ(contents_of(writer.table()),
@@ -140,7 +140,7 @@ TEST(table, memory_is_flat_while_the_same_keys_are_overwritten) {
   EXPECT_EQ(writer.table().find({"", "b"}), str_format("{:128}", 19999));
 }
 
-TEST(table, putting_the_same_value_again_costs_nothing) {
+TEST(table, putting_the_same_value_again_appends_no_record) {
   TableWriter writer;
   commit(writer, {{{"", "key"}, "value"}});
   commit(writer, {{{"", "key"}, "value"}});

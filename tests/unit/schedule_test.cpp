@@ -4,7 +4,7 @@
 #include "lib/comm/schedule.hpp"
 #include "test.hpp"
 
-namespace muster::test::plan_test {
+namespace muster::test::schedule_test {
 namespace {
 
 using namespace comm;
@@ -139,7 +139,7 @@ void expect_sums(const std::vector<Value> &values, size_t ranks) {
   }
 }
 
-TEST(schedule, every_allreduce_gives_all_ranks_the_same_whole_sum) {
+TEST(schedule, every_allreduce_gives_all_ranks_the_same_complete_sum) {
   for_layouts([](const std::vector<NodeId> &layout, Random &random) {
     for (const auto algorithm : {MUSTER_DOUBLING, MUSTER_TREE, MUSTER_RING}) {
       const size_t count = random.between(1, layout.size() < 5 ? 400 : 40);
@@ -186,7 +186,7 @@ TEST(schedule, an_allgather_puts_each_block_in_its_place) {
   });
 }
 
-TEST(schedule, rings_send_between_equal_nodes_the_least_that_can_be) {
+TEST(schedule, rings_send_the_minimum_of_bytes_between_equal_nodes) {
   for (const uint32_t nodes : {2, 5, 6, 12}) {
     const Simulation run(equal_nodes(nodes, 4), 240, false, [](const ScheduleBuilder &schedules) {
       return schedules.allreduce(MUSTER_RING, 240 * kUnit, kUnit);
@@ -195,7 +195,7 @@ TEST(schedule, rings_send_between_equal_nodes_the_least_that_can_be) {
   }
 }
 
-TEST(schedule, the_choice_follows_size_and_layout) {
+TEST(schedule, the_allreduce_algorithm_is_chosen_by_size_and_layout) {
   const ScheduleBuilder smooth(equal_nodes(128, 8), 5);
   const ScheduleBuilder prime(equal_nodes(127, 8), 5);
   EXPECT_EQ(smooth.choose(8), MUSTER_DOUBLING);
@@ -204,4 +204,4 @@ TEST(schedule, the_choice_follows_size_and_layout) {
 }
 
 }  // namespace
-}  // namespace muster::test::plan_test
+}  // namespace muster::test::schedule_test
