@@ -36,7 +36,8 @@ clean-local:
 
 noinst_LTLIBRARIES = libcommon.la liblaunch.la libdaemon.la libclient.la libcompat.la
 
-nodist_libcommon_la_SOURCES = units/src/util.cpp units/src/wire.cpp units/src/table.cpp
+nodist_libcommon_la_SOURCES = units/src/util.cpp units/src/wire.cpp units/src/table.cpp \
+  units/src/process.cpp
 
 nodist_liblaunch_la_SOURCES = units/src/launch.cpp
 
@@ -52,7 +53,7 @@ nodist_libclient_la_SOURCES = \
 
 nodist_libcompat_la_SOURCES = units/src/lib/compat.cpp
 
-DAEMON_LIBS = libdaemon.la liblaunch.la libcommon.la
+DAEMON_LIBS = libdaemon.la libcommon.la
 
 # ---- The daemons and the command ----
 
@@ -125,7 +126,7 @@ spank_muster_la_LIBADD = liblaunch.la libcommon.la
 spank_muster_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -Wl,-z,nodelete,-z,now \
   -Wl,--version-script=$(srcdir)/plugin/spank.map
 # As C, because libtool would otherwise add the shared C++ runtime whatever it is told.
-spank_muster_la_LINK = $(AM_V_CCLD)$(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(CC) \
+spank_muster_la_LINK = $(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(CC) \
   $(AM_CXXFLAGS) $(CXXFLAGS) $(spank_muster_la_LDFLAGS) $(PLUGIN_RUNTIME) $(LDFLAGS) -o $@
 EXTRA_spank_muster_la_DEPENDENCIES = plugin/spank.map
 

@@ -21,15 +21,18 @@ AC_DEFUN([MUSTER_NEED_HEADER],
      [AC_MSG_RESULT([no])
       AC_MSG_ERROR([$1 is missing; on Debian, install $2])])])
 
-CXX="$CXX -std=c++20"
-AC_MSG_CHECKING([whether $CXX compiles C++20])
-AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <bit>]], [[return std::bit_cast<int>(0.0f);]])],
-  [AC_MSG_RESULT([yes])],
-  [AC_MSG_RESULT([no])
-   AC_MSG_ERROR([muster needs g++ 11, clang++ 14 or newer])])
+m4_pattern_forbid([^AX_], [install autoconf-archive])
+dnl The macro's test program has warnings, so it must not get a -Werror.
+saved_CXXFLAGS=$CXXFLAGS
+CXXFLAGS=
+AX_CXX_COMPILE_STDCXX([20], [noext], [mandatory])
+CXXFLAGS=$saved_CXXFLAGS
+AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <bit>]], [[return std::bit_cast<int>(0.0f);]])], [],
+  [AC_MSG_ERROR([the C++ library lacks std::bit_cast; muster needs that of g++ 11 or newer])])
 
 MUSTER_NEED_HEADER([fmt/core.h], [libfmt-dev])
 MUSTER_NEED_HEADER([CLI/Version.hpp], [libcli11-dev])
+MUSTER_NEED_HEADER([nlohmann/json_fwd.hpp], [nlohmann-json3-dev])
 PKG_CHECK_MODULES([SODIUM], [libsodium], [],
   [AC_MSG_ERROR([libsodium is missing; on Debian, install libsodium-dev])])
 AC_SEARCH_LIBS([dlopen], [dl])

@@ -105,7 +105,9 @@ void SrunSide::read_command_line() {
 // Only a variable set this early reaches every component of a heterogeneous step. There is one call
 // for each component, and all get the settings of the last.
 void SrunSide::arm() {
-  const std::string text = settings().text();
+  const Settings step_settings = settings();
+  step_settings.check_port_count();
+  const std::string text = step_settings.text();
   if (!hub_) hub_.emplace("", srun_port_range());
   launch::OwnEnvironment environment;
   environment.set(kRendezvousVariable, Rendezvous{hub_->port(), hub_->secret(), text}.text());

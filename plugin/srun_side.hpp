@@ -12,7 +12,8 @@ namespace muster::plugin {
 
 class SrunSide {
  public:
-  // Each may throw.
+  // What Slurm's hooks call, in this order but for mpi_plugin_chosen(). An exception becomes an
+  // error message of srun's, and stops the launch.
   void load(std::span<char *const> plugstack_arguments);
   void option_given(const char *settings);
   void mpi_plugin_chosen();

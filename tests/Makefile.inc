@@ -10,7 +10,7 @@ unit_tests_SOURCES = plugin/rendezvous.cpp
 unit_tests_CPPFLAGS = $(AM_CPPFLAGS) -DMUSTER_GOLDEN_DIR='"$(abs_srcdir)/tests/unit/golden"'
 # The tests' own code is not worth optimizing. The code under test is the same as is installed.
 units/tests/unit_tests-unit.$(OBJEXT): CXXFLAGS += -O0
-unit_tests_LDADD = libclient.la $(DAEMON_LIBS) $(CHECK_LIBS)
+unit_tests_LDADD = libclient.la liblaunch.la $(DAEMON_LIBS) $(CHECK_LIBS)
 
 # ---- libFuzzer targets: `make fuzz`, in a build by clang with -fsanitize=fuzzer-no-link ----
 
@@ -21,7 +21,7 @@ nodist_fuzz_SOURCES = units/tests/fuzz.cpp
 fuzz_SOURCES = \
   plugin/rendezvous.cpp \
   src/cli/doctor/files.cpp src/cli/doctor/plugstack.cpp src/cli/doctor/slurm_conf.cpp
-fuzz_LDADD = libclient.la $(DAEMON_LIBS)
+fuzz_LDADD = libclient.la liblaunch.la $(DAEMON_LIBS)
 fuzz_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer
 fuzz_CPPFLAGS = $(AM_CPPFLAGS)
 if WITH_PMIX

@@ -5,40 +5,20 @@ top=${top:?}
 
 lint_packages=(clang-format clang-tidy shellcheck libpmix-dev)
 
-# One line for each result so far: passed, failed or skipped, then what it was.
-tally=/dev/null
+# A folder with a log for each run of tests. Set TEST_RESULTS to add to the totals of an earlier run.
+results=/dev/null
 
-record() { echo "$1 $2" >>"$tally"; }
+# results_of KINDS: a line for each result so far, such as "FAIL: cluster 7 its name".
+results_of() { find "$results" -name '*.log' -exec grep -ahE "^($1): " {} + || true; }
 
-count() { grep -c "^$1 " "$tally" || true; }
+count() { results_of "$1" | wc -l; }
 
-# Shows and records the TAP on stdin. Fails unless there were as many results as planned.
-read_tap() {
-  local label=$1 line planned=0 seen=0
-  while IFS= read -r line; do
-    echo "$line"
-    case $line in
-      1..[0-9]*) planned=${line#1..} && continue ;;
-      "not ok "*) record failed "$label: ${line#not ok }" ;;
-      "ok "*" # "[Ss][Kk][Ii][Pp]*) record skipped "$label: ${line#ok }" ;;
-      "ok "*) record passed "$label: ${line#ok }" ;;
-      *) continue ;;
-    esac
-    seen=$((seen + 1))
-  done
-  ((seen > 0)) && [ "$seen" = "$planned" ]
-}
-
-# run_bats LABEL COMMAND...: counts the TAP that COMMAND prints, and fails if it does.
-# Stopping short, or failing without a "not ok", counts as one failure.
-run_bats() {
-  local label=$1 failed_before
-  shift
-  failed_before=$(count failed)
-  echo "# $label"
-  if "$@" </dev/null | read_tap "$label"; then return 0; fi
-  (($(count failed) > failed_before)) || record failed "$label: did not run to its end"
-  return 1
+# run_tap LABEL COMMAND...: shows and records the TAP that COMMAND prints, and fails if COMMAND does.
+run_tap() {
+  local log
+  log=$(mktemp -p "$results" --suffix=.log)
+  "${@:2}" </dev/null | AM_TAP_AWK=gawk "$(automake --print-libdir)/tap-driver.sh" --comments \
+    --test-name "$1" --log-file "$log" --trs-file /dev/null -- cat
 }
 
 # as_tap NAME COMMAND...: a command as one test.
@@ -53,7 +33,7 @@ as_tap() {
 unit_tests() {
   local log=$top/build/$1/unit-tests.tap status=0
   rm -f "$log"
-  CK_TAP_LOG_FILE_NAME=$log make_in "$1" check || status=$?
+  CK_TAP_LOG_FILE_NAME=$log quietly make_in "$1" check || status=$?
   cat "$log" && return "$status"
 }
 
@@ -65,7 +45,7 @@ local_tests() {
 # Records the skip if there can be no lab.
 lab_or_skip() {
   can_make_lab && return
-  record skipped "$1: the throw-away Slurm needs root, with the right to make namespaces"
+  run_tap "$1" echo "1..0 # SKIP the throw-away Slurm needs root, with the right to make namespaces"
   return 1
 }
 
@@ -74,21 +54,21 @@ need_nccl() { use_nccl || { download_nccl && use_nccl; }; }
 part_build() { build release; }
 
 part_unit() {
-  build release
-  run_bats unit unit_tests release
+  build release unit-tests
+  run_tap unit unit_tests release
 }
 
 part_local() {
   build release
   build_programs release native pmi2_cases wireup.pmix
-  run_bats local local_tests release
+  run_tap local local_tests release
 }
 
 part_sanitize() {
-  build sanitize
+  build sanitize unit-tests
   build_programs sanitize native pmi2_cases
-  run_bats "sanitized unit" unit_tests sanitize || true
-  run_bats "sanitized local" local_tests sanitize --filter-tags '!release'
+  run_tap "sanitized unit" unit_tests sanitize || true
+  run_tap "sanitized local" local_tests sanitize --filter-tags '!release'
 }
 
 part_cluster() {
@@ -96,7 +76,7 @@ part_cluster() {
   need_nccl
   build release
   build_programs release all
-  run_bats cluster in_lab release 4 bats --tap "$top/tests/cluster"
+  run_tap cluster in_lab release 4 bats --tap "$top/tests/cluster"
 }
 
 part_clients() {
@@ -108,9 +88,9 @@ part_clients() {
   source tools/clients.sh
   install_clients
   assemble_gpu_kit
-  run_bats clients as_tap "muster's CUDA constants and signatures are those of the real cuda.h" \
+  run_tap clients as_tap "muster's CUDA constants and signatures are those of the real cuda.h" \
     build_programs release cuda_abi.o || true
-  run_bats clients in_lab release 4 bats --tap "$top/tests/clients"
+  run_tap clients in_lab release 4 bats --tap "$top/tests/clients"
 }
 
 # sources PATTERN...: the project's files with such names. It may be a tarball, so not by git.
@@ -183,12 +163,12 @@ part_lint() {
   lint clang-tidy tidy "${compiled[@]}"
 }
 
-lint() { run_bats lint as_tap "$@" || true; }
+lint() { run_tap lint as_tap "$@" || true; }
 
 # Bash ignores `set -e` anywhere inside a condition, so the part cannot be run in one.
 run_part() {
   local failed_before status
-  failed_before=$(count failed)
+  failed_before=$(count 'FAIL|ERROR')
   set +e
   (
     set -e
@@ -197,32 +177,32 @@ run_part() {
   )
   status=$?
   set -e
-  ((status == 0 || $(count failed) > failed_before)) || record failed "$1: could not be set up"
+  ((status == 0 || $(count 'FAIL|ERROR') > failed_before)) ||
+    run_tap "$1" echo "Bail out! It could not be set up, or did not end cleanly"
 }
 
 # Lists what did not pass, and prints the totals. In CI a skip is a failure too, but for want of a GPU.
 summarize() {
-  local skipped line
-  skipped=$(count skipped)
-  line="$(count passed) passed, $(count failed) failed"
+  local failed skipped line
+  failed=$(count 'FAIL|ERROR') skipped=$(count SKIP)
+  line="$(count PASS) passed, $failed failed"
   ((skipped == 0)) || line+=", $skipped skipped"
   echo
-  grep -v '^passed ' "$tally" || true
-  if [ "${CI:-}" = true ] && grep '^skipped ' "$tally" | grep -qiv '# skip no GPU'; then
+  results_of 'FAIL|ERROR|SKIP'
+  if [ "${CI:-}" = true ] && (($(results_of SKIP | grep -civ '# skip no GPU') > 0)); then
     printf '%s\n' "with CI=true, only GPU tests may be skipped" "$line"
     return 1
   fi
   echo "$line"
-  (($(count failed) == 0))
+  ((failed == 0))
 }
 
-start_tally() {
-  tally=$(mktemp)
-  trap 'rm -f "$tally"' EXIT
+start_results() {
+  results=${TEST_RESULTS:-$(mktemp -d)}
+  [ -n "${TEST_RESULTS:-}" ] || trap 'rm -r "$results"' EXIT
 }
 
-# The tests mostly wait. Meanwhile the sanitized build and the linters get what CPU is left. The unit
-# tests are slow to compile, so they run only under the sanitizers.
+# The tests mostly wait. Meanwhile the sanitized build and the linters get what CPU is left.
 run_default_parts() {
   local folder lane part
   install_packages "${test_packages[@]:?}"
@@ -234,16 +214,16 @@ run_default_parts() {
     renice -n 19 -p "$BASHPID" >/dev/null
     # If this fails, so will the part that needs it.
     (build sanitize fuzz unit-tests) || true
-    touch "$folder/built" "$folder/tally"
-    tally=$folder/tally run_part lint
+    touch "$folder/built"
+    mkdir -p "$results/lint"
+    results=$results/lint run_part lint
   ) >"$folder/log" 2>&1 &
   lane=$!
   for part in local cluster; do run_part "$part"; done
   until [ -e "$folder/built" ]; do sleep 1; done
-  for part in sanitize fuzz; do run_part "$part"; done
+  for part in unit sanitize fuzz; do run_part "$part"; done
   wait "$lane"
   cat "$folder/log"
-  cat "$folder/tally" >>"$tally"
   rm -r "$folder"
 }
 
@@ -253,7 +233,7 @@ run_tests() {
     declare -F "part_$part" >/dev/null ||
       die "there is no part '$part'; the parts are $(compgen -A function part_ | cut -c6- | xargs)"
   done
-  start_tally
+  start_results
   (($# > 0)) || run_default_parts
   for part; do run_part "$part"; done
   summarize

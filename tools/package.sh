@@ -59,5 +59,5 @@ part_package() {
   make_root bookworm "${slurm_packages[@]:?}" gcc libc6-dev pkgconf libmpich12
   rm -rf build/clone
   quietly git clone "file://$top" build/clone
-  run_bats package bats --tap tests/package
+  run_tap package bats --tap tests/package
 }

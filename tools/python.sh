@@ -26,7 +26,7 @@ check_types() {
 # These tests compile libmuster again, from the latest commit.
 part_wheel() {
   build release
-  run_bats wheel env PREFIX="$top/build/release/prefix" bats --tap tests/wheel
+  run_tap wheel env PREFIX="$top/build/release/prefix" bats --tap tests/wheel
 }
 
 # bench_torch_store [ROW...]

@@ -98,8 +98,8 @@ test_on_release() {
     note "$1's Slurm has no pmix plugin, so the tests tagged stock-pmix are left out"
     left_out=(--filter-tags '!stock-pmix')
   fi
-  start_tally
-  run_bats "$(in_root "$1" slurmd -V)" \
+  start_results
+  run_tap "$(in_root "$1" slurmd -V)" \
     in_root "$1" in_lab release 4 bats --tap "${left_out[@]}" "$top/tests/cluster" || true
   summarize
 }

@@ -3,13 +3,13 @@
 
 top=${top:?}
 
-build_packages=(g++ make autoconf automake libtool pkgconf libfmt-dev libcli11-dev libsodium-dev
-  libpmix-dev nlohmann-json3-dev scdoc)
+build_packages=(g++ make autoconf autoconf-archive automake libtool pkgconf libfmt-dev libcli11-dev
+  libsodium-dev libpmix-dev nlohmann-json3-dev scdoc)
 mpich_packages=(mpich libmpich-dev)
 slurm_packages=(slurmd slurmctld slurm-client libslurm-dev munge iproute2 hostname mount)
 # shellcheck disable=SC2034
 test_packages=("${build_packages[@]}" "${mpich_packages[@]}" "${slurm_packages[@]}"
-  libpmi2-0-dev libpmi0-dev openmpi-bin libopenmpi-dev check bats clang libclang-rt-dev cmake git nftables procps python3
+  libpmi2-0-dev libpmi0-dev openmpi-bin libopenmpi-dev check bats clang libclang-rt-dev cmake gawk git nftables procps python3
   python3-dev python3-venv)
 
 # shellcheck disable=SC2034
@@ -121,21 +121,22 @@ build() {
   # A sanitized plugin cannot be loaded into a Slurm that is not.
   if [ "$variant" = release ] && [ -e /usr/include/slurm/spank.h ]; then slurm=--with-slurm; fi
   note "building in build/$variant"
-  [ -x configure ] || quietly autoreconf -i
+  [ -x configure ] || { note "generating configure" && quietly autoreconf -i; }
   mkdir -p "$folder"
   if ! grep -qsF -e "--prefix=$folder/prefix $slurm " "$folder/config.log" || [ ! -e "$folder/Makefile" ]; then
+    note "configuring"
     # shellcheck disable=SC2046
     quietly env -C "$folder" ../../configure --prefix="$folder/prefix" $slurm $(compilers_for "$variant") \
       CXXFLAGS="$(flags_for "$variant") -Werror"
   fi
   make_in "$variant" all
-  make_in "$variant" install
+  quietly make_in "$variant" install
   # Apart, since `install` starts a second make that would work on the same files.
   (($# == 0)) || make_in "$variant" "$@"
 }
 
-# make_in VARIANT TARGET...
-make_in() { quietly make -C "$top/build/$1" -j"$(nproc)" "${@:2}"; }
+# make_in VARIANT TARGET...: prints a line for each file that it compiles or links.
+make_in() { make --silent -C "$top/build/$1" -j"$(nproc)" "${@:2}" >&2; }
 
 # build_programs VARIANT TARGET...: in build/VARIANT/programs.
 build_programs() {

@@ -23,13 +23,13 @@ part_fuzz() {
   local target
   build sanitize fuzz
   for target in ${FUZZ_TARGETS:-$(build/sanitize/fuzz)}; do
-    run_bats fuzz as_tap "$target" fuzz_one "$target" "${FUZZ_SECONDS:-2}" || true
+    run_tap fuzz as_tap "$target" fuzz_one "$target" "${FUZZ_SECONDS:-2}" || true
   done
 }
 
 part_simulation() {
   build release unit-tests
-  run_bats simulation as_tap "${SCHEDULES:=100000} schedules" env CK_RUN_SUITE=simulation \
+  run_tap simulation as_tap "${SCHEDULES:=100000} schedules" env CK_RUN_SUITE=simulation \
     CK_TIMEOUT_MULTIPLIER=1000 MUSTER_TEST_SCHEDULES="$SCHEDULES" build/release/unit-tests
 }
 
@@ -37,7 +37,7 @@ part_simulation() {
 part_threads() {
   build threads
   build_programs threads native wireup.pmix
-  run_bats threads env PREFIX="$top/build/threads/prefix" PROGRAMS="$top/build/threads/programs" \
+  run_tap threads env PREFIX="$top/build/threads/prefix" PROGRAMS="$top/build/threads/programs" \
     bats --tap --filter-tags threads tests/local
 }
 
@@ -45,7 +45,7 @@ part_soak() {
   lab_or_skip soak || return 0
   build release
   build_programs release bench
-  run_bats soak in_lab release 4 python3 "$top/tests/soak/soak.py" "${STEPS:-500}" "${SEED:-0}"
+  run_tap soak in_lab release 4 python3 "$top/tests/soak/soak.py" "${STEPS:-500}" "${SEED:-0}"
 }
 
 faults() {

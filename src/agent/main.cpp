@@ -2,7 +2,7 @@
 #include <malloc.h>
 
 #include "agent/agent.hpp"
-#include "launch/daemon.hpp"
+#include "process/daemon.hpp"
 #include "util/limits.hpp"
 
 int main() {
@@ -11,7 +11,7 @@ int main() {
   // Else each fence's buffers go back to the kernel, only to be faulted in again for the next.
   ::mallopt(M_MMAP_THRESHOLD, limits::kMiB);
   ::mallopt(M_TRIM_THRESHOLD, 2 * limits::kMiB);
-  return muster::launch::run_daemon<AgentConfig>("muster-agent", [](AgentConfig config) {
+  return muster::process::run_daemon<AgentConfig>("muster-agent", [](AgentConfig config) {
     agent::Agent(std::move(config), Fd(kListenerFd), Fd(kControlFd)).run();
   });
 }

@@ -2,7 +2,7 @@
 
 #include <cerrno>
 
-#include "launch/spawn.hpp"
+#include "process/spawn.hpp"
 #include "util/timeouts.hpp"
 #include "wire/frame.hpp"
 #include "wire/launch.hpp"
@@ -46,7 +46,7 @@ pid_t TaskWatcher::pid_of(Rank rank) const {
 
 void TaskWatcher::open_handle(Rank rank, pid_t pid) {
   Process &process = processes_.at(rank);
-  process.handle = launch::open_process(pid);
+  process.handle = process::open_process(pid);
   if (!process.handle) {
     if (errno == ESRCH) await_status(rank);
     return;

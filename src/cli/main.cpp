@@ -4,6 +4,7 @@
 #include <CLI/Formatter.hpp>
 
 #include "cli/commands.hpp"
+#include "cli/count_option.hpp"
 #include "util/error.hpp"
 #include "util/limits.hpp"
 #include "util/settings.hpp"
@@ -61,7 +62,7 @@ Parser::Parser() {
   add("check", "In every task: try the wire-up, and print the layout", check);
   add_with_options("status", "Show who waits for what in your running steps", status);
   add_with_options("bench", "In every task: time allreduce and fence", bench);
-  add_with_options("doctor", "Check this installation, and say how to mend it", doctor);
+  add_with_options("doctor", "Check this installation, and say how to fix it", doctor);
 }
 
 CLI::App *Parser::add(const std::string &name, const std::string &summary,
@@ -84,10 +85,11 @@ void Parser::add_run() {
         run_.cyclic = distribution_ == "cyclic";
         return cli::run(run_);
       });
-  const CLI::Range count(1U, static_cast<unsigned>(limits::kRanks));
-  command->add_option("-n,--ntasks", run_.ranks, "How many ranks (default: 1)")->check(count);
+  const CLI::Validator count = count_up_to(limits::kRanks);
+  command->add_option("-n,--ntasks", run_.ranks, "How many ranks (default: 1); -np also works")
+      ->transform(count);
   command->add_option("-N,--nodes", run_.nodes, "How many agents to spread them over (default: 1)")
-      ->check(count);
+      ->transform(count);
   command->add_option("-m,--distribution", distribution_, "How to spread them (default: block)")
       ->transform(CLI::IsMember({"block", "cyclic"}, CLI::ignore_case));
   command->add_option("--muster", run_.settings, "Settings, as for srun")
@@ -124,6 +126,8 @@ void Parser::set_program_aside(std::vector<std::string> &words) {
   const CLI::App *command = app_.get_subcommand(words[0]);
   size_t at = 1;
   while (at < words.size() && words[at].starts_with('-') && words[at] != "--") {
+    // mpirun's spelling, which CLI11 would read as -n with the value "p".
+    if (words[0] == "run" && (words[at] == "-np" || words[at] == "--np")) words[at] = "-n";
     const CLI::Option *option = command->get_option_no_throw(words[at]);
     at += option != nullptr && option->get_items_expected() > 0 ? 2 : 1;
   }

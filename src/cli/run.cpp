@@ -13,9 +13,9 @@
 #include "cli/exec.hpp"
 #include "launch/agent_process.hpp"
 #include "launch/hub_process.hpp"
-#include "launch/spawn.hpp"
 #include "launch/traits.hpp"
 #include "launch/user_env.hpp"
+#include "process/spawn.hpp"
 #include "util/log.hpp"
 #include "util/settings.hpp"
 #include "util/wait_status.hpp"
@@ -101,7 +101,7 @@ LocalStep::LocalStep(const RunOptions &options, const Settings &settings)
 
 LocalStep::~LocalStep() {
   signal_tasks(SIGKILL);
-  for (const auto &[pid, task] : tasks_) launch::reap(pid);
+  for (const auto &[pid, task] : tasks_) process::reap(pid);
   log_if_fails("stop the hub", [&] { hub_.stop(); });
   // An agent leaves when its control socket closes, even one that someone had stopped. No other
   // gets SIGCONT, which would cancel the stop that a debugger or a leak checker is waiting for.
@@ -252,6 +252,7 @@ int run(const RunOptions &options) {
   settings.apply_pmi_fanout();
   settings.apply_muster_options();
   for (const std::string &pairs : options.settings) settings.apply(pairs, "--muster");
+  settings.check_port_count();
   if (const int exit_code = check_program(options.command.at(0))) return exit_code;
   return LocalStep(options, settings).run();
 }

@@ -8,7 +8,7 @@
 #include <array>
 #include <csignal>
 
-#include "launch/spawn.hpp"
+#include "process/spawn.hpp"
 #include "util/error.hpp"
 #include "util/fd.hpp"
 #include "util/timeouts.hpp"

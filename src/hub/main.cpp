@@ -1,11 +1,11 @@
 // muster-hub: one for each step, started by its launcher.
 #include "hub/daemon.hpp"
-#include "launch/daemon.hpp"
+#include "process/daemon.hpp"
 
 int main() {
   using namespace muster;
   using namespace wire::launch;
-  return muster::launch::run_daemon<HubConfig>("muster-hub", [](const HubConfig &config) {
+  return muster::process::run_daemon<HubConfig>("muster-hub", [](const HubConfig &config) {
     hub::Daemon(config, Fd(kListenerFd), Fd(kControlFd)).run();
   });
 }

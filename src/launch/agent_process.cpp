@@ -6,7 +6,7 @@
 
 #include <csignal>
 
-#include "launch/spawn.hpp"
+#include "process/spawn.hpp"
 #include "util/log.hpp"
 #include "util/socket.hpp"
 #include "util/timeouts.hpp"
@@ -25,12 +25,12 @@ pid_t AgentProcess::start(wire::launch::AgentConfig config, bool under_slurm) {
   config.socket_name = socket_name_;
   // As slurmstepd's child the agent is in the step's cgroup and process tree, and is no child of
   // the user's program. Holding the task's stderr open would keep srun waiting.
-  const pid_t pid = spawn({.program = "muster-agent",
-                           .config = wire::encode(config),
-                           .listener = listener_.get(),
-                           .control = agents_control_.get(),
-                           .keeps_stderr = !under_slurm,
-                           .as_sibling = under_slurm});
+  const pid_t pid = process::spawn({.program = "muster-agent",
+                                    .config = wire::encode(config),
+                                    .listener = listener_.get(),
+                                    .control = agents_control_.get(),
+                                    .keeps_stderr = !under_slurm,
+                                    .as_sibling = under_slurm});
   std::memcpy(pid_page_.data(), &pid, sizeof pid);
   return pid;
 }
@@ -66,7 +66,7 @@ void AgentProcess::reap() {
   pid_t pid = 0;
   std::memcpy(&pid, pid_page_.data(), sizeof pid);
   if (pid <= 0 || ::waitpid(pid, nullptr, WNOHANG) != 0) return;
-  const Fd process = open_process(pid);
+  const Fd process = process::open_process(pid);
   ::kill(pid, SIGKILL);
   if (process) wait_ready(process.get(), POLLIN, timeouts::kAgentSilence);
   ::waitpid(pid, nullptr, WNOHANG);

@@ -5,7 +5,7 @@
 
 #include <csignal>
 
-#include "launch/spawn.hpp"
+#include "process/spawn.hpp"
 #include "util/socket.hpp"
 #include "util/timeouts.hpp"
 #include "util/wait_status.hpp"
@@ -22,11 +22,11 @@ HubProcess::HubProcess(const std::string &host, PortRange ports)
 void HubProcess::start(wire::launch::HubConfig config) {
   auto [mine, theirs] = socket_pair();
   config.secret = secret_;
-  pid_ = spawn({.program = "muster-hub",
-                .config = wire::encode(config),
-                .listener = listener_.get(),
-                .control = theirs.get(),
-                .keeps_stderr = true});
+  pid_ = process::spawn({.program = "muster-hub",
+                         .config = wire::encode(config),
+                         .listener = listener_.get(),
+                         .control = theirs.get(),
+                         .keeps_stderr = true});
   control_ = std::move(mine);
   listener_.reset();
 }
@@ -49,7 +49,7 @@ HubProcess::Result HubProcess::stop() {
   if (!started()) return {};
   shut_down();
   Result result{await_verdict(), {}};
-  if (const int status = reap(std::exchange(pid_, 0)); status != 0) {
+  if (const int status = process::reap(std::exchange(pid_, 0)); status != 0) {
     result.trouble = "the step's hub " + describe_status(status);
   }
   return result;

@@ -3,10 +3,7 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <ifaddrs.h>
-#include <linux/ethtool.h>
-#include <linux/sockios.h>
 #include <net/if.h>
-#include <sys/ioctl.h>
 
 #include <map>
 
@@ -26,27 +23,27 @@ bool starts_with_any(View name, View prefixes) {
                      [&](View prefix) { return name.starts_with(prefix); });
 }
 
-// In Mb/s; 0 if unknown.
-int64_t speed_of(const std::string &interface) {
-  ethtool_cmd link{};
-  link.cmd = ETHTOOL_GSET;
-  ifreq request{};
-  interface.copy(request.ifr_name, IFNAMSIZ - 1);
-  request.ifr_data = reinterpret_cast<char *>(&link);
-  const Fd socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  if (::ioctl(socket.get(), SIOCETHTOOL, &request) != 0) return 0;
-  return std::max(static_cast<int32_t>(ethtool_cmd_speed(&link)), 0);
+// Empty if the file cannot be read.
+Bytes contents_of(const std::string &path) {
+  const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  Bytes text;
+  if (file) catch_error([&] { text = read_all(file.get(), limits::kMiB); });
+  return text;
+}
+
+// In Mb/s; 0 if unknown. An alias such as eth0:1 has the speed of its device.
+int64_t speed_of(View interface) {
+  const View device = interface.substr(0, interface.find(':'));
+  const Bytes speed = contents_of(str_format("/sys/class/net/{}/speed", device));
+  return parse_number<uint32_t>(trim(speed)).value_or(0);
 }
 
 bool names_an_interface(const std::string &nccl_conf) {
-  const Fd file(::open(nccl_conf.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  Bytes text;
-  if (file) catch_error([&] { text = read_all(file.get(), limits::kMiB); });
-  return ("\n" + text).find("\nNCCL_SOCKET_IFNAME=") != Bytes::npos;
+  return ("\n" + contents_of(nccl_conf)).find("\nNCCL_SOCKET_IFNAME=") != Bytes::npos;
 }
 
 // A variable that muster exported would override NCCL's files.
-bool nccl_has_been_told(const wire::launch::AgentConfig &config) {
+bool user_has_set_nccl_interface(const wire::launch::AgentConfig &config) {
   for (const View name : {"NCCL_SOCKET_IFNAME", "NCCL_SOCKET_FAMILY", "NCCL_COMM_ID"}) {
     if (config.user_value(name)) return true;
   }
@@ -68,7 +65,8 @@ Interfaces::Interfaces(const wire::launch::AgentConfig &config, const Settings &
   std::vector<Entry> entries = entries_;
   std::erase_if(entries, [](const Entry &entry) { return !leaves_the_node(entry.host); });
   const bool has_a_choice = entries.size() > 1;
-  rank(settings.interface.empty() ? entries : matching(settings.interface), towards_srun);
+  if (!settings.interface.empty()) entries = allowed_by(settings.interface, std::move(entries));
+  rank(std::move(entries), towards_srun);
   if (hosts_.empty()) hosts_.push_back(towards_srun);
   // Vowpal Wabbit has no IPv6.
   if ((settings.frameworks & Settings::kVw) != 0) {
@@ -77,7 +75,7 @@ Interfaces::Interfaces(const wire::launch::AgentConfig &config, const Settings &
 
   if (!crosses_a_network || !settings.exports_torch()) return;
   library_addresses_ = {nccl_address(), config.gloo_address};
-  if ((has_a_choice || library_addresses_.nccl != hosts_[0]) && nccl_has_been_told(config))
+  if ((has_a_choice || library_addresses_.nccl != hosts_[0]) && user_has_set_nccl_interface(config))
     library_addresses_.nccl.clear();
 }
 
@@ -93,22 +91,46 @@ void Interfaces::list_entries() {
   }
 }
 
-// Those of the first name or pattern that has any.
-std::vector<Interfaces::Entry> Interfaces::matching(View names) const {
-  for (const View name : split(names, ",")) {
-    std::vector<Entry> entries = entries_;
-    std::erase_if(entries, [pattern = std::string(name)](const Entry &entry) {
-      return entry.host.starts_with("fe80:") ||
-             ::fnmatch(pattern.c_str(), entry.interface.c_str(), 0) != 0;
-    });
-    if (!entries.empty()) return entries;
-  }
-  fail(MUSTER_ERR_ARGUMENT,
-       "interface={}: {} has no running interface of that name with an address", printable(names),
-       host_name());
+// `pattern` is a subnet, an address, or a name with shell wildcards. A name such as "ib", which no
+// interface has and which ends in a letter, stands for all that begin so, as it does for NCCL.
+std::vector<Interfaces::Entry> Interfaces::matching(View pattern) const {
+  const std::optional<Subnet> subnet = Subnet::parse(pattern);
+  std::vector<Entry> entries = entries_;
+  std::erase_if(entries, [&, name = std::string(pattern)](const Entry &entry) {
+    if (entry.host.starts_with("fe80:")) return true;
+    return subnet ? !subnet->contains(entry.host)
+                  : ::fnmatch(name.c_str(), entry.interface.c_str(), 0) != 0;
+  });
+  const bool may_be_prefix = !subnet && std::isalpha(static_cast<unsigned char>(pattern.back()));
+  return entries.empty() && may_be_prefix ? matching(str_format("{}*", pattern)) : entries;
 }
 
-// Among equals, the way to srun comes first, and then the kernel's order, which has IPv4 first.
+// The matches of the setting's first entry that has any or, after a "^", the `automatic` choices
+// that match no entry.
+std::vector<Interfaces::Entry> Interfaces::allowed_by(View setting,
+                                                      std::vector<Entry> automatic) const {
+  if (!setting.starts_with('^')) {
+    for (const View pattern : split(setting, ",")) {
+      if (std::vector<Entry> entries = matching(pattern); !entries.empty()) return entries;
+    }
+    fail(MUSTER_ERR_ARGUMENT, "interface={}: {} has no running interface {}", printable(setting),
+         host_name(),
+         Subnet::parse(split(setting, ",").front()) ? "with such an address"
+                                                    : "of that name with an address");
+  }
+  for (const View pattern : split(setting.substr(1), ",")) {
+    for (const Entry &excluded : matching(pattern)) std::erase(automatic, excluded);
+  }
+  if (automatic.empty()) {
+    fail(MUSTER_ERR_ARGUMENT,
+         "interface={}: that leaves {} no address that other nodes could reach", printable(setting),
+         host_name());
+  }
+  return automatic;
+}
+
+// Among equals, the address that reached srun comes first, and then the kernel's order, which has
+// IPv4 first.
 void Interfaces::rank(std::vector<Entry> entries, const std::string &towards_srun) {
   std::multimap<std::tuple<int, int64_t, bool>, std::string> ranked;
   for (Entry &entry : entries) {

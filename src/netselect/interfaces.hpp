@@ -11,11 +11,11 @@ namespace muster::netselect {
 class Interfaces {
  public:
   // `towards_srun` is the address from which the node reached the hub.
-  // Throws if the setting `interface` matches nothing.
+  // Throws if the setting `interface` leaves no address.
   Interfaces(const wire::launch::AgentConfig &config, const Settings &settings,
              const std::string &towards_srun);
 
-  // The fastest first, and never none.
+  // The usable addresses, the fastest first. There is at least one.
   const std::vector<std::string> &hosts() const { return hosts_; }
   const LibraryAddresses &library_addresses() const { return library_addresses_; }
 
@@ -30,10 +30,13 @@ class Interfaces {
     std::string interface;
     std::string host;
     bool is_tunnel = false;
+
+    bool operator==(const Entry &) const = default;
   };
 
   void list_entries();
-  std::vector<Entry> matching(View names) const;
+  std::vector<Entry> matching(View pattern) const;
+  std::vector<Entry> allowed_by(View setting, std::vector<Entry> automatic) const;
   void rank(std::vector<Entry> entries, const std::string &towards_srun);
   std::string nccl_address() const;
 

@@ -25,6 +25,7 @@ void HubLinks::receive_on(Entry &entry, View bytes) {
     if (!join) fail(MUSTER_ERR_PROTOCOL, "an agent spoke before it had joined");
     entry.node = join->node;
     by_node_.emplace(join->node, entry.link.get());
+    link_is_up(join->node, entry.link->version());
   }
   receive(*entry.node, bytes);
 }

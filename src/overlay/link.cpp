@@ -82,8 +82,8 @@ bool Link::open_one() {
   return used > 0;
 }
 
-// Only while something is under way, so that an idle process sleeps. A link that is over in a
-// moment is spared the calls that turn on keep-alives.
+// Checks for a silent host only while data is in flight, so that an idle process sleeps. A
+// short-lived link also saves the system calls that turn on keep-alives.
 void Link::watch() {
   timer_ = loop_.after(timeouts::kLinkCheck, [this] {
     timer_.reset();

@@ -1,5 +1,5 @@
-// A sealed TCP connection that carries whole messages. It fails with MUSTER_ERR_TIMEOUT if the
-// other host falls silent, but bears with a process that is only stopped.
+// An authenticated, encrypted TCP connection that carries whole messages. It fails with
+// MUSTER_ERR_TIMEOUT if the other host falls silent, but not if the other process is only stopped.
 #pragma once
 
 #include "io/stream.hpp"
@@ -11,10 +11,10 @@ namespace muster::overlay {
 
 class Link : io::Stream::Handler {
  public:
-  // Either may close the link, but must leave its destruction to Loop::retire().
+  // Each may close the link, but must leave its destruction to Loop::retire().
   struct Events {
     std::function<void(View)> on_message{};
-    // With no fault if the peer closed a working link. Never called after close().
+    // With no error if the peer closed a working link. Never called after close().
     std::function<void(const Error &)> on_closed{};
     // The peer has proved that it has the secret.
     std::function<void()> on_trusted{};
@@ -22,12 +22,12 @@ class Link : io::Stream::Handler {
 
   // Dials. Messages may be sent at once.
   Link(io::Loop &loop, const Address &address, View secret, Events events);
-  // Answers.
+  // Takes a connection that a listener has accepted.
   Link(io::Loop &loop, Fd socket, View secret, Events events);
 
   void set_events(Events events) { events_ = std::move(events); }
 
-  // Sealed a record at a time as the socket takes them, so many links can share one large message.
+  // Encrypts a record at a time as the socket takes them, so many links can share a large message.
   void send(SharedBytes message);
 
   // Sends what is queued, then the end of the stream, to which the peer answers by closing.
@@ -35,6 +35,7 @@ class Link : io::Stream::Handler {
   void close();
 
   bool trusted() const { return channel_->trusted(); }
+  uint16_t version() const { return channel_->version(); }
   bool has_valid_mac() const { return channel_->has_valid_mac(); }
   bool delivered() const { return queue_.empty() && stream_->delivered(); }
   int socket() const { return stream_->socket(); }

@@ -18,6 +18,7 @@ Link::Events NodeLinks::events_of(Entries::iterator entry) {
           .on_trusted =
               [this, entry] {
                 if (entry->node == kHub) join(*entry->link);
+                if (entry->node) link_is_up(*entry->node, entry->link->version());
                 leave_if_free();
               }};
 }
@@ -58,6 +59,7 @@ void NodeLinks::receive_on(Entry &entry, View bytes) {
   if (entry.node) return receive(*entry.node, bytes);
   if (const auto greet = step::decode_as<step::Greet>(bytes)) {
     entry.node = greet->node;
+    link_is_up(greet->node, entry.link->version());
     attach(greet->node, *entry.link);
   }
 }

@@ -1,6 +1,6 @@
 // The handshake and the encryption of a link, without its I/O.
 //
-// Each end sends a hello: a magic word, its protocol versions, a fresh nonce and a voucher. A key
+// Each end sends a hello: a magic word, its protocol versions, a fresh nonce and a MAC. A key
 // for each direction is BLAKE2b of both hellos, keyed with the step's secret, so nothing recorded
 // from another link opens this one. Each end then starts a libsodium secretstream, whose first,
 // empty record proves that it has the secret. A message follows as one or more records.
@@ -29,8 +29,12 @@ class SecureChannel {
   // Whether the other end has proved that it has the secret.
   bool trusted() const { return stage_ == Stage::records; }
 
-  // Whether its hello was made with the secret. That is no proof, since a hello can be replayed,
-  // but it tells an agent in mid-handshake from a flood of strangers.
+  // The newest protocol version that both ends speak, once the other end's hello has come.
+  uint16_t version() const { return version_; }
+
+  // Whether the other end's hello was made with the secret. That does not authenticate it, since a
+  // hello can be replayed, but it tells an agent in mid-handshake from a flood of other
+  // connections.
   bool has_valid_mac() const { return has_valid_mac_; }
 
   // Takes one unit from the front of `input`, and returns its size, or 0 if it is incomplete.
@@ -54,6 +58,7 @@ class SecureChannel {
   Bytes secret_;
   Bytes hello_;
   Bytes receiving_key_;
+  uint16_t version_ = 0;
   bool has_valid_mac_ = false;
   Stage stage_ = Stage::hello;
   crypto_secretstream_xchacha20poly1305_state sending_{};

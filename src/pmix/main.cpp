@@ -4,7 +4,6 @@
 
 #include <thread>
 
-#include "launch/daemon.hpp"
 #include "pmix/depot.hpp"
 #include "pmix/handoff.hpp"
 #include "pmix/job.hpp"
@@ -13,6 +12,7 @@
 #include "pmix/tap.hpp"
 #include "pmix/tasks.hpp"
 #include "pmix/upcalls.hpp"
+#include "process/daemon.hpp"
 
 namespace muster::pmix {
 namespace {
@@ -92,7 +92,7 @@ pmix_status_t job_control(const pmix_proc_t * /*proc*/, const pmix_proc_t * /*ta
 
 int main() {
   using namespace muster;
-  return launch::run_daemon<wire::pmix::Brief>("muster-pmix", [](wire::pmix::Brief config) {
+  return process::run_daemon<wire::pmix::Brief>("muster-pmix", [](wire::pmix::Brief config) {
     pmix::Line line{Fd(wire::launch::kControlFd)};
     std::string nspace = wire::pmix::namespace_of(config.step);
     pmix::Lookout lookout(line, config.roster.at(config.node).ranks);

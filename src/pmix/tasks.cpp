@@ -5,14 +5,14 @@
 
 #include <csignal>
 
-#include "launch/spawn.hpp"
+#include "process/spawn.hpp"
 
 namespace muster::pmix {
 
 Tasks::Tasks(const wire::pmix::Brief &config) {
   size_t index = 0;
   for (const Rank rank : config.roster.at(config.node).ranks.list()) {
-    handles_[rank] = launch::open_process(config.pids.at(index++));
+    handles_[rank] = process::open_process(config.pids.at(index++));
   }
 }
 

@@ -21,6 +21,18 @@ void Transport::deliver(NodeId from, const Message &message) {
   for (const auto &handler : routes_.at(message.type()).handlers) handler(from, message);
 }
 
+std::optional<uint16_t> Transport::version_of(NodeId node) const {
+  const auto version = versions_.find(node);
+  return version == versions_.end() ? std::nullopt : std::optional(version->second);
+}
+
+void Transport::link_is_up(NodeId node, uint16_t version) {
+  versions_[node] = version;
+  if (is_logging()) {
+    log_event("the link to {} is up, with protocol version {}", name_of_node(node), version);
+  }
+}
+
 void Transport::node_gone(NodeId node) {
   for (const auto &handler : node_gone_handlers_) handler(node);
 }

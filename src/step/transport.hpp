@@ -65,6 +65,10 @@ class Transport : NonCopyable {
   virtual void multicast(std::span<const NodeId> to, const Message &message) = 0;
   void send(NodeId to, const Message &message) { multicast({&to, 1}, message); }
 
+  // The protocol version agreed with a node, for a sender that must adapt to an earlier release.
+  // Nothing until a link to that node is up; an agent's link to the hub always is.
+  std::optional<uint16_t> version_of(NodeId node) const;
+
   virtual Time now() const = 0;
   virtual Timer after(Duration delay, std::function<void()> action) = 0;
 
@@ -89,6 +93,7 @@ class Transport : NonCopyable {
   // handler, as one from a later release may, is dropped.
   void receive(NodeId from, View bytes);
   void deliver(NodeId from, const Message &message);
+  void link_is_up(NodeId node, uint16_t version);
   void node_gone(NodeId node);
 
  private:
@@ -98,6 +103,7 @@ class Transport : NonCopyable {
   };
 
   std::map<uint8_t, Route> routes_;
+  std::map<NodeId, uint16_t> versions_;
   std::vector<std::function<void(NodeId)>> node_gone_handlers_;
 };
 

@@ -25,7 +25,8 @@ bool read_switch(bool &setting, View value) {
 }
 
 bool read_time(std::optional<Duration> &setting, View value) {
-  setting = is_one_of(value, "none off never") ? Duration::zero() : parse_duration(value);
+  setting = is_one_of(value, "none off never unlimited infinite -1") ? Duration::zero()
+                                                                     : parse_duration(value);
   if (!setting) return false;
   if (*setting == Duration::zero()) setting.reset();
   return true;
@@ -72,13 +73,20 @@ bool read_frameworks(Settings &settings, View value) {
   return settings.frameworks != 0;
 }
 
+// A "^" before the first entry makes all of them exclusions, as in NCCL_SOCKET_IFNAME.
 bool read_interface(Settings &settings, View value) {
-  std::vector<std::string> names;
-  for (const View name : split(value, "+, \t")) names.emplace_back(name);
-  settings.interface = join(names, ",");
+  const bool excludes = value.starts_with('^');
+  std::vector<std::string> entries;
+  for (View entry : split(value.substr(excludes ? 1 : 0), "+, \t")) {
+    if (excludes && entry.starts_with('^')) entry.remove_prefix(1);
+    if (entry.empty() || entry.starts_with('^')) return false;
+    if (entry.find('/') != View::npos && !Subnet::parse(entry)) return false;
+    entries.emplace_back(entry);
+  }
+  settings.interface = (excludes ? "^" : "") + join(entries, ",");
   if (is_one_of(settings.interface, "auto automatic")) settings.interface.clear();
   // These would be lost from either end of the list on its way to the nodes.
-  return !names.empty() && value.find_first_of("\"'\r\n") == View::npos;
+  return !entries.empty() && value.find_first_of("\"'\r\n") == View::npos;
 }
 
 bool read_ports(Settings &settings, View value) {
@@ -119,7 +127,7 @@ struct Row {
   std::string (*write)(const Settings &);
 };
 
-constexpr View kTimes = "a time such as 90, 30s, 2m or 1h, or none";
+constexpr View kTimes = "a time such as 90, 30s, 2m or 1-00:00:00, or none";
 
 constexpr std::array<Row, 12> kRows{{
     {"fanout", "a number from 1 to 4096", read_fanout,
@@ -139,8 +147,8 @@ constexpr std::array<Row, 12> kRows{{
     {"env", "none, or torch, paddle and vw joined with +", read_frameworks, write_frameworks},
     {"torch-store", "on or off", [](Settings &s, View v) { return read_switch(s.torch_store, v); },
      [](const Settings &s) { return write_switch(s.torch_store); }},
-    {"interface", "auto, or names such as ib0 or eth*, joined with +", read_interface,
-     [](const Settings &s) { return s.interface.empty() ? "auto" : s.interface; }},
+    {"interface", "auto, or a list such as ib0+eth*+10.1.0.0/16, or ^ and those to avoid",
+     read_interface, [](const Settings &s) { return s.interface.empty() ? "auto" : s.interface; }},
     {"ports", "auto, or a range within 1024-65535 such as 60000-61000", read_ports, write_ports},
     {"stats", "on or off", [](Settings &s, View v) { return read_switch(s.stats, v); },
      [](const Settings &s) { return write_switch(s.stats); }},
@@ -203,8 +211,9 @@ std::optional<double> milliseconds_per(View unit) {
   return std::nullopt;
 }
 
-// "MM:SS" or "HH:MM:SS", in milliseconds.
-std::optional<double> clock_time(View text) {
+// Up to three numbers between colons, in milliseconds. The first counts `first_unit` seconds, and
+// each of the others a sixtieth of the one before.
+std::optional<double> sexagesimal(View text, double first_unit) {
   const std::vector<View> parts = split(text, ":");
   const auto colons = static_cast<size_t>(std::count(text.begin(), text.end(), ':'));
   if (parts.size() != colons + 1 || parts.size() > 3) return std::nullopt;
@@ -212,9 +221,20 @@ std::optional<double> clock_time(View text) {
   for (const View part : parts) {
     const auto number = parse_number<uint32_t>(part);
     if (!number) return std::nullopt;
-    seconds = seconds * 60 + *number;
+    seconds += *number * first_unit;
+    first_unit /= 60;
   }
   return seconds * 1e3;
+}
+
+// Slurm's forms, in milliseconds: MM:SS, HH:MM:SS, D-HH, D-HH:MM and D-HH:MM:SS.
+std::optional<double> slurm_time(View text) {
+  const size_t dash = text.find('-');
+  if (dash == View::npos) return sexagesimal(text, text.find(':') == text.rfind(':') ? 60 : 3600);
+  const auto days = parse_number<uint32_t>(text.substr(0, dash));
+  const auto rest = sexagesimal(text.substr(dash + 1), 3600);
+  if (!days || !rest) return std::nullopt;
+  return *days * 86400e3 + *rest;
 }
 
 // "90", "1.5h" or "1m 30s", in milliseconds.
@@ -271,7 +291,7 @@ std::optional<Duration> parse_duration(View text) {
   constexpr double kTenYears = 3650 * 86400e3;
   text = trim(text);
   if (text.empty()) return std::nullopt;
-  const auto ms = text.find(':') == View::npos ? time_with_units(text) : clock_time(text);
+  const auto ms = text.find_first_of(":-") == View::npos ? time_with_units(text) : slurm_time(text);
   if (!ms || *ms > kTenYears) return std::nullopt;
   const Duration rounded =
       std::chrono::round<Duration>(std::chrono::duration<double, std::milli>(*ms));
@@ -295,6 +315,19 @@ void Settings::apply_pmi_fanout() {
 
 void Settings::apply_muster_options() {
   if (const char *pairs = std::getenv("MUSTER_OPTIONS")) apply(pairs, "MUSTER_OPTIONS");
+}
+
+// One for the agent, two for PyTorch's and JAX's servers, and two for Paddle's and one of its
+// ranks.
+void Settings::check_port_count() const {
+  const int needed = 1 + (exports_torch() ? 2 : 0) + ((frameworks & kPaddle) != 0 ? 2 : 0);
+  const int count = ports.last - ports.first + 1;
+  if (ports.first == 0 || count >= needed) return;
+  fail(
+      MUSTER_ERR_ARGUMENT,
+      "ports={} has {}, but with env={} a node needs at least {}; widen the range, or set env=none",
+      write_ports(*this), counted(static_cast<size_t>(count), "port"), write_frameworks(*this),
+      needed);
 }
 
 std::string Settings::text() const {

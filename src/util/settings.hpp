@@ -38,6 +38,9 @@ struct Settings {
   void apply_pmi_fanout();
   void apply_muster_options();
 
+  // Throws if `ports` is too narrow for any step with these settings.
+  void check_port_count() const;
+
   // The form in which settings reach the daemons, which may be of another release. text() leaves
   // out the defaults above, so those can never change, and from() skips names that it does not
   // know.
@@ -50,7 +53,8 @@ struct Settings {
 // One line for each setting, for --help.
 std::string describe_settings();
 
-// "90", "2m", "1.5 h", "250ms" or "1:30" (minutes and seconds). Nothing if it is none of those.
+// "90" (seconds), "2m", "1.5 h", "250ms", or as Slurm writes times: "1:30" (minutes and seconds) or
+// "1-12:00:00". Nothing if the text is none of those.
 std::optional<Duration> parse_duration(View text);
 
 }  // namespace muster

@@ -2,7 +2,6 @@
 
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
-#include <poll.h>
 #include <unistd.h>
 
 #include <array>
@@ -105,7 +104,35 @@ void find_port(PortRange ports, Take take) {
   fail(MUSTER_ERR_SYSTEM, "every port in {}-{} is in use", ports.first, ports.last);
 }
 
+// The 4 or 16 bytes of a numeric address; none for other text.
+Bytes address_bytes(const std::string &host) {
+  Bytes bytes(is_v6(host) ? sizeof(in6_addr) : sizeof(in_addr), '\0');
+  if (::inet_pton(is_v6(host) ? AF_INET6 : AF_INET, host.c_str(), bytes.data()) != 1) return {};
+  return bytes;
+}
+
 }  // namespace
+
+std::optional<Subnet> Subnet::parse(View text) {
+  const size_t slash = text.find('/');
+  Subnet subnet;
+  subnet.address_ = address_bytes(std::string(text.substr(0, slash)));
+  const size_t all_bits = CHAR_BIT * subnet.address_.size();
+  const auto bits = slash == View::npos ? all_bits : parse_number<size_t>(text.substr(slash + 1));
+  if (all_bits == 0 || !bits || *bits > all_bits) return std::nullopt;
+  subnet.bits_ = *bits;
+  return subnet;
+}
+
+bool Subnet::contains(const std::string &host) const {
+  const Bytes other = address_bytes(host);
+  if (other.size() != address_.size()) return false;
+  for (size_t bit = 0; bit < bits_; ++bit) {
+    const int mask = 0x80 >> bit % CHAR_BIT;
+    if (((other[bit / CHAR_BIT] ^ address_[bit / CHAR_BIT]) & mask) != 0) return false;
+  }
+  return true;
+}
 
 std::string Address::text() const {
   return is_v6(host) ? str_format("[{}]:{}", host, port) : str_format("{}:{}", host, port);
@@ -156,15 +183,6 @@ int connect_error(int socket) {
   int error = 0;
   socklen_t size = sizeof error;
   return ::getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &size) == 0 ? error : errno;
-}
-
-Fd connect_tcp(const Address &address, Duration timeout) {
-  Fd socket = start_connect(address);
-  const bool answered = wait_ready(socket.get(), POLLOUT, timeout);
-  const int error = answered ? connect_error(socket.get()) : ETIMEDOUT;
-  if (error != 0) fail(MUSTER_ERR_LOST, "{}", system_message(error));
-  set_blocking(socket.get(), true);
-  return socket;
 }
 
 void set_no_delay(int socket) { set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1); }

@@ -26,6 +26,19 @@ struct PortRange {
   static auto fields(auto &m) { return std::tie(m.first, m.last); }
 };
 
+// The IPv4 or IPv6 addresses with a common prefix.
+class Subnet {
+ public:
+  // "10.1.0.0/16", "fd00::/8", or a single address. Nothing for any other text.
+  static std::optional<Subnet> parse(View text);
+
+  bool contains(const std::string &host) const;
+
+ private:
+  Bytes address_;
+  size_t bits_ = 0;
+};
+
 // A blocking listener on a free port of the range. An empty host means every address.
 Fd listen_tcp(const std::string &host, PortRange ports);
 
@@ -50,16 +63,15 @@ class ReservedPort {
 Fd start_connect(const Address &address, const std::string &source = {});
 int connect_error(int socket);
 
-Fd connect_tcp(const Address &address, Duration timeout);
-
 void set_no_delay(int socket);
 
 // Has the kernel give up on an idle connection within 30 s of the other host falling silent. A peer
 // that is merely stopped still answers, through its own kernel.
 void keep_alive(int socket);
 
-// The same for a connection with data under way, where the kernel would try for a quarter of an
-// hour. TCP_USER_TIMEOUT would not do: it also gives up on a stopped peer whose buffer is full.
+// Whether data in flight has gone unacknowledged for those 30 s. The kernel itself would retransmit
+// for a quarter of an hour, and TCP_USER_TIMEOUT also gives up on a stopped peer whose buffer is
+// full.
 bool has_fallen_silent(int socket);
 
 // Closing then sends a reset at once, and not an end that queues behind undelivered data.

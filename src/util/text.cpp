@@ -3,7 +3,31 @@
 
 #include <fmt/format.h>
 
+#include <array>
+#include <bit>
+
 namespace muster {
+namespace {
+
+// The length of the UTF-8 character at the front of `text`; 0 if it is malformed, or a control
+// character. Some terminals obey C1 controls as they do ESC.
+size_t printable_character_size(View text) {
+  const auto first = static_cast<uint8_t>(text[0]);
+  if (first < 0x80) return first < 0x20 || first == 0x7f ? 0 : 1;
+  const auto size = static_cast<size_t>(std::countl_one(first));
+  if (size < 2 || size > 4 || size > text.size()) return 0;
+  uint32_t code = first & (0x7fU >> size);
+  for (const char next : text.substr(1, size - 1)) {
+    if ((next & 0xc0) != 0x80) return 0;
+    code = code << 6 | (static_cast<uint8_t>(next) & 0x3fU);
+  }
+  // Lower codes have a shorter form or, with two bytes, are the C1 controls.
+  constexpr std::array<uint32_t, 3> kLowest{0xa0, 0x800, 0x10000};
+  const bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
+  return code >= kLowest[size - 2] && code <= 0x10ffff && !is_surrogate ? size : 0;
+}
+
+}  // namespace
 
 std::string format_packed(fmt::string_view pattern, fmt::format_args arguments) {
   return fmt::vformat(pattern, arguments);
@@ -11,17 +35,17 @@ std::string format_packed(fmt::string_view pattern, fmt::format_args arguments) 
 
 std::string printable(View text, size_t longest) {
   std::string shown;
-  for (const char c : text.substr(0, longest)) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (c == '\n') {
-      shown += "\\n";
-    } else if (byte < 0x20 || byte == 0x7f) {
-      shown += str_format("\\x{:02x}", byte);
+  size_t at = 0;
+  while (at < std::min(text.size(), longest)) {
+    const size_t size = printable_character_size(text.substr(at));
+    if (size > 0) {
+      shown += text.substr(at, size);
     } else {
-      shown += c;
+      shown += text[at] == '\n' ? "\\n" : "\\x" + to_hex(text.substr(at, 1));
     }
+    at += std::max<size_t>(size, 1);
   }
-  if (text.size() > longest) shown += "...";
+  if (at < text.size()) shown += "...";
   return shown;
 }
 

@@ -12,7 +12,7 @@
 
 namespace muster {
 
-// fmt's engine is compiled once, behind this function, which halves every other file's build time.
+// Keeps fmt's formatting code, which is slow to compile, out of every other file.
 std::string format_packed(fmt::string_view pattern, fmt::format_args arguments);
 
 template <class... Args>
@@ -20,8 +20,8 @@ std::string str_format(fmt::format_string<Args...> pattern, Args &&...arguments)
   return format_packed(pattern, fmt::make_format_args(arguments...));
 }
 
-// Makes a user's bytes safe to show on one line: control characters are escaped, and a long text
-// is shortened. quote() also puts it in quotation marks.
+// Makes a user's bytes safe to show on one line: control characters and invalid UTF-8 are escaped,
+// and a long text is shortened. quote() also puts it in quotation marks.
 std::string printable(View text, size_t longest = 200);
 std::string quote(View text);
 

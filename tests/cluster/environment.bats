@@ -156,10 +156,12 @@ PET_NODE_RANK=0 RANK=0 WORLD_SIZE=1" msrun -n1 sh -c "$RANK_VARIABLES"
 }
 
 @test "environment: if rank 0's node cannot get ready, the others do not wait for it" {
-  run -1 msrun -w n1,n2 --muster=ports=21500 echo ran
-  expect_text "every port in 21500-21500 is in use"
+  # The outer step's agent holds two of the three ports on n1.
+  run -1 msrun -w n1 --muster=ports=21500-21502 env -i PATH="$PATH" SLURM_CONF="$SLURM_CONF" \
+    srun --quiet --mpi=muster -w n1,n2 --muster=ports=21500-21502 echo the-task-ran
+  expect_text "every port in 21500-21502 is in use"
   expect_text "n1, which has rank 0, left the step before it began"
-  expect_no_text ran$'\n'
+  expect_no_text the-task-ran
 }
 
 # Rank 0 leaves its port idle for a while, as it would while importing a framework, then serves it.

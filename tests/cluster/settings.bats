@@ -57,6 +57,29 @@ listening() {
   expect_text "every port in 21020-21021 is in use"
 }
 
+@test "a range of ports too narrow for the frameworks' servers is refused before the launch" {
+  refusal="ports=60000-60000 has 1 port, but with env=torch a node needs at least 3; widen the range, or set env=none"
+  gives 1 "srun: error: muster: $refusal" msrun -N2 --muster=ports=60000 echo ran
+  gives 1 "muster: $refusal" as_user muster run --muster=ports=60000 echo ran
+}
+
+@test "timeout takes Slurm's forms of a time" {
+  for time in 1-00:00:00 UNLIMITED; do gives 0 "" msrun -N2 --muster=timeout=$time muster fence; done
+}
+
+@test "interface takes a subnet, a prefix, and a list of interfaces to avoid" {
+  steps() {
+    for node in 1 2; do plug "n$node" fast0 "10.88.0.$node/24" fast; done
+    for choice in 10.88.0.0/16 fast ^lo,eth ^10.88.0.0/24; do
+      msrun -w n1,n2 --muster="interface=$choice" printenv MASTER_ADDR | sort -u
+    done
+    msrun -w n2 --muster=interface=^eth0,fast0 true 2>&1 | grep -m1 -o 'interface=.*'
+  }
+  run -0 in_other_lab steps
+  expect_output "$(lines_of 10.88.0.1{,,} 10.77.1.2 \
+    "interface=^eth0,fast0: that leaves n2 no address that other nodes could reach")"
+}
+
 @test "interface chooses among a node's networks" {
   steps() {
     for node in 1 2; do plug "n$node" fast0 "10.88.0.$node/24" fast; done

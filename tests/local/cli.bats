@@ -105,3 +105,13 @@ load local
     expect_text 'is started by srun or `muster run`, not by hand'
   done
 }
+
+@test "muster run takes mpirun's -np, and reads a count with leading zeros as decimal" {
+  gives 0 "$(repeated 2 "2 -np")" mrun -np 2 sh -c 'echo $MUSTER_SIZE $0' -np
+  gives 0 "$(repeated 10 "10 9")" mrun -n 010 -N 09 sh -c 'echo $MUSTER_SIZE $MUSTER_NODE_COUNT'
+}
+
+@test "an abort message reaches the terminal without C1 controls or invalid UTF-8" {
+  gives 1 "muster: rank 0 on $HOSTNAME aborted with code 1: "'é\x9b2J\xc2\x9b\xff' mrun bash -c \
+    'printf "cmd=abort exitcode=1 message=é\x9b2J\xc2\x9b\xff\n" >&$PMI_FD; exec sleep 50'
+}

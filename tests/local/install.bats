@@ -14,15 +14,14 @@ needed() {
   objdump -p "$PREFIX/$1" | awk '$1 == "NEEDED" && $2 !~ /^(ld-|lib(c|m|dl|pthread)\.)/ { print $2 }'
 }
 
-# The first folder in each of a layer's #include "..." lines.
-layers_used_by() { grep -rhoP '#include "\K[a-z]+(?=/)' "$top/$1" | sort -u; }
-
-# may_use LAYER OTHERS...
-may_use() {
-  run layers_used_by "$1"
-  expect "some includes in $1" test -n "$output"
-  for layer in "${lines[@]}"; do
-    expect "$1 not to include $layer" contains " ${1##*/} ${*:2} " " $layer "
+# may_include FOLDER ALLOWED...: an allowed entry is a folder or a single header. Every folder may
+# include its own headers and util's.
+may_include() {
+  local header allowed=" ${1#src/} util ${*:2} "
+  echo "$1" >>checked
+  run -0 grep -hoP '#include "\K[^"]+/[^"]+' "$top/$1"/*.[ch]pp
+  for header in "${lines[@]}"; do
+    contains "$allowed" " ${header%/*} " || expect "$1 not to include $header" contains "$allowed" " $header "
   done
 }
 
@@ -152,26 +151,36 @@ offers() {
     sh -c 'for daemon in $(pgrep -P "$PPID" "^muster-"); do readlink "/proc/$daemon/exe"; done'
 }
 
-@test "includes point one way" {
-  may_use src/base
-  may_use src/wire base
-  may_use src/store base
-  may_use src/core base wire store
-  may_use src/io base wire
-  may_use src/launch base wire
-  may_use src/client base wire store
-  may_use src/cuda base
-  may_use src/collective base wire store client cuda
-  may_use src/nccl base wire store client cuda
-  may_use src/api base wire store client collective nccl
-  may_use src/doctor base launch nccl
-  may_use src/cli base wire store client collective launch nccl doctor
-  may_use src/dialect base wire store core io
-  may_use src/hub base wire store core io launch
-  may_use src/agent base wire store core io launch dialect
-  may_use src/pmix base wire store core launch dialect
-  may_use src/compat base wire store client dialect
-  may_use plugin base wire launch
+@test "each folder includes only the folders below it, and no protocol includes another" {
+  local node_health=(health/node_{reporter,waits}.hpp health/messages.hpp)
+  local core=(wire step health exchange kvs core)
+  for folder in util wire table io; do may_include "src/$folder"; done
+  for folder in step process; do may_include "src/$folder" wire; done
+  may_include src/launch wire process
+  may_include src/overlay wire io step
+  may_include src/health wire step io/server.hpp
+  gives 0 "$top/src/health/status_server.hpp" grep -rl '#include "io/' "$top/src/health"
+  may_include src/exchange wire step "${node_health[@]}"
+  may_include src/kvs wire table step "${node_health[@]}"
+  may_include src/netselect wire io step overlay/derive.hpp
+  may_include src/core "${core[@]}"
+  for folder in native pmi torch vw; do may_include "src/proto/$folder" "${core[@]}" io overlay/derive.hpp; done
+  may_include src/proto/pmix "${core[@]}" io overlay/derive.hpp process
+  may_include src/pmix wire step process proto/pmix
+  may_include src/env wire netselect proto/pmix
+  may_include src/hub "${core[@]}" process overlay netselect proto/torch
+  may_include src/agent "${core[@]}" io process overlay netselect env proto/{native,pmi,pmix,torch,vw}
+  may_include src/lib/client wire table
+  may_include src/lib/cuda
+  may_include src/lib/comm wire lib/{client,cuda}
+  may_include src/lib/nccl wire lib/{client,cuda}
+  may_include src/lib/api wire lib/{client,comm,nccl}
+  may_include src/lib/compat wire lib/client
+  for folder in pmi pmi2; do may_include "src/lib/compat/$folder" wire lib/{client,compat}; done
+  may_include src/cli wire process launch lib/{client,comm}
+  may_include src/cli/doctor cli lib/nccl
+  may_include plugin wire launch
+  gives 0 "$(<checked)" bash -c 'cd "$0" && find src plugin -name "*.cpp" -printf "%h\n" | sort -u' "$top"
 }
 
 @test "only the plugins include Slurm" {

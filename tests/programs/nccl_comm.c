@@ -17,7 +17,7 @@
 static muster_t *world;
 static char **words;
 
-static void abort_step(void) { muster_abort(world, 1, muster_last_error()); }
+static void fail_step(void) { muster_abort(world, 1, muster_last_error()); }
 
 static int told(const char *word) {
   char **at = words;

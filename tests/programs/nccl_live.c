@@ -13,7 +13,7 @@ enum { ROUNDS = 3 };
 
 static muster_t *world;
 
-static void abort_step(void) { muster_abort(world, 1, muster_last_error()); }
+static void fail_step(void) { muster_abort(world, 1, muster_last_error()); }
 
 static int check_in_is_known(void) {
   const char *chosen = getenv("MUSTER_NCCL_LIBRARY");

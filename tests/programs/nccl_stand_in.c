@@ -19,7 +19,7 @@
 
 #include "nccl_check_in.h"
 
-static void abort_step(void) {}
+static void fail_step(void) {}
 
 static int own_rank(void) {
   const char *text = getenv("MUSTER_RANK");

@@ -12,7 +12,7 @@ static int rank;
 static int size;
 static int application;
 
-static void abort_step(void) { PMI2_Abort(1, "a check failed"); }
+static void fail_step(void) { PMI2_Abort(1, "a check failed"); }
 
 static int variable(const char *name) {
   const char *text = getenv(name);

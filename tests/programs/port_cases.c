@@ -9,7 +9,7 @@
 #include "require.h"
 
 // srun is told to end the step when a task fails.
-static void abort_step(void) {}
+static void fail_step(void) {}
 
 int main(int count, char **arguments) {
   const char *host = getenv("MASTER_ADDR");

@@ -6,12 +6,12 @@
 #include <stdlib.h>
 
 /* The program defines this to end the whole step, so that no rank waits for the one that failed. */
-static void abort_step(void);
+static void fail_step(void);
 
 static void require_at(int holds, const char *condition, int line) {
   if (holds) return;
   fprintf(stderr, "line %d: not true: %s\n", line, condition);
-  abort_step();
+  fail_step();
   exit(1);
 }
 

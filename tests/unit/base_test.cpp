@@ -120,16 +120,18 @@ TEST(settings, take_any_spacing_case_and_quotes) {
 
 TEST(settings, take_times_in_the_usual_forms) {
   const std::vector<std::pair<View, Duration>> times{
-      {"90", 90s},      {"90s", 90s},    {"2m", 120s},     {"1:30", 90s},
-      {"1m30s", 90s},   {"1m 30s", 90s}, {"1.5 h", 90min}, {"01:02:03", 3723s},
-      {"250ms", 250ms}, {"0.25", 250ms}, {"2 days", 48h},  {"0.0001", 1ms}};
+      {"90", 90s},         {"90s", 90s},    {"2m", 120s},      {"1:30", 90s},
+      {"1m30s", 90s},      {"1m 30s", 90s}, {"1.5 h", 90min},  {"01:02:03", 3723s},
+      {"250ms", 250ms},    {"0.25", 250ms}, {"2 days", 48h},   {"0.0001", 1ms},
+      {"1-00:00:00", 24h}, {"2-3", 51h},    {"0-1:30", 90min}, {"1-0:0:01", 86401s}};
   for (const auto &[text, time] : times)
     EXPECT_EQ(typed(str_format("timeout={}", text)).timeout, time);
-  for (const View never : {"none", "Off", "never", "0"}) {
+  for (const View never : {"none", "Off", "never", "0", "UNLIMITED", "infinite", "-1"}) {
     EXPECT_EQ(typed(str_format("warn={}", never)).warn, std::nullopt);
   }
-  for (const View wrong : {"", "-1", "m", "2x", "1 30", "1m30", "1:", ":30", "1:2:3:4", "1.2.3",
-                           "nan", "inf", "1e3", "99999d"}) {
+  for (const View wrong :
+       {"", "-1", "m", "2x", "1 30", "1m30", "1:", ":30", "1:2:3:4", "1.2.3", "nan", "inf", "1e3",
+        "99999d", "1-", "1-2-3", "1-2h", "1-1:2:3:4", "-1:00"}) {
     note_case(wrong);
     EXPECT_EQ(parse_duration(wrong), std::nullopt);
   }
@@ -144,6 +146,51 @@ TEST(settings, take_lists_joined_by_plus_comma_or_blank) {
   EXPECT_EQ(typed("interface=ib0+eth*").interface, "ib0,eth*");
   EXPECT_EQ(typed("interface=auto+").interface, "");
   EXPECT_EQ(typed("interface=IB0, eth1, stats=on").interface, "IB0,eth1");
+  for (const View pairs :
+       {"interface=^lo,docker0", "interface=^lo+^docker0", "interface=^ lo docker0"}) {
+    EXPECT_EQ(typed(pairs).interface, "^lo,docker0");
+  }
+  EXPECT_EQ(typed("interface=10.1.0.0/16+fd00::/8").interface, "10.1.0.0/16,fd00::/8");
+  for (const View wrong : {"^", "ib0,^lo", "^^^lo", "10.1.0.0/33", "10.1/16", "ib0/8", "::/"}) {
+    note_case(wrong);
+    EXPECT_EQ(ERROR_OF(typed(str_format("interface={}", wrong))).code, MUSTER_ERR_ARGUMENT);
+  }
+}
+
+TEST(settings, too_few_ports_for_the_frameworks_are_refused) {
+  for (const View enough : {"env=paddle", "ports=6000,env=none", "ports=6000,env=vw",
+                            "ports=6000-6002", "ports=6000-6004,env=paddle"}) {
+    typed(enough).check_port_count();
+  }
+  EXPECT_REFUSED(typed("ports=6000-6003,env=paddle").check_port_count(), MUSTER_ERR_ARGUMENT,
+                 "ports=6000-6003 has 4 ports, but with env=paddle a node needs at least 5; "
+                 "widen the range, or set env=none");
+  EXPECT_EQ(ERROR_OF(typed("ports=6000-6001").check_port_count()).code, MUSTER_ERR_ARGUMENT);
+}
+
+TEST(subnet, contains_the_addresses_with_its_prefix) {
+  const auto contains = [](View subnet, const std::string &host) {
+    return Subnet::parse(subnet).value().contains(host);
+  };
+  EXPECT(contains("10.1.0.0/16", "10.1.255.3"));
+  EXPECT(contains("10.1.2.3/15", "10.0.0.1"));
+  EXPECT(!contains("10.1.2.3/15", "10.2.0.1"));
+  EXPECT(contains("10.1.2.3", "10.1.2.3"));
+  EXPECT(!contains("10.1.2.3", "10.1.2.2"));
+  EXPECT(contains("fd00::/8", "fdab::1"));
+  EXPECT(!contains("fd00::/8", "fc00::1"));
+  EXPECT(!contains("0.0.0.0/0", "::1"));
+}
+
+TEST(text, printable_keeps_utf8_and_escapes_controls_and_invalid_bytes) {
+  for (const View kept : {"naïve", "日本語", "\U0001f600", "\u00a0"})
+    EXPECT_EQ(printable(kept), kept);
+  EXPECT_EQ(printable("\x1b[2J\n\x7f"), R"(\x1b[2J\n\x7f)");
+  EXPECT_EQ(printable("\x9b \xc2\x9b"), R"(\x9b \xc2\x9b)");
+  EXPECT_EQ(printable("\xc0\xaf \xe0\x80\xaf"), R"(\xc0\xaf \xe0\x80\xaf)");
+  EXPECT_EQ(printable("\xed\xa0\x80 \xf4\x90\x80\x80"), R"(\xed\xa0\x80 \xf4\x90\x80\x80)");
+  EXPECT_EQ(printable("\xff \xe6z \xe6\x97"), R"(\xff \xe6z \xe6\x97)");
+  EXPECT_EQ(printable("日本語", 4), "日本...");
 }
 
 TEST(settings, take_switches_and_port_ranges) {
@@ -192,7 +239,8 @@ TEST(settings, a_refusal_says_what_is_right_and_changes_nothing) {
       {"fanout=0", R"(fanout cannot be "0"; it takes a number from 1 to 4096)"},
       {"fanout=4097", R"(fanout cannot be "4097"; it takes a number from 1 to 4096)"},
       {"fanout=", R"(fanout cannot be ""; it takes a number from 1 to 4096)"},
-      {"warn=soon", R"(warn cannot be "soon"; it takes a time such as 90, 30s, 2m or 1h, or none)"},
+      {"warn=soon",
+       R"(warn cannot be "soon"; it takes a time such as 90, 30s, 2m or 1-00:00:00, or none)"},
       {"on-failure=retry", R"(on-failure cannot be "retry"; it takes end or continue)"},
       {"env=torch,jax",
        R"(env cannot be "torch,jax"; it takes none, or torch, paddle and vw joined with +)"},
@@ -201,7 +249,7 @@ TEST(settings, a_refusal_says_what_is_right_and_changes_nothing) {
       {"stats", "stats needs a value: write stats=VALUE, which is on or off"},
       {"interface=ib0+stats", "stats needs a value: write stats=VALUE, which is on or off"},
       {"interface=ib0'+",
-       R"(interface cannot be "ib0'+"; it takes auto, or names such as ib0 or eth*, joined with +)"},
+       R"(interface cannot be "ib0'+"; it takes auto, or a list such as ib0+eth*+10.1.0.0/16, or ^ and those to avoid)"},
       {"interface=ib0,stats", "stats needs a value: write stats=VALUE, which is on or off"}};
   for (const auto &[mistake, advice] : refusals) {
     const std::string pairs = str_format("timeout=5,{}", mistake);

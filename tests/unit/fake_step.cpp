@@ -132,6 +132,7 @@ bool FakeStep::deliver_one() {
   if (queue->second.empty()) queues_.erase(queue);
 
   if (is_gone(to)) return true;
+  if (bytes && drops_wait_failures && step::decode_as<health::WaitFailed>(*bytes)) return true;
   if (bytes) {
     ports_.at(to)->receive(from, *bytes);
   } else {

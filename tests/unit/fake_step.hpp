@@ -69,6 +69,8 @@ class FakeStep : public step::Launcher {
   std::set<NodeId> cut_off;
   // Nor between any two nodes, while the hub still reaches them.
   bool trees_are_stalled = false;
+  // Ranks then go on waiting after a verdict, which shows whether they could have finished.
+  bool drops_wait_failures = false;
 
   std::vector<Sent> sent;
   std::vector<std::string> said;

@@ -1,4 +1,4 @@
-// What carries messages: the seal on a link, and a stream on the event loop.
+// What carries messages: the secure channel of a link, and a stream on the event loop.
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -16,34 +16,34 @@ using overlay::SecureChannel;
 
 constexpr View kSecret = "0123456789abcdef0123456789abcdef";
 constexpr View kAltered = "a message was altered on the way";
-constexpr View kStranger = "the other end belongs to another step";
+constexpr View kOtherStep = "the other end belongs to another step";
 
 // One end of a link.
 struct End {
   End(SecureChannel::Role role, View secret, char nonce)
-      : seal(role, secret, Bytes(SecureChannel::kNonceSize, nonce)) {
-    if (role == SecureChannel::Role::dialer) output = seal.hello();
+      : channel(role, secret, Bytes(SecureChannel::kNonceSize, nonce)) {
+    if (role == SecureChannel::Role::dialer) output = channel.hello();
   }
 
   void receive(View bytes) {
     input += bytes;
-    while (const size_t used = seal.open(input, output)) {
+    while (const size_t used = channel.open(input, output)) {
       input.erase(0, used);
-      if (auto message = seal.take_message()) messages.push_back(std::move(*message));
+      if (auto message = channel.take_message()) messages.push_back(std::move(*message));
     }
   }
 
-  Bytes sealed(View message) {
+  Bytes encrypted(View message) {
     Bytes records;
     do {
-      seal.encrypt_record(message, records);
+      channel.encrypt_record(message, records);
     } while (!message.empty());
     return records;
   }
 
   Bytes take_output() { return std::exchange(output, {}); }
 
-  SecureChannel seal;
+  SecureChannel channel;
   Bytes input;
   Bytes output;
   std::vector<Bytes> messages;
@@ -72,57 +72,57 @@ void deliver_in_pieces(View bytes, End &to, size_t longest, Random &random) {
   }
 }
 
-TEST(seal, messages_pass_both_ways_in_any_chunking) {
+TEST(secure_channel, messages_pass_both_ways_in_any_chunking) {
   Random random;
   for (const size_t longest : {1U, 2U, 7U, 50U, 1000U}) {
     Ends link;
     deliver_in_pieces(link.dialer.take_output(), link.acceptor, longest, random);
     deliver_in_pieces(link.acceptor.take_output(), link.dialer, longest, random);
-    EXPECT(link.dialer.seal.trusted());
-    EXPECT(!link.acceptor.seal.trusted());
+    EXPECT(link.dialer.channel.trusted());
+    EXPECT(!link.acceptor.channel.trusted());
 
     std::vector<Bytes> messages{""};
     for (int more = 0; more < 20; ++more) messages.push_back(random.bytes(random.below(200)));
     Bytes up = link.dialer.take_output();
-    for (const Bytes &message : messages) up += link.dialer.sealed(message);
+    for (const Bytes &message : messages) up += link.dialer.encrypted(message);
     deliver_in_pieces(up, link.acceptor, longest, random);
     EXPECT_EQ(link.acceptor.messages, messages);
 
     Bytes down;
-    for (const Bytes &message : messages) down += link.acceptor.sealed(message);
+    for (const Bytes &message : messages) down += link.acceptor.encrypted(message);
     deliver_in_pieces(down, link.dialer, longest, random);
     EXPECT_EQ(link.dialer.messages, messages);
   }
 }
 
-TEST(seal, a_message_can_span_records) {
+TEST(secure_channel, a_message_can_span_records) {
   Random random;
   Ends link;
   link.shake_hands();
   constexpr size_t kRecord = SecureChannel::kRecordSize;
   for (const size_t size : {kRecord - 1, kRecord, kRecord + 1, 2 * kRecord, 20 * kRecord + 5}) {
     const Bytes message = random.bytes(size);
-    deliver_in_pieces(link.dialer.sealed(message), link.acceptor, 100000, random);
+    deliver_in_pieces(link.dialer.encrypted(message), link.acceptor, 100000, random);
     EXPECT_EQ(std::exchange(link.acceptor.messages, {}), {message});
   }
 }
 
-TEST(seal, neither_end_trusts_a_wrong_secret) {
+TEST(secure_channel, neither_end_trusts_a_wrong_secret) {
   Ends link{.acceptor = End(SecureChannel::Role::acceptor, Bytes(32, 'x'), 'a')};
   link.acceptor.receive(link.dialer.take_output());
   EXPECT_REFUSED(link.dialer.receive(link.acceptor.take_output()), MUSTER_ERR_PROTOCOL,
-                 Bytes(kStranger));
+                 Bytes(kOtherStep));
   EXPECT_REFUSED(link.acceptor.receive(link.dialer.take_output()), MUSTER_ERR_PROTOCOL,
-                 Bytes(kStranger));
-  EXPECT(!link.dialer.seal.trusted());
-  EXPECT(!link.acceptor.seal.trusted());
-  EXPECT(!link.acceptor.seal.has_valid_mac());
+                 Bytes(kOtherStep));
+  EXPECT(!link.dialer.channel.trusted());
+  EXPECT(!link.acceptor.channel.trusted());
+  EXPECT(!link.acceptor.channel.has_valid_mac());
 }
 
-TEST(seal, no_altered_bit_gets_through) {
+TEST(secure_channel, no_altered_bit_gets_through) {
   Ends link;
   link.shake_hands();
-  const Bytes record = link.dialer.sealed("message");
+  const Bytes record = link.dialer.encrypted("message");
   for (size_t bit = 0; bit < 8 * record.size(); ++bit) {
     note_case(std::to_string(bit));
     Bytes altered = record;
@@ -136,24 +136,24 @@ TEST(seal, no_altered_bit_gets_through) {
   }
 }
 
-TEST(seal, a_record_cannot_be_replayed_skipped_or_reflected) {
+TEST(secure_channel, a_record_cannot_be_replayed_skipped_or_reflected) {
   Ends link;
   link.shake_hands();
-  const Bytes first = link.dialer.sealed("first");
-  const Bytes second = link.dialer.sealed("second");
+  const Bytes first = link.dialer.encrypted("first");
+  const Bytes second = link.dialer.encrypted("second");
   EXPECT_REFUSED(End(link.acceptor).receive(second), MUSTER_ERR_PROTOCOL, Bytes(kAltered));
   EXPECT_REFUSED(link.dialer.receive(first), MUSTER_ERR_PROTOCOL, Bytes(kAltered));
   EXPECT_REFUSED(link.acceptor.receive(first + first), MUSTER_ERR_PROTOCOL, Bytes(kAltered));
   EXPECT_EQ(link.acceptor.messages, {"first"});
 }
 
-TEST(seal, a_recorded_handshake_opens_no_other_link) {
+TEST(secure_channel, a_recorded_handshake_opens_no_other_link) {
   const Bytes recorded = Ends().shake_hands();
   End later(SecureChannel::Role::acceptor, kSecret, 'b');
-  EXPECT_REFUSED(later.receive(recorded), MUSTER_ERR_PROTOCOL, Bytes(kStranger));
+  EXPECT_REFUSED(later.receive(recorded), MUSTER_ERR_PROTOCOL, Bytes(kOtherStep));
 }
 
-TEST(seal, a_version_mismatch_names_both_versions) {
+TEST(secure_channel, a_version_mismatch_names_both_versions) {
   Ends link;
   const Bytes hello =
       "muster" + wire::encode(wire::Versions{98, 99}) + Bytes(SecureChannel::kNonceSize + 8, 'd');
@@ -164,27 +164,34 @@ TEST(seal, a_version_mismatch_names_both_versions) {
                  "speaks {}-{}",
                  MUSTER_VERSION, ours.oldest, ours.newest));
   // So that the dialer can name them too.
-  EXPECT_EQ(link.acceptor.output, link.acceptor.seal.hello());
+  EXPECT_EQ(link.acceptor.output, link.acceptor.channel.hello());
 }
 
-TEST(seal, another_protocol_is_refused_at_its_first_byte) {
+TEST(secure_channel, the_version_agreed_with_a_later_release_is_kept) {
+  Ends link;
+  const wire::Versions later{step::kVersions.oldest, 99};
+  link.acceptor.receive("muster" + wire::encode(later) + Bytes(SecureChannel::kNonceSize + 8, 'd'));
+  EXPECT_EQ(link.acceptor.channel.version(), step::kVersions.newest);
+}
+
+TEST(secure_channel, another_protocol_is_refused_at_its_first_byte) {
   Ends link;
   EXPECT_REFUSED(link.acceptor.receive("G"), MUSTER_ERR_PROTOCOL, "the other end is not muster");
   EXPECT_EQ(link.acceptor.output, "");
 }
 
-TEST(seal, neither_the_secret_nor_a_message_is_on_the_wire) {
+TEST(secure_channel, neither_the_secret_nor_a_message_is_on_the_wire) {
   Ends link;
   constexpr View kMessage = "a unique id that nobody else may learn";
   Bytes seen = link.shake_hands();
-  seen += link.dialer.sealed(kMessage) + link.acceptor.sealed(kMessage);
+  seen += link.dialer.encrypted(kMessage) + link.acceptor.encrypted(kMessage);
   for (const View hidden : {kSecret, kMessage}) {
     for (size_t at = 0; at + 6 <= hidden.size(); ++at) {
       EXPECT_EQ(seen.find(hidden.substr(at, 6)), Bytes::npos);
     }
   }
-  const Bytes once = link.dialer.sealed(kMessage);
-  EXPECT(link.dialer.sealed(kMessage) != once);
+  const Bytes once = link.dialer.encrypted(kMessage);
+  EXPECT(link.dialer.encrypted(kMessage) != once);
 }
 
 TEST(golden, key_derivation) {
@@ -193,23 +200,30 @@ TEST(golden, key_derivation) {
                  "libsodium cannot derive a key");
 }
 
-TEST(golden, sealed_link) {
+TEST(golden, encrypted_link) {
   Ends link;
-  EXPECT_EQ(link.dialer.seal.hello(), golden("keys", "dialer.hello"));
-  EXPECT_EQ(link.acceptor.seal.hello(), golden("keys", "acceptor.hello"));
+  EXPECT_EQ(link.dialer.channel.hello(), golden("keys", "dialer.hello"));
+  EXPECT_EQ(link.acceptor.channel.hello(), golden("keys", "acceptor.hello"));
   link.acceptor.receive(golden("keys", "dialer.hello") + golden("keys", "dialer.records"));
   EXPECT_EQ(link.acceptor.messages, {"from dialer"});
   link.dialer.receive(golden("keys", "acceptor.hello") + golden("keys", "acceptor.records"));
   EXPECT_EQ(link.dialer.messages, {"from acceptor"});
 }
 
-// The dialer trusts the link one message before the gate does, and would not dial again.
-TEST(gate, a_flood_does_not_push_out_an_agent_in_mid_handshake) {
+Fd connect_to(const Address &address) {
+  Fd socket = start_connect(address);
+  EXPECT(wait_ready(socket.get(), POLLOUT, 10s));
+  set_blocking(socket.get(), true);
+  return socket;
+}
+
+// The dialer trusts the link one message before the acceptor does, and would not dial again.
+TEST(link_acceptor, a_flood_does_not_push_out_an_agent_in_mid_handshake) {
   io::Loop loop;
   Fd listener = listen_tcp("127.0.0.1", {});
   const Address address = local_address(listener.get());
   std::unique_ptr<overlay::Link> admitted;
-  const overlay::LinkAcceptor gate(
+  const overlay::LinkAcceptor acceptor(
       loop, std::move(listener), kSecret,
       [&](std::unique_ptr<overlay::Link> link) { admitted = std::move(link); },
       [](const Error &error) { throw Exception(error); });
@@ -222,33 +236,33 @@ TEST(gate, a_flood_does_not_push_out_an_agent_in_mid_handshake) {
   const auto is_readable = [](const Fd &socket) { return wait_ready(socket.get(), POLLIN, 0ms); };
 
   End agent(SecureChannel::Role::dialer, kSecret, 'd');
-  const Fd line = connect_tcp(address, 10s);
-  EXPECT(send_all(line.get(), agent.take_output()));
-  run_until([&] { return is_readable(line); });
+  const Fd socket = connect_to(address);
+  EXPECT(send_all(socket.get(), agent.take_output()));
+  run_until([&] { return is_readable(socket); });
 
-  // Both ends of each connection count. The first is hung up on once the gate makes room.
+  // Both ends of each connection count. The first is hung up on once the acceptor makes room.
   rlimit files{};
   ::getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;
   ::setrlimit(RLIMIT_NOFILE, &files);
-  std::vector<Fd> strangers;
+  std::vector<Fd> others;
   run_until([&] {
-    for (int more = 0; more < 20; ++more) strangers.push_back(connect_tcp(address, 10s));
-    return is_readable(strangers.front());
+    for (int more = 0; more < 20; ++more) others.push_back(connect_to(address));
+    return is_readable(others.front());
   });
 
   std::array<char, 256> answer{};
-  const ssize_t size = receive_some(line.get(), answer, nullptr);
+  const ssize_t size = receive_some(socket.get(), answer, nullptr);
   agent.receive({answer.data(), static_cast<size_t>(size)});
-  EXPECT(agent.seal.trusted());
-  EXPECT(send_all(line.get(), agent.take_output()));
-  run_until([&] { return admitted || is_readable(line); });
+  EXPECT(agent.channel.trusted());
+  EXPECT(send_all(socket.get(), agent.take_output()));
+  run_until([&] { return admitted || is_readable(socket); });
   EXPECT(admitted);
 }
 
-// A quiet stream as the agent has one, and the rank's end of its socket.
-struct Quiet : io::Stream::Handler {
-  explicit Quiet(size_t input_limit = SIZE_MAX) {
+// A stream with deferred reads, as the agent has for each rank, and the rank's end of its socket.
+struct Deferred : io::Stream::Handler {
+  explicit Deferred(size_t input_limit = SIZE_MAX) {
     auto sockets = socket_pair();
     rank = std::move(sockets.first);
     stream.emplace(loop, std::move(sockets.second), *this, input_limit,
@@ -290,86 +304,87 @@ struct Quiet : io::Stream::Handler {
 };
 
 TEST(stream, data_and_the_end_can_arrive_together) {
-  Quiet quiet;
-  EXPECT_EQ(quiet.write("last words"), 10);
-  quiet.rank.reset();
-  quiet.run_until([&] { return quiet.closed.has_value(); });
-  EXPECT_EQ(quiet.received, "last words");
-  EXPECT_EQ(quiet.closed, 0);
-  EXPECT(!quiet.stream->is_open());
+  Deferred deferred;
+  EXPECT_EQ(deferred.write("last words"), 10);
+  deferred.rank.reset();
+  deferred.run_until([&] { return deferred.closed.has_value(); });
+  EXPECT_EQ(deferred.received, "last words");
+  EXPECT_EQ(deferred.closed, 0);
+  EXPECT(!deferred.stream->is_open());
 }
 
 TEST(stream, a_large_input_arrives_whole_and_once) {
   const Bytes input = Random().bytes(2 << 20);
-  Quiet quiet;
+  Deferred deferred;
   for (size_t sent = 0; sent < input.size();) {
-    const size_t more = quiet.write(View(input).substr(sent));
+    const size_t more = deferred.write(View(input).substr(sent));
     EXPECT(more > 0);
     sent += more;
-    quiet.run_until([&] { return quiet.received.size() >= sent; });
+    deferred.run_until([&] { return deferred.received.size() >= sent; });
   }
-  EXPECT_EQ(quiet.received, input);
+  EXPECT_EQ(deferred.received, input);
 }
 
 TEST(stream, a_writer_of_single_bytes_is_never_blocked) {
   const Bytes input = Random().bytes(2000);
   for (const bool consumes : {true, false}) {
-    Quiet quiet;
-    quiet.consumes = consumes;
+    Deferred deferred;
+    deferred.consumes = consumes;
     for (size_t sent = 0; sent < input.size(); ++sent) {
-      EXPECT_EQ(quiet.write(View(input).substr(sent, 1)), 1);
-      quiet.run_until([&] { return quiet.received.size() + quiet.stream->input().size() > sent; });
+      EXPECT_EQ(deferred.write(View(input).substr(sent, 1)), 1);
+      deferred.run_until(
+          [&] { return deferred.received.size() + deferred.stream->input().size() > sent; });
     }
-    quiet.consume();
-    EXPECT_EQ(quiet.received, input);
+    deferred.consume();
+    EXPECT_EQ(deferred.received, input);
   }
 }
 
 TEST(stream, each_request_is_seen_once_between_replies) {
-  Quiet quiet;
+  Deferred deferred;
   for (int turn = 0; turn < 500; ++turn) {
     const Bytes request = str_format("request {}", turn);
-    EXPECT_EQ(quiet.write(request), request.size());
-    quiet.run_until([&] { return !quiet.received.empty(); });
-    EXPECT_EQ(std::exchange(quiet.received, {}), request);
-    quiet.stream->write("re", share("ply"));
+    EXPECT_EQ(deferred.write(request), request.size());
+    deferred.run_until([&] { return !deferred.received.empty(); });
+    EXPECT_EQ(std::exchange(deferred.received, {}), request);
+    deferred.stream->write("re", share("ply"));
     Bytes reply(5, '\0');
-    EXPECT(receive_all(quiet.rank.get(), reply));
+    EXPECT(receive_all(deferred.rank.get(), reply));
     EXPECT_EQ(reply, "reply");
   }
 }
 
 TEST(stream, reading_stops_at_the_limit_and_resumes) {
-  Quiet quiet(4);
-  quiet.consumes = false;
-  EXPECT_EQ(quiet.write("full"), 4);
-  quiet.stream->catch_up();
-  EXPECT_EQ(quiet.write("more"), 4);
-  quiet.stream->catch_up();
-  EXPECT_EQ(quiet.stream->input(), "full");
-  quiet.stream->consume(4);
-  quiet.run_until([&] { return !quiet.stream->input().empty(); });
-  EXPECT_EQ(quiet.stream->input(), "more");
+  Deferred deferred(4);
+  deferred.consumes = false;
+  EXPECT_EQ(deferred.write("full"), 4);
+  deferred.stream->catch_up();
+  EXPECT_EQ(deferred.write("more"), 4);
+  deferred.stream->catch_up();
+  EXPECT_EQ(deferred.stream->input(), "full");
+  deferred.stream->consume(4);
+  deferred.run_until([&] { return !deferred.stream->input().empty(); });
+  EXPECT_EQ(deferred.stream->input(), "more");
 }
 
 TEST(stream, the_end_follows_all_queued_output) {
   const Bytes tail = Random().bytes(2 << 20);
-  Quiet quiet;
-  quiet.stream->write("head", share(tail));
-  EXPECT(!quiet.stream->flushed());
-  quiet.stream->finish();
+  Deferred deferred;
+  deferred.stream->write("head", share(tail));
+  EXPECT(!deferred.stream->flushed());
+  deferred.stream->finish();
   Bytes output;
   bool ended = false;
-  io::Watch reader(quiet.loop, quiet.rank.get(), [&] {
+  io::Watch reader(deferred.loop, deferred.rank.get(), [&] {
     Bytes piece(65536, '\0');
-    const ssize_t got = receive_some(quiet.rank.get(), piece, nullptr);
+    const ssize_t got = receive_some(deferred.rank.get(), piece, nullptr);
     EXPECT(got >= 0);
     output.append(piece, 0, static_cast<size_t>(got));
     ended = got == 0;
-    quiet.loop.stop();
+    deferred.loop.stop();
   });
   reader.want(true, false);
-  quiet.run_until([&] { return ended; });
+  deferred.run_until([&] { return ended; });
   EXPECT_EQ(output, "head" + tail);
 }
 

@@ -1,7 +1,8 @@
 // The collectives' schedules, run for all ranks at once over links that buffer nothing.
+#include "lib/comm/schedule.hpp"
+
 #include <functional>
 
-#include "lib/comm/schedule.hpp"
 #include "test.hpp"
 
 namespace muster::test::schedule_test {

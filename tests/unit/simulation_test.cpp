@@ -78,6 +78,7 @@ Simulation::Simulation(uint64_t schedule) : random_(schedule) {
     program_.emplace_back(kind, random_.below(tasks_.size()));
     if (kind == Call::split) program_.emplace_back(Call::subgroup_fence, 0);
   }
+  step_.drops_wait_failures = settings_.on_failure == Settings::OnFailure::end;
   mishap_at_ = random_.below(program_.size() + 1);
   for (const NodeId node : placement_) {
     step_.node(node).hooks().proc_state = [this](Rank rank) {

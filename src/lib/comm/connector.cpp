@@ -103,16 +103,18 @@ Connector::Handshake::State Connector::Handshake::receive() {
   return received.size() == kGreetingSize ? State::greeted : State::waiting;
 }
 
-Bytes Connector::greeting(uint64_t listener_id, uint32_t from, uint32_t to,
-                          ProgramEpoch epoch) const {
+Bytes Connector::greeting(const Handshake &handshake, uint64_t listener_id, uint32_t from,
+                          uint32_t to, ProgramEpoch epoch) const {
   const wire::local::Reply token = group_.backend()->call(wire::local::GetToken{
       group_.id(), listener_id, group_.world_rank(from), group_.world_rank(to)});
-  return wire::encode(Greeting{.rank = from, .token = token.answer(), .epoch = epoch});
+  return wire::encode(Greeting{
+      .version = handshake.version, .rank = from, .token = token.answer(), .epoch = epoch});
 }
 
-bool Connector::is_authentic(View received, uint64_t listener_id, uint32_t from,
+bool Connector::is_authentic(const Handshake &handshake, uint64_t listener_id, uint32_t from,
                              ProgramEpoch epoch) const {
-  return same_secret(received, greeting(listener_id, from, group_.rank(), epoch));
+  return same_secret(handshake.received,
+                     greeting(handshake, listener_id, from, group_.rank(), epoch));
 }
 
 // A rank that has finished no program since the world's last round cannot be in a later one.
@@ -153,13 +155,15 @@ bool Connector::advance_incoming(Handshake &incoming, std::vector<Result> &resul
   Greeting greeting;
   if (catch_error([&] { greeting = wire::decode<Greeting>(incoming.received); })) return true;
   const uint32_t rank = greeting.rank;
+  incoming.version =
+      std::clamp(greeting.version, endpoint_.versions.oldest, endpoint_.versions.newest);
   if (greeting.magic != wire::peer::kMagic || rank >= group_.size() || accepted_.contains(rank) ||
       is_from_later_program(greeting) ||
-      !is_authentic(incoming.received, endpoint_.listener_id, rank, greeting.epoch)) {
+      !is_authentic(incoming, endpoint_.listener_id, rank, greeting.epoch)) {
     return true;
   }
   incoming.memory = incoming.is_local ? make_shm_file() : Fd();
-  const Bytes answer = this->greeting(endpoint_.listener_id, group_.rank(), rank);
+  const Bytes answer = this->greeting(incoming, endpoint_.listener_id, group_.rank(), rank);
   if (!send_greeting(incoming.socket, answer, incoming.memory.get())) return true;
   accepted_.insert(rank);
   results.push_back({rank, Side::acceptor, link_of(incoming, rank, Side::acceptor)});
@@ -201,8 +205,9 @@ bool Connector::find_endpoint(Outgoing &outgoing) {
     }
     if (error) throw Exception(error);
   }
-  wire::common_version(endpoint_.versions, "this libmuster", outgoing.endpoint->versions,
-                       name_of_rank(group_, outgoing.rank));
+  outgoing.handshake.version =
+      wire::common_version(endpoint_.versions, "this libmuster", outgoing.endpoint->versions,
+                           name_of_rank(group_, outgoing.rank));
   return true;
 }
 
@@ -225,13 +230,14 @@ std::unique_ptr<Link> Connector::advance_handshake(Outgoing &outgoing) {
     }
     const ProgramEpoch claimed = group_.has_synchronized() ? ProgramEpoch() : epoch();
     outgoing.has_greeted = send_greeting(
-        handshake.socket, greeting(endpoint.listener_id, group_.rank(), outgoing.rank, claimed));
+        handshake.socket,
+        greeting(handshake, endpoint.listener_id, group_.rank(), outgoing.rank, claimed));
   }
   const Handshake::State state =
       outgoing.has_greeted ? handshake.receive() : Handshake::State::closed;
   if (state == Handshake::State::closed) retry_later(outgoing);
   if (state != Handshake::State::greeted) return nullptr;
-  if (!is_authentic(handshake.received, endpoint.listener_id, outgoing.rank)) {
+  if (!is_authentic(handshake, endpoint.listener_id, outgoing.rank)) {
     fail(MUSTER_ERR_PROTOCOL, "something else answers there");
   }
   return link_of(handshake, outgoing.rank, Side::initiator);

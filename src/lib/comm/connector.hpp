@@ -55,6 +55,8 @@ class Connector : NonCopyable {
     bool is_local = false;
     Bytes received{};
     Fd memory{};
+    // Of the protocol. The rank that connects chooses it, from the other rank's endpoint.
+    uint16_t version = 0;
 
     enum class State { waiting, greeted, closed };
     State receive();
@@ -71,9 +73,9 @@ class Connector : NonCopyable {
     bool has_greeted = false;
   };
 
-  Bytes greeting(uint64_t listener_id, uint32_t from, uint32_t to,
+  Bytes greeting(const Handshake &handshake, uint64_t listener_id, uint32_t from, uint32_t to,
                  wire::local::ProgramEpoch epoch = {}) const;
-  bool is_authentic(View received, uint64_t listener_id, uint32_t from,
+  bool is_authentic(const Handshake &handshake, uint64_t listener_id, uint32_t from,
                     wire::local::ProgramEpoch epoch = {}) const;
   wire::local::ProgramEpoch epoch() const { return group_.backend()->welcome().epoch; }
   bool is_from_later_program(const wire::peer::Greeting &greeting) const;

@@ -21,9 +21,7 @@ class Link : NonCopyable {
 
   // As write(), but without a copy where possible. The written bytes must stay unchanged until the
   // other rank has received them. The next write must pass the unwritten rest to this function.
-  virtual size_t write_zero_copy(View bytes, ZeroCopyPipe & /*pipe*/) {
-    return write({}, bytes);
-  }
+  virtual size_t write_zero_copy(View bytes, ZeroCopyPipe & /*pipe*/) { return write({}, bytes); }
 
   // A view of the received bytes in the link's own buffer: empty, or at least `least` bytes.
   // `wanted` is a hint of how many the caller could use. consume() removes bytes from the front.

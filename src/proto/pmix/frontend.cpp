@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "io/peer_owner.hpp"
-#include "launch/spawn.hpp"
+#include "process/spawn.hpp"
 #include "util/log.hpp"
 #include "util/socket.hpp"
 #include "util/wait_status.hpp"
@@ -61,10 +61,10 @@ void Frontend::start(const step::Layout &layout) {
   for (const auto &[rank, pid] : pids_) config.pids.push_back(pid);
 
   auto [mine, theirs] = socket_pair();
-  server_pid_ = launch::spawn({.program = "muster-pmix",
-                               .config = wire::encode(config),
-                               .control = theirs.get(),
-                               .keeps_stderr = true});
+  server_pid_ = process::spawn({.program = "muster-pmix",
+                                .config = wire::encode(config),
+                                .control = theirs.get(),
+                                .keeps_stderr = true});
   log_event("started the PMIx server, as process {}", server_pid_);
   server_.emplace(loop_, std::move(mine), static_cast<Handler &>(*this),
                   wire::kFrameHeader + limits::kMessage);
@@ -91,7 +91,7 @@ void Frontend::on_progress() {
 // Later, as this may be found while catching up for a rank's exit, which the hub must still hear
 // of.
 void Frontend::on_closed(int /*error*/) {
-  loop_.post([status = launch::reap(server_pid_)] {
+  loop_.post([status = process::reap(server_pid_)] {
     // The loader exits with 127.
     fail(MUSTER_ERR_LOST, "its PMIx server {}{}", describe_status(status),
          exit_code_of(status) == 127 ? "; is libpmix installed on that node?" : "");

@@ -7,7 +7,7 @@
 
 #include "util/fd.hpp"
 
-namespace muster::launch {
+namespace muster::process {
 
 struct Daemon {
   // A file in muster's libexec folder.
@@ -29,4 +29,4 @@ int reap(pid_t pid);
 // process is gone or the kernel is older than 5.3.
 Fd open_process(pid_t pid);
 
-}  // namespace muster::launch
+}  // namespace muster::process

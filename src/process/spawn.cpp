@@ -1,4 +1,4 @@
-#include "launch/spawn.hpp"
+#include "process/spawn.hpp"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -15,7 +15,7 @@
 #include "util/limits.hpp"
 #include "wire/launch.hpp"
 
-namespace muster::launch {
+namespace muster::process {
 namespace {
 
 constexpr int kDescriptors = wire::launch::kControlFd + 1;
@@ -106,4 +106,4 @@ int reap(pid_t pid) {
 
 Fd open_process(pid_t pid) { return Fd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))); }
 
-}  // namespace muster::launch
+}  // namespace muster::process

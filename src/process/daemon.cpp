@@ -1,10 +1,10 @@
-#include "launch/daemon.hpp"
+#include "process/daemon.hpp"
 
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-namespace muster::launch {
+namespace muster::process {
 
 Bytes start_daemon(View name) {
   using namespace wire::launch;
@@ -16,9 +16,7 @@ Bytes start_daemon(View name) {
     ::setrlimit(RLIMIT_NOFILE, &files);
   }
   const Fd file(kConfigFd);
-  Bytes config = read_all(file.get());
-  wire::common_version(kVersions, name, wire::decode<wire::Versions>(config), "the plugin");
-  return config;
+  return read_all(file.get());
 }
 
-}  // namespace muster::launch
+}  // namespace muster::process
