@@ -61,7 +61,7 @@ std::optional<Finding> ask_desk(const std::string &step, const std::string &name
 
 // The lines that a Slurm command prints; none if it fails, as for a job that is over.
 std::vector<std::string> lines_from(const std::vector<std::string> &command) {
-  const launch::Outcome outcome = launch::run_command(command);
+  const cli::Outcome outcome = cli::run_command(command);
   if (!outcome.succeeded()) return {};
   const std::vector<View> lines = split(outcome.output, "\n");
   return {lines.begin(), lines.end()};
@@ -94,7 +94,7 @@ Findings ask_through_srun(const std::string &job, const std::string &step, View 
   nodes.resize(std::min(nodes.size(), kMostRelays));
   Findings trouble;
   for (const std::string &node : nodes) {
-    const launch::Outcome outcome = launch::run_command(
+    const cli::Outcome outcome = cli::run_command(
         {"srun", "--quiet", "--jobid=" + job, "--overlap", "--nodes=1", "--ntasks=1",
          "--nodelist=" + node, "--mpi=none", "--gres=none", "--job-name=muster-status", "--chdir=/",
          std::filesystem::read_symlink("/proc/self/exe"), "status", "--relay", step},

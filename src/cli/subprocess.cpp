@@ -14,7 +14,7 @@
 #include "util/timeouts.hpp"
 #include "util/wait_status.hpp"
 
-namespace muster::launch {
+namespace muster::cli {
 namespace {
 
 // Returns an errno value.
@@ -67,15 +67,15 @@ Outcome run_command(const std::vector<std::string> &command, Duration timeout) {
   }
   Outcome outcome;
   if (drain(pipe, outcome.output, timeout)) {
-    outcome.exit_code = exit_code_of(reap(pid));
+    outcome.exit_code = exit_code_of(process::reap(pid));
     return outcome;
   }
   ::kill(pid, SIGTERM);
   std::string last_words;
   drain(pipe, last_words, timeouts::kSubprocessTerm);
   ::kill(pid, SIGKILL);
-  reap(pid);
+  process::reap(pid);
   return outcome;
 }
 
-}  // namespace muster::launch
+}  // namespace muster::cli

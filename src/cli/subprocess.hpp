@@ -7,7 +7,7 @@
 #include "util/timeouts.hpp"
 #include "util/types.hpp"
 
-namespace muster::launch {
+namespace muster::cli {
 
 struct Outcome {
   // As a shell gives it, so 127 if there is no such program. Nothing if time ran out.
@@ -23,4 +23,4 @@ struct Outcome {
 Outcome run_command(const std::vector<std::string> &command,
                     Duration timeout = timeouts::kSubprocess);
 
-}  // namespace muster::launch
+}  // namespace muster::cli

@@ -17,7 +17,7 @@ namespace {
 // it gets no LD_LIBRARY_PATH.
 bool daemon_starts(Report &report, View topic, View name, View remedy) {
   const std::string path = str_format("{}/{}", kLibexecDir, name);
-  const launch::Outcome outcome = launch::run_command({"env", "-i", path});
+  const cli::Outcome outcome = cli::run_command({"env", "-i", path});
   if (outcome.exit_code == 1 && outcome.output.starts_with("muster: ")) return true;
   report.problem(topic, str_format("{} does not start:\n{}", path, outcome.complaint()), remedy);
   return false;

@@ -113,7 +113,7 @@ bool check_spank_file(Report &report, const Site &site, const Plugstack::Line &l
 
 // Whatever the files seem to say, srun has the last word.
 bool srun_loads_plugin(Report &report) {
-  const launch::Outcome help = launch::run_command({"srun", "--help"});
+  const cli::Outcome help = cli::run_command({"srun", "--help"});
   if (help.output.find("--muster") != View::npos) {
     report.ok(kSpank, "srun loads the plugin");
     return true;

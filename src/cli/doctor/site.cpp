@@ -60,7 +60,7 @@ bool read_slurm_conf(Report &report, const std::string &path, Site &site) {
 }
 
 Shown ask_controller(Report &report, Site &site) {
-  const launch::Outcome outcome = launch::run_command({"scontrol", "show", "config"});
+  const cli::Outcome outcome = cli::run_command({"scontrol", "show", "config"});
   if (!outcome.succeeded()) {
     report.warning("controller", "cannot ask it what it runs with:\n" + outcome.complaint(),
                    "start slurmctld, or see `scontrol ping`");
@@ -90,7 +90,7 @@ std::optional<Site> Site::survey(Report &report) {
   if (!named.empty() && !read_slurm_conf(report, named, site)) return std::nullopt;
 
   // Not srun's, which a mistake in plugstack.conf would stop.
-  const launch::Outcome version = launch::run_command({"scontrol", "--version"});
+  const cli::Outcome version = cli::run_command({"scontrol", "--version"});
   if (version.exit_code == 127) {
     report.note("Slurm", "scontrol is not in PATH; without Slurm, use `muster run`");
     if (named.empty()) return std::nullopt;
@@ -118,8 +118,8 @@ std::optional<Site> Site::survey(Report &report) {
 }
 
 std::vector<std::string> nodes_started_before(int64_t time) {
-  const launch::Outcome nodes =
-      launch::run_command({"env", "SLURM_TIME_FORMAT=%s", "scontrol", "-o", "show", "nodes"});
+  const cli::Outcome nodes =
+      cli::run_command({"env", "SLURM_TIME_FORMAT=%s", "scontrol", "-o", "show", "nodes"});
   std::vector<std::string> names;
   for (const View line : lines_of(nodes.output)) {
     const View state = field(line, "State=");
@@ -132,7 +132,7 @@ std::vector<std::string> nodes_started_before(int64_t time) {
 }
 
 bool has_been_reconfigured() {
-  return launch::run_command({"sdiag"}).output.find("REQUEST_RECONFIGURE") != View::npos;
+  return cli::run_command({"sdiag"}).output.find("REQUEST_RECONFIGURE") != View::npos;
 }
 
 }  // namespace muster::doctor

@@ -17,17 +17,17 @@ std::string this_program() {
   return path.substr(0, static_cast<size_t>(size));
 }
 
-launch::Outcome run_step(const StepOptions &options, std::vector<std::string> command) {
+cli::Outcome run_step(const StepOptions &options, std::vector<std::string> command) {
   command.insert(command.end(), {"--job-name=muster-doctor", "--ntasks-per-node=1", "--time=2",
                                  "--chdir=/", "--kill-on-bad-exit"});
   if (options.nodes > 0) command.push_back(str_format("--nodes={}", options.nodes));
   if (!options.node_list.empty()) command.push_back("--nodelist=" + options.node_list);
   if (!options.partition.empty()) command.push_back("--partition=" + options.partition);
   command.insert(command.end(), {this_program(), "check"});
-  return launch::run_command(command, options.timeout);
+  return cli::run_command(command, options.timeout);
 }
 
-View remedy_for(const launch::Outcome &outcome, bool with_mpi_plugin) {
+View remedy_for(const cli::Outcome &outcome, bool with_mpi_plugin) {
   const auto says = [&](View text) { return outcome.output.find(text) != View::npos; };
   if (says("Unable to allocate") || (says("queued and waiting") && !says("has been allocated"))) {
     return "ask for other nodes, allow a longer --timeout, or run this inside salloc";
@@ -39,7 +39,7 @@ View remedy_for(const launch::Outcome &outcome, bool with_mpi_plugin) {
 
 bool try_step(Report &report, const StepOptions &options, bool with_mpi_plugin) {
   const View flag = with_mpi_plugin ? "--mpi=muster" : "--muster";
-  const launch::Outcome outcome = with_mpi_plugin
+  const cli::Outcome outcome = with_mpi_plugin
                                       ? run_step(options, {"srun", "--mpi=muster"})
                                       : run_step(options, {"srun", "--mpi=none", "--muster"});
   // `muster check` starts with "step NAME: 4 ranks on 4 nodes".
