@@ -18,7 +18,12 @@ cc program.c $(pkg-config --cflags --libs muster)
 
 A handle stands for a set of ranks: the world, or a subgroup. Every rank of a
 handle must make its collective calls, in the same order. A handle may be used
-from several threads at once. The library never exits, prints or takes a signal.
+from several threads at once. The library never exits or handles a signal, and
+prints only the warning about *NCCL_COMM_ID*.
+
+A bad argument to a collective call, other than the handle, leaves no rank
+waiting. The other ranks get *MUSTER_ERR_ARGUMENT*, or *MUSTER_ERR_MISMATCH* for
+a size or a root that differs from theirs, and the handle stays usable.
 
 Handles and requests do not survive *fork*(2). In the child, every call on one
 gives *MUSTER_ERR_ARGUMENT* and does nothing, even one that would free it. The
@@ -44,7 +49,9 @@ launcher the world has one rank. *muster_finalize*() frees any handle, and is
 not collective.
 
 *muster_split*() is collective. Ranks that pass the same _color_ form a
-subgroup, numbered by _key_ and then by rank. A negative _color_ gives null.
+subgroup, numbered by _key_ and then by rank. A negative _color_ gives null. If
+_group_ is null, only the caller gets an error: it joins its subgroup and leaves
+it at once.
 
 *muster_abort*() asks for the step to end with _exit_code_, and with _message_
 on srun's stderr. It returns, and the caller should then exit.
@@ -80,7 +87,8 @@ once. *muster_fetch*() waits for one.
 
 *muster_put_bytes*(), *muster_get_bytes*(), *muster_publish_bytes*() and
 *muster_fetch_bytes*() take a _key_size_ after the key, which may then hold
-NULs. The last also takes _timeout_ms_: 0 only asks, and *MUSTER_FOREVER* waits.
+NULs. The last also takes _timeout_ms_: 0 polls, and *MUSTER_FOREVER* waits
+without limit.
 
 A key has at most *MUSTER_MAX_KEY* (4096) bytes, and a value at most
 *MUSTER_MAX_VALUE* (16 MiB).
@@ -151,9 +159,9 @@ int muster_request_free(muster_request_t *request);
 A _tag_ is 0 or more. Messages with the same ranks and tag arrive in the order
 sent. Buffers may be in CUDA device memory.
 
-Where tasks run programs in turn, a message goes to the sender's own program on
-the other rank. If some ranks have run more programs than others, start the next
-with a fence.
+If tasks run several programs one after another, a message goes to the
+receiver's instance of the sender's program. If some ranks have run more
+programs than others, start the next with a fence.
 
 *muster_send*() returns when _data_ may be changed, which can mean waiting for
 the recv. Two ranks may send to each other at once; a longer cycle needs
@@ -163,10 +171,10 @@ the recv. Two ranks may send to each other at once; a longer cycle needs
 _capacity_ is too small, the message stays for a later recv.
 
 A request advances whenever a thread waits in the library. *muster_wait*() gives
-its outcome, or *MUSTER_ERR_TIMEOUT*: a _timeout_ms_ of 0 only asks, and
-*MUSTER_FOREVER* waits. *muster_request_free*() frees it, and withdraws it if it
-is unfinished. If part of its message had moved, later calls with that rank in
-that direction fail.
+its outcome, or *MUSTER_ERR_TIMEOUT*: a _timeout_ms_ of 0 polls, and
+*MUSTER_FOREVER* waits without limit. *muster_request_free*() frees a request,
+and cancels it if it is unfinished. If part of its message was already
+transferred, later calls with that rank in that direction fail.
 
 ## Interrupts
 
@@ -178,7 +186,7 @@ int muster_set_interrupt_check(int (*check)(void *context),
 A thread that waits in any call runs _check_ when a signal wakes it, and about
 every 100 ms. If that returns nonzero, the call gives *MUSTER_ERR_INTERRUPTED*.
 A fetch or a *muster_wait*() may then be repeated, and a send or recv is
-withdrawn. After a collective, the handle's later collectives fail.
+cancelled. After a collective, the handle's later collectives fail.
 
 ## Wiring up other libraries
 
@@ -198,9 +206,9 @@ numeric _host_ and _port_, all already listening. The caller closes _listener_.
 Anyone on the network can connect to it.
 
 *muster_nccl_unique_id*() gives every rank a new id, for one communicator. The
-handle's rank 0 makes it, and must stay until every rank's *ncclCommInitRank*()
-has returned. It uses the NCCL that the program has linked or loaded, else the
-file that *MUSTER_NCCL_LIBRARY* names, else libnccl.so.2.
+handle's rank 0 makes it, and must keep running until every rank's
+*ncclCommInitRank*() has returned. It uses the NCCL that the program has linked
+or loaded, else the file that *MUSTER_NCCL_LIBRARY* names, else libnccl.so.2.
 
 *muster_nccl_comm_init*() makes a communicator of the handle's ranks, on the
 thread's current CUDA device or else the task's own GPU. All ranks succeed, or
@@ -241,7 +249,7 @@ these strings.
 	A size or a count is past its limit.
 
 *MUSTER_ERR_TIMEOUT*
-	The time ran out.
+	The timeout expired.
 
 *MUSTER_ERR_MISMATCH*
 	Ranks disagree about a collective call.

@@ -47,7 +47,7 @@ All but *run*, *status* and *doctor* work only inside a task of
 	after a program that has shut it down.
 
 *check*
-	Print the layout, and try the store, the collectives and PMI. Every task
+	Print the layout, and test the store, the collectives and PMI. Every task
 	must run it; rank 0 reports.
 
 *bench*
@@ -58,12 +58,15 @@ All but *run*, *status* and *doctor* work only inside a task of
 	your steps.
 
 *doctor*
-	Check the installation on this host, and say how to mend it: the daemons,
+	Check the installation on this host, and say how to fix it: the daemons,
 	PMIx, NCCL, limits, _slurm.conf_, _plugstack.conf_ and both plugins. It
 	changes nothing, and needs no privilege. *SLURM_CONF* names the
 	configuration, as for Slurm's own commands.
 
 # OPTIONS
+
+Numbers on the command line are decimal, even with a leading zero: *-n 010* is
+ten.
 
 *-h*, *--help*
 	Print help, also after a command.
@@ -73,7 +76,7 @@ All but *run*, *status* and *doctor* work only inside a task of
 
 ## run
 
-*-n*, *--ntasks* _count_
+*-n*, *-np*, *--ntasks* _count_
 	The number of ranks. Default: 1.
 
 *-N*, *--nodes* _count_
@@ -83,7 +86,7 @@ All but *run*, *status* and *doctor* work only inside a task of
 	How to spread them. Default: *block*.
 
 *--muster* _name_=_value_,...
-	Settings; see *muster*(7). They win over *MUSTER_OPTIONS*.
+	Settings; see *muster*(7). They override *MUSTER_OPTIONS*.
 
 ## get, fetch
 
@@ -113,7 +116,7 @@ All but *run*, *status* and *doctor* work only inside a task of
 	Print one line of JSON.
 
 *-w*, *--watch*
-	Ask again and again, until no step is left.
+	Repeat until no step is left.
 
 ## doctor
 

@@ -17,23 +17,28 @@ runs beside srun and an agent on each node, all as the job's user.
 
 *SLURM_MPI_TYPE=muster*, and *MpiDefault=muster* in slurm.conf, turn it on too.
 *--muster* wins over another MPI plugin. *srun --mpi=none* turns off the
-*--muster* of the job around it. All ways but *MpiDefault* name muster.
+*--muster* of the job around it. Every way but *MpiDefault* counts as naming
+muster, which affects some defaults.
 
-A step whose fence or other collective waits for a rank that has ended is ended,
-with a message that names the rank, by SIGTERM and later SIGKILL.
+If a fence or another collective waits for a rank that has exited, muster prints
+a message that names the rank. It then ends the step with SIGTERM, and later
+SIGKILL.
 
 # SETTINGS
 
 Settings come from the plugstack.conf line, then *PMI_FANOUT*, then
-*MUSTER_OPTIONS*, then *--muster*; the later wins. A mistake is refused before
-anything is launched. A _time_ is 90 (seconds), 250ms, 2m, 1.5h, 1:30 or *none*.
+*MUSTER_OPTIONS*, then *--muster*; later sources override earlier ones. An
+unknown name or a bad value is refused before anything is launched.
+
+A _time_ is a number of seconds, a number with a unit (250ms, 2m, 1.5h), or one
+of Slurm's forms MM:SS, HH:MM:SS, D-HH, D-HH:MM and D-HH:MM:SS. For *warn* and
+*timeout*, *none*, *UNLIMITED*, *INFINITE* and *-1* all mean no limit.
 
 *fanout*=_count_
 	Children of each agent in a tree, from 1 to 4096. Default: 16.
 
 *warn*=_time_
-	How long a wait lasts before the ranks that it lacks are named.
-	Default: 60s.
+	How long a wait lasts before muster reports the missing ranks. Default: 60s.
 
 *timeout*=_time_
 	How long a wait lasts before it ends the step. Default: *none*.
@@ -51,13 +56,20 @@ anything is launched. A _time_ is 90 (seconds), 250ms, 2m, 1.5h, 1:30 or *none*.
 	Whether PMI clients get *PMI_FD* and *PMI_SIZE*, or *PMI_PORT* and *PMI_ID*.
 	Default: *fd* where muster is named, else *port*.
 
-*interface*=_name_[+_name_...]
-	Where agents and ranks listen, such as ib0 or eth\*. With the default,
-	*auto*, the nodes find the fastest network that all of them can reach.
+*interface*=[^]_entry_[+_entry_...]
+	Where agents and ranks listen. An entry is a name (ib0), a pattern (eth\*),
+	an address or a subnet (10.1.0.0/16). Each node uses the first entry that
+	matches. A name that ends in a letter and matches no interface exactly is a
+	prefix (ib). A list that starts with ^ names the interfaces to leave out of
+	the automatic choice; wanted and excluded entries cannot be mixed. With the
+	default, *auto*, the nodes find the fastest network that all of them can
+	reach.
 
 *ports*=_first_-_last_
-	Their ports, and those that are held for frameworks, within 1024-65535.
-	Default: *auto*. The hub's port is in Slurm's *SrunPortRange*.
+	The ports of agents and ranks, and those reserved for frameworks, within
+	1024-65535. A node may need 1 port, 2 more with *env=torch*, and another 2
+	with *env=paddle*. A smaller range is refused. Default: *auto*. The hub's
+	port is in Slurm's *SrunPortRange*.
 
 *env*=*none*|_framework_[+_framework_...]
 	Whose variables to export: *torch* (also for torchrun, Lightning and JAX),
@@ -70,8 +82,13 @@ anything is launched. A _time_ is 90 (seconds), 250ms, 2m, 1.5h, 1:30 or *none*.
 	*off*.
 
 *stats*=*on*|*off*
-	Whether to print, at the end of the step, where its start-up time went.
+	Whether to print the time of each start-up phase at the end of the step.
 	Default: *off*.
+
+*debug*=*off*|*on*|*trace*
+	With *on*, log events such as a refused client or a closed link on srun's
+	stderr, with the time and the node. With *trace*, also log each request of
+	each rank. Values, secrets and NCCL ids are never logged. Default: *off*.
 
 # ENVIRONMENT
 
@@ -91,8 +108,9 @@ A task that only runs *mpirun* or its daemons, and an interactive shell under
 	The name of the agent's socket, and the names of the variables that muster
 	set.
 
-*PMI_FD*, *PMI_RANK*, *PMI_SIZE*, *PMI_JOBID*, *PMIX\_*...
-	What PMI and PMIx clients look for.
+*PMI_RANK*, *PMI_JOBID*, *PMI_FD*, *PMI_SIZE*, *PMI_PORT*, *PMI_ID*, *PMIX\_*...
+	For PMI and PMIx clients. The setting *pmi* chooses between *PMI_FD* with
+	*PMI_SIZE* and *PMI_PORT* with *PMI_ID*.
 
 *MPIR_CVAR_PMI_VERSION*, *I_MPI_NODEMAP_ALGORITHM*
 	What MPICH and Intel MPI need, unless they are set already.
@@ -115,12 +133,12 @@ With *env=torch* or *env=paddle*:
 	*torch-store=on*, *MASTER_ADDR* and *MASTER_PORT* name that too.
 
 *MASTER_ADDR*, *MASTER_PORT*, *JAX_COORDINATOR_ADDRESS*, *PET\_*...
-	An address of rank 0's node, and ports that are held there, unless they are
-	set already.
+	An address of rank 0's node, and ports that are reserved there, unless they
+	are set already.
 
 *NCCL_SOCKET_IFNAME*, *GLOO_SOCKET_IFNAME*
-	Only where the library's own choice cannot be reached, and it has not been
-	told another.
+	Only where the library's own choice cannot be reached, and you have not
+	configured an interface for it.
 
 With *env=paddle*, also *PADDLE\_*... and *FLAGS_selected_gpus*. With *env=vw*,
 *MUSTER_VW_ARGS*: the options with which *vw* joins the step's spanning tree.
@@ -135,7 +153,7 @@ _plugstack.conf_
 
 _prefix_/lib/slurm/mpi_muster.so
 	Must be in Slurm's *PluginDir* for *--mpi=muster*, and be built for that
-	very release of Slurm.
+	exact release of Slurm.
 
 _prefix_/lib/muster/compat
 	Drop-ins for Slurm's libpmi and libpmi2, chosen with *LD_LIBRARY_PATH*.
