@@ -1,5 +1,5 @@
-// The hub's logic: the parts that every step has. Other features attach themselves through the
-// transport and nodes().
+// The hub's logic, without I/O: the parts that every step has. Other features register their
+// handlers with the transport and with nodes().
 #pragma once
 
 #include "health/hub_monitor.hpp"

@@ -14,7 +14,7 @@ Node::Node(Identity identity, const Settings &settings, step::Transport &transpo
                  [this](GroupId group, View parts) { store_.commit(group, parts); }),
       publish_cache_(identity_.id, tree_, transport, rpc_, reporter_) {
   transport.on<health::PollRequest>(
-      [this](NodeId, const health::PollRequest &request) { answer(request); });
+      [this](NodeId, const health::PollRequest &request) { reply_to_poll(request); });
   duplicate_world(kWorld);
 }
 
@@ -24,7 +24,7 @@ void Node::duplicate_world(GroupId group) {
   allgather_.define(group, RankSet::below(identity_.size), nodes);
 }
 
-void Node::answer(const health::PollRequest &request) {
+void Node::reply_to_poll(const health::PollRequest &request) {
   health::PollReply poll_reply{.serial = request.serial, .progress = allgather_.progress()};
   for (const Rank rank : identity_.entry.ranks.list()) {
     if (rank_table_.has_exited(rank)) continue;
@@ -41,7 +41,7 @@ void Node::exited(Rank rank, const health::TaskEnd &end) {
   rank_table_.exited(rank, end);
   release_subgroups(rank);
   allgather_.withdraw(rank);
-  // A failure is told at once, so that the hub hears of causes before their effects.
+  // A failure is reported at once, so that the hub learns of it before the failures that it causes.
   if (rank_table_.all_exited() || end.status.value_or(0) != 0) reporter_.report_now();
 }
 
@@ -91,10 +91,10 @@ void Node::split(GroupId group, Rank rank, exchange::SplitArguments arguments,
 }
 
 wire::local::ProgramEpoch Node::turn(Rank rank) {
-  return std::max(turns_[rank], {allgather_.completed(kWorld), 0});
+  return std::max(epochs_[rank], {allgather_.completed(kWorld), 0});
 }
 
-void Node::end_turn(Rank rank) { ++(turns_[rank] = turn(rank)).programs; }
+void Node::end_turn(Rank rank) { ++(epochs_[rank] = turn(rank)).programs; }
 
 void Node::release(GroupId group, Rank rank) {
   if (subgroups_[rank].erase(group) == 0) return;

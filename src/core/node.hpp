@@ -1,10 +1,12 @@
-// One node's logic: the parts that every step has, and what every protocol translates onto. Other
-// features attach themselves through transport(). The path of a fence:
+// One node's logic, without I/O: the parts that every step has. Each client protocol translates its
+// requests into calls of this class. Other features register their handlers with transport(). The
+// path of a fence:
 //
-// 1. put() holds a rank's keys in the kvs::Store.
-// 2. fence() packs them as the rank's part of a round of the exchange::Allgather.
-// 3. When the round's result arrives, the Store writes all parts into the shared table.
-// 4. The ranks' callbacks run, and their protocols reply. A get then only reads the table.
+// 1. put() stages a rank's keys in the kvs::Store.
+// 2. fence() packs the staged keys, and passes them to exchange::Allgather::enter() as the rank's
+//    part of a round.
+// 3. When the round's result arrives, kvs::Store::commit() writes all parts into the shared table.
+// 4. Each rank's `done` callback runs, and its protocol replies. A get then only reads the table.
 //
 // A call that throws has changed nothing. A `done` callback may run before its call returns, and
 // must not call back into the node.
@@ -33,13 +35,13 @@ class Node : NonCopyable {
     wire::NodeEntry entry;
   };
 
-  // What only the agent can do for the node.
+  // Operations that need I/O, and that the agent therefore supplies.
   struct Hooks {
-    // Tells what a living rank's processes are doing, for a poll.
+    // Returns the state of a running rank's processes, for the reply to the hub's poll.
     std::function<health::ProcState(Rank)> proc_state = [](Rank) {
       return health::ProcState::active;
     };
-    // Serves what the rank has already sent on its libmuster connections.
+    // Serves the requests that the rank has already sent on its libmuster connections.
     std::function<void(Rank)> serve_pending = [](Rank) {};
   };
 
@@ -58,20 +60,21 @@ class Node : NonCopyable {
   kvs::Store &store() { return store_; }
   kvs::PublishCache &publish_cache() { return publish_cache_; }
 
-  // The node has joined the step.
+  // Call when the node has joined the step.
   void start() { reporter_.start(); }
   void exited(Rank rank, const health::TaskEnd &end);
 
-  // libmuster's puts get no reply, so a request that must come after them, on any of the rank's
-  // connections, calls this first.
+  // Serves the rank's pending libmuster requests. libmuster's puts get no reply, so call this
+  // before any request that must be ordered after them, whichever connection that request came on.
   void catch_up(Rank rank) { hooks_.serve_pending(rank); }
 
-  // Without a stamp, the put counts as made now.
+  // `stamp` is the time at which the rank made the put. The default is the current time.
   void put(GroupId group, Rank rank, const table::Record &record,
            std::optional<uint64_t> stamp = std::nullopt);
   void fence(GroupId group, Rank rank, exchange::Allgather::Done done);
 
-  // Defines a group of all ranks, whose rounds are counted apart from the world's.
+  // Defines another group of all ranks, like MPI_Comm_dup. Its rounds are numbered separately from
+  // the world's.
   void duplicate_world(GroupId group);
 
   // A rank that opts out, with a negative colour, gets a subgroup with no members.
@@ -80,18 +83,20 @@ class Node : NonCopyable {
   void release(GroupId group, Rank rank);
   void release_subgroups(Rank rank);
 
-  // That of a world handle which the rank makes now.
+  // turn() is the epoch that the rank's next world handle gets. end_turn() advances the epoch, when
+  // the rank finalizes a world handle.
   wire::local::ProgramEpoch turn(Rank rank);
   void end_turn(Rank rank);
 
-  // Waits until every node has joined. The layout is null after an error, and else lasts.
+  // Calls `done` once every node has joined. The layout is null after an error. Otherwise it stays
+  // valid as long as this object.
   void with_layout(Rank rank, std::function<void(const Error &, const step::Layout *)> done);
 
-  // Only after with_layout() has given it.
+  // Valid only after with_layout() has succeeded.
   const step::Layout &layout() const { return layout_.value(); }
 
  private:
-  void answer(const health::PollRequest &request);
+  void reply_to_poll(const health::PollRequest &request);
 
   Identity identity_;
   Tree tree_;
@@ -107,7 +112,7 @@ class Node : NonCopyable {
   health::WaitRegistry wait_registry_{transport_, reporter_};
   std::optional<step::Layout> layout_;
   std::map<Rank, std::set<GroupId>> subgroups_;
-  std::map<Rank, wire::local::ProgramEpoch> turns_;
+  std::map<Rank, wire::local::ProgramEpoch> epochs_;
   uint32_t last_serial_ = 0;
 };
 
