@@ -15,11 +15,11 @@ NodeTable::NodeTable(Transport &transport, std::vector<std::string> hosts)
   transport.on<Leave>([this](NodeId from, const Leave &) { depart(from, State::left); });
   transport.on<Listening>([this](NodeId from, const Listening &listening) {
     entries_.at(from).address = listening.address;
-    answer_askers(from);
+    answer_requesters(from);
   });
   transport.on<Locate>([this](NodeId from, const Locate &locate) {
-    entries_.at(locate.node).askers.push_back(from);
-    answer_askers(locate.node);
+    entries_.at(locate.node).requesters.push_back(from);
+    answer_requesters(locate.node);
   });
 }
 
@@ -44,7 +44,7 @@ void NodeTable::join(const Join &join) {
   ++joined_;
   log_event("{} has joined as node {}, with ranks {}", host(join.node), join.node,
             join.entry.ranks.text(8));
-  answer_askers(join.node);
+  answer_requesters(join.node);
   for (const auto &handler : on_join_) handler(join);
 }
 
@@ -55,17 +55,17 @@ void NodeTable::link_closed(NodeId node) {
 void NodeTable::depart(NodeId node, State state) {
   entries_.at(node).state = state;
   log_event("{} {}", host(node), state == State::left ? "has left" : "is lost");
-  answer_askers(node);
+  answer_requesters(node);
   for (const auto &handler : on_depart_) handler(node);
 }
 
-void NodeTable::answer_askers(NodeId node) {
+void NodeTable::answer_requesters(NodeId node) {
   Entry &entry = entries_.at(node);
   if (entry.state == State::left || entry.state == State::lost) {
-    transport_.multicast(std::exchange(entry.askers, {}), Located{node, std::nullopt});
+    transport_.multicast(std::exchange(entry.requesters, {}), Located{node, std::nullopt});
   } else if (entry.address.port != 0) {
-    for (const NodeId asker : std::exchange(entry.askers, {})) {
-      transport_.send(asker, Located{node, entry.address, pipeline_children(asker)});
+    for (const NodeId requester : std::exchange(entry.requesters, {})) {
+      transport_.send(requester, Located{node, entry.address, pipeline_children(requester)});
     }
   }
 }
@@ -91,7 +91,7 @@ std::string NodeTable::host(NodeId node) const {
 
 std::string NodeTable::awaited_hosts() const {
   constexpr size_t kMostNamed = 8;
-  // A heterogeneous step's launcher knows only one component's.
+  // In a heterogeneous step, the launcher knows the hosts of only one component.
   if (hosts_.size() != roster_.size()) return "";
   std::set<View> joined;
   for (const wire::NodeEntry &entry : roster_) joined.insert(entry.host);

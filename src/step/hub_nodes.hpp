@@ -1,4 +1,5 @@
-// The hub's list of nodes: who has joined, where each listens, and who is gone.
+// The hub's table of nodes: which have joined, their listen addresses, and which have left or are
+// lost.
 #pragma once
 
 #include <map>
@@ -15,13 +16,13 @@ class NodeTable : NonCopyable {
   // `hosts` are the step's nodes, in any order, if the launcher knows them.
   NodeTable(Transport &transport, std::vector<std::string> hosts);
 
-  // Each adds a handler, which is called once the table has the change.
+  // Each adds a handler, which runs after the table has been updated.
   void on_join(std::function<void(const Join &)> handler) {
     on_join_.push_back(std::move(handler));
   }
   void on_depart(std::function<void(NodeId)> handler) { on_depart_.push_back(std::move(handler)); }
 
-  // The node is lost, unless it had left.
+  // Marks the node as lost, unless it has sent Leave.
   void link_closed(NodeId node);
 
   bool complete() const { return joined_ > 0 && joined_ == roster_.size(); }
@@ -34,7 +35,8 @@ class NodeTable : NonCopyable {
   // A node that has not joined has an empty entry.
   const wire::Roster &roster() const { return roster_; }
   std::string host(NodeId node) const;
-  // The nodes that have not joined, as a list of names. Empty if those are not known.
+  // The names of the nodes that have not joined, separated by commas. Empty if the launcher did not
+  // supply the names.
   std::string awaited_hosts() const;
 
  private:
@@ -42,13 +44,13 @@ class NodeTable : NonCopyable {
     State state = State::awaited;
     Time joined_at;
     Address address;
-    std::vector<NodeId> askers;
+    std::vector<NodeId> requesters;
   };
 
   // Throws if the node does not fit the step that earlier nodes described.
   void join(const Join &join);
   void depart(NodeId node, State state);
-  void answer_askers(NodeId node);
+  void answer_requesters(NodeId node);
   std::vector<NodeAddress> pipeline_children(NodeId node) const;
 
   Transport &transport_;

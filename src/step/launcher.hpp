@@ -1,4 +1,4 @@
-// srun, or `muster run`, as the hub sees it.
+// The hub's interface to the launcher: srun, or `muster run`.
 #pragma once
 
 #include <string>
@@ -14,7 +14,7 @@ class Launcher : NonCopyable {
   virtual void print_message(const std::string &line) = 0;
   // Sends the tasks SIGTERM, and SIGKILL after the setting `grace`.
   virtual void end_step(int exit_code) = 0;
-  // Whether the step runs under muster without having asked to.
+  // Whether muster runs because it is the site's default, and not because the user asked for it.
   virtual bool is_site_default() const { return false; }
 };
 

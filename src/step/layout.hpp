@@ -1,4 +1,4 @@
-// Which rank runs where, for the whole step. A node gets it only when some client asks.
+// The map of ranks to nodes, for the whole step. A node fetches it only when a client needs it.
 #pragma once
 
 #include "wire/records.hpp"
@@ -14,7 +14,7 @@ class Layout {
   uint32_t size() const { return static_cast<uint32_t>(node_of_.size()); }
   NodeId node_of(Rank rank) const { return node_of_.at(rank); }
 
-  // Ascending, each once.
+  // The nodes that have any of `ranks`, sorted and without duplicates.
   std::vector<NodeId> nodes_of(const RankSet &ranks) const;
 
   // The number of the node's heterogeneous component, which MPI calls the application number.
@@ -26,7 +26,7 @@ class Layout {
   std::vector<Rank> component_starts_;
 };
 
-// Sorts, and keeps each value once.
+// Sorts, and removes duplicates.
 void sort_unique(std::vector<uint32_t> &values);
 
 }  // namespace muster::step

@@ -9,8 +9,9 @@ namespace muster::step {
 
 inline constexpr wire::Versions kVersions{1, 1};
 
-// The first message from an agent to the hub. A port of 0 means that the node takes part in the
-// survey, and then says where it is Listening; the host is the one from which it reached the hub.
+// The first message from an agent to the hub. In `address`, a port of 0 means that the node takes
+// part in network selection, and sends Listening afterwards. The host is the local address of the
+// agent's link to the hub.
 struct Join {
   static constexpr uint8_t kType = 0;
 
@@ -26,7 +27,7 @@ struct Join {
   }
 };
 
-// The last one: all of the node's tasks have ended.
+// The last message from an agent to the hub: all of the node's tasks have ended.
 struct Leave {
   static constexpr uint8_t kType = 1;
 };
@@ -40,7 +41,8 @@ struct Greet {
   static auto fields(auto &m) { return std::tie(m.node); }
 };
 
-// The hub answers with Located, once that node has joined.
+// To the hub: asks for the address of `node`. The hub replies with Located, once `node` is
+// listening or gone.
 struct Locate {
   static constexpr uint8_t kType = 3;
 
@@ -56,8 +58,9 @@ struct NodeAddress {
   static auto fields(auto &m) { return std::tie(m.node, m.address); }
 };
 
-// No address means that the node is gone. `others` are nodes that the asker may come to need: were
-// all to ask for those separately, the hub would take longer than the transfer that they are for.
+// The reply to Locate. No address means that the node is gone. `others` prefetches the addresses of
+// the requester's children in a pipelined broadcast: if every node asked for those separately, the
+// hub's replies would take longer than the broadcast itself.
 struct Located {
   static constexpr uint8_t kType = 4;
 
@@ -68,7 +71,7 @@ struct Located {
   static auto fields(auto &m) { return std::tie(m.node, m.address, m.others); }
 };
 
-// To the hub: the link to `node` failed, which is no fault if that node was leaving.
+// To the hub: the link to `node` failed, which is no error if that node was leaving.
 struct Unreachable {
   static constexpr uint8_t kType = 5;
 
@@ -78,7 +81,7 @@ struct Unreachable {
   static auto fields(auto &m) { return std::tie(m.node, m.why); }
 };
 
-// To the hub: where other agents can dial this one.
+// To the hub: the address at which this agent accepts links from other agents.
 struct Listening {
   static constexpr uint8_t kType = 20;
 
@@ -96,7 +99,8 @@ struct Notice {
   static auto fields(auto &m) { return std::tie(m.text); }
 };
 
-// Names are MPI's name service: unlike published keys they can be withdrawn, so none is cached.
+// The *_name methods are MPI's name service. Unlike a published key, a name can be unpublished, so
+// nodes never cache names.
 enum class Method : uint8_t {
   publish,
   peek,
@@ -104,9 +108,9 @@ enum class Method : uint8_t {
   lookup_name,
   unpublish_name,
   await_name,  // a lookup that is answered once the name is published
-  pmix_modex,  // for the node of the rank in `key`
+  pmix_modex,  // sent to the node of the rank in `key`
   status,      // answered by a status::Step
-  cancel,      // the caller has given up its request with the same id, and expects no response
+  cancel,      // cancels the caller's request with the same id, and gets no response
 };
 
 struct RpcRequest {

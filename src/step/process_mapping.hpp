@@ -5,8 +5,8 @@
 
 namespace muster::step {
 
-// "(vector,(first node,nodes,ranks on each),...)". Nothing if that is longer than `longest`: the
-// libraries cope with no mapping, but not with part of one.
+// "(vector,(first node,nodes,ranks on each),...)". Returns nothing if the text is longer than
+// `longest`: MPI libraries cope with a missing mapping, but not with a truncated one.
 std::optional<std::string> process_mapping(const Layout &layout, size_t longest);
 
 }  // namespace muster::step

@@ -13,16 +13,16 @@ RpcClient::RpcClient(Transport &transport) : transport_(transport) {
 
 RpcClient::CallId RpcClient::call(const Call &call, Done done) {
   if (call.rank) {
-    if (open_by_rank_[*call.rank] >= limits::kWaits) {
+    if (pending_by_rank_[*call.rank] >= limits::kWaits) {
       fail(MUSTER_ERR_LIMIT, "rank {} already waits for {} keys, which is the limit", *call.rank,
            limits::kWaits);
     }
-    ++open_by_rank_[*call.rank];
+    ++pending_by_rank_[*call.rank];
   }
   const CallId id = ++last_id_;
-  Open &open = open_[id] = {call.rank, call.to, std::move(done)};
+  PendingCall &pending = pending_[id] = {call.rank, call.to, std::move(done)};
   if (call.timeout) {
-    open.timer = transport_.after(*call.timeout, [this, id] {
+    pending.timer = transport_.after(*call.timeout, [this, id] {
       cancel(id, {MUSTER_ERR_TIMEOUT, "no answer came in time"});
     });
   }
@@ -31,25 +31,25 @@ RpcClient::CallId RpcClient::call(const Call &call, Done done) {
 }
 
 void RpcClient::cancel(CallId id, const Error &error) {
-  const auto open = open_.find(id);
-  if (open == open_.end()) return;
-  if (open->second.to == kHub) transport_.send(kHub, RpcRequest{id, Method::cancel, {}, {}});
+  const auto pending = pending_.find(id);
+  if (pending == pending_.end()) return;
+  if (pending->second.to == kHub) transport_.send(kHub, RpcRequest{id, Method::cancel, {}, {}});
   finish(id, error);
 }
 
 void RpcClient::finish(CallId id, const Error &error, View value) {
-  const auto entry = open_.extract(id);
+  const auto entry = pending_.extract(id);
   if (!entry) return;
-  if (const auto rank = entry.mapped().rank) --open_by_rank_[*rank];
+  if (const auto rank = entry.mapped().rank) --pending_by_rank_[*rank];
   entry.mapped().done(error, error ? nullptr : share(Bytes(value)));
 }
 
-// An agent ends when the hub is gone, so calls to the hub need no error.
+// An agent exits when it loses the hub, so calls to the hub need not be failed.
 void RpcClient::node_gone(NodeId node) {
   if (node == kHub) return;
   std::vector<CallId> unanswered;
-  for (const auto &[id, open] : open_) {
-    if (open.to == node) unanswered.push_back(id);
+  for (const auto &[id, pending] : pending_) {
+    if (pending.to == node) unanswered.push_back(id);
   }
   for (const CallId id : unanswered) {
     finish(id, {MUSTER_ERR_NOT_FOUND, str_format("node {} has left the step", node)});

@@ -1,4 +1,10 @@
-// Requests that get one response each, from a node to the hub or to another node.
+// RPC from a node to the hub or to another node. The path of a call:
+//
+// 1. RpcClient::call() records the callback under a new id, and sends an RpcRequest.
+// 2. The receiver's RpcServer runs the handler that on() registered for the method.
+// 3. The handler calls RpcServer::reply(), at once or later, which sends an RpcResponse.
+// 4. RpcClient::finish() runs the callback. A timeout, cancel() or the loss of the called node runs
+//    the callback with an error instead.
 #pragma once
 
 #include "step/messages.hpp"
@@ -16,7 +22,8 @@ class RpcClient : NonCopyable {
     Method method;
     View key{};
     View value{};
-    // A rank may have only so many calls open. Nothing for a call that is the agent's own.
+    // The rank whose limit of outstanding calls this call counts against. Empty for the agent's own
+    // calls.
     std::optional<Rank> rank{};
     NodeId to = kHub;
     std::optional<Duration> timeout{};
@@ -24,14 +31,15 @@ class RpcClient : NonCopyable {
 
   explicit RpcClient(Transport &transport);
 
-  // `done` is called once, and never before this returns.
+  // `done` is called once, and never before call() returns.
   CallId call(const Call &call, Done done);
 
-  // Ends a call with `error`, and has the hub forget it. Does nothing for a call that has ended.
+  // Ends a call with `error`. If the call went to the hub, tells the hub to drop it. Does nothing
+  // for a call that has ended.
   void cancel(CallId id, const Error &error);
 
  private:
-  struct Open {
+  struct PendingCall {
     std::optional<Rank> rank;
     NodeId to;
     Done done;
@@ -43,8 +51,8 @@ class RpcClient : NonCopyable {
 
   Transport &transport_;
   CallId last_id_ = 0;
-  std::map<CallId, Open> open_;
-  std::map<Rank, size_t> open_by_rank_;
+  std::map<CallId, PendingCall> pending_;
+  std::map<Rank, size_t> pending_by_rank_;
 };
 
 class RpcServer : NonCopyable {
@@ -58,7 +66,7 @@ class RpcServer : NonCopyable {
     }
   };
 
-  // It calls reply(), now or later, unless it throws: the error is then the response.
+  // A handler must call reply(), at once or later, or throw. A thrown error becomes the response.
   using Handler = std::function<void(Caller, const RpcRequest &)>;
 
   explicit RpcServer(Transport &transport);

@@ -1,4 +1,4 @@
-// How a feature's node side and hub side reach each other, and tell the time. Features do no I/O:
+// Messages, the clock and timers, for each feature's node side and hub side. Features do no I/O:
 // they send through this interface, and register handlers for their own messages. The agent, the
 // hub, the unit tests and the simulator each implement it.
 #pragma once
@@ -22,8 +22,8 @@ class Message {
 
   uint8_t type() const { return type_; }
 
-  // Whether the receiver needs it without having asked. It then cannot ask another node instead, so
-  // the sender must not leave the step before it is delivered.
+  // Whether the receiver needs the message without having requested it. Such a receiver cannot
+  // retry with another node, so the sender must not leave the step before the message is delivered.
   bool is_unrequested() const { return is_unrequested_; }
 
   // Null for a message of another type.
@@ -32,7 +32,7 @@ class Message {
     return type_ == Body::kType ? static_cast<const Body *>(body_) : nullptr;
   }
 
-  // The type, and then the fields.
+  // Encodes the type number, and then the fields.
   Bytes encode() const;
 
  private:
@@ -47,7 +47,7 @@ class Message {
   void (*append_)(Bytes &, const void *);
 };
 
-// Nothing if the bytes are a message of another type.
+// Returns nothing if the bytes are a message of another type.
 template <class Body>
 std::optional<Body> decode_as(View bytes) {
   Reader in(bytes);
@@ -61,15 +61,15 @@ class Transport : NonCopyable {
  public:
   virtual ~Transport() = default;
 
-  // Messages to one node arrive in order, unless it is gone. Never calls a handler.
+  // Messages to one node arrive in order, unless the node is gone. Sending never calls a handler.
   virtual void multicast(std::span<const NodeId> to, const Message &message) = 0;
   void send(NodeId to, const Message &message) { multicast({&to, 1}, message); }
 
   virtual Time now() const = 0;
   virtual Timer after(Duration delay, std::function<void()> action) = 0;
 
-  // Adds `handler(NodeId from, const Body &)`. Handlers run in the order of adding, and cannot be
-  // removed: what they use must last as long as messages come.
+  // Registers `handler(NodeId from, const Body &)`. Handlers run in the order of registration and
+  // cannot be removed, so whatever they capture must stay alive as long as messages can arrive.
   template <class Body, class Handler>
   void on(Handler handler) {
     Route &route = routes_[Body::kType];
@@ -80,13 +80,13 @@ class Transport : NonCopyable {
         [handler](NodeId from, const Message &message) { handler(from, *message.as<Body>()); });
   }
 
-  // Adds a handler for when no more messages can pass between this end and a node.
+  // Registers a handler that runs when this end can exchange no more messages with a node.
   void on_node_gone(std::function<void(NodeId)> handler) {
     node_gone_handlers_.push_back(std::move(handler));
   }
 
-  // The implementation calls these. What a handler throws comes out here. A message that has no
-  // handler, as one from a later release may, is dropped.
+  // Subclasses call these. A handler's exception propagates to the caller. receive() drops a
+  // message that has no handler, such as one from a later release.
   void receive(NodeId from, View bytes);
   void deliver(NodeId from, const Message &message);
   void node_gone(NodeId node);
