@@ -44,7 +44,7 @@ void Monitor::link_closed(NodeId node, ReportStore::Loss loss) {
   policy_.check_soon();
 }
 
-// A link to a node that was leaving breaks too, which is no failure.
+// A link also breaks when its peer leaves normally, so the hub first waits for that peer's Leave.
 void Monitor::suspect_link(NodeId from, const step::Unreachable &report) {
   if (suspected_links_.contains(report.node)) return;
   suspected_links_[report.node] =
@@ -54,16 +54,16 @@ void Monitor::suspect_link(NodeId from, const step::Unreachable &report) {
       });
 }
 
-// The poll has shown whether the node is at fault, or only the path between the two.
+// Runs after a poll, which shows whether the node is down or only the path between the two nodes.
 void Monitor::confirm_broken_link(NodeId from, const step::Unreachable &report) {
   if (nodes_.state(report.node) != NodeState::joined) return;
   const auto latest = reports_.by_node().find(report.node);
-  const bool answers = latest != reports_.by_node().end() && latest->second.poll_reply;
-  // A silent node is about to count as lost, which fails only the waits that need it.
-  if (!answers && settings_.on_failure == Settings::OnFailure::carry_on) return;
+  const bool has_replied = latest != reports_.by_node().end() && latest->second.poll_reply;
+  // A node that did not reply will soon count as lost, which fails only the waits that need it.
+  if (!has_replied && settings_.on_failure == Settings::OnFailure::carry_on) return;
   end(1, str_format("{} cannot reach the agent on {} at {}: {}{}", nodes_.host(from),
                     nodes_.host(report.node), nodes_.address(report.node).text(), report.why,
-                    answers ? "" : "; nor does it answer the hub"));
+                    has_replied ? "" : "; nor does it answer the hub"));
 }
 
 void Monitor::finish_step() {

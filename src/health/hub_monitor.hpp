@@ -1,16 +1,14 @@
 // The hub's side of failure detection. From a rank's exit to the verdict:
 //
-// 1. slurmstepd gives the exit status to the agent, whose RankTable knows whether the rank had
-//    finalized. Its Reporter sends the hub a Report, as it does for each wait that lasts.
-// 2. The ReportStore keeps every node's latest report.
-// 3. A moment later the FailurePolicy merges them into a Snapshot. A wait that needs a rank which
-// has
-//    ended can never end, and root_cause() picks the rank to name.
-// 4. What depends on all ranks' present state, such as a deadlock or a warning, is first confirmed
-// by
-//    a Poll of the agents.
-// 5. The Launcher prints the verdict and ends the step. Under on-failure=continue the waiters get
-//    WaitFailed instead.
+// 1. slurmstepd gives the exit status to the agent. RankTable::exited() notes whether the rank had
+//    finalized, and the Reporter sends the hub a Report. Waits that last are reported too.
+// 2. ReportStore::record() keeps each node's latest report.
+// 3. After a short delay, FailurePolicy::check() merges the reports into a Snapshot. If
+//    exited_members() finds that a wait needs an exited rank, root_cause() picks the rank to blame.
+// 4. A finding that depends on the current state of all ranks, such as a deadlock or a warning, is
+//    first confirmed by polling the agents: Poll::take(), then FailurePolicy::check_after_poll().
+// 5. FailurePolicy::give_verdict() has the Launcher print the verdict and end the step. Under
+//    on-failure=continue the step goes on, and the waiting nodes get WaitFailed.
 #pragma once
 
 #include "health/hub_policy.hpp"
@@ -28,10 +26,11 @@ class Monitor : NonCopyable {
   // Calls back with an encoded status::Step, after a poll.
   void report_status(std::function<void(View)> done);
 
-  // Only the first call has any effect.
+  // Prints `why` and ends the step. Only the first call has any effect.
   void end(int exit_code, const std::string &why) { policy_.end(exit_code, why); }
 
-  // The launcher is done with the step. Prints a verdict that was still due, and stats=on's table.
+  // Call when the launcher has finished the step. Prints a verdict that was still pending, and the
+  // timing table for stats=on.
   void finish_step();
 
  private:

@@ -18,7 +18,8 @@ Cause cause_among(const Snapshot &snapshot, const RankSet &suspects) {
   return cause;
 }
 
-Cause why_hopeless(const Snapshot &snapshot, const PendingWait &pending, const RankSet &suspects) {
+Cause cause_of_failed_wait(const Snapshot &snapshot, const PendingWait &pending,
+                           const RankSet &suspects) {
   Cause cause = root_cause(snapshot, suspects);
   cause.text = str_format("{} cannot complete: {}; {} waiting", pending.wait.name, cause.text,
                           ranks_were(pending.wait.waiting));
@@ -49,7 +50,8 @@ FailurePolicy::FailurePolicy(const Settings &settings, step::Transport &transpor
 void FailurePolicy::check_soon() {
   if (check_timer_) return;
   if (ended_) {
-    check_timer_ = transport_.after(timeouts::kCollectReports, [this] { fail_hopeless_waits(); });
+    check_timer_ =
+        transport_.after(timeouts::kCollectReports, [this] { fail_waits_on_exited_ranks(); });
   } else if (reports_.is_troubled()) {
     check_timer_ = transport_.after(timeouts::kCollectReports, [this] { check(); });
   } else {
@@ -68,15 +70,16 @@ void FailurePolicy::aborted(const health::RankAbort &abort, View host) {
                false);
 }
 
-// This too may be an effect, should a client's death bring libpmix down.
+// Handled like an abort, because it too may be a secondary failure: a client's death can crash
+// libpmix.
 void FailurePolicy::agent_failed(View why, View host) {
   record_abort({str_format("the agent on {} failed: {}", host, why)}, true);
 }
 
-// The step will end, for this cause unless the review finds an earlier one.
-void FailurePolicy::record_abort(Cause cause, bool is_an_agents) {
+// The step will end. The verdict names `cause`, unless check() finds an earlier failure.
+void FailurePolicy::record_abort(Cause cause, bool is_agent_failure) {
   if (abort_ || ended_) return;
-  abort_ = {std::move(cause), reports_.exits().size(), is_an_agents};
+  abort_ = {std::move(cause), reports_.exits().size(), is_agent_failure};
   check_timer_ = transport_.after(timeouts::kCollectReports, [this] { check(); });
 }
 
@@ -84,7 +87,7 @@ void FailurePolicy::check() {
   check_timer_.reset();
   const Snapshot snapshot = take_snapshot_();
   if (apply(snapshot)) return;
-  mention_silent_nodes(snapshot);
+  report_silent_nodes(snapshot);
   schedule_warnings(snapshot);
   const bool is_due =
       warnings_.are_due(snapshot) ||
@@ -94,7 +97,7 @@ void FailurePolicy::check() {
   if (detect_deadlock(snapshot) || (is_due && !is_polling_)) start_poll();
 }
 
-// Answers can confirm only a standstill that was there before they were asked for.
+// A poll can confirm only a deadlock that was already suspected when the poll began.
 void FailurePolicy::start_poll() {
   is_polling_ = true;
   const std::string suspected = deadlock_ ? deadlock_->description : "";
@@ -109,39 +112,42 @@ void FailurePolicy::check_after_poll(const std::string &suspected_deadlock) {
   if (snapshot.waiting.without(snapshot.answered).empty() &&
       give_verdict_on_waits(snapshot, exited_peers))
     return;
-  // The review of a late answer will call the roll again.
+  // If a node has not replied, forget the deadlock. Its late reply causes a check, which detects
+  // the deadlock again and starts a new poll.
   if (!snapshot.living.without(snapshot.answered).empty()) deadlock_.reset();
   if (deadlock_ && deadlock_->description == suspected_deadlock && snapshot.is_deadlock() &&
       describe_deadlock(snapshot) == suspected_deadlock) {
     if (give_verdict_on_waits(snapshot, exited_publishers)) return;
     const bool is_sure = deadlock_->has_lasted || snapshot.living.without(snapshot.blocked).empty();
-    if (is_sure && !std::exchange(deadlock_->told, true))
+    if (is_sure && !std::exchange(deadlock_->is_reported, true))
       launcher_.print_message(deadlock_->description);
   }
-  if (const auto words = warnings_.timeout(snapshot)) return end(1, *words);
+  if (const auto message = warnings_.timeout(snapshot)) return end(1, *message);
   warnings_.give(snapshot);
 }
 
-// True if there is nothing more to be said of this picture.
+// Gives any verdict that needs no poll. Returns true if the snapshot needs no further checks.
 bool FailurePolicy::apply(const Snapshot &snapshot) {
   if (abort_ && !ended_) apply_abort(snapshot);
   return ended_ || give_verdict_on_waits(snapshot, exited_members) || apply_unfinalized(snapshot);
 }
 
-// An MPI that loses a peer aborts, and that can get here before the news of the peer.
+// An MPI library aborts when it loses a peer, and the abort can reach the hub before the peer's
+// exit.
 void FailurePolicy::apply_abort(const Snapshot &snapshot) {
   RankSet failed_unfinalized = snapshot.failed.within(snapshot.unfinalized).without(aborters_);
-  if (abort_->is_an_agents) failed_unfinalized = failed_unfinalized.without(snapshot.lost);
+  if (abort_->is_agent_failure) failed_unfinalized = failed_unfinalized.without(snapshot.lost);
   RankSet suspects = crashed_among(snapshot, failed_unfinalized);
   for (const Rank rank : failed_unfinalized.list()) {
     if (reports_.exits().at(rank).order < abort_->order) suspects.add(rank);
   }
-  const bool stands = suspects.empty() || has_given_verdict_;
-  const Cause cause = stands ? abort_->cause : cause_among(snapshot, suspects);
+  const bool blames_abort = suspects.empty() || has_given_verdict_;
+  const Cause cause = blames_abort ? abort_->cause : cause_among(snapshot, suspects);
   end(cause.exit_code, cause.text);
 }
 
-// The others may be waiting for such a rank inside MPI or NCCL, where no one can see.
+// Gives a verdict on a rank that failed before finalizing. Other ranks may be waiting for it inside
+// MPI or NCCL, where muster cannot see the wait.
 bool FailurePolicy::apply_unfinalized(const Snapshot &snapshot) {
   const RankSet failed_unfinalized = snapshot.failed.within(snapshot.unfinalized);
   if (failed_unfinalized.empty() || snapshot.active.empty()) return false;
@@ -157,12 +163,12 @@ bool FailurePolicy::give_verdict_on_waits(const Snapshot &snapshot,
   for (const PendingWait &pending : snapshot.waits) {
     const RankSet suspects = culprits(snapshot, pending);
     if (suspects.empty()) continue;
-    const Cause cause = why_hopeless(snapshot, pending, suspects);
+    const Cause cause = cause_of_failed_wait(snapshot, pending, suspects);
     const bool may_be_a_farm = launcher_.is_site_default() && !cause.has_joined;
     give_verdict(cause.exit_code,
                  str_format("{}{}", cause.text, may_be_a_farm ? kAdviceForTaskFarms : ""));
     if (ended_) return true;
-    // Their reports that the wait is over bring on the next review.
+    // The nodes will report that the wait is over, which causes the next check.
     fail_wait(pending, cause);
     deadlock_.reset();
     any = true;
@@ -174,14 +180,15 @@ void FailurePolicy::fail_wait(const PendingWait &pending, const Cause &cause) {
   transport_.multicast(pending.nodes, WaitFailed{pending.wait.id, {MUSTER_ERR_LOST, cause.text}});
 }
 
-// A rank whose SIGTERM handler only sets a flag would otherwise wait until SIGKILL, and never save.
-void FailurePolicy::fail_hopeless_waits() {
+// Runs while the step is being terminated. Without it, a rank whose SIGTERM handler only sets a
+// flag would stay blocked until SIGKILL, and never save its state.
+void FailurePolicy::fail_waits_on_exited_ranks() {
   check_timer_.reset();
   const Snapshot snapshot = take_snapshot_();
   for (const PendingWait &pending : snapshot.waits) {
     RankSet gone = exited_members(snapshot, pending);
     gone.add(exited_peers(snapshot, pending));
-    if (!gone.empty()) fail_wait(pending, why_hopeless(snapshot, pending, gone));
+    if (!gone.empty()) fail_wait(pending, cause_of_failed_wait(snapshot, pending, gone));
   }
 }
 
@@ -190,7 +197,7 @@ void FailurePolicy::give_verdict(int exit_code, const std::string &verdict) {
   if (!std::exchange(has_given_verdict_, true)) launcher_.print_message(verdict);
 }
 
-// True if there is one that was not there before.
+// Returns true if the snapshot shows a deadlock that the previous check did not see.
 bool FailurePolicy::detect_deadlock(const Snapshot &snapshot) {
   if (!snapshot.is_deadlock()) {
     deadlock_.reset();
@@ -201,22 +208,22 @@ bool FailurePolicy::detect_deadlock(const Snapshot &snapshot) {
   deadlock_ = Deadlock{std::move(description)};
   deadlock_->recheck_timer = transport_.after(timeouts::kWarnOfSuspicion, [this] {
     deadlock_->has_lasted = true;
-    if (!deadlock_->told) start_poll();
+    if (!deadlock_->is_reported) start_poll();
   });
   return true;
 }
 
-// No rank needs such a node just now, but srun will wait for it until Slurm gives it up.
-void FailurePolicy::mention_silent_nodes(const Snapshot &snapshot) {
-  if (has_given_verdict_ || has_mentioned_silence_) return;
+// No rank is waiting for the silent node, but srun will wait until Slurm gives the node up.
+void FailurePolicy::report_silent_nodes(const Snapshot &snapshot) {
+  if (has_given_verdict_ || has_reported_silent_node_) return;
   for (const Rank rank : snapshot.lost.list()) {
     if (reports_.exits().at(rank).loss != ReportStore::Loss::node_silent) continue;
-    has_mentioned_silence_ = true;
+    has_reported_silent_node_ = true;
     return launcher_.print_message(root_cause(snapshot, RankSet::of({&rank, 1})).text);
   }
 }
 
-// Each is set once, and so speaks once at most.
+// Each timer is started only once, so each warning is printed at most once.
 void FailurePolicy::schedule_warnings(const Snapshot &snapshot) {
   if (!settings_.warn) return;
   if (!unfinalized_timer_ && !snapshot.unfinalized.empty() && !snapshot.active.empty()) {
@@ -229,7 +236,7 @@ void FailurePolicy::schedule_warnings(const Snapshot &snapshot) {
   }
 }
 
-// Programs that never finalize exist, and work. So a clean exit is named, but ends nothing.
+// Some working programs never finalize. So exit code 0 without finalizing gets only a warning.
 void FailurePolicy::warn_of_unfinalized() {
   const Snapshot snapshot = take_snapshot_();
   if (ended_ || has_given_verdict_ || snapshot.active.empty()) return;
@@ -237,7 +244,8 @@ void FailurePolicy::warn_of_unfinalized() {
                           ", and may be waiting for it");
 }
 
-// Slurm tells a plugin neither when a node's tasks start nor when they end.
+// Only a warning: Slurm does not tell srun's plugin when a node's tasks start or end, so the node
+// may just be late.
 void FailurePolicy::warn_of_absent_nodes() {
   const Snapshot snapshot = take_snapshot_();
   if (ended_ || snapshot.waits.empty() || snapshot.nodes.complete()) return;
@@ -253,8 +261,8 @@ void FailurePolicy::finish_step() {
   if (ended_ || !check_timer_) return;
   const Snapshot snapshot = take_snapshot_();
   if (abort_) return apply_abort(snapshot);
-  // A crash that took the others with it before it could be reviewed. Lost agents do not count:
-  // that is how any step looks when Slurm kills it.
+  // Look for a crash that made the other ranks fail before check() could run. Lost agents do not
+  // count, because any step that Slurm kills loses its agents.
   const RankSet crashed = crashed_among(snapshot, snapshot.unfinalized.without(snapshot.lost));
   if (crashed.empty() || snapshot.failed.without(crashed).without(snapshot.lost).empty()) return;
   const Cause cause = root_cause(snapshot, crashed);
@@ -265,7 +273,8 @@ void FailurePolicy::end(int exit_code, const std::string &why) {
   if (std::exchange(ended_, true)) return;
   launcher_.print_message(why);
   launcher_.end_step(exit_code);
-  check_timer_ = transport_.after(timeouts::kTermThroughSlurm, [this] { fail_hopeless_waits(); });
+  check_timer_ =
+      transport_.after(timeouts::kTermThroughSlurm, [this] { fail_waits_on_exited_ranks(); });
 }
 
 }  // namespace muster::health

@@ -1,7 +1,9 @@
-// Decides when the hub speaks, and when it ends the step. The first cause is the only one told.
+// Decides when the hub prints a warning or a verdict, and when it ends the step. Only the first
+// cause of a failure is reported.
 //
-// What a picture proves however stale it is gets a verdict straight away. What depends on every
-// rank's present state, such as a standstill or a warning, waits for a roll call.
+// A failure that even a stale snapshot proves gets a verdict without a poll. A finding that depends
+// on the current state of every rank, such as a deadlock or a warning, is first confirmed by
+// polling the agents.
 #pragma once
 
 #include "health/hub_poll.hpp"
@@ -15,32 +17,33 @@ class FailurePolicy : NonCopyable {
   FailurePolicy(const Settings &settings, step::Transport &transport, step::Launcher &launcher,
                 const ReportStore &reports, Poll &poll, std::function<Snapshot()> take_snapshot);
 
-  // The ledger has news.
+  // Call when the ReportStore has changed. Schedules a check.
   void check_soon();
   void aborted(const health::RankAbort &abort, View host);
   void agent_failed(View why, View host);
-  // Only the first call has any effect.
+  // Prints `why` and ends the step. Only the first call has any effect.
   void end(int exit_code, const std::string &why);
-  // The tasks are all gone. Gives a verdict that was only waiting for its review.
+  // Call when all tasks have exited. Gives the verdict of a check that is scheduled but has not
+  // run.
   void finish_step();
 
  private:
   struct Abort {
     Cause cause;
-    // How many ranks had ended by then.
+    // The number of exits that the hub had recorded when the abort arrived.
     size_t order;
-    // The agent's own end is then no other cause.
-    bool is_an_agents = false;
+    // An agent failed, and not a rank. Ranks lost with an agent are then not a separate cause.
+    bool is_agent_failure = false;
   };
 
   struct Deadlock {
     std::string description;
     Timer recheck_timer{};
     bool has_lasted = false;
-    bool told = false;
+    bool is_reported = false;
   };
 
-  void record_abort(Cause cause, bool is_an_agents);
+  void record_abort(Cause cause, bool is_agent_failure);
   void check();
   void start_poll();
   void check_after_poll(const std::string &suspected_deadlock);
@@ -50,10 +53,10 @@ class FailurePolicy : NonCopyable {
   bool give_verdict_on_waits(const Snapshot &snapshot,
                              RankSet (*culprits)(const Snapshot &, const PendingWait &));
   void fail_wait(const PendingWait &pending, const Cause &cause);
-  void fail_hopeless_waits();
+  void fail_waits_on_exited_ranks();
   void give_verdict(int exit_code, const std::string &verdict);
   bool detect_deadlock(const Snapshot &snapshot);
-  void mention_silent_nodes(const Snapshot &snapshot);
+  void report_silent_nodes(const Snapshot &snapshot);
   void schedule_warnings(const Snapshot &snapshot);
   void warn_of_unfinalized();
   void warn_of_absent_nodes();
@@ -70,7 +73,7 @@ class FailurePolicy : NonCopyable {
   std::optional<Abort> abort_;
   RankSet aborters_;
   std::optional<Deadlock> deadlock_;
-  bool has_mentioned_silence_ = false;
+  bool has_reported_silent_node_ = false;
   Timer unfinalized_timer_;
   Timer absent_nodes_timer_;
   bool has_given_verdict_ = false;

@@ -33,7 +33,8 @@ void Poll::node_gone(NodeId node) {
   if (awaited_.erase(node) > 0 && awaited_.empty()) finish();
 }
 
-// The deadline stays set meanwhile, so that a callback cannot start a call under the others.
+// deadline_ stays set while the callbacks run, so that one callback cannot start a new poll, which
+// would clear the replies that the remaining callbacks need.
 void Poll::finish() {
   awaited_.clear();
   for (const Done &done : std::exchange(current_, {})) done();

@@ -1,4 +1,5 @@
-// Has every agent report afresh, and say how its ranks stand. The ledger keeps the answers.
+// Polls all agents for a fresh Report and the state of their ranks' processes. The replies are kept
+// in the ReportStore.
 #pragma once
 
 #include <set>
@@ -14,8 +15,8 @@ class Poll : NonCopyable {
   Poll(step::Transport &transport, const step::NodeTable &nodes, ReportStore &reports)
       : transport_(transport), nodes_(nodes), reports_(reports) {}
 
-  // Calls back, never at once, when the agents have answered a call made no earlier than now, or
-  // the rest have had their time.
+  // Calls `done` when all agents have replied to a poll that began no earlier than this call, or
+  // when that poll has timed out. Never calls `done` before returning.
   void take(Done done);
 
   void receive(NodeId from, const PollReply &poll_reply);

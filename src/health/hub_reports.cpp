@@ -38,7 +38,7 @@ const ReportStore::GroupLeaves &ReportStore::group_leaves(GroupId group) const {
 void ReportStore::set_waits(NodeReport &latest, std::vector<Wait> waits) {
   if (!latest.waits.empty()) --waiting_nodes_;
   latest.waits = std::move(waits);
-  // A century, so that no sum on an age can overflow.
+  // Ages are capped at a century, so that arithmetic on them cannot overflow.
   constexpr uint64_t kOldest = Duration(std::chrono::years(100)).count();
   for (Wait &wait : latest.waits) wait.age_ms = std::min(wait.age_ms, kOldest);
   if (!latest.waits.empty()) ++waiting_nodes_;
@@ -48,7 +48,7 @@ void ReportStore::end(Rank rank, ExitRecord exit) {
   exit.order = exits_.size();
   const auto [first, is_new] = exits_.emplace(rank, exit);
   if (!is_new && exit.loss != Loss::none) return;
-  // A node reports an exit again if it learns only later that the rank was engaged.
+  // A node reports an exit again if it learns only later that the rank had initialized a library.
   first->second.active |= exit.active;
   if (exit.active || exit.loss == Loss::node_silent) has_unfinalized_exit_ = true;
 }

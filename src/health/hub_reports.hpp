@@ -1,4 +1,4 @@
-// What the nodes have told the hub about their ranks, kept as it came.
+// The hub's store of the nodes' reports about their ranks. Snapshot merges them.
 #pragma once
 
 #include <map>
@@ -18,23 +18,23 @@ class ReportStore : NonCopyable {
     std::optional<int32_t> status;
     bool active = false;
     Loss loss = Loss::none;
-    // In which the hub learned of it.
+    // The position of this exit in the order in which the hub learned of exits.
     size_t order = 0;
 
     bool is_failure() const { return loss != Loss::none || status.value_or(0) != 0; }
   };
 
-  // A node's latest word.
+  // A node's latest report.
   struct NodeReport {
     RankSet joined;
     RankSet active;
     std::vector<Wait> waits;
     Milestones milestones;
-    // Its answer to the latest roll call.
+    // The node's reply to the latest poll, if it has replied.
     std::optional<PollReply> poll_reply;
   };
 
-  // For each rank that is done with a group, how many of its rounds it saw through.
+  // For each rank that has left a group, the number of the group's rounds that the rank completed.
   using GroupLeaves = std::map<Rank, uint64_t>;
 
   explicit ReportStore(const step::NodeTable &nodes) : nodes_(nodes) {}
@@ -42,10 +42,11 @@ class ReportStore : NonCopyable {
   void record(NodeId node, const Report &report);
   void record(NodeId node, const PollReply &poll_reply) { by_node_[node].poll_reply = poll_reply; }
   void forget_answers();
-  // Any of the node's ranks that had not ended are lost with it.
+  // Records each of the node's ranks that had not exited as lost.
   void node_gone(NodeId node, Loss loss);
 
-  // Whether there is a wait, or a rank has ended while engaged, or a node has fallen silent.
+  // Whether there is anything to check: a reported wait, a rank that exited without finalizing, or
+  // a node that has stopped responding.
   bool is_troubled() const { return waiting_nodes_ > 0 || has_unfinalized_exit_; }
 
   const std::map<NodeId, NodeReport> &by_node() const { return by_node_; }

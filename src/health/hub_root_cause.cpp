@@ -44,8 +44,9 @@ RankSet exited_members(const Snapshot &snapshot, const PendingWait &pending) {
     case WaitKind::round:
       return left_before(snapshot, wait);
     case WaitKind::one_round:
-      // Such a group leaves no record of who finished it, so a rank that ended well may just be
-      // ahead of a result that is still on its way.
+      // A one-round group leaves no record of which ranks completed its round. So a rank that
+      // exited with 0 may have completed the round, while the result is still in transit to other
+      // nodes.
       return snapshot.failed.within(wait.members);
     case WaitKind::direct: {
       RankSet gone = wait.needs.within(snapshot.failed);
@@ -63,8 +64,8 @@ RankSet exited_peers(const Snapshot &snapshot, const PendingWait &pending) {
   return pending.wait.needs.within(snapshot.ended);
 }
 
-// A rank that waits might yet act from another thread. So it takes a failure, or ranks that have no
-// other thread, to be sure.
+// A waiting rank might still publish from another thread. So an exited rank is blamed only if it
+// failed, or if all running ranks are single-threaded and blocked.
 RankSet exited_publishers(const Snapshot &snapshot, const PendingWait &pending) {
   if (pending.wait.kind != WaitKind::any_one) return {};
   const bool all_blocked = snapshot.living.without(snapshot.blocked).empty();
@@ -78,8 +79,9 @@ bool has_crashed(const ReportStore::ExitRecord &exit) {
          (WIFSIGNALED(status) && WTERMSIG(status) != SIGABRT && WTERMSIG(status) != SIGPIPE);
 }
 
-// A crash makes other ranks fail in turn, and their reports can arrive first. So a violent end
-// outranks any other failure, and that a clean exit; among equals the earliest is named.
+// A crash makes other ranks fail in turn, and their reports can arrive first. So a crash is blamed
+// before any other failure, and a failure before a clean exit. Among equals, the earliest exit is
+// blamed.
 Cause root_cause(const Snapshot &snapshot, const RankSet &suspects) {
   const std::vector<Rank> ended = suspects.within(snapshot.ended).list();
   if (ended.empty()) {

@@ -12,12 +12,13 @@ void append(Runs &runs, const RankSet &ranks) {
   runs.insert(runs.end(), ranks.runs().begin(), ranks.runs().end());
 }
 
-// All nodes' share of something, as one set. `share` gives a pointer to it, or null.
-template <class Share>
-RankSet gathered(const ReportStore &reports, Share share) {
+// The union of one set of ranks from each node. `ranks_of` returns a pointer to a node's set, or
+// null.
+template <class RanksOf>
+RankSet union_over_nodes(const ReportStore &reports, RanksOf ranks_of) {
   Runs runs;
   for (const auto &[node, latest] : reports.by_node()) {
-    if (const RankSet *ranks = share(node, latest)) append(runs, *ranks);
+    if (const RankSet *ranks = ranks_of(node, latest)) append(runs, *ranks);
   }
   return RankSet::of_runs(std::move(runs));
 }
@@ -36,15 +37,17 @@ Snapshot::Snapshot(const step::NodeTable &nodes, const ReportStore &reports,
   living = RankSet::below(nodes.size()).without(ended);
 
   using NodeReport = ReportStore::NodeReport;
-  joined = gathered(reports, [](NodeId, const NodeReport &latest) { return &latest.joined; });
-  active = gathered(reports, [](NodeId, const NodeReport &latest) { return &latest.active; });
-  answered = gathered(reports, [&](NodeId node, const NodeReport &latest) {
+  joined =
+      union_over_nodes(reports, [](NodeId, const NodeReport &latest) { return &latest.joined; });
+  active =
+      union_over_nodes(reports, [](NodeId, const NodeReport &latest) { return &latest.active; });
+  answered = union_over_nodes(reports, [&](NodeId node, const NodeReport &latest) {
     return latest.poll_reply ? &nodes.roster()[node].ranks : nullptr;
   });
-  stopped = gathered(reports, [](NodeId, const NodeReport &latest) {
+  stopped = union_over_nodes(reports, [](NodeId, const NodeReport &latest) {
     return latest.poll_reply ? &latest.poll_reply->stopped : nullptr;
   });
-  blocked = gathered(reports, [](NodeId, const NodeReport &latest) {
+  blocked = union_over_nodes(reports, [](NodeId, const NodeReport &latest) {
     return latest.poll_reply ? &latest.poll_reply->blocked : nullptr;
   });
   merge_waits();
@@ -77,7 +80,7 @@ void Snapshot::merge_waits() {
     wait.waiting = RankSet::of_runs(std::move(merged.waiting));
     wait.needs = RankSet::of_runs(std::move(merged.needs));
     if (wait.members.empty()) wait.members = RankSet::below(nodes.size());
-    // A rank that has ended may have done its part in a round, but it no longer waits.
+    // A rank that entered a round and then exited is not missing, but is not waiting either.
     merged.pending.missing = wait.members.without(wait.waiting);
     wait.waiting = wait.waiting.without(ended);
     if (!wait.waiting.empty()) waits.push_back(std::move(merged.pending));
@@ -120,8 +123,8 @@ RankSet Snapshot::without_agent() const {
   return living.without(RankSet::of_runs(std::move(runs)));
 }
 
-// A group that lasts one round leaves no record of who has finished it, so it may always be met.
-// And what a rank sent on its own links can arrive after it has ended.
+// Two kinds of wait may still complete. A one-round group leaves no record of which ranks completed
+// its round. And data that a rank sent on a direct link can arrive after the rank has exited.
 bool Snapshot::is_deadlock() const {
   const auto may_be_met = [this](const PendingWait &pending) {
     return pending.is_met || pending.wait.kind == WaitKind::one_round ||

@@ -1,4 +1,5 @@
-// The whole step at one moment, put together from the ledger: who has ended, who waits, for whom.
+// The state of the whole step at one moment, merged from the ReportStore: which ranks have exited,
+// which are waiting, and for which ranks.
 #pragma once
 
 #include "health/hub_reports.hpp"
@@ -10,9 +11,9 @@ namespace muster::health {
 struct PendingWait {
   Wait wait;
   std::vector<NodeId> nodes{};
-  // The members who have yet to do their part.
+  // The members that the wait is still waiting for.
   RankSet missing{};
-  // It lacks nobody: what will end it is on its way.
+  // No member is missing: the message that completes the wait is in transit.
   bool is_met = false;
 };
 
@@ -23,10 +24,12 @@ struct Snapshot {
   Snapshot(const step::NodeTable &nodes, const ReportStore &reports,
            const IsPublished &is_published);
 
-  // Every living rank waits, and no wait can be met by what has happened so far.
+  // Whether every running rank is waiting, and nothing that has happened so far can complete a
+  // wait.
   bool is_deadlock() const;
 
-  // Nodes that have not answered the latest roll call are marked so.
+  // The data for `muster status`. Ranks of nodes that have not replied to the latest poll are in
+  // State::no_answer.
   wire::status::Step status() const;
 
   const step::NodeTable &nodes;
@@ -34,7 +37,8 @@ struct Snapshot {
 
   RankSet ended;
   RankSet living;
-  // Of those that have ended: with an error, a signal or their node; and while engaged.
+  // Subsets of `ended`. failed: by an exit code, a signal or the loss of the node. lost: with the
+  // node or its agent. unfinalized: between init and finalize.
   RankSet failed;
   RankSet lost;
   RankSet unfinalized;
@@ -42,7 +46,7 @@ struct Snapshot {
   RankSet joined;
   RankSet active;
   RankSet waiting;
-  // As of the latest roll call.
+  // From the latest poll. `answered` has the ranks of the nodes that replied.
   RankSet answered;
   RankSet stopped;
   RankSet blocked;

@@ -9,7 +9,7 @@ constexpr size_t kSlowestNamed = 3;
 
 struct Phase {
   View name;
-  // Microseconds, and the node that took them.
+  // The phase's duration on each node, in microseconds.
   std::vector<std::pair<uint64_t, NodeId>> times{};
 };
 

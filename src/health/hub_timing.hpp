@@ -5,7 +5,7 @@
 
 namespace muster::health {
 
-// Lines for the user. `start` is when the launcher had its step.
+// Returns the lines of the timing table. `start` is when the launcher got its step.
 std::vector<std::string> describe_start_up(const step::NodeTable &nodes, const ReportStore &reports,
                                            Time start);
 

@@ -5,7 +5,8 @@
 namespace muster::health {
 namespace {
 
-// At one time: when each rank fetches a key of its own, there are as many waits as ranks.
+// The most waits that are listed at once. When each rank fetches a different key, there are as many
+// waits as ranks.
 constexpr size_t kMostWaits = 4;
 
 double seconds(Duration time) { return std::chrono::duration<double>(time).count(); }

@@ -1,4 +1,4 @@
-// When a slow wait is due to be named, and in what words.
+// Decides when to warn about a slow wait, and formats the warning.
 #pragma once
 
 #include "health/hub_snapshot.hpp"
@@ -12,13 +12,14 @@ class Warnings : NonCopyable {
   Warnings(const Settings &settings, step::Launcher &launcher)
       : settings_(settings), launcher_(launcher) {}
 
-  // Also forgets the waits that are over.
+  // Whether a wait has reached its next warning or the timeout. Also forgets the waits that are
+  // over.
   bool are_due(const Snapshot &snapshot);
   void forget() { next_.clear(); }
 
-  // These need a picture that follows a roll call.
+  // Prints the warnings that are due. give() and timeout() need a snapshot taken after a poll.
   void give(const Snapshot &snapshot);
-  // The words with which `timeout` ends the step, if it does.
+  // The message with which to end the step, if a wait has reached the setting `timeout`.
   std::optional<std::string> timeout(const Snapshot &snapshot) const;
 
  private:

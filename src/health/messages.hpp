@@ -12,7 +12,8 @@ inline Bytes prefixed(KeySpace space, View key = {}) {
   return static_cast<char>(space) + Bytes(key);
 }
 
-// A collective's group and round, or else a shelved key.
+// Identifies a wait: by a collective's group and round, or else by a key that starts with its
+// KeySpace.
 struct WaitId {
   GroupId group = kWorld;
   uint64_t round = 0;
@@ -24,10 +25,10 @@ struct WaitId {
 };
 
 enum class WaitKind : uint8_t {
-  round,      // of a group that lasts, whose members' departures are reported
-  one_round,  // of a group that is gone with it
-  any_one,    // which one member can end; with no members listed, any rank
-  direct,     // on the ranks' own links
+  round,      // a round of a persistent group, whose members' GroupLeaves are reported
+  one_round,  // the only round of a temporary group
+  any_one,    // any one member can satisfy it; with no members listed, any rank can
+  direct,     // on direct rank-to-rank links, which bypass the agents
 };
 
 struct Wait {
@@ -37,7 +38,7 @@ struct Wait {
   RankSet waiting;
   WaitKind kind = WaitKind::round;
   uint64_t age_ms = 0;
-  // As in WaitInfo.
+  // See wire::WaitInfo::needs.
   RankSet needs{};
 
   static auto fields(auto &m) {
@@ -45,7 +46,8 @@ struct Wait {
   }
 };
 
-// `status` is as from wait(2), if the launcher gave one. health/node_ranks.hpp explains `engaged`.
+// `status` is as from wait(2), if the launcher gave one. `active` means that the rank exited
+// between init and finalize: see health/node_ranks.hpp.
 struct RankExit {
   Rank rank = 0;
   std::optional<int32_t> status;
@@ -54,7 +56,7 @@ struct RankExit {
   static auto fields(auto &m) { return std::tie(m.rank, m.status, m.active); }
 };
 
-// The rank is done with the group, having seen `rounds` of its rounds through.
+// The rank has left the group, after completing `rounds` of its rounds.
 struct GroupLeave {
   GroupId group = kWorld;
   uint32_t group_size = 0;
@@ -64,8 +66,8 @@ struct GroupLeave {
   static auto fields(auto &m) { return std::tie(m.group, m.group_size, m.rank, m.rounds); }
 };
 
-// Microseconds from a node's Join until the last of its ranks had first used muster, until they
-// were all in their first collective, and until that was over.
+// Microseconds from a node's Join until all its ranks had used muster (`joined`), until all had
+// entered their first collective (`arrived`), and until that collective completed (`released`).
 struct Milestones {
   std::optional<uint64_t> joined;
   std::optional<uint64_t> arrived;
@@ -74,7 +76,8 @@ struct Milestones {
   static auto fields(auto &m) { return std::tie(m.joined, m.arrived, m.released); }
 };
 
-// To the hub. `exits` and `departures` are new; the rest replaces the node's last report.
+// To the hub. `exits` and `group_leaves` hold only what is new since the node's last report. The
+// other fields replace those of the last report.
 struct Report {
   static constexpr uint8_t kType = 14;
 
@@ -99,7 +102,7 @@ struct PollRequest {
   static auto fields(auto &m) { return std::tie(m.serial); }
 };
 
-// How many of a group's rounds a node has seen through.
+// How many of a group's rounds a node has completed.
 struct Progress {
   GroupId group = kWorld;
   uint64_t rounds = 0;
@@ -107,7 +110,8 @@ struct Progress {
   static auto fields(auto &m) { return std::tie(m.group, m.rounds); }
 };
 
-// A rank is `blocked` if it has one thread that could act, and that one sleeps.
+// To the hub. A rank is `blocked` if it has only one thread that could make progress, and that
+// thread is asleep.
 struct PollReply {
   static constexpr uint8_t kType = 23;
 
@@ -139,7 +143,7 @@ struct RankAbort {
   static auto fields(auto &m) { return std::tie(m.rank, m.exit_code, m.message); }
 };
 
-// The agent itself cannot go on.
+// To the hub: the agent has had a fatal error.
 struct AgentFailed {
   static constexpr uint8_t kType = 13;
 

@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t kMostProcesses = 256;
 
-// Of the process's first thread.
+// Reads a /proc file of the process's main thread. Returns "" on failure.
 std::string read_proc(pid_t pid, View file) {
   const std::string path = str_format("/proc/{0}/task/{0}/{1}", pid, file);
   const Fd input(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -38,7 +38,8 @@ struct Process {
     }
   }
 
-  // As a shell does, while it runs a command or collects its output.
+  // Whether the process is only waiting for its one child, as a shell does while it runs a command
+  // or reads the command's output.
   bool only_awaits_child() const {
     const std::string place = read_proc(pid, "wchan");
     return children.size() == 1 && (place == "do_wait" || place.ends_with("pipe_read"));
@@ -54,15 +55,15 @@ struct Process {
 
 ProcState proc_state_of(pid_t task) {
   bool blocked = true;
-  std::vector<pid_t> family{task};
-  for (size_t next = 0; next < std::min(family.size(), kMostProcesses); ++next) {
-    const Process process(family[next]);
+  std::vector<pid_t> processes{task};
+  for (size_t next = 0; next < std::min(processes.size(), kMostProcesses); ++next) {
+    const Process process(processes[next]);
     if (process.state == 'T' || process.state == 't') return ProcState::stopped;
     blocked = blocked && process.state == 'S' && !process.is_threaded &&
               (process.children.empty() || process.only_awaits_child());
-    family.insert(family.end(), process.children.begin(), process.children.end());
+    processes.insert(processes.end(), process.children.begin(), process.children.end());
   }
-  // A kernel built without the lists of children makes every process look childless.
+  // Without CONFIG_PROC_CHILDREN, every process seems to have no children.
   const bool lists_children = ::access("/proc/thread-self/children", F_OK) == 0;
   return blocked && lists_children ? ProcState::blocked : ProcState::active;
 }

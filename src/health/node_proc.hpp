@@ -1,4 +1,4 @@
-// What the kernel can tell an agent about its tasks, which they never say themselves.
+// What an agent learns about its tasks from the kernel: process states from /proc, and signals.
 #pragma once
 
 #include <sys/types.h>
@@ -7,16 +7,17 @@
 
 namespace muster::health {
 
-// As in PollReply.
+// PollReply defines `blocked`.
 enum class ProcState { active, blocked, stopped };
 
 // Looks at the task and all its descendants. Whatever /proc does not show counts as active.
 ProcState proc_state_of(pid_t task);
 
-// Slurm sends a step's signals to the agent too, where they stay pending for good.
+// Whether the step was sent `signal`. Slurm sends a step's signals to the agent too, which blocks
+// them, so they stay pending.
 bool was_sent(int signal);
 
-// Whether a task that ends with `status` may be doing as it was told.
+// Whether a task's exit with `status` may be its response to a signal that was sent to the step.
 bool answers_a_signal(std::optional<int> status);
 
 }  // namespace muster::health

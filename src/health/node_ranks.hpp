@@ -1,7 +1,7 @@
-// What has become of each of a node's ranks, and what the hub must hear of it.
+// The state of each of a node's ranks. Changes are reported to the hub.
 //
-// A rank is engaged from initializing a library until finalizing it. Meanwhile other ranks may be
-// waiting for it where muster cannot see, inside MPI or NCCL.
+// A rank is active from initializing a library until finalizing it. During that time other ranks
+// may be waiting for it inside MPI or NCCL, where muster cannot see the wait.
 #pragma once
 
 #include <map>
@@ -10,13 +10,13 @@
 
 namespace muster::health {
 
-// A rank can use several at once, and finalizes each on its own.
+// A rank can use several libraries at once, and finalizes each separately.
 enum class Library : uint8_t { native = 1, pmi = 2, pmix = 4, torch = 8 };
 
 struct TaskEnd {
   // As from wait(2), if the launcher gave one.
   std::optional<int> status;
-  // The whole step was signalled, and this may be how the rank answers that.
+  // The whole step was sent a signal, and this exit may be the rank's response.
   bool was_signalled = false;
 };
 
@@ -24,15 +24,16 @@ class RankTable : NonCopyable {
  public:
   RankTable(const RankSet &ranks, step::Transport &transport, Reporter &reporter);
 
-  // The rank has shown that it uses muster. Initializing implies that.
+  // Records that the rank uses muster. initialized() implies this.
   void joined(Rank rank) { reporter_.joined(rank); }
   void initialized(Rank rank, Library library);
   void finalized(Rank rank, Library library);
-  // The rank's last native connection has closed. Either its task is ending, or one program in it.
+  // The rank's last libmuster connection has closed. Either the task is exiting, or only one of the
+  // programs that the task runs.
   void hung_up(Rank rank);
 
-  // PMI-2's abort has no exit code: its client exits with one straight afterwards, so the abort
-  // waits a moment for that.
+  // PMI-2's abort request has no exit code, but the client exits with one straight afterwards. So
+  // without `exit_code`, the report to the hub waits briefly for the rank's exit.
   void abort(Rank rank, std::optional<int> exit_code, View message);
 
   void exited(Rank rank, const TaskEnd &ending);

@@ -56,14 +56,15 @@ void Reporter::add(const GroupLeave &leave) {
   touch();
 }
 
-// Any longer than was planned, and the process was stopped.
-Duration Reporter::time_awake() {
+// The time since the last tick. Any time beyond the timer's planned delay is left out, because the
+// process must have been stopped.
+Duration Reporter::unsuspended_time() {
   const auto slept = std::chrono::ceil<Duration>(transport_.now() - slept_at_);
-  return std::exchange(credit_, {}) + std::min(slept, std::exchange(planned_, {}));
+  return std::exchange(carried_over_, {}) + std::min(slept, std::exchange(planned_, {}));
 }
 
 void Reporter::tick_soon() {
-  credit_ = time_awake();
+  carried_over_ = unsuspended_time();
   sleep(timeouts::kReportAfter);
 }
 
@@ -74,15 +75,15 @@ void Reporter::sleep(Duration delay) {
   timer_ = transport_.after(delay, [this] { tick(); });
 }
 
-// The next age at which the hub has something to do: `warn`, each doubling of it, and `timeout`.
-Duration Reporter::next_milestone(Duration age) const {
+// The next age of a wait at which the hub must act: `warn`, each doubling of `warn`, and `timeout`.
+Duration Reporter::next_report_age(Duration age) const {
   Duration next = settings_.warn.value_or(Duration::max());
   while (next <= age) next *= 2;
   return settings_.timeout > age ? std::min(next, *settings_.timeout) : next;
 }
 
 void Reporter::tick() {
-  const Duration awake = time_awake();
+  const Duration elapsed = unsuspended_time();
   const auto earlier = std::exchange(ages_, {});
   Duration delay =
       std::min(timeouts::kLongestReporterSleep,
@@ -97,9 +98,9 @@ void Reporter::tick() {
       delay = std::min(delay, timeouts::kReportAfter);
       continue;
     }
-    const Duration age = ages_[wait.id] = before->second + awake;
-    has_changes_ = has_changes_ || age >= next_milestone(before->second);
-    delay = std::min(delay, next_milestone(age) - age);
+    const Duration age = ages_[wait.id] = before->second + elapsed;
+    has_changes_ = has_changes_ || age >= next_report_age(before->second);
+    delay = std::min(delay, next_report_age(age) - age);
     wait.age_ms = static_cast<uint64_t>(age.count());
     lasting.push_back(std::move(wait));
   }

@@ -1,7 +1,8 @@
-// Tells the hub what this node's ranks are waiting for, and what has become of them.
+// Reports this node's waits, and changes in its ranks' states, to the hub.
 //
-// A wait is reported only once it has lasted a tick, so a healthy fence costs no message. Its age
-// is counted here and not at the hub, because an agent is suspended along with its job.
+// A wait is reported only once it has lasted timeouts::kReportAfter, so a healthy fence costs no
+// message. The agent measures a wait's age, and not the hub, because the agent is suspended along
+// with its job and can leave that time out.
 #pragma once
 
 #include <map>
@@ -21,14 +22,14 @@ class Reporter : NonCopyable {
   // Adds a function that appends a feature's current waits to those of earlier sources.
   void add_source(std::function<void(Waits &)> source) { sources_.push_back(std::move(source)); }
 
-  // A wait may have begun or ended.
+  // Call when a wait may have begun or ended.
   void touch() {
     if (!due_soon_) tick_soon();
   }
 
-  // The node has joined the step, which is what milestones count from.
+  // Call when the node has joined the step. Milestones are measured from this time.
   void start() { started_ = transport_.now(); }
-  // Only the first time counts.
+  // Records a milestone for stats=on. Only the first call for each milestone counts.
   void reached(std::optional<uint64_t> Milestones::*milestone);
 
   void joined(Rank rank);
@@ -36,15 +37,15 @@ class Reporter : NonCopyable {
   void add(const RankExit &exit);
   void add(const GroupLeave &leave);
 
-  // Reports at once, with or without news.
+  // Sends a report at once, even if nothing has changed.
   void report_now();
 
  private:
   void tick();
   void tick_soon();
   void sleep(Duration delay);
-  Duration time_awake();
-  Duration next_milestone(Duration age) const;
+  Duration unsuspended_time();
+  Duration next_report_age(Duration age) const;
 
   Settings settings_;
   step::Transport &transport_;
@@ -59,7 +60,7 @@ class Reporter : NonCopyable {
   bool due_soon_ = false;
   Time slept_at_;
   Duration planned_{};
-  Duration credit_{};
+  Duration carried_over_{};
 };
 
 }  // namespace muster::health

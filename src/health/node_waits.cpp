@@ -22,7 +22,7 @@ class WaitRegistry::Registration : public Cancellable {
   }
 
   Wait wait;
-  // Empty once it has been called.
+  // Empty once the wait has failed.
   OnFailure on_failure;
 
  private:

@@ -1,5 +1,6 @@
-// Waits that the core has no part in, but that the hub must hear of like any other: a rank's wait
-// on its own links, or in a foreign protocol's server.
+// Waits that are neither a round nor a fetch, but must be reported to the hub in the same way: a
+// rank that is blocked on a direct link to another rank, or in a request of another protocol, such
+// as PyTorch's store.
 #pragma once
 
 #include <list>
@@ -8,25 +9,27 @@
 
 namespace muster::health {
 
-// Dropping it says that the wait is over.
+// Destroying the handle ends the wait.
 using WaitHandle = std::unique_ptr<Cancellable>;
 
 class WaitRegistry : NonCopyable {
  public:
-  // Called at most once, under on-failure=continue. It may drop any vigil.
+  // Called at most once, under on-failure=continue. The callback may destroy any WaitHandle.
   using OnFailure = std::function<void(const Error &)>;
 
-  // Make it after the reporter's other sources, since it adds ranks to their waits.
+  // Construct the registry after the reporter's other sources, because it adds ranks to their
+  // waits.
   WaitRegistry(step::Transport &transport, Reporter &reporter);
 
   WaitHandle add(Rank rank, const wire::WaitInfo &wait_info, OnFailure on_failure);
-  // For a wait whose id others share, such as a round that the rank has not yet been entered in.
+  // For a wait whose id another source may report too, such as a round that the rank has not yet
+  // been entered in.
   WaitHandle add(Wait wait, OnFailure on_failure);
 
  private:
   class Registration;
 
-  // Adds to `waits`, or to those in it that have the same id.
+  // Appends the registered waits to `waits`, merging those that have the same id.
   void list_waits(Reporter::Waits &waits) const;
   void fail_wait(const WaitFailed &failed);
 

@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t kMostStatusClients = 64;
 
-// The random word keeps anyone from taking the name first.
+// The random suffix keeps another user from binding the socket's name first.
 Fd listen_for_status(View step) {
   Fd socket =
       bind_local(str_format("{}{}/{}", wire::status::kSocketPrefix, step, to_hex(random_bytes(8))));
@@ -18,7 +18,7 @@ Fd listen_for_status(View step) {
   return socket;
 }
 
-// Connecting is the whole request.
+// The client sends nothing: connecting is the request.
 class StatusProtocol : public io::Protocol {
  public:
   StatusProtocol(io::Client &client,

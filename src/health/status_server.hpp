@@ -7,7 +7,8 @@ namespace muster::health {
 
 class StatusServer : NonCopyable {
  public:
-  // Takes an encoded status::Step. It may be called at any later time.
+  // Sends the client an encoded status::Step. It may be called at any later time, even after the
+  // client has gone.
   using Reply = std::function<void(const Error &, View status)>;
 
   StatusServer(io::Loop &loop, View step, std::function<void(const Reply &)> on_request);
