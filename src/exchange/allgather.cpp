@@ -8,25 +8,25 @@ namespace {
 
 using wire::Operation;
 
-// It moves whole stretches of consecutive ranks. Each node sorts what it passes up, so with the
-// usual layouts the root has few.
+// Sorts parts by rank, moving whole runs of consecutive ranks. Each node sorts the parts that it
+// sends up, so with the usual layouts the root has few runs to sort.
 Bytes in_rank_order(Bytes parts) {
-  std::vector<std::pair<Rank, View>> stretches;
+  std::vector<std::pair<Rank, View>> runs;
   Rank next = 0;
   for (Reader in(parts); !in.done();) {
     const char *start = in.rest().data();
     const Rank rank = wire::take<wire::Part>(in).rank;
-    if (stretches.empty() || rank != next) stretches.emplace_back(rank, View(start, start));
-    View &stretch = stretches.back().second;
-    stretch = {stretch.data(), in.rest().data()};
+    if (runs.empty() || rank != next) runs.emplace_back(rank, View(start, start));
+    View &run = runs.back().second;
+    run = {run.data(), in.rest().data()};
     next = rank + 1;
   }
   const auto by_rank = [](const auto &a, const auto &b) { return a.first < b.first; };
-  if (std::is_sorted(stretches.begin(), stretches.end(), by_rank)) return parts;
-  std::sort(stretches.begin(), stretches.end(), by_rank);
+  if (std::is_sorted(runs.begin(), runs.end(), by_rank)) return parts;
+  std::sort(runs.begin(), runs.end(), by_rank);
   Bytes sorted;
   sorted.reserve(parts.size());
-  for (const auto &[first, stretch] : stretches) sorted += stretch;
+  for (const auto &[first, run] : runs) sorted += run;
   return sorted;
 }
 
@@ -128,7 +128,7 @@ void Allgather::receive(const Gather &gather) {
   if (!round.error) round.error = gather.error;
   merge(round, gather.call, gather.first_rank);
   round.parts += gather.parts;
-  ++round.children_heard;
+  ++round.children_received;
   advance(gather.group, group, gather.round);
 }
 
@@ -165,12 +165,12 @@ void Allgather::check_size(Round &round) {
   if (round.error) round.parts = Bytes();
 }
 
-// A round that has failed still waits for everyone, so that all ranks stay in step.
+// A round with an error still waits for all members, so that all ranks keep the same round number.
 void Allgather::advance(GroupId id, Group &group, uint64_t number) {
   Round &round = group.rounds.at(number);
   check_size(round);
   if (group.members.empty() || round.waiters.size() < group.local_members.size() ||
-      round.children_heard < group.children.size()) {
+      round.children_received < group.children.size()) {
     return;
   }
   Bytes parts = in_rank_order(std::move(round.parts));
@@ -201,7 +201,7 @@ void Allgather::conclude(GroupId id, Group &group, uint64_t number, const RoundR
   if (group.lifespan == Lifespan::one_round) groups_.erase(id);
 }
 
-// The group's oldest round.
+// Finishes the group's oldest round.
 void Allgather::finish(GroupId id, Group &group, const RoundResult &outcome) {
   const auto entry = group.rounds.extract(group.rounds.begin());
   const Round &round = entry.mapped();
@@ -217,7 +217,7 @@ void Allgather::finish(GroupId id, Group &group, const RoundResult &outcome) {
   for (const Waiter &waiter : round.waiters) waiter.done(error ? failure : outcome);
 }
 
-void Allgather::depart(GroupId id, const Group &group, Rank rank) {
+void Allgather::report_leave(GroupId id, const Group &group, Rank rank) {
   const auto size = static_cast<uint32_t>(group.members.size());
   reporter_.add(health::GroupLeave{id, size, rank, group.completed});
 }
@@ -229,7 +229,8 @@ void Allgather::withdraw(Rank rank) {
   }
   for (const auto &[id, group] : groups_) {
     const auto member = group.local_members.find(rank);
-    if (member != group.local_members.end() && !member->second.released) depart(id, group, rank);
+    if (member != group.local_members.end() && !member->second.released)
+      report_leave(id, group, rank);
   }
 }
 
@@ -278,7 +279,7 @@ void Allgather::fail_wait(const health::WaitFailed &failed) {
 bool Allgather::release(GroupId id, Rank rank) {
   check_member(id, rank);
   auto &local_members = groups_.at(id).local_members;
-  depart(id, groups_.at(id), rank);
+  report_leave(id, groups_.at(id), rank);
   local_members.at(rank).released = true;
   if (!std::all_of(local_members.begin(), local_members.end(),
                    [](auto &member) { return member.second.released; })) {

@@ -1,7 +1,15 @@
-// The one collective that fence, allgather, broadcast, split and ring are all made of: every member
-// of a group brings a part, the parts go up a tree of nodes, and all of them come back down.
+// The allgather on which fence, allgather, broadcast, split and ring are all built. Each member of
+// a group contributes a part, and gets all parts back. The path of a round:
 //
-// A group's tree spans only the nodes of its members. So a node that has left is never in the way
+// 1. enter() adds a local rank's part to the round.
+// 2. Once all local members and all child nodes have contributed, advance() sends the parent node a
+//    Gather.
+// 3. At the root, advance() sends the result down the tree as a Broadcast, or as Segments if it is
+//    large. receive() forwards both to the node's children.
+// 4. conclude() holds the result until earlier rounds have finished. finish() then commits a
+//    fence's parts to the store, and runs the ranks' callbacks.
+//
+// A group's tree spans only the nodes of its members. So a node that has left is never on the path
 // of a round that could still complete, and no round ever needs to be re-routed.
 #pragma once
 
@@ -14,7 +22,7 @@
 
 namespace muster::exchange {
 
-// How a round ended. It lasts only as long as the call that it is passed to.
+// The result of a round. It is valid only during the callback that receives it.
 class RoundResult {
  public:
   RoundResult(Error error, View parts) : error_(std::move(error)), parts_(parts) {}
@@ -22,11 +30,11 @@ class RoundResult {
       : error_(std::move(error)), parts_(*parts), shared_(std::move(parts)) {}
 
   const Error &error() const { return error_; }
-  // So that a callback which needs no parts can take just the fault.
+  // So that a callback which needs no parts can take just the Error.
   operator const Error &() const { return error_; }
   // A sequence of wire::Part, in rank order.
   View parts() const { return parts_; }
-  // A copy to keep, made once for all of the node's ranks.
+  // The parts in a buffer that outlives the callback. All of the node's ranks share one copy.
   SharedBytes shared_parts() const;
 
  private:
@@ -40,33 +48,33 @@ enum class Lifespan { until_released, one_round };
 class Allgather : NonCopyable {
  public:
   using Done = std::function<void(const RoundResult &)>;
-  // Stores a fence's parts, before any waiter hears of it. What it throws fails the fence.
+  // Stores a fence's parts, before any rank's callback runs. An exception fails the fence.
   using Commit = std::function<void(GroupId, View parts)>;
 
   Allgather(NodeId self, uint32_t fanout, const RankSet &local_ranks, step::Transport &transport,
             health::Reporter &reporter, Commit commit);
 
-  // `nodes` are the members' nodes, ascending. Does nothing for a group that is known.
+  // `nodes` are the members' nodes, ascending. Does nothing for a group that is already defined.
   void define(GroupId id, const RankSet &members, std::span<const NodeId> nodes,
               Lifespan lifespan = Lifespan::until_released);
   bool is_defined(GroupId id) const;
-  // What reports call the group's rounds, in place of "fence 3" and the like.
+  // Sets the name of the group's rounds in reports, in place of "fence 3" and the like.
   void name_rounds(GroupId id, View name) { groups_.at(id).round_name = name; }
 
-  // Frees an idle group, all but the count of its rounds, from which a later define() goes on. Does
+  // Frees an idle group but keeps its round count, from which a later define() continues. Does
   // nothing, and returns false, while the group is in a round.
   bool compact(GroupId id);
 
-  // Enters the rank's next round. Throws, having changed nothing, if it may not.
+  // Enters the rank in its next round. Throws, having changed nothing, if check_room() fails.
   void enter(GroupId id, Rank rank, const wire::Call &call, View part, Done done);
 
-  // The rank will enter no more rounds. True if that was the group's last rank on this node.
+  // The rank will enter no more rounds. Returns true if it was the group's last rank on this node.
   bool release(GroupId id, Rank rank);
 
-  // The rank has ended, and so leaves every group that it has not released.
+  // Call when the rank has exited. Reports that it has left every group that it had not released.
   void withdraw(Rank rank);
 
-  // A round as a wait, with nobody in it yet.
+  // Describes a round as a health::Wait, with no waiting ranks yet.
   health::Wait wait_in(GroupId id, uint64_t number, wire::Operation operation) const;
   uint64_t next_round(GroupId id, Rank rank) const {
     return groups_.at(id).local_members.at(rank).entered;
@@ -76,7 +84,8 @@ class Allgather : NonCopyable {
   // Throws unless the rank is in the group and has not released it.
   void check_member(GroupId id, Rank rank) const;
   uint64_t completed(GroupId id) const { return groups_.at(id).completed; }
-  // Throws if enter() would.
+  // Throws unless the rank may enter another round: it must be a member, the group must not have
+  // failed, and the rank must be below its limit of unfinished rounds.
   void check_room(GroupId id, Rank rank) const;
 
  private:
@@ -90,9 +99,10 @@ class Allgather : NonCopyable {
     Error error;
     Bytes parts;
     std::vector<Waiter> waiters;
-    size_t children_heard = 0;
+    size_t children_received = 0;
     Reassembly segments;
-    // Its outcome, if that has overtaken an earlier round's, which came another way.
+    // The round's result, if it arrived before that of an earlier round. A Broadcast and Segments
+    // take different routes, so one can overtake the other.
     std::optional<RoundResult> held;
 
     const wire::Call &call() const { return calls->least().call; }
@@ -103,7 +113,7 @@ class Allgather : NonCopyable {
     bool released = false;
   };
 
-  // A child's message can arrive before this node learns of the group: it then has only rounds.
+  // A child's Gather can arrive before define() is called on this node. Only `rounds` is then set.
   struct Group {
     RankSet members;
     std::string round_name;
@@ -129,9 +139,9 @@ class Allgather : NonCopyable {
   void receive(const Segment &segment);
   // Adds the rounds that local ranks are waiting in.
   void list_waits(health::Reporter::Waits &waits) const;
-  // Fails that round and all later ones of its group.
+  // Fails the round that `failed` names, and all later rounds of its group.
   void fail_wait(const health::WaitFailed &failed);
-  void depart(GroupId id, const Group &group, Rank rank);
+  void report_leave(GroupId id, const Group &group, Rank rank);
   static void merge(Round &round, const wire::Call &call, Rank rank);
   static void check_size(Round &round);
   void advance(GroupId id, Group &group, uint64_t number);
@@ -148,7 +158,7 @@ class Allgather : NonCopyable {
   std::map<GroupId, Compacted> compacted_;
 };
 
-// Groups of all ranks that a protocol keeps for itself have ids from here on. No split gives these.
+// Ids from here on are for protocols' private duplicates of the world. A split never produces them.
 inline constexpr GroupId kFirstReservedGroup = GroupId{1} << 62;
 
 }  // namespace muster::exchange

@@ -5,7 +5,8 @@
 
 namespace muster::exchange {
 
-// Up the tree: all ranks of a subtree have made the call. `witness` is one of them.
+// Up the tree: all ranks of a subtree have made the call. `first_rank` is one of them, to be named
+// if the calls do not match.
 struct Gather {
   static constexpr uint8_t kType = 6;
 

@@ -6,10 +6,10 @@
 namespace muster::exchange {
 namespace {
 
-// At 10 Gb/s a slice takes about as long to send as a message takes to handle.
+// At 10 Gb/s a segment takes about as long to send as a message takes to handle.
 constexpr size_t kSegmentSize = 32 * limits::kKiB;
 
-// Below this, the links that must be dialled would cost more than it saves.
+// For a smaller result, connecting the extra links would cost more than pipelining saves.
 constexpr size_t kLeastSize = 4 * kSegmentSize;
 
 }  // namespace

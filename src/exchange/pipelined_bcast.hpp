@@ -1,9 +1,9 @@
-// How a large result gets from a group's root to its other nodes.
+// A pipelined broadcast over a double binary tree, for the large results of a round.
 //
-// Down the group's own tree, a parent sends the whole result to each child in turn, and no child
-// can start on its own children before it has it all. So a large result is cut into slices, which
-// flow down two binary trees by turns. The second is the first reversed, so a node that has
-// children in one has none in the other, and no link carries more than one copy.
+// In the group's own tree, a parent sends the whole result to each child in turn, and a child
+// cannot forward the result before it has received all of it. So a large result is cut into
+// segments, which alternate between two binary trees. The second tree is the first reversed, so a
+// node that has children in one is a leaf in the other, and no link carries more than one copy.
 #pragma once
 
 #include <array>
@@ -17,26 +17,26 @@ namespace muster::exchange {
 class PipelinedBcast {
  public:
   PipelinedBcast() = default;
-  // `nodes` are the group's, of which the first is the root and this one is at `position`.
+  // `nodes` are the group's nodes. The first is the root, and this node is at `position`.
   PipelinedBcast(std::span<const NodeId> nodes, uint32_t position);
 
   bool suits(View parts) const;
 
-  // At the root.
+  // At the root: cuts `parts` into segments and sends them.
   void start(step::Transport &transport, GroupId group, uint64_t round, View parts) const;
-  // At any other node.
+  // Forwards a segment to this node's children in the segment's tree.
   void pass_on(step::Transport &transport, const Segment &segment) const;
 
  private:
   uint32_t node_count_ = 0;
-  // In each of the two trees.
+  // This node's children in each of the two trees.
   std::array<std::vector<NodeId>, 2> children_;
 };
 
-// One result's slices, as they come in.
+// Reassembles one result from its segments, which may arrive in any order.
 class Reassembly {
  public:
-  // The result, once this slice has made it whole.
+  // Returns the result if this was the last missing segment, and null otherwise.
   SharedBytes add(const Segment &segment);
 
  private:

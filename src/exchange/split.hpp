@@ -1,5 +1,5 @@
-// Forming subgroups: each rank brings a SplitArguments to a collective, and each reads the same
-// answer out of the parts.
+// Splits a group, like MPI_Comm_split. Each rank contributes its SplitArguments to a round, and
+// every node computes the same subgroups from the result.
 #pragma once
 
 #include "wire/records.hpp"
@@ -12,7 +12,8 @@ struct SplitArguments {
   // The rank's number in the group being split, which breaks ties between keys.
   uint32_t position = 0;
   NodeId node = 0;
-  // Never repeated on a node, nor 0. With a rank, it makes a group's id.
+  // Unique on the node, and never 0. A subgroup's id is made of its lowest rank and that rank's
+  // serial.
   uint32_t serial = 0;
 
   static auto fields(auto &m) { return std::tie(m.color, m.key, m.position, m.node, m.serial); }
