@@ -3,8 +3,8 @@
 namespace muster::kvs {
 namespace {
 
-// Includes about what the heap spends on an entry.
-size_t weight(View key, View value) { return 128 + key.size() + value.size(); }
+// An entry's size, plus an estimate of its heap overhead.
+size_t memory_cost(View key, View value) { return 128 + key.size() + value.size(); }
 
 std::string shown(View prefixed_key) {
   return quote(prefixed_key.substr(prefixed_key.empty() ? 0 : 1));
@@ -43,11 +43,11 @@ PublishStore::PublishStore(step::Transport &transport, step::RpcServer &rpc, siz
 
 bool PublishStore::add(Values &values, View key, View value) {
   if (values.contains(key)) return false;
-  if (bytes_ + weight(key, value) > limit_) {
+  if (bytes_ + memory_cost(key, value) > limit_) {
     fail(MUSTER_ERR_LIMIT, "the step has published {} bytes, and the limit is {}", bytes_, limit_);
   }
   values.emplace(key, value);
-  bytes_ += weight(key, value);
+  bytes_ += memory_cost(key, value);
   return true;
 }
 
@@ -94,7 +94,7 @@ PublishStore::Values::iterator PublishStore::find_name(View name) {
 
 void PublishStore::unpublish_name(View name) {
   const auto entry = find_name(name);
-  bytes_ -= weight(entry->first, entry->second);
+  bytes_ -= memory_cost(entry->first, entry->second);
   names_.erase(entry);
 }
 

@@ -15,7 +15,7 @@ class PublishStore : NonCopyable {
  public:
   PublishStore(step::Transport &transport, step::RpcServer &rpc, size_t limit = limits::kStore);
 
-  // `key` starts with its KeySpace. Throws if it is published already, or there is no room.
+  // `key` starts with its KeySpace. Throws if the key is already published, or the store is full.
   void publish(View key, View value);
 
   bool has(View key) const { return published_.contains(key); }
@@ -41,7 +41,7 @@ class PublishStore : NonCopyable {
   Values published_;
   std::map<Bytes, std::vector<NodeId>, std::less<>> subscribers_;
   Values names_;
-  // The same lookups, by name and by caller.
+  // The pending await_name requests, indexed by name and by caller.
   std::map<Bytes, std::set<Caller>, std::less<>> lookups_;
   std::map<Caller, Bytes> awaited_names_;
 };

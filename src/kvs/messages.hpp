@@ -5,7 +5,8 @@
 
 namespace muster::kvs {
 
-// Up the tree, which answers with FetchReply whenever the key is published.
+// Sent to the parent node, or by the root to the hub. The FetchReply comes once the key has been
+// published.
 struct FetchRequest {
   static constexpr uint8_t kType = 8;
 

@@ -1,5 +1,5 @@
-// Three users share the hub's name service, and these keep their names apart. PMI's names are text,
-// and go as they are.
+// PMI, PMIx and libmuster's channels share the hub's name service, and these functions keep their
+// names from colliding. PMI's names are text with no NUL, and are used unchanged.
 #pragma once
 
 #include "wire/codec.hpp"
@@ -9,7 +9,8 @@ namespace muster::kvs {
 // `key` is text, so only the first byte is a NUL.
 inline Bytes pmix_name(View key) { return '\0' + Bytes(key); }
 
-// Where a rank takes a group's channel messages. The last byte is a NUL too, as no rank is so high.
+// The name of the endpoint at which a rank receives a group's channel messages. It cannot collide
+// with a pmix_name(), because its last byte, the rank's highest, is a NUL too.
 inline Bytes endpoint_name(GroupId group, Rank rank) {
   return '\0' + wire::encode(group) + wire::encode(rank);
 }

@@ -68,7 +68,8 @@ void PublishCache::finish(FetchId id, const Error &error, const SharedBytes &val
   if (const auto fetch = take_fetch(id)) fetch->done(error, value);
 }
 
-// The hub decides, so a key that was published in time is found however slow the tree is.
+// On a timeout, ask the hub directly. A key that was published in time is thus found however slow
+// the tree is.
 void PublishCache::expire(FetchId id) {
   rpc_.call({step::Method::peek, fetches_.at(id).key},
             [this, id](const Error &error, const SharedBytes &value) { finish(id, error, value); });
@@ -98,7 +99,7 @@ void PublishCache::node_gone(NodeId node) {
   for (const auto &[key, subscribers] : requested_) transport_.send(upstream_, FetchRequest{key});
 }
 
-// A fetch with a timeout of its own is not reported.
+// A fetch that has a timeout is not reported to the hub as a wait.
 void PublishCache::list_waits(health::Reporter::Waits &waits) const {
   for (const auto &[key, subscribers] : requested_) {
     RankSet waiting;

@@ -1,12 +1,15 @@
 // A node's side of publish and fetch. The path of a fetch:
 //
-// 1. If the node has the key in its cache, that is the answer.
-// 2. Otherwise it sends a FetchRequest to its parent in the world's tree, once for each key however
-//    many ranks and children want it. If the parent is gone, it asks the node above that.
-// 3. The request climbs until it meets a cached copy, or waits at the hub's PublishStore.
-// 4. The FetchReply comes back the same way, and each node caches it.
+// 1. If the key is in the node's cache, fetch() completes at once.
+// 2. Otherwise request() sends a FetchRequest to the parent in the tree of all nodes, once for each
+//    key however many ranks and children want it. If the parent is gone, node_gone() sends the
+//    request again to the next ancestor.
+// 3. The request goes up until a node has the key cached, or waits in the hub's
+//    PublishStore::fetch() until the key is published.
+// 4. The FetchReply comes back the same way. On each node, receive() caches the value, forwards the
+//    reply, and completes the local fetches.
 //
-// A publish is an RPC straight to the hub, where the key outlives its node.
+// A publish is an RPC straight to the hub, so the key outlives the node that published it.
 #pragma once
 
 #include <map>
@@ -30,9 +33,9 @@ class PublishCache : NonCopyable {
 
   void publish(Rank rank, View key, View value, Done done);
 
-  // `done` may be called before this returns.
+  // `done` may be called before fetch() returns.
   FetchId fetch(Rank rank, const Bytes &key, std::optional<Duration> timeout, Done done);
-  // `done` is then never called. Does nothing for a fetch that has ended.
+  // Cancels a fetch without calling its `done`. Does nothing for a fetch that has ended.
   void cancel(FetchId id) { take_fetch(id); }
 
  private:
@@ -43,7 +46,7 @@ class PublishCache : NonCopyable {
     Timer timer{};
   };
 
-  // Who waits for a key that has been requested from upstream.
+  // The local fetches and child nodes that wait for a key which has been requested from upstream.
   struct Subscribers {
     std::set<FetchId> fetches;
     std::vector<NodeId> nodes;

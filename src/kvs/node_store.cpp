@@ -5,8 +5,8 @@
 namespace muster::kvs {
 namespace {
 
-// About what the heap spends on a put, so that a flood of tiny ones meets the limit too.
-size_t weight(const Store::Puts::value_type &put) {
+// A put's size, plus an estimate of its heap overhead, so that many tiny puts reach the limit too.
+size_t memory_cost(const Store::Puts::value_type &put) {
   constexpr size_t kOverhead = 160;
   return kOverhead + put.first.first.size() + put.first.second.size() + put.second.bytes.size();
 }
@@ -37,11 +37,11 @@ void Store::put(GroupId group, Rank rank, const table::Record &record, uint64_t 
   };
   auto at = puts.lower_bound(key);
   while (at != puts.end() && superseded(*at)) {
-    staged_bytes_ -= weight(*at);
+    staged_bytes_ -= memory_cost(*at);
     at = puts.erase(at);
   }
   if (const auto [put, added] = puts.emplace(std::move(key), std::move(value)); added) {
-    staged_bytes_ += weight(*put);
+    staged_bytes_ += memory_cost(*put);
   }
 }
 
@@ -50,7 +50,7 @@ Store::Puts Store::take(GroupId group, Rank rank) {
   const auto entry = staged_.extract({group, rank});
   if (!entry) return {};
   for (const auto &put : entry.mapped()) {
-    staged_bytes_ -= weight(put);
+    staged_bytes_ -= memory_cost(put);
     if (put.second.stamp > fence_start_) late_puts_[{group, rank}][put.first] = put.second.stamp;
   }
   return std::move(entry.mapped());

@@ -1,4 +1,11 @@
-// A node's copy of each group's keys, and the puts that wait for the next fence.
+// A node's copy of each group's keys, and the puts that are staged for the next fence. The path of
+// a put:
+//
+// 1. put() stages the record under its group and rank.
+// 2. When the rank enters a fence, core::Node::fence() calls take() and pack() to make the rank's
+//    part of the round.
+// 3. When the round completes, commit() writes all ranks' parts into the group's table.
+// 4. A get reads table(). libmuster maps the table, and reads it without a request to the agent.
 #pragma once
 
 #include <map>
@@ -13,26 +20,28 @@ class Store {
     uint64_t stamp = 0;
     Bytes bytes;
   };
-  // By space, then key: an empty key, which empties its space, thus comes before the puts into it.
+  // Sorted by key space, then key. An empty key, which clears its space, thus comes before the puts
+  // into that space.
   using Puts = std::map<std::pair<Bytes, Bytes>, Value>;
 
-  // Throws unless `size` more bytes of puts may wait on this node.
+  // Throws if staging `size` more bytes would exceed the node's limit.
   void check_room(size_t size) const;
 
-  // Of two puts of one key by one rank, the one with the later stamp counts.
+  // Of two puts of one key by one rank, the one with the later timestamp wins.
   void put(GroupId group, Rank rank, const table::Record &record, uint64_t stamp);
 
-  // A rank's connections are read one after another, so while a fence is catching up on them a put
-  // can overtake an earlier one. This says that the reading starts now: of puts made later than
-  // this, the fence remembers the stamps, so that a straggler cannot undo them.
+  // Call before reading a rank's pending puts for a fence. The rank's connections are read one
+  // after another, so the fence can take a put made after `stamp` while an earlier put of the same
+  // key is still unread. take() remembers the timestamps of such late puts, so that the earlier put
+  // cannot overwrite them afterwards.
   void set_fence_start(uint64_t stamp) { fence_start_ = stamp; }
 
-  // A rank's waiting puts. They can be given back, if the fence that took them failed.
+  // A rank's staged puts. take() removes them, and give_back() restores them if the fence failed.
   bool has_puts(GroupId group, Rank rank) const { return staged_.contains({group, rank}); }
   Puts take(GroupId group, Rank rank);
   void give_back(GroupId group, Rank rank, const Puts &puts);
 
-  // As a fence's part, and a whole fence's parts into the table.
+  // pack() encodes puts as one rank's part of a fence. commit() writes all parts into the table.
   static Bytes pack(const Puts &puts);
   void commit(GroupId group, View parts);
 
