@@ -40,7 +40,7 @@ void Coordinator::joined(NodeId node) {
   members_.insert(node);
   if (!candidates_) return;
   awaited_.insert(node);
-  transport_.send(node, ProbeRequest{tried_, candidates_->probe_port});
+  transport_.send(node, ProbeRequest{probed_, candidates_->probe_port});
 }
 
 void Coordinator::departed(NodeId node) {
@@ -61,28 +61,28 @@ void Coordinator::receive(NodeId from, const Candidates &candidates) {
   candidates_ = candidates;
   if (candidates.probe_port == 0)
     return announce(selection_of(candidates.hosts[0], candidates.hosts, from, candidates));
-  deadline_ = transport_.after(timeouts::kNetworkSelection, [this] { select(safest_host()); });
+  deadline_ = transport_.after(timeouts::kNetworkSelection, [this] { select(fallback_host()); });
   probe_all(
       {candidates.hosts[0], candidates.library_addresses.nccl, candidates.library_addresses.gloo});
 }
 
-void Coordinator::receive(NodeId from, const ProbeResult &missed) {
+void Coordinator::receive(NodeId from, const ProbeResult &result) {
   if (awaited_.erase(from) == 0) return;
-  for (const std::string &host : missed.hosts) {
+  for (const std::string &host : result.hosts) {
     log_event("{} cannot reach {}", nodes_.host(from), printable(host));
-    missed_.emplace(host, from);
+    unreachable_.emplace(host, from);
   }
   advance();
 }
 
 void Coordinator::probe_all(const std::vector<std::string> &hosts) {
   for (const std::string &host : hosts) {
-    if (!host.empty() && !has(tried_, host)) tried_.push_back(host);
+    if (!host.empty() && !has(probed_, host)) probed_.push_back(host);
   }
   awaited_ = members_;
   awaited_.erase(master_);
   transport_.multicast(std::vector(awaited_.begin(), awaited_.end()),
-                       ProbeRequest{tried_, candidates_->probe_port});
+                       ProbeRequest{probed_, candidates_->probe_port});
   advance();
 }
 
@@ -90,30 +90,32 @@ void Coordinator::advance() {
   if (selection_ || !candidates_ || !awaited_.empty() || !nodes_.complete()) return;
   std::vector<std::string> misses;
   for (const std::string &host : candidates_->hosts) {
-    if (!has(tried_, host)) return probe_all(candidates_->hosts);
-    if (!missed_.contains(host)) return select(host);
-    misses.push_back(str_format("{} misses {}", nodes_.host(missed_.at(host)), host));
+    if (!has(probed_, host)) return probe_all(candidates_->hosts);
+    if (!unreachable_.contains(host)) return select(host);
+    misses.push_back(str_format("{} misses {}", nodes_.host(unreachable_.at(host)), host));
   }
-  const std::string host = safest_host();
+  const std::string host = fallback_host();
   launcher_.print_message(
       str_format("no address of {} can be reached from every node ({}); going on with {}",
                  nodes_.host(master_), join(misses, ", "), host));
   select(host);
 }
 
-// Without proof, the network that leads to srun is the likeliest to have every node on it.
-std::string Coordinator::safest_host() const {
+// For when probing has not found an address that all nodes reach. The network on which the master
+// reaches srun is the likeliest to include every node.
+std::string Coordinator::fallback_host() const {
   std::vector<std::string> hosts = candidates_->hosts;
-  std::erase_if(hosts, [this](const std::string &host) { return missed_.contains(host); });
+  std::erase_if(hosts, [this](const std::string &host) { return unreachable_.contains(host); });
   if (hosts.empty()) hosts = candidates_->hosts;
   const std::string &towards_srun = nodes_.address(master_).host;
   return has(hosts, towards_srun) ? towards_srun : hosts[0];
 }
 
 void Coordinator::select(const std::string &host) {
-  std::vector<std::string> common = tried_;
+  std::vector<std::string> common = probed_;
   if (!has(common, host)) common.push_back(host);
-  std::erase_if(common, [this](const std::string &tried) { return missed_.contains(tried); });
+  std::erase_if(common,
+                [this](const std::string &probed) { return unreachable_.contains(probed); });
   announce(selection_of(host, std::move(common), master_, *candidates_));
 }
 

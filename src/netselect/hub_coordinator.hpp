@@ -1,8 +1,9 @@
 // The hub's side of finding a network that all nodes share.
 //
-// Rank 0's node, the anchor, offers its addresses, and the other nodes try them. The first round
-// has only the best one and those that NCCL and Gloo would choose, so a healthy cluster never waits
-// for a dead end. The rest are tried only if some node misses the best.
+// The master, which is rank 0's node, lists its addresses, and the other nodes probe them. The
+// first pass probes only the best address and those that NCCL and Gloo would choose, so a healthy
+// cluster never waits for an unreachable address to time out. The other addresses are probed only
+// if some node cannot reach the best one.
 #pragma once
 
 #include <set>
@@ -21,10 +22,10 @@ class Coordinator : NonCopyable {
   void joined(NodeId node);
   void departed(NodeId node);
   void receive(NodeId from, const Candidates &candidates);
-  void receive(NodeId from, const ProbeResult &missed);
+  void receive(NodeId from, const ProbeResult &result);
   void probe_all(const std::vector<std::string> &hosts);
   void advance();
-  std::string safest_host() const;
+  std::string fallback_host() const;
   void select(const std::string &host);
   void announce(const Selection &selection);
 
@@ -34,15 +35,15 @@ class Coordinator : NonCopyable {
   std::set<NodeId> members_;
   NodeId master_ = 0;
   std::optional<Candidates> candidates_;
-  std::vector<std::string> tried_;
+  std::vector<std::string> probed_;
   std::set<NodeId> awaited_;
-  // By the first node to say so.
-  std::map<std::string, NodeId> missed_;
+  // Each unreachable address, and the first node that reported it.
+  std::map<std::string, NodeId> unreachable_;
   Timer deadline_;
   std::optional<Selection> selection_;
 };
 
-// The outcome when the anchor's address is to be `host`.
+// Builds the Selection in which the master's address is `host`.
 Selection selection_of(const std::string &host, std::vector<std::string> common, NodeId master,
                        const Candidates &candidates);
 

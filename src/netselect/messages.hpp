@@ -5,7 +5,8 @@
 
 namespace muster::netselect {
 
-// The addresses that NCCL and Gloo would choose by themselves; empty if that is of no concern.
+// The addresses that NCCL and Gloo would choose by themselves; empty if muster need not check that
+// library's choice.
 struct LibraryAddresses {
   std::string nccl{};
   std::string gloo{};
@@ -13,7 +14,7 @@ struct LibraryAddresses {
   static auto fields(auto &m) { return std::tie(m.nccl, m.gloo); }
 };
 
-// Reserved for the servers that rank 0 starts; 0 if not wanted.
+// Ports reserved for the servers that rank 0 starts; 0 if not needed.
 struct MasterPorts {
   uint16_t torch = 0;
   uint16_t jax = 0;
@@ -22,8 +23,8 @@ struct MasterPorts {
   static auto fields(auto &m) { return std::tie(m.torch, m.jax, m.paddle); }
 };
 
-// From the anchor to the hub. `hosts` has the best first. With only one address there is nothing to
-// find out, and no `beacon`.
+// From the master to the hub: its addresses, with the best first in `hosts`. With only one address
+// there is nothing to probe, and `probe_port` is 0.
 struct Candidates {
   static constexpr uint8_t kType = 16;
 
@@ -37,7 +38,7 @@ struct Candidates {
   }
 };
 
-// From the hub: try the anchor's beacon at each of these, if not done yet, and answer with
+// From the hub: probe the master at each of `hosts` that has not been probed yet, and reply with
 // ProbeResult.
 struct ProbeRequest {
   static constexpr uint8_t kType = 17;
@@ -48,6 +49,7 @@ struct ProbeRequest {
   static auto fields(auto &m) { return std::tie(m.hosts, m.probe_port); }
 };
 
+// To the hub: the addresses that the node could not reach.
 struct ProbeResult {
   static constexpr uint8_t kType = 18;
 
@@ -56,8 +58,9 @@ struct ProbeResult {
   static auto fields(auto &m) { return std::tie(m.hosts); }
 };
 
-// From the hub, to every node: the outcome. `host` is the anchor's address for this step, `common`
-// those of its addresses that no node missed, and `picks` where its NCCL and Gloo will listen.
+// From the hub to every node: the result. `host` is the master's address for this step. `common`
+// has the master's addresses that no node failed to reach. `library_addresses` is where NCCL and
+// Gloo will listen on the master.
 struct Selection {
   static constexpr uint8_t kType = 19;
 

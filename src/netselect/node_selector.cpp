@@ -41,7 +41,8 @@ void Selector::probe_all(const ProbeRequest &probe_all) {
   for (const std::string &target : probe_all.hosts) {
     probe(routes_.emplace_back(Path{source_towards(target), target}), probe_all.probe_port);
   }
-  // A library may listen on an address that none of those routes starts from.
+  // NCCL or Gloo may listen on an address that is not the source of any of those routes, so probe
+  // from that address too.
   for (const std::string &address :
        {interfaces_.library_addresses().nccl, interfaces_.library_addresses().gloo}) {
     const auto starts_there = [&](const Path &route) { return route.source == address; };
@@ -63,11 +64,11 @@ void Selector::report() {
   for (const auto &[path, probe] : probes_) {
     if (probe.state() == Probe::State::under_way) return;
   }
-  ProbeResult missed;
+  ProbeResult result;
   for (const Path &route : routes_) {
-    if (!has_reached(route)) missed.hosts.push_back(route.target);
+    if (!has_reached(route)) result.hosts.push_back(route.target);
   }
-  transport_.send(kHub, missed);
+  transport_.send(kHub, result);
 }
 
 bool Selector::has_reached(const Path &path) const {
@@ -75,11 +76,12 @@ bool Selector::has_reached(const Path &path) const {
   return probe != probes_.end() && probe->second.state() == Probe::State::reached;
 }
 
-// It must lie on a network that all nodes share. Neither library can mix IPv4 and IPv6.
+// Whether a library's `address` is on a network that all nodes share. Neither NCCL nor Gloo can mix
+// IPv4 and IPv6.
 bool Selector::is_reachable(const std::string &address, const std::string &masters_address,
                             const Selection &selection) const {
   if (!leaves_the_node(address)) return false;
-  // Nothing is known to be better.
+  // No address is known to work for all nodes, so keep the library's choice.
   if (selection.common.empty()) return true;
   if (selection.master == config_.node) return address == masters_address;
   return is_v6(address) == is_v6(masters_address) &&
@@ -94,15 +96,16 @@ NodeNetwork Selector::conclude(const Selection &selection) {
   const bool is_master = selection.master == config_.node;
   NodeNetwork network{selection,
                       is_master ? selection.host : interfaces_.counterpart_of(selection.host)};
-  const auto remedy = [&](const std::string &address, const std::string &masters_address) {
+  const auto interface_override = [&](const std::string &address,
+                                      const std::string &masters_address) {
     const bool is_fine = address.empty() || address == network.host ||
                          is_reachable(address, masters_address, selection);
     return is_fine ? "" : interfaces_.interface_of(network.host);
   };
   network.nccl_interface =
-      remedy(interfaces_.library_addresses().nccl, selection.library_addresses.nccl);
+      interface_override(interfaces_.library_addresses().nccl, selection.library_addresses.nccl);
   network.gloo_interface =
-      remedy(interfaces_.library_addresses().gloo, selection.library_addresses.gloo);
+      interface_override(interfaces_.library_addresses().gloo, selection.library_addresses.gloo);
   responder_.reset();
   probes_.clear();
   return network;

@@ -1,6 +1,13 @@
-// A node's side of the survey: see netselect/hub_coordinator.hpp. The anchor keeps a beacon, and
-// the other nodes probe it. From the outcome, each works out its own address, and whether NCCL and
-// Gloo need help.
+// A node's side of network selection. The master is rank 0's node, and
+// netselect/hub_coordinator.hpp has the hub's side. The path of a selection:
+//
+// 1. On the master, start() sends the hub its Candidates, and opens a ProbeResponder if there is
+//    more than one address to choose from.
+// 2. The hub sends the other nodes a ProbeRequest. probe_all() probes each address, and report()
+//    replies with those that are unreachable.
+// 3. The hub's Coordinator::select() sends every node the Selection.
+// 4. conclude() picks the node's own address on the selected network, and an interface for NCCL or
+//    Gloo if the library's own choice is unreachable.
 #pragma once
 
 #include <map>
@@ -11,11 +18,12 @@
 
 namespace muster::netselect {
 
-// Where the node stands.
+// The result of network selection for one node.
 struct NodeNetwork {
   Selection selection;
   std::string host;
-  // Each is empty unless the library's own choice cannot be reached.
+  // For NCCL_SOCKET_IFNAME and GLOO_SOCKET_IFNAME. Each is empty unless the address that the
+  // library would choose is unreachable.
   std::string nccl_interface{};
   std::string gloo_interface{};
 };
@@ -25,7 +33,8 @@ class Selector : NonCopyable {
   Selector(io::Loop &loop, step::Transport &transport, const wire::launch::AgentConfig &config,
            const Settings &settings, const std::string &towards_srun);
 
-  // `ports` matter on the anchor only. Returns the bearings if they need no word from the hub.
+  // `ports` is used only on the master. Returns the result if the node need not wait for the hub's
+  // Selection.
   std::optional<NodeNetwork> start(MasterPorts ports);
 
   void probe_all(const ProbeRequest &probe_all);
@@ -53,7 +62,8 @@ class Selector : NonCopyable {
   const Settings &settings_;
   Interfaces interfaces_;
   std::optional<ProbeResponder> responder_;
-  // To each of the anchor's addresses that was asked about, as the routing table has it.
+  // The route to each address in the latest ProbeRequest, with the source address that the kernel's
+  // routing table chooses.
   std::vector<Path> routes_;
   std::map<Path, Probe> probes_;
 };

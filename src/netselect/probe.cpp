@@ -27,9 +27,8 @@ ProbeResponder::ProbeResponder(io::Loop &loop, View secret, Fd listener)
           [secret = Bytes(secret)](Fd caller) {
             const std::optional<Address> probe = peer_address(caller.get());
             if (!probe) return;
-            const Bytes signal =
-                expected_mac(secret, probe->host, local_address(caller.get()).host);
-            send_some(caller.get(), signal, {}, -1, MSG_DONTWAIT);
+            const Bytes mac = expected_mac(secret, probe->host, local_address(caller.get()).host);
+            send_some(caller.get(), mac, {}, -1, MSG_DONTWAIT);
           },
           [](const Error &error) { throw Exception(error); }) {}
 
@@ -53,10 +52,10 @@ void Probe::await_mac() {
 }
 
 void Probe::read_mac() {
-  Bytes heard(unread_.size(), '\0');
-  const ssize_t got = ::recv(socket_.get(), heard.data(), heard.size(), 0);
+  Bytes received(unread_.size(), '\0');
+  const ssize_t got = ::recv(socket_.get(), received.data(), received.size(), 0);
   if (got < 0 && errno == EAGAIN) return;
-  if (got <= 0 || !unread_.starts_with(View(heard).substr(0, got))) return end(State::missed);
+  if (got <= 0 || !unread_.starts_with(View(received).substr(0, got))) return end(State::missed);
   unread_.erase(0, got);
   if (unread_.empty()) end(State::reached);
 }

@@ -1,8 +1,8 @@
-// Proves that an address leads to the step's anchor, and that the way back is open too.
+// Checks that an address leads to the master (rank 0's node), and that the return path works too.
 //
-// The beacon reads nothing and keeps nothing, so no caller can hold it up. It answers each with a
-// hash, keyed by the step's secret, of the two addresses as it sees them. So a probe is misled
-// neither by another host with the same address, nor by address translation on the way.
+// The responder reads nothing and keeps no state, so no client can stall it. It sends each client a
+// MAC, keyed by the step's secret, of the two addresses of the connection as the responder sees
+// them. So a probe fails if it reaches another host with the same address, or passes through NAT.
 #pragma once
 
 #include "io/listener.hpp"
@@ -28,7 +28,7 @@ class Probe : NonCopyable {
  public:
   enum class State { under_way, reached, missed };
 
-  // Calls `on_end` once, and never before this returns.
+  // Calls `on_end` once, and never before the constructor returns.
   Probe(io::Loop &loop, View secret, const std::string &source, const Address &probe_port,
         std::function<void()> on_end);
 
