@@ -10,7 +10,7 @@ namespace muster::overlay {
 class HubLinks : public step::Transport {
  public:
   struct Events {
-    // The error is MUSTER_ERR_TIMEOUT if the node fell silent.
+    // The error is MUSTER_ERR_TIMEOUT if the node stopped responding.
     std::function<void(NodeId, const Error &)> on_closed;
     std::function<void(const Error &)> on_accept_error;
   };

@@ -5,8 +5,9 @@
 namespace muster::overlay {
 namespace {
 
-// Past this the oldest gives way, so silent connections cannot keep an agent out. One that is
-// vouched for never does: its dialer may already count on the link, and would not dial again.
+// Beyond this many unauthenticated connections the oldest is closed, so idle connections cannot
+// lock an agent out. A connection whose hello has a valid MAC is never closed to make room: its
+// peer may already consider the link established, and would not reconnect.
 constexpr ptrdiff_t kMostPending = 512;
 
 }  // namespace
@@ -27,10 +28,10 @@ LinkAcceptor::LinkAcceptor(io::Loop &loop, Fd listener, View secret,
           }) {}
 
 void LinkAcceptor::make_room() {
-  const auto is_unknown = [](const auto &link) { return !link->has_valid_mac(); };
+  const auto lacks_mac = [](const auto &link) { return !link->has_valid_mac(); };
   if (std::ssize(pending_) >= kMostPending &&
-      std::count_if(pending_.begin(), pending_.end(), is_unknown) >= kMostPending) {
-    drop(std::find_if(pending_.begin(), pending_.end(), is_unknown));
+      std::count_if(pending_.begin(), pending_.end(), lacks_mac) >= kMostPending) {
+    drop(std::find_if(pending_.begin(), pending_.end(), lacks_mac));
   }
 }
 

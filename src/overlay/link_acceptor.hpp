@@ -1,5 +1,6 @@
-// A TCP port open to the network. Connections wait here, few and briefly, until they have proved
-// that they belong to the step; the others are dropped without a word.
+// Accepts links on a TCP port that is open to the network, and authenticates them with the step's
+// secret. Unauthenticated connections are limited in number and in time. One that fails to
+// authenticate is closed with no reply.
 #pragma once
 
 #include <list>
@@ -11,7 +12,7 @@ namespace muster::overlay {
 
 class LinkAcceptor : NonCopyable {
  public:
-  // `on_link` must give the link its events.
+  // `on_link` gets each authenticated link, and must call its set_events().
   LinkAcceptor(io::Loop &loop, Fd listener, View secret,
                std::function<void(std::unique_ptr<Link>)> on_link,
                std::function<void(const Error &)> on_accept_error);

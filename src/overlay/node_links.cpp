@@ -18,7 +18,7 @@ Link::Events NodeLinks::events_of(Entries::iterator entry) {
           .on_trusted =
               [this, entry] {
                 if (entry->node == kHub) join(*entry->link);
-                leave_if_free();
+                leave_if_ready();
               }};
 }
 
@@ -28,7 +28,8 @@ NodeLinks::Entries::iterator NodeLinks::dial(NodeId node, const Address &address
   return entry;
 }
 
-// The Join goes ahead of whatever was waiting for the link, such as a task that was killed early.
+// The Join must precede any messages queued for the hub, such as the exit of a task that was killed
+// early.
 void NodeLinks::join(Link &hub) {
   address_.host = local_address(hub.socket()).host;
   joined_ = true;
@@ -62,7 +63,7 @@ void NodeLinks::receive_on(Entry &entry, View bytes) {
   }
 }
 
-void NodeLinks::reach(NodeId node) {
+void NodeLinks::resolve_peer(NodeId node) {
   if (!peers_.try_emplace(node).second) return;
   const auto known = addresses_.find(node);
   known == addresses_.end() ? send(kHub, step::Locate{node}) : located({node, known->second});
@@ -72,7 +73,7 @@ void NodeLinks::located(const step::Located &located) {
   for (const auto &[node, address] : located.others) addresses_[node] = address;
   const Peer &peer = peers_[located.node];
   if (peer.link != nullptr || peer.gone || leaving_) return;
-  if (!located.address) return give_up_on(located.node);
+  if (!located.address) return mark_gone(located.node);
   log_event("dialling node {} at {}", located.node, located.address->text());
   Link &link = *dial(located.node, *located.address)->link;
   link.send(share(step::Message(step::Greet{config_.node}).encode()));
@@ -84,14 +85,14 @@ void NodeLinks::attach(NodeId node, Link &link) {
   if (peer.link != nullptr || peer.gone) return;
   peer.link = &link;
   for (SharedBytes &message : std::exchange(peer.unsent, {})) link.send(std::move(message));
-  leave_if_free();
+  leave_if_ready();
 }
 
 void NodeLinks::multicast(std::span<const NodeId> to, const step::Message &message) {
   if (to.empty() || leaving_) return;
   const SharedBytes bytes = share(message.encode());
   for (const NodeId node : to) {
-    reach(node);
+    resolve_peer(node);
     Peer &peer = peers_.at(node);
     peer.has_unrequested = peer.has_unrequested || message.is_unrequested();
     if (peer.link != nullptr) {
@@ -104,9 +105,9 @@ void NodeLinks::multicast(std::span<const NodeId> to, const step::Message &messa
   }
 }
 
-void NodeLinks::give_up_on(NodeId node) {
+void NodeLinks::mark_gone(NodeId node) {
   peers_[node] = {.link = nullptr, .unsent = {}, .gone = true};
-  leave_if_free();
+  leave_if_ready();
   node_gone(node);
 }
 
@@ -115,7 +116,7 @@ void NodeLinks::closed(Entries::iterator entry, const Error &error) {
   entry->link->close();
   loop_.retire(std::move(entry->link));
   entries_.erase(entry);
-  if (node) give_up_on(*node);
+  if (node) mark_gone(*node);
   if (node && *node != kHub) {
     log_event("the link to node {} {}", *node,
               error ? "has failed: " + error.message : "is closed");
@@ -135,11 +136,12 @@ void NodeLinks::closed(Entries::iterator entry, const Error &error) {
 
 void NodeLinks::leave() {
   wants_to_leave_ = true;
-  leave_if_free();
+  leave_if_ready();
 }
 
-// Answers go out on links that are up. Of what waits for a link to be dialled, only slices matter.
-void NodeLinks::leave_if_free() {
+// Delays leaving while an unrequested message, such as a broadcast's Segment, waits for its link to
+// be established. Replies need no such delay, because they use links that are already up.
+void NodeLinks::leave_if_ready() {
   if (!wants_to_leave_) return;
   loop_.post([this] {
     const auto is_waiting = [](const auto &entry) {
