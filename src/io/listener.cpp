@@ -17,7 +17,8 @@ Listener::Listener(Loop &loop, Fd socket, std::function<void(Fd)> on_connection,
   watch_.want(true, false);
 }
 
-// One connection a turn, so that a flood of them shares the loop with everything else.
+// Accepts one connection per loop iteration, so that a flood of connections cannot starve other
+// work.
 void Listener::accept() {
   Fd connection(::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
   if (connection) return on_connection_(std::move(connection));
@@ -26,7 +27,7 @@ void Listener::accept() {
       error_number != ENOMEM)
     return;
   watch_.want(false, false);
-  rest_ = loop_.after(timeouts::kAcceptRetry, [this] { watch_.want(true, false); });
+  retry_timer_ = loop_.after(timeouts::kAcceptRetry, [this] { watch_.want(true, false); });
   on_accept_error_(
       {MUSTER_ERR_SYSTEM, "cannot accept a connection: " + system_message(error_number)});
 }

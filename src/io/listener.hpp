@@ -10,7 +10,7 @@ namespace muster::io {
 class Listener : NonCopyable {
  public:
   // `on_accept_error` is called when the process is out of descriptors or memory. The listener then
-  // rests for a moment instead of spinning on the connection that it cannot take.
+  // pauses briefly, instead of spinning on the connection that it cannot accept.
   Listener(Loop &loop, Fd socket, std::function<void(Fd)> on_connection,
            std::function<void(const Error &)> on_accept_error);
 
@@ -22,7 +22,7 @@ class Listener : NonCopyable {
   std::function<void(Fd)> on_connection_;
   std::function<void(const Error &)> on_accept_error_;
   Watch watch_;
-  Timer rest_;
+  Timer retry_timer_;
 };
 
 }  // namespace muster::io

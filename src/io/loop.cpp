@@ -36,7 +36,7 @@ Loop::Loop()
   clock_watch_->want(true, false);
 }
 
-// Retired objects may still hold watches and alarms.
+// Retired objects may still hold watches and timers.
 Loop::~Loop() { posted_.clear(); }
 
 Timer Loop::after(Duration delay, std::function<void()> action) {
@@ -45,7 +45,7 @@ Timer Loop::after(Duration delay, std::function<void()> action) {
   return std::make_unique<TimerEntry>(timers_, due, std::move(action));
 }
 
-// This also clears the descriptor's readiness.
+// Setting the timerfd also clears its readiness.
 void Loop::wake_at(Time time) {
   constexpr uint64_t kSecond = 1'000'000'000;
   const uint64_t ns = time == Time::max() ? 0 : stamp_of(time);
@@ -74,7 +74,7 @@ void Loop::run() {
   }
 }
 
-// The event is read anew before each call, since a watch that goes erases itself from it.
+// The event is read again before each callback, because ~Watch() clears its pointer in the event.
 void Loop::dispatch(const epoll_event &event) {
   const auto due = [&](uint32_t side) {
     const auto *watch = static_cast<const Watch *>(event.data.ptr);
@@ -82,7 +82,8 @@ void Loop::dispatch(const epoll_event &event) {
     return watch != nullptr && ready && (watch->wanted_ & side) != 0 ? watch : nullptr;
   };
   if (event.data.ptr != nullptr && (event.events & EPOLLRDHUP) != 0) {
-    // The last data and the end of the stream can come as one arrival, and take two reads.
+    // The last data and the end of the stream can come as one edge, but take two reads. So switch
+    // back to level-triggered mode.
     auto &watch = *static_cast<Watch *>(event.data.ptr);
     watch.mode_ = 0;
     watch.look_again();
@@ -102,7 +103,7 @@ void Watch::want(bool reading, bool writing) {
   const uint32_t before =
       std::exchange(wanted_, (reading ? EPOLLIN : 0U) | (writing ? EPOLLOUT : 0U));
   if (wanted_ == before) return;
-  // Left in the set, a descriptor would report its hang-up without end.
+  // A descriptor that stayed in the epoll set would report its hang-up in every iteration.
   if (wanted_ == 0) return control(EPOLL_CTL_DEL);
   control(before == 0 ? EPOLL_CTL_ADD : EPOLL_CTL_MOD);
 }

@@ -1,4 +1,5 @@
-// The single-threaded event loop of the agent and the hub. With nothing to do, it sleeps for good.
+// The single-threaded event loop of the agent and the hub. When idle, it blocks with no periodic
+// wake-up.
 //
 // It is plain epoll, because a fence is a handful of wake-ups on each node and
 // little else: doc/architecture.md has the measurement against Asio.
@@ -24,7 +25,7 @@ class Loop : NonCopyable {
   Loop();
   ~Loop();
 
-  // Runs until stop(). What a callback throws comes out here.
+  // Runs until stop(). A callback's exception propagates to the caller.
   void run();
   void stop() { running_ = false; }
 
@@ -33,7 +34,8 @@ class Loop : NonCopyable {
   // Runs `action` once the current callback has returned.
   void post(std::function<void()> action) { posted_.push_back(std::move(action)); }
 
-  // Destroys an object later, for when one of its own callbacks is done with it.
+  // Destroys an object after the current callback has returned, so that an object can be released
+  // from one of its own callbacks.
   template <class T>
   void retire(std::unique_ptr<T> object) {
     post([kept = std::shared_ptr<T>(std::move(object))] {});
@@ -49,7 +51,8 @@ class Loop : NonCopyable {
   void dispatch(const epoll_event &event);
 
   Fd epoll_;
-  // A timeout on each wait would cost a kernel timer and a look at the clock every time round.
+  // A timerfd. A timeout on epoll_wait() would cost a kernel timer and a clock read in each
+  // iteration.
   Fd clock_;
   Time wakes_at_ = Time::max();
   bool running_ = false;
@@ -60,8 +63,9 @@ class Loop : NonCopyable {
   std::unique_ptr<Watch> clock_watch_;
 };
 
-// Calls back for as long as a descriptor is ready; an error or a hang-up counts as ready. It does
-// not own the descriptor, and must go before that is closed. A callback may destroy it.
+// Calls back for as long as a descriptor is ready (level-triggered); an error or a hang-up counts
+// as ready. A Watch does not own the descriptor, and must be destroyed before the descriptor is
+// closed. A callback may destroy its Watch.
 class Watch : NonCopyable {
  public:
   Watch(Loop &loop, int fd, std::function<void()> on_readable,
@@ -72,12 +76,13 @@ class Watch : NonCopyable {
         on_writable_(std::move(on_writable)) {}
   ~Watch();
 
-  // At first it wants neither.
+  // Selects the events to watch for. A new Watch has none selected.
   void want(bool reading, bool writing);
 
-  // From now on, calls back only when more has arrived, until the peer hangs up.
+  // Switches to edge-triggered mode, which calls back only when new data arrives. The mode ends
+  // when the peer hangs up.
   void only_on_arrival() { mode_ = EPOLLET | EPOLLRDHUP; }
-  // Calls back once more if the descriptor is ready, even so.
+  // Re-arms an edge-triggered watch, so that it calls back again if the descriptor is still ready.
   void look_again();
 
  private:

@@ -1,5 +1,5 @@
-// Who is at the other end of a TCP connection within this host. TCP has no SO_PEERCRED, so the
-// kernel's socket table is asked.
+// Finds the user at the other end of a TCP connection within this host. TCP has no SO_PEERCRED, so
+// this queries the kernel's socket table through netlink.
 #pragma once
 
 #include <sys/types.h>
@@ -8,7 +8,8 @@
 
 namespace muster::io {
 
-// For IPv4. Logs why, if the answer is no. `protocol` names the client there.
+// Whether the peer of an IPv4 socket has this process's uid. If not, logs the reason, with
+// `protocol` as the kind of client.
 bool is_own_user(const Fd &socket, View protocol);
 
 }  // namespace muster::io

@@ -1,12 +1,12 @@
-// The server side of a client protocol, and the connection as that sees it. A protocol works on
-// bytes and never on a socket, so tests and fuzzers drive the same code as the agent.
+// The server side of a client protocol, and the protocol's view of its connection. A protocol works
+// on bytes and never on a socket, so tests and fuzzers drive the same code as the agent.
 #pragma once
 
 #include "util/fd.hpp"
 
 namespace muster::io {
 
-// Neither function calls back.
+// A protocol's connection to its client. Neither send() nor hang_up() calls back into the protocol.
 class Client : NonCopyable {
  public:
   virtual ~Client() = default;

@@ -78,7 +78,7 @@ void Server::serve_pending() {
   for (auto next = connections_.begin(); next != connections_.end();) (*next++)->serve_pending();
 }
 
-// The client's pid, where that is known, or nothing if it is refused.
+// Returns the client's pid, 0 if the pid is unknown, or nothing if the client is refused.
 std::optional<pid_t> Server::admit(const Fd &socket) const {
   if (connections_.size() >= options_.most_clients) {
     log_event("refused a {} client: there are {} already", options_.name, connections_.size());

@@ -1,5 +1,6 @@
-// Serves a protocol to local clients, on a Unix socket or a loopback port. No client authenticates:
-// the kernel says who it is, and only the job's user gets in, or on a Unix socket root too.
+// Serves a protocol to local clients, on a Unix socket or a loopback port. Clients present no
+// credentials: the kernel supplies each client's uid. Only the job's user is accepted, and on a
+// Unix socket also root.
 #pragma once
 
 #include <list>
@@ -13,16 +14,17 @@ namespace muster::io {
 
 class Server;
 
-// Feeds a protocol the requests of one client. A client that does not read its replies is served no
-// further, and so costs only itself.
+// Passes one client's requests to a protocol. While a client does not read its replies, its further
+// requests are not served, so it stalls only itself.
 class Connection : public Client, Stream::Handler {
  public:
   Connection(Server &server, Fd socket, pid_t pid);
 
-  // 0 on a loopback port.
+  // The client's pid, or 0 on a loopback port.
   pid_t pid() const { return pid_; }
 
-  // Serves what has arrived, unless this is the connection that is being served. It may close.
+  // Serves the requests that have arrived, unless this connection is already being served. The
+  // connection may close during the call.
   void serve_pending();
 
   using Client::send;
@@ -47,26 +49,26 @@ class Connection : public Client, Stream::Handler {
 class Server : NonCopyable {
  public:
   struct Options {
-    // For the log.
+    // The kind of client, for the log.
     View name;
     size_t longest_request;
     size_t most_clients = SIZE_MAX;
     Stream::Reading reading = Stream::Reading::immediate;
-    // Whether the daemon fails if it has no descriptor left for a client.
+    // Whether running out of descriptors in accept() is fatal to the daemon.
     bool is_essential = true;
   };
 
   // Throws to refuse the client.
   using MakeProtocol = std::function<std::unique_ptr<Protocol>(Connection &)>;
 
-  // On a Unix socket that listens already.
+  // Serves a Unix socket that is already listening.
   Server(Loop &loop, Fd listener, Options options, MakeProtocol make_protocol);
-  // On a new loopback port.
+  // Listens on a new loopback port.
   Server(Loop &loop, Options options, MakeProtocol make_protocol);
 
   uint16_t port() const { return port_; }
 
-  // Serves all that has arrived, now.
+  // Serves the requests that have arrived on all connections, without waiting for the event loop.
   void serve_pending();
 
  private:

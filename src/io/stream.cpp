@@ -15,7 +15,7 @@ namespace {
 // An idle connection keeps no more buffer than this.
 constexpr size_t kKeptCapacity = 64 * limits::kKiB;
 
-// What is peeked at still counts against the sender's buffer, so it must stay small.
+// Peeked data still counts against the sender's socket buffer, so there must be little of it.
 constexpr size_t kMostPeeked = 256;
 
 std::array<char, 128 * limits::kKiB> arrived;
@@ -87,12 +87,12 @@ void Stream::consume(size_t size) {
   if (was_full) update();
 }
 
-// After an error everything counts as sent: the reading side finds the error and reports it.
+// After an error, all bytes count as sent. read_once() then finds the error and reports it.
 size_t Stream::send(View head, View tail, int attached) {
   const ssize_t sent = send_some(socket_.get(), head, tail, attached, MSG_DONTWAIT);
   if (sent >= 0) return static_cast<size_t>(sent);
   if (errno == EAGAIN || errno == EINTR) return 0;
-  // EPIPE only says that the peer has closed, which it may.
+  // EPIPE only means that the peer has closed, which is no error.
   if (errno != EPIPE) send_error_ = errno;
   ::shutdown(socket_.get(), SHUT_RDWR);
   return head.size() + tail.size();

@@ -17,16 +17,16 @@ class Stream : NonCopyable {
    public:
     virtual ~Handler() = default;
 
-    // There is more input, or all output has gone.
+    // New input has arrived, or all queued output has been sent.
     virtual void on_progress() = 0;
-    // `error` is an errno value, or 0 if the peer just closed. The stream is closed by then.
+    // `error_number` is an errno value, or 0 if the peer just closed. The stream is closed by then.
     virtual void on_closed(int error_number) = 0;
   };
 
-  // Taking data out of a Unix socket wakes the process that sent it, even one that sleeps in
-  // read(). For a rank waiting in a fence that is a wasted context switch, and those are most of a
-  // fence's cost. A `quiet` stream only peeks at short requests, and takes them out along with a
-  // reply.
+  // Reading from a Unix socket wakes the process that sent the data, even if it is blocked in
+  // read(). For a rank waiting in a fence that is a wasted context switch, and context switches are
+  // most of a fence's cost. A `deferred` stream reads short requests with MSG_PEEK, and removes
+  // them from the socket later, when it sends a reply.
   enum class Reading { immediate, deferred };
 
   // The stream reads no more while `input_limit` bytes lie unconsumed.
@@ -36,14 +36,15 @@ class Stream : NonCopyable {
   View input() const { return View(input_).substr(consumed_); }
   void consume(size_t size);
 
-  // Reads all that has arrived, now, and calls the handler as the loop would.
+  // Reads all data that has arrived, without waiting for the loop, and calls the handler as usual.
   void catch_up();
 
   void write(View bytes) { write(bytes, nullptr); }
   // `tail` is queued without being copied. `attached` travels with the first byte.
   void write(View head, SharedBytes tail, Fd attached = {});
   bool flushed() const { return output_.empty(); }
-  // Flushed, and acknowledged by the other host: nothing is lost if this process now dies.
+  // Whether all output is sent and acknowledged by the other host, so that none is lost if this
+  // process dies.
   bool delivered() const;
 
   // Sends the end of the stream after what is queued. Reading goes on.
