@@ -56,8 +56,9 @@ void add_ranks(Variables &variables, Rank rank, const AgentConfig &config, NodeI
                     {Action::set, "NODE_RANK", node},
                     {Action::set, "GROUP_RANK", node},
                     {Action::set, "GROUP_WORLD_SIZE", to_string(config.node_count)}});
-  // Lightning may want to start workers itself, but takes LOCAL_RANK to mean that they all run
-  // already, and waits for them. With the run id it at least checks WORLD_SIZE first.
+  // Lightning may want to start its own workers, but if LOCAL_RANK is set it assumes that they are
+  // already running, and waits for them. With TORCHELASTIC_RUN_ID set, it at least checks
+  // WORLD_SIZE first.
   if (config.size == 1 && !lightning_reads_slurm(config)) {
     if (config.has(kMentionsLightning)) return;
     variables.push_back({Action::set_if_absent, "TORCHELASTIC_RUN_ID", config.step});
@@ -72,8 +73,8 @@ void add_torchrun(Variables &variables, Rank rank, const AgentConfig &config,
   const bool runs_alone = config.has(kTorchrunAlone) || config.user_value("PET_NNODES") == "1" ||
                           config.user_value("PET_STANDALONE").value_or("0") != "0";
   if (runs_alone) return;
-  // --standalone goes on with the least number of a range, and the static rendezvous waits for the
-  // greatest. So a range is right whichever of the two is run.
+  // For a range MIN:MAX of nodes, --standalone proceeds with MIN, and the static rendezvous waits
+  // for MAX. So a range is right whichever of the two the script runs.
   const bool may_run_alone = config.size > 1 && config.has(kMentionsStandalone);
   variables.insert(variables.end(), {{Action::set_if_absent, "PET_NNODES",
                                       str_format("{}{}", may_run_alone ? "1:" : "", config.size)},
@@ -81,7 +82,7 @@ void add_torchrun(Variables &variables, Rank rank, const AgentConfig &config,
                                      {Action::set_if_absent, "PET_MASTER_ADDR", host}});
   if (may_run_alone)
     variables.push_back({Action::set_if_absent, "PET_RDZV_CONF", "last_call_timeout=1"});
-  // A world that spans steps must agree on a port, and each step reserves another.
+  // A world that spans several steps must agree on a port, but each step reserves a different one.
   const bool may_span_steps =
       config.size == 1 || config.has(kMentionsMasterAddr) || config.user_value("PET_MASTER_ADDR");
   if (!may_span_steps || config.user_value("MASTER_PORT")) {
@@ -89,7 +90,8 @@ void add_torchrun(Variables &variables, Rank rank, const AgentConfig &config,
   }
 }
 
-// gRPC sends whatever is not on its list of exceptions to the proxy, and users list nodes by name.
+// gRPC uses the proxy for every host that is not in no_grpc_proxy or no_proxy. Users list nodes
+// there by name, so the coordinator's address must be added.
 void add_jax(Variables &variables, const AgentConfig &config, const std::string &host,
              uint16_t reserved_port) {
   const std::string port =
@@ -112,7 +114,8 @@ void add_jax(Variables &variables, const AgentConfig &config, const std::string 
 }  // namespace
 
 std::optional<std::string> contradicting_variable(const AgentConfig &config) {
-  // A rank has one value for the whole step only where that is 0.
+  // The user's value is the same for all tasks, so a rank variable can be right only if it is 0 on
+  // every task.
   const auto zero_if = [](bool all_equal) { return all_equal ? std::optional(0U) : std::nullopt; };
   const std::array<std::pair<View, std::optional<size_t>>, 9> values{{
       {"WORLD_SIZE", config.size},
@@ -142,14 +145,15 @@ void add_torch(Variables &variables, const TaskPlace &task, const AgentConfig &c
       config.user_value("MASTER_PORT").value_or(to_string(selection.ports.torch));
   const bool has_own_layout = contradicting_variable(config).has_value();
   if (!has_own_layout) add_ranks(variables, task.rank, config, selection.master);
-  // Such a world may span steps, of which each reserves another port.
+  // A world with the user's own ranks and MASTER_ADDR may span several steps, and each step
+  // reserves a different port.
   if (!has_own_layout || !config.user_value("MASTER_ADDR")) {
     variables.push_back({Action::set_if_absent, "MASTER_ADDR", host});
     variables.push_back({Action::set_if_absent, "MASTER_PORT", port});
   }
   if (!has_own_layout || config.has(kRunsTorchrun))
     add_torchrun(variables, task.rank, config, host, port);
-  // All of torchrun's workers would inherit it.
+  // Under torchrun, all of a task's workers would inherit the same MUSTER_DEVICE.
   if (!config.has(kRunsTorchrun) || task.gpu_count <= 1) {
     variables.push_back({Action::set_if_absent, "MUSTER_DEVICE", to_string(task.device)});
   }

@@ -13,15 +13,15 @@ struct TaskPlace {
   uint32_t device = 0;
 };
 
-// A rank variable that the user has set and that contradicts the step, as "NAME=VALUE". The user
-// then has a layout of their own.
+// A rank variable that the user has set and that contradicts the step, as "NAME=VALUE". If there is
+// one, muster assumes that the user assigns the ranks.
 std::optional<std::string> contradicting_variable(const wire::launch::AgentConfig &config);
 
 // For PyTorch, torchrun, Lightning and JAX.
 void add_torch(wire::local::Variables &variables, const TaskPlace &task,
                const wire::launch::AgentConfig &config, const netselect::NodeNetwork &network);
 
-// `endpoints` has one for each rank of the step.
+// `endpoints` has one "host:port" for each rank of the step.
 void add_paddle(wire::local::Variables &variables, const TaskPlace &task,
                 const wire::launch::AgentConfig &config, const netselect::NodeNetwork &network,
                 const std::vector<std::string> &endpoints);

@@ -1,5 +1,5 @@
-// Gives each of a node's tasks a GPU: its number among the tasks that see the same GPUs, modulo the
-// number of those.
+// Assigns each of a node's tasks a GPU: the task's index among the tasks that see the same GPUs,
+// modulo the number of those GPUs.
 #pragma once
 
 #include <map>
@@ -21,7 +21,7 @@ class GpuAssignment {
 
   uint32_t count(Rank rank) const { return visible_.at(rank).value().count; }
 
-  // Nothing while that depends on a lower rank whose GPUs are not known yet.
+  // Returns nothing while the result depends on a lower rank whose GPUs are not known yet.
   std::optional<uint32_t> device(Rank rank) const {
     const wire::local::VisibleGpus &own = visible_.at(rank).value();
     if (own.count <= 1) return 0;

@@ -25,7 +25,7 @@ Variables native_and_pmi(Rank rank, const wire::launch::AgentConfig &config) {
       {Action::set_if_absent, "MPIR_CVAR_PMI_VERSION", "1"},
       // Intel MPI would guess the layout from Slurm's variables, wrongly if it is uneven.
       {Action::set_if_absent, "I_MPI_NODEMAP_ALGORITHM", "pmi_process_mapping"},
-      // Where the site's default is pmix, Slurm's own server has left these by now.
+      // If the site's MpiDefault is pmix, Slurm's own PMIx server has already set these.
       {Action::unset_prefix, "PMIX_SERVER_"},
       {Action::unset_prefix, "PMIX_DSTORE_"},
       {Action::unset_prefix, "PMIX_SYSTEM_TMPDIR="},
@@ -35,7 +35,7 @@ Variables native_and_pmi(Rank rank, const wire::launch::AgentConfig &config) {
   };
 }
 
-// What libpmix would give a client, written without starting it.
+// The variables that libpmix's server would set for a client, made without starting libpmix.
 void add_pmix(Variables &variables, Rank rank, const wire::launch::AgentConfig &config,
               uint16_t port) {
   variables.insert(variables.end(),
@@ -46,7 +46,7 @@ void add_pmix(Variables &variables, Rank rank, const wire::launch::AgentConfig &
                     {Action::set, "PMIX_GDS_MODULE", "hash"}});
   const std::string address =
       str_format("{}.{};tcp4://127.0.0.1:{}", wire::pmix::kServerNamespace, config.node, port);
-  // A client looks for the newest release that it knows.
+  // A client reads the variable of the newest PMIx release that it knows.
   for (const View release : {"41", "4", "3", "21", "2"}) {
     variables.push_back({Action::set, str_format("PMIX_SERVER_URI{}", release), address});
   }
@@ -54,8 +54,8 @@ void add_pmix(Variables &variables, Rank rank, const wire::launch::AgentConfig &
 
 }  // namespace
 
-// A client of PMI_FD needs PMI_SIZE, from which accelerate concludes that the tasks are one world.
-// A client of PMI_PORT asks for the size instead.
+// A client of PMI_FD needs PMI_SIZE, from which Hugging Face Accelerate concludes that the tasks
+// are one world. A client of PMI_PORT asks for the size instead.
 Variables variables_for(Rank rank, const wire::launch::AgentConfig &config, ServerPorts ports) {
   Variables variables = native_and_pmi(rank, config);
   if (ports.pmi) {

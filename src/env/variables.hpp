@@ -1,4 +1,4 @@
-// What a task finds in its environment.
+// The environment variables by which a task finds its agent.
 #pragma once
 
 #include "wire/launch.hpp"
@@ -6,13 +6,13 @@
 
 namespace muster::env {
 
-// Loopback ports. Without one for PMI, the task gets PMI_FD.
+// The agent's loopback ports. Without a PMI port, the task gets PMI_FD.
 struct ServerPorts {
   std::optional<uint16_t> pmi;
   std::optional<uint16_t> pmix;
 };
 
-// Those for libmuster, PMI and PMIx.
+// The variables for libmuster, PMI and PMIx.
 wire::local::Variables variables_for(Rank rank, const wire::launch::AgentConfig &config,
                                      ServerPorts ports);
 
