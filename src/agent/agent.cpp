@@ -138,7 +138,8 @@ void Agent::launch_waiting_tasks() {
 local::Variables Agent::launch(Rank rank, pid_t pid) {
   using namespace wire::launch;
   tasks_.watch(rank, pid);
-  // Later, so that an error there fails the agent, and is not taken for a refusal of this task.
+  // Deferred, so that an error in task_started() fails the agent, and does not just refuse this
+  // task.
   if (pmix_) loop_.post([this, rank, pid] { pmix_->task_started(rank, pid); });
   const bool is_rank = !config_.has(kNotRanks | kMayRunLauncher);
   log_event(

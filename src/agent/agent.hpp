@@ -1,10 +1,14 @@
-// The agent's process: it puts together the node sides of all features, their links, and the
-// protocols that the node's ranks speak. Its life:
+// The agent's process. It combines the node sides of all features, the links to other daemons, and
+// the servers for the ranks' protocols. The path of a task:
 //
-// 1. It joins the hub, and Startup gets the node's network and the frameworks' servers ready.
-// 2. Each task connects before it execs the user's program, and gets its variables.
-// 3. Ranks connect, and their protocols translate requests onto core::Node.
-// 4. When the last task has ended, it delivers what other nodes still need from it, and exits.
+// 1. The agent connects to the hub. joined() then runs Startup, which selects the node's network
+//    and starts the frameworks' servers.
+// 2. The task connects before it execs the user's program. admit() accepts the connection, and
+//    launch() makes the task's environment variables.
+// 3. admit() gives each libmuster or PMI connection a protocol object, which translates requests
+//    into calls of core::Node.
+// 4. exited() records the task's exit. After the last task, leave() delivers the messages that
+//    other nodes still need, and run() returns.
 #pragma once
 
 #include "agent/sessions.hpp"
@@ -55,7 +59,7 @@ class Agent : NonCopyable {
   // The tasks that have yet to get their variables.
   std::map<Rank, io::Connection *> launching_;
   bool has_native_clients_ = false;
-  // Why this node could not get ready. Each client gets it in answer to its Hello.
+  // The error that stopped this node's start-up, if any. Each client gets it in reply to its Hello.
   Error startup_error_;
   Timer heartbeat_;
   // Set while programs that have outlived their tasks handle SIGTERM.

@@ -8,7 +8,8 @@
 int main() {
   using namespace muster;
   using namespace wire::launch;
-  // Else each fence's buffers go back to the kernel, only to be faulted in again for the next.
+  // Without these, malloc returns each fence's buffers to the kernel, and the next fence pays the
+  // page faults again.
   ::mallopt(M_MMAP_THRESHOLD, limits::kMiB);
   ::mallopt(M_TRIM_THRESHOLD, 2 * limits::kMiB);
   return muster::launch::run_daemon<AgentConfig>("muster-agent", [](AgentConfig config) {

@@ -11,7 +11,7 @@ constexpr size_t kLongestFrame = wire::kFrameHeader + limits::kRequest;
 
 }  // namespace
 
-// Reads the Hello, and then passes all input on to the protocol that it asks for.
+// Reads the Hello, and then passes all input on to the protocol that the Hello asks for.
 class Sessions::Session : public io::Protocol {
  public:
   Session(Sessions &owner, io::Connection &connection) : owner_(owner), connection_(connection) {}
@@ -32,7 +32,7 @@ class Sessions::Session : public io::Protocol {
     try {
       return protocol_ ? protocol_->serve(input) : serve_hello(input);
     } catch (...) {
-      // PMI has no way to say why.
+      // Send the error before closing, except to a PMI client: PMI has no message for it.
       if (!protocol_ || is_native_) connection_.send(wire::frame(current_error()));
       throw;
     }
@@ -41,7 +41,8 @@ class Sessions::Session : public io::Protocol {
   void on_closed() override {
     if (!protocol_) return;
     std::erase(owner_.by_rank_[rank_], this);
-    // First, so that what the protocol sends the hub on ending goes out before the agent may leave.
+    // Destroy the protocol first, so that its last messages to the hub are sent before on_closed()
+    // lets the agent leave.
     protocol_.reset();
     owner_.events_.on_closed(rank_, connection_);
   }
@@ -78,7 +79,7 @@ void Sessions::start_accepting() {
   });
 }
 
-// One port for each rank, because libpmi2 says which it is only in its second request.
+// One port for each rank, because libpmi2 gives its rank only in its second request.
 uint16_t Sessions::open_pmi_port(Rank rank) {
   const auto make_session = [this, rank](io::Connection &connection) {
     auto session = std::make_unique<Session>(*this, connection);
@@ -99,7 +100,7 @@ bool Sessions::empty() const {
                      [](const auto &entry) { return entry.second.empty(); });
 }
 
-// By index, and from the back, because serving a session can close it and others.
+// Iterates backwards by index, because serving a session can close that session and others.
 void Sessions::serve_pending(Rank rank, Which which) {
   const std::vector<Session *> &sessions = by_rank_[rank];
   for (size_t left = sessions.size(); left > 0; left = std::min(left - 1, sessions.size())) {

@@ -1,5 +1,5 @@
-// The connections of the node's ranks for libmuster and PMI. Each opens with a Hello that says
-// which rank it is and what for, or comes in on the rank's own PMI_PORT.
+// The libmuster and PMI connections of the node's ranks. A connection either opens with a Hello
+// that gives its rank and purpose, or arrives on the rank's own PMI_PORT.
 #pragma once
 
 #include <map>
@@ -12,7 +12,7 @@ namespace muster::agent {
 class Sessions : NonCopyable {
  public:
   struct Admission {
-    // For the client, after the error code.
+    // The body of the reply to the Hello, which follows the error code.
     Bytes answer;
     std::unique_ptr<io::Protocol> protocol;
   };
@@ -34,7 +34,7 @@ class Sessions : NonCopyable {
   bool has_native(Rank rank);
   bool empty() const;
 
-  // Serves what the rank has sent so far.
+  // serve_pending() serves the requests that the rank has sent so far.
   enum class Which { all, native };
   void serve_pending(Rank rank, Which which);
 

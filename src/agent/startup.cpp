@@ -13,18 +13,20 @@ Startup::Startup(io::Loop &loop, overlay::NodeLinks &links, core::Node &node,
       settings_(settings),
       events_(std::move(events)) {
   links.on<netselect::ProbeRequest>([this](NodeId, const netselect::ProbeRequest &request) {
-    heard_from_master();
-    // Even a node whose tasks run already, because it had no choice to make, has a say.
+    on_master_seen();
+    // A node with only one address may already be running its tasks, but still takes part in
+    // probing.
     if (selector_) selector_->probe_all(request);
   });
   links.on<netselect::Selection>([this](NodeId, const netselect::Selection &selection) {
-    heard_from_master();
+    on_master_seen();
     if (!selector_ || finishing_ || network_) return;
     advance([&] { on_network(selector_->conclude(selection)); });
   });
 }
 
-// What goes wrong here is for the tasks to report, as the reason why they cannot run.
+// Runs one stage of start-up. An error goes to the tasks, which report it as the reason why they
+// cannot run.
 template <class Action>
 void Startup::advance(Action action) {
   if (const Error error = catch_error(action)) finish(error);
@@ -39,8 +41,8 @@ void Startup::start() {
     slow_start_timer_ = loop_.after(timeouts::kSlowStart, [this] { on_slow_start(); });
 }
 
-void Startup::heard_from_master() {
-  has_heard_from_master_ = true;
+void Startup::on_master_seen() {
+  has_seen_master_ = true;
   wait_handle_.reset();
 }
 
@@ -55,10 +57,11 @@ netselect::MasterPorts Startup::reserve_master_ports() {
   return ports;
 }
 
-// The survey has a deadline of its own, so only an anchor that stays away needs reporting.
+// Network selection has its own timeout, which starts when the master (rank 0's node) has sent its
+// addresses. So only the wait for the master is reported to the hub.
 void Startup::on_slow_start() {
   events_.on_slow();
-  if (has_heard_from_master_ || network_ || config_.entry.ranks.contains(0)) return;
+  if (has_seen_master_ || network_ || config_.entry.ranks.contains(0)) return;
   wait_handle_ =
       node_.wait_registry().add(config_.entry.ranks.front(), {"the launch", RankSet::below(1)},
                                 [this](const Error &error) { finish(error); });
@@ -73,7 +76,7 @@ void Startup::on_network(netselect::NodeNetwork network) {
   wants(Settings::kPaddle) ? exchange_endpoints() : finish({});
 }
 
-// One for each foreign protocol that the step serves over TCP.
+// Starts a server for each framework protocol that the step serves over TCP.
 void Startup::start_frontends() {
   const bool replaces_torch_server = serves_torch_store();
   if (settings_.exports_torch()) torch_.emplace(loop_, node_, replaces_torch_server);
@@ -100,7 +103,7 @@ bool Startup::serves_torch_store() {
   return reason.empty();
 }
 
-// Paddle gives every rank a port of its own, and the list of them all.
+// Paddle needs a port for every rank, and gives each rank the list of all ranks' endpoints.
 void Startup::exchange_endpoints() {
   const auto on_outcome = [this](const exchange::RoundResult &outcome) {
     if (finishing_) return;
@@ -121,7 +124,7 @@ void Startup::exchange_endpoints() {
 void Startup::finish(const Error &error) {
   if (std::exchange(finishing_, true)) return;
   slow_start_timer_.reset();
-  // Later, because a collective's callback must not lead back into the node.
+  // Deferred, because a collective's callback must not call back into core::Node.
   loop_.post([this, error] {
     done_ = true;
     events_.on_done(error);

@@ -1,5 +1,5 @@
-// All that must be ready before the node's tasks may run: its address, the ports that their
-// variables name, and the services that listen for them.
+// Prepares all that must be ready before the node's tasks may run: the node's address, the ports
+// that the tasks' variables name, and the servers that the tasks connect to.
 #pragma once
 
 #include "core/node.hpp"
@@ -16,7 +16,8 @@ namespace muster::agent {
 class Startup : NonCopyable {
  public:
   struct Events {
-    // It is waiting for other nodes, for who knows how long.
+    // Start-up is still waiting for other nodes after timeouts::kSlowStart, and may wait much
+    // longer.
     std::function<void()> on_slow;
     std::function<void(const Error &)> on_done;
   };
@@ -24,12 +25,12 @@ class Startup : NonCopyable {
   Startup(io::Loop &loop, overlay::NodeLinks &links, core::Node &node,
           const wire::launch::AgentConfig &config, const Settings &settings, Events events);
 
-  // Once the node has joined.
+  // Call when the node has joined the step.
   void start();
 
   bool done() const { return done_; }
   void add_variables(wire::local::Variables &variables, const env::TaskPlace &task) const;
-  // Before the node hears of it.
+  // Call before core::Node::exited().
   void exited(Rank rank, std::optional<int> status);
 
  private:
@@ -38,7 +39,7 @@ class Startup : NonCopyable {
   }
   template <class Action>
   void advance(Action action);
-  void heard_from_master();
+  void on_master_seen();
   uint16_t reserve_port();
   netselect::MasterPorts reserve_master_ports();
   void on_slow_start();
@@ -57,7 +58,7 @@ class Startup : NonCopyable {
   Events events_;
   std::vector<ReservedPort> ports_;
   std::optional<netselect::Selector> selector_;
-  bool has_heard_from_master_ = false;
+  bool has_seen_master_ = false;
   Timer slow_start_timer_;
   health::WaitHandle wait_handle_;
   std::optional<netselect::NodeNetwork> network_;

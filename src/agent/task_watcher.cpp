@@ -31,8 +31,8 @@ void TaskWatcher::on_progress() {
 }
 
 // Under `srun --wait-for-children` a task ends only when its cgroup is empty, and the agent is in
-// the first task's: waiting for the launcher alone would be a deadlock. Kernels before 5.3 have no
-// pidfd, and no Slurm with that option either.
+// the first task's cgroup: waiting for the launcher alone would be a deadlock. Kernels before 5.3
+// have no pidfd, but do not run a Slurm that has this option either.
 void TaskWatcher::watch(Rank rank, pid_t pid) {
   processes_[rank].timer =
       loop_.after(timeouts::kWatchTasksAfter, [this, rank, pid] { open_handle(rank, pid); });
@@ -55,7 +55,8 @@ void TaskWatcher::open_handle(Rank rank, pid_t pid) {
   process.watch->want(true, false);
 }
 
-// A child of the task that still holds a connection keeps the rank alive.
+// The task's process has exited, so wait for the launcher to send its status. If none comes, the
+// rank still counts as running while a child of the task holds a connection.
 void TaskWatcher::await_status(Rank rank) {
   Process &process = processes_.at(rank);
   process.watch.reset();

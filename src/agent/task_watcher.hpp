@@ -1,5 +1,5 @@
-// Learns that the node's tasks have ended: from the launcher, which has their status, or failing
-// that by watching their processes.
+// Detects the exit of the node's tasks. Normally the launcher sends each exit status. As a
+// fallback, the watcher has a pidfd for each task.
 #pragma once
 
 #include <map>
@@ -23,7 +23,8 @@ class TaskWatcher : io::Stream::Handler {
   // 0 for a task that is not being watched.
   pid_t pid_of(Rank rank) const;
 
-  // Asks the launcher, which is holding the step's end for this agent, to wait a little longer.
+  // A heartbeat. The launcher delays the end of the step until this agent exits, but only while
+  // heartbeats arrive.
   void still_busy() { control_.write("."); }
 
  private:
