@@ -51,8 +51,8 @@ void Daemon::start_status_server(View step) {
 
 void Daemon::print_message(const std::string &line) { muster::print_message(line); }
 
-// The launcher signals the tasks. Under Slurm that takes an answer from slurmctld, whereas SIGTERM
-// makes srun give the step up even without one.
+// The launcher signals the tasks. Under Slurm that needs a reply from slurmctld. In case none
+// comes, the hub later sends srun SIGTERM, which makes srun abandon the step without slurmctld.
 void Daemon::end_step(int exit_code) {
   if (!send_all(control_.get(), wire::frame(wire::launch::Terminate{exit_code}))) return;
   srun_timer_ = loop_.after(settings_.grace + timeouts::kKillThroughSlurm, [this] {

@@ -1,5 +1,11 @@
-// The hub's process: it puts together the hub sides of all features, their links to the agents, and
-// the control socket to the launcher.
+// The hub's process. It combines the hub sides of all features, the links to the agents, and the
+// control socket to the launcher. The path of a rank's abort:
+//
+// 1. overlay::HubLinks receives the agent's RankAbort, and Transport::receive() calls the handler
+//    that is registered for that message type, which is health::Monitor's.
+// 2. The monitor's FailurePolicy reaches a verdict, and print_message() writes it to stderr.
+// 3. end_step() sends Terminate on the control socket, and the launcher signals the tasks.
+// 4. The launcher closes the control socket when the step has ended, and run() returns.
 #pragma once
 
 #include "core/hub.hpp"
@@ -29,7 +35,7 @@ class Daemon : step::Launcher {
   io::Loop loop_;
   Settings settings_;
   bool by_default_;
-  // 0 under another launcher.
+  // srun's pid, or 0 under another launcher.
   pid_t srun_;
   Timer srun_timer_;
   Fd control_;
