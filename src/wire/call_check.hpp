@@ -1,5 +1,5 @@
 // Checks that all ranks made the same collective call. Agents use it for a round, and libmuster for
-// a call on the ranks' own links.
+// a call on direct rank-to-rank links.
 #pragma once
 
 #include <optional>
@@ -8,7 +8,7 @@
 
 namespace muster::wire {
 
-// Keeps the least and the greatest call that it is given: if those two are the same, so are all.
+// Keeps the least and the greatest call that it is given: if those two are equal, all calls are.
 // Two checks can thus be merged, in any order, by adding the two calls of one to the other.
 //
 // A Call has operator== and operator<, and a function describe(call) for messages.

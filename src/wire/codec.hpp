@@ -1,4 +1,5 @@
-// Turns structs into bytes and back. A struct takes part by listing its members in fields().
+// Turns structs into bytes and back. A struct becomes serializable by listing its members in
+// fields().
 //
 // Numbers are little-endian and of fixed width. Bytes and vectors start with a 32-bit count, an
 // optional with a flag, a variant with its alternative's kType. A decoded View borrows from the
@@ -78,7 +79,7 @@ void read(Reader &in, T &value) {
     value = share(Bytes(in.sized()));
   } else if constexpr (kIsA<T, std::vector>) {
     value.clear();
-    // The count reserves nothing: a false one runs into the end of the input.
+    // No memory is reserved from the count, so a false count only runs into the end of the input.
     for (auto count = in.number<uint32_t>(); count > 0; --count) read(in, value.emplace_back());
   } else if constexpr (kIsA<T, std::optional>) {
     value.reset();
@@ -89,7 +90,7 @@ void read(Reader &in, T &value) {
   }
 }
 
-// Reads fields until the input ends. The others keep their defaults.
+// Reads fields until the input ends. The remaining fields keep their defaults.
 template <class Message>
 void read_fields(Reader &in, Message &message) {
   if constexpr (Record<Message>) {
@@ -146,7 +147,8 @@ T decode(View bytes) {
   return value;
 }
 
-// Calls `visit` with each T of a sequence that has no count, and so can be joined to another.
+// Calls `visit` with each T of a sequence. A sequence has no leading count, so two sequences can be
+// concatenated.
 template <class T, class Visit>
 void for_each(View sequence, Visit &&visit) {
   for (Reader in(sequence); !in.done();) visit(take<T>(in));

@@ -18,14 +18,15 @@ Bytes frame(const T &value, size_t following = 0) {
   return bytes;
 }
 
-// The body of the frame that `input` starts with, once all of it is there.
-// Throws if it would be longer than `longest`.
+// The body of the frame that `input` starts with, or nothing if the frame is incomplete. Throws if
+// the body would be longer than `longest`.
 std::optional<View> peek_frame(View input, size_t longest);
 
-// Knowing that no frame can follow until this end speaks again saves a system call.
+// `none` promises that the peer sends no further frame until this end sends again. The header and
+// the body can then be read with one system call.
 enum class MoreFrames { possible, none };
 
-// Blocks for the next frame. Nothing if the peer is gone.
+// Blocks for the next frame. Returns nothing if the peer has closed.
 std::optional<Bytes> receive_frame(int socket, Fd *attached = nullptr,
                                    MoreFrames more_frames = MoreFrames::possible);
 

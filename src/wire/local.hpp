@@ -1,7 +1,7 @@
-// Between a rank and its node's agent.
+// The protocol between a rank and its node's agent.
 //
 // Every connection opens with a Hello. A native connection then carries requests, one at a time,
-// each answered by a frame that holds a Error and then the answer named below.
+// each answered by a frame that holds an Error and then the answer named below.
 #pragma once
 
 #include "util/tcp.hpp"
@@ -20,9 +20,9 @@ inline constexpr const char *kRendezvousVariable = "SLURM_MUSTER_RENDEZVOUS";
 
 enum class Purpose : uint8_t {
   native,  // answered by Welcome
-  pmi,     // answered by nothing more; the connection then speaks PMI
-  launch,  // from a task about to exec: answered by its Variables, then as `pmi`. While those are
-           // not known, an empty answer comes first, to show that the agent is alive
+  pmi,     // the answer is empty; the connection then speaks PMI
+  launch,  // from a task about to exec: answered by its Variables, then speaks PMI. If the
+           // variables are not ready, an empty answer comes first, to show that the agent is alive
 };
 
 // The GPUs that a task can use.
@@ -45,10 +45,12 @@ struct Hello {
   static auto fields(auto &m) { return std::tie(m.magic, m.versions, m.purpose, m.rank, m.gpus); }
 };
 
-// Which of its task's programs a handle belongs to. Where ranks run the same programs, those that
-// belong together have the same turn. A round of the world evens out any difference before it.
+// Identifies which of a task's successive programs a handle belongs to. If all ranks run the same
+// programs, the programs that belong together have the same epoch. A completed round of the world
+// resets any earlier difference between ranks.
 struct ProgramEpoch {
-  // The world's finished rounds, and the world handles that the rank has finalized since the last.
+  // The world's completed rounds, and the world handles that the rank has finalized since the last
+  // of those rounds.
   uint64_t rounds = 0;
   uint32_t programs = 0;
 
@@ -81,9 +83,9 @@ struct Variable {
     set,
     set_if_absent,
     unset_prefix,
-    // To a descriptor of the connection that brought the variables.
+    // Sets the variable to the descriptor number of the connection that brought the variables.
     set_to_connection = 5,
-    // The variable remains the user's, so a nested step keeps it.
+    // Sets a variable that still counts as the user's, so a nested step keeps it.
     amend,
   };
 
@@ -95,9 +97,10 @@ struct Variable {
 };
 using Variables = std::vector<Variable>;
 
-// Answered only if `confirm` is set, and only then can it be refused. A client asks for that at
-// least once in kUnconfirmedBytes, which saves small puts a round trip and still bounds memory.
-// `stamp` is the monotonic clock, which orders puts that a rank makes on several connections.
+// The agent replies, and so can refuse the put, only if `confirm` is set. A client sets `confirm`
+// at least once every kUnconfirmedBytes, which saves small puts a round trip and still bounds
+// memory. `stamp` is the monotonic clock, which orders puts that a rank makes on several
+// connections.
 struct Put {
   static constexpr uint8_t kType = 0;
 
@@ -158,7 +161,7 @@ struct Membership {
   static auto fields(auto &m) { return std::tie(m.group, m.members); }
 };
 
-// Gives up a subgroup or, for the world, says that this program is done with muster.
+// Releases a subgroup. For the world, it finalizes this program's use of muster.
 struct Release {
   static constexpr uint8_t kType = 5;
 
@@ -193,8 +196,9 @@ struct Describe {
   static constexpr uint8_t kType = 8;
 };
 
-// Answered by kTokenSize bytes that only this step's ranks can get. They prove `from` to `to` on
-// one connection of a group; `serial` tells the group's connections apart.
+// Answered by an authentication token of kTokenSize bytes, which only this step's ranks can get. It
+// authenticates `from` to `to` on one connection of a group; `serial` tells the group's connections
+// apart.
 struct GetToken {
   static constexpr uint8_t kType = 9;
 
@@ -216,8 +220,9 @@ struct Abort {
   static auto fields(auto &m) { return std::tie(m.exit_code, m.message); }
 };
 
-// The rank has been waiting on links of its own. The only answer is the fault that says why the
-// wait can never end; if it does end, the rank hangs up.
+// Reports that the rank is blocked on a direct link to another rank. The agent replies only if the
+// wait can never complete, with an error that says why. If the wait completes, the rank closes this
+// connection.
 struct Await {
   static constexpr uint8_t kType = 11;
 
@@ -226,8 +231,9 @@ struct Await {
   static auto fields(auto &m) { return std::tie(m.wait_info); }
 };
 
-// Leaves `card` with the hub until this connection closes: it says where the rank takes messages
-// from the group. Refused with MUSTER_ERR_EXISTS while the rank has another there.
+// Registers `card` at the hub until this connection closes. A card is the encoded endpoint at which
+// the rank receives the group's messages. Refused with MUSTER_ERR_EXISTS while the rank has another
+// endpoint registered for the group.
 struct Advertise {
   static constexpr uint8_t kType = 12;
 
@@ -237,7 +243,7 @@ struct Advertise {
   static auto fields(auto &m) { return std::tie(m.group, m.card); }
 };
 
-// Answered by the card that `rank` advertises, or at once by MUSTER_ERR_NOT_FOUND.
+// Answered by the endpoint that `rank` advertises, or at once by MUSTER_ERR_NOT_FOUND.
 struct LookUp {
   static constexpr uint8_t kType = 13;
 

@@ -34,7 +34,7 @@ std::optional<Contact> Contact::from_environment() {
 Connection::Connection(const Contact &contact, Purpose purpose, Reply &answer,
                        std::optional<Duration> timeout)
     : socket_(connect_local(contact.socket_name)) {
-  // Once an agent has died, anyone can take its socket's name.
+  // Once an agent has died, any user can bind its socket's name.
   if (const uid_t owner = peer_credentials(socket_).uid; owner != ::geteuid() && ::geteuid() != 0) {
     fail(MUSTER_ERR_LOST, "the muster agent at {} belongs to another user (uid {})",
          quote(contact.socket_name), owner);

@@ -6,7 +6,7 @@
 
 namespace muster::wire::local {
 
-// Where a task's agent is, and who the task is.
+// The agent's socket, and the identity that the task gives in its Hello.
 struct Contact {
   std::string socket_name;
   Rank rank = 0;
@@ -16,7 +16,7 @@ struct Contact {
   static std::optional<Contact> from_environment();
 };
 
-// For a task with no Contact. Throws if that is for want of the plugin on its node.
+// For a task with no Contact. Throws if the reason is that its node lacks the plugin.
 void check_node_has_plugin();
 
 struct Reply {
@@ -29,11 +29,12 @@ struct Reply {
 
 class Connection {
  public:
-  // Says hello; `answer` gets what the agent said to that.
+  // Connects and sends the Hello. `answer` gets the agent's reply.
   Connection(const Contact &contact, Purpose purpose, Reply &answer,
              std::optional<Duration> timeout = std::nullopt);
 
-  // Each throws if the agent is gone, and the last two also if the agent refuses.
+  // send(), receive() and call() throw if the agent is gone. receive() and call() also throw the
+  // error in a reply.
   void send(const Request &request);
   Reply receive(MoreFrames more_frames = MoreFrames::possible);
   // `await`, if given, returns once the socket is readable. It may throw instead.

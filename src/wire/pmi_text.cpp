@@ -30,7 +30,7 @@ size_t Command::parse_v1(View input) {
   }
 
   for (View rest = input.substr(several ? 1 : 0, end - (several ? 1 : 0)); !rest.empty();) {
-    // With no escapes, text can hold blanks only by coming last.
+    // PMI-1 has no escapes, so only the last field of a line can contain blanks.
     const bool last = (rest.starts_with("value=") && find("key")) || rest.starts_with("message=") ||
                       rest.starts_with("error_msg=");
     View word = cut(rest, several || last ? '\n' : ' ');

@@ -12,7 +12,7 @@
 
 namespace muster::pmi {
 
-// As Slurm advertises them. A key or a value may be exactly this long.
+// The limits that Slurm's PMI server advertises. A key or a value may be exactly this long.
 inline constexpr size_t kLongestSpace = 256;
 inline constexpr size_t kLongestKey = 64;
 inline constexpr size_t kLongestValue = 1024;
@@ -23,11 +23,12 @@ struct Field {
   View value;
 };
 
-// Its views borrow from the input that it was parsed from.
+// One parsed message. Its views point into the input that it was parsed from.
 class Command {
  public:
-  // Each takes the message at the front of `input`, and returns its size, or 0 if it is incomplete.
-  // Each throws if the stream cannot be followed any further.
+  // Each parses the message at the front of `input`, and returns its size, or 0 if it is
+  // incomplete. Each throws if the end of the message cannot be found, so that the rest of the
+  // stream is unusable.
   size_t parse_v1(View input);
   size_t parse_v2(View input);
 

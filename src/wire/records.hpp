@@ -14,7 +14,8 @@ struct Versions {
   static auto fields(auto &m) { return std::tie(m.oldest, m.newest); }
 };
 
-// Throws a message that names both ends' versions unless they share one.
+// Returns the newest version that both ends speak. If there is none, throws an error that names
+// both ends' versions.
 inline uint16_t common_version(Versions mine, View me, Versions theirs, View them) {
   const uint16_t newest = std::min(mine.newest, theirs.newest);
   if (newest < std::max(mine.oldest, theirs.oldest)) {
@@ -74,16 +75,17 @@ struct Entry {
   static auto fields(auto &m) { return std::tie(m.space, m.key, m.value); }
 };
 
-// A wait that is no round of the agents' and no fetch. Ranks that give the same name and members
+// Describes a wait that is neither a round nor a fetch. Ranks that give the same name and members
 // are in the same wait.
 struct WaitInfo {
   // For messages: "allreduce 3", "recv with tag 7".
   std::string name;
-  // Who has a part to play in it; the waiters may be among them.
+  // The ranks that take part in the wait. They may include the waiting ranks.
   RankSet members;
-  // Those whose end, with whatever code, dooms it: nothing of theirs can still be on its way.
+  // The ranks whose exit, with any exit code, means that the wait can never complete, because no
+  // data from them can still be in transit.
   RankSet needs{};
-  // Whether any one member can end it.
+  // Whether any one member can satisfy the wait.
   bool any_one = false;
 
   static auto fields(auto &m) { return std::tie(m.name, m.members, m.needs, m.any_one); }

@@ -35,7 +35,8 @@ std::string describe_awaited(const Wait &wait, const Step &step) {
     return wait.any_one ? "what no other rank is left to give" : "its data to arrive";
   }
   std::vector<Ranks> awaited = awaited_by(wait, step);
-  // When not all fit, those who only wait in their turn are the least of the news.
+  // If the list is too long, drop first the ranks that are themselves waiting: they are the least
+  // likely cause.
   if (awaited.size() > kMostNamed) {
     std::stable_sort(awaited.begin(), awaited.end(), [](const Ranks &a, const Ranks &b) {
       return a.state != State::waiting && b.state == State::waiting;

@@ -1,8 +1,8 @@
-// What `muster status` shows, and where it asks.
+// The data that `muster status` shows, and the protocol by which it gets them.
 //
 // The hub and every agent listen on a local socket whose name is kSocketPrefix, the step, a slash
-// and a random word. A caller of the step's own user sends nothing, and gets one frame: a Error,
-// and then a Step.
+// and a random suffix. A client, which must run as the step's user or root, sends nothing and gets
+// one frame: an Error, and then a Step.
 #pragma once
 
 #include "wire/records.hpp"
@@ -23,8 +23,8 @@ enum class State : uint8_t {
   running,
 };
 
-// Ranks of one node that are in one state. Nodes with no agent share one of these, since it is the
-// agent that says which ranks a node has; `host` then lists them, or is empty.
+// The ranks of one node that are in one state. All nodes with no agent share one entry, because
+// only a node's agent reports which ranks the node has. `host` then lists those nodes, or is empty.
 struct Ranks {
   std::string host;
   RankSet ranks;
@@ -38,9 +38,9 @@ struct Wait {
   uint64_t age_ms = 0;
   RankSet members;
   RankSet waiting;
-  // Empty if all have done their part, or all wait for each other.
+  // The ranks that are waited for. Empty if all members have arrived, or all wait for each other.
   RankSet missing;
-  // Whether any one of the missing can end it.
+  // Whether any one of the missing ranks can satisfy the wait.
   bool any_one = false;
 
   static auto fields(auto &m) {
@@ -53,7 +53,7 @@ struct Step {
   std::string name;
   uint32_t size = 0;
   uint32_t node_count = 0;
-  // The longest first.
+  // The oldest wait first.
   std::vector<Wait> waits;
   // Every rank, once.
   std::vector<Ranks> ranks;
@@ -64,10 +64,11 @@ struct Step {
   }
 };
 
-// "never joined". To a wait that lacks it, a rank that waits is "waiting for something else".
+// The state as text, such as "never joined". describe_awaited() extends "waiting" to "waiting for
+// something else".
 View words_for(State state);
 
-// Those of the step's ranks that the wait lacks.
+// The wait's missing ranks, grouped by node and state.
 std::vector<Ranks> awaited_by(const Wait &wait, const Step &step);
 
 // "2 of 1024 ranks: 4 on n2 (never joined), 9 on n3 (joined, not waiting)".
