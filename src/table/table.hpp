@@ -1,4 +1,4 @@
-// The table: one group's keys on one node, in a file in memory that the agent writes and ranks map
+// The table: one group's keys on one node, in a memfd that the agent writes and ranks map
 // read-only. This file has its layout and the reader; table_writer.hpp has the other half.
 //
 //     header | slots: an open-addressed index | records, appended and never changed
