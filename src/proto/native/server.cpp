@@ -52,7 +52,8 @@ size_t Native::serve(View input) {
     if (const auto *put = std::get_if<Put>(&request)) expects_reply = put->confirm;
     std::visit([this](const auto &alternative) { handle(alternative); }, request);
   });
-  // With no reply to carry the refusal, the only way not to lose a put silently is to hang up.
+  // An unconfirmed put has no reply to carry the error. Close the connection, so that the put is
+  // not lost silently.
   if (error && !expects_reply) throw Exception(error);
   if (error) reply(error);
   return wire::kFrameHeader + body->size();
@@ -65,7 +66,7 @@ void Native::reply(const Error &error, SharedBytes answer, Fd attached) {
   client_.send(head, std::move(answer), std::move(attached));
 }
 
-kvs::PublishCache::Done Native::replier() {
+kvs::PublishCache::Done Native::reply_callback() {
   return guard_.wrap([this](const Error &error, const SharedBytes &value) { reply(error, value); });
 }
 
@@ -117,7 +118,7 @@ void Native::handle(const Publish &publish) {
   limits::check_key(publish.key);
   limits::check_value(publish.value.size());
   node_.publish_cache().publish(rank_, prefixed(health::KeySpace::user, publish.key), publish.value,
-                                replier());
+                                reply_callback());
 }
 
 void Native::handle(const Fetch &fetch) {
@@ -125,13 +126,14 @@ void Native::handle(const Fetch &fetch) {
   std::optional<Duration> timeout;
   if (fetch.timeout_ms >= 0) timeout = Duration(fetch.timeout_ms);
   fetch_ = node_.publish_cache().fetch(rank_, prefixed(health::KeySpace::user, fetch.key), timeout,
-                                       replier());
+                                       reply_callback());
 }
 
 void Native::handle(const Advertise &advertise) {
   if (!advertised_.empty()) fail(MUSTER_ERR_PROTOCOL, "a connection can hold only one card");
   limits::check_value(advertise.card.size());
-  // The connection that held the rank's last card may have closed a moment ago.
+  // The connection that registered the rank's previous endpoint may have just closed. Process that
+  // close first.
   node_.catch_up(rank_);
   advertised_ = kvs::endpoint_name(advertise.group, rank_);
   node_.rpc().call({step::Method::publish_name, advertised_, advertise.card, rank_},
@@ -144,7 +146,7 @@ void Native::handle(const Advertise &advertise) {
 void Native::handle(const LookUp &look_up) {
   node_.rpc().call(
       {step::Method::lookup_name, kvs::endpoint_name(look_up.group, look_up.rank), {}, rank_},
-      replier());
+      reply_callback());
 }
 
 void Native::handle(const Describe & /*describe*/) {

@@ -1,4 +1,11 @@
-// libmuster's own protocol, which wire/local.hpp defines.
+// The server for one connection of libmuster's own protocol, which wire/local.hpp defines. The path
+// of a fence:
+//
+// 1. serve() decodes one request, and calls the handle() overload for its type.
+// 2. handle(Fence) calls core::Node::catch_up(), which reads the puts on the rank's other
+//    connections, and then core::Node::fence().
+// 3. When the round completes, its callback calls reply(). Until then serve() takes no further
+//    request.
 #pragma once
 
 #include "core/node.hpp"
@@ -32,14 +39,14 @@ class Native : public io::Protocol {
   void handle(const wire::local::Await &await);
 
   void reply(const Error &error = {}, SharedBytes answer = nullptr, Fd attached = {});
-  kvs::PublishCache::Done replier();
+  kvs::PublishCache::Done reply_callback();
 
   core::Node &node_;
   io::Client &client_;
   Rank rank_;
   View secret_;
   bool busy_ = false;
-  // The name of this connection's card at the hub, if it has one.
+  // The name under which this connection has registered an endpoint at the hub, or empty.
   Bytes advertised_;
   kvs::PublishCache::FetchId fetch_ = 0;
   health::WaitHandle wait_handle_;
