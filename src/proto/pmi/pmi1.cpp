@@ -41,13 +41,13 @@ size_t Pmi1::serve(View input) {
   // A second program in the task starts over with a PMI-1 line.
   if (pmi2_ && !input.starts_with('c')) return pmi2_->serve(input);
   pmi2_.reset();
-  if (!owed_.empty()) return 0;
+  if (!pending_reply_.empty()) return 0;
 
   const size_t size = command_.parse_v1(input);
   if (size == 0 || trim(input.substr(0, size)).empty()) return size;
   if (is_tracing()) log_request(rank_, "PMI-1", command_.name(), command_.find("key").value_or(""));
   const Row *row = row_for(command_.name());
-  owed_ = row == nullptr ? "error" : row->reply;
+  pending_reply_ = row == nullptr ? "error" : row->reply;
   const Error error = catch_error([&] {
     if (row == nullptr) fail(MUSTER_ERR_UNSUPPORTED, "unknown command {}", quote(command_.name()));
     (this->*row->handle)();
@@ -57,7 +57,7 @@ size_t Pmi1::serve(View input) {
 }
 
 void Pmi1::succeed(std::initializer_list<Field> fields) {
-  Bytes line = format_v1({{"cmd", std::exchange(owed_, {})}, {"rc", "0"}});
+  Bytes line = format_v1({{"cmd", std::exchange(pending_reply_, {})}, {"rc", "0"}});
   if (fields.size() > 0) {
     line.back() = ' ';
     line += format_v1(fields);
@@ -65,17 +65,17 @@ void Pmi1::succeed(std::initializer_list<Field> fields) {
   client_.send(line);
 }
 
-// MPICH 4 judges the name service by `info`, and all else by `rc`. A message must be one word.
+// MPICH 4 checks `info` in name service replies, and `rc` in all others. `msg` must be one word.
 void Pmi1::refuse(const Error &error) {
   log_event("rank {} is refused a PMI-1 request: {}", rank_, error.message);
   std::string word = printable(error.message, 400);
   std::replace_if(
       word.begin(), word.end(), [](char c) { return c == ' ' || c == '='; }, '_');
-  client_.send(
-      format_v1({{"cmd", std::exchange(owed_, {})}, {"rc", "1"}, {"info", "fail"}, {"msg", word}}));
+  client_.send(format_v1(
+      {{"cmd", std::exchange(pending_reply_, {})}, {"rc", "1"}, {"info", "fail"}, {"msg", word}}));
 }
 
-Service::Done Pmi1::replier(View field) {
+Service::Done Pmi1::reply_callback(View field) {
   return guard_.wrap([this, field](const Error &error, std::optional<View> value) {
     if (error) return refuse(error);
     if (!value) return refuse({MUSTER_ERR_NOT_FOUND, "key not found"});
@@ -95,10 +95,12 @@ void Pmi1::init() {
   succeed({{"pmi_version", version}, {"pmi_subversion", pmi2_ ? "0" : "1"}});
 }
 
-// A client of PMI_PORT opens with this, to learn what PMI_SIZE and PMI_RANK tell one of PMI_FD.
+// A PMI_PORT client sends this first, to get the size and rank that a PMI_FD client reads from
+// PMI_SIZE and PMI_RANK.
 void Pmi1::initack() {
   client_.send(str_format("cmd={}\ncmd=set size={}\ncmd=set rank={}\ncmd=set debug=0\n",
-                          std::exchange(owed_, {}), service_.node().identity().size, rank_));
+                          std::exchange(pending_reply_, {}), service_.node().identity().size,
+                          rank_));
 }
 
 void Pmi1::get_maxes() {
@@ -107,11 +109,13 @@ void Pmi1::get_maxes() {
            {"vallen_max", std::to_string(kLongestValue)}});
 }
 
-void Pmi1::get_appnum() { service_.application_number(rank_, replier("appnum")); }
+void Pmi1::get_appnum() { service_.application_number(rank_, reply_callback("appnum")); }
 
 void Pmi1::get_my_kvsname() { succeed({{"kvsname", service_.node().identity().step}}); }
 
-void Pmi1::get_universe_size() { service_.job_attribute(rank_, "universeSize", replier("size")); }
+void Pmi1::get_universe_size() {
+  service_.job_attribute(rank_, "universeSize", reply_callback("size"));
+}
 
 View Pmi1::space() const {
   return command_.find("kvsname") ? service_.space_named(command_.need("kvsname", kLongestSpace))
@@ -133,7 +137,7 @@ void Pmi1::put() {
 }
 
 void Pmi1::get() {
-  service_.get(rank_, space(), command_.need("key", kLongestKey), replier("value"));
+  service_.get(rank_, space(), command_.need("key", kLongestKey), reply_callback("value"));
 }
 
 // The index is a cursor: 0 at first, then whatever `nextidx` said.
@@ -144,7 +148,7 @@ void Pmi1::getbyidx() {
       service_.node().store().table(kWorld).table().next_in(space(), *index);
   if (!record) {
     client_.send(format_v1(
-        {{"cmd", std::exchange(owed_, {})}, {"rc", "-2"}, {"reason", "no_more_keyvals"}}));
+        {{"cmd", std::exchange(pending_reply_, {})}, {"rc", "-2"}, {"reason", "no_more_keyvals"}}));
     return;
   }
   check_fits(record->key.name, " \n");
@@ -180,7 +184,7 @@ void Pmi1::spawn() {
   if (command_.find("spawnssofar") == command_.find("totspawns")) {
     fail(MUSTER_ERR_UNSUPPORTED, "muster does not spawn processes");
   }
-  owed_ = {};
+  pending_reply_ = {};
 }
 
 void Pmi1::finalize() {

@@ -1,5 +1,5 @@
-// PMI-1, which MPICH and Intel MPI speak. Every conversation on PMI_FD starts in it, and its `init`
-// can switch to PMI-2.
+// PMI-1, which MPICH and Intel MPI speak. Every connection starts in PMI-1, and the `init` command
+// can switch it to PMI-2.
 #pragma once
 
 #include "proto/pmi/pmi2.hpp"
@@ -38,7 +38,7 @@ class Pmi1 : public io::Protocol {
 
   View space() const;
   void name_service(step::Method method, View port);
-  Service::Done replier(View field);
+  Service::Done reply_callback(View field);
   void succeed(std::initializer_list<Field> fields = {});
   void refuse(const Error &error);
 
@@ -46,8 +46,9 @@ class Pmi1 : public io::Protocol {
   io::Client &client_;
   Rank rank_;
   Command command_;
-  // The name of the reply that is owed. Replies have no tags, so the next request waits for it.
-  View owed_;
+  // The command name of the pending reply, or empty. Replies have no tags, so the next request is
+  // not served until this reply is sent.
+  View pending_reply_;
   std::optional<Pmi2> pmi2_;
   WeakGuard guard_;
 };

@@ -6,7 +6,7 @@ namespace muster::pmi {
 
 struct Pmi2::Row {
   View reply;
-  void (Pmi2::*handle)(const Owed &);
+  void (Pmi2::*handle)(const PendingReply &);
 };
 
 // A reply's name is the request's with a suffix.
@@ -38,48 +38,49 @@ const Pmi2::Row *Pmi2::row_for(View name) {
 }
 
 size_t Pmi2::serve(View input) {
-  if (untagged_is_open_) return 0;
+  if (has_untagged_request_) return 0;
   const size_t size = command_.parse_v2(input);
   if (size == 0) return 0;
   if (is_tracing()) log_request(rank_, "PMI-2", command_.name(), command_.find("key").value_or(""));
   const Row *row = row_for(command_.name());
-  Owed owed{row == nullptr ? "error-response" : row->reply, std::nullopt};
-  if (const auto thread = command_.find("thrid")) owed.thread = thread->substr(0, kLongestValue);
-  untagged_is_open_ = !owed.thread;
+  PendingReply pending{row == nullptr ? "error-response" : row->reply, std::nullopt};
+  if (const auto thread = command_.find("thrid")) pending.thread = thread->substr(0, kLongestValue);
+  has_untagged_request_ = !pending.thread;
   const Error error = catch_error([&] {
     if (row == nullptr) fail(MUSTER_ERR_UNSUPPORTED, "unknown command {}", quote(command_.name()));
-    (this->*row->handle)(owed);
+    (this->*row->handle)(pending);
   });
-  if (error) reply(owed, error);
+  if (error) reply(pending, error);
   return size;
 }
 
-void Pmi2::reply(const Owed &owed, const Error &error, std::initializer_list<Field> fields) {
+void Pmi2::reply(const PendingReply &pending, const Error &error,
+                 std::initializer_list<Field> fields) {
   if (error) log_event("rank {} is refused a PMI-2 request: {}", rank_, error.message);
   const std::string message = printable(error.message, 400);
   const std::initializer_list<Field> refusal{{"errmsg", message}};
-  const Field name{"cmd", owed.reply};
+  const Field name{"cmd", pending.reply};
   const Field code{"rc", error ? "1" : "0"};
-  if (owed.thread) {
-    client_.send(format_v2({name, {"thrid", *owed.thread}, code}, error ? refusal : fields));
+  if (pending.thread) {
+    client_.send(format_v2({name, {"thrid", *pending.thread}, code}, error ? refusal : fields));
   } else {
-    untagged_is_open_ = false;
+    has_untagged_request_ = false;
     client_.send(format_v2({name, code}, error ? refusal : fields));
   }
 }
 
-Service::Done Pmi2::finder(const Owed &owed) {
-  return guard_.wrap([this, owed](const Error &error, std::optional<View> value) {
-    if (error || !value) return reply(owed, error, {{"found", "FALSE"}});
-    reply(owed, catch_error([&] { check_fits(*value, ""); }),
+Service::Done Pmi2::lookup_callback(const PendingReply &pending) {
+  return guard_.wrap([this, pending](const Error &error, std::optional<View> value) {
+    if (error || !value) return reply(pending, error, {{"found", "FALSE"}});
+    reply(pending, catch_error([&] { check_fits(*value, ""); }),
           {{"found", "TRUE"}, {"value", *value}});
   });
 }
 
-void Pmi2::fullinit(const Owed &owed) {
+void Pmi2::fullinit(const PendingReply &pending) {
   service_.application_number(
-      rank_, guard_.wrap([this, owed](const Error &error, std::optional<View> number) {
-        reply(owed, error,
+      rank_, guard_.wrap([this, pending](const Error &error, std::optional<View> number) {
+        reply(pending, error,
               {{"pmi-version", "2"},
                {"pmi-subversion", "0"},
                {"rank", std::to_string(rank_)},
@@ -90,81 +91,83 @@ void Pmi2::fullinit(const Owed &owed) {
       }));
 }
 
-void Pmi2::job_getid(const Owed &owed) {
-  reply(owed, {}, {{"jobid", service_.node().identity().step}});
+void Pmi2::job_getid(const PendingReply &pending) {
+  reply(pending, {}, {{"jobid", service_.node().identity().step}});
 }
 
-void Pmi2::kvs_put(const Owed &owed) {
+void Pmi2::kvs_put(const PendingReply &pending) {
   service_.put(rank_, {}, command_.need("key", kLongestKey), command_.need("value"));
-  reply(owed);
+  reply(pending);
 }
 
-void Pmi2::kvs_fence(const Owed &owed) {
+void Pmi2::kvs_fence(const PendingReply &pending) {
   service_.node().catch_up(rank_);
-  service_.node().fence(kWorld, rank_,
-                        guard_.wrap([this, owed](const Error &error) { reply(owed, error); }));
+  service_.node().fence(
+      kWorld, rank_, guard_.wrap([this, pending](const Error &error) { reply(pending, error); }));
 }
 
-// Slurm ignores `jobid`, and programs have come to pass anything in it.
-void Pmi2::kvs_get(const Owed &owed) {
-  service_.get(rank_, {}, command_.need("key", kLongestKey), finder(owed));
+// Slurm's server ignores `jobid`, so programs pass arbitrary values in it.
+void Pmi2::kvs_get(const PendingReply &pending) {
+  service_.get(rank_, {}, command_.need("key", kLongestKey), lookup_callback(pending));
 }
 
-void Pmi2::get_job_attribute(const Owed &owed) {
-  service_.job_attribute(rank_, command_.need("key"), finder(owed));
+void Pmi2::get_job_attribute(const PendingReply &pending) {
+  service_.job_attribute(rank_, command_.need("key"), lookup_callback(pending));
 }
 
-void Pmi2::get_node_attribute(const Owed &owed) {
+void Pmi2::get_node_attribute(const PendingReply &pending) {
   service_.node_attribute(rank_, command_.need("key", kLongestKey), command_.find("wait") == "TRUE",
-                          finder(owed));
+                          lookup_callback(pending));
 }
 
-void Pmi2::put_node_attribute(const Owed &owed) {
+void Pmi2::put_node_attribute(const PendingReply &pending) {
   service_.put_node_attribute(command_.need("key", kLongestKey), command_.need("value"));
-  reply(owed);
+  reply(pending);
 }
 
 // A rank sends its value as both `ring-left` and `ring-right`.
-void Pmi2::ring(const Owed &owed) {
+void Pmi2::ring(const PendingReply &pending) {
   service_.ring(
       rank_, command_.need("ring-left"),
-      guard_.wrap([this, owed](const Error &error, View left, View right) {
-        reply(owed, error,
+      guard_.wrap([this, pending](const Error &error, View left, View right) {
+        reply(pending, error,
               {{"ring-count", std::to_string(rank_)}, {"ring-left", left}, {"ring-right", right}});
       }));
 }
 
 // Slurm's client reads a port from `value`, and MPICH's from `port`.
-void Pmi2::name_service(const Owed &owed, step::Method method, View port) {
+void Pmi2::name_service(const PendingReply &pending, step::Method method, View port) {
   service_.name_service(
       rank_, method, command_.need("name"), port,
-      guard_.wrap([this, owed, method](const Error &error, std::optional<View> found) {
-        if (error || method != step::Method::lookup_name) return reply(owed, error);
-        reply(owed, catch_error([&] { check_fits(*found, ""); }),
+      guard_.wrap([this, pending, method](const Error &error, std::optional<View> found) {
+        if (error || method != step::Method::lookup_name) return reply(pending, error);
+        reply(pending, catch_error([&] { check_fits(*found, ""); }),
               {{"found", "TRUE"}, {"value", *found}, {"port", *found}});
       }));
 }
 
-void Pmi2::name_publish(const Owed &owed) {
-  name_service(owed, step::Method::publish_name, command_.need("port"));
+void Pmi2::name_publish(const PendingReply &pending) {
+  name_service(pending, step::Method::publish_name, command_.need("port"));
 }
-void Pmi2::name_lookup(const Owed &owed) { name_service(owed, step::Method::lookup_name, {}); }
-void Pmi2::name_unpublish(const Owed &owed) {
-  name_service(owed, step::Method::unpublish_name, {});
+void Pmi2::name_lookup(const PendingReply &pending) {
+  name_service(pending, step::Method::lookup_name, {});
 }
-
-void Pmi2::other_job(const Owed &owed) {
-  reply(owed, {MUSTER_ERR_UNSUPPORTED, "muster does not spawn processes or connect jobs"});
+void Pmi2::name_unpublish(const PendingReply &pending) {
+  name_service(pending, step::Method::unpublish_name, {});
 }
 
-void Pmi2::finalize(const Owed &owed) {
+void Pmi2::other_job(const PendingReply &pending) {
+  reply(pending, {MUSTER_ERR_UNSUPPORTED, "muster does not spawn processes or connect jobs"});
+}
+
+void Pmi2::finalize(const PendingReply &pending) {
   service_.node().rank_table().finalized(rank_, health::Library::pmi);
-  reply(owed);
+  reply(pending);
 }
 
-// There is no reply. Unless `isworld` is set, only the rank itself is giving up.
-void Pmi2::abort(const Owed & /*owed*/) {
-  untagged_is_open_ = false;
+// There is no reply. With isworld=FALSE only the rank itself aborts, and not the step.
+void Pmi2::abort(const PendingReply & /*pending*/) {
+  has_untagged_request_ = false;
   if (command_.find("isworld") == "FALSE") return;
   service_.node().rank_table().abort(rank_, std::nullopt, command_.find("msg").value_or(""));
 }

@@ -16,8 +16,9 @@ class Pmi2 : public io::Protocol {
   size_t serve(View input) override;
 
  private:
-  // A threaded client tags its requests, and may have several open at once.
-  struct Owed {
+  // A request that awaits its reply. A threaded client tags its requests with a thread id, and may
+  // have several outstanding.
+  struct PendingReply {
     View reply;
     std::optional<std::string> thread;
   };
@@ -25,31 +26,32 @@ class Pmi2 : public io::Protocol {
   struct Row;
   static const Row *row_for(View name);
 
-  void fullinit(const Owed &owed);
-  void job_getid(const Owed &owed);
-  void kvs_put(const Owed &owed);
-  void kvs_fence(const Owed &owed);
-  void kvs_get(const Owed &owed);
-  void get_job_attribute(const Owed &owed);
-  void get_node_attribute(const Owed &owed);
-  void put_node_attribute(const Owed &owed);
-  void ring(const Owed &owed);
-  void name_publish(const Owed &owed);
-  void name_lookup(const Owed &owed);
-  void name_unpublish(const Owed &owed);
-  void other_job(const Owed &owed);
-  void finalize(const Owed &owed);
-  void abort(const Owed &owed);
+  void fullinit(const PendingReply &pending);
+  void job_getid(const PendingReply &pending);
+  void kvs_put(const PendingReply &pending);
+  void kvs_fence(const PendingReply &pending);
+  void kvs_get(const PendingReply &pending);
+  void get_job_attribute(const PendingReply &pending);
+  void get_node_attribute(const PendingReply &pending);
+  void put_node_attribute(const PendingReply &pending);
+  void ring(const PendingReply &pending);
+  void name_publish(const PendingReply &pending);
+  void name_lookup(const PendingReply &pending);
+  void name_unpublish(const PendingReply &pending);
+  void other_job(const PendingReply &pending);
+  void finalize(const PendingReply &pending);
+  void abort(const PendingReply &pending);
 
-  void name_service(const Owed &owed, step::Method method, View port);
-  Service::Done finder(const Owed &owed);
-  void reply(const Owed &owed, const Error &error = {}, std::initializer_list<Field> fields = {});
+  void name_service(const PendingReply &pending, step::Method method, View port);
+  Service::Done lookup_callback(const PendingReply &pending);
+  void reply(const PendingReply &pending, const Error &error = {},
+             std::initializer_list<Field> fields = {});
 
   Service &service_;
   io::Client &client_;
   Rank rank_;
   Command command_;
-  bool untagged_is_open_ = false;
+  bool has_untagged_request_ = false;
   WeakGuard guard_;
 };
 

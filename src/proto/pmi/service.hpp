@@ -1,4 +1,11 @@
 // What PMI-1 and PMI-2 have in common, for all of a node's ranks: key spaces, attributes and names.
+// The path of a key:
+//
+// 1. Pmi1::serve() or Pmi2::serve() parses a command, and finds its handler with row_for().
+// 2. For a put, the handler calls put() here, which stages the key through core::Node::put().
+// 3. Pmi1::barrier_in() or Pmi2::kvs_fence() calls core::Node::fence(), and replies when the round
+//    completes.
+// 4. get() reads the key from the node's table, with no message to another node.
 #pragma once
 
 #include <list>
@@ -9,19 +16,20 @@ namespace muster::pmi {
 
 class Service : NonCopyable {
  public:
-  // No value and no fault: the key is absent.
+  // No value and no error means that the key does not exist.
   using Done = std::function<void(const Error &, std::optional<View> value)>;
 
   explicit Service(core::Node &node) : node_(node) {}
 
   core::Node &node() { return node_; }
 
-  // The step's own key space is the one that libmuster uses too. Any other name is a space apart.
+  // Maps a PMI kvsname to a key space. The step's name maps to the default space, which libmuster
+  // uses too. Any other name is a separate space.
   View space_named(View name) const;
   std::string new_space(Rank rank);
 
   void put(Rank rank, View space, View key, View value);
-  // Also serves the job attributes that PMI-1 passes off as keys.
+  // Also serves the job attributes that PMI-1 reads as if they were keys.
   void get(Rank rank, View space, View key, const Done &done);
 
   void job_attribute(Rank rank, View name, const Done &done);
