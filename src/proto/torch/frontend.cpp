@@ -32,14 +32,16 @@ void Frontend::add_variables(wire::local::Variables &variables, Rank rank) const
                                      {Action::set_if_absent, "MASTER_PORT", port},
                                      // Rank 0 then starts no server.
                                      {Action::set, "TORCHELASTIC_USE_AGENT_STORE", "True"},
-                                     // With that, releases up to 2.3 insist on this.
+                                     // With TORCHELASTIC_USE_AGENT_STORE, PyTorch up to 2.3
+                                     // requires this variable.
                                      {Action::set_if_absent, "TORCHELASTIC_RESTART_COUNT", "0"}});
 }
 
 void Frontend::exited(Rank rank, std::optional<int> status) {
   if (node_.rank_table().has_exited(rank)) return;
   --living_;
-  // A set has no reply, so the last task's may be unread, and the agent is about to leave.
+  // A set has no reply, so the last task's sets may still be unread. Serve them before the agent
+  // leaves.
   if (living_ == 0) {
     for (auto &[owner, server] : servers_) server.serve_pending();
   }

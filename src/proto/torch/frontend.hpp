@@ -1,5 +1,6 @@
-// Where the node's tasks reach PyTorch's store. muster's own client says which rank it is, so one
-// door does for all. torch's does not, so to stand in for its server takes a door for each rank.
+// The loopback ports on which the node's tasks reach PyTorch's store. muster's own client sends its
+// rank, so one port serves all ranks. torch's client does not, so replacing torch's server takes
+// one port for each rank.
 #pragma once
 
 #include "io/server.hpp"
@@ -13,7 +14,7 @@ class Frontend : NonCopyable {
   Frontend(io::Loop &loop, core::Node &node, bool replaces_torch_server);
 
   void add_variables(wire::local::Variables &variables, Rank rank) const;
-  // Before the node hears of it.
+  // Call before core::Node::exited().
   void exited(Rank rank, std::optional<int> status);
 
  private:

@@ -6,9 +6,9 @@
 namespace muster::torch {
 namespace {
 
-// Every node gets every copy, wanted or not.
-constexpr size_t kLongestCopy = 4 * limits::kKiB;
-// About what the heap spends on a key, or on an item of a queue.
+// Cached values must be small, because every subscribed node gets all of them, needed or not.
+constexpr size_t kLongestCachedValue = 4 * limits::kKiB;
+// An estimate of the heap overhead of a key, or of an item of a queue.
 constexpr size_t kOverhead = 128;
 
 }  // namespace
@@ -61,7 +61,7 @@ void Keys::execute(const HubRequest &request, HubReply &reply) {
 
 Entry Keys::entry_of(View key, const Slot &slot) {
   return {Bytes(key), slot.value.has_value(), slot.queue.has_value(),
-          slot.is_copied ? slot.value : std::nullopt};
+          slot.is_cached ? slot.value : std::nullopt};
 }
 
 std::vector<Entry> Keys::entries() const {
@@ -106,17 +106,17 @@ Keys::Slot &Keys::make_room(View key, size_t more, size_t freed) {
   return slots_[Bytes(key)];
 }
 
-// A value that has changed once is likely to change again, and is left with the hub.
-void Keys::write(View key, View value, bool may_copy) {
+// A value that has changed once is likely to change again, so nodes do not cache it.
+void Keys::write(View key, View value, bool may_cache) {
   const Bytes *old = value_at(key);
   if (old != nullptr && *old == value) return;
   const bool is_new = old == nullptr;
   Slot &slot = make_room(key, value.size(), is_new ? 0 : old->size());
   slot.value = value;
   if (is_new) ++value_count_;
-  const bool was_copied =
-      std::exchange(slot.is_copied, is_new && may_copy && value.size() <= kLongestCopy);
-  if (is_new || was_copied) events_.on_update(entry_of(key, slot), was_copied);
+  const bool was_cached =
+      std::exchange(slot.is_cached, is_new && may_cache && value.size() <= kLongestCachedValue);
+  if (is_new || was_cached) events_.on_update(entry_of(key, slot), was_cached);
   events_.on_write(key);
 }
 
@@ -124,20 +124,20 @@ void Keys::append(View key, View more) {
   if (value_at(key) == nullptr) return write(key, more, false);
   Slot &slot = make_room(key, more.size(), 0);
   slot.value->append(more);
-  if (std::exchange(slot.is_copied, false)) events_.on_update(entry_of(key, slot), true);
+  if (std::exchange(slot.is_cached, false)) events_.on_update(entry_of(key, slot), true);
   events_.on_write(key);
 }
 
 Bytes Keys::compare_set(View key, View expected, View desired) {
   const Bytes *old = value_at(key);
-  // Of an absent key, torch answers with what the caller expected.
+  // For an absent key, torch's server replies with the expected value.
   if (old == nullptr && !expected.empty()) return Bytes(expected);
   if (old != nullptr && *old != expected) return *old;
   write(key, desired, false);
   return Bytes(desired);
 }
 
-// As std::stoll() reads it, which is how torch does.
+// Parses as std::stoll() does, which is what torch uses.
 std::optional<int64_t> Keys::number_at(View key) const {
   const Bytes *text = value_at(key);
   if (text == nullptr) return 0;
@@ -163,7 +163,7 @@ bool Keys::erase(View key) {
   bytes_ -= slot.value->size();
   --value_count_;
   slot.value.reset();
-  slot.is_copied = false;
+  slot.is_cached = false;
   events_.on_update(entry_of(key, slot), true);
   if (!slot.queue) {
     bytes_ -= kOverhead + key.size();

@@ -13,23 +13,25 @@ namespace muster::torch {
 class Keys : NonCopyable {
  public:
   struct Events {
-    // A mirror must hear of it.
+    // A key has changed in a way that the nodes' caches must be told of.
     std::function<void(Entry, bool is_invalidation)> on_update;
-    // It may end a wait.
+    // A key has been written, which may complete a wait.
     std::function<void(View key)> on_write;
   };
 
   explicit Keys(Events events, size_t limit = limits::kStore)
       : events_(std::move(events)), limit_(limit) {}
 
-  // For all actions but those that wait. Throws if torch's server would hang up, or there is no
-  // room.
+  // Executes any action that does not wait. Throws if torch's server would close the connection, or
+  // if the store is full.
   void execute(const HubRequest &request, HubReply &reply);
 
   bool has(View key) const;
-  // For a wait that has slept: each item of a queue wakes only one, since that one will pop it.
+  // Whether a blocked wait for `key` may complete. Each item of a queue wakes only one waiter,
+  // since that waiter will pop the item.
   bool claim(View key);
-  // Of a key that add() has written. Nothing if it is no number.
+  // The key's value as add() reads it: 0 if the key is absent, and nothing if the value is no
+  // number.
   std::optional<int64_t> number_at(View key) const;
   int64_t add(View key, int64_t more);
 
@@ -40,7 +42,7 @@ class Keys : NonCopyable {
  private:
   struct Slot {
     std::optional<Bytes> value;
-    bool is_copied = false;
+    bool is_cached = false;
     std::optional<std::list<Bytes>> queue;
     size_t claimed = 0;
   };
@@ -49,7 +51,7 @@ class Keys : NonCopyable {
   const Bytes *value_at(View key) const;
   size_t length_at(View key) const;
   Slot &make_room(View key, size_t more, size_t freed);
-  void write(View key, View value, bool may_copy);
+  void write(View key, View value, bool may_cache);
   void append(View key, View more);
   Bytes compare_set(View key, View expected, View desired);
   bool erase(View key);

@@ -7,17 +7,17 @@
 namespace muster::torch {
 namespace {
 
-// Ranks set their keys at about the same time, and each piece of news wakes every node and every
-// rank that waits. So news is gathered until it has a key for each rank or a pause brings no more,
-// and for a few pauses at most.
-constexpr int kMostPauses = 8;
+// Ranks set their keys at about the same time, and each Update wakes every node and every waiting
+// rank. So entries are batched until there is one for each rank, or an interval of
+// timeouts::kTorchBatch brings no more, and for at most this many intervals.
+constexpr int kMostBatchIntervals = 8;
 
 }  // namespace
 
 HubStore::HubStore(step::Transport &transport, step::NodeTable &nodes)
     : transport_(transport),
       keys_({.on_update = [this](Entry entry,
-                                 bool invalidates) { note(std::move(entry), invalidates); },
+                                 bool invalidates) { queue_update(std::move(entry), invalidates); },
              .on_write = [this](View key) { written(key); }}) {
   transport.on<HubRequest>(
       [this](NodeId from, const HubRequest &message) { receive(from, message); });
@@ -29,7 +29,8 @@ HubStore::HubStore(step::Transport &transport, step::NodeTable &nodes)
 }
 
 void HubStore::receive(NodeId from, const HubRequest &request) {
-  // Its mirror is not read before it has seen what this reply says that it must.
+  // A node's first request counts as an Ack of all invalidations so far: the node does not read its
+  // cache before the reply, and holds the reply until its cache has those invalidations.
   if (acked_.try_emplace(from, invalidations_).second) acked_sorted_.insert(invalidations_);
   if (request.generation > generation_) begin_generation(request.generation);
   HubReply reply{request.caller};
@@ -64,7 +65,8 @@ bool HubStore::serve(const Caller &caller, const HubRequest &request, HubReply &
     case Action::set:
     case Action::append:
     case Action::push:
-      // Its client did not wait for it, and the store that it was meant for is gone.
+      // Drop a write for an earlier generation. Its client did not wait for a reply, and that
+      // generation's keys have been cleared.
       if (request.generation < generation_) return true;
       [[fallthrough]];
     default:
@@ -117,16 +119,16 @@ void HubStore::end_wait(const Caller &caller, bool is_met) {
   replies_.emplace_back(caller.first, HubReply{caller.second, invalidations_, {}, is_met ? 1 : 0});
 }
 
-void HubStore::note(Entry entry, bool is_invalidation) {
+void HubStore::queue_update(Entry entry, bool is_invalidation) {
   if (is_invalidation) ++invalidations_;
   update_.entries.push_back(std::move(entry));
-  if (!update_timer_) batch_update(kMostPauses);
+  if (!update_timer_) batch_update(kMostBatchIntervals);
 }
 
-void HubStore::batch_update(int pauses) {
+void HubStore::batch_update(int intervals) {
   update_timer_ =
-      transport_.after(timeouts::kTorchBatch, [this, pauses, had = update_.entries.size()] {
-        pauses > 1 && update_.entries.size() > had ? batch_update(pauses - 1) : send_update();
+      transport_.after(timeouts::kTorchBatch, [this, intervals, had = update_.entries.size()] {
+        intervals > 1 && update_.entries.size() > had ? batch_update(intervals - 1) : send_update();
       });
 }
 
@@ -136,7 +138,7 @@ void HubStore::send_update() {
   transport_.multicast(subscribers_, std::exchange(update_, {false, invalidations_}));
 }
 
-void HubStore::receive(NodeId from, const Subscribe & /*follow*/) {
+void HubStore::receive(NodeId from, const Subscribe & /*subscribe*/) {
   if (update_timer_) send_update();
   subscribers_.push_back(from);
   transport_.send(from, Update{true, invalidations_, keys_.entries()});

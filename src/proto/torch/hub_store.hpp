@@ -1,5 +1,5 @@
-// The hub's side of PyTorch's store: it puts all changes in one order, and tells the mirrors.
-// proto/torch/messages.hpp says how they are kept right.
+// The hub's side of PyTorch's store. It orders all writes, and sends updates to the nodes' caches.
+// proto/torch/messages.hpp explains how the caches stay coherent.
 #pragma once
 
 #include <deque>
@@ -19,7 +19,7 @@ class HubStore : NonCopyable {
 
   struct Wait {
     std::set<Bytes, std::less<>> missing{};
-    // For a barrier.
+    // For a barrier: the count that the key must reach.
     std::optional<int64_t> target{};
   };
 
@@ -32,8 +32,8 @@ class HubStore : NonCopyable {
   bool must_wait(const Caller &caller, const HubRequest &request);
   void written(View key);
   void end_wait(const Caller &caller, bool is_met);
-  void note(Entry entry, bool is_invalidation);
-  void batch_update(int pauses);
+  void queue_update(Entry entry, bool is_invalidation);
+  void batch_update(int intervals);
   void send_update();
   void send_replies();
 
@@ -43,12 +43,13 @@ class HubStore : NonCopyable {
   uint64_t generation_ = 0;
   uint64_t invalidations_ = 0;
   std::map<Caller, Wait> waits_;
-  // In the order in which they came.
+  // The callers that wait for each key, in order of arrival.
   std::map<Bytes, std::vector<Caller>, std::less<>> waiters_;
   std::vector<NodeId> subscribers_;
   Update update_;
   Timer update_timer_;
-  // How many revocations each node that uses the store has seen, and the same numbers in order.
+  // The number of invalidations that each node which uses the store has acknowledged, and the same
+  // numbers sorted.
   std::map<NodeId, uint64_t> acked_;
   std::multiset<uint64_t> acked_sorted_;
   std::deque<std::pair<NodeId, HubReply>> replies_;

@@ -1,16 +1,17 @@
-// PyTorch's store, between the hub, which keeps it, and the nodes, which mirror it.
+// The messages of PyTorch's store, between the hub, which holds the store, and the nodes, which
+// cache it.
 //
-// A mirror knows which keys exist, and has a copy of each small value that was set just once. To
-// change such a value, or to delete a key, is a revocation. Revocations are counted, and the hub
-// sends no reply until every node that uses the store has seen all those made before it. So no
-// read anywhere gives a value that is older than a change of which some client knows.
+// A node's cache knows which keys exist, and has a copy of each small value that was set just once.
+// Changing such a value, or deleting a key, is an invalidation. Invalidations are counted, and the
+// hub sends no reply until every node that uses the store has acknowledged all earlier ones. So
+// once any client has seen a change, no read on any node returns an older value.
 #pragma once
 
 #include "wire/codec.hpp"
 
 namespace muster::torch {
 
-// After the colon is what the reply has.
+// Each comment gives the request's arguments and, after the colon, the contents of the reply.
 enum class Action : uint8_t {
   nothing,
   set,          // keys, values
@@ -24,15 +25,15 @@ enum class Action : uint8_t {
   count,        // : the number of keys
   list,         // : the keys, as values
   pop,          // key: the queue's length before, and a value unless that is 0
-  length,       // key: the queue's
+  length,       // key: the queue's length
   wait,         // keys: 1 once all are there, or 0 if cancelled
   wait_on,      // the same, for a wait that began before its queue was made
   barrier,      // key, number: adds 1, and then as for wait, once the key has reached the number
   cancel,
 };
 
-// To the hub. Each has one HubReply, and a caller's come in order. The first request of a later
-// `era` empties the store.
+// To the hub. Each request gets one HubReply, and one caller's replies come in order. The first
+// request of a later `generation` empties the store.
 struct HubRequest {
   static constexpr uint8_t kType = 25;
 
@@ -48,7 +49,8 @@ struct HubRequest {
   }
 };
 
-// The node holds it back until its mirror has seen as many revocations.
+// The node delays the reply to its client until its cache has applied `invalidations`
+// invalidations.
 struct HubReply {
   static constexpr uint8_t kType = 26;
 
@@ -63,7 +65,7 @@ struct HubReply {
   }
 };
 
-// All that a mirror knows of a key. With neither a value nor a queue, the key is gone.
+// A cache's entry for one key. With neither a value nor a queue, the key has been deleted.
 struct Entry {
   Bytes key;
   bool has_value = false;
@@ -73,7 +75,8 @@ struct Entry {
   static auto fields(auto &m) { return std::tie(m.key, m.has_value, m.has_queue, m.copy); }
 };
 
-// Up the world's tree, which answers with whole Update, and then passes on all other.
+// Sent to the parent node, or by the root to the hub. The receiver replies with an Update of all
+// keys (`is_whole`), and then forwards every later Update.
 struct Subscribe {
   static constexpr uint8_t kType = 27;
 };
@@ -88,7 +91,8 @@ struct Update {
   static auto fields(auto &m) { return std::tie(m.is_whole, m.invalidations, m.entries); }
 };
 
-// To the hub, from a node that has made a request.
+// To the hub, from a node that has made a request: the number of invalidations that its cache has
+// applied.
 struct Ack {
   static constexpr uint8_t kType = 29;
 

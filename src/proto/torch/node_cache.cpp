@@ -24,7 +24,7 @@ void Cache::subscribe() {
 
 void Cache::ask(uint64_t client, HubRequest request) {
   subscribe();
-  has_asked_ = true;
+  has_sent_request_ = true;
   request.caller = client;
   request.generation = generation_;
   transport_.send(kHub, std::move(request));
@@ -38,8 +38,9 @@ Update Cache::whole_update() const {
   return update;
 }
 
-// The first news that this node gets is whole too.
-void Cache::receive(NodeId from, const Subscribe & /*follow*/) {
+// If this node has had no Update yet, the subscriber gets the first one forwarded, which has all
+// keys.
+void Cache::receive(NodeId from, const Subscribe & /*subscribe*/) {
   subscribe();
   subscribers_.push_back(from);
   if (has_update_) transport_.send(from, whole_update());
@@ -59,7 +60,7 @@ void Cache::receive(NodeId from, const Update &update) {
   }
   if (std::exchange(invalidations_, update.invalidations) != update.invalidations) {
     for (const auto &[id, client] : clients_) client->on_invalidation();
-    if (has_asked_) transport_.send(kHub, Ack{invalidations_});
+    if (has_sent_request_) transport_.send(kHub, Ack{invalidations_});
   }
   for (const Entry &entry : update.entries) wake(entry);
   deliver_replies();

@@ -1,7 +1,8 @@
-// A node's side of PyTorch's store: what it can answer by itself, and its requests to the hub.
+// A node's side of PyTorch's store: the cache of keys, and the node's requests to the hub.
 //
-// News comes down the world's tree, once a node or one below it has used the store. When the node
-// above is gone, the mirror starts afresh from the one above that, which cannot be behind it.
+// Updates come down the tree of all nodes, once this node or a descendant has used the store. If
+// the parent is gone, the cache subscribes again at the next ancestor, whose cache cannot be older
+// than this one.
 #pragma once
 
 #include <deque>
@@ -16,7 +17,7 @@ namespace muster::torch {
 
 class Cache : NonCopyable {
  public:
-  // These may call the mirror, but must not dismiss a client.
+  // These callbacks may call the cache, but must not call remove_client().
   class Client : NonCopyable {
    public:
     virtual ~Client() = default;
@@ -24,7 +25,7 @@ class Cache : NonCopyable {
     virtual void on_reply(const HubReply &reply) = 0;
     // An awaited key has been given a value, or else a queue.
     virtual void on_key(View key, bool has_value) = 0;
-    // Copies that were read before may no longer be used.
+    // Values that the client has read from the cache may be stale, and must no longer be used.
     virtual void on_invalidation() = 0;
   };
 
@@ -32,7 +33,7 @@ class Cache : NonCopyable {
     bool has_value = false;
     bool has_queue = false;
     std::optional<Bytes> copy{};
-    // Grows with each key that the mirror learns.
+    // The cache's serial() when this entry was last updated. A prefetch uses it as its cursor.
     uint64_t serial = 0;
   };
   using Entries = std::map<Bytes, Known, std::less<>>;
@@ -40,13 +41,14 @@ class Cache : NonCopyable {
   Cache(NodeId self, Tree tree, step::Transport &transport);
 
   uint64_t add_client(Client &client);
-  // It must await no key.
+  // The client must not be awaiting any key.
   void remove_client(uint64_t client) { clients_.erase(client); }
 
   void ask(uint64_t client, HubRequest request);
   void begin_generation(uint64_t generation) { generation_ = std::max(generation_, generation); }
 
-  // The keys may be read once some request has had its reply. One that is absent may yet exist.
+  // Whether keys() may be read, which is once any request has had its reply. A key that is not in
+  // the cache may still exist at the hub.
   bool is_ready() const { return is_ready_; }
   const Entries &keys() const { return keys_; }
   uint64_t serial() const { return serial_; }
@@ -69,7 +71,7 @@ class Cache : NonCopyable {
   NodeId upstream_;
   bool is_subscribed_ = false;
   bool has_update_ = false;
-  bool has_asked_ = false;
+  bool has_sent_request_ = false;
   bool is_ready_ = false;
   uint64_t generation_ = 0;
   uint64_t invalidations_ = 0;

@@ -6,7 +6,8 @@ namespace {
 struct Form {
   Op op;
   Action action;
-  // One letter each: key, value, number, word of 32 bits, version; Keys, or Pairs, after a count.
+  // One letter for each argument: k key, v value, n number, w 32-bit word, V version, K list of
+  // keys, P list of key-value pairs.
   View arguments;
 };
 
@@ -67,7 +68,7 @@ class Parser {
   template <class Number, class Target>
   bool number(Target &target) {
     if (left() < sizeof(Number)) return false;
-    // The reader takes it for little-endian, and this undoes that.
+    // The protocol uses host order. Reader assumes little-endian, so undo its conversion.
     target = little_endian(in_.number<Number>());
     return true;
   }

@@ -4,9 +4,9 @@
 // A blob is a length and bytes; a list is a count and blobs. Replies have no header, and there is
 // none for an error.
 //
-// muster's own client opens with `hello` in place of `validate`. All that it gets then starts with
-// a Tag, so that the agent can also tell it of errors, and that the values which it keeps are
-// stale.
+// muster's own client opens with `hello` in place of `validate`. Every message to that client then
+// starts with a Tag, so that the agent can also send errors, and invalidate the values that the
+// client has cached.
 #pragma once
 
 #include <optional>
@@ -16,7 +16,7 @@
 
 namespace muster::torch {
 
-// After the colon is the reply.
+// Each comment gives the request's arguments and, after the colon, the reply.
 enum class Op : uint8_t {
   validate,     // kMagic, of 32 bits
   set,          // key, value
@@ -36,11 +36,12 @@ enum class Op : uint8_t {
   pop,          // key: the length before, and a blob unless that is 0
   length,       // key: a number
   list,         // : a list
-  barrier,      // key, number: the byte 0, once as many have come
+  barrier,      // key, number: the byte 0, once `number` callers have arrived
 
   hello = 0x80,  // version and rank, of 32 bits each: the version to be spoken, of 32 bits
-  // Key, cursor: as for wait, and then a new cursor and a blob. That has keys and values in turn,
-  // from the key's folder, which the client may keep. The first cursor for a folder is 0.
+  // key, cursor: the reply of wait, then a new cursor and a blob. The blob has alternating keys and
+  // values that the client may cache: those with the same prefix as `key`, up to the last slash.
+  // The first cursor for a prefix is 0.
   prefetch,
 };
 
@@ -53,7 +54,7 @@ enum class Tag : char {
 inline constexpr uint32_t kMagic = 0x3C85F7CE;
 inline constexpr uint32_t kOwnVersion = 1;
 
-// torch's own server has the first three.
+// The first three limits are those of torch's own server.
 inline constexpr size_t kLongestKey = 8 * limits::kKiB;
 inline constexpr size_t kLongestValue = 8 * limits::kMiB;
 inline constexpr size_t kMostKeys = 128 * limits::kKiB;
@@ -62,7 +63,7 @@ inline constexpr size_t kLongestRequest = 256 * limits::kMiB;
 struct Request {
   Op op = Op::validate;
   size_t size = 0;
-  // With the verb for the hub, if there is one.
+  // The arguments, and the Action for the hub if the operation has one.
   HubRequest arguments{};
   uint32_t version = 0;
 };
@@ -76,7 +77,7 @@ View name_of(Op op);
 void add_number(Bytes &output, int64_t number);
 void add_blob(Bytes &output, View blob);
 
-// What the client is to get for the hub's reply.
+// Encodes the hub's reply in the client's protocol.
 Bytes encode_reply(Op op, const HubReply &reply);
 
 }  // namespace muster::torch

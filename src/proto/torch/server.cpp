@@ -96,7 +96,8 @@ void TcpStore::join(const Request &request) {
   has_joined_ = true;
 }
 
-// The mirror may lack what this client has written, until the hub has answered that.
+// The cache may lack this client's own writes, so it is used only when the hub has answered them
+// all.
 bool TcpStore::answer_from_cache(const Request &request) {
   const Action action = request.arguments.action;
   if (!forwarded_.empty() || (action != Action::get && action != Action::check)) return false;
@@ -143,7 +144,7 @@ void TcpStore::refuse(const Error &error) {
     add_blob(output, error.message);
     client_.send(output);
   } else if (rank_ && error.code != MUSTER_ERR_LOST) {
-    // The hub has told of a loss itself.
+    // MUSTER_ERR_LOST is left out, because the hub has already printed its verdict.
     service_.report_refusal(*rank_, error);
   }
   client_.hang_up();
@@ -230,13 +231,13 @@ void TcpStore::add_prefetched(Bytes &output, View key, uint64_t cursor) {
     add_blob(pairs, name);
     add_blob(pairs, *known.copy);
   }
-  keeps_copies_ = true;
+  client_has_cache_ = true;
   add_number(output, static_cast<int64_t>(cache_.serial()));
   add_blob(output, pairs);
 }
 
 void TcpStore::on_invalidation() {
-  if (std::exchange(keeps_copies_, false)) client_.send(bytes_of(Tag::stale));
+  if (std::exchange(client_has_cache_, false)) client_.send(bytes_of(Tag::stale));
 }
 
 }  // namespace muster::torch

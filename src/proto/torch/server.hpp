@@ -1,5 +1,12 @@
-// One connection to PyTorch's store. What the node's mirror knows is answered at once, a wait for
-// a value sleeps on the mirror, and all else goes to the hub.
+// The server for one connection to PyTorch's store. The path of a request:
+//
+// 1. serve() parses the request. greet() handles a connection's first request, and dispatch() all
+//    others.
+// 2. answer_from_cache() replies to a get or a check at once, if the node's Cache has the keys.
+// 3. A wait blocks in look_in_cache(), until updates from the hub have called on_key() for each
+//    missing key. A barrier, or a wait for a queue, blocks at the hub instead.
+// 4. forward() sends writes and cache misses to the hub's HubStore, and on_reply() replies to the
+//    client.
 #pragma once
 
 #include "io/protocol.hpp"
@@ -11,7 +18,7 @@ namespace muster::torch {
 
 class TcpStore : public io::Protocol, Cache::Client {
  public:
-  // torch's client does not say which rank it is, so without a `rank` only muster's is served.
+  // torch's client does not send its rank, so without `rank` only muster's own client is served.
   TcpStore(Service &service, io::Client &client, std::optional<Rank> rank);
   ~TcpStore() override;
 
@@ -20,7 +27,7 @@ class TcpStore : public io::Protocol, Cache::Client {
  private:
   struct Wait {
     std::set<Bytes, std::less<>> missing;
-    // For Op::glean: the key and the cursor.
+    // For Op::prefetch: the key and the cursor.
     std::optional<std::pair<Bytes, uint64_t>> prefetching{};
     enum class Place { behind_writes, cache, hub } place = Place::behind_writes;
     health::WaitHandle wait_handle{};
@@ -53,12 +60,12 @@ class TcpStore : public io::Protocol, Cache::Client {
   uint64_t id_;
   bool is_greeted_ = false;
   bool is_own_client_ = false;
-  bool keeps_copies_ = false;
+  bool client_has_cache_ = false;
   bool has_joined_ = false;
   bool is_refused_ = false;
   // The client has yet to get the reply to its latest request.
   bool owes_reply_ = false;
-  // Those that the hub has yet to answer.
+  // The forwarded operations that the hub has not answered yet, oldest first.
   std::deque<Op> forwarded_;
   std::optional<Wait> wait_;
   WeakGuard guard_;

@@ -18,7 +18,7 @@ Service::Service(core::Node &node)
       cache_(node.identity().id, node.tree(), transport_) {}
 
 void Service::join(Rank rank, Done done) {
-  // Not before, because most steps never use the store.
+  // The group is defined on first use, because most steps never use the store.
   if (!node_.allgather().is_defined(kTorchGroup)) {
     node_.duplicate_world(kTorchGroup);
     node_.allgather().name_rounds(kTorchGroup, "init_process_group");
@@ -48,16 +48,16 @@ void Service::leave(Rank rank) {
   node_.rank_table().finalized(rank, health::Library::torch);
 }
 
-// The protocol has no farewell, and many scripts never call destroy_process_group(). So only the
-// exit status tells whether the rank has left the others waiting.
+// The protocol has no finalize request, and many scripts never call destroy_process_group(). So
+// only the exit status tells whether the rank has left the others waiting.
 void Service::exited(Rank rank, std::optional<int> status) {
   const auto member = members_.find(rank);
   if (member == members_.end()) return;
   const std::optional<Time> left_at = member->second.left_at;
-  const bool was_there =
+  const bool was_connected =
       member->second.connections > 0 ||
       (left_at && transport_.now() - *left_at < timeouts::kExitAfterTorchDisconnect);
-  if (was_there && status.value_or(0) != 0) {
+  if (was_connected && status.value_or(0) != 0) {
     node_.rank_table().initialized(rank, health::Library::torch);
   } else {
     node_.rank_table().finalized(rank, health::Library::torch);

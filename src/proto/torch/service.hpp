@@ -1,9 +1,11 @@
-// What a node's connections to PyTorch's store share: which ranks have joined it.
+// The state that a node's connections to PyTorch's store share: the cache, and which ranks have
+// joined the store.
 //
-// A client joins by adding 1 to the key "init/", as init_process_group() has it do. torch's own
-// server waits there for all ranks, and lives until rank 0 drops it. Here a rank's joining is a
-// collective round, so that a missing rank is reported, and each round begins an era with no keys.
-// A rank that still has a joined connection, as one with several workers does, stays in its era.
+// A client joins by adding 1 to the key "init/", which init_process_group() makes it do. torch's
+// own server waits at that point for all ranks, and lives until rank 0 destroys it. In muster,
+// joining is a round, so that a missing rank is reported, and each such round starts a new
+// generation of the store, with no keys. A rank that still has a joined connection, such as a task
+// with several workers, stays in its current generation.
 #pragma once
 
 #include "core/node.hpp"
@@ -20,14 +22,15 @@ class Service : NonCopyable {
   core::Node &node() { return node_; }
   Cache &cache() { return cache_; }
 
-  // Each is matched by a leave(), unless it throws.
+  // Each join() that does not throw must be matched by a leave().
   void join(Rank rank, Done done);
   void leave(Rank rank);
 
-  // Before the node hears of it.
+  // Call before core::Node::exited().
   void exited(Rank rank, std::optional<int> status);
 
-  // Has srun say why a client is hung up on, which the protocol cannot. Once for each rank.
+  // Has srun print why a client's connection is closed, since torch's protocol cannot carry an
+  // error. Prints at most once for each rank.
   void report_refusal(Rank rank, const Error &error);
 
  private:
