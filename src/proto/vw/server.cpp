@@ -13,7 +13,8 @@ constexpr GroupId kVwGroup = exchange::kFirstReservedGroup + 1;
 constexpr size_t kPortSize = sizeof(uint16_t);
 constexpr size_t kHostSize = sizeof(in_addr);
 
-// Loopback serves a step of one node, whose own address may be IPv6.
+// The host as a binary IPv4 address. A step of one node may have an IPv6 address, and then uses
+// IPv4 loopback.
 Bytes packed(const std::string &host) {
   in_addr address{htonl(INADDR_LOOPBACK)};
   if (!is_v6(host)) ::inet_pton(AF_INET, host.c_str(), &address);
@@ -88,13 +89,13 @@ void SpanningTreeServer::announce(View port) {
   service_.node.allgather().enter(kVwGroup, *rank_, {wire::Operation::peer_addresses},
                                   packed(service_.host) + Bytes(port),
                                   guard_.wrap([this](const exchange::RoundResult &outcome) {
-                                    if (!outcome.error()) introduce_parent(outcome.parts());
+                                    if (!outcome.error()) send_parent_address(outcome.parts());
                                     leave();
                                     client_.hang_up();
                                   }));
 }
 
-void SpanningTreeServer::introduce_parent(View parts) {
+void SpanningTreeServer::send_parent_address(View parts) {
   if (!parent_) return client_.send(Bytes(kHostSize + kPortSize, '\xff'));
   wire::for_each<wire::Part>(parts, [this](const wire::Part &part) {
     if (part.rank == *parent_) client_.send(part.bytes);

@@ -1,12 +1,19 @@
-// What Vowpal Wabbit's `spanning_tree` daemon does: tell each worker its place in the tree.
+// Replaces Vowpal Wabbit's `spanning_tree` daemon, which tells each worker its place in the tree.
 //
 //     worker: job id, total, node id    three 64-bit numbers, in host order
 //     server: accepted, children        32 and 16 bits, in host order
 //     worker: its port                  in network order
 //     server: its parent's IPv4 address and port, or all ones for the root
 //
-// A worker's node id is its rank. The last answer waits for a collective round, so a worker that
-// never comes is reported like any other missing rank, and each run of `vw` gets a tree of its own.
+// A worker's node id is its rank. The path of a worker:
+//
+// 1. serve() reads the three numbers. greet() checks them, and replies with the number of children
+//    that links_of() gives.
+// 2. serve() reads the port, and announce() enters a round with the worker's address.
+// 3. When the round completes, send_parent_address() sends the last reply.
+//
+// Because that reply waits for a round, a worker that never connects is reported like any other
+// missing rank, and each run of `vw` gets a tree of its own.
 #pragma once
 
 #include "core/node.hpp"
@@ -15,14 +22,14 @@
 
 namespace muster::vw {
 
-// What a node's connections share.
+// The state that a node's connections share.
 struct Service : NonCopyable {
-  // Other nodes reach this one's workers at `host`.
+  // Other nodes reach this node's workers at `host`.
   Service(core::Node &node, std::string host);
 
   core::Node &node;
   std::string host;
-  // Those whose workers are connected, and have not been told their parent yet.
+  // The ranks whose workers are connected, and have not been told their parent yet.
   std::set<Rank> present;
 };
 
@@ -41,7 +48,7 @@ class SpanningTreeServer : public io::Protocol {
   void greet(uint64_t total, uint64_t id);
   std::string reason_to_refuse(uint64_t total, uint64_t id) const;
   void announce(View port);
-  void introduce_parent(View parts);
+  void send_parent_address(View parts);
   void leave();
 
   Service &service_;

@@ -7,7 +7,7 @@ namespace {
 
 constexpr uint32_t kFanout = 2;
 
-// A node's heap holds its workers, and after them the first worker of each node below it.
+// A node's heap holds its workers, and after them the first worker of each child node.
 Tree heap_of(NodeId node, const step::Layout &layout, const Tree &nodes) {
   const auto [begin, end] = nodes.children(node);
   return {static_cast<uint32_t>(layout.roster()[node].ranks.size()) + (end - begin), kFanout};

@@ -1,7 +1,7 @@
 // The tree along which Vowpal Wabbit's workers add up their weights. It must be binary.
 //
-// Each node's workers form a heap, and so do the nodes. So the model crosses the network only once
-// for each node, whatever the order of the ranks.
+// Each node's workers form a binary tree in heap order, and so do the nodes. So the model crosses
+// the network only once for each node, whatever the order of the ranks.
 #pragma once
 
 #include "step/layout.hpp"
