@@ -6,12 +6,12 @@ load ../helpers
 
 export CLIENTS=$TESTS/../build/clients EXAMPLES=$TESTS/../doc/examples PATIENCE=200
 export OMP_NUM_THREADS=1
-# Unbuffered, a line and its end are two writes, between which another rank's can come.
+# Unbuffered, Python writes a line and its newline separately, so ranks' lines can interleave.
 unset PYTHONUNBUFFERED
 
 setup() { cd "$(as_user mktemp -d -p "$LAB/work")" || return; }
 
-# reports LINES COMMAND...: it succeeds, and among the frameworks' chatter are exactly these lines.
+# reports LINES COMMAND...: COMMAND succeeds, and its "rank N of M" lines are exactly LINES.
 reports() {
   local wanted=$1
   shift
@@ -20,7 +20,7 @@ reports() {
   expect "these lines: $wanted" test "$(grep -oE 'rank [0-9]+ of [0-9]+: .*' <<<"$output" | sort)" = "$wanted"
 }
 
-@test "PyTorch: DDP and new_group, where rank 0 is not on the first node" {
+@test "PyTorch: DDP and new_group work when rank 0 is not on the first node" {
   export SLURM_HOSTFILE=$PWD/hostfile
   lines_of n2 n1 n1 >"$SLURM_HOSTFILE"
   reports "$(printf 'rank %s of 3: weight 3.00, group sum %s\n' 0 2 1 1 2 2)" \
@@ -64,7 +64,7 @@ ALONE="rank 0 of 1: weight 3.00, group sum 0"
     done; wait'
 }
 
-@test "accelerate and webdataset: under the site's default, a sweep's tasks stay apart" {
+@test "accelerate and webdataset: under MpiDefault=muster, a sweep's tasks stay independent" {
   steps() {
     as_user srun --quiet -N2 "$CLIENTS/torch/bin/python" "$TESTS/clients/independent_run.py"
   }
@@ -73,12 +73,12 @@ ALONE="rank 0 of 1: weight 3.00, group sum 0"
     in_other_lab --share "$CLIENTS" --conf MpiDefault=muster steps
 }
 
-@test "Lightning: a Trainer across nodes" {
+@test "Lightning: a Trainer trains across two nodes" {
   reports "$(lines_of "rank "{0,1}" of 2: weight 3.00")" \
     msrun -N2 --ntasks-per-node=1 "$CLIENTS/torch/bin/python" "$EXAMPLES/lightning_fit.py"
 }
 
-@test "Lightning: a Trainer under muster run" {
+@test "Lightning: a Trainer trains under muster run" {
   reports "$(lines_of "rank "{0,1}" of 2: weight 3.00")" \
     as_user muster run -n 2 "$CLIENTS/torch/bin/python" "$EXAMPLES/lightning_fit.py"
 }
@@ -88,12 +88,12 @@ ALONE="rank 0 of 1: weight 3.00, group sum 0"
     as_user muster run -n 1 env LOCAL_WORLD_SIZE=2 "$CLIENTS/torch/bin/python" "$EXAMPLES/lightning_fit.py"
 }
 
-@test "JAX: a sum across nodes, with a proxy that is to be used for all but the nodes' names" {
+@test "JAX: a sum across nodes works when http_proxy is set and no_proxy lists only the nodes' names" {
   http_proxy=http://127.0.0.1:9 no_proxy=n1,n2,n3,n4 reports "$(lines_of "rank "{0,1,2}" of 3: sum 6")" \
     spread -N2 -n3 "$CLIENTS/jax/bin/python" "$EXAMPLES/jax_sum.py"
 }
 
-@test "Paddle: DataParallel across nodes" {
+@test "Paddle: DataParallel trains across two nodes" {
   reports "$(lines_of "rank "{0,1}" of 2: weight 3.00")" \
     msrun --muster=env=paddle -N2 "$CLIENTS/paddle/bin/python" "$EXAMPLES/paddle_dp.py"
 }

@@ -7,15 +7,15 @@ load ../mpi
 
 CLIENTS=$TESTS/../build/clients
 
-@test "an even layout" {
+@test "MPI sees the right ranks and nodes in an even layout" {
   with_each even_layout mpich5 openmpi5 intel
 }
 
-@test "an uneven layout" {
+@test "MPI sees the right ranks and nodes in an uneven layout" {
   with_each uneven_layout mpich5 openmpi5 intel
 }
 
-@test "a cyclic layout" {
+@test "MPI sees the right ranks and nodes in a cyclic layout" {
   with_each cyclic_layout mpich5 openmpi5 intel
 }
 
@@ -23,7 +23,7 @@ CLIENTS=$TESTS/../build/clients
   with_each heterogeneous_step mpich5 openmpi5 intel
 }
 
-@test "--multi-prog is one world" {
+@test "the programs of a --multi-prog step are one MPI world" {
   with_each multi_prog mpich5 openmpi5 intel
 }
 
@@ -31,7 +31,7 @@ CLIENTS=$TESTS/../build/clients
   with_each export_none mpich5 openmpi5 intel
 }
 
-@test "under the site's default, each MPI is one world in an uneven layout, twice in a task" {
+@test "under MpiDefault=muster, each MPI forms one world in an uneven layout, twice in a task" {
   steps() {
     for mpi in mpich5 openmpi5 intel; do
       as_user srun --quiet -N2 -n4 --distribution=block sh -ec '"$0" world; "$0" world' "$PROGRAMS/mpi_cases.$mpi"
@@ -41,11 +41,11 @@ CLIENTS=$TESTS/../build/clients
     in_other_lab --share "$CLIENTS" --conf MpiDefault=muster steps
 }
 
-@test "--muster wins over --mpi=pmi2" {
+@test "muster serves MPI when srun has both --muster and --mpi=pmi2" {
   with_each wins_over_pmi2 mpich5 openmpi5 intel
 }
 
-@test "--muster wins over --mpi=pmix" {
+@test "muster serves MPI when srun has both --muster and --mpi=pmix" {
   with_each wins_over_pmix mpich5 openmpi5 intel
 }
 
@@ -58,7 +58,7 @@ CLIENTS=$TESTS/../build/clients
   with_each twice_through_exec mpich5 openmpi5 intel
 }
 
-@test "a name published on one node is found on another, until it is unpublished" {
+@test "an MPI name published on one node is found on another, until it is unpublished" {
   with_each names_across_nodes mpich5 openmpi5 intel
 }
 
@@ -70,13 +70,13 @@ CLIENTS=$TESTS/../build/clients
   with_each abort_code mpich5 openmpi5 intel
 }
 
-@test "a sessions program makes communicators of the world and of a subset" {
+@test "an MPI sessions program makes communicators of the world and of a subset" {
   with_each sessions mpich5 intel
 }
 
 # A libpmix 5 client cannot read a libpmix 4.2.2 server's answer to PMIx_Group_construct, which
 # Open MPI's sessions need. So this cluster has Open MPI 5's libpmix in place of Debian's.
-@test "so does one under Open MPI, where the nodes have libpmix 5" {
+@test "an Open MPI sessions program makes its communicators when the nodes have libpmix 5" {
   steps() { msrun -N2 --ntasks-per-node=2 "$PROGRAMS/mpi_cases.openmpi5" sessions; }
   prints "$SESSIONS_RESULT" unshare --mount bash -ec "$(declare -f)"'
     mount --bind "$1/openmpi5/lib" "$(pkg-config --variable=libdir pmix)"
@@ -91,7 +91,7 @@ CLIENTS=$TESTS/../build/clients
   with_each direct_modex openmpi5
 }
 
-@test "tasks in containers need no file or process of the host" {
+@test "MPI tasks in containers need no file or process of the host" {
   with_each in_containers mpich5 openmpi5 intel
 }
 
@@ -103,10 +103,10 @@ with_mpi4py() {
   done
 }
 
-@test "mpi4py over MPICH, in every layout" {
+@test "mpi4py over MPICH sees the right ranks and nodes in every layout" {
   with_mpi4py mpich5
 }
 
-@test "mpi4py over Open MPI, in every layout" {
+@test "mpi4py over Open MPI sees the right ranks and nodes in every layout" {
   with_mpi4py openmpi5
 }

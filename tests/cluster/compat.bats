@@ -45,7 +45,7 @@ alone() { run as_user env LD_LIBRARY_PATH="$COMPAT" "$PROGRAMS/$1_library_cases"
 
 exports() { nm -D --defined-only "$1" | cut -d' ' -f2-; }
 
-@test "each drop-in exports what Slurm's library does, and needs only the runtime" {
+@test "the drop-in libpmi and libpmi2 export Slurm's symbols, and need only the C and C++ runtimes" {
   for library in pmi pmi2; do
     slurms=$(ldd "$PROGRAMS/${library}_library_cases" | awk "/lib$library.so.0/ { print \$3 }")
     diff <(exports "$slurms" | grep ' PMI[2X]\?_[A-Z]') <(exports "$COMPAT/lib$library.so.0")
@@ -56,14 +56,14 @@ exports() { nm -D --defined-only "$1" | cut -d' ' -f2-; }
   done
 }
 
-@test "libpmi: sizes, ids, lengths and cliques are Slurm's" {
+@test "libpmi: sizes, ids, lengths and cliques match those of Slurm's library" {
   like_slurm_on_every_layout pmi facts
   expect_text "0: clique[1] is 3"
 }
 
 @test "libpmi: every rank gets every key" { like_slurm_on_every_layout pmi exchange; }
 
-@test "libpmi: iteration gives the keys that Slurm's does" {
+@test "libpmi: iteration gives the same keys as Slurm's library" {
   like_slurm_on_every_layout pmi iteration
   expect_text "0: after the barrier it has a5=5"
 }
@@ -95,7 +95,7 @@ exports() { nm -D --defined-only "$1" | cut -d' ' -f2-; }
   expect_sorted "$(printf '%s: sees 3\n' 0 1 2 3)"
 }
 
-@test "libpmi: mistakes get Slurm's error codes" { like_slurm pmi mistakes -n1; }
+@test "libpmi: invalid calls get the same error codes as from Slurm's library" { like_slurm pmi mistakes -n1; }
 
 @test "libpmi: options are parsed as by Slurm" { like_slurm pmi options -n1; }
 
@@ -106,9 +106,9 @@ exports() { nm -D --defined-only "$1" | cut -d' ' -f2-; }
   expect_sorted "$(printf '%s\n' {0..3}': turn '{a,b})"
 }
 
-@test "libpmi: names are published, found and withdrawn" { passes pmi names; }
+@test "libpmi: names are published, looked up and unpublished" { passes pmi names; }
 
-@test "libpmi: PMI_FANOUT shapes the tree" {
+@test "libpmi: PMI_FANOUT sets the fanout of the agents' tree" {
   # The first node's agent has a link to the hub and one to each child.
   local script='"$0" muster exchange >/dev/null
     [ "$SLURM_PROCID" != 0 ] || ss -Htnp state established | grep -c muster-agent
@@ -121,7 +121,7 @@ exports() { nm -D --defined-only "$1" | cut -d' ' -f2-; }
   done
 }
 
-@test "libpmi2: sizes, ids and job attributes are Slurm's" { like_slurm pmi2 facts "$UNEVEN"; }
+@test "libpmi2: sizes, ids and job attributes match those of Slurm's library" { like_slurm pmi2 facts "$UNEVEN"; }
 
 @test "libpmi2: every rank gets every key" { like_slurm_on_every_layout pmi2 exchange; }
 
@@ -130,7 +130,7 @@ exports() { nm -D --defined-only "$1" | cut -d' ' -f2-; }
   expect_text "5: the leader is 2"
 }
 
-@test "libpmi2: the ring closes" { like_slurm_on_every_layout pmi2 ring; }
+@test "libpmi2: PMIX_Ring gives the same neighbours as Slurm's library" { like_slurm_on_every_layout pmi2 ring; }
 
 @test "libpmi2: the name service is as in Slurm" { like_slurm pmi2 names; }
 
@@ -147,7 +147,7 @@ exports() { nm -D --defined-only "$1" | cut -d' ' -f2-; }
   expect_text "0: goes on"
 }
 
-@test "both: the process mapping follows the layout" {
+@test "libpmi and libpmi2: the process mapping follows the layout" {
   for library in pmi pmi2; do
     passes $library mapping "$UNEVEN"
     expect_output "0: application 0 of (vector,(0,1,3),(1,1,1))"
@@ -156,25 +156,25 @@ exports() { nm -D --defined-only "$1" | cut -d' ' -f2-; }
   done
 }
 
-@test "both: the longest value round-trips, and nothing is ever cut" {
+@test "libpmi and libpmi2: the longest value round-trips, and nothing is truncated" {
   passes pmi bounds
   passes pmi2 bounds
 }
 
-@test "both: threads can call at once" {
+@test "libpmi and libpmi2: several threads can call at once" {
   passes pmi threads
   passes pmi2 threads
 }
 
-@test "both: a get makes no system call, whether or not the key is there" {
+@test "libpmi and libpmi2: a get makes no system call, whether or not the key exists" {
   passes pmi quiet_get
   passes pmi2 quiet_get
-  # The trap works: Slurm's libpmi2 dies in it, of SIGSYS.
+  # The system-call filter works: Slurm's libpmi2, whose get makes system calls, dies of SIGSYS.
   run as_user srun --quiet --mpi=pmi2 -n1 "$PROGRAMS/pmi2_library_cases" slurm quiet_get
   expect_status 159
 }
 
-@test "both: keys are shared with libmuster and PMI_FD clients, and need no PMI_FD" {
+@test "libpmi and libpmi2: they work without PMI_FD, and share keys with libmuster and PMI_FD clients" {
   run msrun -N2 -n2 bash -ec 'muster put shell "from the shell"; muster fence
     for library in pmi pmi2; do
       LD_LIBRARY_PATH=$0 "$1/${library}_library_cases" muster relay {PMI_FD}>&-
@@ -186,7 +186,7 @@ exports() { nm -D --defined-only "$1" | cut -d' ' -f2-; }
   expect_text "value=from the shell libpmi libpmi2"
 }
 
-@test "both: an abort ends the step with its code and message" {
+@test "libpmi and libpmi2: an abort ends the step with its code and message" {
   for library in pmi pmi2; do
     PATIENCE=20 dropped_in $library abort
     expect_status 7
@@ -194,14 +194,14 @@ exports() { nm -D --defined-only "$1" | cut -d' ' -f2-; }
   done
 }
 
-@test "both: a spawn fails at once and says why" {
+@test "libpmi and libpmi2: a spawn fails at once and says why" {
   for library in pmi pmi2; do
     PATIENCE=20 passes $library spawn -n1
     expect_text "muster does not spawn processes"
   done
 }
 
-@test "both: with no launcher there is a world of one" {
+@test "libpmi and libpmi2: with no launcher, a program is a world of one rank" {
   for name in pmi:{exchange,iteration,private_spaces,shared_spaces,names,bounds,threads} \
     pmi2:{exchange,node_attributes,ring,names,bounds}; do
     alone "${name%:*}" "${name#*:}"
@@ -216,7 +216,7 @@ exports() { nm -D --defined-only "$1" | cut -d' ' -f2-; }
   done
 }
 
-@test "both: as one task of several without muster, init fails and names the flag" {
+@test "libpmi and libpmi2: in a step of several tasks without muster, init fails and names --mpi=muster" {
   for library in pmi pmi2; do
     run as_user srun --quiet --mpi=pmi2 -n2 env LD_LIBRARY_PATH="$COMPAT" \
       "$PROGRAMS/${library}_library_cases" muster exchange

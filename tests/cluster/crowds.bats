@@ -4,14 +4,14 @@
 
 load ../helpers
 
-@test "256 ranks on one node, under a soft limit of 1,024 descriptors" {
+@test "256 ranks on one node wire up under a soft limit of 1,024 descriptors" {
   ulimit -Sn 1024
   for client in pmi2 pmix muster; do
     gives 0 "" spread -N1 -n256 "$PROGRAMS/wireup.$client" 0 8
   done
 }
 
-@test "all agents join at once though the hosts queue only two connections" {
+@test "24 agents join at once when net.core.somaxconn is 2" {
   steps() {
     ulimit -Sn 1024
     sysctl -qw net.core.somaxconn=2

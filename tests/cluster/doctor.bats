@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# `muster doctor`, as an ordinary user with a copy of the lab's configuration to spoil.
+# `muster doctor`, as an ordinary user with a copy of the lab's configuration to break.
 # shellcheck disable=SC2016,SC2317
 
 load ../helpers
@@ -14,7 +14,7 @@ setup() {
   export SLURM_CONF=$PWD/slurm.conf
 }
 
-# Only the findings that need mending, with their remedies.
+# Prints only the problems and warnings, with their fixes, and the totals.
 doctor() {
   local result=0 report
   report=$(as_user muster doctor "$@") || result=$?
@@ -28,14 +28,14 @@ srun_has_muster() { as_user srun --help 2>/dev/null | grep -q -e --muster; }
 
 set_plugin_dir() { sed -i "s|^PluginDir=.*|PluginDir=$1|" slurm.conf; }
 
-# plugin_for FILE TYPE STEP: one that was built for a release whose number is STEP higher.
+# plugin_for FILE TYPE STEP: builds a plugin whose Slurm version number is higher by STEP.
 plugin_for() {
   cc -shared -fPIC -include slurm/slurm_version.h -xc - -o "$1" <<<"
     const char plugin_name[] = \"muster\", plugin_type[] = \"$2\";
     const unsigned plugin_version = SLURM_VERSION_NUMBER + $3;"
 }
 
-@test "a sound installation passes, with a real step by each flag" {
+@test "doctor passes a correct installation, and runs a real step with --muster and with --mpi=muster" {
   run -0 as_user muster doctor --nodes 3
   expect_text 'srun --muster passes `muster check` with 3 ranks on 3 nodes'
   expect_text 'srun --mpi=muster passes `muster check` with 3 ranks on 3 nodes'
@@ -43,7 +43,7 @@ plugin_for() {
   expect_text "0 problems, 0 warnings"
 }
 
-@test "a missing line is a problem, and the line that it offers mends it" {
+@test "doctor reports a missing plugstack.conf line, and the line that it suggests fixes the problem" {
   echo "# optional $spank" >plugstack.conf
   gives 1 "PROBLEM plugstack.conf no line names spank_muster.so in plugstack.conf
 to mend: add this to plugstack.conf on every host:
@@ -53,7 +53,7 @@ optional $spank
   is_well
 }
 
-@test "every way of writing the line that Slurm takes" {
+@test "doctor accepts every form of the plugstack.conf line that Slurm accepts" {
   mkdir more.d
   echo "optional $spank" >more.d/muster.conf
   for text in "\t optional\t$spank  warn=2m # ours" "optional spank_muster.so" "optional $spank fanout=4\r\n" \
@@ -64,8 +64,8 @@ optional $spank
   done
 }
 
-@test "every way that Slurm does not, each with its cause" {
-  # refused TEXT REMEDY
+@test "doctor gives the fix for each form of the plugstack.conf line that Slurm does not accept" {
+  # refused TEXT FIX
   refused() {
     printf '%b\n' "$1" >plugstack.conf
     run ! srun_has_muster
@@ -87,7 +87,7 @@ optional $spank
   expect_text "Failed to load plugin /absent.so"
 }
 
-@test "a bad setting, a second line and required" {
+@test "doctor reports a bad setting, a duplicate line and a required line in plugstack.conf" {
   lines_of "required $spank warm=1m" "optional $spank" >plugstack.conf
   run -1 doctor
   expect_text 'PROBLEM plugstack.conf plugstack.conf:1: '
@@ -96,7 +96,7 @@ optional $spank
   expect_text "plugstack.conf:2 names the plugin again"
 }
 
-@test "slurm.conf in every form that Slurm takes" {
+@test "doctor reads every form of slurm.conf syntax that Slurm accepts" {
   mkdir sub
   mv plugstack.conf 'sub/stack #1'
   printf '%s\r\n' "plugstackconfig=/overridden" "  PLUGSTACKCONFIG = \\" \
@@ -106,7 +106,7 @@ optional $spank
   is_well
 }
 
-@test "a slurm.conf that is missing, or that Slurm refuses" {
+@test "doctor reports a slurm.conf that is missing, or that Slurm cannot parse" {
   SLURM_CONF=/absent.conf run -1 doctor
   expect_text "PROBLEM slurm.conf cannot read /absent.conf: No such file or directory"
   echo nonsense >>slurm.conf
@@ -114,7 +114,7 @@ optional $spank
   expect_text 'Parse error in file slurm.conf'
 }
 
-@test "without the MPI plugin: a warning, or under MpiDefault=muster a problem" {
+@test "doctor reports a missing MPI plugin as a warning, or under MpiDefault=muster as a problem" {
   set_plugin_dir "$stock"
   run -0 doctor --nodes 1
   expect_text "warning --mpi=muster there is no mpi_muster.so in PluginDir=$stock"
@@ -124,13 +124,13 @@ optional $spank
   expect_text "PROBLEM --mpi=muster there is no mpi_muster.so"
 }
 
-@test "a PluginDir that the daemons have not read" {
+@test "doctor reports a PluginDir that differs from the running controller's" {
   set_plugin_dir "$PREFIX/lib/slurm:$stock"
   run -1 doctor
   expect_text "PROBLEM --mpi=muster the controller still runs with PluginDir=$stock:"
 }
 
-@test "the MPI plugin must match the patch release, and the SPANK plugin only the major one" {
+@test "doctor requires Slurm's patch release of the MPI plugin, and only the major release of the SPANK plugin" {
   set_plugin_dir "$stock:$PWD"
   plugin_for mpi_muster.so mpi/muster 1
   plugin_for spank_muster.so spank 1
@@ -144,13 +144,13 @@ optional $spank
   expect_text "PROBLEM --muster spank_muster.so was built for Slurm"
 }
 
-@test "a step that cannot be had" {
+@test "doctor reports a test step that Slurm cannot allocate" {
   run -1 doctor --nodes 1 --partition absent
   expect_text "invalid partition"
   expect_text "to mend: ask for other nodes"
 }
 
-@test "a forgotten reconfigure, and then a node without the line" {
+@test "doctor reports a forgotten scontrol reconfigure, and a node without the plugstack.conf line" {
   slurmd_on() { cat "$LAB/$1.pid"; }
   steps() {
     # Slurm keeps times in whole seconds.

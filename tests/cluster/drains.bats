@@ -13,7 +13,7 @@ try() {
   echo "status $?"
 }
 
-# In a batch job, which has a batch step too.
+# Runs a command in a batch job, so that the plugin's hooks also run for the batch step.
 try_in_batch() {
   as_user sbatch --quiet -N2 -o job.out "${@:2}" --wrap "$1"'; echo "batch status $?"; touch finished'
   eventually test -e finished
@@ -26,7 +26,7 @@ all_idle() { [ "$(sinfo -h -o '%D %t')" = "2 idle" ]; }
 
 report_nodes() { eventually all_idle && echo "no node drained"; }
 
-@test "a required line works, in and out of batch jobs" {
+@test "a required line in plugstack.conf works in and out of batch jobs, and drains no node" {
   steps() {
     try srun --quiet --muster -N2 muster fence
     try_in_batch "srun muster fence" --muster
@@ -48,7 +48,7 @@ report_nodes() { eventually all_idle && echo "no node drained"; }
     "no node drained")" in_other_lab --plugstack "$required fanout=wide" steps
 }
 
-@test "a node without the agent's program fails the step" {
+@test "a node without muster-agent fails the step, and is not drained" {
   steps() {
     on_node n2 mount -t tmpfs tmpfs "$PREFIX/libexec/muster"
     try_in_batch "srun -N1 -n2 -w n2 echo task ran" --muster --ntasks-per-node=2
@@ -60,7 +60,7 @@ report_nodes() { eventually all_idle && echo "no node drained"; }
   expect_text $'batch status 1\nno node drained'
 }
 
-@test "a malformed rendezvous in a batch job's environment does no harm" {
+@test "a malformed SLURM_MUSTER_RENDEZVOUS in a batch job's environment fails no step and drains no node" {
   steps() {
     SLURM_MUSTER_RENDEZVOUS=x try_in_batch 'srun --export=ALL --muster muster fence'
     report_nodes
@@ -69,7 +69,7 @@ report_nodes() { eventually all_idle && echo "no node drained"; }
     in_other_lab --plugstack "$required" steps
 }
 
-@test "--mpi=muster without the plugstack line says what is missing" {
+@test "--mpi=muster on a submit host without the plugstack.conf line says what is missing" {
   steps() {
     try srun --quiet --mpi=muster -N2 echo task ran
     report_nodes
@@ -80,7 +80,7 @@ report_nodes() { eventually all_idle && echo "no node drained"; }
   expect_text $'status 1\nno node drained'
 }
 
-@test "so does a node without it" {
+@test "--mpi=muster on a node without the plugstack.conf line says what is missing, and drains no node" {
   steps() {
     on_node n2 mount --bind /dev/null "$LAB/plugstack.conf"
     try srun --quiet --mpi=muster -w n2 echo task ran
@@ -92,7 +92,7 @@ report_nodes() { eventually all_idle && echo "no node drained"; }
   expect_text $'status 1\nno node drained'
 }
 
-@test "--muster needs no MPI plugin" {
+@test "srun --muster works without the MPI plugin" {
   steps() {
     as_user srun --quiet --mpi=muster true 2>/dev/null || echo "no MPI plugin"
     try srun --quiet --muster -N2 muster fence

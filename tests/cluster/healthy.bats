@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# A step that could still finish is left alone, whatever it looks like.
+# muster does not end a step that could still finish, even if the step looks as if it has failed.
 # shellcheck disable=SC2016
 
 load faults
@@ -9,38 +9,38 @@ expect_seven_to_finish() {
   expect "seven ranks to finish" test "$(grep -cx finished <<<"$output")" -eq 7
 }
 
-@test "tasks that never use muster end when and how they like" {
+@test "a crash of a task that never used muster does not end the step" {
   step 'kill -SEGV $$' 'sleep 1.$MUSTER_RANK; echo finished; exit $MUSTER_RANK'
   expect_status 139
   expect_seven_to_finish
 }
 
-@test "and so do ranks that are done with it" {
+@test "a rank that fails after its last use of muster does not end the step" {
   step "muster fence; exit 9" 'muster fence; sleep 1.$MUSTER_RANK; echo finished'
   expect_status 9
   expect_seven_to_finish
 }
 
-@test "a rank may fail while others wait for one that is still at work" {
+@test "a rank's failure does not end the step while the others wait for a rank that is still running" {
   step "exit 9" '[ $MUSTER_RANK != 0 ] || { sleep 1.5; muster publish k finished; }; muster fetch k'
   expect_status 9
   expect_seven_to_finish
 }
 
-@test "a rank may fetch in the background what it is about to publish" {
+@test "a rank that fetches in the background a key that it will publish does not end the step" {
   step "exit 0" '[ $MUSTER_RANK = 0 ] || exec muster fetch k
     muster fetch k & sleep 1.5; muster publish k finished; wait'
   expect_status 0
   expect_seven_to_finish
 }
 
-@test "ranks may wait in MPI_Finalize while one writes its output" {
+@test "ranks that wait in MPI_Finalize while one writes its output get no verdict" {
   for mpi in mpich openmpi; do
     gives 0 written msrun -w n1 -n3 "$PROGRAMS/mpi_cases.$mpi" slow-finish
   done
 }
 
-@test "tasks may checkpoint on a signal, use the store meanwhile, and never finalize" {
+@test "tasks that checkpoint on a signal can use the store, and exit without finalizing with no verdict" {
   cat >task.py <<'PYTHON'
 import os, pathlib, signal, subprocess, sys, time
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
-# Another user on a node, and strangers on the lab's network, get nothing from a step, and stop nothing.
+# Other users on a node, and unauthenticated peers on the lab's network, can neither read from a
+# step nor disturb it.
 # shellcheck disable=SC2016
 
 load faults
@@ -8,7 +9,7 @@ load faults
 on() { nsenter --net="/run/netns/$1" setpriv --reuid="$2" --regid=nogroup --clear-groups "${@:3}"; }
 intrude() { on n1 daemon python3 "$TESTS/programs/intruder.py" "$@"; }
 
-# The ranks use PMIx and the store on both sides of the intrusion. The link from n2 to n1 is made
+# The ranks use PMIx and the store before and after the intrusion. The link from n2 to n1 is made
 # only after the file `dial` appears, and the step ends after `go`.
 start_victim() {
   start msrun --muster=ports=23000-23009 -w n1,n2 sh -ec '
@@ -42,14 +43,15 @@ agents_port() { tcp_doors | grep ^10.77.1.2:; }
   start_victim
   dial
   mapfile -t doors < <(local_doors && tcp_doors)
-  # The agent's and its desk; its link, PyTorch's, PMIx's two and the hub's.
+  # Local: the agent's client and status sockets. TCP: the agent's link port, PyTorch's store,
+  # PMIx's two ports and the hub's port.
   [ "${#doors[@]}" -eq 7 ]
   gives 0 "$(repeated 7 "hello b''")" intrude hello "${doors[@]}"
   gives 0 "$(repeated 7 "http b''")" intrude http "${doors[@]}"
   expect_victim_unharmed
 }
 
-@test "nor can it reach the store's memory, or anything on a file system" {
+@test "another user cannot read the store's memory, and the step leaves no file in /tmp or /dev/shm" {
   start_victim
   dial
   agent=$(pids_on n1 muster-agent)
@@ -61,7 +63,7 @@ agents_port() { tcp_doors | grep ^10.77.1.2:; }
   expect_victim_unharmed
 }
 
-@test "a flood of silent connections keeps out neither a rank nor another agent" {
+@test "a flood of idle connections keeps neither a rank nor another agent from connecting" {
   start_victim
   mapfile -t doors < <(local_doors && tcp_doors)
   coproc FLOOD { intrude flood "${doors[@]}" 3>&-; }
@@ -89,7 +91,7 @@ agents_port() { tcp_doors | grep ^10.77.1.2:; }
   expect_victim_unharmed
 }
 
-@test "another step's agent is turned away, and told why" {
+@test "the hub refuses another step's agent, which reports the reason" {
   start_victim
   hub=$(tcp_doors | tail -n 1)
   # This srun has no plugin to replace the variable, which sends its agent to the victim's hub.

@@ -28,34 +28,34 @@ leaves_early() {
     exec "$PROGRAMS/api_cases" early-exit'
 }
 
-@test "block" {
+@test "a block distribution gives the right layout and process mapping" {
   laid_out 8 "(vector,(0,4,2))" "ranks 0-1|ranks 2-3|ranks 4-5|ranks 6-7" -N4 -O -m block
 }
 
-@test "cyclic" {
+@test "a cyclic distribution gives the right layout and process mapping" {
   laid_out 6 "(vector,(0,3,1),(0,3,1))" "ranks 0,3|ranks 1,4|ranks 2,5" -w 'n[1-3]' -O -m cyclic
 }
 
-@test "plane" {
+@test "a plane distribution gives the right layout and process mapping" {
   laid_out 8 "(vector,(0,2,2),(0,2,2))" "ranks 0-1,4-5|ranks 2-3,6-7" -w n1,n2 -m plane=2 --exclusive
 }
 
-@test "uneven" {
+@test "an uneven distribution gives the right layout and process mapping" {
   laid_out 7 "(vector,(0,3,2),(3,1,1))" "ranks 0-1|ranks 2-3|ranks 4-5|rank 6" -N4 -O
 }
 
-@test "arbitrary" {
+@test "an arbitrary distribution gives the right layout and process mapping" {
   export SLURM_HOSTFILE=$LAB/work/hostfile
   lines_of n3 n1 n1 n2 n3 >"$SLURM_HOSTFILE"
   laid_out 5 "(vector,(2,1,1),(0,1,2),(1,2,1))" "ranks 1-2|rank 3|ranks 0,4" -m arbitrary
 }
 
-@test "a single rank" {
+@test "muster check passes with a single rank" {
   run msrun -w n2 muster check
   expect_check "1 rank on 1 node" "  node 0 (n2): rank 0"
 }
 
-@test "fanout shapes the tree, whose links last from one fence to the next" {
+@test "fanout sets the shape of the agents' tree, whose links are reused from one fence to the next" {
   # Each node counts the other nodes that its agent is connected to.
   count='links() { ss -Htnp | awk "/^ESTAB.*muster-agent/ && \$5 !~ /^10.77.0.1:/ { print \$4, \$5 }" | sort; }
     muster fence; before=$(links); muster fence; muster fence; after=$(links); muster fence
@@ -65,7 +65,7 @@ leaves_early() {
   PMI_FANOUT=3 gives 0 "$(lines_of 0:3 1:1 2:1 3:1)" msrun -N4 sh -c "$count"
 }
 
-@test "everything works through deep trees" {
+@test "muster check passes through the deep trees of fanout 1 and 2" {
   for fanout in 1 2; do
     run spread -N4 -n8 -m cyclic --muster=fanout=$fanout muster check
     expect_check "8 ranks on 4 nodes" "  node 0 (n1): ranks 0,4" "  node 1 (n2): ranks 1,5" \
@@ -86,10 +86,10 @@ leaves_early() {
       for name in a b c; do srun --overlap --mpi=muster sh -ec "$TASK" $name & done; wait'
 }
 
-@test "the others go on when the root node finishes" { leaves_early 0 2; }
-@test "the others go on when an inner node finishes" { leaves_early 1 1; }
-@test "the others go on when a leaf finishes" { leaves_early 3 2; }
+@test "the other nodes keep working after the tree's root node finishes" { leaves_early 0 2; }
+@test "the other nodes keep working after an inner node of the tree finishes" { leaves_early 1 1; }
+@test "the other nodes keep working after a leaf node of the tree finishes" { leaves_early 3 2; }
 
-@test "nodes that exit from a fence of 16 MiB still pass it on" {
+@test "a node whose ranks exit right after a fence of 16 MiB still forwards the fence's data" {
   passes 4 msrun -N4 --muster=fanout=1 "$PROGRAMS/api_cases" last-fence
 }

@@ -18,6 +18,6 @@ on_two_nodes() { passes "$1" spread -N2 -n"$1" "$PROGRAMS/api_cases" "$2"; }
   passes 4 spread -N2 -n2 sh -ec '"$0" earlier-program; "$0" later-program' "$PROGRAMS/api_cases"
 }
 
-@test "under srun, a forked child's calls on its parent's handles fail, and harm nobody" {
+@test "under srun, a forked child's calls on its parent's handles fail, and affect no rank" {
   on_two_nodes 3 inherited-handles
 }

@@ -41,8 +41,8 @@ setup() { cd "$(as_user mktemp -d -p "$LAB/work")" || return; }
   run -1 grep -c private-word traffic
 }
 
-@test "a caller without the secret is turned away, and the step goes on" {
-  # Each task calls its own agent and its own hub, and reads until they hang up.
+@test "the agent and the hub close a connection that does not authenticate, and the step goes on" {
+  # Each task connects to its own agent and hub, and reads until they close the connection.
   passes 2 msrun -N2 bash -c '
     muster fence
     agent=$(ss -Hltnp not src 127.0.0.1 | awk "/muster-agent/ { print \$4 }")

@@ -4,15 +4,15 @@
 load ../helpers
 load ../mpi
 
-@test "an even layout" {
+@test "MPI sees the right ranks and nodes in an even layout" {
   with_each even_layout mpich openmpi
 }
 
-@test "an uneven layout" {
+@test "MPI sees the right ranks and nodes in an uneven layout" {
   with_each uneven_layout mpich openmpi
 }
 
-@test "a cyclic layout" {
+@test "MPI sees the right ranks and nodes in a cyclic layout" {
   with_each cyclic_layout mpich openmpi
 }
 
@@ -20,7 +20,7 @@ load ../mpi
   with_each heterogeneous_step mpich openmpi
 }
 
-@test "--multi-prog is one world" {
+@test "the programs of a --multi-prog step are one MPI world" {
   with_each multi_prog mpich openmpi
 }
 
@@ -28,12 +28,12 @@ load ../mpi
   with_each export_none mpich openmpi
 }
 
-@test "--muster wins over --mpi=pmi2" {
+@test "muster serves MPI when srun has both --muster and --mpi=pmi2" {
   with_each wins_over_pmi2 mpich openmpi
 }
 
 # bats test_tags=stock-pmix
-@test "--muster wins over --mpi=pmix" {
+@test "muster serves MPI when srun has both --muster and --mpi=pmix" {
   with_each wins_over_pmix mpich openmpi
 }
 
@@ -46,7 +46,7 @@ load ../mpi
   with_each twice_through_exec mpich openmpi
 }
 
-@test "a name published on one node is found on another, until it is unpublished" {
+@test "an MPI name published on one node is found on another, until it is unpublished" {
   with_each names_across_nodes mpich openmpi
 }
 
@@ -59,7 +59,7 @@ load ../mpi
 }
 
 # Open MPI 4.1 has no sessions.
-@test "a sessions program makes communicators of the world and of a subset" {
+@test "an MPI sessions program makes communicators of the world and of a subset" {
   with_each sessions mpich
 }
 
@@ -71,6 +71,6 @@ load ../mpi
   with_each direct_modex openmpi
 }
 
-@test "tasks in containers need no file or process of the host" {
+@test "MPI tasks in containers need no file or process of the host" {
   with_each in_containers mpich openmpi
 }

@@ -7,17 +7,17 @@ need_known_nccl() {
   "$PROGRAMS/nccl_live" known || skip "this needs NCCL 2.28, which \`./dev nccl\` gets"
 }
 
-@test "every id on the world is live" {
+@test "every NCCL id shared in the world has a live bootstrap root" {
   need_known_nccl
   passes 7 spread -N4 -n7 "$PROGRAMS/nccl_live" world
 }
 
-@test "every id on a subgroup is live" {
+@test "every NCCL id shared in a subgroup has a live bootstrap root" {
   need_known_nccl
   passes 7 spread -N3 -n7 -m cyclic "$PROGRAMS/nccl_live" groups
 }
 
-@test "a second program in the same step gets live ids of its own" {
+@test "a second program in the same step gets live NCCL ids of its own" {
   need_known_nccl
   passes 4 msrun -N2 sh -ec "$PROGRAMS/nccl_live world; $PROGRAMS/nccl_live world"
 }
@@ -29,7 +29,7 @@ need_known_nccl() {
     spread -N2 -n4 "$PROGRAMS/nccl_live" failure
 }
 
-@test "the example shares an id, exchanges addresses and sums a vector" {
+@test "the wire_up example shares an NCCL id, exchanges addresses and sums a vector" {
   run -0 msrun -N4 "$PROGRAMS/wire_up"
   output=$(sed -E 's/ port [0-9]+$//' <<<"$output")
   expect_output "NCCL id: shared with 4 ranks
@@ -45,19 +45,19 @@ with_real_ids() {
   STAND_IN_REAL_NCCL=${MUSTER_NCCL_LIBRARY:-libnccl.so.2} spread "$@" | sed 's/ on GPU .,//'
 }
 
-@test "several ids reach all ranks live and in order" {
+@test "a communicator's several NCCL ids reach all ranks live and in order" {
   need_known_nccl
   MUSTER_NCCL_RANKS_PER_ID=3 gives 0 "$(for r in {0..6}; do echo "$r: $r/7 Scalable with ids from 0 3 5"; done)" \
     with_real_ids -N3 -n7 -m cyclic "$PROGRAMS/nccl_comm"
 }
 
-@test "so they do in subgroups that are numbered backwards" {
+@test "several NCCL ids reach all ranks live and in order in subgroups that are numbered backwards" {
   need_known_nccl
   MUSTER_NCCL_RANKS_PER_ID=2 gives 0 "$(lines_of {"4: 0","2: 1","0: 2"}"/3 Scalable with ids from 4 0" \
     {"5: 0","3: 1","1: 2"}"/3 Scalable with ids from 5 1")" with_real_ids -N3 -n6 "$PROGRAMS/nccl_comm" halves
 }
 
-@test "NCCL_COMM_ID, even from nccl.conf, brings one id and one warning" {
+@test "with NCCL_COMM_ID set in nccl.conf, a communicator gets one id and muster warns once" {
   echo NCCL_COMM_ID=10.77.1.2:29000 >"$LAB/nccl.conf"
   NCCL_CONF_FILE=$LAB/nccl.conf MUSTER_NCCL_RANKS_PER_ID=1 gives 0 \
     "$(lines_of {"0: 0","1: 1"}"/2 Scalable with ids from 0" "muster: NCCL_COMM_ID=10.77.1.2:29000 gives every \

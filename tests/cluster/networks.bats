@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
-# Which address a node uses, and when NCCL and Gloo are told theirs, on networks that mislead.
+# Which address a node uses, and when muster sets NCCL's and Gloo's interfaces, on nodes whose
+# interfaces are not all reachable.
 # shellcheck disable=SC2016,SC2317
 
 load ../helpers
@@ -13,7 +14,7 @@ bearings() {
     muster fence'
 }
 
-# put_first NODE INTERFACE ADDRESS: a dead end that the kernel lists before eth0.
+# put_first NODE INTERFACE ADDRESS: adds an unreachable interface that is listed before eth0.
 put_first() {
   local address
   address=$(getent hosts "$1")
@@ -25,11 +26,11 @@ put_first() {
   ip -all netns exec ip neighbour flush all >/dev/null
 }
 
-@test "networks: an ordinary cluster is left alone" {
+@test "networks: with a single network, no interface is set for NCCL or Gloo" {
   gives 0 "$(lines_of "n1 10.77.1.2 10.77.1.2 - -" "n2 10.77.1.2 10.77.1.3 - -")" bearings -w n1,n2
 }
 
-@test "networks: a fabric is preferred, unless one node lacks it or interface says otherwise" {
+@test "networks: a fabric is preferred, unless one node lacks it or the interface setting overrides it" {
   steps() {
     for node in 1 2; do plug "n$node" ib0 "10.88.0.$node/24" fabric; done
     bearings -w n1,n2
@@ -42,11 +43,11 @@ put_first() {
     in_other_lab --nodes 3 steps
 }
 
-@test "networks: a docker0 with the same address on every node misleads no one" {
+@test "networks: an interface with the same address on every node, such as docker0, is not chosen" {
   steps() {
     for node in n1 n2; do put_first "$node" docker0 172.17.0.1/16; done
     bearings -N2
-    # Nor does one that looks like a fabric.
+    # A duplicate address is not chosen either if its interface looks like a fabric.
     for node in n1 n2; do add_dead_end "$node" ib0 172.18.0.1/16; done
     bearings -N2 | sed 's/^/ib0: /'
   }
@@ -54,7 +55,7 @@ put_first() {
     "ib0: n1 10.77.1.2 10.77.1.2 =eth0 -" "ib0: n2 10.77.1.2 10.77.1.3 =eth0 -")" in_other_lab steps
 }
 
-@test "networks: NCCL is kept from a dead end that is listed first, unless it has been told" {
+@test "networks: NCCL_SOCKET_IFNAME is set to avoid an unreachable first interface, unless the user has set it" {
   steps() {
     put_first n2 eno1 192.168.5.2/24
     bearings -N2 | sed 's/^/one: /'
@@ -70,7 +71,7 @@ put_first() {
 }
 
 # An NCCL id holds the address that its maker listens at, from its thirteenth byte on.
-@test "networks: the real NCCL would take the dead end, and takes what it is told instead" {
+@test "networks: the real NCCL picks an unreachable interface by itself, and a reachable one under muster" {
   export ADDRESS_IN_ID='import ctypes, os, socket
 id = ctypes.create_string_buffer(128)
 assert ctypes.CDLL(os.environ.get("MUSTER_NCCL_LIBRARY", "libnccl.so.2")).ncclGetUniqueId(id) == 0

@@ -37,8 +37,8 @@ lacks_the_plugin() { nsenter --mount --target "$(<"$LAB/$1.pid")" mount --bind /
   expect_verdict "fence 2 cannot complete: the agent on n2 is gone, and with it rank 1"
 }
 
-# All three at once, since each takes half a minute of silence.
-@test "a node that is cut off is named: both ways, one way, or only from its peers" {
+# The three cases run in parallel, since each waits for a 30 s timeout.
+@test "a node is named when it is cut off both ways, one way, or only from its peers" {
   both_ways() {
     start_waiting_for_n2
     drop_on n2 output "oif eth0"
@@ -68,7 +68,7 @@ lacks_the_plugin() { nsenter --mount --target "$(<"$LAB/$1.pid")" mount --bind /
   grep -qE '^muster: n[12] cannot reach the agent on n[12] at 10.77.1.[23]:' from_peers
 }
 
-@test "a node without the plugstack line is named under either flag" {
+@test "a node without the plugstack.conf line is named under --mpi=muster and under --muster" {
   steps() {
     lacks_the_plugin n2
     msrun -N2 --ntasks-per-node=2 muster fence
@@ -85,7 +85,7 @@ lacks_the_plugin() { nsenter --mount --target "$(<"$LAB/$1.pid")" mount --bind /
   expect_text "muster: no agent has joined from n2 (ranks 2-3); either the tasks there have yet to start"
 }
 
-@test "nothing survives a requeue" {
+@test "no key survives a job's requeue" {
   steps() {
     cat >task <<'SCRIPT'
 muster get put 2>&1
@@ -96,7 +96,8 @@ SCRIPT
     job=$(as_user sbatch --parsable --requeue -N2 -o job.out --wrap 'srun --mpi=muster sh task')
     eventually have_files 2 done.0
     scontrol requeue "$job"
-    # Slurm would hold it for two minutes, but refuses a launch in the second that revoked the last.
+    # Slurm would hold the requeued job for two minutes. It can start sooner, but not in the same
+    # second in which Slurm revoked the previous launch.
     is_pending() { [ "$(squeue --noheader --format=%t)" = PD ]; }
     eventually is_pending
     sleep 2

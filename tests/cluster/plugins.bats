@@ -18,19 +18,19 @@ batch() {
   cat job.out
 }
 
-@test "srun --mpi=muster" {
+@test "srun --mpi=muster turns muster on" {
   gives 0 "$greeting" plain_srun --mpi=muster -N2 --ntasks-per-node=2 "$PROGRAMS/neighbours"
 }
 
-@test "srun --muster" { gives 0 "$greeting" plain_srun --muster -N2 --ntasks-per-node=2 "$PROGRAMS/neighbours"; }
+@test "srun --muster turns muster on" { gives 0 "$greeting" plain_srun --muster -N2 --ntasks-per-node=2 "$PROGRAMS/neighbours"; }
 
-@test "both at once" { gives 0 "$greeting" msrun --muster -N2 --ntasks-per-node=2 "$PROGRAMS/neighbours"; }
+@test "srun accepts --mpi=muster and --muster together" { gives 0 "$greeting" msrun --muster -N2 --ntasks-per-node=2 "$PROGRAMS/neighbours"; }
 
-@test "SLURM_MPI_TYPE=muster" {
+@test "SLURM_MPI_TYPE=muster turns muster on" {
   SLURM_MPI_TYPE=muster gives 0 "$greeting" plain_srun -N2 --ntasks-per-node=2 "$PROGRAMS/neighbours"
 }
 
-@test "MpiDefault=muster, which --mpi=none overrides" {
+@test "MpiDefault=muster turns muster on, and --mpi=none overrides it" {
   steps() {
     as_user srun --quiet -N2 --ntasks-per-node=2 "$PROGRAMS/neighbours"
     as_user srun --quiet --mpi=none sh -c 'echo "${PMI_FD:-no PMI_FD}"'
@@ -38,22 +38,22 @@ batch() {
   gives 0 "$(lines_of "$greeting" "no PMI_FD")" in_other_lab --conf MpiDefault=muster steps
 }
 
-@test "sbatch --muster reaches the steps, and leaves the script alone" {
+@test "sbatch --muster turns muster on for the job's steps, but not for the batch script" {
   gives 0 "$(lines_of "no PMI_FD" "$greeting")" \
     batch 'echo "${PMI_FD:-no PMI_FD}"; srun "$PROGRAMS/neighbours"' --muster
 }
 
-@test "sbatch --muster passes on its settings" {
+@test "sbatch --muster passes its settings on to the job's steps" {
   gives 0 "rank 0 listens at 10.77.1.2 port 23456" \
     batch 'srun -N1 -n1 --ntasks-per-node=1 -w n1 "$PROGRAMS/wire_up" | grep listens | sed s/23457/23456/' \
     -w n1,n2 --muster=env=none,ports=23456-23457
 }
 
-@test "salloc --muster reaches the steps" {
+@test "salloc --muster turns muster on for the job's steps" {
   gives 0 "$greeting" as_user salloc --quiet --muster -N2 --ntasks-per-node=2 srun "$PROGRAMS/neighbours"
 }
 
-@test "srun --mpi=none turns off the --muster of its job, but not its own" {
+@test "srun --mpi=none overrides the job's --muster, but not a --muster on the same srun" {
   show='echo ${MUSTER_RANK:-off}'
   gives 0 "$(lines_of off off off 0 0)" as_user env SHOW="$show" salloc --quiet --muster -n1 sh -c '
     srun --mpi=none sh -c "$SHOW"
@@ -63,9 +63,9 @@ batch() {
     srun sh -c "$SHOW" --mpi=none'
 }
 
-@test "--export=NONE" { gives 0 "$greeting" msrun --export=NONE -N2 --ntasks-per-node=2 "$PROGRAMS/neighbours"; }
+@test "muster works under srun --export=NONE" { gives 0 "$greeting" msrun --export=NONE -N2 --ntasks-per-node=2 "$PROGRAMS/neighbours"; }
 
-@test "a step that does not ask gets no variable, descriptor or process" {
+@test "a step that does not ask for muster gets no variable, descriptor or process from it" {
   look='env | grep -E "^(SLURM_)?(MUSTER|PMI)" | grep -v ^MUSTER_NCCL_LIBRARY=
     find /proc/$$/fd -lname "socket:*"
     pgrep -l ^muster-
@@ -73,7 +73,7 @@ batch() {
   gives 0 "$(repeated 2 looked)" plain_srun -N2 sh -c "$look"
 }
 
-@test "nor does one that is nested in a step that did ask" {
+@test "a step with --mpi=none inside a muster step gets no PMI_FD or MUSTER_RANK" {
   gives 0 "nothing" msrun -n1 srun --quiet --overlap --mpi=none \
     sh -c 'echo "${PMI_FD:-}${MUSTER_RANK:-}nothing"'
 }
@@ -83,7 +83,7 @@ batch() {
   expect_text "one of 2 tasks of a step that was started without muster; add --mpi=muster to srun"
 }
 
-@test "Slurm's own pmi2 still works" {
+@test "Slurm's own --mpi=pmi2 works with muster's plugins installed" {
   gives 0 "$(repeated 2 "no muster")" plain_srun --mpi=pmi2 -N2 \
     sh -c '[ -S "/proc/self/fd/$PMI_FD" ] && echo "${MUSTER_RANK:-no muster}"'
 }
@@ -102,7 +102,7 @@ batch() {
   eventually gone
 }
 
-@test "the secret is in no task's environment, nor in an agent's or the hub's" {
+@test "the step's secret is not in the environment or command line of any task, agent or hub" {
   # srun's own prolog inherits the variable that carries the secret.
   printf '#!/bin/sh\nprintenv SLURM_MUSTER_RENDEZVOUS >rendezvous\n' >prolog
   chmod +x prolog
@@ -119,6 +119,6 @@ batch() {
   expect_no_text SLURM_MUSTER
 }
 
-@test "srun's exit code is the tasks'" {
+@test "srun exits with the tasks' exit code" {
   run -5 msrun -N2 sh -c 'muster fence; exit $((MUSTER_RANK * 5))'
 }

@@ -7,13 +7,13 @@ load ../helpers
 pmi1() { spread -N3 -n5 -m cyclic "$TESTS/programs/pmi1_cases.py" "$1"; }
 pmi2() { spread -N3 -n5 -m cyclic "$PROGRAMS/pmi2_cases" "$1"; }
 
-@test "PMI-1: put, barrier and get" { passes 5 pmi1 store; }
+@test "PMI-1: a get after a barrier finds what was put" { passes 5 pmi1 store; }
 @test "PMI-1: the longest value round-trips, and a longer one is refused" { passes 5 pmi1 limits; }
-@test "PMI-1: named key spaces" { passes 5 pmi1 key-spaces; }
-@test "PMI-1: the name service" { passes 5 pmi1 names; }
+@test "PMI-1: named key spaces are created, shared, listed and destroyed" { passes 5 pmi1 key-spaces; }
+@test "PMI-1: names are published, looked up and unpublished" { passes 5 pmi1 names; }
 @test "PMI-1: a bad command is refused, and the next is served" { passes 5 pmi1 bad-commands; }
 
-@test "PMI-1: the store is libmuster's, whose longer values are never cut" {
+@test "PMI-1: the store is shared with libmuster, whose longer values are never truncated" {
   gives 0 "$(lines_of ok ok hello hello)" msrun -N2 sh -ec '
     muster put short "from the shell"
     printf %01025d 0 | muster put long
@@ -33,14 +33,14 @@ pmi2() { spread -N3 -n5 -m cyclic "$PROGRAMS/pmi2_cases" "$1"; }
   done
 }
 
-@test "PMI-2: put, fence and get" { passes 5 pmi2 store; }
+@test "PMI-2: a get after a fence finds what was put" { passes 5 pmi2 store; }
 @test "PMI-2: 1024 bytes round-trip, and 1025 are refused" { passes 5 pmi2 longest-value; }
-@test "PMI-2: node attributes, with and without waiting" { passes 5 pmi2 node-attributes; }
-@test "PMI-2: the ring" { passes 5 pmi2 ring; }
-@test "PMI-2: a ring of one" { passes 1 msrun "$PROGRAMS/pmi2_cases" ring; }
-@test "PMI-2: the name service" { passes 5 pmi2 names; }
+@test "PMI-2: node attributes can be read with and without waiting" { passes 5 pmi2 node-attributes; }
+@test "PMI-2: PMIX_Ring gives each rank its neighbours' values" { passes 5 pmi2 ring; }
+@test "PMI-2: PMIX_Ring works with a single rank" { passes 1 msrun "$PROGRAMS/pmi2_cases" ring; }
+@test "PMI-2: names are published, looked up and unpublished" { passes 5 pmi2 names; }
 
-@test "PMI-2: job attributes" {
+@test "PMI-2: the job id, universe size and process mapping are right" {
   gives 0 "$(echo "(vector,(0,3,1),(0,2,1))" && repeated 5 ok)" pmi2 job-attributes
 }
 

@@ -3,7 +3,7 @@
 
 load ../helpers
 
-@test "run: MPICH and Open MPI need no Slurm, on one node or several" {
+@test "muster run starts MPICH and Open MPI programs without Slurm, on one node or several" {
   for mpi in mpich openmpi; do
     for nodes in 1 2; do
       run as_user muster run -n 4 --nodes $nodes "$PROGRAMS/mpi_hello.$mpi"

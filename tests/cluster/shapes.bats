@@ -22,12 +22,12 @@ expect_world_of() {
   expect_output "6 checks, ranks=$1, ranks=$1"
 }
 
-@test "shapes: a heterogeneous job" {
+@test "shapes: a heterogeneous job is one world over every protocol" {
   run msrun -N1 -n3 -w n1 "$EVERY_PROTOCOL" : -N2 -n2 -w n2,n3 "$EVERY_PROTOCOL"
   expect_world_of 5
 }
 
-@test "shapes: a heterogeneous step in a plain job" {
+@test "shapes: a heterogeneous step in a plain job is one world over every protocol" {
   run as_user salloc --quiet -N3 --ntasks-per-node=2 \
     srun --quiet --muster -N1 -n2 "$EVERY_PROTOCOL" : -N2 -n2 "$EVERY_PROTOCOL"
   expect_world_of 4
@@ -39,24 +39,24 @@ expect_world_of() {
   expect_sorted "$(printf '%s\n' '0 appnum=0' '1 appnum=1' '2 appnum=1' '3 appnum=2')"
 }
 
-@test "shapes: --multi-prog" {
+@test "shapes: a --multi-prog step is one world over every protocol" {
   printf '0 %s\n1-3 /usr/bin/env %s\n' "$EVERY_PROTOCOL" "$EVERY_PROTOCOL" >"$LAB/work/multi.conf"
   run msrun -N2 -n4 --multi-prog "$LAB/work/multi.conf"
   expect_world_of 4
 }
 
-@test "shapes: --export=NONE" {
+@test "shapes: every protocol works under --export=NONE" {
   run msrun --export=NONE -N2 -n4 "$EVERY_PROTOCOL"
   expect_world_of 4
 }
 
-@test "shapes: --overlap, with two steps on the same CPUs" {
+@test "shapes: two --overlap steps on the same CPUs are separate worlds" {
   run as_user salloc --quiet -N2 -n4 sh -c \
     'srun -Q --muster --overlap -n4 "$0" & srun -Q --muster --overlap -n3 "$0"; wait' "$EVERY_PROTOCOL"
   expect_sorted "$(printf '6 checks, ranks=%s, ranks=%s\n' 4 4 3 3)"
 }
 
-@test "shapes: --pty" {
+@test "shapes: every protocol works under --pty" {
   run on_terminal "" srun --quiet --mpi=muster --pty -N2 -n4 "$EVERY_PROTOCOL"
   expect_status 0
   expect_text "6 checks, ranks=4, ranks=4"
@@ -68,7 +68,7 @@ expect_world_of() {
   expect_world_of 4
 }
 
-@test "shapes: a nested step without muster inherits none of its variables" {
+@test "shapes: a nested step without muster inherits none of muster's variables" {
   list='env | grep -E "^(PMI_|PMIX_|MUSTER_(AGENT|RANK|SIZE|NODE|LOCAL)|MPIR_|I_MPI_NODEMAP)"'
   run as_user env I_MPI_NODEMAP_ALGORITHM=mine srun --quiet --muster -n1 \
     srun --quiet --overlap -n1 sh -c "$list"
@@ -83,10 +83,10 @@ wins_over() {
   expect_sorted "$(printf '%s\n' 1 1 muster muster)"
 }
 
-@test "shapes: --muster wins over pmi2" { wins_over pmi2; }
+@test "shapes: muster serves every protocol when srun has both --muster and --mpi=pmi2" { wins_over pmi2; }
 
 # bats test_tags=stock-pmix
-@test "shapes: --muster wins over pmix" { wins_over pmix; }
+@test "shapes: muster serves every protocol when srun has both --muster and --mpi=pmix" { wins_over pmix; }
 
 @test "shapes: muster exec gives a fresh PMI_FD behind a wrapper that closes it" {
   wrapper='import subprocess, sys; sys.exit(subprocess.run(sys.argv[1:]).returncode)'
@@ -96,23 +96,23 @@ wins_over() {
   expect_world_of 4
 }
 
-@test "shapes: and to a second program, after the first has shut PMI_FD down" {
+@test "shapes: muster exec gives a fresh PMI_FD to a second program, after the first has shut its own down" {
   run msrun -N2 -n4 sh -ec 'muster exec "$0"; muster exec "$0"' "$EVERY_PROTOCOL"
   expect_output "$(printf '6 checks, ranks=4, ranks=4\n%.0s' 1 2)"
 }
 
-@test "shapes: a process mapping that is too long is left out, not cut" {
+@test "shapes: a process mapping that is too long is left out, not truncated" {
   mapping='echo "cmd=get key=PMI_process_mapping" >&$PMI_FD; read -r -u $PMI_FD reply
     [ $PMI_RANK != 0 ] || echo "${reply%% info*}"'
   run msrun -N4 -n252 --ntasks-per-node=63 -m cyclic bash -c "$mapping"
   expect_output "cmd=get_result rc=0 value=(vector$(printf ',(0,4,1)%.0s' {1..63}))"
-  # Two ranks here and one there, again and again: nothing for a block to repeat.
+  # Runs of one and two ranks alternate, so the mapping's blocks cannot compress the layout.
   hosts=$(printf 'n1,n1,n3,n2,n4,n4,%.0s' {1..32})
   run msrun -n192 -m arbitrary -w "${hosts%,}" bash -c "$mapping"
   expect_output "cmd=get_result rc=1"
 }
 
-@test "shapes: a container with its own /tmp, /dev/shm and processes, and nothing of Slurm's" {
+@test "shapes: every protocol works in a container with its own /tmp, /dev/shm and pids, and no Slurm files" {
   run msrun -N2 -n4 unshare --user --map-current-user --keep-caps --mount --ipc --pid --fork \
     --mount-proc sh -ec 'script=$(cat "$0")
       cd /; for folder in /tmp /dev/shm /run; do mount -n -t tmpfs tmpfs $folder; done

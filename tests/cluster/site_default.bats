@@ -15,7 +15,7 @@ world_signs() {
 }
 ALL_SIGNS="LOCAL_RANK= MASTER_ADDR= PET_NNODES= PMI_SIZE= RANK= WORLD_SIZE="
 
-@test "default: frameworks see no world unless muster is named, in nested and interactive steps too" {
+@test "MpiDefault=muster: RANK and WORLD_SIZE are set only if the user asks, in nested and interactive steps too" {
   steps() {
     echo "[$(world_signs plain_srun -N2)]"
     echo "[$(world_signs plain_srun -N2 srun --overlap -n1 -N1)]"
@@ -31,7 +31,7 @@ ALL_SIGNS="LOCAL_RANK= MASTER_ADDR= PET_NNODES= PMI_SIZE= RANK= WORLD_SIZE="
   expect_output "$(repeated 3 "[]"; repeated 6 "$ALL_SIGNS")"
 }
 
-@test "default: a setting on the plugstack line holds whether or not muster is named" {
+@test "MpiDefault=muster: a setting in plugstack.conf applies whether or not the user asks for muster" {
   steps() {
     world_signs plain_srun -N2
     world_signs msrun -N2
@@ -40,7 +40,7 @@ ALL_SIGNS="LOCAL_RANK= MASTER_ADDR= PET_NNODES= PMI_SIZE= RANK= WORLD_SIZE="
     by_default --plugstack "optional $PREFIX/lib/slurm/spank_muster.so env=torch pmi=fd" steps
 }
 
-@test "default: MPI and PMI programs form one world, also twice in a task and through muster exec" {
+@test "MpiDefault=muster: MPI programs form one world, also twice in a task and through muster exec" {
   steps() {
     for mpi in mpich openmpi; do
       plain_srun -N2 --ntasks-per-node=2 sh -ec '"$0" world; "$0" world; muster exec "$0" world' \
@@ -50,9 +50,9 @@ ALL_SIGNS="LOCAL_RANK= MASTER_ADDR= PET_NNODES= PMI_SIZE= RANK= WORLD_SIZE="
   gives 0 "$(repeated 6 "$EVEN_WORLD")" by_default steps
 }
 
-@test "default: libpmi2 gives what it gives under stock pmi2" {
+@test "MpiDefault=muster: Slurm's libpmi2 gives the same results as under --mpi=pmi2" {
   steps() {
-    # Behind a variable muster cannot see which program runs, and offers it PMI_PORT.
+    # The program's name is in a variable, so muster cannot inspect it, and offers it PMI_PORT.
     plain_srun -N2 --ntasks-per-node=2 sh -c '"$0" 1 8 >/dev/null && echo $PMI_RANK' "$PROGRAMS/wireup.pmi2"
     for mpi in "" --mpi=pmi2; do
       plain_srun $mpi -N2 --ntasks-per-node=2 sh -c "$PROGRAMS/pmi2_library_cases slurm facts" |
@@ -63,7 +63,7 @@ ALL_SIGNS="LOCAL_RANK= MASTER_ADDR= PET_NNODES= PMI_SIZE= RANK= WORLD_SIZE="
   gives 0 "$(lines_of 0 1 2 3)" by_default steps
 }
 
-@test "default: the verdict on a task farm suggests --mpi=none, which runs it" {
+@test "MpiDefault=muster: the verdict on a task farm suggests --mpi=none, under which the farm runs" {
   steps() {
     farm='[ $SLURM_PROCID = 1 ] || exec "$0" world'
     plain_srun -N2 sh -c "$farm" "$PROGRAMS/mpi_cases.mpich" 2>&1 | grep ^muster:
@@ -76,7 +76,7 @@ ALL_SIGNS="LOCAL_RANK= MASTER_ADDR= PET_NNODES= PMI_SIZE= RANK= WORLD_SIZE="
 are meant to be independent, use srun --mpi=none" "$verdict" "size 1, nodes [0], sum 0")"
 }
 
-@test "default: srun makes no request of slurmctld that it does not make without muster" {
+@test "MpiDefault=muster: srun makes no extra request of slurmctld" {
   steps() {
     for mpi in --mpi=none ""; do
       sdiag --reset >/dev/null
@@ -88,7 +88,7 @@ are meant to be independent, use srun --mpi=none" "$verdict" "size 1, nodes [0],
   gives 0 "" by_default steps
 }
 
-@test "default: under proctrack/pgid a step ends as soon as its tasks have, also when they are killed" {
+@test "MpiDefault=muster: under proctrack/pgid a step ends as soon as its tasks exit or are killed" {
   steps() {
     PATIENCE=20 plain_srun -N2 echo ran
     PATIENCE=20 plain_srun -n1 sh -c 'scancel --signal=KILL $SLURM_JOB_ID.0; sleep 50' 2>/dev/null
@@ -98,7 +98,7 @@ are meant to be independent, use srun --mpi=none" "$verdict" "size 1, nodes [0],
   gives 0 "$(lines_of ran ran "status 137")" by_default --conf ProctrackType=proctrack/pgid steps
 }
 
-@test "default: no value of PMI_FANOUT stops a step" {
+@test "MpiDefault=muster: no value of PMI_FANOUT stops a step" {
   steps() { for width in 8192 0 wide; do PMI_FANOUT=$width plain_srun -N2 echo ran; done; }
   gives 0 "$(repeated 6 ran)" by_default steps
   PMI_FANOUT=8192 gives 0 ran msrun echo ran

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Slow ranks are named: unasked, and by `muster status`.
+# Slow ranks are named in warnings, and by `muster status`.
 # shellcheck disable=SC2016
 
 load faults
@@ -30,7 +30,7 @@ stop_dawdlers() {
   finish
 }
 
-@test "slow ranks are named with their state, and timeout ends the step" {
+@test "slow ranks are named with their state, and the timeout setting ends the step" {
   run msrun --muster=warn=2,timeout=3 -N4 --ntasks-per-node=2 sh -c "$dawdle"
   expect_status 1
   expect_text "muster: fence 1 has waited 2 s $who"
@@ -38,7 +38,7 @@ stop_dawdlers() {
   expect_text "; timeout=3s ends the step"
 }
 
-@test "a late rank is warned of, at doubling intervals, and not killed" {
+@test "a late rank is named in warnings at doubling intervals, and is not killed" {
   step "sleep 3.5; muster fence" "muster fence" --muster=warn=1
   expect_status 0
   expect_text "muster: fence 1 has waited 1 s for"
@@ -46,7 +46,7 @@ stop_dawdlers() {
   expect_no_text "waited 3 s"
 }
 
-@test "a PMIx rank that waits on a late rank's node is not taken for missing" {
+@test "a PMIx rank that waits on the same node as a late rank is not reported as missing" {
   step "sleep 3; exec $PROGRAMS/wireup.pmix 0 8" "exec $PROGRAMS/wireup.pmix 0 8" --muster=warn=2
   expect_status 0
   expect_text "muster: PMIx fence 1 has waited 2 s for 1 of 8 ranks: 5 on n3 (never joined)"
@@ -58,7 +58,7 @@ stop_dawdlers() {
   expect_text 'muster: deadlock: every rank waits, and no wait can be met: 0-4,6-7 in fence 1, 5 in fetch of "k"'
 }
 
-@test "status answers the owner beside srun, on a node, and from another host" {
+@test "muster status answers the job's owner on srun's host and on a node, and no other user" {
   start_dawdlers
   expect_status 0
   expect_text "step $job.0: 8 ranks on 4 nodes"
@@ -83,7 +83,7 @@ print(step["step"], step["partial"], wait["waiting"], *("{node}:{ranks}:{state}"
   stop_dawdlers
 }
 
-@test "status gives a partial answer, marked so, when a node does not reply" {
+@test "muster status marks its answer as partial when a node does not reply" {
   start_dawdlers
   kill -STOP "$(pids_on n2 muster-agent)"
   run -0 as_user muster status
@@ -92,7 +92,7 @@ print(step["step"], step["partial"], wait["waiting"], *("{node}:{ranks}:{state}"
   stop_dawdlers
 }
 
-@test "status reaches a batch job's step from the login host, and --watch ends with it" {
+@test "muster status reaches a batch job's step from the login host, and --watch exits when the step ends" {
   job=$(as_user sbatch --parsable -N2 -o job.out --wrap \
     'srun --mpi=muster sh -c "[ \$MUSTER_RANK = 0 ] || until [ -e go ]; do sleep 0.1; done; muster fence"')
   eventually user_sees "for 1 of 2 ranks: 1 on n2 (never joined)" "$job"
@@ -104,7 +104,7 @@ print(step["step"], step["partial"], wait["waiting"], *("{node}:{ranks}:{state}"
   [ ! -s job.out ]
 }
 
-@test "stats=on shows where start-up went, and the slowest node" {
+@test "stats=on shows the time of each start-up phase, and the slowest node" {
   step "sleep 1; muster fence" "muster fence" --muster=stats=on
   expect_status 0
   expect_text "muster: start-up of 8 ranks on 4 nodes"

@@ -15,7 +15,7 @@ load faults
   expect_verdict "PMIx fence 1 cannot complete: rank 5 on n3 exited with code 3 before joining"
 }
 
-@test "and so is one that PMIx ranks wait for on their own node, inside libpmix" {
+@test "a rank that exits before joining is named when PMIx ranks wait for it on the same node" {
   for program in "wireup.pmix 0 8" "mpi_cases.openmpi world"; do
     run msrun -w n2 -n3 sh -c '[ $MUSTER_RANK = 1 ] || exec '"$PROGRAMS/$program"
     expect_status 1
@@ -23,7 +23,7 @@ load faults
   done
 }
 
-# has_unread_message NODE PID: on a Unix socket of that process.
+# has_unread_message NODE PID: whether a Unix socket of that process has unread data.
 has_unread_message() {
   nsenter --net="/run/netns/$1" ss -xpH | awk -v owner="pid=$2," '$3 > 0 && index($0, owner)' | grep -q .
 }
@@ -33,7 +33,7 @@ have_unread_handshakes() {
   [ "$(nsenter --net="/run/netns/$1" ss -tH state established src 127.0.0.1 | awk '$1 > 0' | wc -l)" -eq "$2" ]
 }
 
-@test "a rank killed in its PMIx handshake is named, and does not take the server with it" {
+@test "a rank killed in its PMIx handshake is named, and the PMIx server survives" {
   mkfifo -m 666 silence
   for nodes in 1 2; do
     rm -f go connected.*
@@ -56,13 +56,13 @@ have_unread_handshakes() {
   done
 }
 
-@test "exit code 0, before the others begin to wait, gives srun code 1" {
+@test "a rank that exits with code 0 before the others enter a fence makes srun exit with code 1" {
   step "exit 0" "sleep 0.5; muster fence"
   expect_status 1
   expect_verdict "fence 1 cannot complete: rank 5 on n3 exited with code 0 before joining"
 }
 
-@test "a rank killed between two fences gives srun its signal" {
+@test "a rank killed between two fences makes srun exit with 128 plus the signal" {
   step 'muster fence; kill -KILL $$' "muster fence; muster fence"
   expect_status 137
   expect_verdict "fence 2 cannot complete: rank 5 on n3 was killed by signal 9 (Killed)"
@@ -88,7 +88,7 @@ have_unread_handshakes() {
   done
 }
 
-@test "a rank's death is still told if its agent finds the PMIx server dead at the same moment" {
+@test "a rank's death is reported even if its agent finds the PMIx server dead at the same moment" {
   start msrun -w n2 -n2 sh -c '[ $MUSTER_RANK = 0 ] || exec sleep 60
     mkfifo silence; echo $$ >client.pid; exec "$0" linger <>silence >connected' "$PROGRAMS/pmix_cases"
   eventually test -s connected
@@ -102,7 +102,7 @@ have_unread_handshakes() {
   expect_text "muster: rank 0 on n2 was killed by signal 9 (Killed) without finalizing"
 }
 
-@test "without the hub or the only agent, a PMIx client is killed, and other tasks run on" {
+@test "when the hub or the only agent dies, a PMIx client is killed, and other tasks keep running" {
   for victim in muster-hub muster-agent; do
     rm -f client.pid connected
     start as_user sh -c 'echo $$ >srun.pid; exec srun --mpi=muster -N1 -n2 sh -c "$0" "$1"' '
@@ -122,7 +122,7 @@ have_unread_handshakes() {
   done
 }
 
-@test "and so are clients that the PMIx server admits just after its agent has died" {
+@test "clients that the PMIx server admits just after its agent has died are killed" {
   mkfifo -m 666 silence
   PATIENCE=15 start msrun -w n2 -n8 sh -c 'until [ $MUSTER_RANK = 0 ] || [ -e go ]; do sleep 0.1; done
     exec "$0" linger <>silence >>connected' "$PROGRAMS/pmix_cases"
@@ -149,7 +149,7 @@ have_unread_handshakes() {
   eventually no_job_is_left
 }
 
-@test "a fetch is given up when its publisher has ended, with any code, and all others wait" {
+@test "a fetch fails when its publisher has exited, with any code, and all other ranks are waiting" {
   for code in 4 0; do
     step "exit $code" 'port=$(muster fetch port)'
     expect_status $((code ? code : 1))
@@ -157,7 +157,7 @@ have_unread_handshakes() {
   done
 }
 
-@test "with on-failure=continue the waiters get the error, and go on" {
+@test "with on-failure=continue, ranks in a fence that cannot complete get an error and keep running" {
   step "exit 0" 'for i in 1 2; do muster fence 2>&1 | grep -o "rank 5 on n3 exited" ; done' \
     --muster=on-failure=continue
   expect_status 0
@@ -165,7 +165,7 @@ have_unread_handshakes() {
   expect "two errors a rank" test "$(grep -cx 'rank 5 on n3 exited' <<<"$output")" -eq 14
 }
 
-@test "and so do PMIx ranks, whichever node they are on" {
+@test "with on-failure=continue, PMIx ranks on every node get the fence's error and keep running" {
   step "exit 0" "$PROGRAMS/wireup.pmix 0 8 >/dev/null 2>&1 || echo failed" --muster=on-failure=continue
   expect_status 0
   expect_verdict "PMIx fence 1 cannot complete: rank 5 on n3 exited with code 0 before joining"

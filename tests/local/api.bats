@@ -10,26 +10,26 @@ everywhere() {
   on_three_nodes "$1"
 }
 
-@test "a handle knows its rank and its node" { everywhere identity; }
+@test "a handle reports the right rank and node" { everywhere identity; }
 @test "bad arguments are errors, and leave the handle usable" { everywhere bad-arguments; }
 # bats test_tags=threads
-@test "threads share one handle" { everywhere threads; }
+@test "several threads can use one handle at once" { everywhere threads; }
 @test "a put is visible after the next fence, and not before" { everywhere visibility; }
-@test "keys and values are any bytes" { everywhere any-bytes; }
-@test "a buffer that is too small is left alone" { everywhere small-buffer; }
+@test "keys and values may hold any bytes" { everywhere any-bytes; }
+@test "a get into a buffer that is too small fails, and leaves the buffer unchanged" { everywhere small-buffer; }
 @test "a value may have 16 MiB, and not one byte more" { everywhere largest-value; }
-@test "the last write wins, and within a fence the highest rank" { everywhere last-write-wins; }
+@test "the last put of a key wins, and within one fence the highest rank's put wins" { everywhere last-write-wins; }
 @test "a node's ranks share one read-only copy of the store" { on_three_nodes one-copy-a-node; }
 @test "a key is published once, and a fetch waits for it" { everywhere published-keys; }
-@test "allgather and broadcast" { everywhere allgather-and-broadcast; }
-@test "subgroups, and subgroups of them" { everywhere split; }
-@test "every peer address takes calls for its own rank" { everywhere peer-addresses; }
+@test "allgather and broadcast give every rank the right data" { everywhere allgather-and-broadcast; }
+@test "split makes working subgroups, and subgroups of subgroups" { everywhere split; }
+@test "every peer address accepts connections for its own rank" { everywhere peer-addresses; }
 @test "ranks that disagree about a collective all get an error" { on_three_nodes mismatch; }
-@test "the others go on when the root node finishes" { LEAVER=0 on_three_nodes early-exit; }
-@test "the others go on when an inner node finishes" { LEAVER=1 on_three_nodes early-exit; }
-@test "nodes that exit from a fence still pass it on" { on_three_nodes last-fence; }
+@test "the other nodes keep working after the tree's root node finishes" { LEAVER=0 on_three_nodes early-exit; }
+@test "the other nodes keep working after an inner node of the tree finishes" { LEAVER=1 on_three_nodes early-exit; }
+@test "a node whose ranks exit right after a fence still forwards the fence's data" { on_three_nodes last-fence; }
 
-@test "a forked child's calls on its parent's handles fail, and harm nobody" {
+@test "a forked child's calls on its parent's handles fail, and affect no rank" {
   everywhere inherited-handles
 }
 
@@ -43,7 +43,7 @@ everywhere() {
   done
 }
 
-@test "to the drop-in PMI libraries, a forked child is uninitialized" {
+@test "the drop-in PMI libraries treat a forked child as uninitialized" {
   LD_LIBRARY_PATH=$PREFIX/lib/muster/compat everywhere inherited-pmi
 }
 
@@ -52,20 +52,20 @@ everywhere() {
     mrun -n 3 "$PROGRAMS/api_cases" abort
 }
 
-@test "one of several Slurm tasks is told which flag is missing" {
+@test "init in one of several Slurm tasks without muster fails, and names --mpi=muster" {
   gives 1 "api_cases: this is one of 4 tasks of a step that was started without muster; add --mpi=muster to srun" \
     bounded env SLURM_STEP_NUM_TASKS=4 "$PROGRAMS/api_cases" identity
 }
 
-@test "a batch script is a world of one" {
+@test "a program run directly by a batch script is a world of one rank" {
   gives 0 "hello from 0; 1 ranks on this node" bounded env SLURM_NTASKS=4 "$PROGRAMS/neighbours"
 }
 
-@test "the C++ example" {
+@test "the C++ example, neighbours, runs on two nodes" {
   gives 0 "hello from 4; 3 ranks on this node" mrun -n 5 --nodes 2 "$PROGRAMS/neighbours"
 }
 
-@test "a library that is not NCCL is an error on every rank" {
+@test "a MUSTER_NCCL_LIBRARY that is not NCCL is an error on every rank" {
   export MUSTER_NCCL_LIBRARY=libm.so.6
   gives 0 "$(repeated 3 "rank 0: \"libm.so.6\" is not NCCL" && repeated 3 ok)" \
     mrun -n 3 --nodes 2 "$PROGRAMS/nccl_live" failure

@@ -13,17 +13,17 @@ everywhere() { alone "$1" && on 5 3 "$1"; }
 # Through shared memory, and over TCP.
 in_pairs() { on 2 1 "$1" && on 2 2 "$1"; }
 
-@test "reductions of every type with every operation" { everywhere allreduce-types; }
-@test "reductions on groups of every size" { everywhere allreduce-sizes; }
-@test "a reduction by the caller's function" { everywhere own-function; }
-@test "broadcast and allgather over links" { everywhere spreading; }
-@test "no rank leaves a barrier before the last has come" { everywhere barrier; }
-@test "a disagreement is named to all, and the handle stays usable" { on 5 3 disagreements; }
+@test "reductions are right for every type and operation" { everywhere allreduce-types; }
+@test "reductions are right on groups of every size" { everywhere allreduce-sizes; }
+@test "a reduction with a user-defined function gives the right result" { everywhere own-function; }
+@test "broadcast and allgather over the ranks' own links deliver the right data" { everywhere spreading; }
+@test "no rank leaves a barrier before the last has entered it" { everywhere barrier; }
+@test "mismatched collective calls give every rank an error that names both, and the handle stays usable" { on 5 3 disagreements; }
 # bats test_tags=threads
 @test "every wait can be interrupted" { alone interrupts && on 3 2 interrupts; }
 
 # bats test_tags=release
-@test "every algorithm, on one node and on equal and unequal ones" {
+@test "every allreduce algorithm is right on one node, and on nodes with equal and unequal numbers of ranks" {
   on 3 1 algorithms
   on 6 3 algorithms --distribution cyclic
   on 3 2 algorithms
@@ -35,7 +35,7 @@ in_pairs() { on 2 1 "$1" && on 2 2 "$1"; }
 }
 
 # bats test_tags=release
-@test "an average of several slabs is right though only some overflow" { on 3 2 long-averages; }
+@test "an average of several segments is right when only some segments overflow" { on 3 2 long-averages; }
 
 @test "one rank's floating-point environment changes no result, and stays as it was" {
   on 2 1 odd-environment
@@ -48,14 +48,14 @@ in_pairs() { on 2 1 "$1" && on 2 2 "$1"; }
 }
 
 @test "messages keep their order within a tag, whatever their size" { everywhere messages; }
-@test "short sends round a ring do not wait for their recvs" { everywhere ring; }
-@test "requests can be asked about, withdrawn and orphaned" { everywhere requests; }
+@test "short sends around a ring return without waiting for their recvs" { everywhere ring; }
+@test "non-blocking requests can be polled, cancelled and orphaned" { everywhere requests; }
 # bats test_tags=threads
-@test "threads share a handle's channels" { alone channel-threads && on 3 2 channel-threads; }
-@test "two ranks may block in sends to each other" { in_pairs head-to-head; }
-@test "a rank that does not receive holds its sender back" { in_pairs back-pressure; }
-@test "a send goes on while its rank waits for something else" { in_pairs progress; }
-@test "world handles use channels in turn" { in_pairs successive-handles; }
+@test "several threads can use one handle's channels at once" { alone channel-threads && on 3 2 channel-threads; }
+@test "two ranks that block in sends to each other do not deadlock" { in_pairs head-to-head; }
+@test "a rank that does not receive applies back-pressure to its sender" { in_pairs back-pressure; }
+@test "a non-blocking send makes progress while its rank is blocked in another call" { in_pairs progress; }
+@test "successive world handles can use channels, but only one handle at a time" { in_pairs successive-handles; }
 
 # script_on NODES SCRIPT: two ranks run the script, in which $0 is api_cases.
 script_on() { mrun -n 2 --nodes "$1" sh -ec "$2" "$PROGRAMS/api_cases"; }
@@ -73,11 +73,11 @@ extra_program='[ "$MUSTER_RANK" = 1 ] || "$0" no-messages >/dev/null'
   for rank in 0 1; do passes 4 script_on 2 "[ \$MUSTER_RANK = $rank ] || muster put key value; $in_turn"; done
 }
 
-@test "after a fence, programs are told apart though one rank had run more of them" {
+@test "after a fence, messages reach the right program though one rank had run an extra program" {
   passes 4 script_on 2 "${extra_program/1/0}; muster fence; $in_turn"
 }
 
-@test "a rank that has run an extra program reaches one that waits in a recv" {
+@test "a send from a rank that has run an extra program reaches a rank that waits in a recv" {
   passes 2 script_on 2 "$extra_program; \$0 ring"
 }
 
@@ -92,7 +92,7 @@ extra_program='[ "$MUSTER_RANK" = 1 ] || "$0" no-messages >/dev/null'
 # bats test_tags=release
 @test "an allreduce beyond 2 GiB takes little more memory" { PATIENCE=180 on 2 2 beyond-2-gib; }
 
-# killed WAIT RANK: how the verdict starts. Hosts are named as without_nodes leaves them.
+# killed WAIT RANK: how the verdict starts. Host names lack the suffix that without_nodes removes.
 killed() { echo "$1 cannot complete: rank $2 on $HOSTNAME was killed by signal 9"; }
 without_nodes() { output=${output//"$HOSTNAME"-[0-9]/$HOSTNAME}; }
 
@@ -103,13 +103,13 @@ without_nodes() { output=${output//"$HOSTNAME"-[0-9]/$HOSTNAME}; }
   expect_no_text ok
 }
 
-@test "under on-failure=continue, every rank's allreduce names the dead one" {
+@test "under on-failure=continue, every rank's allreduce fails and names the dead rank" {
   VICTIM=3 run -137 run_on 4 2 death-in-allreduce --muster on-failure=continue
   without_nodes
   expect "three errors" test "$(grep -c "^$(killed "allreduce 2" 3)" <<<"$output")" = 3
 }
 
-@test "a dead peer is named to a recv and to a send, with a link or before one" {
+@test "a recv and a send fail and name a dead peer, whether or not a link to it was open" {
   for talk_and_nodes in "1 1" "1 2" "0 2"; do
     TALK=${talk_and_nodes% *} run -137 run_on 2 "${talk_and_nodes#* }" death-of-peer \
       --muster on-failure=continue
@@ -120,7 +120,7 @@ without_nodes() { output=${output//"$HOSTNAME"-[0-9]/$HOSTNAME}; }
   done
 }
 
-@test "a rank that keeps the others waiting on their links is named" {
+@test "a rank that is late for a barrier on the ranks' own links is named in a warning" {
   timeout 60 muster run -n 4 --nodes 2 --muster warn=1 "$PROGRAMS/api_cases" straggler \
     >output 2>all-errors 3>&- &
   eventually grep -q "barrier 2 has waited 1 s for 1 of 4 ranks: 3 on $HOSTNAME" all-errors
@@ -129,7 +129,7 @@ without_nodes() { output=${output//"$HOSTNAME"-[0-9]/$HOSTNAME}; }
   gives 0 "$(repeated 4 ok)" cat output
 }
 
-@test "strangers at a rank's listeners get no answer, and hold nothing up" {
+@test "unauthenticated connections to a rank's listeners get no answer, and block no rank" {
   timeout 60 python3 "$TESTS/programs/strangers.py" 4 3>&- &
   on 4 2 besieged
   wait $!
@@ -137,23 +137,23 @@ without_nodes() { output=${output//"$HOSTNAME"-[0-9]/$HOSTNAME}; }
 
 with_stand_in() { CUDA_VISIBLE_DEVICES=0,1 LD_LIBRARY_PATH=$PROGRAMS/stand-in-cuda "$@"; }
 
-@test "stand-in driver: collectives on CUDA buffers" {
+@test "stand-in driver: collectives work on CUDA buffers" {
   with_stand_in alone cuda-collectives
   with_stand_in on 3 2 cuda-collectives
 }
-@test "stand-in driver: channels on CUDA buffers" { with_stand_in on 3 2 cuda-channels; }
+@test "stand-in driver: channels work on CUDA buffers" { with_stand_in on 3 2 cuda-channels; }
 @test "stand-in driver: a call waits for pending work on a non-blocking stream, of any GPU" {
   with_stand_in alone cuda-streams
   with_stand_in on 3 2 cuda-streams
   STREAM_GPU=1 with_stand_in on 2 1 cuda-streams
 }
-@test "stand-in driver: a request does not wait for later work" { with_stand_in on 2 1 cuda-later-work; }
+@test "stand-in driver: a request does not wait for GPU work that is queued after it" { with_stand_in on 2 1 cuda-later-work; }
 @test "stand-in driver: a cycle of sizes pins memory only once" { with_stand_in on 2 1 cuda-pinned-reuse; }
-@test "stand-in driver: pinned memory is not reused after a reset" { with_stand_in alone cuda-reset; }
-@test "stand-in driver: its errors are passed on" { with_stand_in alone cuda-error; }
+@test "stand-in driver: pinned memory is not reused after a device reset" { with_stand_in alone cuda-reset; }
+@test "stand-in driver: CUDA errors reach the caller" { with_stand_in alone cuda-error; }
 
 # bats test_tags=release
-@test "real GPU: collectives and channels on CUDA buffers" {
+@test "real GPU: collectives and channels work on CUDA buffers" {
   run "$PROGRAMS/api_cases" has-gpu
   [ "$status" != 3 ] || skip "no GPU"
   everywhere cuda-collectives
@@ -161,7 +161,7 @@ with_stand_in() { CUDA_VISIBLE_DEVICES=0,1 LD_LIBRARY_PATH=$PROGRAMS/stand-in-cu
   everywhere cuda-streams
 }
 
-@test "bench prints a table" {
+@test "muster bench prints a table" {
   run -0 mrun -n 3 --nodes 2 muster bench --sizes 8,1KiB,1m --algorithms Ring -r 3
   output=$(sed -E 's/ +[0-9]+\.[0-9]+//g; s/ +/ /g' <<<"$output")
   expect_output "$(lines_of "3 ranks on 2 nodes; sums of float32" \
@@ -169,7 +169,7 @@ with_stand_in() { CUDA_VISIBLE_DEVICES=0,1 LD_LIBRARY_PATH=$PROGRAMS/stand-in-cu
     "allreduce "{8,1024,1048576}" ring")"
 }
 
-@test "bench prints JSON" {
+@test "muster bench --json prints JSON" {
   mrun -n 2 muster bench -s 64K -a tree,auto --json >figures
   gives 0 "2 1 fence barrier 65536:tree 65536:auto" python3 -c '
 import json
@@ -179,7 +179,7 @@ names = ["{bytes}:{algorithm}" if "bytes" in row else "{operation}" for row in g
 print(got["ranks"], got["nodes"], *map(str.format_map, names, got["results"]))'
 }
 
-@test "bench refuses a size that is no count of floats" {
+@test "muster bench refuses a size that is not a whole number of floats" {
   run -2 muster bench --sizes 8,10
   expect_text "10 is not a multiple of 4 bytes"
   run -2 muster bench --sizes lots

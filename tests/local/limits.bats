@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
-# Past a limit: a clear refusal, and a store that is as it was. Out of resources: a message.
-# A sanitizer cannot run under a cap on memory.
+# A request over a limit is refused clearly and leaves the store unchanged. An agent that runs out
+# of resources says so. A sanitizer cannot run under a cap on memory.
 # bats file_tags=release
 # shellcheck disable=SC2016
 
@@ -11,7 +11,8 @@ CASES=$TESTS/programs/limit_cases.py
 # capped ULIMIT_OPTIONS MUSTER_RUN_ARGUMENT...: the daemons inherit the cap.
 capped() { bounded bash -c "ulimit $1; exec muster run \"\$@\"" - "${@:2}"; }
 
-# survives MEGABYTES SCRIPT: prints what the script does, and then a value from before it.
+# survives MEGABYTES SCRIPT: runs the script under that memory cap, and then prints a value that was
+# put before it.
 survives() {
   capped "-v $(($1 * 1024))" sh -c "muster put early intact; muster fence; $2; muster get early"
 }
@@ -19,7 +20,7 @@ survives() {
 # fill PREFIX COUNT: a script that puts values of 16 MiB, up to the first refusal.
 fill() { echo "for n in \$(seq $2); do head -c 16777216 /dev/zero | muster put $1\$n || break; done"; }
 
-@test "a key, a frame, a connection or a wait too many" {
+@test "going over the limit on key size, message size, connections or waits is refused, and the store is intact" {
   gives 0 "$(lines_of intact "muster: a key of 4097 bytes is over the limit of 4096")" \
     survives 200 'muster put "$(printf %04097d 0)" v'
   gives 0 "$(lines_of intact "a message of 4294967295 bytes is over the limit of 16842752")" \
@@ -30,13 +31,13 @@ fill() { echo "for n in \$(seq $2); do head -c 16777216 /dev/zero | muster put $
     survives 200 "$CASES waits"
 }
 
-@test "more puts than may wait for a fence" {
+@test "puts over the limit on unfenced data are refused, and the store is intact" {
   run -0 survives 700 "$(fill k 40)"
   expect_text "bytes since the last fence, and the limit is 536870912; fence first"
   expect_text intact
 }
 
-@test "a rank that never reads its replies stalls no other, and costs a bounded amount" {
+@test "a rank that never reads its replies stalls no other rank, and costs the agent bounded memory" {
   gives 0 "$(lines_of choked served)" capped "-v 200000" -n 2 sh -c '
     if [ $MUSTER_RANK = 0 ]; then "$0" deaf; muster publish choked served; muster fence
     else muster fetch choked; muster fence; fi' "$CASES"

@@ -13,19 +13,19 @@ gpus_of() { "$@" | sort -n | sed -E 's/.*GPU (.),.*/\1/' | paste -sd ' '; }
 # Each different way in which the ranks called NCCL, and how many did.
 calls_of() { "$@" | sed 's/.*, //' | sort | uniq -c | sed 's/^ *//'; }
 
-@test "a communicator has the handle's ranks" {
+@test "an NCCL communicator has the same ranks as its muster handle" {
   gives 0 "$(for r in 0 1 2; do echo "$r: $r/3 on GPU $r, Scalable with ids from 0"; done)" \
     mrun -n 3 "$comm"
   gives 0 "0: 0/1 on GPU 0, Scalable with ids from 0" bounded "$comm"
 }
 
-@test "tasks that see all of a node's GPUs take one each, and go round if there are too few" {
+@test "tasks that see all of a node's GPUs take one each, round-robin if there are too few" {
   gives 0 "0 0 1 1 2" gpus_of mrun -n 5 -N 2 -m cyclic "$comm"
   gives 0 "0 0 1 1 2" gpus_of mrun -n 5 -N 2 -m cyclic env -u MUSTER_DEVICE "$comm"
   CUDA_VISIBLE_DEVICES=6,4 gives 0 "6 4 6" gpus_of mrun -n 3 "$comm"
 }
 
-@test "a task that sees only its own GPU, as under --gpus-per-task, takes that" {
+@test "a task that sees only its own GPU, as under --gpus-per-task, uses that GPU" {
   gives 0 "5 6 7" gpus_of mrun -n 3 sh -c 'CUDA_VISIBLE_DEVICES=$((5 + MUSTER_RANK)) exec "$0"' "$comm"
 }
 
@@ -35,12 +35,12 @@ calls_of() { "$@" | sed 's/.*, //' | sort | uniq -c | sed 's/^ *//'; }
     mrun -n 4 env -u MUSTER_DEVICE "$comm" halves
 }
 
-@test "the program's own choice of GPU wins over MUSTER_DEVICE, and that over the local rank" {
+@test "the program's own choice of GPU overrides MUSTER_DEVICE, which overrides the local rank" {
   gives 0 "2 2" gpus_of mrun -n 2 env MUSTER_DEVICE=2 "$comm"
   gives 0 "3 3" gpus_of mrun -n 2 env MUSTER_DEVICE=2 "$comm" chosen
 }
 
-@test "there is one id for each 128 ranks, from the first of its block" {
+@test "there is one NCCL id for each 128 ranks, made by the first rank of each block" {
   gives 0 "128 Scalable with ids from 0" calls_of mrun -n 128 -N 2 "$comm"
   gives 0 "129 Scalable with ids from 0 65" calls_of mrun -n 129 -N 2 "$comm"
 }
@@ -55,8 +55,8 @@ calls_of() { "$@" | sed 's/.*, //' | sort | uniq -c | sed 's/^ *//'; }
   STAND_IN_INIT=q. gives 0 "0 1" gpus_of mrun -n 2 "$comm" non-blocking
 }
 
-@test "a rank that cannot start keeps all out of NCCL, and is named" {
-  # only_rank_1 ASSIGNMENT: NCCL would kill whoever entered it.
+@test "a rank that cannot start NCCL's init is named, and no rank enters NCCL" {
+  # only_rank_1 ASSIGNMENT: sets it on rank 1. The stand-in kills any rank that enters NCCL.
   only_rank_1() {
     STAND_IN_INIT=k mrun -n 3 -N 2 sh -c '[ "$MUSTER_RANK" != 1 ] || export "$1"; exec "$0" fence' "$comm" "$1"
   }
@@ -69,16 +69,16 @@ calls_of() { "$@" | sed 's/.*, //' | sort | uniq -c | sed 's/^ *//'; }
   gives 0 "error 1: rank 0: the ncclConfig_t was not set to NCCL_CONFIG_INITIALIZER" mrun "$comm" bad-config
 }
 
-@test "a rank that never comes is named" {
+@test "a rank that exits before the NCCL id exchange is named" {
   STAND_IN_INIT=k run -3 mrun -n 3 sh -c '[ "$MUSTER_RANK" != 2 ] || exit 3; exec "$0"' "$comm"
   expect_text "NCCL id exchange 1 cannot complete: rank 2 on"
 }
 
-@test "ranks wait for a slow one" {
+@test "NCCL init succeeds when one rank is slow" {
   STAND_IN_INIT=.s. gives 0 "0 1 2" gpus_of mrun -n 3 "$comm" fence
 }
 
-@test "one rank's failure in NCCL is every rank's, whether they are done or stuck" {
+@test "one rank's failure in NCCL init is an error on every rank, whether finished or stuck" {
   error="error 15: rank 1: NCCL init failed: system error: told to fail"
   export STAND_IN_INIT=hf.
   gives 0 "$(repeated 3 "$error" && echo aborted)" mrun -n 3 -N 2 "$comm" fence
@@ -91,13 +91,13 @@ calls_of() { "$@" | sed 's/.*, //' | sort | uniq -c | sed 's/^ *//'; }
   expect_text "was killed by signal 9"
 }
 
-@test "with on-failure=continue that is an error, and a non-blocking communicator is aborted" {
+@test "with on-failure=continue, a rank's death in NCCL gives the others an error and aborts a non-blocking init" {
   STAND_IN_INIT=hhk run mrun -n 3 -N 2 --muster on-failure=continue "$comm" non-blocking
   expect "two errors" test "$(grep -c '^error 8: .*rank 2 on .* was killed' <<<"$output")" = 2
   expect "two aborts" test "$(grep -c '^aborted$' <<<"$output")" = 2
 }
 
-@test "timeout ends an init that never finishes" {
+@test "the timeout setting ends an NCCL init that never finishes" {
   STAND_IN_INIT=.h run -1 mrun -n 2 --muster timeout=2 "$comm"
   expect_text "muster: NCCL init has waited 2 s for"
   expect_no_text deadlock

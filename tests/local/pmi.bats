@@ -1,15 +1,15 @@
 #!/usr/bin/env bats
-# PMI under `muster run`, which is where the sanitizers can watch the agent serve it.
+# PMI under `muster run`, where the agent can run under the sanitizers.
 
 load local
 
-@test "PMI-1" {
+@test "PMI-1: the store, limits, key spaces, names and bad commands work under muster run" {
   for name in store limits key-spaces names bad-commands; do
     passes 3 mrun -n 3 --nodes 2 "$TESTS/programs/pmi1_cases.py" "$name"
   done
 }
 
-@test "PMI-2" {
+@test "PMI-2: the store, longest value, node attributes, ring and names work under muster run" {
   # Slurm's libpmi2 leaks. The agents do not see this variable.
   export ASAN_OPTIONS=detect_leaks=0
   for name in store longest-value node-attributes ring names; do
@@ -17,13 +17,13 @@ load local
   done
 }
 
-@test "a PMI-1 abort gives its code" {
+@test "PMI-1: an abort ends muster run with the abort's code" {
   gives 17 "muster: rank 1 on $HOSTNAME aborted with code 17: out of cheese" \
     mrun -n 2 "$TESTS/programs/pmi1_cases.py" abort
 }
 
 # bats test_tags=release,threads
-@test "PMIx, with a rank late enough for the server to report the wait" {
+@test "PMIx: wire-up completes when a rank is late enough for the server to report the wait" {
   run -0 mrun -n 4 --nodes 2 sh -c "[ \$MUSTER_RANK != 1 ] || sleep 1
     SLURM_STEP_NUM_TASKS=4 exec $PROGRAMS/wireup.pmix 3 64 all"
   expect_text "ranks=4 "

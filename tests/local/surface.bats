@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# What has been released stays. Add lines to surface.txt, but change none.
+# The released interface must not change. Add lines to surface.txt, but change none.
 
 # bats file_tags=release
 
@@ -10,10 +10,10 @@ setup_file() { python3 "$BATS_TEST_DIRNAME/surface.py" >"$BATS_FILE_TMPDIR/surfa
 # only_in FILE OTHER
 only_in() { grep -vxFf "$2" "$1"; }
 
-@test "no function, constant, option, setting or variable has gone or changed" {
+@test "no function, constant, option, setting or variable in surface.txt has been removed or changed" {
   gives 1 "" only_in "$BATS_TEST_DIRNAME/surface.txt" "$BATS_FILE_TMPDIR/surface"
 }
 
-@test "and each is on record" {
+@test "every public function, constant, option, setting and variable is listed in surface.txt" {
   gives 1 "" only_in "$BATS_FILE_TMPDIR/surface" "$BATS_TEST_DIRNAME/surface.txt"
 }

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
-# From a fresh clone to a running job, by each road. `./dev test package` makes the clone and a minimal
-# Debian with Slurm. The tests run in order, and later ones use what earlier ones made.
+# From a fresh clone to a running job, by each way of installing. `./dev test package` makes the
+# clone and a minimal Debian with Slurm. The tests run in order, and later ones use what earlier
+# ones made.
 # shellcheck disable=SC2016,SC2317
 
 top=$(realpath "$BATS_TEST_DIRNAME/../..")
@@ -17,16 +18,16 @@ setup() {
   release=$("$top/packaging/slurm-release")
 }
 
-# at_site SCRIPT: in the root, which sees nothing of the checkout.
+# at_site SCRIPT: runs it inside the minimal Debian, which cannot see the checkout.
 at_site() { apart 'enter_root "$1"; unset "${!MUSTER_@}"; timeout --signal=KILL 300 bash -ec "$2"' "$root" "$1"; }
 
-# in_site_lab FUNCTION: on a Slurm of two nodes there.
+# in_site_lab FUNCTION: runs it on a two-node Slurm inside the minimal Debian.
 in_site_lab() {
   declare -f as_user "$1" >"$root/opt/steps"
   at_site "/opt/lab --nodes 2 bash -ec 'source /opt/steps; $1'"
 }
 
-@test "a clone builds, installs and runs a step" {
+@test "a fresh clone builds, installs and runs a step" {
   cd "$clone"
   quietly autoreconf -i
   mkdir -p build/site && cd build/site
@@ -70,7 +71,7 @@ in_site_lab() {
   expect_text "no line names spank_muster.so"
 }
 
-@test "with the documented line, MPICH and the example run" {
+@test "with the .debs and the documented plugstack.conf line, MPICH and the wire_up example run" {
   grep -oP -m1 '^ +\Koptional spank_muster.so$' "$root/usr/share/doc/muster/doc/admin.md" >"$root/opt/line"
   mpicc.mpich "$top/doc/examples/mpi_hello.c" -o "$root/opt/mpi_hello"
   at_site 'cc /usr/share/doc/muster/doc/examples/wire_up.c -o /opt/wire_up $(pkg-config --cflags --libs muster)'
@@ -86,7 +87,7 @@ in_site_lab() {
   expect_text "4 ranks on 2 nodes; their numbers sum to 6"
 }
 
-@test "removing them leaves no file, and Slurm runs on though the line is still there" {
+@test "purging the .debs leaves no file, and Slurm still works with the plugstack.conf line left in" {
   run -0 at_site 'apt-get purge -y muster muster-slurm-plugins libmuster1 libmuster-dev'
   gives 0 "" find "$root"/{etc,usr} -iname '*muster*'
   steps() {
@@ -99,7 +100,7 @@ in_site_lab() {
   rm -rf --one-file-system "$root"
 }
 
-@test "the source RPM builds, and its plugins too are tied to Slurm's release" {
+@test "the source RPM builds, and its plugin package is tied to Slurm's release" {
   # Debian's rpm knows of no installed package.
   run -0 rpmbuild --rebuild --nodeps --define "_topdir $BATS_TEST_TMPDIR" "$made"/*.src.rpm
   cd "$BATS_TEST_TMPDIR"/RPMS/*
