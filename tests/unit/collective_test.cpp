@@ -6,7 +6,7 @@ namespace {
 
 using wire::Operation;
 
-// Also checks that no rank gets out before the last is in.
+// Fences `ranks`, and checks that no rank leaves the fence before the last has entered it.
 void fence_all(FakeStep &step, const std::vector<Rank> &ranks, GroupId group = kWorld) {
   Endings endings;
   for (const Rank rank : ranks) {
@@ -20,7 +20,7 @@ void fence_all(FakeStep &step, const std::vector<Rank> &ranks, GroupId group = k
 
 void fence_all(FakeStep &step) { fence_all(step, step.shuffled_ranks()); }
 
-// It ends as "RANK=PART;" for each part.
+// Enters a round. Its result is added to `endings`, as "RANK=PART;" for each part.
 void gather(FakeStep &step, Rank rank, wire::Call call, View part, Endings &endings) {
   step.node_of(rank).allgather().enter(
       kWorld, rank, call, part, [&endings](const exchange::RoundResult &outcome) {
@@ -54,7 +54,7 @@ TEST(fence, shows_every_put_to_every_rank_with_any_layout_and_fanout) {
   }
 }
 
-TEST(fence, the_highest_rank_wins_within_one_and_the_later_fence_overall) {
+TEST(fence, the_highest_ranks_put_wins_within_a_fence_and_a_later_fence_overrides_it) {
   Random random;
   FakeStep step(Placement{2, 1, 0, 1}, 2, random);
   for (const Rank rank : {2U, 1U, 0U}) put(step, rank, "key", str_format("from {}", rank));
@@ -66,7 +66,7 @@ TEST(fence, the_highest_rank_wins_within_one_and_the_later_fence_overall) {
   EXPECT_EQ(get(step, 2, "key"), "later");
 }
 
-TEST(fence, of_one_ranks_puts_the_later_stamp_counts) {
+TEST(fence, of_one_ranks_puts_the_one_with_the_later_timestamp_wins) {
   Random random;
   FakeStep step(Placement{0}, 2, random);
   step.node(0).put(kWorld, 0, {{"", "key"}, "second"}, 2);
@@ -75,7 +75,7 @@ TEST(fence, of_one_ranks_puts_the_later_stamp_counts) {
   EXPECT_EQ(get(step, 0, "key"), "second");
 }
 
-TEST(fence, a_put_that_was_overtaken_cannot_undo_the_one_that_was_fenced) {
+TEST(fence, an_older_put_that_arrives_late_does_not_overwrite_a_fenced_one) {
   kvs::Store store;
   store.set_fence_start(10);
   store.put(kWorld, 0, {{"", "k"}, "later"}, 12);
@@ -86,7 +86,7 @@ TEST(fence, a_put_that_was_overtaken_cannot_undo_the_one_that_was_fenced) {
   EXPECT_EQ(store.take(kWorld, 0).begin()->second.bytes, "latest");
 }
 
-TEST(fence, carries_only_what_is_new_and_only_along_the_tree) {
+TEST(fence, sends_only_new_puts_and_only_along_the_tree) {
   Random random;
   FakeStep step(plane(4, 4, 1), 2, random);
   const auto traffic_of_fence = [&] {
@@ -108,7 +108,7 @@ TEST(fence, carries_only_what_is_new_and_only_along_the_tree) {
   EXPECT_EQ(get(step, 2, "key"), Bytes(1000, 'n'));
 }
 
-TEST(fence, a_rank_that_calls_twice_does_not_stand_in_for_another) {
+TEST(fence, a_rank_that_calls_twice_is_not_counted_as_two_ranks) {
   Random random;
   FakeStep step(Placement{0, 0}, 2, random);
   Endings endings;
@@ -162,7 +162,7 @@ TEST(collective, allgathers_give_rank_order_even_when_ranks_run_ahead) {
   }
 }
 
-TEST(collective, a_large_result_cascades_and_no_node_sends_much_more_than_one_copy) {
+TEST(collective, a_large_result_is_pipelined_and_no_node_sends_much_more_than_one_copy) {
   Random random;
   constexpr size_t kValue = 320 * limits::kKiB;
   for (uint32_t nodes = 5; nodes <= 18; ++nodes) {
@@ -179,7 +179,7 @@ TEST(collective, a_large_result_cascades_and_no_node_sends_much_more_than_one_co
   }
 }
 
-TEST(collective, a_small_result_waits_for_a_large_one_that_it_has_overtaken) {
+TEST(collective, a_small_result_that_overtakes_an_earlier_large_one_is_applied_after_it) {
   Random random;
   FakeStep step(plane(8, 8, 1), 32, random);
   Endings endings;
@@ -204,7 +204,7 @@ TEST(collective, a_mismatch_names_both_calls) {
                                         "rank 1 called broadcast of 2 bytes from root 1"})));
 }
 
-TEST(collective, a_mismatch_fails_every_rank_and_their_puts_survive_it) {
+TEST(collective, a_mismatch_fails_every_rank_and_loses_no_put) {
   Random random;
   for (int trial = 0; trial < 30; ++trial) {
     FakeStep step(plane(10, 5, random.between(1, 2)), random.between(1, 4), random);
@@ -231,7 +231,7 @@ TEST(collective, a_mismatch_fails_every_rank_and_their_puts_survive_it) {
   }
 }
 
-// Each rank's colour and key go in, and each rank's subgroup comes out.
+// Takes each rank's colour and key, and returns each rank's subgroup.
 std::vector<exchange::Subgroup> split_world(FakeStep &step,
                                             const std::vector<std::pair<int, int>> &choices) {
   std::vector<exchange::Subgroup> groups(step.size());
@@ -272,7 +272,7 @@ TEST(split, orders_by_key_then_rank_and_gives_each_group_its_own_store) {
                  "rank 3 is not in that group, or has left it");
 }
 
-TEST(split, a_subgroup_goes_on_after_all_other_nodes_have_gone) {
+TEST(split, a_subgroup_can_fence_after_all_other_nodes_have_left) {
   Random random;
   for (int trial = 0; trial < 40; ++trial) {
     const Placement placement = any_placement(random);
@@ -294,7 +294,7 @@ TEST(split, a_subgroup_goes_on_after_all_other_nodes_have_gone) {
   }
 }
 
-TEST(split, a_child_can_enter_a_round_before_its_parent_knows_the_group) {
+TEST(split, a_child_node_can_enter_a_round_before_its_parent_knows_the_group) {
   Random random;
   for (int trial = 0; trial < 30; ++trial) {
     FakeStep step(Placement{0, 1, 2}, 2, random);
@@ -331,7 +331,7 @@ TEST(split, a_groups_keys_last_until_the_nodes_last_member_releases_it) {
   EXPECT_EQ(get(step, 1, "key", group), std::nullopt);
 }
 
-TEST(subgroup, a_compacted_group_goes_on_from_its_last_round) {
+TEST(subgroup, a_compacted_group_resumes_from_its_last_round) {
   Random random;
   FakeStep step(Placement{0, 1}, 2, random);
   const GroupId group = exchange::kFirstReservedGroup + 99;

@@ -27,7 +27,7 @@ TEST(fetch, waiters_are_coalesced_along_the_tree) {
   EXPECT_EQ(step.carried<kvs::FetchReply>(), {"0>1", "0>2", "1>3", "1>4", "hub>0"});
 }
 
-TEST(fetch, an_answer_is_cached_on_the_way_down) {
+TEST(fetch, a_reply_is_cached_by_the_nodes_that_forward_it) {
   Random random;
   FakeStep step(plane(5, 5, 1), 2, random);
   Endings fetched;
@@ -44,7 +44,7 @@ TEST(fetch, an_answer_is_cached_on_the_way_down) {
   EXPECT_EQ(step.carried<kvs::FetchRequest>(), {"4>1"});
 }
 
-TEST(fetch, an_orphan_asks_its_nearest_living_ancestor) {
+TEST(fetch, a_node_whose_parent_has_left_asks_its_nearest_remaining_ancestor) {
   Random random;
   FakeStep step(plane(4, 4, 1), 1, random);
   Endings fetched;
@@ -59,7 +59,7 @@ TEST(fetch, an_orphan_asks_its_nearest_living_ancestor) {
   EXPECT_EQ(step.carried<kvs::FetchRequest>(), {"1>hub", "3>1"});
 }
 
-TEST(fetch, succeeds_whichever_nodes_go_and_whenever) {
+TEST(fetch, succeeds_whichever_other_nodes_leave_and_whenever) {
   Random random;
   for (int trial = 0; trial < 200; ++trial) {
     FakeStep step(plane(8, 8, 1), random.between(1, 3), random);
@@ -99,7 +99,7 @@ TEST(fetch, a_timeout_or_a_cancellation_ends_only_its_own_wait) {
   EXPECT_EQ(fetched, {timed_out(), "value"});
 }
 
-TEST(fetch, what_was_published_in_time_is_found_however_slow_the_tree) {
+TEST(fetch, a_key_published_before_the_timeout_is_found_however_slow_the_tree) {
   Random random;
   FakeStep step(plane(4, 4, 1), 1, random);
   Endings fetched;
@@ -130,7 +130,7 @@ TEST(fetch, a_key_is_published_once_and_outlives_its_node) {
             {"", ending({MUSTER_ERR_EXISTS, R"(the key "key" is already published)"}), "first"});
 }
 
-TEST(fetch, a_ranks_waits_are_bounded) {
+TEST(fetch, a_fetch_over_a_ranks_limit_of_pending_fetches_is_refused) {
   Random random;
   FakeStep step(Placement{0, 0}, 2, random);
   Endings fetched;

@@ -37,7 +37,7 @@ TEST(hub, an_abort_without_a_code_takes_the_ranks_exit_status) {
   }
 }
 
-TEST(hub, an_abort_without_a_code_waits_only_a_moment_for_the_exit) {
+TEST(hub, an_abort_without_a_code_waits_only_briefly_for_the_ranks_exit) {
   Random random;
   FakeStep step(Placement{0}, 2, random);
   step.node(0).rank_table().abort(0, std::nullopt, "stuck");

@@ -120,7 +120,7 @@ void expect_native(int type) {
   expect_type(type, a, b, reference<T>);
 }
 
-// Every value meets a near one, with which sums often tie, and any other.
+// Pairs every value with a nearby one, so that rounding often hits a tie, and with a random one.
 void expect_16_bits(int type, const Format &format) {
   Random random;
   std::vector<uint16_t> a;

@@ -1,4 +1,4 @@
-// Finding a network that all nodes share, and keeping ports for the frameworks.
+// Finding a network that all nodes share, and reserving ports for the frameworks.
 #include <netinet/in.h>
 #include <sys/socket.h>
 
@@ -6,7 +6,7 @@
 #include "netselect/probe.hpp"
 #include "tests/unit/test.hpp"
 
-namespace muster::test::survey_test {
+namespace muster::test::netselect_test {
 namespace {
 
 using Hosts = std::vector<std::string>;
@@ -54,13 +54,13 @@ netselect::Candidates three_networks() {
   return {{"ib", "storage", "eth"}, {"ib", "eth"}, 4242, {}};
 }
 
-TEST(survey, an_offer_of_an_empty_address_is_refused) {
+TEST(netselect, an_empty_candidate_address_is_refused) {
   Surveyed step;
   EXPECT_REFUSED(step.offer_to_all({{"ib", ""}, {}, 4242, {}}), MUSTER_ERR_PROTOCOL,
                  "an offer of addresses is amiss");
 }
 
-TEST(survey, an_anchor_with_one_address_waits_for_no_node) {
+TEST(netselect, a_root_node_with_one_address_has_it_selected_without_probes) {
   Surveyed step;
   step.join(0);
   step.deliver(0, netselect::Candidates{{"eth"}, {}, 0, {7, 8, 9}});
@@ -70,7 +70,7 @@ TEST(survey, an_anchor_with_one_address_waits_for_no_node) {
   EXPECT_EQ(step.selected.at(2).ports.jax, 8);
 }
 
-TEST(survey, a_healthy_cluster_tries_only_the_best_network_and_the_picks) {
+TEST(netselect, a_healthy_cluster_probes_only_the_best_address_and_the_nccl_and_gloo_defaults) {
   Surveyed step;
   step.offer_to_all(three_networks());
   step.deliver(1, netselect::ProbeResult{});
@@ -82,7 +82,7 @@ TEST(survey, a_healthy_cluster_tries_only_the_best_network_and_the_picks) {
   EXPECT_EQ(step.selected.at(1).library_addresses.gloo, "eth");
 }
 
-TEST(survey, one_miss_leads_to_the_next_best_network) {
+TEST(netselect, the_next_best_network_is_selected_if_one_node_cannot_reach_the_best) {
   Surveyed step;
   step.offer_to_all(three_networks());
   step.deliver(1, netselect::ProbeResult{});
@@ -96,7 +96,7 @@ TEST(survey, one_miss_leads_to_the_next_best_network) {
   EXPECT(step.said.empty());
 }
 
-TEST(survey, a_node_that_is_too_late_gets_the_network_that_leads_to_srun) {
+TEST(netselect, the_network_that_reaches_srun_is_selected_if_a_node_misses_the_deadline) {
   Surveyed step;
   step.join(0);
   step.deliver(0, three_networks());
@@ -109,7 +109,7 @@ TEST(survey, a_node_that_is_too_late_gets_the_network_that_leads_to_srun) {
   EXPECT_EQ(step.selected.at(2).host, "eth");
 }
 
-TEST(survey, a_node_that_leaves_is_not_waited_for) {
+TEST(netselect, a_node_that_leaves_is_not_waited_for) {
   Surveyed step;
   step.offer_to_all(three_networks());
   step.deliver(1, netselect::ProbeResult{});
@@ -117,7 +117,7 @@ TEST(survey, a_node_that_leaves_is_not_waited_for) {
   EXPECT_EQ(step.selected.at(1).host, "ib");
 }
 
-TEST(survey, the_loss_of_the_anchor_releases_the_others) {
+TEST(netselect, the_other_nodes_get_an_error_if_the_root_node_leaves) {
   Surveyed step;
   step.offer_to_all(three_networks());
   step.deliver(0, step::Leave{});
@@ -131,7 +131,7 @@ bool reaches(io::Loop &loop, View secret, const Address &address) {
   return probe.state() == netselect::Probe::State::reached;
 }
 
-TEST(probe_port, is_reached_only_by_its_own_step_and_while_it_lasts) {
+TEST(probe_port, a_probe_succeeds_only_with_the_steps_secret_and_while_the_responder_exists) {
   io::Loop loop;
   const Bytes secret(32, 'a');
   std::optional<netselect::ProbeResponder> probe_port(std::in_place, loop, secret, PortRange{});
@@ -142,7 +142,7 @@ TEST(probe_port, is_reached_only_by_its_own_step_and_while_it_lasts) {
   EXPECT(!reaches(loop, secret, address));
 }
 
-TEST(ports, a_reserved_one_is_refused_to_muster_and_open_to_its_server) {
+TEST(ports, a_reserved_port_is_refused_to_muster_but_a_server_with_so_reuseaddr_can_bind_it) {
   std::optional<ReservedPort> reserved(std::in_place, PortRange{});
   const uint16_t port = reserved->number();
   const std::string in_use = str_format("every port in {0}-{0} is in use", port);
@@ -164,4 +164,4 @@ TEST(ports, a_reserved_one_is_refused_to_muster_and_open_to_its_server) {
 }
 
 }  // namespace
-}  // namespace muster::test::survey_test
+}  // namespace muster::test::netselect_test

@@ -8,10 +8,10 @@ namespace {
 
 using namespace pmi;
 
-// A PMI-2 message.
+// `body` with PMI-2's length prefix.
 Bytes framed(View body) { return str_format("{:<6}{}", body.size(), body); }
 
-TEST(pmi_text, has_a_fixed_form) {
+TEST(pmi_text, commands_are_formatted_to_the_exact_expected_bytes) {
   EXPECT_EQ(format_v1({{"cmd", "put"}, {"key", "k"}, {"value", ""}}), "cmd=put key=k value=\n");
   EXPECT_EQ(format_v2({{"cmd", "c"}}, {{"value", ";a;;"}}), "20    cmd=c;value=;;a;;;;;");
 }
@@ -51,13 +51,13 @@ TEST(pmi_text, version_2_round_trips_wherever_the_input_is_split) {
   }
 }
 
-TEST(pmi_text, other_spacings_and_orders_are_understood) {
+TEST(pmi_text, commands_with_other_spacing_or_field_order_are_parsed) {
   expect_round_trip(&Command::parse_v1, "cmd=put  value=v   key=k \n", "k", "v");
   expect_round_trip(&Command::parse_v1, "mcmd=put\nkey=a b\nvalue=c d\nendcmd\n", "a b", "c d");
   expect_round_trip(&Command::parse_v2, "    22cmd=put;key=k;value=v;", "k", "v");
 }
 
-TEST(pmi_text, noise_is_consumed_exactly_to_its_end) {
+TEST(pmi_text, a_command_of_random_bytes_is_consumed_exactly_to_its_end) {
   Random random;
   Command command;
   for (int trial = 0; trial < 2000; ++trial) {
@@ -70,7 +70,7 @@ TEST(pmi_text, noise_is_consumed_exactly_to_its_end) {
   }
 }
 
-TEST(pmi_text, a_stream_that_cannot_be_followed_is_refused) {
+TEST(pmi_text, an_overlong_command_or_a_bad_length_is_refused) {
   Command command;
   EXPECT_EQ(command.parse_v1(Bytes(65535, 'x')), 0);
   EXPECT_REFUSED(command.parse_v1(Bytes(65536, 'x')), MUSTER_ERR_LIMIT,
@@ -135,7 +135,7 @@ class Connection : public io::Client {
     }
   }
 
-  // The same for one PMI-2 request and at most one reply, both without their lengths.
+  // Like talk(), for one PMI-2 request and at most one reply, both without a length prefix.
   Bytes ask(View body = {}) {
     const Bytes reply = talk(body.empty() ? "" : framed(body));
     if (reply.empty()) return {};
@@ -170,7 +170,7 @@ struct Job {
 
   Connection &operator[](Rank rank) { return ranks.at(rank); }
 
-  // No rank is answered until the last has asked.
+  // Sends `request` from every rank, and checks that none gets a reply before the last has sent.
   void collectively(View request, View reply) {
     for (Rank rank = 1; rank < step.size(); ++rank) EXPECT_EQ(ranks[rank].talk(request), "");
     EXPECT_EQ(ranks[0].talk(request), reply);
@@ -200,7 +200,7 @@ Bytes refusal(View reply, View message) {
 
 constexpr View kPutDone = "cmd=put_result rc=0\n";
 
-TEST(pmi1, describes_the_job) {
+TEST(pmi1, queries_about_the_job_get_the_right_replies) {
   Job job(1, heterogeneous());
   EXPECT_EQ(job[0].talk("cmd=get_maxes\n"),
             "cmd=maxes rc=0 kvsname_max=256 keylen_max=64 vallen_max=1024\n");
@@ -219,7 +219,7 @@ TEST(pmi1, a_mapping_that_is_too_long_is_absent) {
             refusal("get_result", "key_not_found"));
 }
 
-TEST(pmi1, a_put_shows_after_the_barrier) {
+TEST(pmi1, a_put_is_visible_after_the_barrier) {
   Job job(1);
   EXPECT_EQ(job[0].talk("cmd=put kvsname=7.0 key=k value=a b=c;\n"), kPutDone);
   EXPECT_EQ(job[0].talk("cmd=get kvsname=7.0 key=k\n"), refusal("get_result", "key_not_found"));
@@ -241,7 +241,7 @@ TEST(pmi1, the_advertised_maximum_round_trips_and_more_is_refused) {
             str_format("cmd=get_result rc=0 value={}\n", value));
 }
 
-TEST(pmi1, shares_the_native_store_but_never_cuts_a_value) {
+TEST(pmi1, shares_the_native_store_but_never_truncates_a_value) {
   Job job(1);
   job.step.node(0).hooks().serve_pending = [&](Rank rank) {
     if (rank != 0) return;
@@ -257,7 +257,7 @@ TEST(pmi1, shares_the_native_store_but_never_cuts_a_value) {
             refusal("get_result", "the_value_has_1025_bytes,_and_PMI_allows_1024"));
 }
 
-TEST(pmi1, a_named_space_is_made_listed_and_destroyed) {
+TEST(pmi1, a_named_key_space_is_created_listed_and_destroyed) {
   Job job(1);
   EXPECT_EQ(job[1].talk("cmd=create_kvs\n"), "cmd=newkvs rc=0 kvsname=7.0-1-1\n");
   EXPECT_EQ(job[1].talk("cmd=put kvsname=7.0-1-1 key=k value=named\n"), kPutDone);
@@ -281,7 +281,7 @@ TEST(pmi1, a_named_space_is_made_listed_and_destroyed) {
   EXPECT_EQ(job[2].talk("cmd=get kvsname=7.0 key=k\n"), "cmd=get_result rc=0 value=own\n");
 }
 
-TEST(pmi1, a_name_is_published_looked_up_and_withdrawn) {
+TEST(pmi1, a_name_is_published_looked_up_and_unpublished) {
   Job job(1);
   EXPECT_EQ(job[0].talk("cmd=publish_name service=s port=p\n"),
             "cmd=publish_result rc=0 info=ok\n");
@@ -302,7 +302,7 @@ TEST(pmi1, pipelined_requests_are_answered_in_order) {
             "cmd=barrier_out rc=0\ncmd=get_result rc=0 value=v\ncmd=finalize_ack rc=0\n");
 }
 
-TEST(pmi1, what_is_not_served_is_refused_and_the_conversation_goes_on) {
+TEST(pmi1, a_bad_or_unsupported_command_is_refused_and_the_connection_stays_usable) {
   Job job(1);
   EXPECT_EQ(job[0].talk("cmd=dance\n"), refusal("error", R"(unknown_command_"dance")"));
   EXPECT_EQ(job[0].talk("cmd=put key=k\n"), refusal("put_result", "the_command_has_no_value"));
@@ -322,7 +322,7 @@ TEST(pmi1, an_abort_ends_the_step_with_its_code) {
   EXPECT_EQ(job.step.exit_codes, {9});
 }
 
-TEST(pmi1, a_connection_can_close_while_it_waits) {
+TEST(pmi1, a_connection_can_close_while_its_request_is_pending) {
   Job job(1, roster_of({0, 1}));
   auto closing = std::make_unique<Connection>(job.step, job.services[0], 0);
   EXPECT_EQ(closing->talk("cmd=barrier_in\n"), "");
@@ -331,7 +331,7 @@ TEST(pmi1, a_connection_can_close_while_it_waits) {
   EXPECT_EQ(job[0].talk(), "");
 }
 
-TEST(pmi2, describes_the_job) {
+TEST(pmi2, queries_about_the_job_get_the_right_replies) {
   Job job(2, heterogeneous());
   EXPECT_EQ(job[2].ask("cmd=fullinit;pmijobid=7.0;pmirank=2;threaded=FALSE;"),
             "cmd=fullinit-response;rc=0;pmi-version=2;pmi-subversion=0;rank=2;size=3;appnum=1;"
@@ -389,7 +389,7 @@ TEST(pmi2, the_ring_gives_each_rank_its_neighbours) {
   }
 }
 
-TEST(pmi2, a_name_is_published_looked_up_and_withdrawn) {
+TEST(pmi2, a_name_is_published_looked_up_and_unpublished) {
   Job job(2);
   EXPECT_EQ(job[0].ask("cmd=name-publish;name=s;port=p;"), "cmd=name-publish-response;rc=0;");
   EXPECT_EQ(job[2].ask("cmd=name-lookup;name=s;"),
@@ -420,7 +420,7 @@ TEST(pmi2, untagged_pipelined_requests_are_answered_in_order) {
                                framed("cmd=kvs-get-response;rc=0;found=TRUE;value=native;"));
 }
 
-TEST(pmi2, what_is_not_served_is_refused_and_the_conversation_goes_on) {
+TEST(pmi2, an_unsupported_command_is_refused_and_the_connection_stays_usable) {
   Job job(2);
   EXPECT_EQ(job[0].ask("cmd=dance;"), R"(cmd=error-response;rc=1;errmsg=unknown command "dance";)");
   for (const View name : {"spawn", "job-connect", "job-disconnect"}) {
@@ -431,7 +431,7 @@ TEST(pmi2, what_is_not_served_is_refused_and_the_conversation_goes_on) {
   }
 }
 
-TEST(pmi2, a_second_program_can_start_over_in_version_1) {
+TEST(pmi2, a_second_program_can_init_the_same_connection_as_pmi1) {
   Job job(2);
   EXPECT_EQ(job[0].ask("cmd=finalize;"), "cmd=finalize-response;rc=0;");
   EXPECT_EQ(job[0].talk("cmd=init pmi_version=1 pmi_subversion=1\ncmd=get_appnum\n"),

@@ -24,7 +24,7 @@ class Simulation : NonCopyable {
  public:
   explicit Simulation(uint64_t schedule);
 
-  // Returns whether there was a verdict.
+  // Runs the step to its end, and returns whether there was a verdict.
   bool run();
 
  private:
@@ -57,7 +57,7 @@ class Simulation : NonCopyable {
   std::vector<std::pair<Call, Rank>> program_;
   const Mishap mishap_ = static_cast<Mishap>(random_.below(5));
   const Rank victim_ = random_.below(placement_.size());
-  // Enough for a fence to cascade.
+  // Whether the values are large enough for a fence to use the pipelined broadcast.
   const bool is_heavy_ = random_.one_in(10);
   size_t mishap_at_ = 0;
   bool victim_sleeps_ = mishap_ == Mishap::late_rank;
@@ -165,7 +165,7 @@ void Simulation::lose_node() {
   }
 }
 
-// False if the rank can do nothing just now.
+// Makes the rank take its next action. Returns false if it has none to take.
 bool Simulation::act(Rank rank) {
   Task &task = tasks_[rank];
   const bool is_due = rank == victim_ && task.next == mishap_at_ && errors_.empty();
@@ -186,7 +186,7 @@ bool Simulation::act(Rank rank) {
   return true;
 }
 
-// A stall outlasts the hub's review, so the hub often judges by reports that are out of date.
+// A stall can outlast the hub's delay before a check, so the hub often acts on stale reports.
 void Simulation::jostle() {
   act(random_.below(tasks_.size()));
   step_.deliver_some();
@@ -196,7 +196,8 @@ void Simulation::jostle() {
   if (random_.one_in(25)) stall_trees();
 }
 
-// As when large results are on their way: ranks do all that they can, and roll calls are answered.
+// Holds back the messages between agents, as when large results are in transit. Meanwhile the ranks
+// run as far as they can, and the agents answer the hub's polls.
 void Simulation::stall_trees() {
   step_.trees_are_stalled = true;
   for (const Rank rank : step_.shuffled_ranks()) act(rank);
@@ -275,8 +276,9 @@ TEST(simulation, every_schedule_ends_with_the_right_data_or_the_right_verdict) {
   EXPECT(count < 100 || (verdicts > count / 4 && verdicts < count * 3 / 5));
 }
 
-// It has a roll call's answers come in before ranks move on, and then the reports that they have.
-TEST(verdict, old_answers_do_not_confirm_a_new_standstill) { EXPECT(!Simulation(51793).run()); }
+// In this schedule the replies to a poll arrive first. Then ranks move on to other waits, and the
+// reports of those waits arrive.
+TEST(verdict, old_poll_replies_do_not_confirm_a_deadlock) { EXPECT(!Simulation(51793).run()); }
 
 }  // namespace
 }  // namespace muster::test::simulation_test

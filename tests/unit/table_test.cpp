@@ -95,7 +95,7 @@ TEST(table, key_spaces_are_separate_and_one_can_be_emptied) {
 }
 
 // A record with a one-letter space and a one-letter name is ten bytes longer than its value.
-TEST(table, a_fence_over_the_limit_stores_nothing) {
+TEST(table, a_fence_over_the_size_limit_stores_nothing) {
   TableWriter writer(100);
   commit(writer, {{{"s", "a"}, Bytes(40, 'a')}});
   EXPECT_REFUSED(commit(writer, {{{"s", "a"}, Bytes(40, 'A')}, {{"s", "b"}, Bytes(41, 'b')}}),

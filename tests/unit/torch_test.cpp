@@ -1,4 +1,4 @@
-// PyTorch's store: the order that its mirrors keep, and its protocol. tests/clients compares its
+// PyTorch's store: the coherence of the nodes' caches, and its protocol. tests/clients compares its
 // answers with those of torch's own server.
 #include "proto/torch/server.hpp"
 #include "tests/unit/fake_step.hpp"
@@ -49,7 +49,7 @@ struct Served {
     clients[rank]->request(Op::validate, bytes_of(kMagic));
   }
 
-  // Delivers no more than it takes to get the reply, so that other nodes may lag.
+  // Delivers messages only until the rank has its reply, so that other nodes may lag.
   Bytes reply_to(Rank rank) {
     for (int turns = 0; clients[rank]->heard.empty(); ++turns) {
       EXPECT(turns < 10000);
@@ -126,7 +126,7 @@ TEST(torch, each_item_of_a_queue_wakes_one_waiter) {
   }
 }
 
-TEST(torch, a_cancelled_wait_is_not_met_later) {
+TEST(torch, a_cancelled_wait_gets_no_later_reply) {
   Served served(2, 2);
   served.clients[0]->request(Op::wait, only("k"));
   served.clients[1]->request(Op::barrier, blob("b") + number(2));
@@ -154,7 +154,7 @@ TEST(torch, ranks_that_join_again_find_no_keys) {
   }
 }
 
-TEST(torch, a_client_that_is_hung_up_on_has_the_reason_told) {
+TEST(torch, a_bad_request_closes_the_connection_and_the_reason_is_printed) {
   const auto expect_refusal = [](View input, const std::string &reason) {
     Served served(1, 2);
     Client client(served.services[0], 0);
@@ -171,7 +171,7 @@ TEST(torch, a_client_that_is_hung_up_on_has_the_reason_told) {
                  "cannot add to " + quote("k") + ", whose value is no number");
 }
 
-TEST(torch, what_is_deleted_or_popped_makes_room) {
+TEST(torch, deleted_and_popped_values_stop_counting_towards_the_size_limit) {
   using torch::Action;
   torch::Keys keys({[](auto &&...) {}, [](View) {}}, 1000);
   torch::HubReply reply;

@@ -41,7 +41,7 @@ TEST(traits, a_launcher_among_other_commands_counts_only_in_a_single_task) {
   EXPECT_EQ(traits_of_script(script, true), kMayRunLauncher);
 }
 
-TEST(traits, a_launchers_name_that_is_not_run_counts_for_nothing) {
+TEST(traits, a_launcher_that_is_mentioned_but_not_run_is_ignored) {
   EXPECT_EQ(traits({"./app", "mpirun"}, true), 0);
   EXPECT_EQ(traits({"env", "true", "mpirun"}, true), 0);
   EXPECT_EQ(traits({"./mpirun_test"}, true), 0);
@@ -49,7 +49,7 @@ TEST(traits, a_launchers_name_that_is_not_run_counts_for_nothing) {
   EXPECT_EQ(traits({}), 0);
 }
 
-TEST(traits, torchrun_is_alone_only_if_every_run_of_it_is) {
+TEST(traits, a_task_is_standalone_only_if_every_torchrun_in_it_is_standalone) {
   constexpr uint32_t kAlone = kRunsTorchrun | kTorchrunAlone;
   EXPECT_EQ(traits({"torchrun", "--nnodes", "1", "a.py"}), kAlone);
   EXPECT_EQ(traits({"python", "-m", "torch.distributed.run", "--standalone", "a.py"}),

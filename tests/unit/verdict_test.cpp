@@ -1,4 +1,4 @@
-// What the hub says of ranks that end, dawdle or wait for each other, and when it says it.
+// What the hub reports about ranks that exit, are slow or deadlock, and when it reports it.
 #include <sys/wait.h>
 
 #include <csignal>
@@ -49,7 +49,7 @@ struct Scene {
     step.node_of(rank).exited(rank, {status, was_signalled});
   }
 
-  // Within the second that muster promises.
+  // The verdict must come within one second, as muster promises.
   void expect_verdict(int exit_code, const std::string &message) {
     step.pass(900ms);
     EXPECT_EQ(step.said, {message});
@@ -87,7 +87,7 @@ TEST(verdict, a_rank_that_exits_before_joining_is_named_whether_the_wait_began_b
   }
 }
 
-TEST(verdict, a_rank_that_dies_between_init_and_finalize_ends_a_step_that_waits_out_of_sight) {
+TEST(verdict, a_rank_that_dies_between_init_and_finalize_ends_the_step_with_no_wait_reported) {
   for (const Library library : {Library::native, Library::pmi, Library::pmix}) {
     Scene scene;
     scene.initialize({0, 1, 2, 3}, library);
@@ -100,7 +100,7 @@ TEST(verdict, a_rank_that_dies_between_init_and_finalize_ends_a_step_that_waits_
   }
 }
 
-TEST(verdict, finalizing_one_library_leaves_a_rank_engaged_in_another) {
+TEST(verdict, finalizing_one_library_leaves_a_rank_initialized_in_another) {
   Scene scene;
   scene.initialize({0, 1});
   scene.initialize({1}, Library::native);
@@ -110,7 +110,7 @@ TEST(verdict, finalizing_one_library_leaves_a_rank_engaged_in_another) {
       3, "rank 1 on n0 exited with code 3 without finalizing; 1 rank was still running");
 }
 
-TEST(verdict, a_failure_ends_nothing_after_finalize_or_with_no_one_engaged_or_on_request) {
+TEST(verdict, a_failure_is_ignored_after_finalize_or_a_signal_or_if_no_other_rank_is_initialized) {
   Scene finalized;
   finalized.initialize({0, 1});
   finalized.rank_table(1).finalized(1, Library::pmi);
@@ -135,7 +135,7 @@ TEST(verdict, a_failure_ends_nothing_after_finalize_or_with_no_one_engaged_or_on
   script.expect_only_to_hear({});
 }
 
-TEST(verdict, a_clean_exit_without_finalize_is_named_once_and_ends_nothing) {
+TEST(verdict, a_clean_exit_without_finalize_is_named_once_and_does_not_end_the_step) {
   Scene scene;
   scene.initialize({0, 1, 2, 3});
   scene.exit(2, kClean);
@@ -169,7 +169,7 @@ TEST(verdict, an_abort_is_named_and_not_the_failures_that_follow_it) {
   scene.expect_verdict(15, "rank 0 on n0 aborted with code 15");
 }
 
-TEST(verdict, a_step_that_is_over_before_its_review_still_gets_the_first_cause) {
+TEST(verdict, the_root_cause_is_named_even_if_the_step_ends_before_the_hubs_next_check) {
   Scene scene;
   scene.initialize({0, 1, 2, 3});
   for (const Rank rank : {0U, 1U, 3U}) scene.exit(rank, kCode3);
@@ -192,7 +192,7 @@ TEST(verdict, waits_fail_only_after_the_tasks_have_had_time_to_get_sigterm) {
   EXPECT_EQ(scene.endings.size(), 3);
 }
 
-TEST(verdict, a_silent_node_is_told_from_a_dead_agent) {
+TEST(verdict, a_silent_node_is_reported_as_cut_off_and_not_as_a_dead_agent) {
   Scene scene;
   scene.fence_in({0, 1});
   scene.step.hub().link_closed(1, health::ReportStore::Loss::node_silent);
@@ -201,13 +201,13 @@ TEST(verdict, a_silent_node_is_told_from_a_dead_agent) {
                        "ranks were waiting");
 }
 
-TEST(verdict, a_silent_node_that_nobody_waits_for_is_named_but_ends_nothing) {
+TEST(verdict, a_silent_node_that_nobody_waits_for_is_named_but_does_not_end_the_step) {
   Scene scene;
   scene.step.hub().link_closed(1, health::ReportStore::Loss::node_silent);
   scene.expect_only_to_hear({"n1, which has ranks 2-3, is cut off or down"});
 }
 
-TEST(verdict, a_fetch_is_given_up_after_a_clean_exit_only_if_no_other_thread_could_publish) {
+TEST(verdict, a_fetch_fails_after_a_clean_exit_only_if_no_other_thread_could_publish) {
   Scene blocked;
   blocked.proc_states.fill(ProcState::blocked);
   blocked.fetch_in({0, 1, 3});
@@ -227,7 +227,7 @@ TEST(verdict, a_fetch_is_given_up_after_a_clean_exit_only_if_no_other_thread_cou
   EXPECT_EQ(std::count(threaded.endings.begin(), threaded.endings.end(), "late"), 3);
 }
 
-TEST(verdict, a_wait_on_the_ranks_own_links_is_doomed_by_a_rank_that_it_needs) {
+TEST(verdict, a_wait_on_the_ranks_own_links_fails_when_a_rank_that_it_needs_exits) {
   Scene scene("on-failure=continue");
   scene.rank_table(2).joined(2);
   const wire::WaitInfo wait_info{"recv", RankSet::of(std::vector<Rank>{2}),
@@ -243,7 +243,7 @@ TEST(verdict, a_wait_on_the_ranks_own_links_is_doomed_by_a_rank_that_it_needs) {
   EXPECT_EQ(scene.endings, {ending({MUSTER_ERR_LOST, verdict})});
 }
 
-TEST(verdict, but_not_if_the_wait_is_over_and_the_news_of_that_is_late) {
+TEST(verdict, a_peers_exit_gives_no_verdict_if_the_wait_is_over_but_its_end_is_reported_late) {
   Scene scene;
   const RankSet peer = RankSet::of(std::vector<Rank>{2});
   health::WaitHandle wait_handle =
@@ -257,7 +257,7 @@ TEST(verdict, but_not_if_the_wait_is_over_and_the_news_of_that_is_late) {
   scene.expect_only_to_hear({});
 }
 
-TEST(verdict, ranks_may_wait_for_a_result_that_the_others_have_had_and_left_with) {
+TEST(verdict, ranks_that_exit_after_a_fence_give_no_verdict_while_its_result_is_in_transit) {
   Scene scene;
   scene.proc_states.fill(ProcState::blocked);
   scene.fence_in({2, 3});
@@ -298,7 +298,7 @@ TEST(verdict, a_warning_gives_each_missing_ranks_state) {
   scene.expect_only_to_hear({"fence 1 has waited 10" + who, "fence 1 has waited 20" + who}, 39s);
 }
 
-TEST(verdict, a_wait_of_absurd_age_is_warned_of_once) {
+TEST(verdict, a_wait_with_the_largest_possible_age_gives_one_warning) {
   Scene scene("warn=10");
   scene.step.pass(1s);
   health::Report report;
@@ -310,7 +310,7 @@ TEST(verdict, a_wait_of_absurd_age_is_warned_of_once) {
   EXPECT_EQ(scene.step.said.size(), 1U);
 }
 
-TEST(verdict, a_rank_that_pmix_admits_after_its_death_is_the_cause_of_what_follows) {
+TEST(verdict, a_rank_whose_pmix_init_is_seen_after_its_death_is_named_as_the_root_cause) {
   Scene scene;
   scene.initialize({0, 2, 3});
   scene.exit(1, SIGKILL);
@@ -321,7 +321,7 @@ TEST(verdict, a_rank_that_pmix_admits_after_its_death_is_the_cause_of_what_follo
                        "were still running");
 }
 
-TEST(verdict, an_agents_failure_is_named_though_the_agent_then_goes) {
+TEST(verdict, an_agents_failure_is_named_though_the_agent_then_exits) {
   Scene scene;
   scene.initialize({0, 1, 2, 3});
   scene.step.pass(1s);
@@ -331,7 +331,7 @@ TEST(verdict, an_agents_failure_is_named_though_the_agent_then_goes) {
   scene.expect_verdict(1, "the agent on n1 failed: no memory");
 }
 
-TEST(verdict, but_not_if_a_ranks_death_has_brought_its_pmix_server_down) {
+TEST(verdict, a_ranks_death_is_named_and_not_the_pmix_server_crash_that_it_caused) {
   Scene scene;
   scene.initialize({0, 1, 2, 3}, Library::pmix);
   scene.step.hub_transport().deliver(1, health::AgentFailed{"its PMIx server has crashed"});
@@ -341,7 +341,7 @@ TEST(verdict, but_not_if_a_ranks_death_has_brought_its_pmix_server_down) {
                        "were still running");
 }
 
-TEST(verdict, an_answer_that_comes_long_after_its_report_has_the_roll_called_again) {
+TEST(verdict, a_poll_reply_that_arrives_long_after_its_report_makes_the_hub_poll_again) {
   Scene scene;
   scene.exit(3, kCode3);
   scene.fetch_in({0, 1, 2});
@@ -349,7 +349,7 @@ TEST(verdict, an_answer_that_comes_long_after_its_report_has_the_roll_called_aga
   scene.step.cut_off = {1};
   scene.step.pass(1s);
   scene.step.cut_off.clear();
-  // The roll, and then the report that goes ahead of the answer.
+  // Deliver the poll request, and then the report that the agent sends before its reply.
   for (int message = 0; message < 2; ++message) EXPECT(scene.step.deliver_one());
   scene.step.cut_off = {1};
   scene.expect_only_to_hear({}, 10s);

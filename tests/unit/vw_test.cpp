@@ -1,4 +1,4 @@
-// Vowpal Wabbit's tree, and the protocol that hands it out.
+// Vowpal Wabbit's spanning tree, and the protocol that tells each worker its place in it.
 #include "proto/vw/server.hpp"
 #include "proto/vw/tree.hpp"
 #include "tests/unit/fake_step.hpp"
@@ -8,7 +8,7 @@ namespace {
 
 using namespace vw;
 
-TEST(vw, the_tree_is_binary_and_leaves_each_node_once) {
+TEST(vw, the_tree_is_binary_and_has_the_fewest_possible_edges_between_nodes) {
   Random random;
   for (int trial = 0; trial < 200; ++trial) {
     const Placement placement = any_placement(random);
@@ -61,7 +61,7 @@ Bytes accepted_with(uint16_t children) {
   return Bytes(bytes_of(int32_t{1})) + Bytes(bytes_of(children));
 }
 
-TEST(vw, a_worker_hears_of_its_parent_once_all_have_a_port) {
+TEST(vw, a_worker_gets_its_parents_address_once_all_workers_have_sent_a_port) {
   Served served;
   Worker root(served.first, 2, 0);
   Worker leaf(served.second, 2, 1);
@@ -76,7 +76,7 @@ TEST(vw, a_worker_hears_of_its_parent_once_all_have_a_port) {
   EXPECT(root.hung_up && leaf.hung_up);
 }
 
-TEST(vw, a_worker_that_does_not_fit_is_refused_with_the_reason) {
+TEST(vw, a_worker_with_a_wrong_total_or_node_id_is_refused_with_the_reason) {
   Served served;
   const Worker waiting(served.first, 2, 0);
   const auto expect_refusal = [&](uint64_t total, uint64_t id, const std::string &reason) {

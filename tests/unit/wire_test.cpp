@@ -82,7 +82,8 @@ T default_of(const T &message) {
   }
 }
 
-// For each size at which the message ends between two fields, the encoded defaults of the rest.
+// Maps each size that truncates `message` between two fields to the missing fields' encoded
+// defaults.
 template <class T>
 std::map<size_t, Bytes> defaults_by_size(const T &message) {
   const std::vector<Bytes> fields = encoded_fields(message);
@@ -120,8 +121,8 @@ void expect_round_trips() {
   }
 }
 
-// Noise can happen to be a message. What it decodes to must then be stable, and larger only by
-// the defaults of missing fields.
+// Random bytes can happen to be a valid message. Its encoding must then be stable, and larger only
+// by the defaults of missing fields.
 template <class T>
 void expect_to_survive_noise() {
   Inventor inventor;
@@ -151,24 +152,24 @@ TEST(codec, step_messages_round_trip_and_missing_fields_take_defaults) {
 TEST(codec, requests_round_trip_and_missing_fields_take_defaults) {
   expect_round_trips<local::Request>();
 }
-TEST(codec, briefs_round_trip_and_missing_fields_take_defaults) {
+TEST(codec, agent_configs_round_trip_and_missing_fields_take_defaults) {
   expect_round_trips<wire::launch::AgentConfig>();
 }
 
-TEST(codec, noise_is_refused_without_a_crash) {
+TEST(codec, random_bytes_are_refused_without_a_crash) {
   expect_to_survive_noise<AnyMessage>();
   expect_to_survive_noise<local::Request>();
   expect_to_survive_noise<Roster>();
 }
 
-TEST(codec, a_false_count_allocates_nothing) {
+TEST(codec, a_count_larger_than_the_message_is_refused_without_allocating) {
   EXPECT_REFUSED(decode<Roster>("\xff\xff\xff\xff"), MUSTER_ERR_PROTOCOL,
                  "a message ends too early");
   EXPECT_REFUSED(decode<Bytes>("\xff\xff\xff\xff"), MUSTER_ERR_PROTOCOL,
                  "a message ends too early");
 }
 
-TEST(codec, an_unknown_message_is_a_matter_of_versions) {
+TEST(codec, an_unknown_message_type_is_a_version_error) {
   EXPECT_REFUSED(decode<AnyMessage>("\xff"), MUSTER_ERR_VERSION,
                  "message type 255 is unknown to muster " MUSTER_VERSION);
 }
@@ -204,8 +205,9 @@ TEST(codec, two_ends_use_the_newest_version_that_they_share) {
                  ") speaks 3-4");
 }
 
-// A task that waits for its variables may be too slow to read the first answer before the second.
-TEST(codec, two_answers_that_arrive_together_are_read_in_turn) {
+// A task that waits for its variables may be too slow to read the first reply before the second
+// arrives.
+TEST(codec, two_replies_that_arrive_together_are_read_in_order) {
   const local::Contact contact{"muster-test-" + to_hex(random_bytes(8)), 0};
   const Fd listener = bind_local(contact.socket_name);
   start_listening(listener);
@@ -220,7 +222,7 @@ TEST(codec, two_answers_that_arrive_together_are_read_in_turn) {
   EXPECT_EQ(connection.receive().answer(), "later");
 }
 
-TEST(codec, a_frame_appears_only_when_it_is_whole) {
+TEST(codec, a_frame_is_returned_only_when_it_is_complete) {
   const Bytes bytes = frame(uint16_t{0x6261}, 3) + "cde";
   EXPECT_EQ(bytes, "\5\0\0\0abcde"sv);
   for (size_t size = 0; size < bytes.size(); ++size) {
@@ -310,7 +312,7 @@ TEST(golden, pmix_messages) {
   pin("Verbs", std::vector{step::Method::await_name, step::Method::pmix_modex});
 }
 
-TEST(golden, what_step_messages_carry) {
+TEST(golden, records_and_enums_inside_step_messages) {
   using step::Method;
   expect_golden("step", "Part", Part{5, "part"});
   expect_golden("step", "Entry", Entry{"space", "key", "value"});
@@ -325,7 +327,7 @@ TEST(golden, what_step_messages_carry) {
                             step::Method::lookup_name, step::Method::unpublish_name});
 }
 
-TEST(golden, status) {
+TEST(golden, status_replies) {
   using namespace status;
   const status::Wait wait{"w", 9, RankSet::below(4), RankSet::below(3), RankSet::below(2), true};
   expect_golden(
@@ -371,7 +373,7 @@ TEST(golden, local_greetings_and_answers) {
   expect_golden("local", "Fault", Error{MUSTER_ERR_MISMATCH, "no"});
 }
 
-TEST(golden, launch_briefs) {
+TEST(golden, daemon_configs_and_control_messages) {
   using namespace wire::launch;
   expect_golden("launch", "HubBrief", HubConfig{{1, 3}, "secret", "stats=on", true, {"n1"}});
   expect_golden("launch", "AgentBrief",
