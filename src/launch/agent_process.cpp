@@ -60,8 +60,8 @@ void AgentProcess::await_end() {
   });
 }
 
-// proctrack/pgid waits for the step's process group to be empty, and counts a zombie. waitpid()
-// also shows that the pid, which a task wrote, is that of a child.
+// proctrack/pgid waits for the step's process group to be empty, and counts a zombie. A task wrote
+// the pid, so the first waitpid() also checks that it belongs to a child of this process.
 void AgentProcess::reap() {
   pid_t pid = 0;
   std::memcpy(&pid, pid_page_.data(), sizeof pid);

@@ -16,19 +16,22 @@ class AgentProcess {
 
   const std::string &socket_name() const { return socket_name_; }
 
-  // A local socket reports who listened on it last, and clients check that. So this must be called
-  // as the job's user, before connecting.
+  // SO_PEERCRED gives a client the credentials of the last caller of listen(2), and clients check
+  // them. So this must be called as the job's user, before connecting.
   void listen();
 
   pid_t start(wire::launch::AgentConfig config, bool under_slurm);
 
-  // Closes this process's copies of what only the agent should hold, so that its death shows.
+  // Closes this process's copies of the agent's sockets, so that their peers see the sockets close
+  // if the agent dies.
   void close_agent_sockets();
 
-  // Neither throws, and each waits for only a bounded time.
+  // task_exited() sends the agent a task's wait status, and await_end() waits for the agent to
+  // exit. Neither throws, and each has a timeout.
   void task_exited(uint32_t task, int status);
   void await_end();
-  // For the parent of an agent that a task has started. Kills the agent if it still runs.
+  // Reaps the agent, and first kills it if it still runs. For slurmstepd, which is the parent of an
+  // agent that a task has started.
   void reap();
 
  private:

@@ -6,7 +6,7 @@
 namespace muster::launch {
 namespace {
 
-// A runtime reads no further than the first entry that names no device.
+// A GPU runtime stops reading the list at the first entry that names no device.
 size_t count_listed(View list) {
   size_t count = 0;
   for (const View entry : split(list, ", ")) {
@@ -16,7 +16,7 @@ size_t count_listed(View list) {
   return count;
 }
 
-// access() heeds the task's device cgroup.
+// access() respects the task's device cgroup.
 std::vector<std::string> usable_device_files() {
   std::vector<std::string> usable;
   if (::access("/dev/nvidiactl", F_OK) != 0) return usable;
@@ -31,8 +31,9 @@ std::vector<std::string> usable_device_files() {
 
 }  // namespace
 
-// Where several lists are set, each narrows what another leaves. Under a device cgroup every task's
-// list starts at 0, and only the device files tell the tasks' GPUs apart.
+// Where several lists are set, each filters the others' result, so the shortest counts. Under a
+// device cgroup every task's list starts at 0, and only the device files tell the tasks' GPUs
+// apart.
 wire::local::VisibleGpus visible_gpus(const Environment &environment) {
   const std::vector<std::string> files = usable_device_files();
   std::string identity = join(files, ",");
@@ -43,7 +44,7 @@ wire::local::VisibleGpus visible_gpus(const Environment &environment) {
     if (list) fewest = std::min(fewest.value_or(SIZE_MAX), count_listed(*list));
     identity += ";" + list.value_or("");
   }
-  // A list of UUIDs can be longer than a Hello may be.
+  // The identity is hashed, because a list of UUIDs can exceed the size limit of a Hello.
   return {static_cast<uint32_t>(fewest.value_or(files.size())),
           wire::encode(uint64_t{std::hash<std::string>()(identity)})};
 }

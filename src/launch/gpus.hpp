@@ -5,7 +5,8 @@
 
 namespace muster::launch {
 
-// Counted by the list that Slurm or the user has set, or else by NVIDIA's device files.
+// Counts the GPUs in the list that Slurm or the user has set, such as CUDA_VISIBLE_DEVICES, or else
+// NVIDIA's device files.
 wire::local::VisibleGpus visible_gpus(const Environment &environment);
 
 }  // namespace muster::launch

@@ -40,7 +40,7 @@ std::optional<int> HubProcess::await_verdict() {
 }
 
 void HubProcess::shut_down() {
-  // Closing would not do: srun forks a helper that holds a copy of this descriptor.
+  // close() would not be enough: srun forks a helper that holds a copy of this descriptor.
   ::shutdown(control_.get(), SHUT_WR);
   if (!wait_ready(control_.get(), POLLRDHUP, timeouts::kHubExit)) ::kill(pid_, SIGKILL);
 }

@@ -15,24 +15,25 @@ class HubProcess {
   uint16_t port() const { return port_; }
   const Bytes &secret() const { return secret_; }
 
-  // Fills in the brief's secret.
+  // Starts the hub, after filling in `config.secret`.
   void start(wire::launch::HubConfig config);
   bool started() const { return pid_ > 0; }
   pid_t pid() const { return pid_; }
 
-  // Turns readable when the hub wants the step to end, or has died.
+  // The control socket. It becomes readable when the hub wants the step to end, or has died.
   int control() const { return control_.get(); }
-  // Blocks until then. Returns the exit code that the hub's verdict gives the step, if there is
-  // one.
+  // Blocks until control() is readable. Returns the exit code that the hub's verdict gives the
+  // step, if there is one.
   std::optional<int> await_verdict();
 
-  // Has the hub exit, by force if it is slow to. Another thread may be in await_verdict().
+  // Tells the hub to exit, and kills it after timeouts::kHubExit. Another thread may be in
+  // await_verdict().
   void shut_down();
 
   struct Result {
     // Set if the hub ended the step.
     std::optional<int> exit_code;
-    // Not empty if the hub itself came to harm.
+    // An error message if the hub itself failed or was killed, and otherwise empty.
     std::string trouble;
   };
 

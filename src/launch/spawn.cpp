@@ -39,7 +39,7 @@ void close_from(int first) {
 __attribute__((no_sanitize("address", "thread"))) int become_daemon(void *argument) {
   ExecArguments &exec = *static_cast<ExecArguments *>(argument);
   bool ready = ::chdir("/") == 0;
-  // Out of the way first, since a source may sit where another must go.
+  // Move the sources above the targets first, since one source's number may be another's target.
   for (int &source : exec.sources) source = ::fcntl(source, F_DUPFD, kDescriptors);
   int target = 0;
   for (const int source : exec.sources) ready = ready && ::dup2(source, target++) >= 0;
@@ -52,8 +52,9 @@ __attribute__((no_sanitize("address", "thread"))) int become_daemon(void *argume
   return 127;
 }
 
-// The command and the agent use the daemons that were installed with them, so `muster run` works
-// in a tree that has been moved. In a plugin the running program is Slurm's, which tells nothing.
+// The command and the agent use the daemons that were installed with them, so `muster run` works in
+// a tree that has been moved. In a plugin the running program is Slurm's, so the configured libexec
+// folder is used.
 std::string path_of(View daemon) {
   std::array<char, PATH_MAX> link{};
   const ssize_t length = ::readlink("/proc/self/exe", link.data(), link.size());

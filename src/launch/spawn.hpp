@@ -1,6 +1,6 @@
-// Starts the hub, an agent or a PMIx server with nothing of its launcher's: every signal blocked,
-// so that it outlasts what is aimed at the tasks; no environment; and only the descriptors that it
-// is given.
+// Starts the hub, an agent or a PMIx server, isolated from its launcher. The daemon has every
+// signal blocked, so that it survives signals meant for the tasks. It has no environment, and only
+// the descriptors that it is given.
 #pragma once
 
 #include <sys/types.h>
@@ -16,7 +16,7 @@ struct Daemon {
   int listener = -1;
   int control = -1;
   bool keeps_stderr = false;
-  // Makes it a child of the caller's parent, not of the caller.
+  // Makes the daemon a child of the caller's parent, not of the caller.
   bool as_sibling = false;
 };
 
@@ -25,7 +25,7 @@ pid_t spawn(const Daemon &daemon);
 // Waits for a child, and returns its status.
 int reap(pid_t pid);
 
-// A pidfd, which unlike a pid never comes to mean another process. Empty, with errno set, if the
+// A pidfd, which unlike a pid can never refer to another process. Empty, with errno set, if the
 // process is gone or the kernel is older than 5.3.
 Fd open_process(pid_t pid);
 

@@ -16,7 +16,7 @@ using Action = local::Variable::Action;
 
 constexpr const char *kExportedVariable = "MUSTER_EXPORTED";
 
-// Scripts use descriptors up to 9 as they please.
+// Shell scripts redirect descriptors up to 9 freely, so PMI_FD must be above them.
 constexpr int kLowestPmiFd = 10;
 
 void unset_prefix(Environment &environment, View prefix) {
@@ -28,7 +28,8 @@ void unset_prefix(Environment &environment, View prefix) {
   for (const std::string &name : names) environment.unset(name);
 }
 
-// Left open on purpose, for the program to inherit.
+// Duplicates `socket` and returns the copy's number. The copy stays open for the program to
+// inherit.
 std::string inheritable(const Fd &socket) {
   const int fd = ::fcntl(socket.get(), F_DUPFD, kLowestPmiFd);
   if (fd < 0) fail_system("pass on PMI_FD");
@@ -92,7 +93,7 @@ void renew_pmi_fd(const local::Contact &contact, Environment &environment) {
   local::Reply reply;
   local::Connection connection(contact, local::Purpose::pmi, reply);
   environment.set("PMI_FD", inheritable(connection.take_socket()));
-  // Under pmi=port these differ from what a client of PMI_FD expects.
+  // Under pmi=port, PMI_SIZE and PMI_ID differ from what a client of PMI_FD expects.
   if (const auto size = environment.get("MUSTER_SIZE")) environment.set("PMI_SIZE", *size);
   environment.unset("PMI_ID");
 }
@@ -100,7 +101,8 @@ void renew_pmi_fd(const local::Contact &contact, Environment &environment) {
 void forget_outer_step(Environment &environment) {
   const std::string exported = environment.get(kExportedVariable).value_or("");
   for (const View entry : split(exported, ",")) {
-    // A default is listed with its value. If that has changed since, the new one is the user's own.
+    // A default is listed with its value. If the value has changed since, the user set it, so it
+    // stays.
     const std::string name(entry.substr(0, entry.find('=')));
     if (entry == name || entry == name + "=" + to_hex(environment.get(name).value_or(""))) {
       environment.unset(name);

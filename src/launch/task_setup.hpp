@@ -5,7 +5,8 @@
 
 namespace muster::launch {
 
-// The environment that the program will have: slurmstepd keeps it apart from its own.
+// The environment that the user's program will have. Under Slurm it is not the calling process's
+// own, because slurmstepd keeps the two apart.
 class Environment : NonCopyable {
  public:
   virtual ~Environment() = default;
@@ -25,7 +26,8 @@ class OwnEnvironment : public Environment {
   void unset(const std::string &name) override;
 };
 
-// Joins the node's agent, and sets up the variables and the PMI_FD that the program will inherit.
+// Connects to the node's agent, and sets up the variables and the PMI_FD that the program will
+// inherit.
 void set_up_task(wire::local::Contact contact, Environment &environment,
                  const wire::local::Variables &more = {});
 

@@ -19,19 +19,20 @@ constexpr View kLaunchers =
     "orted prted hydra_pmi_proxy hydra_bstrap_proxy pmi_proxy";
 constexpr View kTorchruns = "torchrun torch.distributed.run torch.distributed.launch";
 constexpr View kShells = "sh bash dash ash ksh mksh zsh csh tcsh fish";
-// Each runs a command that is among its arguments.
+// Programs that run a command given in their arguments.
 constexpr View kWrappers =
     "env exec command time timeout nice nohup setsid stdbuf taskset numactl "
     "conda mamba micromamba uv pixi apptainer singularity";
 constexpr View kKeywords = "if then elif else fi while until do done ! { }";
-// These only prepare for other commands.
+// Commands that only prepare for other commands.
 constexpr View kSetUpCommands = "cd export unset set source . module ml ulimit umask echo";
 
 constexpr size_t kMostFiles = 16;
 constexpr size_t kMostBytes = limits::kMiB;
 constexpr int kDeepest = 4;
 
-// By its file name. Distributions add suffixes, as in mpirun.openmpi.
+// Whether `program`'s file name is one of `names`. Distributions add suffixes, as in
+// mpirun.openmpi.
 bool is_among(View program, View names) {
   const View name = program.substr(program.rfind('/') + 1);
   const std::vector<View> known = split(names, " ");
@@ -107,7 +108,8 @@ class Scanner {
   }
 
  private:
-  // From the first of a wrapper's arguments that looks like a program, if there is one.
+  // The wrapped command: the words from the wrapper's first argument that looks like a program.
+  // Returns all of `words` if no argument does.
   std::span<const std::string> unwrapped(std::span<const std::string> words) const {
     const auto program = std::find_if(words.begin() + 1, words.end(), [this](const auto &word) {
       if (word.starts_with('-') || is_assignment(word) || is_among(word, kWrappers)) return false;
@@ -174,7 +176,8 @@ class Scanner {
     return std::nullopt;
   }
 
-  // The start of a regular file, the first time that it is asked for. Else nothing.
+  // Returns up to kMostBytes of a regular file. Returns nothing for any other path, for a file that
+  // was read before, and after kMostFiles files.
   Bytes read_file(const std::string &path) {
     struct stat status {};
     if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};

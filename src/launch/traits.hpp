@@ -1,8 +1,8 @@
 // Reads a task's command before it runs, to find out which variables would mislead it. mpirun and
-// torchrun hand their own environment to the ranks that they start, so nothing can put it right
-// later.
+// torchrun pass their own environment to the ranks that they start, so a wrong variable cannot be
+// corrected later.
 //
-// It looks through common wrappers, `sh -c` and shell scripts, but expands no variable.
+// The scan looks through common wrappers, `sh -c` and shell scripts, but expands no variable.
 #pragma once
 
 #include "launch/shell_words.hpp"
@@ -16,7 +16,7 @@ struct TaskCommand {
   bool on_terminal = false;
 };
 
-// A set of wire::launch::Trait. Call it as the user, in the task's working directory.
+// Returns a bit mask of wire::launch::Trait. Call it as the user, in the task's working directory.
 uint32_t traits_of(const TaskCommand &command, const Environment &environment);
 
 }  // namespace muster::launch

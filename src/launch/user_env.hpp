@@ -1,4 +1,5 @@
-// What an agent must know of the user's surroundings, having no environment and no resolver itself.
+// Collects what an agent needs from the user's environment and from the host name resolver. The
+// agent itself has neither.
 #pragma once
 
 #include "launch/task_setup.hpp"
@@ -6,7 +7,8 @@
 
 namespace muster::launch {
 
-// Fills in `presets` and `gloo_address`, by the rest of the brief. Call it as the user.
+// Fills in `config.user_env` and `config.gloo_address`, if the rest of `config` calls for them.
+// Call it as the user.
 void add_user_env(wire::launch::AgentConfig &config, const Environment &environment);
 
 }  // namespace muster::launch

@@ -25,7 +25,7 @@ Error current_error() noexcept {
       return {MUSTER_ERR_SYSTEM, error_number.what()};
     }
   } catch (...) {
-    // Short enough to need no allocation.
+    // This message fits in std::string's inline buffer, so it needs no allocation.
     return {MUSTER_ERR_NO_MEMORY, "out of memory"};
   }
 }

@@ -1,4 +1,4 @@
-// An error is a fixed number and a message. As a value it is a Error; thrown, it is a Exception.
+// An error is a fixed code and a message. It is passed as an Error, and thrown as an Exception.
 #pragma once
 
 #include <muster/muster.h>
@@ -40,10 +40,10 @@ std::string system_message(int error_number);
 // Throws "cannot <action>: <errno's text>".
 [[noreturn]] void fail_system(View action, int error_number = errno);
 
-// Inside a catch block: whatever was thrown, as a Error.
+// Returns the exception being handled, as an Error. Call it only inside a catch block.
 Error current_error() noexcept;
 
-// Runs `action` and returns what it threw, if anything. After a fault, do not read a struct that
+// Runs `action` and returns what it threw, if anything. After an error, do not read a struct that
 // the action was to assign: g++ 12 can drop its initial value as a dead store.
 template <class Action>
 Error catch_error(Action &&action) noexcept {

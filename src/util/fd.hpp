@@ -19,7 +19,8 @@ class Fd {
   }
   ~Fd();
 
-  // Takes the result of a system call, or throws "cannot <action>".
+  // Takes ownership of the descriptor that a system call returned. Throws "cannot <action>" if the
+  // call failed.
   static Fd checked(int result, View action);
 
   explicit operator bool() const { return fd_ >= 0; }
@@ -61,14 +62,14 @@ Fd memory_file(const char *label, size_t size);
 Fd duplicate(int fd);
 void set_blocking(int fd, bool blocking);
 
-// Waits for poll(2) `events`, through signals. False if `patience` ran out first.
+// Waits for poll(2) `events`, and retries on EINTR. Returns false if `timeout` expires first.
 bool wait_ready(int fd, short events, std::optional<Duration> timeout = std::nullopt);
 
 // For files, pipes and terminals. read_all() stops once it has more than `most` bytes.
 void write_all(int fd, View bytes);
 Bytes read_all(int fd, size_t most = SIZE_MAX);
 
-// Writes "muster: <line>" to stderr in one piece, and gives up quietly if it cannot.
+// Writes "muster: <line>" to stderr in one write, and ignores errors.
 void print_message(View line);
 
 Bytes random_bytes(size_t size);

@@ -16,18 +16,19 @@ inline constexpr size_t kRanks = size_t{1} << 24;
 inline constexpr size_t kKey = MUSTER_MAX_KEY;
 inline constexpr size_t kValue = MUSTER_MAX_VALUE;
 
-// Live keys and values in one group's store; likewise everything published in a step.
+// Bytes of live keys and values in one group's store. The same limit applies to everything
+// published in a step.
 inline constexpr size_t kStore = 1024 * kMiB;
-// Puts that wait for a fence, on one node.
+// Bytes of puts that wait for a fence, on one node.
 inline constexpr size_t kStaged = 512 * kMiB;
-// What all ranks together bring to one collective call.
+// Bytes that all ranks together contribute to one collective call.
 inline constexpr size_t kCollective = 1024 * kMiB;
 
 // One message from a rank, and one message from an agent or the hub.
 inline constexpr size_t kRequest = kValue + 64 * kKiB;
 inline constexpr size_t kMessage = kCollective + 64 * kKiB;
 
-// For each rank at one time.
+// How many connections, pending waits and groups one rank may have at a time.
 inline constexpr size_t kConnections = 512;
 inline constexpr size_t kWaits = 1024;
 inline constexpr size_t kGroups = 4096;

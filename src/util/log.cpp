@@ -32,7 +32,7 @@ void start_log(LogLevel level, std::string source, std::function<void(const std:
   the_log() = {std::move(source), std::move(sink)};
 }
 
-// A sink that cannot take a line has no other place to say so.
+// An error from the sink is ignored, because there is nowhere else to report it.
 void write_log(View text) noexcept {
   catch_error(
       [&] { the_log().sink(str_format("{} {}: {}", time_of_day(), the_log().source, text)); });

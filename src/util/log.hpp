@@ -1,5 +1,5 @@
 // The log that the setting `debug` turns on. Code that logs does no I/O: each daemon sets a sink
-// that gets the lines to srun's stderr. Without one, a call costs a comparison.
+// that gets the lines to srun's stderr. With the log off, a call costs one comparison.
 //
 // Never log a value, a secret or an NCCL id. Keys and names go through quote().
 #pragma once
@@ -17,10 +17,10 @@ void start_log(LogLevel level, std::string source, std::function<void(const std:
 
 inline LogLevel log_level = LogLevel::off;
 
-// Before the sink is destroyed.
+// Call it before anything that the sink uses is destroyed.
 inline void stop_log() { log_level = LogLevel::off; }
 
-// For a line whose arguments are costly to make.
+// Check these first if a line's arguments are costly to compute.
 inline bool is_logging() { return log_level != LogLevel::off; }
 inline bool is_tracing() { return log_level == LogLevel::trace; }
 
@@ -31,7 +31,7 @@ void log_event(fmt::format_string<Args...> pattern, Args &&...arguments) {
   if (is_logging()) write_log(str_format(pattern, std::forward<Args>(arguments)...));
 }
 
-// A line of debug=trace, such as: rank 3: PMI-1 get "k".
+// Under debug=trace, logs a client's request, such as: rank 3: PMI-1 get "k".
 void log_request(Rank rank, View protocol, View request, View key = {});
 
 // Runs an action whose error no caller could act on, and logs "cannot WHAT: ERROR" if there is one.

@@ -11,7 +11,7 @@ namespace muster {
 
 class RankSet {
  public:
-  // Inclusive.
+  // The ranks from `first` to `last`, inclusive.
   struct Run {
     Rank first = 0;
     Rank last = 0;
@@ -40,12 +40,12 @@ class RankSet {
   const std::vector<Run> &runs() const { return runs_; }
   std::vector<Rank> list() const;
 
-  // "0-3,7". Runs beyond `most_runs` become "...".
+  // The set as text, such as "0-3,7". Runs beyond `most_runs` become "...".
   std::string text(size_t most_runs = SIZE_MAX) const;
 
   bool operator==(const RankSet &) const = default;
   static auto fields(auto &m) { return std::tie(m.runs_); }
-  // Throws unless decoded runs are in order, apart and in range.
+  // Throws unless the decoded runs are sorted, in range, and neither overlap nor touch.
   void validate() const;
 
  private:

@@ -1,5 +1,5 @@
-// What stream sockets of any family share: sending and receiving without ever raising SIGPIPE.
-// Then the local sockets on which ranks meet their agent.
+// Sending and receiving on stream sockets of any family, without ever raising SIGPIPE. Also the
+// Unix-domain ("local") sockets through which ranks connect to their agent.
 #pragma once
 
 #include <sys/types.h>
@@ -13,21 +13,22 @@ namespace muster {
 // One sendmsg(2) of `head` and then `tail`, with a descriptor attached unless it is negative.
 ssize_t send_some(int socket, View head, View tail, int attached, int flags);
 
-// One recvmsg(2). A descriptor that came along lands in `attached`.
+// One recvmsg(2). A descriptor that was passed with the data is stored in `attached`.
 ssize_t receive_some(int socket, std::span<char> buffer, Fd *attached);
 
-// Blocking forms. False means that the peer is gone.
+// These block until all bytes are transferred. They return false if the peer is gone.
 [[nodiscard]] bool send_all(int socket, View head, View tail = {});
 [[nodiscard]] bool receive_all(int socket, std::span<char> buffer, Fd *attached = nullptr);
 
 std::pair<Fd, Fd> socket_pair();
 
 // Local sockets have abstract names, which need no shared /tmp and leave nothing behind. They have
-// no permissions either, so both ends must check who the other is.
+// no permissions either, so both ends must check the peer's credentials.
 Fd bind_local(View name);
 void start_listening(const Fd &socket);
 Fd connect_local(View name);
-// A socket that does not block. There is none if the listener's queue is full.
+// Connects without blocking, and returns a non-blocking socket. Returns an empty Fd if the
+// listener's backlog is full.
 Fd try_connect_local(View name);
 
 struct Credentials {

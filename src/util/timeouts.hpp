@@ -1,4 +1,5 @@
-// Every fixed time that muster waits, and why. Those that users can change are in settings.hpp.
+// Every fixed timeout and interval, with its reason. Those that users can change are in
+// settings.hpp.
 #pragma once
 
 #include "util/types.hpp"
@@ -13,16 +14,16 @@ using namespace std::chrono_literals;
 inline constexpr Duration kAgentStart = 120s;
 // After this, an agent that still waits for other nodes tells its tasks so, and reports the wait.
 inline constexpr Duration kSlowStart = 500ms;
-// When the agent opens a pidfd for each task. A shorter step is spared the cost.
+// How long after a task starts the agent opens a pidfd for it. A shorter step avoids that cost.
 inline constexpr Duration kWatchTasksAfter = 500ms;
 // How long the agent waits for slurmstepd to send the status of a task that it has seen end.
 inline constexpr Duration kExitStatus = 5s;
-// How often an agent whose tasks have ended tells slurmstepd that it is still at work.
+// How often an agent whose tasks have ended tells slurmstepd that it is still running.
 inline constexpr Duration kHeartbeat = 250ms;
-// How long slurmstepd waits without such a heartbeat. Under SlurmdParameters=contain_spank it
+// How long slurmstepd waits for the agent's next heartbeat. Under SlurmdParameters=contain_spank it
 // cannot tell a dead agent from a silent one.
 inline constexpr Duration kAgentSilence = 3s;
-// How long slurmstepd waits for the agent in all.
+// How long slurmstepd waits in total for the agent to exit.
 inline constexpr Duration kAgentExit = 60s;
 // How long an agent that has failed runs on, so that the hub gets its report.
 inline constexpr Duration kAgentFailureReport = 2s;
@@ -33,55 +34,56 @@ inline constexpr Duration kKillThroughSlurm = 5s;
 
 // ---- Choosing a network ----
 
-// For a probe's TCP handshake, which is the kernel's work however busy the node is. It outlasts one
-// lost packet.
+// The timeout for a probe's TCP handshake, which the kernel completes however busy the node is. It
+// allows for one lost packet.
 inline constexpr Duration kProbeConnect = 1500ms;
-// For the reply to a probe that has connected.
+// The timeout for the reply to a probe that has connected.
 inline constexpr Duration kProbeReply = 10s;
-// A node that joins later than this after rank 0's, as after a slow prolog, has no say in the
-// choice.
+// A node that joins later than this after rank 0's, as after a slow prolog, takes no part in
+// choosing the network.
 inline constexpr Duration kNetworkSelection = 15s;
 
 // ---- Links between daemons ----
 
-// For connecting and authenticating.
+// The timeout for connecting and authenticating a link.
 inline constexpr Duration kHandshake = 20s;
-// Times the number of attempts so far: the pause before dialling again when a handshake was cut
-// short.
+// The pause before reconnecting when the peer closed a link during its handshake. It is multiplied
+// by the number of attempts so far.
 inline constexpr Duration kRedial = 25ms;
 // How often a link with unacknowledged data is checked against kPeerSilence.
 inline constexpr Duration kLinkCheck = 2s;
-// A host that has acknowledged nothing for this long is given up.
+// A host that has acknowledged nothing for this long is considered lost.
 inline constexpr Duration kPeerSilence = 30s;
 // On an idle link, TCP's keep-alives start after this and repeat at kKeepAliveInterval, until
 // kPeerSilence.
 inline constexpr Duration kKeepAliveIdle = 10s;
 inline constexpr Duration kKeepAliveInterval = 4s;
-// How long a listener rests when the process is out of descriptors.
+// How long a listener stops accepting when the process is out of descriptors.
 inline constexpr Duration kAcceptRetry = 100ms;
 
 // ---- Detecting failures ----
 
 // A wait is reported to the hub once it has lasted this long, so a healthy fence costs no message.
 inline constexpr Duration kReportAfter = 100ms;
-// While ranks wait, the agent wakes at least this often. No more of a suspension counts towards a
-// wait's age.
+// While ranks wait, the agent wakes at least this often. So at most this much of a job's suspension
+// counts towards a wait's age.
 inline constexpr Duration kLongestReporterSleep = 10s;
-// PMI-2's abort has no exit code, so the agent waits this long for the rank's own.
+// PMI-2's abort has no exit code, so the agent waits this long for the rank's exit status.
 inline constexpr Duration kExitAfterAbort = 500ms;
 // A task that ends within this of losing its libmuster connection counts as having ended without
 // finalizing.
 inline constexpr Duration kExitAfterDisconnect = 2s;
-// The same for PyTorch's store, whose connections Python closes a while before it exits.
+// Like kExitAfterDisconnect, for PyTorch's store, whose connections Python closes a while before it
+// exits.
 inline constexpr Duration kExitAfterTorchDisconnect = 2s;
 // How long the hub waits for other nodes' reports before a verdict, so that it counts all waiters
 // and names the rank that failed first.
 inline constexpr Duration kCollectReports = 250ms;
-// When the hub mentions what may be harmless: a deadlock among ranks with threads, an exit with 0
-// before finalize, a node with no agent.
+// How long the hub waits before it warns of something that may be harmless: a deadlock among ranks
+// with threads, an exit with 0 before finalize, a node with no agent.
 inline constexpr Duration kWarnOfSuspicion = 5s;
-// After a verdict, waits that cannot end fail only this much later, so that the tasks get SIGTERM
-// first.
+// After a verdict, waits that cannot complete fail only this much later, so that the tasks get
+// SIGTERM first.
 inline constexpr Duration kTermThroughSlurm = 1s;
 // How long the hub waits for the agents to answer a poll.
 inline constexpr Duration kPoll = 2s;
@@ -91,7 +93,8 @@ inline constexpr Duration kLeaveAfterUnreachable = 500ms;
 
 // ---- Protocols ----
 
-// The hub sends an update of PyTorch's store when this long has brought no further key.
+// The hub batches updates of PyTorch's store, and sends a batch once no key has been added to it
+// for this long.
 inline constexpr Duration kTorchBatch = 1ms;
 // libpmix answers at once for a rank that has committed, and never for one that has not. A request
 // for an ended rank's data fails after this.
@@ -114,7 +117,7 @@ inline constexpr auto kSpin = 3us;
 inline constexpr auto kYield = 300us;
 // A yield that takes longer than this has run another process.
 inline constexpr auto kIdleYield = 2us;
-// A rank whose peer has gone waits this long for the hub to say why.
+// A rank that has lost a peer waits this long for the hub's verdict, which gives the cause.
 inline constexpr Duration kVerdictAfterLostPeer = 2s;
 // A rank's advertised endpoint outlasts its listener for a moment, so connecting may fail for this
 // long.
@@ -134,16 +137,17 @@ inline constexpr Duration kLongestNcclCheck = 4s;
 inline constexpr Duration kStatusFromHub = 5s;
 // How long `muster status` waits for an agent or the hub: more than kStatusFromHub.
 inline constexpr Duration kStatusFromDaemon = 7s;
-// The same, when it has to ask through srun.
+// How long `muster status` waits when it has to ask through srun.
 inline constexpr Duration kStatusThroughSrun = 15s;
 // The pause of `muster status --watch`. Asking through srun uses up step numbers, so there it grows
 // from the shortest to the longest.
 inline constexpr Duration kWatchInterval = 2s;
 inline constexpr Duration kShortestSrunWatchInterval = 5s;
 inline constexpr Duration kLongestSrunWatchInterval = 300s;
-// For another program that the command runs, such as scontrol.
+// The timeout for a subprocess of the muster command, such as scontrol.
 inline constexpr Duration kSubprocess = 20s;
-// From SIGTERM to SIGKILL for such a program: enough for srun to give its allocation back.
+// The time from SIGTERM to SIGKILL for a subprocess that has timed out: enough for srun to release
+// its allocation.
 inline constexpr Duration kSubprocessTerm = 2s;
 
 }  // namespace muster::timeouts

@@ -1,4 +1,4 @@
-// Owns an action that is due at some later time: dropping the alarm cancels it.
+// A Timer owns an action that is due at some later time. Destroying the Timer cancels the action.
 #pragma once
 
 #include <memory>
@@ -12,7 +12,7 @@ class Cancellable : NonCopyable {
   virtual ~Cancellable() = default;
 };
 
-// The action may drop its own alarm.
+// The action may destroy its own Timer.
 using Timer = std::unique_ptr<Cancellable>;
 
 }  // namespace muster

@@ -10,7 +10,7 @@
 namespace muster {
 
 struct Tree {
-  // Half-open.
+  // The positions from `begin` up to, but not including, `end`.
   struct Range {
     uint32_t begin;
     uint32_t end;
@@ -31,9 +31,9 @@ struct Tree {
   }
 };
 
-// The children of `position` in each of two binary trees over `size` positions. Position 0 feeds
-// the top of both. The second tree is the first reversed, so no other position has children in
-// both.
+// The children of `position` in each of two binary trees over `size` positions. Position 0 is the
+// parent of both trees' roots. The second tree is the first reversed, so no other position has
+// children in both.
 inline std::array<std::vector<uint32_t>, 2> double_tree_children(uint32_t position, uint32_t size) {
   const Tree tree{size - 1, 2};
   if (position == 0) return {{{1}, {tree.size}}};
@@ -48,7 +48,7 @@ inline std::array<std::vector<uint32_t>, 2> double_tree_children(uint32_t positi
   return children;
 }
 
-// With fewer positions, such trees would take more links than they save.
+// With fewer positions than this, a double tree would take more links than it saves.
 inline constexpr uint32_t kSmallestDoubleTree = 5;
 
 }  // namespace muster

@@ -1,4 +1,4 @@
-// The vocabulary that every layer shares.
+// The basic types that every layer shares.
 #pragma once
 
 #include <chrono>
@@ -29,7 +29,7 @@ using Clock = std::chrono::steady_clock;
 using Time = Clock::time_point;
 using Duration = std::chrono::milliseconds;
 
-// A time as a number that means the same to every process on a node.
+// A timestamp in nanoseconds, which can be compared between the processes of one node.
 inline uint64_t stamp_of(Time time) {
   return static_cast<uint64_t>(std::chrono::nanoseconds(time.time_since_epoch()).count());
 }

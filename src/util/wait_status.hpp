@@ -5,7 +5,7 @@
 
 namespace muster {
 
-// As a shell reports it: the exit code, or 128 plus the signal.
+// The exit code as a shell reports it: the process's own, or 128 plus the signal's number.
 int exit_code_of(int status);
 
 // "exited with code 1", or "was killed by signal 9 (Killed)".

@@ -9,7 +9,7 @@ namespace muster {
 
 class WeakGuard : NonCopyable {
  public:
-  // Wraps `callback` so that it does nothing once this WeakGuard has ended.
+  // Wraps `callback` so that it does nothing once this WeakGuard has been destroyed.
   template <class Callback>
   auto wrap(Callback callback) const {
     return [alive = std::weak_ptr(alive_), callback = std::move(callback)](auto &&...arguments) {
