@@ -16,13 +16,15 @@
 const char plugin_name[] = "muster";
 const char plugin_type[] = "mpi/muster";
 const uint32_t plugin_version = SLURM_VERSION_NUMBER;
-/* "must". srun names the plugin to slurmd by this number, so it can never change. */
+/* "must" in ASCII. srun names the plugin to slurmd by this number, so it can never change. */
 const uint32_t plugin_id = 0x6d757374;
 
 typedef int arm_function(void);
 
-/* Found by its SONAME among the libraries already loaded, so no path needs configuring. */
-static arm_function *other_half(const char *where) {
+/* Returns the SPANK plugin's function that turns muster on, or logs an error and returns NULL. The
+ * plugin is found by its SONAME among the libraries already loaded, so no path needs configuring.
+ */
+static arm_function *find_spank_plugin(const char *where) {
   void *spank = dlopen("spank_muster.so", RTLD_NOW | RTLD_NOLOAD);
   arm_function *arm = NULL;
   if (spank != NULL) *(void **)&arm = dlsym(spank, "muster_spank_arm");
@@ -33,34 +35,35 @@ static arm_function *other_half(const char *where) {
   return arm;
 }
 
-/* Failing here costs nothing; failing in client_prelaunch would make srun wait for 32 s. */
+/* A failure here ends srun at once; one in client_prelaunch would make srun wait for 32 s. */
 int init(void) {
   if (spank_context() != S_CTX_LOCAL) return 0;
-  arm_function *arm = other_half("this host's");
+  arm_function *arm = find_spank_plugin("this host's");
   return arm == NULL ? -1 : arm();
 }
 
 int fini(void) { return 0; }
 
-/* The other half is installed beside this file, even if nothing has loaded it. */
-static void excuse_node(char **environment) {
-  static const char kAnchor = 0;
+/* Tells the hub that this node's tasks will not run. The code for that is in spank_muster.so, which
+ * is installed beside this plugin even if Slurm has not loaded it. */
+static void report_missing_plugin(char **environment) {
+  static const char kInThisLibrary = 0;
   Dl_info self;
   char path[PATH_MAX];
-  const char *slash = dladdr(&kAnchor, &self) == 0 ? NULL : strrchr(self.dli_fname, '/');
+  const char *slash = dladdr(&kInThisLibrary, &self) == 0 ? NULL : strrchr(self.dli_fname, '/');
   if (slash == NULL) return;
   snprintf(path, sizeof path, "%.*s/spank_muster.so", (int)(slash - self.dli_fname),
            self.dli_fname);
   void *spank = dlopen(path, RTLD_NOW);
-  void (*excuse)(char **) = NULL;
-  if (spank != NULL) *(void **)&excuse = dlsym(spank, "muster_spank_excuse");
-  if (excuse != NULL) excuse(environment);
+  void (*report)(char **) = NULL;
+  if (spank != NULL) *(void **)&report = dlsym(spank, "muster_spank_excuse");
+  if (report != NULL) report(environment);
 }
 
 /* Failing here fails the task; failing in prefork would make srun exit with 0. */
 int mpi_p_slurmstepd_task(const void *task, char ***environment) {
-  if (other_half("this node's") != NULL) return 0;
-  excuse_node(*environment);
+  if (find_spank_plugin("this node's") != NULL) return 0;
+  report_missing_plugin(*environment);
   return -1;
 }
 

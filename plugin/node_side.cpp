@@ -11,7 +11,7 @@
 namespace muster::plugin {
 namespace {
 
-// What Slurm tells a task.
+// A task's environment, with accessors for the variables that Slurm sets.
 class SlurmVariables : public launch::Environment {
  public:
   std::string need(View name) const {
@@ -29,7 +29,7 @@ class SlurmVariables : public launch::Environment {
   }
 };
 
-// Those of a task that will never run, and so needs nothing set.
+// The environment of a task that will never run, so changes to it are ignored.
 class ReadOnlyEnvironment : public SlurmVariables {
  public:
   explicit ReadOnlyEnvironment(char **entries) : entries_(entries) {}
@@ -60,7 +60,7 @@ class JobEnvironment : public SlurmVariables {
   spank_t spank_;
 };
 
-// These variables count across heterogeneous components, whereas SPANK's items count within one.
+// Slurm's variables count across heterogeneous components, whereas SPANK's items count within one.
 wire::launch::AgentConfig config_for(const SlurmVariables &job, const Rendezvous &rendezvous) {
   wire::launch::AgentConfig config;
   config.secret = rendezvous.secret;
@@ -114,7 +114,7 @@ void NodeSide::prepare(spank_t spank) noexcept {
   });
 }
 
-// Slurm forks all tasks before it makes the first of these calls.
+// Slurm forks all tasks before it first calls this hook.
 void NodeSide::task_forked() noexcept {
   if (agent_) agent_->close_agent_sockets();
 }
@@ -137,13 +137,14 @@ void NodeSide::start_task(spank_t spank) {
   launch::set_up_task({agent_->socket_name(), job.number("SLURM_PROCID")}, job);
 }
 
-// The task is bound by now, perhaps to one CPU, and the agent must not be confined to that.
+// Slurm has already bound the task, perhaps to one CPU, and the agent must not keep that affinity.
 void NodeSide::start_agent(const wire::launch::AgentConfig &config) {
   const pid_t agent = agent_->start(config, true);
   if (step_cpus_) ::sched_setaffinity(agent, sizeof *step_cpus_, &*step_cpus_);
 }
 
-// Slurm kills the agent as soon as the last of these calls returns, though other nodes may run on.
+// Slurm kills the agent as soon as this hook returns for the node's last task, though other nodes
+// may run on.
 void NodeSide::task_exited(spank_t spank) noexcept {
   if (!agent_) return;
   log_if_fails("report a task's exit", [&] {

@@ -2,8 +2,8 @@
 //
 // What runs as root, in slurmstepd, only makes sockets, copies one string, and writes exit
 // statuses: it parses nothing from the user, a task or the network. And it never reports an error,
-// because in some hooks Slurm would drain the node for it. Errors wait for start_task(), which runs
-// as the user in the task's own process.
+// because in some hooks Slurm would drain the node for it. Errors are deferred to start_task(),
+// which runs as the user in the task's own process.
 #pragma once
 
 #include <sched.h>
@@ -35,9 +35,9 @@ class NodeSide {
   uint32_t exits_ = 0;
 };
 
-// In a task that is about to fail, because its node has the MPI plugin but no plugstack line. No
-// hook will say so, and the other nodes would wait. So the first task runs an agent for just long
-// enough to tell the hub that the node's tasks have ended.
+// Called in a task that is about to fail, because its node has the MPI plugin but no plugstack
+// line. No SPANK hook will report the task's exit, and the other nodes would wait. So the first
+// task runs an agent for just long enough to tell the hub that the node's tasks have ended.
 void report_missing_plugin(char **environment);
 
 }  // namespace muster::plugin

@@ -10,12 +10,12 @@ constexpr View kVersion = "1";
 }  // namespace
 
 std::string Rendezvous::text() const {
-  // The last piece must not be empty.
+  // parse() drops empty fields, so empty settings are written as ",".
   return str_format("{}/{}/{}/{}", kVersion, port, to_hex(secret),
                     settings.empty() ? "," : settings);
 }
 
-// No message may show the text, which holds the secret.
+// No error message may quote `text`, which holds the secret.
 Rendezvous Rendezvous::parse(View text) {
   const std::vector<View> pieces = split(text, "/");
   if (pieces.size() >= 4 && pieces[0] == kVersion) {

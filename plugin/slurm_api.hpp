@@ -22,7 +22,7 @@ Value spank_item(spank_t spank, spank_item_t item) {
   return value;
 }
 
-// Batch, extern and interactive steps run the hooks too, and have ids from here up.
+// Batch, extern and interactive steps run the hooks too, and have ids from kFirstSpecialStep up.
 inline bool is_ordinary_step(spank_t spank) {
   constexpr uint32_t kFirstSpecialStep = 0xfffffff0;
   return spank_item<uint32_t>(spank, S_JOB_STEPID) < kFirstSpecialStep;

@@ -1,5 +1,5 @@
-// spank_muster.so: Slurm's hooks, handed to the srun side or the node side. No exception leaves
-// here.
+// spank_muster.so: Slurm's hooks, dispatched to SrunSide or NodeSide. No exception escapes into
+// Slurm.
 #include <unistd.h>
 
 #include <cstdio>
@@ -88,8 +88,9 @@ int slurm_spank_init_post_opt(spank_t spank, int /*count*/, char ** /*arguments*
   return or_exit(std::exit, [] { the<SrunSide>().options_done(); });
 }
 
-// srun holds an allocation by now, and gives it back only if it fails in its own way. With an
-// `optional` line it goes on instead, and the tasks report that they cannot reach the hub.
+// srun holds an allocation by now, and releases it only on its own error path, so this hook returns
+// an error and does not exit. With an `optional` line srun ignores the error, and the tasks report
+// that they cannot reach the hub.
 int slurm_spank_local_user_init(spank_t spank, int /*count*/, char ** /*arguments*/) {
   const Error error = catch_error([&] { the<SrunSide>().step_created(spank); });
   if (error) log_error(error);
@@ -110,12 +111,13 @@ int slurm_spank_task_exit(spank_t spank, int /*count*/, char ** /*arguments*/) {
   return 0;
 }
 
-// mpi_muster.so calls this, in srun.
+// mpi_muster.so calls this in srun, to turn muster on for the step.
 int muster_spank_arm() {
   return or_exit(std::exit, [] { the<SrunSide>().mpi_plugin_chosen(); });
 }
 
-// And this, in a task, having loaded this plugin itself.
+// mpi_muster.so calls this in a task on a node that lacks the plugstack.conf line, after loading
+// this plugin itself.
 void muster_spank_excuse(char **environment) {
   log_if_fails("report that the plugin is missing", [&] { report_missing_plugin(environment); });
 }

@@ -11,7 +11,8 @@
 namespace muster::plugin {
 namespace {
 
-// The words before the command. getopt has left optind at the command, and has checked them all.
+// srun's arguments before the user's command. getopt has left optind at the command, and has
+// checked them all.
 std::vector<std::string> option_words() {
   const Fd file =
       Fd::checked(::open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC), "read srun's options");

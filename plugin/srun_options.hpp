@@ -1,4 +1,4 @@
-// Those of srun's own options that bear on muster. SPANK has no call that gives them.
+// The srun options that affect muster. They are parsed here because SPANK has no call to get them.
 #pragma once
 
 #include <optional>

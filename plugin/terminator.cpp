@@ -11,8 +11,8 @@
 namespace muster::plugin {
 namespace {
 
-// A heterogeneous job has an id for each component, and Slurm passes only SIGKILL from one to all.
-// They share one series of step numbers.
+// A heterogeneous job has an id for each component, and Slurm passes only SIGKILL from one
+// component to the others. The components share one series of step numbers.
 std::vector<uint32_t> component_jobs(uint32_t job) {
   std::vector<uint32_t> jobs;
   for (char **entry = environ; *entry != nullptr; ++entry) {
@@ -23,7 +23,8 @@ std::vector<uint32_t> component_jobs(uint32_t job) {
   return std::count(jobs.begin(), jobs.end(), job) > 0 ? jobs : std::vector{job};
 }
 
-// It fails if the step is over already, or does not run in that component.
+// Errors are ignored: the call fails if the step has already ended, or does not run in that
+// component.
 void kill_job_step(uint32_t job, uint32_t step, uint16_t signal) {
 #if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 11, 0)
   slurm_step_id_t id{};
@@ -42,7 +43,7 @@ void kill_job_step(uint32_t job, uint32_t step, uint16_t signal) {
 
 Terminator::Terminator(launch::HubProcess &hub, uint32_t job, uint32_t step, Duration grace)
     : hub_(hub), jobs_(component_jobs(job)), step_(step), grace_(grace) {
-  // The thread must take none of srun's signals.
+  // Block all signals in the new thread, so that it receives none of srun's.
   sigset_t all;
   sigset_t before;
   ::sigfillset(&all);
@@ -64,7 +65,7 @@ void Terminator::run() {
   if (!hub_.await_verdict()) return;
   if (grace_ > Duration::zero()) {
     signal_step(SIGTERM);
-    // A stopped process would not act on it.
+    // A stopped process would not act on SIGTERM.
     signal_step(SIGCONT);
   }
   if (!srun_exits_within(grace_)) signal_step(SIGKILL);

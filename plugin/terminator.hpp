@@ -1,9 +1,8 @@
 // A thread in srun that carries out the hub's verdict: SIGTERM to the step, and SIGKILL after the
 // grace period.
 //
-// The signals go through Slurm, which then leaves the tasks that they end out of the step's
-// recorded exit code. Signalling srun instead would kill the tasks at once, or under
-// --ignore-signals never.
+// The signals go through Slurm, which then ignores the signalled tasks when it records the step's
+// exit code. Signalling srun instead would kill the tasks at once, or under --ignore-signals never.
 #pragma once
 
 #include <future>
