@@ -12,7 +12,8 @@ namespace {
 using client::Group;
 namespace local = wire::local;
 
-// `run` is new each time, so that a second check in the same step cannot pass on the first's keys.
+// `run` is a random id, so that a second `muster check` in the same step cannot pass by reading the
+// first one's keys.
 struct Trial {
   Group &world;
   std::string run;
@@ -67,7 +68,7 @@ void try_allreduce(const Trial &trial) {
   trial.expect(sum == uint64_t{trial.world.size()} * (trial.world.size() - 1) / 2);
 }
 
-// On a connection of its own, which leaves PMI_FD unused for a program that follows.
+// Opens its own PMI connection, which leaves PMI_FD unused for a program that follows.
 void try_pmi(const Trial &trial) {
   local::Reply hello;
   const Fd socket = local::Connection(need_agent(), local::Purpose::pmi, hello).take_socket();
@@ -120,7 +121,7 @@ int check() {
         world.backend()->call(local::Abort{1, str_format("check of {}: {}", name, error.message)});
         throw Exception(error);
       }
-      // "ok" must speak for every rank.
+      // Rank 0 may print "ok" only after every rank has passed.
       world.fence();
       const std::chrono::duration<double, std::milli> took = Clock::now() - start;
       if (reports)

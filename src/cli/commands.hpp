@@ -23,7 +23,7 @@ int run(const RunOptions &options);
 
 int exec_with_pmi(const std::vector<std::string> &command);
 
-// With no value, each reads one from stdin.
+// Without `value`, put() and publish() read the value from stdin.
 int put(const std::string &key, const std::optional<std::string> &value);
 int publish(const std::string &key, const std::optional<std::string> &value);
 
@@ -38,7 +38,7 @@ int fetch(const ReadOptions &options);
 int fence();
 int check();
 
-// These add their own options to `command`, and return what runs once those are parsed.
+// These add their own options to `command`, and return the action to run after parsing.
 using Action = std::function<int()>;
 Action bench(CLI::App &command);
 Action status(CLI::App &command);

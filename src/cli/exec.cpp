@@ -25,7 +25,7 @@ int check_program(const std::string &program) {
     return ::access(program.c_str(), X_OK) == 0 ? 0 : report(program, errno);
   }
   const char *variable = std::getenv("PATH");
-  // execvp() knows what an unset path and an empty entry in it mean.
+  // If PATH is unset or has an empty entry, skip the check and leave the search to execvp().
   const std::string path = str_format(":{}:", variable == nullptr ? "" : variable);
   if (path.find("::") != std::string::npos) return 0;
   for (const View folder : split(path, ":")) {

@@ -7,8 +7,8 @@
 
 namespace muster::cli {
 
-// Says so and returns the exit code if `program` cannot be run, and else returns 0. Checking first
-// gives one message where the tasks would give one each.
+// If `program` cannot be run, prints the reason and returns the exit code. Otherwise returns 0.
+// Checking first gives one message where the tasks would give one each.
 int check_program(const std::string &program);
 
 [[noreturn]] void exec(const std::vector<std::string> &command);

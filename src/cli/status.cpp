@@ -1,4 +1,4 @@
-// `muster status`: its options, and when it asks again.
+// `muster status`: its options, and the polling loop of --watch.
 #include <unistd.h>
 
 #include <CLI/App.hpp>
@@ -19,7 +19,8 @@ struct StatusOptions {
   bool relay = false;
 };
 
-// A job has only so many steps to spend, so asking through srun slows down as it goes on.
+// Each query through srun uses up one of the job's limited step numbers, so the interval between
+// such queries grows.
 Duration next_pause(Duration pause, bool used_srun) {
   if (!used_srun) return timeouts::kWatchInterval;
   return std::clamp(pause + pause / 8, timeouts::kShortestSrunWatchInterval,

@@ -21,7 +21,8 @@ using wire::status::kSocketPrefix;
 constexpr size_t kMostRelays = 2;
 constexpr View kRelayMark = "status:";
 
-// By step. Anyone can listen under such a name, so each must still prove whose it is.
+// The names of this host's status sockets, by step. Any user can listen on such a name, so the
+// caller must still check each socket's owner.
 std::multimap<std::string, std::string> desks_here() {
   const Fd table =
       Fd::checked(::open("/proc/net/unix", O_RDONLY | O_CLOEXEC), "list local sockets");
@@ -41,7 +42,7 @@ std::multimap<std::string, std::string> desks_here() {
   return desks;
 }
 
-// Nothing if the desk is another user's, or has just closed.
+// Returns nothing if the socket is another user's, or has just closed.
 std::optional<Finding> ask_desk(const std::string &step, const std::string &name) {
   Fd socket;
   if (catch_error([&] { socket = try_connect_local(name); }) || !socket) return std::nullopt;
@@ -67,7 +68,7 @@ std::vector<std::string> lines_from(const std::vector<std::string> &command) {
   return {lines.begin(), lines.end()};
 }
 
-// As plain numbers, which is how steps name themselves, even in an array.
+// The ids of the caller's jobs as plain numbers, the form that step names use even in a job array.
 std::vector<std::string> own_jobs(const Selection &selection) {
   std::vector<std::string> command{"squeue", "--noheader", "--states=R,S,CG", "--format=%A"};
   if (!selection.job.empty()) command.push_back("--jobs=" + selection.job);
@@ -76,7 +77,7 @@ std::vector<std::string> own_jobs(const Selection &selection) {
   return lines_from(command);
 }
 
-// Inside a job, Slurm's variables would shape the commands' own requests.
+// Inside a job, Slurm's variables would change the requests that squeue and srun make.
 void leave_the_callers_job() {
   launch::OwnEnvironment environment;
   std::vector<std::string> names;

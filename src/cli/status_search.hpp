@@ -1,4 +1,4 @@
-// Finds the caller's running steps, and asks each how it stands.
+// Finds the caller's running steps, and asks each for its status.
 //
 // A step with its srun or an agent on this host is asked at its local socket. Any other is reached
 // through a small step of the same job on one of its nodes, so Slurm decides who may ask, and
@@ -21,7 +21,7 @@ struct Selection {
 
 struct Finding {
   std::string step;
-  // Why there is no status.
+  // Why the step gave no status. Empty if `status` is valid.
   std::string trouble{};
   wire::status::Step status{};
 

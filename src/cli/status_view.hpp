@@ -6,7 +6,7 @@
 namespace muster::cli {
 
 std::string as_text(const Findings &findings);
-// One line.
+// Returns a single line of JSON.
 std::string as_json(const Findings &findings);
 
 }  // namespace muster::cli

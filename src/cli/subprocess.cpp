@@ -17,7 +17,7 @@
 namespace muster::launch {
 namespace {
 
-// Returns an errno value.
+// Spawns `command` with its stdout and stderr on `output`. Returns 0, or an errno value.
 int start(const std::vector<std::string> &command, const Fd &output, pid_t &pid) {
   std::vector<char *> arguments(command.size() + 1);
   for (size_t at = 0; at < command.size(); ++at) {
@@ -33,7 +33,7 @@ int start(const std::vector<std::string> &command, const Fd &output, pid_t &pid)
   return error;
 }
 
-// False if the pipe is still open after `patience`.
+// Reads `pipe` into `output` until it closes. Returns false if it is still open after `timeout`.
 bool drain(const Fd &pipe, std::string &output, Duration timeout) {
   const Time end = Clock::now() + timeout;
   std::array<char, 4096> chunk{};

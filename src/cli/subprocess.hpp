@@ -1,4 +1,4 @@
-// Runs another program for a bounded time, and keeps what it prints.
+// Runs another program with a timeout, and captures its output.
 #pragma once
 
 #include <optional>
@@ -10,7 +10,7 @@
 namespace muster::launch {
 
 struct Outcome {
-  // As a shell gives it, so 127 if there is no such program. Nothing if time ran out.
+  // The exit code as a shell reports it, so 127 if there is no such program. Empty after a timeout.
   std::optional<int> exit_code;
   // Both stdout and stderr.
   std::string output;

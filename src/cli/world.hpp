@@ -1,4 +1,4 @@
-// For the subcommands that run inside a task.
+// Helpers for the subcommands that run inside a task.
 #pragma once
 
 #include "lib/client/group.hpp"
@@ -16,7 +16,7 @@ inline wire::local::Contact need_agent() {
   return std::move(*contact);
 }
 
-// Takes its leave of the agent even if `action` throws.
+// Runs `action` with the world group, and releases the group even if `action` throws.
 template <class Action>
 int in_world(Action action) {
   need_agent();

@@ -5,10 +5,11 @@
 
 namespace muster::doctor {
 
-// The daemons, PMIx, NCCL and this host's limits.
+// Checks the daemons, PMIx, NCCL and this host's limits.
 void check_host(Report &report);
 
-// Both plugins, and how Slurm is set up for them. True if --mpi=muster is safe to try.
+// Checks both plugins, and how Slurm is set up for them. Returns true if --mpi=muster is safe to
+// try.
 bool check_plugins(Report &report, const Site &site);
 
 struct StepOptions {

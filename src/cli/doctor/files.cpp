@@ -10,7 +10,7 @@
 namespace muster::doctor {
 namespace {
 
-// All zeros if it is not there.
+// Returns all zeros if `path` does not exist.
 struct stat status_of(const std::string &path) {
   struct stat status {};
   ::stat(path.c_str(), &status);

@@ -1,4 +1,4 @@
-// What the doctor asks of the file system.
+// File system helpers for `muster doctor`.
 #pragma once
 
 #include <optional>
@@ -10,19 +10,20 @@ namespace muster::doctor {
 
 bool exists(const std::string &path);
 
-// Throws if it cannot be read, or is no ordinary file.
+// Throws if `path` cannot be read, or is not a regular file.
 Bytes read_file(const std::string &path);
 
-// Empty ones too, so that they can be numbered. A carriage return stays.
+// Splits `text` into lines. Keeps empty lines, so that lines can be numbered, and carriage returns.
 std::vector<View> lines_of(View text);
 
-// `path` as a file in `anchor`'s folder would mean it.
+// Resolves `path` relative to the folder that holds `file`.
 std::string beside(const std::string &anchor, View path);
 
-// The file itself or a folder above it, if that keeps other users from reading it.
+// Returns the file, or the folder above it, whose mode keeps other users from reading `path`.
 std::optional<std::string> closed_to_others(const std::string &path);
 
-// When it was put there or last changed, in seconds since 1970. Packages keep an older mtime.
+// When the file was installed or last changed, in seconds since 1970. This is its ctime, because
+// packages preserve an older mtime.
 int64_t changed_at(const std::string &path);
 
 }  // namespace muster::doctor

@@ -13,8 +13,8 @@
 namespace muster::doctor {
 namespace {
 
-// A daemon that is started by hand says so, and has by then found all its libraries. As in a step,
-// it gets no LD_LIBRARY_PATH.
+// A daemon that is started by hand exits with an error message, which shows that it has loaded all
+// its libraries. As in a step, it gets no LD_LIBRARY_PATH.
 bool daemon_starts(Report &report, View topic, View name, View remedy) {
   const std::string path = str_format("{}/{}", kLibexecDir, name);
   const launch::Outcome outcome = launch::run_command({"env", "-i", path});

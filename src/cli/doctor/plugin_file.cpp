@@ -11,7 +11,7 @@
 namespace muster::doctor {
 namespace {
 
-// An ELF file of this machine's kind. Reading past its end throws.
+// An ELF file of this machine's word size and byte order. Reading past its end throws.
 class Elf {
  public:
   explicit Elf(View bytes) : bytes_(bytes) {}

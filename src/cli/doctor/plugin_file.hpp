@@ -1,4 +1,4 @@
-// What a plugin's file says of itself. It is read, not loaded: it needs Slurm's symbols.
+// Inspects a plugin's file. The file is parsed and not loaded, because it needs Slurm's symbols.
 #pragma once
 
 #include <optional>
@@ -11,7 +11,7 @@ namespace muster::doctor {
 struct Release {
   uint32_t number = 0;
 
-  // From the first word that is like "22.05.8" or "26.05.0-0rc1".
+  // Parses the first word of `text` that looks like "22.05.8" or "26.05.0-0rc1".
   static std::optional<Release> find_in(View text);
 
   Release major() const { return {number & ~0xffU}; }
@@ -24,7 +24,7 @@ struct PluginFile {
   // For the SPANK plugin: whether it starts the daemons that came with this command.
   bool uses_our_daemons = false;
 
-  // Throws if it cannot be read, or is no Slurm plugin.
+  // Throws if the file cannot be read, or is not a Slurm plugin.
   static PluginFile read(const std::string &path);
 };
 

@@ -54,7 +54,7 @@ void check_line(Report &report, const Plugstack::Line &line) {
   }
 }
 
-// The line that Slurm obeys.
+// Checks plugstack.conf, and returns the line from which Slurm loads muster's plugin, if any.
 std::optional<Plugstack::Line> check_plugstack(Report &report, const Site &site) {
   Plugstack stack;
   if (const Error error = catch_error([&] { stack = Plugstack::read(site.plugstack); })) {
@@ -111,7 +111,7 @@ bool check_spank_file(Report &report, const Site &site, const Plugstack::Line &l
   return true;
 }
 
-// Whatever the files seem to say, srun has the last word.
+// Asks srun itself, since it may fail to load the plugin even if the files look right.
 bool srun_loads_plugin(Report &report) {
   const launch::Outcome help = launch::run_command({"srun", "--help"});
   if (help.output.find("--muster") != View::npos) {
@@ -134,7 +134,7 @@ bool check_spank_plugin(Report &report, const Site &site) {
 
 // slurmd loads MPI plugins only as it starts or is reconfigured, and cannot be asked which it has.
 bool daemons_have_loaded(Report &report, const Site &site, const std::string &path) {
-  // From this release on, a reconfigure starts slurmd anew. Before, it leaves no time behind.
+  // From this release on, a reconfigure restarts slurmd. Earlier releases do not record its time.
   constexpr Release kRestartsToReconfigure{23 << 16 | 11 << 8};
   if (site.running_plugin_dir.empty()) return false;
   if (split(site.running_plugin_dir, ":") != split(site.plugin_dir, ":")) {
@@ -159,7 +159,7 @@ bool check_mpi_plugin(Report &report, const Site &site) {
   if (site.plugin_dir.empty()) return false;
   const std::vector<std::string> found = search(site, "mpi_muster.so");
   if (found.empty()) {
-    // `srun --muster` does without it.
+    // Only a warning, unless muster is the MpiDefault: `srun --muster` needs no MPI plugin.
     (report.*(site.mpi_default == "muster" ? &Report::problem : &Report::warning))(
         kMpi, str_format("there is no mpi_muster.so in PluginDir={}", site.plugin_dir),
         exists(our_plugin("mpi_muster.so"))
@@ -169,7 +169,7 @@ bool check_mpi_plugin(Report &report, const Site &site) {
             : "install muster's plugins, then run `scontrol reconfigure`");
     return false;
   }
-  // Slurm passes over a file that is for another release, and takes the next.
+  // Slurm skips a plugin that was built for another release, and tries the next.
   for (const std::string &path : found) {
     const auto plugin = read_plugin(report, kMpi, path);
     if (!plugin) return false;

@@ -21,7 +21,7 @@ std::vector<std::string> matches(const std::string &pattern) {
   return paths;
 }
 
-// What would make Slurm take the line as it was meant. Empty if it does.
+// The fix that would make Slurm read the line as it was meant. Empty if the line needs none.
 std::string remedy_for(const Words &words) {
   if (words[0].starts_with(kByteOrderMark)) return "save the file without a byte order mark";
   if (words[0] != "optional" && words[0] != "required" && words[0] != "include") {

@@ -1,5 +1,5 @@
-// plugstack.conf and what it includes, read as Slurm reads them. That is more strictly than
-// slurm.conf: no capitals, quotes or continued lines, and a carriage return is part of a word.
+// plugstack.conf and what it includes, read as Slurm reads them. The syntax is stricter than
+// slurm.conf's: no capitals, quotes or continued lines, and a carriage return is part of a word.
 #pragma once
 
 #include <vector>
@@ -17,18 +17,18 @@ struct Plugstack {
     std::string arguments;
   };
 
-  // A line that was meant to lead to muster, or may have been, but that Slurm takes otherwise.
+  // A line that was, or may have been, meant to load muster's plugin, but that Slurm misreads.
   struct Slip {
     std::string finding;
     std::string remedy;
   };
 
   std::vector<std::string> files;
-  // Those that load muster's plugin, in Slurm's order.
+  // The lines that load muster's plugin, in Slurm's order.
   std::vector<Line> lines;
   std::vector<Slip> slips;
 
-  // A missing file is an empty one. Throws if one is there but cannot be read.
+  // A missing file counts as empty. Throws if a file exists but cannot be read.
   static Plugstack read(const std::string &path);
 };
 

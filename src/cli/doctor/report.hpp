@@ -5,11 +5,11 @@
 
 namespace muster::doctor {
 
-// Texts may hold whatever a file or a command did: they are made safe to show.
+// Texts may hold any bytes from a file or a command's output, so they are escaped when printed.
 class Report {
  public:
   void ok(View topic, View finding) { print("ok", topic, finding); }
-  // Nothing to mend, but worth knowing.
+  // Nothing to fix, but worth knowing.
   void note(View topic, View finding) { print("note", topic, finding); }
   // Some steps will fail, or may.
   void warning(View topic, View finding, View remedy);

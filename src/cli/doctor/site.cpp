@@ -33,7 +33,7 @@ std::string first_set(const std::string &first, const std::string &second) {
   return first.empty() ? second : first;
 }
 
-// Slurm's own default is compiled in and cannot be asked for, but the controller's is usually the
+// Slurm's default path is compiled in and cannot be queried, but the controller's is usually the
 // same. The last place is where a slurmd without a file of its own keeps a copy.
 std::string find_slurm_conf(const Shown &controller) {
   for (const std::string &path : std::vector<std::string>{
@@ -72,7 +72,7 @@ Shown ask_controller(Report &report, Site &site) {
   return shown;
 }
 
-// In a line of words such as NodeName=n1.
+// The value after `name`, in a line of words such as NodeName=n1.
 View field(View line, View name) {
   for (const View word : split(line, " ")) {
     if (word.starts_with(name)) return word.substr(name.size());
@@ -89,7 +89,7 @@ std::optional<Site> Site::survey(Report &report) {
   // This comes first, because Slurm's commands wait a minute for a file that is missing.
   if (!named.empty() && !read_slurm_conf(report, named, site)) return std::nullopt;
 
-  // Not srun's, which a mistake in plugstack.conf would stop.
+  // Ask scontrol for the version, because a mistake in plugstack.conf would stop srun.
   const launch::Outcome version = launch::run_command({"scontrol", "--version"});
   if (version.exit_code == 127) {
     report.note("Slurm", "scontrol is not in PATH; without Slurm, use `muster run`");

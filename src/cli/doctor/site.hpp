@@ -6,26 +6,27 @@
 
 namespace muster::doctor {
 
-// Any member is empty if it could not be learnt.
+// A member is empty if its value could not be found.
 struct Site {
-  // Of this host's commands.
+  // The release of this host's Slurm commands.
   std::optional<Release> release;
 
   std::string plugstack;
   std::string plugin_dir;
   std::string mpi_default;
 
-  // What the controller runs with, which may be older than the file.
+  // The PluginDir that the controller runs with, which may be older than slurm.conf's.
   std::string running_plugin_dir;
 
-  // Reports what keeps it from learning more. Nothing if there is no Slurm to go on with.
+  // Reads slurm.conf and asks the controller, and adds any failure to `report`. Returns nothing if
+  // there is no usable Slurm to check.
   static std::optional<Site> survey(Report &report);
 };
 
 // The working nodes whose slurmd has run since before `time`, in seconds since 1970.
 std::vector<std::string> nodes_started_before(int64_t time);
 
-// Since the controller started.
+// Whether Slurm has been reconfigured since the controller started.
 bool has_been_reconfigured();
 
 }  // namespace muster::doctor

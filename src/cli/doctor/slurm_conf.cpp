@@ -56,7 +56,7 @@ void SlurmConf::read(const std::string &path, unsigned depth) {
   }
 }
 
-// Any further pairs on the line describe a node or a partition.
+// Reads only the line's first NAME=VALUE pair. Any further pairs describe a node or a partition.
 void SlurmConf::read_pair(View line) {
   const size_t equals = line.find('=');
   if (equals == View::npos) return;

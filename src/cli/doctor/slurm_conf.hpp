@@ -1,5 +1,5 @@
-// slurm.conf, read as Slurm reads it: names in any case, quotes, comments, escapes, continued
-// lines and includes. Whether it is valid is for Slurm to say.
+// slurm.conf, read as Slurm reads it: names in any case, quotes, comments, escapes, continued lines
+// and includes. Validation is left to Slurm.
 #pragma once
 
 #include <map>
@@ -10,10 +10,10 @@ namespace muster::doctor {
 
 class SlurmConf {
  public:
-  // Throws if it, or a file that it includes, cannot be read.
+  // Throws if the file, or a file that it includes, cannot be read.
   explicit SlurmConf(const std::string &path) { read(path, 0); }
 
-  // The last that it was given. Empty if it is not set.
+  // The last value given for `name`. Empty if it is not set.
   std::string value(View name) const;
 
  private:
