@@ -44,7 +44,7 @@ int show(const StatusOptions &options) {
     const Findings &findings = search.findings;
     if (redraws) write_all(STDOUT_FILENO, "\033[H\033[2J");
     write_all(STDOUT_FILENO, options.json ? as_json(findings) : as_text(findings));
-    const auto is_answer = [](const Finding &finding) { return finding.trouble.empty(); };
+    const auto is_answer = [](const Finding &finding) { return finding.error.empty(); };
     if (!options.watch) return std::all_of(findings.begin(), findings.end(), is_answer) ? 0 : 1;
     pause = next_pause(pause, search.used_srun);
     std::this_thread::sleep_for(pause);

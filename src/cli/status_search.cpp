@@ -23,27 +23,27 @@ constexpr View kRelayMark = "status:";
 
 // The names of this host's status sockets, by step. Any user can listen on such a name, so the
 // caller must still check each socket's owner.
-std::multimap<std::string, std::string> desks_here() {
+std::multimap<std::string, std::string> local_status_sockets() {
   const Fd table =
       Fd::checked(::open("/proc/net/unix", O_RDONLY | O_CLOEXEC), "list local sockets");
   const std::string text = read_all(table.get());
   constexpr size_t kFlags = 3;
   constexpr size_t kPath = 7;
   constexpr View kListening = "00010000";
-  std::multimap<std::string, std::string> desks;
+  std::multimap<std::string, std::string> sockets;
   for (const View line : split(text, "\n")) {
     const std::vector<View> columns = split(line, " ");
     if (columns.size() != kPath + 1 || columns[kFlags] != kListening) continue;
     const View name = columns[kPath].substr(1);
     if (!name.starts_with(kSocketPrefix)) continue;
     const View rest = name.substr(kSocketPrefix.size());
-    desks.emplace(rest.substr(0, rest.find('/')), name);
+    sockets.emplace(rest.substr(0, rest.find('/')), name);
   }
-  return desks;
+  return sockets;
 }
 
 // Returns nothing if the socket is another user's, or has just closed.
-std::optional<Finding> ask_desk(const std::string &step, const std::string &name) {
+std::optional<Finding> ask_status_socket(const std::string &step, const std::string &name) {
   Fd socket;
   if (catch_error([&] { socket = try_connect_local(name); }) || !socket) return std::nullopt;
   set_blocking(socket.get(), true);
@@ -93,7 +93,7 @@ void leave_the_callers_job() {
 Findings ask_through_srun(const std::string &job, const std::string &step, View node_list) {
   std::vector<std::string> nodes = lines_from({"scontrol", "show", "hostnames", Bytes(node_list)});
   nodes.resize(std::min(nodes.size(), kMostRelays));
-  Findings trouble;
+  Findings failure;
   for (const std::string &node : nodes) {
     const launch::Outcome outcome = launch::run_command(
         {"srun", "--quiet", "--jobid=" + job, "--overlap", "--nodes=1", "--ntasks=1",
@@ -104,9 +104,9 @@ Findings ask_through_srun(const std::string &job, const std::string &step, View 
       if (!line.starts_with(kRelayMark)) continue;
       return wire::decode<Findings>(from_hex(line.substr(kRelayMark.size())).value_or(""));
     }
-    trouble = {{step, str_format("srun cannot ask it on {}: {}", node, outcome.complaint())}};
+    failure = {{step, str_format("srun cannot ask it on {}: {}", node, outcome.error_summary())}};
   }
-  return trouble;
+  return failure;
 }
 
 }  // namespace
@@ -131,12 +131,12 @@ bool Selection::includes(View step_name) const {
 
 Findings ask_here(const Selection &selection) {
   std::map<std::string, Finding> by_step;
-  for (const auto &[step, name] : desks_here()) {
+  for (const auto &[step, name] : local_status_sockets()) {
     const auto known = by_step.find(step);
-    if (!selection.includes(step) || (known != by_step.end() && known->second.trouble.empty())) {
+    if (!selection.includes(step) || (known != by_step.end() && known->second.error.empty())) {
       continue;
     }
-    if (auto finding = ask_desk(step, name)) by_step[step] = std::move(*finding);
+    if (auto finding = ask_status_socket(step, name)) by_step[step] = std::move(*finding);
   }
   Findings findings;
   for (auto &[step, finding] : by_step) findings.push_back(std::move(finding));

@@ -22,10 +22,10 @@ struct Selection {
 struct Finding {
   std::string step;
   // Why the step gave no status. Empty if `status` is valid.
-  std::string trouble{};
+  std::string error{};
   wire::status::Step status{};
 
-  static auto fields(auto &m) { return std::tie(m.step, m.trouble, m.status); }
+  static auto fields(auto &m) { return std::tie(m.step, m.error, m.status); }
 };
 using Findings = std::vector<Finding>;
 

@@ -88,18 +88,17 @@ Json as_json(const Step &step) {
 
 std::string as_text(const Findings &findings) {
   std::string text;
-  for (const auto &[step, trouble, status] : findings) {
-    text += trouble.empty()
-                ? as_text(status)
-                : str_format("step {}: {}\n", printable(step), printable(trouble, 1000));
+  for (const auto &[step, error, status] : findings) {
+    text += error.empty() ? as_text(status)
+                          : str_format("step {}: {}\n", printable(step), printable(error, 1000));
   }
   return text;
 }
 
 std::string as_json(const Findings &findings) {
   Json steps = Json::array();
-  for (const auto &[step, trouble, status] : findings) {
-    steps.push_back(trouble.empty() ? as_json(status) : Json{{"step", step}, {"error", trouble}});
+  for (const auto &[step, error, status] : findings) {
+    steps.push_back(error.empty() ? as_json(status) : Json{{"step", step}, {"error", error}});
   }
   return Json{{"steps", steps}}.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
 }

@@ -48,7 +48,7 @@ bool drain(const Fd &pipe, std::string &output, Duration timeout) {
 
 }  // namespace
 
-std::string Outcome::complaint() const {
+std::string Outcome::error_summary() const {
   constexpr size_t kMostLines = 6;
   const std::vector<View> lines = split(output, "\n");
   std::vector<std::string> shown(lines.begin(), lines.end());
@@ -71,8 +71,8 @@ Outcome run_command(const std::vector<std::string> &command, Duration timeout) {
     return outcome;
   }
   ::kill(pid, SIGTERM);
-  std::string last_words;
-  drain(pipe, last_words, timeouts::kSubprocessTerm);
+  std::string discarded;
+  drain(pipe, discarded, timeouts::kSubprocessTerm);
   ::kill(pid, SIGKILL);
   reap(pid);
   return outcome;

@@ -17,7 +17,7 @@ struct Outcome {
 
   bool succeeded() const { return exit_code == 0; }
   // The first few lines of the output, or else how the program ended.
-  std::string complaint() const;
+  std::string error_summary() const;
 };
 
 Outcome run_command(const std::vector<std::string> &command,

@@ -22,8 +22,8 @@ int in_world(Action action) {
   need_agent();
   client::Group world(client::Backend::open());
   const Error error = catch_error([&] { action(world); });
-  const Error parting = catch_error([&] { world.release(false); });
-  if (error || parting) throw Exception(error ? error : parting);
+  const Error release_error = catch_error([&] { world.release(false); });
+  if (error || release_error) throw Exception(error ? error : release_error);
   return 0;
 }
 

@@ -50,7 +50,7 @@ HubProcess::Result HubProcess::stop() {
   shut_down();
   Result result{await_verdict(), {}};
   if (const int status = reap(std::exchange(pid_, 0)); status != 0) {
-    result.trouble = "the step's hub " + describe_status(status);
+    result.error = "the step's hub " + describe_status(status);
   }
   return result;
 }

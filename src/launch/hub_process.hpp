@@ -34,7 +34,7 @@ class HubProcess {
     // Set if the hub ended the step.
     std::optional<int> exit_code;
     // An error message if the hub itself failed or was killed, and otherwise empty.
-    std::string trouble;
+    std::string error;
   };
 
   // Stops the hub and waits for it.

@@ -17,12 +17,12 @@ Error current_error() noexcept {
   try {
     try {
       throw;
-    } catch (const Exception &failure) {
-      return {failure.code(), failure.what()};
+    } catch (const Exception &exception) {
+      return {exception.code(), exception.what()};
     } catch (const std::bad_alloc &) {
       throw;
-    } catch (const std::exception &error_number) {
-      return {MUSTER_ERR_SYSTEM, error_number.what()};
+    } catch (const std::exception &exception) {
+      return {MUSTER_ERR_SYSTEM, exception.what()};
     }
   } catch (...) {
     // This message fits in std::string's inline buffer, so it needs no allocation.

@@ -8,11 +8,11 @@
 namespace muster::cli {
 namespace {
 
-int examine(const muster::doctor::StepOptions &step) {
+int run_checks(const muster::doctor::StepOptions &step) {
   using namespace muster::doctor;
   Report report;
   check_host(report);
-  const std::optional<Site> site = Site::survey(report);
+  const std::optional<Site> site = Site::discover(report);
   const bool with_mpi_plugin = site && check_plugins(report, *site);
   if (step.nodes == 0 && step.node_list.empty()) {
     if (site) report.note("step", "only this host was checked; --nodes tries a real step");
@@ -42,7 +42,7 @@ Action doctor(CLI::App &command) {
       throw CLI::ValidationError("--timeout", quote(*timeout) + " is not a time such as 30s or 2m");
     }
     step->timeout = *duration;
-    return examine(*step);
+    return run_checks(*step);
   };
 }
 

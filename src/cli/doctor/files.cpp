@@ -41,8 +41,8 @@ std::vector<View> lines_of(View text) {
   return lines;
 }
 
-std::string beside(const std::string &anchor, View path) {
-  return (path.starts_with('/') ? "" : anchor.substr(0, anchor.rfind('/') + 1)) + std::string(path);
+std::string relative_to(const std::string &file, View path) {
+  return (path.starts_with('/') ? "" : file.substr(0, file.rfind('/') + 1)) + std::string(path);
 }
 
 std::optional<std::string> closed_to_others(const std::string &path) {

@@ -17,7 +17,7 @@ Bytes read_file(const std::string &path);
 std::vector<View> lines_of(View text);
 
 // Resolves `path` relative to the folder that holds `file`.
-std::string beside(const std::string &anchor, View path);
+std::string relative_to(const std::string &file, View path);
 
 // Returns the file, or the folder above it, whose mode keeps other users from reading `path`.
 std::optional<std::string> closed_to_others(const std::string &path);

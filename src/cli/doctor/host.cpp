@@ -15,18 +15,18 @@ namespace {
 
 // A daemon that is started by hand exits with an error message, which shows that it has loaded all
 // its libraries. As in a step, it gets no LD_LIBRARY_PATH.
-bool daemon_starts(Report &report, View topic, View name, View remedy) {
+bool daemon_starts(Report &report, View topic, View name, View fix) {
   const std::string path = str_format("{}/{}", kLibexecDir, name);
   const launch::Outcome outcome = launch::run_command({"env", "-i", path});
   if (outcome.exit_code == 1 && outcome.output.starts_with("muster: ")) return true;
-  report.problem(topic, str_format("{} does not start:\n{}", path, outcome.complaint()), remedy);
+  report.problem(topic, str_format("{} does not start:\n{}", path, outcome.error_summary()), fix);
   return false;
 }
 
 void check_daemons(Report &report) {
-  constexpr View kRemedy = "install muster again; it cannot be moved from its --prefix";
-  if (daemon_starts(report, "muster", "muster-hub", kRemedy) &&
-      daemon_starts(report, "muster", "muster-agent", kRemedy)) {
+  constexpr View kReinstall = "install muster again; it cannot be moved from its --prefix";
+  if (daemon_starts(report, "muster", "muster-hub", kReinstall) &&
+      daemon_starts(report, "muster", "muster-agent", kReinstall)) {
     report.ok("muster", str_format("{}, with its daemons in {}", MUSTER_VERSION, kLibexecDir));
     check_open_to_all(report, "muster", str_format("{}/muster-agent", kLibexecDir));
   }

@@ -62,11 +62,11 @@ std::optional<Plugstack::Line> check_plugstack(Report &report, const Site &site)
     return std::nullopt;
   }
   for (const std::string &file : stack.files) check_open_to_all(report, kStack, file);
-  for (const auto &[finding, remedy] : stack.slips) {
-    (report.*(stack.lines.empty() ? &Report::problem : &Report::warning))(kStack, finding, remedy);
+  for (const auto &[finding, fix] : stack.misparses) {
+    (report.*(stack.lines.empty() ? &Report::problem : &Report::warning))(kStack, finding, fix);
   }
   if (stack.lines.empty()) {
-    if (!stack.slips.empty()) return std::nullopt;
+    if (!stack.misparses.empty()) return std::nullopt;
     report.problem(kStack,
                    str_format("no line names spank_muster.so in {}",
                               stack.files.empty() ? site.plugstack + ", which does not exist"
@@ -119,7 +119,8 @@ bool srun_loads_plugin(Report &report) {
     return true;
   }
   report.problem(
-      kSpank, "srun does not load the plugin" + (help.succeeded() ? "" : ":\n" + help.complaint()),
+      kSpank,
+      "srun does not load the plugin" + (help.succeeded() ? "" : ":\n" + help.error_summary()),
       "`srun -vv true` says why; every `required` plugin must load too");
   return false;
 }

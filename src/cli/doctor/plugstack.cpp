@@ -22,7 +22,7 @@ std::vector<std::string> matches(const std::string &pattern) {
 }
 
 // The fix that would make Slurm read the line as it was meant. Empty if the line needs none.
-std::string remedy_for(const Words &words) {
+std::string fix_for(const Words &words) {
   if (words[0].starts_with(kByteOrderMark)) return "save the file without a byte order mark";
   if (words[0] != "optional" && words[0] != "required" && words[0] != "include") {
     return "start the line with `optional`, `required` or `include`, in lower case, and a space";
@@ -44,9 +44,9 @@ void read_into(Plugstack &stack, const std::string &path, unsigned depth) {
   stack.files.push_back(path);
   const Bytes text = read_file(path);
   if (text.find('\0') != View::npos) {
-    stack.slips.push_back({str_format("{} is not plain text", path), "save it as UTF-8"});
+    stack.misparses.push_back({str_format("{} is not plain text", path), "save it as UTF-8"});
   } else if (trim(text).find('\r') != View::npos && trim(text).find('\n') == View::npos) {
-    stack.slips.push_back({str_format("to Slurm, {} is one long line", path), kUnixEnds});
+    stack.misparses.push_back({str_format("to Slurm, {} is one long line", path), kUnixEnds});
     return;
   }
   size_t number = 0;
@@ -57,10 +57,10 @@ void read_into(Plugstack &stack, const std::string &path, unsigned depth) {
     if (words.empty()) continue;
     const bool includes = lower(words[0]).find("include") != View::npos;
     if (!includes && line.find("_muster") == View::npos) continue;
-    if (const std::string remedy = remedy_for(words); !remedy.empty()) {
-      stack.slips.push_back({str_format("{}: Slurm misreads {}", place, quote(line)), remedy});
+    if (const std::string fix = fix_for(words); !fix.empty()) {
+      stack.misparses.push_back({str_format("{}: Slurm misreads {}", place, quote(line)), fix});
     } else if (includes) {
-      for (const std::string &file : matches(beside(path, words[1]))) {
+      for (const std::string &file : matches(relative_to(path, words[1]))) {
         read_into(stack, file, depth + 1);
       }
     } else if (words[1].find("spank_muster") != View::npos) {

@@ -18,15 +18,15 @@ struct Plugstack {
   };
 
   // A line that was, or may have been, meant to load muster's plugin, but that Slurm misreads.
-  struct Slip {
+  struct Misparse {
     std::string finding;
-    std::string remedy;
+    std::string fix;
   };
 
   std::vector<std::string> files;
   // The lines that load muster's plugin, in Slurm's order.
   std::vector<Line> lines;
-  std::vector<Slip> slips;
+  std::vector<Misparse> misparses;
 
   // A missing file counts as empty. Throws if a file exists but cannot be read.
   static Plugstack read(const std::string &path);

@@ -12,15 +12,15 @@ class Report {
   // Nothing to fix, but worth knowing.
   void note(View topic, View finding) { print("note", topic, finding); }
   // Some steps will fail, or may.
-  void warning(View topic, View finding, View remedy);
+  void warning(View topic, View finding, View fix);
   // Steps with muster will fail.
-  void problem(View topic, View finding, View remedy);
+  void problem(View topic, View finding, View fix);
 
   bool has_problems() const { return problems_ > 0; }
   void print_totals() const;
 
  private:
-  static void print(View grade, View topic, View text);
+  static void print(View severity, View topic, View text);
 
   size_t warnings_ = 0;
   size_t problems_ = 0;

@@ -11,9 +11,9 @@ namespace muster::doctor {
 namespace {
 
 // What `scontrol show config` prints.
-class Shown {
+class ControllerConfig {
  public:
-  explicit Shown(std::string text = "") : text_(std::move(text)) {}
+  explicit ControllerConfig(std::string text = "") : text_(std::move(text)) {}
 
   std::string value(View name) const {
     for (const View line : lines_of(text_)) {
@@ -35,7 +35,7 @@ std::string first_set(const std::string &first, const std::string &second) {
 
 // Slurm's default path is compiled in and cannot be queried, but the controller's is usually the
 // same. The last place is where a slurmd without a file of its own keeps a copy.
-std::string find_slurm_conf(const Shown &controller) {
+std::string find_slurm_conf(const ControllerConfig &controller) {
   for (const std::string &path : std::vector<std::string>{
            controller.value("SLURM_CONF"), "/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf",
            "/usr/local/etc/slurm.conf", "/run/slurm/conf/slurm.conf"}) {
@@ -47,7 +47,7 @@ std::string find_slurm_conf(const Shown &controller) {
 bool read_slurm_conf(Report &report, const std::string &path, Site &site) {
   const Error error = catch_error([&] {
     const SlurmConf conf(path);
-    site.plugstack = first_set(conf.value("PlugStackConfig"), beside(path, "plugstack.conf"));
+    site.plugstack = first_set(conf.value("PlugStackConfig"), relative_to(path, "plugstack.conf"));
     site.plugin_dir = conf.value("PluginDir");
     site.mpi_default = conf.value("MpiDefault");
   });
@@ -59,17 +59,17 @@ bool read_slurm_conf(Report &report, const std::string &path, Site &site) {
   return !error;
 }
 
-Shown ask_controller(Report &report, Site &site) {
+ControllerConfig ask_controller(Report &report, Site &site) {
   const launch::Outcome outcome = launch::run_command({"scontrol", "show", "config"});
   if (!outcome.succeeded()) {
-    report.warning("controller", "cannot ask it what it runs with:\n" + outcome.complaint(),
+    report.warning("controller", "cannot ask it what it runs with:\n" + outcome.error_summary(),
                    "start slurmctld, or see `scontrol ping`");
-    return Shown();
+    return ControllerConfig();
   }
-  Shown shown(outcome.output);
-  site.running_plugin_dir = shown.value("PluginDir");
-  report.ok("controller", "Slurm " + shown.value("SLURM_VERSION"));
-  return shown;
+  ControllerConfig config(outcome.output);
+  site.running_plugin_dir = config.value("PluginDir");
+  report.ok("controller", "Slurm " + config.value("SLURM_VERSION"));
+  return config;
 }
 
 // The value after `name`, in a line of words such as NodeName=n1.
@@ -82,7 +82,7 @@ View field(View line, View name) {
 
 }  // namespace
 
-std::optional<Site> Site::survey(Report &report) {
+std::optional<Site> Site::discover(Report &report) {
   Site site;
   const char *variable = std::getenv("SLURM_CONF");
   const std::string named = variable == nullptr ? "" : variable;
@@ -98,17 +98,17 @@ std::optional<Site> Site::survey(Report &report) {
   }
   if (version.succeeded()) site.release = Release::find_in(version.output);
   if (!site.release) {
-    report.problem("Slurm", "`scontrol --version` fails:\n" + version.complaint(),
+    report.problem("Slurm", "`scontrol --version` fails:\n" + version.error_summary(),
                    "configure Slurm on this host, or set SLURM_CONF");
     return std::nullopt;
   }
   report.ok("Slurm", site.release->text());
-  const Shown shown = ask_controller(report, site);
+  const ControllerConfig config = ask_controller(report, site);
 
   if (named.empty()) {
-    if (const std::string found = find_slurm_conf(shown); found.empty()) {
+    if (const std::string found = find_slurm_conf(config); found.empty()) {
       report.note("slurm.conf", "none found on this host; to have the files read, set SLURM_CONF");
-      site.mpi_default = shown.value("MpiDefault");
+      site.mpi_default = config.value("MpiDefault");
     } else if (!read_slurm_conf(report, found, site)) {
       return std::nullopt;
     }

@@ -20,7 +20,7 @@ struct Site {
 
   // Reads slurm.conf and asks the controller, and adds any failure to `report`. Returns nothing if
   // there is no usable Slurm to check.
-  static std::optional<Site> survey(Report &report);
+  static std::optional<Site> discover(Report &report);
 };
 
 // The working nodes whose slurmd has run since before `time`, in seconds since 1970.

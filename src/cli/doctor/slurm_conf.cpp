@@ -51,7 +51,7 @@ void SlurmConf::read(const std::string &path, unsigned depth) {
     if (words.size() < 2 || lower(words[0]) != "include") {
       read_pair(line);
     } else if (words[1].find('*') == View::npos) {  // Slurm expands no wildcard here
-      read(beside(path, with_cluster_name(std::string(words[1]))), depth + 1);
+      read(relative_to(path, with_cluster_name(std::string(words[1]))), depth + 1);
     }
   }
 }

@@ -27,7 +27,7 @@ launch::Outcome run_step(const StepOptions &options, std::vector<std::string> co
   return launch::run_command(command, options.timeout);
 }
 
-View remedy_for(const launch::Outcome &outcome, bool with_mpi_plugin) {
+View fix_for(const launch::Outcome &outcome, bool with_mpi_plugin) {
   const auto says = [&](View text) { return outcome.output.find(text) != View::npos; };
   if (says("Unable to allocate") || (says("queued and waiting") && !says("has been allocated"))) {
     return "ask for other nodes, allow a longer --timeout, or run this inside salloc";
@@ -49,8 +49,8 @@ bool try_step(Report &report, const StepOptions &options, bool with_mpi_plugin) 
                                  trim(line.substr(line.rfind(':') + 1))));
     return true;
   }
-  report.problem("step", str_format("srun {} fails:\n{}", flag, outcome.complaint()),
-                 remedy_for(outcome, with_mpi_plugin));
+  report.problem("step", str_format("srun {} fails:\n{}", flag, outcome.error_summary()),
+                 fix_for(outcome, with_mpi_plugin));
   return false;
 }
 
