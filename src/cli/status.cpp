@@ -1,4 +1,4 @@
-// `muster status`: its options, and when it asks again.
+// `muster status`: its options, and the polling loop of --watch.
 #include <unistd.h>
 
 #include <CLI/App.hpp>
@@ -19,7 +19,8 @@ struct StatusOptions {
   bool relay = false;
 };
 
-// A job has only so many steps to spend, so asking through srun slows down as it goes on.
+// Each query through srun uses up one of the job's limited step numbers, so the interval between
+// such queries grows.
 Duration next_pause(Duration pause, bool used_srun) {
   if (!used_srun) return timeouts::kWatchInterval;
   return std::clamp(pause + pause / 8, timeouts::kShortestSrunWatchInterval,
@@ -43,7 +44,7 @@ int show(const StatusOptions &options) {
     const Findings &findings = search.findings;
     if (redraws) write_all(STDOUT_FILENO, "\033[H\033[2J");
     write_all(STDOUT_FILENO, options.json ? as_json(findings) : as_text(findings));
-    const auto is_answer = [](const Finding &finding) { return finding.trouble.empty(); };
+    const auto is_answer = [](const Finding &finding) { return finding.error.empty(); };
     if (!options.watch) return std::all_of(findings.begin(), findings.end(), is_answer) ? 0 : 1;
     pause = next_pause(pause, search.used_srun);
     std::this_thread::sleep_for(pause);

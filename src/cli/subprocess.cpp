@@ -17,7 +17,7 @@
 namespace muster::cli {
 namespace {
 
-// Returns an errno value.
+// Spawns `command` with its stdout and stderr on `output`. Returns 0, or an errno value.
 int start(const std::vector<std::string> &command, const Fd &output, pid_t &pid) {
   std::vector<char *> arguments(command.size() + 1);
   for (size_t at = 0; at < command.size(); ++at) {
@@ -33,7 +33,7 @@ int start(const std::vector<std::string> &command, const Fd &output, pid_t &pid)
   return error;
 }
 
-// False if the pipe is still open after `patience`.
+// Reads `pipe` into `output` until it closes. Returns false if it is still open after `timeout`.
 bool drain(const Fd &pipe, std::string &output, Duration timeout) {
   const Time end = Clock::now() + timeout;
   std::array<char, 4096> chunk{};
@@ -48,7 +48,7 @@ bool drain(const Fd &pipe, std::string &output, Duration timeout) {
 
 }  // namespace
 
-std::string Outcome::complaint() const {
+std::string Outcome::error_summary() const {
   constexpr size_t kMostLines = 6;
   const std::vector<View> lines = split(output, "\n");
   std::vector<std::string> shown(lines.begin(), lines.end());
@@ -71,8 +71,8 @@ Outcome run_command(const std::vector<std::string> &command, Duration timeout) {
     return outcome;
   }
   ::kill(pid, SIGTERM);
-  std::string last_words;
-  drain(pipe, last_words, timeouts::kSubprocessTerm);
+  std::string discarded;
+  drain(pipe, discarded, timeouts::kSubprocessTerm);
   ::kill(pid, SIGKILL);
   process::reap(pid);
   return outcome;

@@ -1,4 +1,4 @@
-// Runs another program for a bounded time, and keeps what it prints.
+// Runs another program with a timeout, and captures its output.
 #pragma once
 
 #include <optional>
@@ -10,14 +10,14 @@
 namespace muster::cli {
 
 struct Outcome {
-  // As a shell gives it, so 127 if there is no such program. Nothing if time ran out.
+  // The exit code as a shell reports it, so 127 if there is no such program. Empty after a timeout.
   std::optional<int> exit_code;
   // Both stdout and stderr.
   std::string output;
 
   bool succeeded() const { return exit_code == 0; }
   // The first few lines of the output, or else how the program ended.
-  std::string complaint() const;
+  std::string error_summary() const;
 };
 
 Outcome run_command(const std::vector<std::string> &command,

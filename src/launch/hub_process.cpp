@@ -40,7 +40,7 @@ std::optional<int> HubProcess::await_verdict() {
 }
 
 void HubProcess::shut_down() {
-  // Closing would not do: srun forks a helper that holds a copy of this descriptor.
+  // close() would not be enough: srun forks a helper that holds a copy of this descriptor.
   ::shutdown(control_.get(), SHUT_WR);
   if (!wait_ready(control_.get(), POLLRDHUP, timeouts::kHubExit)) ::kill(pid_, SIGKILL);
 }
@@ -50,7 +50,7 @@ HubProcess::Result HubProcess::stop() {
   shut_down();
   Result result{await_verdict(), {}};
   if (const int status = process::reap(std::exchange(pid_, 0)); status != 0) {
-    result.trouble = "the step's hub " + describe_status(status);
+    result.error = "the step's hub " + describe_status(status);
   }
   return result;
 }

@@ -17,15 +17,15 @@ Error current_error() noexcept {
   try {
     try {
       throw;
-    } catch (const Exception &failure) {
-      return {failure.code(), failure.what()};
+    } catch (const Exception &exception) {
+      return {exception.code(), exception.what()};
     } catch (const std::bad_alloc &) {
       throw;
-    } catch (const std::exception &error_number) {
-      return {MUSTER_ERR_SYSTEM, error_number.what()};
+    } catch (const std::exception &exception) {
+      return {MUSTER_ERR_SYSTEM, exception.what()};
     }
   } catch (...) {
-    // Short enough to need no allocation.
+    // This message fits in std::string's inline buffer, so it needs no allocation.
     return {MUSTER_ERR_NO_MEMORY, "out of memory"};
   }
 }

@@ -51,12 +51,12 @@ void SlurmConf::read(const std::string &path, unsigned depth) {
     if (words.size() < 2 || lower(words[0]) != "include") {
       read_pair(line);
     } else if (words[1].find('*') == View::npos) {  // Slurm expands no wildcard here
-      read(beside(path, with_cluster_name(std::string(words[1]))), depth + 1);
+      read(relative_to(path, with_cluster_name(std::string(words[1]))), depth + 1);
     }
   }
 }
 
-// Any further pairs on the line describe a node or a partition.
+// Reads only the line's first NAME=VALUE pair. Any further pairs describe a node or a partition.
 void SlurmConf::read_pair(View line) {
   const size_t equals = line.find('=');
   if (equals == View::npos) return;
