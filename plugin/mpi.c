@@ -56,7 +56,7 @@ static void report_missing_plugin(char **environment) {
            self.dli_fname);
   void *spank = dlopen(path, RTLD_NOW);
   void (*report)(char **) = NULL;
-  if (spank != NULL) *(void **)&report = dlsym(spank, "muster_spank_excuse");
+  if (spank != NULL) *(void **)&report = dlsym(spank, "muster_spank_report_missing");
   if (report != NULL) report(environment);
 }
 

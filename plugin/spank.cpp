@@ -118,7 +118,7 @@ int muster_spank_arm() {
 
 // mpi_muster.so calls this in a task on a node that lacks the plugstack.conf line, after loading
 // this plugin itself.
-void muster_spank_excuse(char **environment) {
+void muster_spank_report_missing(char **environment) {
   log_if_fails("report that the plugin is missing", [&] { report_missing_plugin(environment); });
 }
 

@@ -9,7 +9,7 @@ export TESTS PATH=${PREFIX:?}/bin:$PATH
 # A command as the ordinary user, which cannot hang the suite.
 as_user() {
   setpriv --reuid=nobody --regid=nogroup --clear-groups env HOME="$LAB/work" USER=nobody \
-    timeout --kill-after=3 "${PATIENCE:-60}" "$@"
+    timeout --kill-after=3 "${TIME_LIMIT:-60}" "$@"
 }
 
 # srun with muster, as the ordinary user.

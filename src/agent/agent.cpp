@@ -96,7 +96,7 @@ Sessions::Admission Agent::admit(const local::Hello &hello, io::Connection &conn
     case local::Purpose::native:
       admission.answer = wire::encode(
           local::Welcome{version, config_.step, config_.size, config_.node, config_.node_count,
-                         config_.entry.ranks, links_.host(), settings_.ports, node_.turn(rank)});
+                         config_.entry.ranks, links_.host(), settings_.ports, node_.epoch(rank)});
       has_native_clients_ = true;
       node_.rank_table().initialized(rank, health::Library::native);
       admission.protocol =

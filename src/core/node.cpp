@@ -90,11 +90,11 @@ void Node::split(GroupId group, Rank rank, exchange::SplitArguments arguments,
                    });
 }
 
-wire::local::ProgramEpoch Node::turn(Rank rank) {
+wire::local::ProgramEpoch Node::epoch(Rank rank) {
   return std::max(epochs_[rank], {allgather_.completed(kWorld), 0});
 }
 
-void Node::end_turn(Rank rank) { ++(epochs_[rank] = turn(rank)).programs; }
+void Node::end_program(Rank rank) { ++(epochs_[rank] = epoch(rank)).programs; }
 
 void Node::release(GroupId group, Rank rank) {
   if (subgroups_[rank].erase(group) == 0) return;

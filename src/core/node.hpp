@@ -83,10 +83,10 @@ class Node : NonCopyable {
   void release(GroupId group, Rank rank);
   void release_subgroups(Rank rank);
 
-  // turn() is the epoch that the rank's next world handle gets. end_turn() advances the epoch, when
-  // the rank finalizes a world handle.
-  wire::local::ProgramEpoch turn(Rank rank);
-  void end_turn(Rank rank);
+  // epoch() is the epoch that the rank's next world handle gets. end_program() advances the epoch,
+  // when the rank finalizes a world handle.
+  wire::local::ProgramEpoch epoch(Rank rank);
+  void end_program(Rank rank);
 
   // Calls `done` once every node has joined. The layout is null after an error. Otherwise it stays
   // valid as long as this object.

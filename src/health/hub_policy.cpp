@@ -52,7 +52,7 @@ void FailurePolicy::check_soon() {
   if (ended_) {
     check_timer_ =
         transport_.after(timeouts::kCollectReports, [this] { fail_waits_on_exited_ranks(); });
-  } else if (reports_.is_troubled()) {
+  } else if (reports_.has_waits_or_failures()) {
     check_timer_ = transport_.after(timeouts::kCollectReports, [this] { check(); });
   } else {
     warnings_.forget();

@@ -47,7 +47,7 @@ class ReportStore : NonCopyable {
 
   // Whether there is anything to check: a reported wait, a rank that exited without finalizing, or
   // a node that has stopped responding.
-  bool is_troubled() const { return waiting_nodes_ > 0 || has_unfinalized_exit_; }
+  bool has_waits_or_failures() const { return waiting_nodes_ > 0 || has_unfinalized_exit_; }
 
   const std::map<NodeId, NodeReport> &by_node() const { return by_node_; }
   const std::map<Rank, ExitRecord> &exits() const { return exits_; }

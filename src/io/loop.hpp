@@ -1,8 +1,8 @@
 // The single-threaded event loop of the agent and the hub. When idle, it blocks with no periodic
 // wake-up.
 //
-// It is plain epoll, because a fence is a handful of wake-ups on each node and
-// little else: doc/architecture.md has the measurement against Asio.
+// It is plain epoll, because a fence is little more than a few wake-ups on each node, and Asio
+// makes those slower.
 #pragma once
 
 #include <sys/epoll.h>

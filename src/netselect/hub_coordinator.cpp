@@ -56,7 +56,7 @@ void Coordinator::departed(NodeId node) {
 
 void Coordinator::receive(NodeId from, const Candidates &candidates) {
   if (candidates_ || candidates.hosts.empty() || has(candidates.hosts, ""))
-    fail(MUSTER_ERR_PROTOCOL, "an offer of addresses is amiss");
+    fail(MUSTER_ERR_PROTOCOL, "a list of candidate addresses is malformed");
   master_ = from;
   candidates_ = candidates;
   if (candidates.probe_port == 0)

@@ -72,7 +72,7 @@ std::string path_of(View daemon) {
 }  // namespace
 
 pid_t spawn(const Daemon &daemon) {
-  const Fd config = memory_file("muster-brief", daemon.config.size());
+  const Fd config = memory_file("muster-config", daemon.config.size());
   write_all(config.get(), daemon.config);
   ::lseek(config.get(), 0, SEEK_SET);
   const Fd null = Fd::checked(::open("/dev/null", O_RDWR | O_CLOEXEC), "open /dev/null");

@@ -12,6 +12,7 @@
 #include <muster/muster.h>
 #include <muster/nccl.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -113,8 +114,8 @@ static PyObject *owner_new(PyTypeObject *type, PyObject *args, PyObject *keyword
   return &self->base;
 }
 
-/* Frees nothing once the exit handlers have run. A script that ended with a traceback must stay
- * unfinalized, and a daemon thread may still be moving a request's data. In a forked child,
+/* Frees nothing once the exit handlers have run, since a daemon thread may still be moving a
+ * request's data. In a forked child,
  * libmuster itself refuses to free what belongs to the parent. */
 static void owner_dealloc(PyObject *self, int (*free_pointer)(void *)) {
   if (Py_IsInitialized()) {
@@ -178,7 +179,16 @@ static PyObject *read_bytes(read_function *read_into, const struct query *query)
 
 /* ---- GroupHandle ---- */
 
-static int free_group(void *handle) { return muster_finalize(handle); }
+/* Set by Python's exit handler, which cannot see the exit code. */
+static bool is_exiting;
+
+static void finalize_if_successful(int exit_code, void *handle) {
+  if (exit_code == 0) muster_finalize(handle);
+}
+
+static int free_group(void *handle) {
+  return is_exiting ? on_exit(finalize_if_successful, handle) : muster_finalize(handle);
+}
 
 static void group_dealloc(PyObject *self) { owner_dealloc(self, free_group); }
 
@@ -439,7 +449,13 @@ static PyObject *native_copy(PyObject *module, PyObject *args) {
   return Py_BuildValue("");
 }
 
+static PyObject *native_begin_exit(PyObject *module, PyObject *unused) {
+  is_exiting = true;
+  return Py_BuildValue("");
+}
+
 static PyMethodDef functions[] = {
+    {"begin_exit", native_begin_exit, METH_NOARGS, NULL},
     {"init", native_init, METH_NOARGS, NULL},
     {"version", native_version, METH_NOARGS, NULL},
     {"address_of", native_address_of, METH_O, NULL},

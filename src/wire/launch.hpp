@@ -1,7 +1,7 @@
 // Between a launcher (the plugin, or `muster run`) and the hub and agents that it starts.
 //
-// Each finds three descriptors open. Its brief comes in a file in memory, so that the secret is in
-// no argument list and no environment.
+// Each finds three descriptors open. Its configuration comes in a file in memory, so that the
+// secret is in no argument list and no environment.
 #pragma once
 
 #include "util/tcp.hpp"

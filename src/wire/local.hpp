@@ -231,16 +231,15 @@ struct Await {
   static auto fields(auto &m) { return std::tie(m.wait_info); }
 };
 
-// Registers `card` at the hub until this connection closes. A card is the encoded endpoint at which
-// the rank receives the group's messages. Refused with MUSTER_ERR_EXISTS while the rank has another
-// endpoint registered for the group.
+// Registers at the hub, until this connection closes, the encoded endpoint at which the rank
+// receives the group's messages. Refused with MUSTER_ERR_EXISTS while the rank has another.
 struct Advertise {
   static constexpr uint8_t kType = 12;
 
   GroupId group = kWorld;
-  View card;
+  View endpoint;
 
-  static auto fields(auto &m) { return std::tie(m.group, m.card); }
+  static auto fields(auto &m) { return std::tie(m.group, m.endpoint); }
 };
 
 // Answered by the endpoint that `rank` advertises, or at once by MUSTER_ERR_NOT_FOUND.

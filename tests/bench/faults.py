@@ -1,6 +1,6 @@
 """What stock Slurm and muster each do when one of 8 ranks fails. Runs in the lab, as a user.
 
-The time is from the rank's end to srun's; a step that lasts PATIENCE seconds more is hung.
+The time is from the rank's end to srun's; a step that lasts TIME_LIMIT seconds more is hung.
 """
 
 import os
@@ -9,7 +9,7 @@ import subprocess
 import time
 from pathlib import Path
 
-PATIENCE = 12
+TIME_LIMIT = 12
 TRIALS = 5
 PROGRAMS = os.environ["PROGRAMS"]
 NOTE = Path("death-note").absolute()
@@ -38,7 +38,7 @@ def trial(flag, exit_code, program, *arguments):
     ) as srun:
         while srun.poll() is None:
             time.sleep(0.005)
-            if NOTE.exists() and time.time() - NOTE.stat().st_mtime > PATIENCE:
+            if NOTE.exists() and time.time() - NOTE.stat().st_mtime > TIME_LIMIT:
                 srun.terminate()
                 return None
         return time.time() - NOTE.stat().st_mtime, srun.returncode
@@ -49,7 +49,7 @@ def outcome(flag, how):
     for _ in range(TRIALS):
         results.append(trial(flag, *how))
         if results[-1] is None:
-            return f"still waiting after {PATIENCE} s"
+            return f"still waiting after {TIME_LIMIT} s"
     times = [seconds for seconds, _ in results]
     codes = ", ".join(sorted({str(code) for _, code in results}))
     return f"exit {codes} after {statistics.median(times):.2f} s (at most {max(times):.2f})"

@@ -4,7 +4,7 @@
 
 load ../helpers
 
-export CLIENTS=$TESTS/../build/clients EXAMPLES=$TESTS/../doc/examples PATIENCE=200
+export CLIENTS=$TESTS/../build/clients EXAMPLES=$TESTS/../doc/examples TIME_LIMIT=200
 export OMP_NUM_THREADS=1
 # Unbuffered, Python writes a line and its newline separately, so ranks' lines can interleave.
 unset PYTHONUNBUFFERED

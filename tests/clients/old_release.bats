@@ -25,7 +25,7 @@ export OLD=$TESTS/../build/old-release CLIENTS=$TESTS/../build/clients
 }
 
 @test "old release: the old wheel passes its own tests of the API and of muster://" {
-  export PYTHONPATH=$OLD/package PATIENCE=200
+  export PYTHONPATH=$OLD/package TIME_LIMIT=200
   passes 3 spread -N2 -n3 "$CLIENTS/torch/bin/python" "$OLD/source/tests/clients/python_cases.py" api
   run -0 msrun -N2 "$CLIENTS/torch/bin/python" "$OLD/source/tests/clients/torch_cases.py" url_twice
   expect "two ranks that are ok" test "$(grep -cx ok <<<"$output")" -eq 2

@@ -4,7 +4,7 @@
 
 load ../helpers
 
-export CLIENTS=$TESTS/../build/clients PATIENCE=200 OMP_NUM_THREADS=1
+export CLIENTS=$TESTS/../build/clients TIME_LIMIT=200 OMP_NUM_THREADS=1
 export PYTHONPATH=$CLIENTS/package PYTHON=$CLIENTS/torch/bin/python
 export CASES=$TESTS/clients/python_cases.py TORCH_CASES=$TESTS/clients/torch_cases.py
 
@@ -46,17 +46,15 @@ all_ok() {
   expect_text "muster: rank 1 on n2 exited with code 3 without finalizing"
 }
 
-@test "Python: a script that ends without close() finalizes its groups at exit" {
-  # This exit handler runs after muster's. A second world can send only if the first is finalized.
-  passes 2 msrun -N2 "$PYTHON" -c 'import atexit, os
-def exchange():
-    world = muster.init()
-    world.fence()
-    world.send("ok\n", 1 - world.rank)
-    return world.recv(1 - world.rank)
-atexit.register(lambda: os.write(1, exchange()))
-import muster
-exchange()'
+@test "Python: a script that exits with 0 finalizes its groups, and one that exits with 3 ends the step" {
+  script='import weakref, sys, signal; weakref.finalize(sys, int); import muster
+world = muster.init()
+world.fence()
+sys.exit(int(sys.argv[1])) if world.rank == 1 or sys.argv[1] == "0" else signal.pause()'
+  run -0 msrun -N2 --muster=debug=on "$PYTHON" -c "$script" 0
+  expect_text "rank 1 has finalized libmuster"
+  run -3 msrun -N2 "$PYTHON" -c "$script" 3
+  expect_text "muster: rank 1 on n2 exited with code 3 without finalizing"
 }
 
 @test "Python: a thread's wait releases the GIL, survives close(), and does not block the exit" {

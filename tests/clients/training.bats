@@ -3,7 +3,7 @@
 
 load ../helpers
 
-export CLIENTS=$TESTS/../build/clients PATIENCE=200 OMP_NUM_THREADS=1
+export CLIENTS=$TESTS/../build/clients TIME_LIMIT=200 OMP_NUM_THREADS=1
 export PYTHONPATH=$CLIENTS/package
 
 on_two_nodes() {

@@ -188,7 +188,7 @@ exports() { nm -D --defined-only "$1" | cut -d' ' -f2-; }
 
 @test "libpmi and libpmi2: an abort ends the step with its code and message" {
   for library in pmi pmi2; do
-    PATIENCE=20 dropped_in $library abort
+    TIME_LIMIT=20 dropped_in $library abort
     expect_status 7
     expect_text "out of luck"
   done
@@ -196,7 +196,7 @@ exports() { nm -D --defined-only "$1" | cut -d' ' -f2-; }
 
 @test "libpmi and libpmi2: a spawn fails at once and says why" {
   for library in pmi pmi2; do
-    PATIENCE=20 passes $library spawn -n1
+    TIME_LIMIT=20 passes $library spawn -n1
     expect_text "muster does not spawn processes"
   done
 }

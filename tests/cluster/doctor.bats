@@ -46,7 +46,7 @@ plugin_for() {
 @test "doctor reports a missing plugstack.conf line, and the line that it suggests fixes the problem" {
   echo "# optional $spank" >plugstack.conf
   gives 1 "PROBLEM plugstack.conf no line names spank_muster.so in plugstack.conf
-to mend: add this to plugstack.conf on every host:
+to fix: add this to plugstack.conf on every host:
 optional $spank
 1 problem, 0 warnings" doctor --nodes 1
   grep ^optional <<<"$output" >>plugstack.conf
@@ -70,7 +70,7 @@ optional $spank
     printf '%b\n' "$1" >plugstack.conf
     run ! srun_has_muster
     run -1 doctor
-    expect_text "to mend: $2"
+    expect_text "to fix: $2"
   }
   echo "optional $spank" >muster.conf
   refused "optional $spank\r" "save the file with Unix line ends"
@@ -92,7 +92,7 @@ optional $spank
   run -1 doctor
   expect_text 'PROBLEM plugstack.conf plugstack.conf:1: '
   expect_text '"warm"'
-  expect_text 'to mend: write `optional`'
+  expect_text 'to fix: write `optional`'
   expect_text "plugstack.conf:2 names the plugin again"
 }
 
@@ -147,7 +147,7 @@ optional $spank
 @test "doctor reports a test step that Slurm cannot allocate" {
   run -1 doctor --nodes 1 --partition absent
   expect_text "invalid partition"
-  expect_text "to mend: ask for other nodes"
+  expect_text "to fix: ask for other nodes"
 }
 
 @test "doctor reports a forgotten scontrol reconfigure, and a node without the plugstack.conf line" {
@@ -167,7 +167,7 @@ optional $spank
     doctor --nodes 2
   }
   run -1 in_other_lab --conf "PluginDir=$stock:$LAB/work" steps
-  expect_text "to mend: scontrol reconfigure
+  expect_text "to fix: scontrol reconfigure
 0 problems, 1 warning
 0 problems, 0 warnings
 PROBLEM step srun --muster fails:"

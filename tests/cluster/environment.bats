@@ -175,5 +175,5 @@ many_steps() {
 
 @test "ports: 200 steps, 8 at a time, never share a port, in a narrow ephemeral range or a given one" {
   steps() { many_steps && many_steps --muster=ports=21600-21631; }
-  PATIENCE=100 passes 200 in_other_lab steps
+  TIME_LIMIT=100 passes 200 in_other_lab steps
 }

@@ -66,13 +66,17 @@ SAVES="$FAILS"'; trap "sleep 1; echo saved >checkpoint; exit 0" TERM; muster fen
   done
 }
 
-@test "Slurm records the code that a rank gives to an abort" {
-  for mpi in mpich openmpi; do
-    run -7 msrun -N2 --ntasks-per-node=2 sh -c 'echo $SLURM_JOB_ID >job; exec "$0" abort' "$PROGRAMS/mpi_cases.$mpi"
-    eventually no_job_is_left
-    run -0 scontrol --details show job "$(<job)"
-    expect_text "DerivedExitCode=7:0"
-  done
+@test "Slurm records the code that an Open MPI rank gives to an abort" {
+  run -7 msrun -N2 --ntasks-per-node=2 sh -c 'echo $SLURM_JOB_ID >job; exec "$0" abort' "$PROGRAMS/mpi_cases.openmpi"
+  eventually no_job_is_left
+  run -0 scontrol --details show job "$(<job)"
+  expect_text "DerivedExitCode=7:0"
+}
+
+@test "Slurm records an MPICH abort's code for the batch job, although the rank waits for a signal" {
+  run -7 as_user sbatch --wait --parsable -N2 --wrap "srun --mpi=muster $PROGRAMS/mpi_cases.mpich abort"
+  run -0 scontrol show job "$output"
+  expect_text " ExitCode=7:0"
 }
 
 @test "srun does not wait for ever for a hub that is stopped" {

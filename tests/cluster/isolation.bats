@@ -32,22 +32,22 @@ expect_victim_unharmed() {
 }
 
 # Every socket that muster listens on in n1, and the hub's port.
-local_doors() { ip netns exec n1 ss -Hlxp | grep 'LISTEN.*"muster-' | grep -o '@[^ ]*'; }
-tcp_doors() {
+local_listeners() { ip netns exec n1 ss -Hlxp | grep 'LISTEN.*"muster-' | grep -o '@[^ ]*'; }
+tcp_ports() {
   ip netns exec n1 ss -Hltnp | awk '/"muster-/ { print $4 }'
   ss -Hltnp | awk '/"muster-hub/ { sub(/.*:/, "10.77.0.1:", $4); print $4 }'
 }
-agents_port() { tcp_doors | grep ^10.77.1.2:; }
+agents_port() { tcp_ports | grep ^10.77.1.2:; }
 
 @test "another user gets no byte from any socket, with a proper hello or an HTTP request" {
   start_victim
   dial
-  mapfile -t doors < <(local_doors && tcp_doors)
+  mapfile -t listeners < <(local_listeners && tcp_ports)
   # Local: the agent's client and status sockets. TCP: the agent's link port, PyTorch's store,
   # PMIx's two ports and the hub's port.
-  [ "${#doors[@]}" -eq 7 ]
-  gives 0 "$(repeated 7 "hello b''")" intrude hello "${doors[@]}"
-  gives 0 "$(repeated 7 "http b''")" intrude http "${doors[@]}"
+  [ "${#listeners[@]}" -eq 7 ]
+  gives 0 "$(repeated 7 "hello b''")" intrude hello "${listeners[@]}"
+  gives 0 "$(repeated 7 "http b''")" intrude http "${listeners[@]}"
   expect_victim_unharmed
 }
 
@@ -65,8 +65,8 @@ agents_port() { tcp_doors | grep ^10.77.1.2:; }
 
 @test "a flood of idle connections keeps neither a rank nor another agent from connecting" {
   start_victim
-  mapfile -t doors < <(local_doors && tcp_doors)
-  coproc FLOOD { intrude flood "${doors[@]}" 3>&-; }
+  mapfile -t listeners < <(local_listeners && tcp_ports)
+  coproc FLOOD { intrude flood "${listeners[@]}" 3>&-; }
   flood=$FLOOD_PID input=${FLOOD[1]}
   read -r line <&"${FLOOD[0]}"
   [ "$line" = "holding 700 each" ]
@@ -85,15 +85,15 @@ agents_port() { tcp_doors | grep ^10.77.1.2:; }
   dial
   wait "$recorder"
   [ "$(head -c 6 recording)" = muster ]
-  for door in "$port" "$(tcp_doors | tail -n 1)"; do
-    gives 0 "replay b''" intrude replay "$door" <recording
+  for target in "$port" "$(tcp_ports | tail -n 1)"; do
+    gives 0 "replay b''" intrude replay "$target" <recording
   done
   expect_victim_unharmed
 }
 
 @test "the hub refuses another step's agent, which reports the reason" {
   start_victim
-  hub=$(tcp_doors | tail -n 1)
+  hub=$(tcp_ports | tail -n 1)
   # This srun has no plugin to replace the variable, which sends its agent to the victim's hub.
   SLURM_MUSTER_RENDEZVOUS="1/${hub#*:}/$(printf %064d 7)/fanout=2" run -1 unshare --mount sh -ec '
     mount --bind /dev/null "$LAB/plugstack.conf"

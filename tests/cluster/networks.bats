@@ -7,7 +7,7 @@ load ../helpers
 
 # For each node: MASTER_ADDR, where its agent listens, and the two libraries' interfaces. The
 # allreduce shows that the ranks do reach each other.
-bearings() {
+addresses() {
   msrun --ntasks-per-node=1 "$@" sh -ec 'muster check >/dev/null
     own=$(ss -Hltnp not src 127.0.0.1 | awk "/muster-agent/ { print \$4 }")
     echo "$SLURMD_NODENAME $MASTER_ADDR ${own%:*} ${NCCL_SOCKET_IFNAME:--} ${GLOO_SOCKET_IFNAME:--}"
@@ -27,15 +27,15 @@ put_first() {
 }
 
 @test "networks: with a single network, no interface is set for NCCL or Gloo" {
-  gives 0 "$(lines_of "n1 10.77.1.2 10.77.1.2 - -" "n2 10.77.1.2 10.77.1.3 - -")" bearings -w n1,n2
+  gives 0 "$(lines_of "n1 10.77.1.2 10.77.1.2 - -" "n2 10.77.1.2 10.77.1.3 - -")" addresses -w n1,n2
 }
 
 @test "networks: a fabric is preferred, unless one node lacks it or the interface setting overrides it" {
   steps() {
     for node in 1 2; do plug "n$node" ib0 "10.88.0.$node/24" fabric; done
-    bearings -w n1,n2
-    bearings -w n1,n2 --muster=interface=eth0 | sed 's/^/eth0: /'
-    bearings -N3 | sed 's/^/three: /'
+    addresses -w n1,n2
+    addresses -w n1,n2 --muster=interface=eth0 | sed 's/^/eth0: /'
+    addresses -N3 | sed 's/^/three: /'
   }
   gives 0 "$(lines_of "n"{"1 10.88.0.1 10.88.0.1","2 10.88.0.1 10.88.0.2"}" - -" \
     "eth0: n"{"1 10.77.1.2 10.77.1.2","2 10.77.1.2 10.77.1.3"}" - -" \
@@ -46,10 +46,10 @@ put_first() {
 @test "networks: an interface with the same address on every node, such as docker0, is not chosen" {
   steps() {
     for node in n1 n2; do put_first "$node" docker0 172.17.0.1/16; done
-    bearings -N2
+    addresses -N2
     # A duplicate address is not chosen either if its interface looks like a fabric.
     for node in n1 n2; do add_dead_end "$node" ib0 172.18.0.1/16; done
-    bearings -N2 | sed 's/^/ib0: /'
+    addresses -N2 | sed 's/^/ib0: /'
   }
   gives 0 "$(lines_of "n1 10.77.1.2 10.77.1.2 - -" "n2 10.77.1.2 10.77.1.3 - -" \
     "ib0: n1 10.77.1.2 10.77.1.2 =eth0 -" "ib0: n2 10.77.1.2 10.77.1.3 =eth0 -")" in_other_lab steps
@@ -58,12 +58,12 @@ put_first() {
 @test "networks: NCCL_SOCKET_IFNAME is set to avoid an unreachable first interface, unless the user has set it" {
   steps() {
     put_first n2 eno1 192.168.5.2/24
-    bearings -N2 | sed 's/^/one: /'
+    addresses -N2 | sed 's/^/one: /'
     put_first n1 eno1 192.168.5.1/24
-    bearings -N2 | sed 's/^/both: /'
-    NCCL_SOCKET_IFNAME=mine bearings -N2 | sed 's/^/variable: /'
+    addresses -N2 | sed 's/^/both: /'
+    NCCL_SOCKET_IFNAME=mine addresses -N2 | sed 's/^/variable: /'
     echo NCCL_SOCKET_IFNAME=mine >"$LAB/work/.nccl.conf"
-    bearings -N2 | sed 's/^/file: /'
+    addresses -N2 | sed 's/^/file: /'
   }
   n1="n1 10.77.1.2 10.77.1.2" n2="n2 10.77.1.2 10.77.1.3"
   gives 0 "$(lines_of "one: $n1 - -" "one: $n2 =eth0 -" "both: "{"$n1","$n2"}" =eth0 -" \
@@ -90,11 +90,11 @@ print(socket.inet_ntoa(id[12:16]))'
     ip -n n2 -batch - <<<"link set eth0 down"$'\n'"link set eth0 name enp3s0"$'\n'"link set enp3s0 up"
     eventually is_up n2 enp3s0
     resolve_own_names_to_loopback n1 n2
-    bearings -N2
-    GLOO_SOCKET_IFNAME=mine bearings -N2 | sed 's/^/set: /'
+    addresses -N2
+    GLOO_SOCKET_IFNAME=mine addresses -N2 | sed 's/^/set: /'
     # Run on n1, srun reaches that node's own agent through loopback.
-    export -f as_user msrun bearings
-    nsenter --net --mount --uts --target "$(cat "$LAB/n1.pid")" bash -c 'bearings -N2' | sed 's/^/on n1: /'
+    export -f as_user msrun addresses
+    nsenter --net --mount --uts --target "$(cat "$LAB/n1.pid")" bash -c 'addresses -N2' | sed 's/^/on n1: /'
   }
   n1="n1 10.77.1.2 10.77.1.2 -" n2="n2 10.77.1.2 10.77.1.3 -"
   gives 0 "$(lines_of {,"on n1: "}{"$n1 eth0","$n2 enp3s0"} "set: "{"$n1","$n2"}" mine")" in_other_lab steps
@@ -102,10 +102,10 @@ print(socket.inet_ntoa(id[12:16]))'
 
 @test "networks: IPv6 alone is enough, and nodes agree on it though one has IPv4 too" {
   steps() {
-    bearings -N2
+    addresses -N2
     msrun -N2 printenv JAX_COORDINATOR_ADDRESS | sed 's/[0-9]*$//'
     add_dead_end n1 ib0 10.88.0.1/24
-    bearings -N2 | sed 's/^/mixed: /'
+    addresses -N2 | sed 's/^/mixed: /'
     msrun --muster=env=vw -N2 true 2>&1 | grep -o 'Vowpal.*' | uniq
   }
   gives 0 "$(lines_of "n1 fd77::2 [fd77::2] - -" "n2 fd77::2 [fd77::3] - -" "[fd77::2]:" "[fd77::2]:" \

@@ -90,8 +90,8 @@ are meant to be independent, use srun --mpi=none" "$verdict" "size 1, nodes [0],
 
 @test "MpiDefault=muster: under proctrack/pgid a step ends as soon as its tasks exit or are killed" {
   steps() {
-    PATIENCE=20 plain_srun -N2 echo ran
-    PATIENCE=20 plain_srun -n1 sh -c 'scancel --signal=KILL $SLURM_JOB_ID.0; sleep 50' 2>/dev/null
+    TIME_LIMIT=20 plain_srun -N2 echo ran
+    TIME_LIMIT=20 plain_srun -n1 sh -c 'scancel --signal=KILL $SLURM_JOB_ID.0; sleep 50' 2>/dev/null
     echo "status $?"
     eventually no_job_is_left
   }

@@ -124,7 +124,7 @@ have_unread_handshakes() {
 
 @test "clients that the PMIx server admits just after its agent has died are killed" {
   mkfifo -m 666 silence
-  PATIENCE=15 start msrun -w n2 -n8 sh -c 'until [ $MUSTER_RANK = 0 ] || [ -e go ]; do sleep 0.1; done
+  TIME_LIMIT=15 start msrun -w n2 -n8 sh -c 'until [ $MUSTER_RANK = 0 ] || [ -e go ]; do sleep 0.1; done
     exec "$0" linger <>silence >>connected' "$PROGRAMS/pmix_cases"
   eventually test -s connected
   agent=$(pids_on n2 muster-agent)

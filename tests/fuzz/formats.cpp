@@ -44,13 +44,13 @@ TARGET(records) {
   }
 }
 
-TARGET(seal) {
+TARGET(secure_channel) {
   using overlay::SecureChannel;
-  SecureChannel seal(SecureChannel::Role::acceptor, Bytes(32, 's'),
-                     Bytes(SecureChannel::kNonceSize, 'n'));
+  SecureChannel channel(SecureChannel::Role::acceptor, Bytes(32, 's'),
+                        Bytes(SecureChannel::kNonceSize, 'n'));
   Bytes reply;
-  while (const size_t used = seal.open(input, reply)) input.remove_prefix(used);
-  require(!seal.trusted());
+  while (const size_t used = channel.open(input, reply)) input.remove_prefix(used);
+  require(!channel.trusted());
 }
 
 TARGET(settings) {

@@ -87,10 +87,10 @@ extra_program='[ "$MUSTER_RANK" = 1 ] || "$0" no-messages >/dev/null'
 }
 
 # bats test_tags=release
-@test "two ranks send each other 1 GiB at once" { MIB=1024 PATIENCE=180 on 2 2 head-to-head; }
+@test "two ranks send each other 1 GiB at once" { MIB=1024 TIME_LIMIT=180 on 2 2 head-to-head; }
 
 # bats test_tags=release
-@test "an allreduce beyond 2 GiB takes little more memory" { PATIENCE=180 on 2 2 beyond-2-gib; }
+@test "an allreduce beyond 2 GiB takes little more memory" { TIME_LIMIT=180 on 2 2 beyond-2-gib; }
 
 # killed WAIT RANK: how the verdict starts. Host names lack the suffix that without_nodes removes.
 killed() { echo "$1 cannot complete: rank $2 on $HOSTNAME was killed by signal 9"; }
@@ -130,7 +130,7 @@ without_nodes() { output=${output//"$HOSTNAME"-[0-9]/$HOSTNAME}; }
 }
 
 @test "unauthenticated connections to a rank's listeners get no answer, and block no rank" {
-  timeout 60 python3 "$TESTS/programs/strangers.py" 4 3>&- &
+  timeout 60 python3 "$TESTS/programs/unauthenticated.py" 4 3>&- &
   on 4 2 besieged
   wait $!
 }

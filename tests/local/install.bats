@@ -34,7 +34,7 @@ may_include() {
 }
 
 @test "the SPANK plugin exports only its hooks" {
-  gives 0 "$(lines_of muster_spank_{arm,excuse} plugin_{name,type,version} spank_plugin_version \
+  gives 0 "$(lines_of muster_spank_{arm,report_missing} plugin_{name,type,version} spank_plugin_version \
     slurm_spank_{init,init_post_opt,local_user_init,task_exit,task_init,task_post_fork})" \
     exported lib/slurm/spank_muster.so
 }

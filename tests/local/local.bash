@@ -16,7 +16,7 @@ teardown() { ! grep -E -A30 'Sanitizer|runtime error:' "$BATS_TEST_TMPDIR/all-er
 bounded() {
   local errors result=0
   errors=$(mktemp -p "$BATS_TEST_TMPDIR")
-  timeout --kill-after=3 "${PATIENCE:-60}" "$@" 2>"$errors" || result=$?
+  timeout --kill-after=3 "${TIME_LIMIT:-60}" "$@" 2>"$errors" || result=$?
   tee -a "$BATS_TEST_TMPDIR/all-errors" <"$errors" >&2
   return "$result"
 }

@@ -238,7 +238,7 @@ void Cluster::end_step(int /*exit_code*/) {
   unreleased_ = 0;
 }
 
-// All at once, on a cluster with one network, where the survey has nothing to try.
+// All at once, on a cluster with one network, where there is nothing to probe.
 double Cluster::join() {
   for (NodeId id = 0; id < node_count(); ++id) {
     Host &joiner = host(id);

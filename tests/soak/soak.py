@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 AS_USER = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
-PATIENCE = 60
+TIME_LIMIT = 60
 PROGRAMS = os.environ["PROGRAMS"]
 # Each checks every value that it reads.
 CLIENTS = ["wireup.muster", "wireup.pmi2", "wireup.pmix"]
@@ -57,7 +57,7 @@ def run_step(seed):
             time.sleep(luck.expovariate(20))
             os.kill(victim, signal.SIGKILL)
         try:
-            _, errors = srun.communicate(timeout=PATIENCE)
+            _, errors = srun.communicate(timeout=TIME_LIMIT)
         except subprocess.TimeoutExpired:
             srun.kill()
             return kind, f"seed {seed}: {command} hangs after a killed {kind}"
@@ -78,7 +78,7 @@ def leftovers():
     """Processes, jobs and files, once Slurm has had time to clear up."""
     roots = [f"/proc/{path.read_text().strip()}/root" for path in Path("/run/lab").glob("n?.pid")]
     folders = [f"{root}/{folder}/" for root in roots for folder in ("tmp", "dev/shm")]
-    for _ in range(PATIENCE):
+    for _ in range(TIME_LIMIT):
         left = output_of("pgrep", "-a", "-r", "D,R,S,T", "^(muster-|wireup)")
         left += output_of("squeue", "--noheader")
         left += output_of("find", *folders, "/run/lab/work", "-user", "nobody")

@@ -12,7 +12,7 @@ namespace {
 using Hosts = std::vector<std::string>;
 
 // The hub's side, for three nodes of one rank each. n0 reaches srun from "eth".
-class Surveyed : public step::Transport, step::Launcher {
+class Selected : public step::Transport, step::Launcher {
  public:
   void join(NodeId node) {
     deliver(node,
@@ -55,13 +55,13 @@ netselect::Candidates three_networks() {
 }
 
 TEST(netselect, an_empty_candidate_address_is_refused) {
-  Surveyed step;
+  Selected step;
   EXPECT_REFUSED(step.offer_to_all({{"ib", ""}, {}, 4242, {}}), MUSTER_ERR_PROTOCOL,
-                 "an offer of addresses is amiss");
+                 "a list of candidate addresses is malformed");
 }
 
 TEST(netselect, a_root_node_with_one_address_has_it_selected_without_probes) {
-  Surveyed step;
+  Selected step;
   step.join(0);
   step.deliver(0, netselect::Candidates{{"eth"}, {}, 0, {7, 8, 9}});
   step.join(2);
@@ -71,7 +71,7 @@ TEST(netselect, a_root_node_with_one_address_has_it_selected_without_probes) {
 }
 
 TEST(netselect, a_healthy_cluster_probes_only_the_best_address_and_the_nccl_and_gloo_defaults) {
-  Surveyed step;
+  Selected step;
   step.offer_to_all(three_networks());
   step.deliver(1, netselect::ProbeResult{});
   EXPECT(step.selected.empty());
@@ -83,7 +83,7 @@ TEST(netselect, a_healthy_cluster_probes_only_the_best_address_and_the_nccl_and_
 }
 
 TEST(netselect, the_next_best_network_is_selected_if_one_node_cannot_reach_the_best) {
-  Surveyed step;
+  Selected step;
   step.offer_to_all(three_networks());
   step.deliver(1, netselect::ProbeResult{});
   step.deliver(2, netselect::ProbeResult{{"ib"}});
@@ -97,7 +97,7 @@ TEST(netselect, the_next_best_network_is_selected_if_one_node_cannot_reach_the_b
 }
 
 TEST(netselect, the_network_that_reaches_srun_is_selected_if_a_node_misses_the_deadline) {
-  Surveyed step;
+  Selected step;
   step.join(0);
   step.deliver(0, three_networks());
   step.join(1);
@@ -110,7 +110,7 @@ TEST(netselect, the_network_that_reaches_srun_is_selected_if_a_node_misses_the_d
 }
 
 TEST(netselect, a_node_that_leaves_is_not_waited_for) {
-  Surveyed step;
+  Selected step;
   step.offer_to_all(three_networks());
   step.deliver(1, netselect::ProbeResult{});
   step.deliver(2, step::Leave{});
@@ -118,7 +118,7 @@ TEST(netselect, a_node_that_leaves_is_not_waited_for) {
 }
 
 TEST(netselect, the_other_nodes_get_an_error_if_the_root_node_leaves) {
-  Surveyed step;
+  Selected step;
   step.offer_to_all(three_networks());
   step.deliver(0, step::Leave{});
   EXPECT_EQ(step.selected.at(1).error,

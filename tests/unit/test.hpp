@@ -1,6 +1,6 @@
 // What every unit test uses. Check runs each TEST in a process of its own.
 //
-//     CK_RUN_SUITE=fence./unit-tests         one suite; CK_RUN_CASE=NAME runs one test
+//     CK_RUN_SUITE=fence ./unit-tests         one suite; CK_RUN_CASE=NAME runs one test
 //     CK_FORK=no gdb ./unit-tests            all in one process
 //     MUSTER_TEST_SEED=7 ./unit-tests        other random inputs; a failure names its seed
 #pragma once

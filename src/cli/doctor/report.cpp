@@ -19,13 +19,13 @@ void Report::print(View severity, View topic, View text) {
 void Report::warning(View topic, View finding, View fix) {
   ++warnings_;
   print("warning", topic, finding);
-  print("", "  to mend:", fix);
+  print("", "  to fix:", fix);
 }
 
 void Report::problem(View topic, View finding, View fix) {
   ++problems_;
   print("PROBLEM", topic, finding);
-  print("", "  to mend:", fix);
+  print("", "  to fix:", fix);
 }
 
 void Report::print_totals() const {

@@ -40,8 +40,8 @@ View fix_for(const cli::Outcome &outcome, bool with_mpi_plugin) {
 bool try_step(Report &report, const StepOptions &options, bool with_mpi_plugin) {
   const View flag = with_mpi_plugin ? "--mpi=muster" : "--muster";
   const cli::Outcome outcome = with_mpi_plugin
-                                      ? run_step(options, {"srun", "--mpi=muster"})
-                                      : run_step(options, {"srun", "--mpi=none", "--muster"});
+                                   ? run_step(options, {"srun", "--mpi=muster"})
+                                   : run_step(options, {"srun", "--mpi=none", "--muster"});
   // `muster check` starts with "step NAME: 4 ranks on 4 nodes".
   for (const View line : split(outcome.output, "\n")) {
     if (!outcome.succeeded() || !line.starts_with("step ")) continue;

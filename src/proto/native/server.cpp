@@ -109,7 +109,7 @@ void Native::handle(const Split &split) {
 void Native::handle(const Release &release) {
   node_.catch_up(rank_);
   node_.release(release.group, rank_);
-  if (release.group == kWorld && release.ends_program) node_.end_turn(rank_);
+  if (release.group == kWorld && release.ends_program) node_.end_program(rank_);
   if (release.group == kWorld) node_.rank_table().finalized(rank_, health::Library::native);
   reply();
 }
@@ -130,13 +130,14 @@ void Native::handle(const Fetch &fetch) {
 }
 
 void Native::handle(const Advertise &advertise) {
-  if (!advertised_.empty()) fail(MUSTER_ERR_PROTOCOL, "a connection can hold only one card");
-  limits::check_value(advertise.card.size());
+  if (!advertised_.empty())
+    fail(MUSTER_ERR_PROTOCOL, "a connection can advertise only one endpoint");
+  limits::check_value(advertise.endpoint.size());
   // The connection that registered the rank's previous endpoint may have just closed. Process that
   // close first.
   node_.catch_up(rank_);
   advertised_ = kvs::endpoint_name(advertise.group, rank_);
-  node_.rpc().call({step::Method::publish_name, advertised_, advertise.card, rank_},
+  node_.rpc().call({step::Method::publish_name, advertised_, advertise.endpoint, rank_},
                    guard_.wrap([this](const Error &error, const SharedBytes &) {
                      if (error) advertised_.clear();
                      reply(error);

@@ -75,7 +75,6 @@ class Group:
         handle = native.GroupHandle(pointer.value)
         self._handle_if_open: native.GroupHandle | None = handle
         self._pid = os.getpid()
-        self._exited_with_error = False
         self.rank, self.size, self.local_rank, self.local_size, self.node, self.node_count = (
             handle.layout()
         )
@@ -94,11 +93,9 @@ class Group:
         # After an exception the rank stays unfinalized, so that muster ends the step.
         if error is None or (isinstance(error, SystemExit) and not error.code):
             self.close()
-        elif isinstance(error, SystemExit):
-            self._exited_with_error = True
 
     def close(self) -> None:
-        """Not collective. A script that ends without a traceback closes its groups at exit."""
+        """Not collective. A script that exits with 0 closes its groups at exit."""
         # A call in another thread holds its own reference, so the finalize waits for that call.
         self._handle_if_open = None
         _open_groups.discard(self)
@@ -235,11 +232,10 @@ class Group:
 
 
 def _close_at_exit() -> None:
-    """A script that ends with a traceback stays unfinalized, so that muster ends the step."""
-    if not hasattr(sys, "last_value"):
-        for group in list(_open_groups):
-            if not group._exited_with_error:
-                group.close()
+    """A script that fails stays unfinalized, so that muster ends the step."""
+    native.begin_exit()
+    for group in list(_open_groups):
+        group.close()
 
 
 atexit.register(_close_at_exit)

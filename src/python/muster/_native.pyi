@@ -49,6 +49,9 @@ class RequestHandle:
 def init() -> int:
     """Returns the address for a new GroupHandle."""
 
+def begin_exit() -> None:
+    """From now on, a dropped GroupHandle is finalized only if the process exits with 0."""
+
 def version() -> str: ...
 def address_of(view: memoryview, /) -> int:
     """The view must be contiguous. The address is valid until the view is released."""

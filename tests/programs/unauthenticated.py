@@ -1,4 +1,4 @@
-"""strangers.py RANKS: calls on the listeners of the ranks of `api_cases besieged`, and no others.
+"""unauthenticated.py RANKS: calls on the listeners of the ranks of `api_cases besieged`, and no others.
 
 It runs in their folder and their network. Some connections stay open until the ranks have ended.
 """
@@ -49,7 +49,7 @@ def main():
     Path("go").touch()
     for connection in talkers + silent:
         with contextlib.suppress(ConnectionResetError):
-            assert connection.recv(1) == b"", "a stranger got an answer"
+            assert connection.recv(1) == b"", "an unauthenticated caller got an answer"
 
 
 main()
