@@ -85,6 +85,7 @@ struct Signature {
   uint64_t count = 0;
   uint32_t root = 0;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the implicit 0 for a pointer.
   auto operator<=>(const Signature &) const = default;
 };
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # A step that only runs another launcher, or that launcher's daemons, gets no variable from muster.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2089,SC2090
 
 load ../helpers
 

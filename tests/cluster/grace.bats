@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # How a verdict ends a step: SIGTERM, then SIGKILL after `grace`.
-# shellcheck disable=SC2016,SC2317
+# shellcheck disable=SC2016,SC2089,SC2090,SC2317
 
 load faults
 

@@ -55,7 +55,7 @@ ALL_SIGNS="LOCAL_RANK= MASTER_ADDR= PET_NNODES= PMI_SIZE= RANK= WORLD_SIZE="
     # The program's name is in a variable, so muster cannot inspect it, and offers it PMI_PORT.
     plain_srun -N2 --ntasks-per-node=2 sh -c '"$0" 1 8 >/dev/null && echo $PMI_RANK' "$PROGRAMS/wireup.pmi2"
     for mpi in "" --mpi=pmi2; do
-      plain_srun $mpi -N2 --ntasks-per-node=2 sh -c "$PROGRAMS/pmi2_library_cases slurm facts" |
+      plain_srun ${mpi:+"$mpi"} -N2 --ntasks-per-node=2 sh -c "$PROGRAMS/pmi2_library_cases slurm facts" |
         grep -v network | sort >"out$mpi"
     done
     [ -s out ] && diff out out--mpi=pmi2
@@ -80,7 +80,7 @@ are meant to be independent, use srun --mpi=none" "$verdict" "size 1, nodes [0],
   steps() {
     for mpi in --mpi=none ""; do
       sdiag --reset >/dev/null
-      plain_srun $mpi -N2 true
+      plain_srun ${mpi:+"$mpi"} -N2 true
       sdiag | grep -oE 'REQUEST_[A-Z_]+ .*count:[1-9]' | cut -d' ' -f1 | grep -v 'STATS\|COMPLETE' | sort >"rpcs$mpi"
     done
     grep -q REQUEST_RESOURCE_ALLOCATION rpcs && comm -13 rpcs--mpi=none rpcs

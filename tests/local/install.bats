@@ -180,7 +180,7 @@ offers() {
   may_include src/cli wire process launch lib/{client,comm}
   may_include src/cli/doctor cli lib/nccl
   may_include plugin wire launch
-  gives 0 "$(<checked)" bash -c 'cd "$0" && find src plugin -name "*.cpp" -printf "%h\n" | sort -u' "$top"
+  gives 0 "$(<checked)" env -C "$top" bash -c 'find src plugin -name "*.cpp" -printf "%h\n" | sort -u'
 }
 
 @test "only the plugins include Slurm" {

@@ -1,4 +1,4 @@
-"""unauthenticated.py RANKS: calls on the listeners of the ranks of `api_cases besieged`, and no others.
+"""unauthenticated.py RANKS: connects only to the ranks of `api_cases besieged`.
 
 It runs in their folder and their network. Some connections stay open until the ranks have ended.
 """

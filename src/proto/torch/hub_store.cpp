@@ -170,7 +170,7 @@ void HubStore::send_replies() {
   for (; !replies_.empty(); replies_.pop_front()) {
     auto &[node, reply] = replies_.front();
     if (reply.invalidations > acked_by_all) return;
-    if (acked_.contains(node)) transport_.send(node, std::move(reply));
+    if (acked_.contains(node)) transport_.send(node, reply);
   }
 }
 

@@ -27,7 +27,7 @@ void Cache::ask(uint64_t client, HubRequest request) {
   has_sent_request_ = true;
   request.caller = client;
   request.generation = generation_;
-  transport_.send(kHub, std::move(request));
+  transport_.send(kHub, request);
 }
 
 Update Cache::whole_update() const {
