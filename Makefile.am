@@ -2,7 +2,7 @@ ACLOCAL_AMFLAGS = -I build-aux/m4
 
 AM_CPPFLAGS = -I$(srcdir)/include -I$(srcdir)/src -I$(srcdir) \
   -DMUSTER_VERSION='"$(PACKAGE_VERSION)"' \
-  $(SLURM_CPPFLAGS) $(SODIUM_CFLAGS) $(PMIX_CFLAGS) $(CHECK_CFLAGS)
+  $(SLURM_CPPFLAGS) $(SODIUM_CFLAGS) $(HWLOC_CFLAGS) $(CHECK_CFLAGS)
 AM_CFLAGS = -Wall -Wextra -Wno-unused-parameter
 AM_CXXFLAGS = -Wall -Wextra -pthread -fopenmp-simd -ffunction-sections -fdata-sections \
   -fno-semantic-interposition
@@ -15,8 +15,7 @@ BUILT_SOURCES = installation.hpp
 installation.hpp: Makefile
 	$(AM_V_GEN)printf '%s\n' '#pragma once' \
 	  'inline constexpr const char *kLibexecDir = "$(pkglibexecdir)";' \
-	  'inline constexpr const char *kPluginDir = "$(slurmplugindir)";' \
-	  'inline constexpr bool kWithPmix = $(HAVE_PMIX);' >$@
+	  'inline constexpr const char *kPluginDir = "$(slurmplugindir)";' >$@
 
 # ---- Each folder is compiled as one unit: units/FOLDER.cpp includes all of FOLDER/*.cpp. ----
 #
@@ -44,7 +43,7 @@ nodist_liblaunch_la_SOURCES = units/src/launch.cpp
 nodist_libdaemon_la_SOURCES = \
   units/src/io.cpp units/src/step.cpp units/src/overlay.cpp units/src/health.cpp \
   units/src/exchange.cpp units/src/kvs.cpp units/src/netselect.cpp units/src/core.cpp \
-  units/src/env.cpp units/src/proto/native.cpp units/src/proto/pmi.cpp units/src/proto/pmix.cpp \
+  units/src/host.cpp units/src/env.cpp units/src/proto/native.cpp units/src/proto/pmi.cpp units/src/proto/pmix.cpp \
   units/src/proto/torch.cpp units/src/proto/vw.cpp
 libdaemon_la_LIBADD = $(SODIUM_LIBS)
 
@@ -57,7 +56,7 @@ DAEMON_LIBS = libdaemon.la libcommon.la
 
 # ---- The daemons and the command ----
 
-pkglibexec_PROGRAMS = muster-agent muster-hub
+pkglibexec_PROGRAMS = muster-agent muster-hub muster-cleanup muster-topology
 bin_PROGRAMS = muster
 
 nodist_muster_agent_SOURCES = units/src/agent.cpp
@@ -68,16 +67,13 @@ nodist_muster_hub_SOURCES = units/src/hub.cpp
 muster_hub_LDADD = $(DAEMON_LIBS)
 muster_hub_LDFLAGS = $(AM_LDFLAGS) $(STATIC_PROGRAM)
 
-if WITH_PMIX
-pkglibexec_PROGRAMS += muster-pmix
-endif
+nodist_muster_cleanup_SOURCES = units/src/cleanup.cpp
+muster_cleanup_LDADD = $(DAEMON_LIBS)
+muster_cleanup_LDFLAGS = $(AM_LDFLAGS) $(STATIC_RUNTIME)
 
-# It exports some of libc's calls, for libpmix to make: see src/pmix/handoff.hpp and tap.hpp.
-nodist_muster_pmix_SOURCES = units/src/pmix.cpp
-muster_pmix_LDADD = $(DAEMON_LIBS) $(PMIX_LIBS)
-muster_pmix_LDFLAGS = $(AM_LDFLAGS) $(STATIC_RUNTIME) \
-  -Wl,--export-dynamic-symbol=accept,--export-dynamic-symbol=read \
-  -Wl,--export-dynamic-symbol=recv,--export-dynamic-symbol=send,--export-dynamic-symbol=writev
+nodist_muster_topology_SOURCES = units/src/topology.cpp
+muster_topology_LDADD = libcommon.la $(HWLOC_LIBS)
+muster_topology_LDFLAGS = $(AM_LDFLAGS) $(STATIC_RUNTIME)
 
 nodist_muster_SOURCES = units/src/cli.cpp units/src/cli/doctor.cpp
 muster_LDADD = libclient.la liblaunch.la libcommon.la

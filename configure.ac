@@ -35,6 +35,8 @@ MUSTER_NEED_HEADER([CLI/Version.hpp], [libcli11-dev])
 MUSTER_NEED_HEADER([nlohmann/json_fwd.hpp], [nlohmann-json3-dev])
 PKG_CHECK_MODULES([SODIUM], [libsodium], [],
   [AC_MSG_ERROR([libsodium is missing; on Debian, install libsodium-dev])])
+PKG_CHECK_MODULES([HWLOC], [hwloc >= 2], [],
+  [AC_MSG_ERROR([hwloc 2 is missing; on Debian, install libhwloc-dev])])
 AC_SEARCH_LIBS([dlopen], [dl])
 
 dnl MUSTER_TRY_FLAGS(FLAGS, IF-THEY-LINK)
@@ -83,20 +85,6 @@ AS_IF([test $have_slurm = no && test "$with_slurm" != no && test "$with_slurm" !
   [AC_MSG_ERROR([slurm/spank.h is missing (--with-slurm=$with_slurm); on Debian, install libslurm-dev])])
 AM_CONDITIONAL([WITH_SLURM], [test $have_slurm = yes])
 
-AC_ARG_WITH([pmix],
-  [AS_HELP_STRING([--with-pmix=DIR], [serve PMIx with the OpenPMIx in DIR @<:@default: if found@:>@])],
-  [], [with_pmix=check])
-HAVE_PMIX=false
-AS_CASE([$with_pmix], [no|yes|check], [],
-  [export PKG_CONFIG_PATH="$with_pmix/lib/pkgconfig:$with_pmix/lib64/pkgconfig:$PKG_CONFIG_PATH"])
-AS_IF([test "$with_pmix" != no],
-  [PKG_CHECK_MODULES([PMIX], [pmix >= 4.2], [HAVE_PMIX=true],
-     [AS_IF([test "$with_pmix" != check],
-        [AC_MSG_ERROR([OpenPMIx 4.2 or newer is missing; on Debian, install libpmix-dev])])])])
-PMIX_CFLAGS=`echo " $PMIX_CFLAGS" | sed 's/ -I/ -isystem /g'`
-AC_SUBST([HAVE_PMIX])
-AM_CONDITIONAL([WITH_PMIX], [$HAVE_PMIX])
-
 AC_CHECK_PROG([SCDOC], [scdoc], [scdoc], [no])
 AM_CONDITIONAL([WITH_MAN], [test "$SCDOC" != no])
 
@@ -105,4 +93,4 @@ AM_CONDITIONAL([WITH_CHECK], [test $have_check = yes])
 
 AC_CONFIG_FILES([Makefile muster.pc:src/lib/api/muster.pc.in])
 AC_OUTPUT
-AC_MSG_NOTICE([Slurm plugins: $have_slurm; PMIx: $HAVE_PMIX; man pages: $SCDOC; unit tests: $have_check])
+AC_MSG_NOTICE([Slurm plugins: $have_slurm; man pages: $SCDOC; unit tests: $have_check])

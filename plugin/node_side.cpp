@@ -153,6 +153,9 @@ void NodeSide::task_exited(spank_t spank) noexcept {
     if (++exits_ < spank_item<uint32_t>(spank, S_JOB_LOCAL_TASK_COUNT)) return;
     agent_->await_end();
     agent_->reap();
+    const process::User user{spank_item<uid_t>(spank, S_JOB_UID),
+                             spank_item<gid_t>(spank, S_JOB_GID)};
+    agent_->clean_up(::geteuid() == 0 ? std::optional(user) : std::nullopt);
   });
 }
 

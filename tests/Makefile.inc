@@ -24,14 +24,6 @@ fuzz_SOURCES = \
 fuzz_LDADD = libclient.la liblaunch.la $(DAEMON_LIBS)
 fuzz_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer
 fuzz_CPPFLAGS = $(AM_CPPFLAGS)
-if WITH_PMIX
-nodist_fuzz_SOURCES += units/tests/fuzz/pmix.cpp
-fuzz_SOURCES += \
-  src/pmix/delta.cpp src/pmix/depot.cpp src/pmix/fence_data.cpp src/pmix/job.cpp \
-  src/pmix/line.cpp src/pmix/lookout.cpp src/pmix/request.cpp src/pmix/values.cpp
-fuzz_LDADD += $(PMIX_LIBS)
-fuzz_LDFLAGS += -Wl,--wrap=PMIx_Data_unpack
-endif
 
 # ---- The scale simulator: `make scale` ----
 

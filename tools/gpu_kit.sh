@@ -4,7 +4,7 @@
 top=${top:?}
 
 # Needs the release build, api_cases and the installed wheel, which works with any Python from 3.9 on.
-# muster-pmix is left out, because it would need libpmix on the other machine.
+# muster-topology is left out, because it would need libhwloc on the other machine.
 assemble_gpu_kit() {
   local kit=$top/build/gpu-kit release=$top/build/release
   rm -rf "$kit"
@@ -12,7 +12,7 @@ assemble_gpu_kit() {
   cp -r tests/gpu/. doc/examples/nccl_sum.cu "$release/programs/api_cases" "$kit"
   cp tests/programs/stand_in_cuda.[ch] "$kit/stand-ins"
   cp -r build/clients/package "$kit/python"
-  env -C "$release/prefix" cp -rL --parents bin/muster libexec/muster/muster-{agent,hub} \
+  env -C "$release/prefix" cp -rL --parents bin/muster libexec/muster/muster-{agent,cleanup,hub} \
     lib/libmuster.so.1 include "$kit/muster"
   strip --strip-debug "$kit"/{api_cases,muster/{bin,lib,libexec/muster}/*,python/muster/*.so}
 }

@@ -8,8 +8,6 @@ fuzz_one() {
   local corpus=$top/build/sanitize/corpus/$1
   python3 tests/fuzz/seed.py "$corpus"
   mkdir -p build/sanitize/findings
-  # libpmix asks for whatever memory a length claims, and copes with a refusal.
-  [[ $1 != pmix_* ]] || local -x ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=32
   MUSTER_FUZZ_TARGET=$1 build/sanitize/fuzz -max_total_time="$2" -max_len=4096 -timeout=20 \
     -close_fd_mask=2 \
     -artifact_prefix="build/sanitize/findings/$1-" "$corpus" 2>"$corpus.log" || {
@@ -33,7 +31,7 @@ part_simulation() {
     CK_TIMEOUT_MULTIPLIER=1000 MUSTER_TEST_SCHEDULES="$SCHEDULES" build/release/unit-tests
 }
 
-# The library's threads, and the PMIx server's, which ./dev's other builds do not watch.
+# The library's threads, which ./dev's other builds do not watch.
 part_threads() {
   build threads
   build_programs threads native wireup.pmix

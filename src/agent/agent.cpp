@@ -6,9 +6,9 @@
 
 #include "env/variables.hpp"
 #include "health/node_proc.hpp"
-#include "installation.hpp"
 #include "proto/native/server.hpp"
 #include "proto/pmi/pmi1.hpp"
+#include "proto/pmix/session.hpp"
 #include "util/timeouts.hpp"
 #include "wire/frame.hpp"
 
@@ -38,6 +38,7 @@ Agent::Agent(wire::launch::AgentConfig config, Fd listener, Fd control)
                 {.admit = [this](const auto &hello,
                                  auto &connection) { return admit(hello, connection); },
                  .on_closed = [this](Rank rank, auto &connection) { closed(rank, connection); }}) {
+  node_.set_host(machine_);
   node_.hooks() = {
       .proc_state = [this](Rank rank) { return health::proc_state_of(tasks_.pid_of(rank)); },
       .serve_pending = [this](Rank rank) { serve_pending_puts(rank); }};
@@ -64,9 +65,14 @@ void Agent::run() {
 void Agent::joined(const Error &error) {
   node_.start();
   startup_error_ = error;
-  if (kWithPmix && !startup_error_)
-    startup_error_ = catch_error([&] { pmix_.emplace(loop_, node_); });
+  if (!startup_error_) startup_error_ = catch_error([&] { start_pmix_server(); });
   startup_error_ ? sessions_.start_accepting() : startup_.start();
+}
+
+void Agent::start_pmix_server() {
+  pmix_server_.emplace(
+      loop_, io::Server::Options{"PMIx", pmix::kHeaderSize + limits::kPmixRequest},
+      [this](io::Client &client) { return std::make_unique<pmix::Session>(pmix_, client); });
 }
 
 void Agent::started_up(const Error &error) {
@@ -138,21 +144,20 @@ void Agent::launch_waiting_tasks() {
 local::Variables Agent::launch(Rank rank, pid_t pid) {
   using namespace wire::launch;
   tasks_.watch(rank, pid);
-  // Deferred, so that an error in task_started() fails the agent, and does not just refuse this
-  // task.
-  if (pmix_) loop_.post([this, rank, pid] { pmix_->task_started(rank, pid); });
+  machine_.task_started(rank, pid);
   const bool is_rank = !config_.has(kNotRanks | kMayRunLauncher);
-  log_event(
-      "rank {} starts as process {}{}", rank, pid,
-      is_rank ? "" : ", and gets no variables: it runs another launcher or an interactive shell");
-  if (!is_rank) return {};
+  log_event("rank {} starts as process {}{}", rank, pid,
+            is_rank ? "" : ", and is no rank: it runs another launcher or an interactive shell");
+  if (!is_rank && !config_.has(kOnlyAnInteractiveShell)) return {};
 
-  env::ServerPorts ports;
-  // With PMI_ID set, libpmi2's PMI2_Job_GetRank gives 0 on every rank.
-  if (settings_.pmi == Settings::Pmi::port && !config_.has(kCallsPmi2GetRank)) {
-    ports.pmi = sessions_.open_pmi_port(rank);
-  }
-  if (pmix_) ports.pmix = pmix_->port();
+  // Programs that run at the same time cannot share PMI_FD, and the only task of a step may run
+  // many. With PMI_ID set, libpmi2's PMI2_Job_GetRank gives 0 on every rank.
+  const bool uses_port = config_.size == 1 ||
+                         (settings_.pmi == Settings::Pmi::port && !config_.has(kCallsPmi2GetRank));
+  const env::ServerPorts ports{
+      uses_port ? std::optional(sessions_.open_pmi_port(rank)) : std::nullopt,
+      pmix_server_.value().port()};
+  if (!is_rank) return env::mpi_variables(rank, config_, ports);
   local::Variables variables = env::variables_for(rank, config_, ports);
   startup_.add_variables(variables, {rank, gpus_.count(rank), gpus_.device(rank).value_or(0)});
   return variables;
@@ -170,7 +175,7 @@ void Agent::closed(Rank rank, io::Connection &connection) {
     node_.rank_table().hung_up(rank);
   }
   std::erase_if(launching_, [&](const auto &entry) { return entry.second == &connection; });
-  if (grace_ && sessions_.empty()) leave();
+  if (grace_ && !has_clients()) leave();
 }
 
 // ---- Ending ----
@@ -178,18 +183,23 @@ void Agent::closed(Rank rank, io::Connection &connection) {
 void Agent::exited(Rank rank, std::optional<int> status) {
   // The rank's last request may be an abort.
   sessions_.serve_pending(rank, Sessions::Which::all);
-  if (pmix_) pmix_->catch_up();
+  pmix_.catch_up(rank);
   startup_.exited(rank, status);
   node_.exited(rank, {status, health::answers_a_signal(status)});
-  if (pmix_) pmix_->task_exited(rank);
+  pmix_.task_exited(rank);
+  machine_.task_exited(rank);
   gpus_.set_visible(rank, {});
   launch_waiting_tasks();
   if (!node_.rank_table().all_exited() || heartbeat_) return;
   keep_launcher_waiting();
-  if (sessions_.empty() || !health::was_sent(SIGTERM)) return leave();
+  if (!has_clients() || !health::was_sent(SIGTERM)) return leave();
   // SIGTERM ends a wrapping shell at once, and Slurm kills what is left when the agent exits.
   log_event("waiting for the programs that have outlived their tasks");
   grace_ = loop_.after(settings_.grace, [this] { leave(); });
+}
+
+bool Agent::has_clients() const {
+  return !sessions_.empty() || (pmix_server_ && pmix_server_->has_clients());
 }
 
 void Agent::leave() {
@@ -201,6 +211,7 @@ void Agent::keep_launcher_waiting() {
   heartbeat_ = loop_.after(timeouts::kHeartbeat, [this] {
     tasks_.still_busy();
     keep_launcher_waiting();
+    if (grace_ && !has_clients()) leave();
     links_.close_delivered_links();
   });
 }

@@ -16,9 +16,10 @@
 #include "agent/task_watcher.hpp"
 #include "env/gpu_assignment.hpp"
 #include "health/status_server.hpp"
+#include "host/machine.hpp"
 #include "overlay/node_links.hpp"
 #include "proto/pmi/service.hpp"
-#include "proto/pmix/frontend.hpp"
+#include "proto/pmix/service.hpp"
 
 namespace muster::agent {
 
@@ -30,6 +31,7 @@ class Agent : NonCopyable {
 
  private:
   void joined(const Error &error);
+  void start_pmix_server();
   void started_up(const Error &error);
 
   Sessions::Admission admit(const wire::local::Hello &hello, io::Connection &connection);
@@ -40,6 +42,7 @@ class Agent : NonCopyable {
   void closed(Rank rank, io::Connection &connection);
 
   void exited(Rank rank, std::optional<int> status);
+  bool has_clients() const;
   void leave();
   void keep_launcher_waiting();
 
@@ -49,9 +52,11 @@ class Agent : NonCopyable {
   Settings settings_;
   io::Loop loop_;
   overlay::NodeLinks links_;
+  host::Machine machine_{loop_, config_};
   core::Node node_;
   pmi::Service pmi_;
-  std::optional<pmix::Frontend> pmix_;
+  pmix::Service pmix_{node_, settings_};
+  std::optional<io::Server> pmix_server_;
   Startup startup_;
   TaskWatcher tasks_;
   health::StatusServer status_server_;

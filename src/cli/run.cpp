@@ -105,11 +105,12 @@ LocalStep::~LocalStep() {
   log_if_fails("stop the hub", [&] { hub_.stop(); });
   // An agent leaves when its control socket closes, even one that someone had stopped. No other
   // gets SIGCONT, which would cancel the stop that a debugger or a leak checker is waiting for.
-  agents_.clear();
+  for (launch::AgentProcess &agent : agents_) agent.close_control_socket();
   for (const pid_t agent : agent_pids_) {
     int status = 0;
     while (::waitpid(agent, &status, WUNTRACED) > 0 && WIFSTOPPED(status)) ::kill(agent, SIGCONT);
   }
+  for (const launch::AgentProcess &agent : agents_) agent.clean_up();
 }
 
 int LocalStep::run() {

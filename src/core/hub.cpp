@@ -11,8 +11,10 @@ Hub::Hub(step::Transport &transport, step::Launcher &launcher, const Settings &s
       published_(transport, rpc_),
       monitor_(transport, launcher, settings, nodes_, rpc_,
                [this](View key) { return published_.has(key); }) {
-  transport.on<step::Notice>(
-      [&launcher](NodeId, const step::Notice &notice) { launcher.print_message(notice.text); });
+  transport.on<step::Notice>([this, &launcher](NodeId, const step::Notice &notice) {
+    if (notice.topic.empty() || topics_.insert(notice.topic).second)
+      launcher.print_message(notice.text);
+  });
   nodes_.on_join([this](const step::Join &) {
     if (!nodes_.complete()) return;
     const step::Layout layout(nodes_.roster(), nodes_.size());

@@ -25,6 +25,8 @@ class Hub : NonCopyable {
   step::RpcServer rpc_;
   kvs::PublishStore published_;
   health::Monitor monitor_;
+  // Of the notices that have been printed.
+  std::set<std::string> topics_;
 };
 
 }  // namespace muster::core

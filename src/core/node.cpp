@@ -2,7 +2,15 @@
 
 #include <numeric>
 
+#include "util/log.hpp"
+
 namespace muster::core {
+
+Error second_program_error() {
+  return {MUSTER_ERR_UNSUPPORTED,
+          "another program of that rank has initialized MPI and not finalized it, and a rank can "
+          "be only one process at a time"};
+}
 
 Node::Node(Identity identity, const Settings &settings, step::Transport &transport)
     : identity_(std::move(identity)),
@@ -43,6 +51,30 @@ void Node::exited(Rank rank, const health::TaskEnd &end) {
   allgather_.withdraw(rank);
   // A failure is reported at once, so that the hub learns of it before the failures that it causes.
   if (rank_table_.all_exited() || end.status.value_or(0) != 0) reporter_.report_now();
+}
+
+void Node::abort(Rank rank, std::optional<int> exit_code, View message,
+                 const std::function<pid_t()> &process) {
+  const pid_t program = identity_.size == 1 ? process() : 0;
+  if (program == 0 || program == host_->task_process(rank)) {
+    return rank_table_.abort(rank, exit_code, message);
+  }
+  const std::string code = exit_code ? str_format(" with code {}", *exit_code) : "";
+  const std::string text = printable(trim(message));
+  transport_.send(
+      kHub, step::Notice{str_format("a program of rank {} on {} aborted{}{}{}", rank,
+                                    identity_.entry.host, code, text.empty() ? "" : ": ", text)});
+  host_->end_aborted(program);
+}
+
+void Node::report_refusal(std::optional<Rank> rank, View what, View reason) {
+  constexpr size_t kMostReasons = 32;
+  const std::string who = rank ? str_format("rank {}", *rank) : "a client";
+  log_event("{} is refused {}: {}", who, what, reason);
+  if (refusals_.size() == kMostReasons || !refusals_.emplace(reason).second) return;
+  const std::string text =
+      str_format("{} on {} is refused {}: {}", who, identity_.entry.host, what, reason);
+  transport_.send(kHub, step::Notice{text, std::string(reason)});
 }
 
 void Node::put(GroupId group, Rank rank, const table::Record &record,

@@ -12,6 +12,7 @@
 // must not call back into the node.
 #pragma once
 
+#include "core/host.hpp"
 #include "exchange/allgather.hpp"
 #include "exchange/split.hpp"
 #include "health/node_proc.hpp"
@@ -24,6 +25,9 @@
 #include "wire/local.hpp"
 
 namespace muster::core {
+
+// For a program that joins MPI while another program of its rank is in it.
+Error second_program_error();
 
 class Node : NonCopyable {
  public:
@@ -51,6 +55,8 @@ class Node : NonCopyable {
   // The tree of all nodes.
   Tree tree() const { return tree_; }
   Hooks &hooks() { return hooks_; }
+  Host &host() { return *host_; }
+  void set_host(Host &host) { host_ = &host; }
   step::Transport &transport() { return transport_; }
   step::RpcClient &rpc() { return rpc_; }
   step::RpcServer &rpc_server() { return rpc_server_; }
@@ -63,6 +69,14 @@ class Node : NonCopyable {
   // Call when the node has joined the step.
   void start() { reporter_.start(); }
   void exited(Rank rank, const health::TaskEnd &end);
+
+  // Ends the step. In a step of one task, a program that the task has started is a world of its
+  // own, and only that program ends. `process` is called only in such a step.
+  void abort(Rank rank, std::optional<int> exit_code, View message,
+             const std::function<pid_t()> &process);
+
+  // Says on srun's stderr that `what` is refused, once in the step for each reason.
+  void report_refusal(std::optional<Rank> rank, View what, View reason);
 
   // Serves the rank's pending libmuster requests. libmuster's puts get no reply, so call this
   // before any request that must be ordered after them, whichever connection that request came on.
@@ -101,6 +115,8 @@ class Node : NonCopyable {
   Identity identity_;
   Tree tree_;
   Hooks hooks_;
+  Host no_host_;
+  Host *host_ = &no_host_;
   step::Transport &transport_;
   step::RpcClient rpc_{transport_};
   step::RpcServer rpc_server_{transport_};
@@ -113,6 +129,7 @@ class Node : NonCopyable {
   std::optional<step::Layout> layout_;
   std::map<Rank, std::set<GroupId>> subgroups_;
   std::map<Rank, wire::local::ProgramEpoch> epochs_;
+  std::set<std::string, std::less<>> refusals_;
   uint32_t last_serial_ = 0;
 };
 

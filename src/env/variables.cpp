@@ -9,44 +9,36 @@ using Action = wire::local::Variable::Action;
 using std::to_string;
 using wire::local::Variables;
 
-Variables native_and_pmi(Rank rank, const wire::launch::AgentConfig &config) {
-  const RankSet &local = config.entry.ranks;
-  return {
-      {Action::set, wire::local::kAgentVariable, config.socket_name},
-      {Action::set, wire::local::kRankVariable, to_string(rank)},
-      {Action::set, "MUSTER_SIZE", to_string(config.size)},
-      {Action::set, "MUSTER_LOCAL_RANK", to_string(local.within(RankSet::below(rank)).size())},
-      {Action::set, "MUSTER_LOCAL_SIZE", to_string(local.size())},
-      {Action::set, "MUSTER_NODE", to_string(config.node)},
-      {Action::set, "MUSTER_NODE_COUNT", to_string(config.node_count)},
-      {Action::set, "PMI_RANK", to_string(rank)},
-      {Action::set, "PMI_JOBID", config.step},
-      // MPICH 5 aborts on finding both PMI and PMIx, unless it is told which to use.
-      {Action::set_if_absent, "MPIR_CVAR_PMI_VERSION", "1"},
-      // Intel MPI would guess the layout from Slurm's variables, wrongly if it is uneven.
-      {Action::set_if_absent, "I_MPI_NODEMAP_ALGORITHM", "pmi_process_mapping"},
-      // If the site's MpiDefault is pmix, Slurm's own PMIx server has already set these.
-      {Action::unset_prefix, "PMIX_SERVER_"},
-      {Action::unset_prefix, "PMIX_DSTORE_"},
-      {Action::unset_prefix, "PMIX_SYSTEM_TMPDIR="},
-      {Action::unset_prefix, "PMIX_BFROP_BUFFER_TYPE="},
-      {Action::unset_prefix, "PMIX_VERSION="},
-      {Action::unset_prefix, "PMIX_NAMESPACE="},
-  };
+// A client of PMI_FD needs PMI_SIZE, from which Hugging Face Accelerate concludes that the tasks
+// are one world. A client of PMI_PORT asks for the size instead.
+Variables pmi_variables(Rank rank, uint32_t size, std::optional<uint16_t> port) {
+  if (!port)
+    return {{Action::set_to_connection, "PMI_FD"}, {Action::set, "PMI_SIZE", to_string(size)}};
+  return {{Action::unset_prefix, "PMI_FD="},
+          {Action::unset_prefix, "PMI_SIZE="},
+          {Action::set, "PMI_PORT", str_format("127.0.0.1:{}", *port)},
+          {Action::set, "PMI_ID", to_string(rank)}};
 }
 
-// The variables that libpmix's server would set for a client, made without starting libpmix.
+// doc/pmix.md explains each.
 void add_pmix(Variables &variables, Rank rank, const wire::launch::AgentConfig &config,
               uint16_t port) {
   variables.insert(variables.end(),
-                   {{Action::set, "PMIX_NAMESPACE", wire::pmix::namespace_of(config.step)},
+                   {// If the site's MpiDefault is pmix, Slurm's own server has set these three.
+                    {Action::unset_prefix, "PMIX_SERVER_"},
+                    {Action::unset_prefix, "PMIX_DSTORE_"},
+                    {Action::unset_prefix, "PMIX_SYSTEM_TMPDIR="},
+                    {Action::set, "PMIX_NAMESPACE", pmix::namespace_of(config.step)},
                     {Action::set, "PMIX_RANK", to_string(rank)},
                     {Action::set, "PMIX_HOSTNAME", config.entry.host},
+                    {Action::set, "PMIX_VERSION", "4.2.0"},
                     {Action::set, "PMIX_SECURITY_MODE", "native"},
-                    {Action::set, "PMIX_GDS_MODULE", "hash"}});
+                    {Action::set, "PMIX_GDS_MODULE", "hash"},
+                    {Action::set, "PMIX_BFROP_BUFFER_TYPE", "PMIX_BFROP_BUFFER_NON_DESC"}});
   const std::string address =
-      str_format("{}.{};tcp4://127.0.0.1:{}", wire::pmix::kServerNamespace, config.node, port);
-  // A client reads the variable of the newest PMIx release that it knows.
+      str_format("{}.{};tcp4://127.0.0.1:{}", pmix::kServerNamespace, config.node, port);
+  // A client reads the variable of the newest PMIx release that it knows. One of release 2.0 is
+  // then told that it is too old.
   for (const View release : {"41", "4", "3", "21", "2"}) {
     variables.push_back({Action::set, str_format("PMIX_SERVER_URI{}", release), address});
   }
@@ -54,21 +46,30 @@ void add_pmix(Variables &variables, Rank rank, const wire::launch::AgentConfig &
 
 }  // namespace
 
-// A client of PMI_FD needs PMI_SIZE, from which Hugging Face Accelerate concludes that the tasks
-// are one world. A client of PMI_PORT asks for the size instead.
+Variables mpi_variables(Rank rank, const wire::launch::AgentConfig &config, ServerPorts ports) {
+  Variables variables = pmi_variables(rank, config.size, ports.pmi);
+  // MPICH 5 aborts on finding both PMI and PMIx, unless it is told which to use.
+  variables.push_back({Action::set_if_absent, "MPIR_CVAR_PMI_VERSION", "1"});
+  // Intel MPI would guess the layout from Slurm's variables, wrongly if it is uneven.
+  variables.push_back({Action::set_if_absent, "I_MPI_NODEMAP_ALGORITHM", "pmi_process_mapping"});
+  add_pmix(variables, rank, config, ports.pmix);
+  return variables;
+}
+
 Variables variables_for(Rank rank, const wire::launch::AgentConfig &config, ServerPorts ports) {
-  Variables variables = native_and_pmi(rank, config);
-  if (ports.pmi) {
-    variables.insert(variables.end(),
-                     {{Action::unset_prefix, "PMI_FD="},
-                      {Action::unset_prefix, "PMI_SIZE="},
-                      {Action::set, "PMI_PORT", str_format("127.0.0.1:{}", *ports.pmi)},
-                      {Action::set, "PMI_ID", to_string(rank)}});
-  } else {
-    variables.push_back({Action::set_to_connection, "PMI_FD"});
-    variables.push_back({Action::set, "PMI_SIZE", to_string(config.size)});
-  }
-  if (ports.pmix) add_pmix(variables, rank, config, *ports.pmix);
+  const RankSet &local = config.entry.ranks;
+  Variables variables = mpi_variables(rank, config, ports);
+  variables.insert(
+      variables.end(),
+      {{Action::set, wire::local::kAgentVariable, config.socket_name},
+       {Action::set, wire::local::kRankVariable, to_string(rank)},
+       {Action::set, "MUSTER_SIZE", to_string(config.size)},
+       {Action::set, "MUSTER_LOCAL_RANK", to_string(local.within(RankSet::below(rank)).size())},
+       {Action::set, "MUSTER_LOCAL_SIZE", to_string(local.size())},
+       {Action::set, "MUSTER_NODE", to_string(config.node)},
+       {Action::set, "MUSTER_NODE_COUNT", to_string(config.node_count)},
+       {Action::set, "PMI_RANK", to_string(rank)},
+       {Action::set, "PMI_JOBID", config.step}});
   return variables;
 }
 

@@ -173,6 +173,7 @@ void Allgather::advance(GroupId id, Group &group, uint64_t number) {
       round.children_received < group.children.size()) {
     return;
   }
+  round.is_gathered = true;
   Bytes parts = in_rank_order(std::move(round.parts));
   if (group.parent) {
     transport_.send(*group.parent, Gather{id, number, round.call(), round.calls->least().rank,
@@ -248,9 +249,12 @@ health::Wait Allgather::wait_in(GroupId id, uint64_t number, Operation operation
 void Allgather::list_waits(health::Reporter::Waits &waits) const {
   for (const auto &[id, group] : groups_) {
     for (const auto &[number, round] : group.rounds) {
-      if (round.waiters.empty()) continue;
-      health::Wait &wait = waits.emplace_back(wait_in(id, number, round.call().operation));
-      for (const Waiter &waiter : round.waiters) wait.waiting.add(waiter.rank);
+      RankSet waiting;
+      for (const Waiter &waiter : round.waiters) {
+        if (waiter.is_waiting) waiting.add(waiter.rank);
+      }
+      if (waiting.empty()) continue;
+      waits.emplace_back(wait_in(id, number, round.call().operation)).waiting = std::move(waiting);
     }
   }
 }
@@ -272,6 +276,24 @@ void Allgather::fail_wait(const health::WaitFailed &failed) {
   auto round = group.rounds.find(failed.id.round);
   for (; round != group.rounds.end(); round = group.rounds.erase(round)) {
     for (const Waiter &waiter : round->second.waiters) waiter.done(outcome);
+  }
+  reporter_.touch();
+}
+
+bool Allgather::cancel(GroupId id, uint64_t number) {
+  const auto compacted = compacted_.find(id);
+  if (compacted != compacted_.end() && number < compacted->second.completed) return false;
+  Group &group = groups_[id];
+  if (number < group.completed) return false;
+  Round &round = group.rounds[number];
+  if (round.is_gathered) return false;
+  if (!round.error) round.error = {kCancelled, "a member has cancelled the round"};
+  return true;
+}
+
+void Allgather::set_waiting(GroupId id, uint64_t number, Rank rank, bool is_waiting) {
+  for (Waiter &waiter : groups_.at(id).rounds.at(number).waiters) {
+    if (waiter.rank == rank) waiter.is_waiting = is_waiting;
   }
   reporter_.touch();
 }

@@ -43,6 +43,9 @@ class RoundResult {
   mutable SharedBytes shared_;
 };
 
+// The error code of a round that was cancelled.
+inline constexpr int kCancelled = MUSTER_ERR_TIMEOUT;
+
 enum class Lifespan { until_released, one_round };
 
 class Allgather : NonCopyable {
@@ -68,14 +71,18 @@ class Allgather : NonCopyable {
   // Enters the rank in its next round. Throws, having changed nothing, if check_room() fails.
   void enter(GroupId id, Rank rank, const wire::Call &call, View part, Done done);
 
+  // Makes a round end with kCancelled on all nodes, once every member has entered it. Returns false
+  // if this node has already sent its Gather or, at the root, the result.
+  bool cancel(GroupId id, uint64_t number);
+  // Sets whether a rank that has entered a round is reported as waiting in it.
+  void set_waiting(GroupId id, uint64_t number, Rank rank, bool is_waiting);
+
   // The rank will enter no more rounds. Returns true if it was the group's last rank on this node.
   bool release(GroupId id, Rank rank);
 
   // Call when the rank has exited. Reports that it has left every group that it had not released.
   void withdraw(Rank rank);
 
-  // Describes a round as a health::Wait, with no waiting ranks yet.
-  health::Wait wait_in(GroupId id, uint64_t number, wire::Operation operation) const;
   uint64_t next_round(GroupId id, Rank rank) const {
     return groups_.at(id).local_members.at(rank).entered;
   }
@@ -92,6 +99,7 @@ class Allgather : NonCopyable {
   struct Waiter {
     Rank rank;
     Done done;
+    bool is_waiting = true;
   };
 
   struct Round {
@@ -100,6 +108,7 @@ class Allgather : NonCopyable {
     Bytes parts;
     std::vector<Waiter> waiters;
     size_t children_received = 0;
+    bool is_gathered = false;
     Reassembly segments;
     // The round's result, if it arrived before that of an earlier round. A Broadcast and Segments
     // take different routes, so one can overtake the other.
@@ -137,6 +146,8 @@ class Allgather : NonCopyable {
   void receive(const Gather &gather);
   void receive(const Broadcast &result);
   void receive(const Segment &segment);
+  // Describes a round as a health::Wait, with no waiting ranks yet.
+  health::Wait wait_in(GroupId id, uint64_t number, wire::Operation operation) const;
   // Adds the rounds that local ranks are waiting in.
   void list_waits(health::Reporter::Waits &waits) const;
   // Fails the round that `failed` names, and all later rounds of its group.

@@ -44,10 +44,6 @@ void RankTable::initialized(Rank rank, Library library) {
   state.hung_up_at.reset();
   joined(rank);
   set_libraries(rank, state.libraries | bit_of(library));
-  // A PMIx server may process a handshake after the client has died, and then fails other ranks
-  // because of that client. So the exit is reported again, as one without finalizing.
-  if (library != Library::pmix || !state.ending || state.ending->was_signalled) return;
-  reporter_.add(RankExit{rank, state.ending->status, true});
 }
 
 void RankTable::finalized(Rank rank, Library library) {

@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "proto/pmix/hub_relay.hpp"
 #include "util/socket.hpp"
 #include "util/timeouts.hpp"
 #include "wire/frame.hpp"
@@ -26,6 +27,7 @@ Daemon::Daemon(const wire::launch::HubConfig &config, Fd listener, Fd control)
   log_event("muster {} has started{}, with {}", MUSTER_VERSION,
             by_default_ ? " as the site's default" : "", settings_.text());
   control_watch_.want(true, false);
+  pmix::relay_events(links_, hub_.nodes(), settings_);
   // Only an agent knows the step's name.
   hub_.nodes().on_join([this](const step::Join &join) { start_status_server(join.step); });
 }

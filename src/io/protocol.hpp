@@ -2,6 +2,8 @@
 // on bytes and never on a socket, so tests and fuzzers drive the same code as the agent.
 #pragma once
 
+#include <sys/types.h>
+
 #include "util/fd.hpp"
 
 namespace muster::io {
@@ -17,6 +19,17 @@ class Client : NonCopyable {
 
   // Ends the stream, after what has been sent.
   virtual void hang_up() = 0;
+
+  // Serves what has arrived, unless this is the connection that is being served. Unlike the other
+  // functions it calls the protocol, and may close the connection.
+  virtual void serve_pending() {}
+
+  // Several processes can share a Unix socket. While tracking is on, sender() is the process that
+  // sent the request being served. Otherwise, and over TCP, it is 0.
+  virtual void track_senders(bool /*is_on*/) {}
+  virtual pid_t sender() const { return 0; }
+  // The client's process, or 0 if that is unknown. Over TCP, this is slow.
+  virtual pid_t process() const { return 0; }
 };
 
 class Protocol : NonCopyable {

@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "io/peer_owner.hpp"
 #include "util/log.hpp"
+#include "util/peer_owner.hpp"
 #include "util/socket.hpp"
 #include "util/tcp.hpp"
 
@@ -17,6 +17,14 @@ Connection::Connection(Server &server, Fd socket, pid_t pid)
 
 void Connection::serve_pending() {
   if (!is_serving_) stream_.catch_up();
+}
+
+void Connection::track_senders(bool is_on) {
+  if (server_.port_ == 0) stream_.track_senders(is_on);
+}
+
+pid_t Connection::process() const {
+  return server_.port_ == 0 ? sender() : peer_process(stream_.socket());
 }
 
 void Connection::on_progress() {
@@ -84,7 +92,13 @@ std::optional<pid_t> Server::admit(const Fd &socket) const {
     log_event("refused a {} client: there are {} already", options_.name, connections_.size());
     return std::nullopt;
   }
-  if (port_ != 0) return is_own_user(socket, options_.name) ? std::optional(0) : std::nullopt;
+  if (port_ != 0) {
+    const std::optional<uid_t> owner = peer_owner(socket.get());
+    if (owner == ::geteuid()) return 0;
+    log_event("refused a {} client: {}", options_.name,
+              owner ? str_format("it belongs to uid {}", *owner) : "it has closed already");
+    return std::nullopt;
+  }
   const Credentials peer = peer_credentials(socket);
   if (peer.uid == ::geteuid() || peer.uid == 0) return peer.pid;
   log_event("refused a {} client: it belongs to uid {}", options_.name, peer.uid);

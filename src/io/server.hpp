@@ -23,13 +23,13 @@ class Connection : public Client, Stream::Handler {
   // The client's pid, or 0 on a loopback port.
   pid_t pid() const { return pid_; }
 
-  // Serves the requests that have arrived, unless this connection is already being served. The
-  // connection may close during the call.
-  void serve_pending();
-
   using Client::send;
   void send(View head, SharedBytes tail, Fd attached) override;
   void hang_up() override { stream_.finish(); }
+  void serve_pending() override;
+  void track_senders(bool is_on) override;
+  pid_t sender() const override { return stream_.sender(); }
+  pid_t process() const override;
 
  private:
   friend class Server;
@@ -67,6 +67,7 @@ class Server : NonCopyable {
   Server(Loop &loop, Options options, MakeProtocol make_protocol);
 
   uint16_t port() const { return port_; }
+  bool has_clients() const { return !connections_.empty(); }
 
   // Serves the requests that have arrived on all connections, without waiting for the event loop.
   void serve_pending();

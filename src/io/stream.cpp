@@ -28,8 +28,11 @@ Stream::Stream(Loop &loop, Fd socket, Handler &handler, size_t input_limit, Read
     flush();
     if (flushed()) handler_.on_progress();
   };
-  watch_.emplace(
-      loop, socket_.get(), [this] { read_once(); }, on_writable);
+  // A read stops where the sender changes, and no further event would announce the rest.
+  const auto on_readable = [this] {
+    tracks_senders_ ? catch_up() : static_cast<void>(read_once());
+  };
+  watch_.emplace(loop, socket_.get(), on_readable, on_writable);
   const int start = 0;
   peeks_ = reading == Reading::deferred &&
            ::setsockopt(socket_.get(), SOL_SOCKET, SO_PEEK_OFF, &start, sizeof start) == 0;
@@ -41,9 +44,18 @@ void Stream::update() {
   if (watch_) watch_->want(input().size() < input_limit_, !flushed());
 }
 
+void Stream::track_senders(bool is_on) {
+  if (std::exchange(tracks_senders_, is_on) == is_on) return;
+  const int value = is_on ? 1 : 0;
+  ::setsockopt(socket_.get(), SOL_SOCKET, SO_PASSCRED, &value, sizeof value);
+  sender_ = 0;
+}
+
 bool Stream::read_once() {
   const int flags = MSG_DONTWAIT | (peeks_ ? MSG_PEEK : 0);
-  const ssize_t got = ::recv(socket_.get(), arrived.data(), arrived.size(), flags);
+  const ssize_t got = tracks_senders_
+                          ? receive_with_sender(socket_.get(), arrived, flags, sender_)
+                          : ::recv(socket_.get(), arrived.data(), arrived.size(), flags);
   if (got < 0 && (errno == EAGAIN || errno == EINTR)) return false;
   if (got <= 0) {
     const int error_number = got == 0 ? send_error_ : errno;

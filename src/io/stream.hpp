@@ -2,6 +2,8 @@
 // back.
 #pragma once
 
+#include <sys/types.h>
+
 #include <deque>
 #include <optional>
 
@@ -39,6 +41,10 @@ class Stream : NonCopyable {
   // Reads all data that has arrived, without waiting for the loop, and calls the handler as usual.
   void catch_up();
 
+  // For a Unix socket. While tracking is on, sender() is the process that wrote the latest input.
+  void track_senders(bool is_on);
+  pid_t sender() const { return sender_; }
+
   void write(View bytes) { write(bytes, nullptr); }
   // `tail` is queued without being copied. `attached` travels with the first byte.
   void write(View head, SharedBytes tail, Fd attached = {});
@@ -73,6 +79,8 @@ class Stream : NonCopyable {
   std::optional<Watch> watch_;
   Bytes input_;
   size_t consumed_ = 0;
+  bool tracks_senders_ = false;
+  pid_t sender_ = 0;
   bool peeks_ = false;
   size_t peeked_ = 0;
   std::deque<Chunk> output_;

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -70,6 +71,29 @@ void AgentProcess::reap() {
   ::kill(pid, SIGKILL);
   if (process) wait_ready(process.get(), POLLIN, timeouts::kAgentSilence);
   ::waitpid(pid, nullptr, WNOHANG);
+}
+
+// Slurm may send the step a second SIGKILL, which can reach the helper.
+void AgentProcess::clean_up(std::optional<process::User> user) const {
+  constexpr int kTries = 3;
+  const std::string directory = wire::launch::step_directory(socket_name_);
+  struct stat status {};
+  for (int tried = 0; tried < kTries && ::lstat(directory.c_str(), &status) == 0; ++tried) {
+    bool has_exited = false;
+    log_if_fails("remove the step's files", [&] {
+      auto [mine, theirs] = socket_pair();
+      const pid_t pid = process::spawn(
+          {.program = "muster-cleanup",
+           .config = wire::encode(wire::launch::CleanupConfig{.directory = directory}),
+           .control = theirs.get(),
+           .user = user});
+      theirs.reset();
+      has_exited = wait_ready(mine.get(), POLLIN, timeouts::kCleanup);
+      if (has_exited) process::reap(pid);
+      if (!has_exited) ::kill(pid, SIGKILL);
+    });
+    if (!has_exited) return;
+  }
 }
 
 }  // namespace muster::launch

@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "util/fd.hpp"
+#include "process/spawn.hpp"
 #include "wire/launch.hpp"
 
 namespace muster::launch {
@@ -25,6 +25,8 @@ class AgentProcess {
   // Closes this process's copies of the agent's sockets, so that their peers see the sockets close
   // if the agent dies.
   void close_agent_sockets();
+  // Makes the agent exit.
+  void close_control_socket() { control_.reset(); }
 
   // task_exited() sends the agent a task's wait status, and await_end() waits for the agent to
   // exit. Neither throws, and each has a timeout.
@@ -33,6 +35,9 @@ class AgentProcess {
   // Reaps the agent, and first kills it if it still runs. For slurmstepd, which is the parent of an
   // agent that a task has started.
   void reap();
+  // Once the agent has ended: if it was killed before it could remove the step's files, runs
+  // muster-cleanup, as `user` if one is given. Never throws.
+  void clean_up(std::optional<process::User> user = std::nullopt) const;
 
  private:
   std::string socket_name_;

@@ -206,7 +206,7 @@ uint32_t traits_of(const TaskCommand &command, const Environment &environment) {
   uint32_t traits = scanner.traits(command.is_only_task);
   if (command.on_terminal && !words.empty() && is_among(words[0], kShells)) {
     const ShellOperand shell(words.subspan(1));
-    if (!shell.operand) traits |= kNotRanks;
+    if (!shell.operand) traits |= kNotRanks | (command.is_only_task ? kOnlyAnInteractiveShell : 0U);
     if (shell.is_text && command.is_only_task) traits |= kShellOnTerminal;
   }
   return traits;

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "step/messages.hpp"
 #include "util/limits.hpp"
 #include "wire/frame.hpp"
 
@@ -46,10 +45,11 @@ Bytes derive(View secret, View context) {
   return derived;
 }
 
-SecureChannel::SecureChannel(Role role, View secret, View nonce)
+SecureChannel::SecureChannel(Role role, View secret, View nonce, wire::Versions versions)
     : role_(role),
+      versions_(versions),
       secret_(secret),
-      hello_(with_mac(secret, Bytes(kMagic) + encode(step::kVersions) + Bytes(nonce))) {}
+      hello_(with_mac(secret, Bytes(kMagic) + encode(versions) + Bytes(nonce))) {}
 
 size_t SecureChannel::open(View input, Bytes &reply) {
   switch (stage_) {
@@ -72,7 +72,7 @@ size_t SecureChannel::open_hello(View input, Bytes &reply) {
   const bool dialing = role_ == Role::dialer;
   if (!dialing) reply += hello_;
   version_ =
-      common_version(step::kVersions, "this node",
+      common_version(versions_, "this node",
                      wire::decode<wire::Versions>(input.substr(kMagic.size())), "the other end");
 
   const Bytes genuine = with_mac(secret_, theirs.substr(0, kGreetingSize));

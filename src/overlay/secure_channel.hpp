@@ -11,6 +11,7 @@
 #include <optional>
 
 #include "overlay/derive.hpp"
+#include "step/messages.hpp"
 
 namespace muster::overlay {
 
@@ -21,7 +22,7 @@ class SecureChannel {
   static constexpr size_t kNonceSize = 32;
   static constexpr size_t kRecordSize = 65536;
 
-  SecureChannel(Role role, View secret, View nonce);
+  SecureChannel(Role role, View secret, View nonce, wire::Versions versions = step::kVersions);
 
   // What this end sends first. An acceptor holds it back until the dialer's has come.
   const Bytes &hello() const { return hello_; }
@@ -55,6 +56,7 @@ class SecureChannel {
   size_t open_record(View input, size_t longest);
 
   Role role_;
+  wire::Versions versions_;
   Bytes secret_;
   Bytes hello_;
   Bytes receiving_key_;

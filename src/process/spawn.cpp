@@ -24,6 +24,7 @@ struct ExecArguments {
   const char *path = nullptr;
   // What to put at descriptors 0, 1, 2 and so on.
   std::array<int, kDescriptors> sources{};
+  const User *user = nullptr;
   int error = 0;
 };
 
@@ -39,6 +40,12 @@ void close_from(int first) {
 __attribute__((no_sanitize("address", "thread"))) int become_daemon(void *argument) {
   ExecArguments &exec = *static_cast<ExecArguments *>(argument);
   bool ready = ::chdir("/") == 0;
+  // glibc's wrappers would change the ids of all of the caller's threads.
+  if (const User *user = exec.user) {
+    ready = ready && ::syscall(SYS_setgroups, 0, nullptr) == 0 &&
+            ::syscall(SYS_setresgid, user->gid, user->gid, user->gid) == 0 &&
+            ::syscall(SYS_setresuid, user->uid, user->uid, user->uid) == 0;
+  }
   // Move the sources above the targets first, since one source's number may be another's target.
   for (int &source : exec.sources) source = ::fcntl(source, F_DUPFD, kDescriptors);
   int target = 0;
@@ -80,7 +87,8 @@ pid_t spawn(const Daemon &daemon) {
   const std::string path = path_of(daemon.program);
   ExecArguments exec{path.c_str(),
                      {null.get(), null.get(), has_stderr ? STDERR_FILENO : null.get(), config.get(),
-                      daemon.listener < 0 ? null.get() : daemon.listener, daemon.control}};
+                      daemon.listener < 0 ? null.get() : daemon.listener, daemon.control},
+                     daemon.user ? &*daemon.user : nullptr};
 
   constexpr size_t kStackSize = 64 * limits::kKiB;
   const auto stack = std::make_unique_for_overwrite<char[]>(kStackSize);
@@ -88,7 +96,9 @@ pid_t spawn(const Daemon &daemon) {
   sigset_t before;
   ::sigfillset(&all);
   ::pthread_sigmask(SIG_SETMASK, &all, &before);
-  const int flags = CLONE_VM | CLONE_VFORK | SIGCHLD | (daemon.as_sibling ? CLONE_PARENT : 0);
+  // A child that becomes another user must not share the caller's memory.
+  const int flags =
+      (daemon.user ? 0 : CLONE_VM) | CLONE_VFORK | SIGCHLD | (daemon.as_sibling ? CLONE_PARENT : 0);
   const pid_t pid = ::clone(become_daemon, stack.get() + kStackSize, flags, &exec);
   if (pid < 0) exec.error = errno;
   ::pthread_sigmask(SIG_SETMASK, &before, nullptr);

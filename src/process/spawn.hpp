@@ -1,4 +1,4 @@
-// Starts the hub, an agent or a PMIx server, isolated from its launcher. The daemon has every
+// Starts the hub, an agent or a helper program, isolated from its launcher. The daemon has every
 // signal blocked, so that it survives signals meant for the tasks. It has no environment, and only
 // the descriptors that it is given.
 #pragma once
@@ -9,6 +9,11 @@
 
 namespace muster::process {
 
+struct User {
+  uid_t uid;
+  gid_t gid;
+};
+
 struct Daemon {
   // A file in muster's libexec folder.
   View program;
@@ -18,6 +23,8 @@ struct Daemon {
   bool keeps_stderr = false;
   // Makes the daemon a child of the caller's parent, not of the caller.
   bool as_sibling = false;
+  // For a caller that is root.
+  std::optional<User> user{};
 };
 
 pid_t spawn(const Daemon &daemon);

@@ -7,7 +7,7 @@
 
 namespace muster::step {
 
-inline constexpr wire::Versions kVersions{1, 1};
+inline constexpr wire::Versions kVersions{1, 2};
 
 // The first message from an agent to the hub. In `address`, a port of 0 means that the node takes
 // part in network selection, and sends Listening afterwards. The host is the local address of the
@@ -95,8 +95,10 @@ struct Notice {
   static constexpr uint8_t kType = 21;
 
   std::string text;
+  // Of the notices with the same topic, only the first is printed, unless the topic is empty.
+  std::string topic{};
 
-  static auto fields(auto &m) { return std::tie(m.text); }
+  static auto fields(auto &m) { return std::tie(m.text, m.topic); }
 };
 
 // The *_name methods are MPI's name service. Unlike a published key, a name can be unpublished, so
@@ -108,9 +110,10 @@ enum class Method : uint8_t {
   lookup_name,
   unpublish_name,
   await_name,  // a lookup that is answered once the name is published
-  pmix_modex,  // sent to the node of the rank in `key`
-  status,      // answered by a status::Step
+  status = 7,  // answered by a status::Step
   cancel,      // cancels the caller's request with the same id, and gets no response
+  pmix_get,    // these two are in proto/pmix/messages.hpp
+  cancel_round,
 };
 
 struct RpcRequest {

@@ -1,5 +1,6 @@
 #include "util/fd.hpp"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
@@ -107,6 +108,19 @@ Bytes read_all(int fd, size_t most) {
 
 void print_message(View line) {
   catch_error([&] { write_all(STDERR_FILENO, str_format("muster: {}\n", line)); });
+}
+
+std::vector<std::string> list_directory(int parent, const std::string &path) {
+  std::vector<std::string> names;
+  dirent **entries = nullptr;
+  const int count = ::scandirat(parent, path.c_str(), &entries, nullptr, nullptr);
+  for (int at = 0; at < count; ++at) {
+    if (const View name = entries[at]->d_name; name != "." && name != "..")
+      names.emplace_back(name);
+    std::free(entries[at]);
+  }
+  std::free(entries);
+  return names;
 }
 
 Bytes random_bytes(size_t size) {

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "util/types.hpp"
 
@@ -71,6 +72,10 @@ Bytes read_all(int fd, size_t most = SIZE_MAX);
 
 // Writes "muster: <line>" to stderr in one write, and ignores errors.
 void print_message(View line);
+
+// The names in a directory, without "." and ".."; none if it cannot be read. `parent` is as for
+// openat(2).
+std::vector<std::string> list_directory(int parent, const std::string &path);
 
 Bytes random_bytes(size_t size);
 

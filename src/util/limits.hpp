@@ -27,6 +27,11 @@ inline constexpr size_t kCollective = 1024 * kMiB;
 // One message from a rank, and one message from an agent or the hub.
 inline constexpr size_t kRequest = kValue + 64 * kKiB;
 inline constexpr size_t kMessage = kCollective + 64 * kKiB;
+// One message from a PMIx client, whose commit holds all of its values, in two scopes.
+inline constexpr size_t kPmixRequest = 512 * kMiB;
+
+// Paths that a node's ranks have registered for removal.
+inline constexpr size_t kCleanups = 16384;
 
 // How many connections, pending waits and groups one rank may have at a time.
 inline constexpr size_t kConnections = 512;

@@ -70,6 +70,14 @@ size_t RankSet::size() const {
   return count;
 }
 
+std::optional<Rank> RankSet::at(size_t index) const {
+  for (const Run run : runs_) {
+    if (index <= run.last - run.first) return run.first + static_cast<Rank>(index);
+    index -= run.last - run.first + size_t{1};
+  }
+  return std::nullopt;
+}
+
 bool RankSet::contains(Rank rank) const {
   const auto run = reaching(runs_, rank);
   return run != runs_.end() && run->first <= rank;

@@ -1,6 +1,7 @@
 // A set of ranks held as runs, so that "0-131071" costs eight bytes.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <tuple>
 #include <vector>
@@ -35,6 +36,8 @@ class RankSet {
   bool empty() const { return runs_.empty(); }
   size_t size() const;
   bool contains(Rank rank) const;
+  // The rank that has `index` lower ones in the set, if there is one.
+  std::optional<Rank> at(size_t index) const;
   Rank front() const { return runs_.front().first; }
   Rank back() const { return runs_.back().last; }
   const std::vector<Run> &runs() const { return runs_; }

@@ -77,6 +77,24 @@ ssize_t receive_some(int socket, std::span<char> buffer, Fd *attached) {
   return got;
 }
 
+ssize_t receive_with_sender(int socket, std::span<char> buffer, int flags, pid_t &sender) {
+  iovec piece{buffer.data(), buffer.size()};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(ucred))> control{};
+  msghdr message{};
+  message.msg_iov = &piece;
+  message.msg_iovlen = 1;
+  message.msg_control = control.data();
+  message.msg_controllen = control.size();
+  const ssize_t got = ::recvmsg(socket, &message, flags | MSG_CMSG_CLOEXEC);
+  const cmsghdr *header = got > 0 ? CMSG_FIRSTHDR(&message) : nullptr;
+  if (header != nullptr && header->cmsg_type == SCM_CREDENTIALS) {
+    ucred credentials{};
+    std::memcpy(&credentials, CMSG_DATA(header), sizeof credentials);
+    sender = credentials.pid;
+  }
+  return got;
+}
+
 bool send_all(int socket, View head, View tail) {
   while (!head.empty() || !tail.empty()) {
     const ssize_t sent = send_some(socket, head, tail, -1, 0);

@@ -16,6 +16,9 @@ ssize_t send_some(int socket, View head, View tail, int attached, int flags);
 // One recvmsg(2). A descriptor that was passed with the data is stored in `attached`.
 ssize_t receive_some(int socket, std::span<char> buffer, Fd *attached);
 
+// One recvmsg(2) on a Unix socket that has SO_PASSCRED. Sets `sender` if it receives anything.
+ssize_t receive_with_sender(int socket, std::span<char> buffer, int flags, pid_t &sender);
+
 // These block until all bytes are transferred. They return false if the peer is gone.
 [[nodiscard]] bool send_all(int socket, View head, View tail = {});
 [[nodiscard]] bool receive_all(int socket, std::span<char> buffer, Fd *attached = nullptr);

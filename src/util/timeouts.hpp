@@ -96,9 +96,13 @@ inline constexpr Duration kLeaveAfterUnreachable = 500ms;
 // The hub batches updates of PyTorch's store, and sends a batch once no key has been added to it
 // for this long.
 inline constexpr Duration kTorchBatch = 1ms;
-// libpmix answers at once for a rank that has committed, and never for one that has not. A request
-// for an ended rank's data fails after this.
-inline constexpr Duration kModexAfterExit = 500ms;
+// A PMIx get of a key that a local rank has not committed, although it has committed others, waits
+// this long for a later commit. Stock Slurm's server does the same.
+inline constexpr Duration kPmixLaterCommit = 2s;
+// How long clients wait for the scan of the node's hardware, before they are left to scan it.
+inline constexpr Duration kTopologyScan = 10s;
+// How long the launcher waits for the removal of the files of a killed agent.
+inline constexpr Duration kCleanup = 5s;
 
 // ---- libmuster ----
 

@@ -65,6 +65,8 @@ enum Trait : uint32_t {
   kMentionsProxy = 1 << 7,
   kMentionsLightning = 1 << 8,
   kCallsPmi2GetRank = 1 << 9,
+  // The step's only task is a shell for the user to type into.
+  kOnlyAnInteractiveShell = 1 << 10,
 };
 
 struct AgentConfig {
@@ -110,6 +112,46 @@ struct TaskExit {
   int32_t status = 0;
 
   static auto fields(auto &m) { return std::tie(m.task, m.status); }
+};
+
+// For muster-topology, which writes a Topology to its control socket and exits.
+struct TopologyConfig {
+  Versions versions = kVersions;
+  // Lists of CPUs, such as "0-3,8".
+  std::vector<std::string> bindings{};
+
+  static auto fields(auto &m) { return std::tie(m.versions, m.bindings); }
+};
+
+struct Topology {
+  std::string xml;
+  // One for each binding.
+  std::vector<std::string> localities;
+
+  static auto fields(auto &m) { return std::tie(m.xml, m.localities); }
+};
+
+// The step's private directory on a node. The agent makes it when a rank first needs it.
+inline std::string step_directory(View socket_name) { return "/tmp/" + std::string(socket_name); }
+
+// For muster-cleanup, which removes what a killed agent has left.
+struct CleanupConfig {
+  Versions versions = kVersions;
+  std::string directory{};
+
+  static auto fields(auto &m) { return std::tie(m.versions, m.directory); }
+};
+
+// A path to remove when a rank ends. The agent records it in the step's directory.
+struct Removal {
+  static constexpr uint32_t kWholeTree = UINT32_MAX;
+
+  std::string path;
+  // How many levels below the path are removed too.
+  uint32_t depth = 0;
+  bool keeps_top = false;
+
+  static auto fields(auto &m) { return std::tie(m.path, m.depth, m.keeps_top); }
 };
 
 }  // namespace muster::wire::launch

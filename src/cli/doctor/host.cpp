@@ -1,5 +1,7 @@
 // The checks that need no Slurm.
 #include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #include <cstdlib>
 
@@ -9,6 +11,8 @@
 #include "installation.hpp"
 #include "lib/nccl/library.hpp"
 #include "util/error.hpp"
+#include "util/peer_owner.hpp"
+#include "util/tcp.hpp"
 
 namespace muster::doctor {
 namespace {
@@ -26,21 +30,34 @@ bool daemon_starts(Report &report, View topic, View name, View fix) {
 void check_daemons(Report &report) {
   constexpr View kReinstall = "install muster again; it cannot be moved from its --prefix";
   if (daemon_starts(report, "muster", "muster-hub", kReinstall) &&
-      daemon_starts(report, "muster", "muster-agent", kReinstall)) {
+      daemon_starts(report, "muster", "muster-agent", kReinstall) &&
+      daemon_starts(report, "muster", "muster-cleanup", kReinstall)) {
     report.ok("muster", str_format("{}, with its daemons in {}", MUSTER_VERSION, kLibexecDir));
     check_open_to_all(report, "muster", str_format("{}/muster-agent", kLibexecDir));
   }
 }
 
-void check_pmix(Report &report) {
-  if (!kWithPmix) {
-    report.warning("PMIx", "muster was built without it, so Open MPI cannot start",
-                   "install OpenPMIx 4.2 or newer with its headers, and rebuild --with-pmix");
-  } else if (daemon_starts(report, "PMIx", "muster-pmix",
-                           "install libpmix where ldconfig finds it; the daemons ignore "
-                           "LD_LIBRARY_PATH")) {
-    report.ok("PMIx", "the server finds libpmix");
+void check_topology(Report &report) {
+  if (daemon_starts(
+          report, "topology", "muster-topology",
+          "install libhwloc where ldconfig finds it; the daemons ignore LD_LIBRARY_PATH")) {
+    report.ok("topology", "the scan finds libhwloc");
   }
+}
+
+// The agent's check of a PMIx client, on a connection to this process.
+void check_socket_owner(Report &report) {
+  const Error error = catch_error([] {
+    const Fd listener = listen_tcp("127.0.0.1", {});
+    const Fd client = start_connect(local_address(listener.get()));
+    const Fd server =
+        Fd::checked(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC), "accept");
+    if (peer_owner(server.get()) != ::geteuid()) {
+      fail(MUSTER_ERR_SYSTEM, "the kernel names the wrong owner for a loopback connection");
+    }
+  });
+  if (error) return report.problem("PMIx", error.message, "modprobe tcp_diag on every node");
+  report.ok("PMIx", "the kernel says who owns a loopback connection");
 }
 
 void check_nccl(Report &report) {
@@ -95,7 +112,8 @@ void check_open_to_all(Report &report, View topic, const std::string &path) {
 
 void check_host(Report &report) {
   check_daemons(report);
-  check_pmix(report);
+  check_topology(report);
+  check_socket_owner(report);
   check_nccl(report);
   check_limits(report);
 }

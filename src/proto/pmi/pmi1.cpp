@@ -90,6 +90,9 @@ void Pmi1::init() {
   if (version != "1" && version != "2") {
     fail(MUSTER_ERR_VERSION, "muster speaks PMI 1 and 2, not {}", quote(version));
   }
+  // Helpers such as the drop-ins speak PMI-2 beside a rank's MPI program.
+  if (version == "1") own_space_ = service_.begin_program(rank_, client_);
+  client_.track_senders(version == "1");
   service_.node().rank_table().initialized(rank_, health::Library::pmi);
   if (version == "2") pmi2_.emplace(service_, client_, rank_);
   succeed({{"pmi_version", version}, {"pmi_subversion", pmi2_ ? "0" : "1"}});
@@ -111,7 +114,9 @@ void Pmi1::get_maxes() {
 
 void Pmi1::get_appnum() { service_.application_number(rank_, reply_callback("appnum")); }
 
-void Pmi1::get_my_kvsname() { succeed({{"kvsname", service_.node().identity().step}}); }
+void Pmi1::get_my_kvsname() {
+  succeed({{"kvsname", own_space_.empty() ? service_.node().identity().step : own_space_}});
+}
 
 void Pmi1::get_universe_size() {
   service_.job_attribute(rank_, "universeSize", reply_callback("size"));
@@ -188,6 +193,7 @@ void Pmi1::spawn() {
 }
 
 void Pmi1::finalize() {
+  service_.end_program(rank_, client_);
   service_.node().rank_table().finalized(rank_, health::Library::pmi);
   succeed();
 }
@@ -195,7 +201,7 @@ void Pmi1::finalize() {
 void Pmi1::abort() {
   const auto code = parse_number<int>(command_.find("exitcode").value_or(""));
   const View message = command_.find("message").value_or(command_.find("error_msg").value_or(""));
-  service_.node().rank_table().abort(rank_, code, message);
+  service_.node().abort(rank_, code, message, [this] { return client_.process(); });
 }
 
 }  // namespace muster::pmi

@@ -9,9 +9,12 @@ namespace muster::pmi {
 class Pmi1 : public io::Protocol {
  public:
   Pmi1(Service &service, io::Client &client, Rank rank)
-      : service_(service), client_(client), rank_(rank) {}
+      : service_(service), client_(client), rank_(rank) {
+    client.track_senders(true);
+  }
 
   size_t serve(View input) override;
+  void on_closed() override { service_.end_program(rank_, client_); }
 
  private:
   struct Row;
@@ -45,6 +48,8 @@ class Pmi1 : public io::Protocol {
   Service &service_;
   io::Client &client_;
   Rank rank_;
+  // As from Service::begin_program().
+  std::string own_space_;
   Command command_;
   // The command name of the pending reply, or empty. Replies have no tags, so the next request is
   // not served until this reply is sent.

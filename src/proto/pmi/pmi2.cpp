@@ -169,7 +169,8 @@ void Pmi2::finalize(const PendingReply &pending) {
 void Pmi2::abort(const PendingReply & /*pending*/) {
   has_untagged_request_ = false;
   if (command_.find("isworld") == "FALSE") return;
-  service_.node().rank_table().abort(rank_, std::nullopt, command_.find("msg").value_or(""));
+  service_.node().abort(rank_, std::nullopt, command_.find("msg").value_or(""),
+                        [this] { return client_.process(); });
 }
 
 }  // namespace muster::pmi

@@ -1,12 +1,15 @@
 #include "proto/pmi/service.hpp"
 
 #include "step/process_mapping.hpp"
+#include "util/log.hpp"
 #include "wire/pmi_text.hpp"
 
 namespace muster::pmi {
 namespace {
 
 constexpr View kMappingKey = "PMI_process_mapping";
+// MPICH 4.1 and later load the topology from this file, and scan the node only if they cannot.
+constexpr View kTopologyKey = "PMI_hwloc_xmlfile";
 constexpr size_t kMostNodeAttributes = 65536;
 
 }  // namespace
@@ -17,6 +20,33 @@ std::string Service::new_space(Rank rank) {
   return str_format("{}-{}-{}", node_.identity().step, rank, ++spaces_made_);
 }
 
+// A wrapping shell keeps PMI_FD open, so there only the process shows that a program has ended.
+std::string Service::begin_program(Rank rank, io::Client &client) {
+  for (const auto &[other, program] : std::map(programs_[rank])) {
+    if (program.process == 0 && other != &client) {
+      other->serve_pending();
+    } else if (program.process == client.sender() || !node_.host().is_running(program.process)) {
+      end_program(rank, *other);
+    }
+  }
+  const bool is_alone = programs_[rank].empty();
+  if (!is_alone && node_.identity().size > 1) {
+    const Error error = core::second_program_error();
+    node_.report_refusal(rank, "a PMI connection", error.message);
+    throw Exception(error);
+  }
+  return (programs_[rank][&client] = {client.sender(), is_alone ? "" : new_space(rank)}).space;
+}
+
+void Service::end_program(Rank rank, io::Client &client) {
+  const auto program = programs_[rank].extract(&client);
+  if (!program || program.mapped().space.empty()) return;
+  // An empty key empties the space.
+  log_if_fails("free a key space", [&] {
+    node_.put(kWorld, rank, {{program.mapped().space, {}}, {}});
+  });
+}
+
 void Service::put(Rank rank, View space, View key, View value) {
   limits::check_key(key);
   node_.store().check_room(key.size() + value.size());
@@ -25,12 +55,18 @@ void Service::put(Rank rank, View space, View key, View value) {
 
 void Service::get(Rank rank, View space, View key, const Done &done) {
   const std::optional<View> value = node_.store().table(kWorld).table().find({space, key});
-  if (!value && space.empty() && key == kMappingKey) return job_attribute(rank, key, done);
+  if (!value && (key == kMappingKey || key == kTopologyKey)) return job_attribute(rank, key, done);
   done({}, value);
 }
 
 void Service::job_attribute(Rank rank, View name, const Done &done) {
   if (name == "universeSize") return done({}, std::to_string(node_.identity().size));
+  if (name == kTopologyKey) {
+    return node_.host().with_facts([done](const core::Host::Facts &facts) {
+      done({},
+           facts.topology_file.empty() ? std::nullopt : std::optional<View>(facts.topology_file));
+    });
+  }
   if (name != kMappingKey) return done({}, std::nullopt);
   node_.with_layout(rank, [this, done](const Error &error, const step::Layout *layout) {
     if (error) return done(error, std::nullopt);

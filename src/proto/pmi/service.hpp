@@ -11,6 +11,7 @@
 #include <list>
 
 #include "core/node.hpp"
+#include "io/protocol.hpp"
 
 namespace muster::pmi {
 
@@ -27,6 +28,12 @@ class Service : NonCopyable {
   // uses too. Any other name is a separate space.
   View space_named(View name) const;
   std::string new_space(Rank rank);
+
+  // An MPI program on `client` has initialized. Throws if another of the rank's still runs, unless
+  // the step has one task. There each program is a world of its own, and the result is the key
+  // space that keeps it apart from the others; otherwise the result is empty.
+  std::string begin_program(Rank rank, io::Client &client);
+  void end_program(Rank rank, io::Client &client);
 
   void put(Rank rank, View space, View key, View value);
   // Also serves the job attributes that PMI-1 reads as if they were keys.
@@ -51,7 +58,14 @@ class Service : NonCopyable {
     health::WaitHandle wait_handle{};
   };
 
+  struct Program {
+    // 0 if the program has a connection of its own.
+    pid_t process;
+    std::string space;
+  };
+
   core::Node &node_;
+  std::map<Rank, std::map<io::Client *, Program>> programs_;
   uint32_t spaces_made_ = 0;
   std::optional<std::optional<std::string>> mapping_;
   std::map<Bytes, Bytes, std::less<>> node_attributes_;

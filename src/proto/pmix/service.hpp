@@ -1,58 +1,86 @@
-// The agent's half of PMIx: it carries out, on core::Node, what the node's PMIx server asks for.
-// It works without a server too, because other nodes may ask about ranks that never speak PMIx.
+// A node's PMIx server: the state that all of its clients share. It exists even where no rank
+// speaks PMIx, because other nodes may ask about this node's ranks. The path of MPI_Init:
+//
+// 1. Session::greet() reads a client's greeting, and connect() admits it.
+// 2. The client asks for the job's data. with_job_data() waits for the step's layout and for the
+//    node's topology, and JobData encodes both.
+// 3. DataRequests::commit() puts the client's values into the Store.
+// 4. CollectiveRequests::fence() has Collectives carry the new values to every node's Store.
+// 5. DataRequests::get() answers from the Store, or first has Modex ask the rank's node.
 #pragma once
 
-#include "core/node.hpp"
-#include "proto/pmix/messages.hpp"
+#include "proto/pmix/job_data.hpp"
+#include "proto/pmix/node_collectives.hpp"
+#include "proto/pmix/node_modex.hpp"
 
 namespace muster::pmix {
 
 class Service : NonCopyable {
  public:
-  using Send = std::function<void(const wire::pmix::ToServer &)>;
+  // A client between its greeting and its finalize, or its end.
+  class Program : NonCopyable {
+   public:
+    virtual ~Program() = default;
 
-  explicit Service(core::Node &node);
-
-  void server_started(Send send);
-  void receive(const wire::pmix::ToAgent &message);
-  void rank_exited(Rank rank);
-
- private:
-  // Another node's question about one of this node's ranks.
-  struct RemoteRequest {
-    step::RpcServer::Caller caller;
-    Rank rank;
-    Timer timer;
+    virtual Rank rank() const = 0;
+    // Serves what the client has sent so far, which may end the program.
+    virtual void catch_up() = 0;
+    virtual void on_event(const Event &event) = 0;
+    virtual void on_ranks_lost(const RankSet &ranks) = 0;
   };
 
-  void handle(const wire::pmix::Reply &reply);
-  void handle(const wire::pmix::Modex &modex);
-  void handle(const wire::pmix::Collect &collect);
-  void handle(const wire::pmix::Name &name);
-  void handle(const wire::pmix::Connected &connected);
-  void handle(const wire::pmix::Finalized &finalized);
-  void handle(const wire::pmix::Waiting &waiting);
-  void handle(const wire::pmix::Over &over) { hidden_waits_.erase(over.id); }
-  void handle(const health::RankAbort &abort);
-  static void handle(const health::AgentFailed &broken);
+  Service(core::Node &node, const Settings &settings);
 
-  GroupId define(wire::Operation operation, View name, const RankSet &members);
-  void compact_other_subsets(GroupId group);
-  void requested(step::RpcServer::Caller caller, Rank rank);
-  void expire_soon(uint64_t id, RemoteRequest &remote);
-  void or_refuse(uint64_t id, const std::function<void()> &action);
-  step::RpcClient::Done replier(uint64_t id);
+  core::Node &node() { return node_; }
+  const std::string &nspace() const { return nspace_; }
+  Store &store() { return store_; }
+  Modex &modex() { return modex_; }
+  Collectives &collectives() { return collectives_; }
+  // The names that a rank has published, and that only it may unpublish.
+  std::set<std::string, std::less<>> &names_of(Rank rank) { return names_[rank]; }
+
+  // In a step of one task, each of the task's programs is a world of its own.
+  bool has_separate_worlds() const { return node_.identity().size == 1; }
+
+  // Returns a number for the program, never 0. Throws if the rank has another.
+  uint64_t connect(Program &program);
+  void disconnect(uint64_t program, bool has_finalized);
+
+  // Call catch_up() before the node learns of a task's exit, and task_exited() after.
+  void catch_up(Rank rank);
+  void task_exited(Rank rank);
+
+  void with_job_data(Rank rank, std::function<void(const Error &)> done);
+  // Valid once with_job_data() has succeeded.
+  JobData &job_data() { return job_data_.value(); }
+
+  // Puts off a cleanup until the agent ends.
+  void keep(core::Host::Cleanup cleanup) { cleanups_.push_back(std::move(cleanup)); }
+
+  // A number that no other call gives, on any node, and never 0.
+  uint64_t new_context_id();
+
+  // Passes an event to this node's other programs, or to those of every node.
+  void raise_locally(const Event &event);
+  void raise_everywhere(const Event &event);
+
+ private:
+  std::vector<uint64_t> programs_of(Rank rank) const;
+  void report_lost(Rank rank);
+  bool hub_relays_events() const;
 
   core::Node &node_;
-  step::Transport &transport_;
-  Send send_;
-  uint64_t last_id_ = 0;
-  // The unnamed groups that have been defined since they were last compacted.
-  std::set<GroupId> subsets_;
-  std::map<uint64_t, RemoteRequest> remote_requests_;
-  // By the ids of their Waiting and their Name.
-  std::map<uint64_t, health::WaitHandle> hidden_waits_;
-  std::map<uint64_t, health::WaitHandle> lookups_;
+  bool outlives_ranks_;
+  std::string nspace_;
+  Store store_;
+  Modex modex_{node_, store_};
+  Collectives collectives_{node_, store_};
+  std::optional<JobData> job_data_;
+  std::map<uint64_t, Program *> programs_;
+  std::map<Rank, std::set<std::string, std::less<>>> names_;
+  std::vector<core::Host::Cleanup> cleanups_;
+  uint64_t last_program_ = 0;
+  uint64_t context_ids_ = 0;
 };
 
 }  // namespace muster::pmix

@@ -1,0 +1,103 @@
+#include "host/machine.hpp"
+
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "process/spawn.hpp"
+#include "util/limits.hpp"
+#include "util/timeouts.hpp"
+
+namespace muster::host {
+namespace {
+
+// Empty if the process is gone.
+Bytes read_proc_file(pid_t process, View name) {
+  const Fd file(::open(str_format("/proc/{}/{}", process, name).c_str(), O_RDONLY | O_CLOEXEC));
+  Bytes contents;
+  if (file) catch_error([&] { contents = read_all(file.get(), 64 * limits::kKiB); });
+  return contents;
+}
+
+std::string allowed_cpus(pid_t process) {
+  constexpr View kLabel = "Cpus_allowed_list:";
+  const Bytes status = read_proc_file(process, "status");
+  for (const View line : split(status, "\n")) {
+    if (line.starts_with(kLabel)) return std::string(trim(line.substr(kLabel.size())));
+  }
+  return {};
+}
+
+}  // namespace
+
+Machine::Machine(io::Loop &loop, const wire::launch::AgentConfig &config)
+    : loop_(loop),
+      task_count_(config.entry.ranks.size()),
+      directory_(wire::launch::step_directory(config.socket_name)) {}
+
+void Machine::task_started(Rank rank, pid_t process) {
+  tasks_[rank] = process;
+  scan_when_ready();
+}
+
+pid_t Machine::task_process(Rank rank) const {
+  const auto task = tasks_.find(rank);
+  return task == tasks_.end() ? 0 : task->second;
+}
+
+// ---- Facts ----
+
+void Machine::with_facts(std::function<void(const Facts &)> done) {
+  if (has_facts_) return done(facts_);
+  waiters_.push_back(std::move(done));
+  scan_when_ready();
+}
+
+void Machine::scan_when_ready() {
+  if (scan_ || waiters_.empty() || tasks_.size() < task_count_) return;
+  wire::launch::TopologyConfig config;
+  for (const auto &[rank, process] : tasks_) {
+    std::string cpus = allowed_cpus(process);
+    if (cpus.empty()) continue;
+    config.bindings.push_back(cpus);
+    facts_.bindings[rank].cpus = std::move(cpus);
+  }
+  scan_.emplace(loop_, config, [this](const auto &topology) { scanned(topology); });
+}
+
+void Machine::scanned(const wire::launch::Topology &topology) {
+  auto locality = topology.localities.begin();
+  for (auto &[rank, binding] : facts_.bindings) {
+    if (locality != topology.localities.end()) binding.locality = *locality++;
+  }
+  facts_.topology = topology.xml;
+  if (!topology.xml.empty())
+    facts_.topology_file = directory_.write_file("topology.xml", topology.xml);
+  Bytes command = read_proc_file(tasks_.begin()->second, "cmdline");
+  std::replace(command.begin(), command.end(), '\0', ' ');
+  facts_.command = trim(command);
+  facts_.user = ::geteuid();
+  has_facts_ = true;
+  for (const auto &done : std::exchange(waiters_, {})) done(facts_);
+}
+
+// ---- Processes ----
+
+// A zombie has ended. Its state is the letter after its name.
+bool Machine::is_running(pid_t process) const {
+  const Bytes stat = read_proc_file(process, "stat");
+  return !stat.empty() && !View(stat).substr(stat.rfind(')')).starts_with(") Z");
+}
+
+void Machine::end_aborted(pid_t process) {
+  const auto handle = std::make_shared<Fd>(process::open_process(process));
+  const auto timer = kill_timers_.emplace(kill_timers_.end());
+  *timer = loop_.after(timeouts::kExitAfterAbort, [this, handle, timer] {
+    ::syscall(SYS_pidfd_send_signal, handle->get(), SIGKILL, nullptr, 0);
+    kill_timers_.erase(timer);
+  });
+}
+
+}  // namespace muster::host

@@ -1,0 +1,225 @@
+#include "proto/pmix/job_data.hpp"
+
+#include "step/process_mapping.hpp"
+
+namespace muster::pmix {
+
+struct JobData::Attribute {
+  Attribute(View key, Type type, size_t number) : key(key), type(type), number(number) {}
+  Attribute(View key, std::string text) : key(key), text(std::move(text)) {}
+
+  void add_value(Packer &out) const {
+    out.type(type);
+    type == Type::string ? out.string(text) : out.number(type, static_cast<int64_t>(number));
+  }
+
+  View key;
+  Type type = Type::string;
+  size_t number = 0;
+  std::string text;
+};
+
+namespace {
+
+constexpr size_t kMostRanksLocatedAtInit = 4096;
+// A client searches its list of nodes for each one that it adds.
+constexpr size_t kMostNodesAtInit = 256;
+constexpr size_t kLongestMappingAtInit = 1024;
+
+std::string listed(const RankSet &ranks) {
+  std::vector<std::string> numbers;
+  for (const Rank rank : ranks.list()) numbers.push_back(std::to_string(rank));
+  return join(numbers, ",");
+}
+
+void add_key_values(Packer &out, const auto &attributes) {
+  for (const auto &attribute : attributes) attribute.add_value(out.item().string(attribute.key));
+}
+
+void add_array(Packer &out, View key, const auto &attributes) {
+  out.item().string(key).type(Type::array).type(Type::info);
+  out.number(Type::size, static_cast<int64_t>(attributes.size()));
+  for (const auto &attribute : attributes) attribute.add_value(out.info(attribute.key));
+}
+
+void add_rank_blob(Packer &out, Rank rank, const auto &attributes) {
+  Packer blob(out.encoding());
+  add_key_values(blob.item().number(Type::rank, rank), attributes);
+  out.item().string("pmix.pblob").type(Type::blob).blob(blob.bytes());
+}
+
+}  // namespace
+
+JobData::JobData(const core::Node::Identity &identity, const step::Layout &layout,
+                 const core::Host::Facts &facts)
+    : identity_(identity), layout_(layout), facts_(facts) {}
+
+// ---- The keys at each level ----
+
+JobData::Attributes JobData::of_job() const {
+  const NodeId last_component = layout_.component_of(layout_.node_of(layout_.size() - 1));
+  Attributes job{{"pmix.jobid", identity_.step},
+                 {"pmix.job.size", Type::uint32, layout_.size()},
+                 {"pmix.univ.size", Type::uint32, layout_.size()},
+                 {"pmix.max.size", Type::uint32, layout_.size()},
+                 {"pmix.num.nodes", Type::uint32, layout_.roster().size()},
+                 {"pmix.job.napps", Type::uint32, last_component + 1},
+                 {"pmix.offset", Type::rank, 0},
+                 {"pmix.spawned", Type::boolean, 0},
+                 {"pmix.euid", Type::uint32, facts_.user}};
+  if (auto mapping = step::process_mapping(layout_, kLongestMappingAtInit)) {
+    job.emplace_back("pmix.anlmap", std::move(*mapping));
+  }
+  return job;
+}
+
+// An application is a heterogeneous component.
+JobData::Attributes JobData::of_application(NodeId first_node) const {
+  const wire::NodeEntry &entry = layout_.roster()[first_node];
+  Attributes application{{"pmix.appnum", Type::uint32, layout_.component_of(first_node)},
+                         {"pmix.app.size", Type::uint32, entry.component_size},
+                         {"pmix.aldr", Type::rank, entry.component_start},
+                         {"pmix.apmap.type", entry.ranks.runs().size() == 1 ? "block" : "cyclic"}};
+  if (entry.component_start == identity_.entry.component_start && !facts_.command.empty()) {
+    application.emplace_back("pmix.app.argv", facts_.command);
+  }
+  return application;
+}
+
+JobData::Attributes JobData::of_node(NodeId node) const {
+  const wire::NodeEntry &entry = layout_.roster()[node];
+  return {{"pmix.hname", entry.host},
+          {"pmix.nodeid", Type::uint32, node},
+          {"pmix.lpeers", listed(entry.ranks)},
+          {"pmix.local.size", Type::uint32, entry.ranks.size()},
+          {"pmix.node.size", Type::uint32, entry.ranks.size()},
+          {"pmix.lldr", Type::rank, entry.ranks.front()}};
+}
+
+JobData::Attributes JobData::location_of(Rank rank) const {
+  const NodeId node = layout_.node_of(rank);
+  return {{"pmix.hname", layout_.roster()[node].host}, {"pmix.nodeid", Type::uint32, node}};
+}
+
+JobData::Attributes JobData::of_rank(Rank rank) const {
+  const NodeId node = layout_.node_of(rank);
+  const wire::NodeEntry &entry = layout_.roster()[node];
+  const size_t local_rank = entry.ranks.within(RankSet::below(rank)).size();
+  Attributes attributes = location_of(rank);
+  attributes.insert(attributes.end(), {{"pmix.rank", Type::rank, rank},
+                                       {"pmix.grank", Type::rank, rank},
+                                       {"pmix.apprank", Type::rank, rank - entry.component_start},
+                                       {"pmix.appnum", Type::uint32, layout_.component_of(node)},
+                                       {"pmix.lrank", Type::uint16, local_rank},
+                                       {"pmix.nrank", Type::uint16, local_rank}});
+  if (const auto binding = facts_.bindings.find(rank); binding != facts_.bindings.end()) {
+    attributes.emplace_back("pmix.cpuset", "hwloc:" + binding->second.cpus);
+    const std::string &locality = binding->second.locality;
+    if (!locality.empty()) attributes.emplace_back("pmix.locstr", locality);
+  }
+  return attributes;
+}
+
+// The job's keys that are too large to send unasked.
+std::optional<JobData::Attribute> JobData::on_request(View key) const {
+  if (key == "pmix.nlist") return Attribute(key, node_list());
+  if (key == "pmix.nmap") return Attribute(key, "raw:" + node_list());
+  if (key == "pmix.pmap") {
+    std::vector<std::string> lists;
+    for (const wire::NodeEntry &entry : layout_.roster()) lists.push_back(listed(entry.ranks));
+    return Attribute(key, "raw:" + join(lists, ";"));
+  }
+  if (key == "pmix.anlmap") return Attribute(key, step::process_mapping(layout_, SIZE_MAX).value());
+  if ((key == "pmix.hwlocxml2" || key == "pmix.ltopo") && !facts_.topology.empty()) {
+    return Attribute(key, facts_.topology);
+  }
+  return std::nullopt;
+}
+
+// ---- At init ----
+
+SharedBytes JobData::at_init(const Greeting &client) {
+  const bool is_before_release_4 = client.release < release_number(4);
+  SharedBytes &encoded = encoded_[{client.encoding, is_before_release_4}];
+  if (!encoded) encoded = share(encode(client.encoding, is_before_release_4));
+  return encoded;
+}
+
+Bytes JobData::encode(Encoding encoding, bool is_before_release_4) const {
+  Packer out(encoding);
+  add_key_values(out, of_job());
+  for (Rank first = 0; first < layout_.size();) {
+    const NodeId node = layout_.node_of(first);
+    add_array(out, "pmix.app.arr", of_application(node));
+    first += std::max(layout_.roster()[node].component_size, 1U);
+  }
+  const bool locates_all = layout_.size() <= kMostRanksLocatedAtInit;
+  const bool has_all_nodes = locates_all && layout_.roster().size() <= kMostNodesAtInit;
+  for (NodeId node = 0; node < layout_.roster().size(); ++node) {
+    if (has_all_nodes || node == identity_.id) add_array(out, "pmix.node.arr", of_node(node));
+  }
+  for (const Rank rank :
+       (locates_all ? RankSet::below(layout_.size()) : identity_.entry.ranks).list()) {
+    add_rank_blob(out, rank,
+                  identity_.entry.ranks.contains(rank) ? of_rank(rank) : location_of(rank));
+  }
+  // Earlier clients look for their own node's and application's keys among the job's. Later ones
+  // load the topology inside PMIx_Init, where they cannot ask for it.
+  if (is_before_release_4) {
+    add_key_values(out, of_node(identity_.id));
+    add_key_values(out, of_application(identity_.id));
+  } else if (!facts_.topology.empty()) {
+    add_key_values(out, Attributes{{"pmix.hwlocxml2", facts_.topology}});
+  }
+  return out.take();
+}
+
+// The last tells Open MPI that the launcher removes the directory.
+void JobData::add_directory(Packer &out, View path) {
+  add_key_values(out, Attributes{{"pmix.tmpdir", std::string(path)},
+                                 {"pmix.nsdir", std::string(path)},
+                                 {"pmix.tdir.rmclean", Type::boolean, 1}});
+}
+
+// ---- On request ----
+
+bool JobData::add_job_key(Packer &out, View key, const Directives &directives) const {
+  if (const auto attribute = on_request(key)) {
+    add_key_values(out, Attributes{*attribute});
+    return true;
+  }
+  std::optional<uint64_t> node;
+  if (const Value *id = directives.find("pmix.nodeid")) node = id->number();
+  if (const Value *host = directives.find("pmix.hname"))
+    node = node_named(host->text().value_or(""));
+  if (!node || *node >= layout_.roster().size()) return false;
+  add_array(out, "pmix.node.arr", of_node(static_cast<NodeId>(*node)));
+  return true;
+}
+
+bool JobData::add_rank_key(Packer &out, Rank rank, View key) const {
+  const Attributes attributes = of_rank(rank);
+  const auto has_key = [key](const Attribute &attribute) { return attribute.key == key; };
+  if (!key.empty() && std::none_of(attributes.begin(), attributes.end(), has_key)) return false;
+  add_key_values(out, attributes);
+  return true;
+}
+
+void JobData::add_location(Packer &out, Rank rank) const {
+  if (layout_.size() > kMostRanksLocatedAtInit) add_key_values(out, location_of(rank));
+}
+
+std::optional<NodeId> JobData::node_named(View host) const {
+  for (NodeId node = 0; node < layout_.roster().size(); ++node) {
+    if (layout_.roster()[node].host == host) return node;
+  }
+  return std::nullopt;
+}
+
+std::string JobData::node_list() const {
+  std::vector<std::string> hosts;
+  for (const wire::NodeEntry &entry : layout_.roster()) hosts.push_back(entry.host);
+  return join(hosts, ",");
+}
+
+}  // namespace muster::pmix

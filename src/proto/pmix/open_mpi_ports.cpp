@@ -1,0 +1,38 @@
+#include "proto/pmix/open_mpi_ports.hpp"
+
+#include "util/error.hpp"
+
+namespace muster::pmix {
+namespace {
+
+struct ProcessName {
+  View job;
+  // Nothing for a wildcard.
+  std::optional<Rank> rank;
+};
+
+// Of text that starts with "JOB.RANK:". A job's name can have dots.
+std::optional<ProcessName> first_name_in(View text) {
+  const View name = text.substr(0, text.find(':'));
+  const size_t dot = name.rfind('.');
+  if (dot == View::npos) return std::nullopt;
+  return ProcessName{name.substr(0, dot), parse_number<Rank>(name.substr(dot + 1))};
+}
+
+}  // namespace
+
+bool is_port_key(View key) { return key.ends_with(":accept") || key.ends_with(":connect"); }
+
+void check_port_is_within_step(View key, View value, uint32_t step_size) {
+  const auto opener = first_name_in(key);
+  const auto caller = first_name_in(value);
+  if (!is_port_key(key) || !opener || !opener->rank || !caller) return;
+  const bool is_whole_step = caller->rank.value_or(step_size) >= step_size || step_size == 1;
+  if (opener->job == caller->job && !is_whole_step) return;
+  fail(MUSTER_ERR_UNSUPPORTED,
+       "the other side of this MPI_Comm_{} must be in another step, and muster does not connect "
+       "steps; run both programs as one step, as in srun A : B",
+       key.substr(key.rfind(':') + 1));
+}
+
+}  // namespace muster::pmix

@@ -1,0 +1,18 @@
+// Recognizes Open MPI's MPI_Comm_accept and MPI_Comm_connect among publishes. Names do not reach
+// another step, so a connection between two steps would otherwise wait for ten minutes in silence.
+//
+// Each side publishes "PORT:accept" or "PORT:connect", and then looks up the other. A port starts
+// with the name of the rank that opened it, as "JOB.RANK:". The value lists the side's ranks in the
+// same form or, for MPI_COMM_WORLD, has a wildcard for the rank.
+#pragma once
+
+#include "util/types.hpp"
+
+namespace muster::pmix {
+
+bool is_port_key(View key);
+
+// Throws if the other side of the connection cannot be in this step.
+void check_port_is_within_step(View key, View value, uint32_t step_size);
+
+}  // namespace muster::pmix

@@ -1,0 +1,95 @@
+#include "util/peer_owner.hpp"
+
+#include <fcntl.h>
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "util/error.hpp"
+
+namespace muster {
+namespace {
+
+template <class Body>
+struct Netlink {
+  nlmsghdr header;
+  Body body;
+};
+
+[[noreturn]] void fail_to_ask(int error_number) {
+  fail(MUSTER_ERR_SYSTEM,
+       "the kernel does not say who owns a loopback connection ({}), so PMIx and other clients "
+       "over TCP cannot be admitted; it needs the modules inet_diag and tcp_diag",
+       system_message(error_number));
+}
+
+// Nothing if the kernel knows no such socket.
+std::optional<inet_diag_msg> socket_between(const sockaddr_in &own, const sockaddr_in &other) {
+  Netlink<inet_diag_req_v2> query{{sizeof query, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST, 0, 0},
+                                  {AF_INET, IPPROTO_TCP, 0, 0, ~0U, {}}};
+  query.body.id = {own.sin_port,
+                   other.sin_port,
+                   {own.sin_addr.s_addr},
+                   {other.sin_addr.s_addr},
+                   0,
+                   {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}};
+  const Fd kernel(::socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG));
+  Netlink<inet_diag_msg> answer{};
+  if (!kernel || ::send(kernel.get(), &query, sizeof query, 0) < 0 ||
+      ::recv(kernel.get(), &answer, sizeof answer, MSG_DONTWAIT) < 0) {
+    if (errno == EMFILE || errno == ENFILE) fail_system("ask the kernel who a client is");
+    fail_to_ask(errno);
+  }
+  if (answer.header.nlmsg_type != SOCK_DIAG_BY_FAMILY) return std::nullopt;
+  return answer.body;
+}
+
+// Nothing if the peer has closed its socket.
+std::optional<inet_diag_msg> peer_socket(int socket) {
+  sockaddr_in mine{};
+  sockaddr_in theirs{};
+  socklen_t size = sizeof mine;
+  if (::getsockname(socket, reinterpret_cast<sockaddr *>(&mine), &size) != 0 ||
+      ::getpeername(socket, reinterpret_cast<sockaddr *>(&theirs), &size) != 0) {
+    return std::nullopt;
+  }
+  // The query for a socket that no longer exists matches a listener on its port, if there is one.
+  // So a kernel that finds neither the peer's socket nor our own listener lacks the module.
+  const std::optional<inet_diag_msg> peer = socket_between(theirs, mine);
+  if (!peer && !socket_between(mine, theirs)) fail_to_ask(ENOENT);
+  // A socket that its owner has closed reports uid 0.
+  if (!peer || peer->idiag_inode == 0 || peer->idiag_state != TCP_ESTABLISHED) return std::nullopt;
+  return peer;
+}
+
+}  // namespace
+
+std::optional<uid_t> peer_owner(int socket) {
+  const std::optional<inet_diag_msg> peer = peer_socket(socket);
+  return peer ? std::optional(peer->idiag_uid) : std::nullopt;
+}
+
+pid_t peer_process(int socket) {
+  const std::optional<inet_diag_msg> peer = peer_socket(socket);
+  if (!peer) return 0;
+  const std::string wanted = str_format("socket:[{}]", peer->idiag_inode);
+  for (const std::string &name : list_directory(AT_FDCWD, "/proc")) {
+    const auto process = parse_number<pid_t>(name);
+    if (!process) continue;
+    const std::string folder = str_format("/proc/{}/fd/", name);
+    for (const std::string &fd : list_directory(AT_FDCWD, folder)) {
+      std::array<char, 64> target{};
+      const ssize_t size = ::readlink((folder + fd).c_str(), target.data(), target.size() - 1);
+      if (size > 0 && wanted == target.data()) return *process;
+    }
+  }
+  return 0;
+}
+
+}  // namespace muster

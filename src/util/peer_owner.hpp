@@ -1,0 +1,17 @@
+// Finds who is at the other end of an IPv4 TCP connection within this host. TCP has no SO_PEERCRED,
+// so this queries the kernel's socket table through netlink.
+#pragma once
+
+#include <sys/types.h>
+
+#include "util/fd.hpp"
+
+namespace muster {
+
+// Nothing if the peer has closed its socket. Throws if the kernel cannot tell.
+std::optional<uid_t> peer_owner(int socket);
+
+// One of the processes that have the peer's socket open, or 0. It searches /proc, which is slow.
+pid_t peer_process(int socket);
+
+}  // namespace muster
