@@ -95,6 +95,85 @@ direct_modex() {
   cyclic_layout env OMPI_MCA_pmix_base_async_modex=1 OMPI_MCA_pmix_base_collect_data=0 "$@"
 }
 
+# Gives the test a working directory of its own.
+enter_new_directory() { cd "$(as_user mktemp -d -p "$LAB/work")" || return; }
+
+without_tmpdir() { even_layout env TMPDIR=/absent/directory "$@"; }
+
+# Open MPI warns that ranks in different user namespaces cannot read each other's memory.
+as_mapped_root() {
+  run -0 --separate-stderr msrun "${EVEN[@]}" unshare -r "$@" world
+  expect_output "$EVEN_WORLD"
+}
+
+again_after_a_crash() {
+  # shellcheck disable=SC2016
+  run msrun "${EVEN[@]}" sh -c 'timeout -s KILL 50 sh -c "$0" "$@" 2>/dev/null; exec "$@" world' \
+    '"$0" "$@" linger >up.$MUSTER_RANK & until [ -s up.0 ]; do sleep 0.1; done; kill -KILL $!; wait' "$@"
+  rm up.*
+  expect_status 0
+  expect_output "$EVEN_WORLD"
+}
+
+# In turn, at once, from Python, which closes descriptors, and after an abort.
+worlds_of_one() {
+  # shellcheck disable=SC2016
+  run --separate-stderr msrun -n1 -c4 bash -c '"$@" world; "$@" abort >&2; echo "abort: $?"
+    for _ in 1 2 3 4 5 6; do echo "$("$@" world)" & done; wait
+    python3 -c "import subprocess, sys; subprocess.run(sys.argv[1:], check=True)" "$@" world' bash "$@"
+  expect_status 0
+  expect_sorted "$(repeated 8 "size 1, nodes [0], sum 0" && echo "abort: 7")"
+}
+
+world_of_one_on_a_terminal() {
+  run -0 on_terminal "$* abort; $* world; exit"$'\n' srun --quiet --mpi=muster -n1 --pty bash --norc
+  expect_text "size 1, nodes [0], sum 0"
+}
+
+child_is_refused() {
+  CHILD="$* world >/dev/null 2>&1" run msrun "${EVEN[@]}" "$@" child
+  expect_status 0
+  expect_text $'child failed\n'
+  expect_text "$EVEN_WORLD"
+  expect "one refusal" test "$(grep -c '^muster: rank 0 on n. is refused .*: another program of that rank' <<<"$output")" = 1
+}
+
+connection_between_steps_fails() {
+  local side
+  for side in accept connect; do
+    TIME_LIMIT=30 run msrun "${EVEN[@]}" "$@" $side-step
+    expect "a failure, and no timeout" test "$status" -ne 0 -a "$status" -ne 124
+    expect_text "is refused a PMIx request: the other side of this MPI_Comm_$side must be in another step"
+  done
+}
+
+# What the user has in /tmp and /dev/shm of n1 and n2.
+leftovers() {
+  local node
+  for node in n1 n2; do
+    nsenter --mount --target "$(cat "$LAB/$node.pid")" find /tmp /dev/shm -mindepth 1 -user nobody
+  done
+}
+has_no_new_leftovers() { [ "$(leftovers)" = "$1" ]; }
+
+leaves_nothing() {
+  local before ending job
+  before=$(leftovers)
+  for ending in world die abort; do
+    run msrun -w n1,n2 --ntasks-per-node=2 "$@" $ending
+    gives 0 "$before" leftovers
+  done
+  # shellcheck disable=SC2016
+  msrun -w n1,n2 --ntasks-per-node=2 sh -c 'echo $SLURM_JOB_ID >job; exec "$@" linger' sh "$@" >up 2>&1 3>&- &
+  job=$!
+  eventually grep -q ^size up
+  run leftovers
+  expect_text /dev/shm/
+  scancel --signal=KILL "$(<job).0"
+  wait "$job" || true
+  eventually has_no_new_leftovers "$before"
+}
+
 # Runs as process 1 of a task's own namespaces. $LAB holds slurm.conf and the spool. The checkout
 # stays in sight, even if it is under /tmp.
 enter_container() {

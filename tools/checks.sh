@@ -60,7 +60,7 @@ part_unit() {
 
 part_local() {
   build release
-  build_programs release native pmi2_cases wireup.pmix
+  build_programs release native pmi2_cases pmix
   run_tap local local_tests release
 }
 

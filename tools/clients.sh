@@ -9,9 +9,14 @@ source tools/python.sh
 # shellcheck source=tools/old_release.sh
 source tools/old_release.sh
 
-clients=(mpich5 openmpi5 intel torch jax paddle vw)
+clients=(mpich5 openmpi4 openmpi5 pmix6 intel torch jax paddle vw)
 
 client_mpich5() { from_conda 'mpich=5' 'mpi4py=4'; }
+
+# It has libpmix 3.2 built in.
+client_openmpi4() { from_conda 'openmpi=4.1.6=h*'; }
+
+client_pmix6() { from_conda 'libpmix=6'; }
 
 client_openmpi5() { from_conda 'openmpi=5' 'mpi4py=4'; }
 

@@ -54,9 +54,10 @@ void Node::exited(Rank rank, const health::TaskEnd &end) {
 }
 
 void Node::abort(Rank rank, std::optional<int> exit_code, View message,
-                 const std::function<pid_t()> &process) {
-  const pid_t program = identity_.size == 1 ? process() : 0;
-  if (program == 0 || program == host_->task_process(rank)) {
+                 const FindProcess &find_process) {
+  const pid_t task = host_->task_process(rank);
+  const pid_t program = identity_.size == 1 ? find_process(task) : 0;
+  if (program == 0 || program == task) {
     return rank_table_.abort(rank, exit_code, message);
   }
   const std::string code = exit_code ? str_format(" with code {}", *exit_code) : "";

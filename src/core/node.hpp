@@ -49,6 +49,9 @@ class Node : NonCopyable {
     std::function<void(Rank)> serve_pending = [](Rank) {};
   };
 
+  // Gives a client's process, from that of its task.
+  using FindProcess = std::function<pid_t(pid_t task)>;
+
   Node(Identity identity, const Settings &settings, step::Transport &transport);
 
   const Identity &identity() const { return identity_; }
@@ -71,9 +74,9 @@ class Node : NonCopyable {
   void exited(Rank rank, const health::TaskEnd &end);
 
   // Ends the step. In a step of one task, a program that the task has started is a world of its
-  // own, and only that program ends. `process` is called only in such a step.
+  // own, and only that program ends. `find_process` is called only in such a step.
   void abort(Rank rank, std::optional<int> exit_code, View message,
-             const std::function<pid_t()> &process);
+             const FindProcess &find_process);
 
   // Says on srun's stderr that `what` is refused, once in the step for each reason.
   void report_refusal(std::optional<Rank> rank, View what, View reason);

@@ -70,8 +70,8 @@ void FailurePolicy::aborted(const health::RankAbort &abort, View host) {
                false);
 }
 
-// Handled like an abort, because it too may be a secondary failure: a client's death can crash
-// libpmix.
+// Handled like an abort, because it too may be a secondary failure, as when a rank has used up the
+// node's memory.
 void FailurePolicy::agent_failed(View why, View host) {
   record_abort({str_format("the agent on {} failed: {}", host, why)}, true);
 }

@@ -1,6 +1,5 @@
 #include "health/node_proc.hpp"
 
-#include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,11 +15,7 @@ constexpr size_t kMostProcesses = 256;
 
 // Reads a /proc file of the process's main thread. Returns "" on failure.
 std::string read_proc(pid_t pid, View file) {
-  const std::string path = str_format("/proc/{0}/task/{0}/{1}", pid, file);
-  const Fd input(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  std::string text;
-  if (input && catch_error([&] { text = read_all(input.get()); })) return "";
-  return text;
+  return read_file_or_nothing(str_format("/proc/{0}/task/{0}/{1}", pid, file));
 }
 
 struct Process {

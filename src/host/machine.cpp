@@ -1,6 +1,5 @@
 #include "host/machine.hpp"
 
-#include <fcntl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -15,10 +14,7 @@ namespace {
 
 // Empty if the process is gone.
 Bytes read_proc_file(pid_t process, View name) {
-  const Fd file(::open(str_format("/proc/{}/{}", process, name).c_str(), O_RDONLY | O_CLOEXEC));
-  Bytes contents;
-  if (file) catch_error([&] { contents = read_all(file.get(), 64 * limits::kKiB); });
-  return contents;
+  return read_file_or_nothing(str_format("/proc/{}/{}", process, name), 64 * limits::kKiB);
 }
 
 std::string allowed_cpus(pid_t process) {
@@ -89,6 +85,10 @@ void Machine::scanned(const wire::launch::Topology &topology) {
 bool Machine::is_running(pid_t process) const {
   const Bytes stat = read_proc_file(process, "stat");
   return !stat.empty() && !View(stat).substr(stat.rfind(')')).starts_with(") Z");
+}
+
+bool Machine::can_read(pid_t process, const std::string &path) const {
+  return ::access(str_format("/proc/{}/root{}", process, path).c_str(), R_OK) == 0;
 }
 
 void Machine::end_aborted(pid_t process) {

@@ -28,8 +28,9 @@ class Client : NonCopyable {
   // sent the request being served. Otherwise, and over TCP, it is 0.
   virtual void track_senders(bool /*is_on*/) {}
   virtual pid_t sender() const { return 0; }
-  // The client's process, or 0 if that is unknown. Over TCP, this is slow.
-  virtual pid_t process() const { return 0; }
+  // The client's process, or 0 if that is unknown. Over TCP this is a search, which starts at
+  // `task`.
+  virtual pid_t process(pid_t /*task*/) const { return 0; }
 };
 
 class Protocol : NonCopyable {

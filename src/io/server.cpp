@@ -23,8 +23,8 @@ void Connection::track_senders(bool is_on) {
   if (server_.port_ == 0) stream_.track_senders(is_on);
 }
 
-pid_t Connection::process() const {
-  return server_.port_ == 0 ? sender() : peer_process(stream_.socket());
+pid_t Connection::process(pid_t task) const {
+  return server_.port_ == 0 ? sender() : peer_process(stream_.socket(), task);
 }
 
 void Connection::on_progress() {

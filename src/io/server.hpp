@@ -29,7 +29,7 @@ class Connection : public Client, Stream::Handler {
   void serve_pending() override;
   void track_senders(bool is_on) override;
   pid_t sender() const override { return stream_.sender(); }
-  pid_t process() const override;
+  pid_t process(pid_t task) const override;
 
  private:
   friend class Server;

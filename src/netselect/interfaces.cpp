@@ -1,6 +1,5 @@
 #include "netselect/interfaces.hpp"
 
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <ifaddrs.h>
 #include <net/if.h>
@@ -23,23 +22,16 @@ bool starts_with_any(View name, View prefixes) {
                      [&](View prefix) { return name.starts_with(prefix); });
 }
 
-// Empty if the file cannot be read.
-Bytes contents_of(const std::string &path) {
-  const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  Bytes text;
-  if (file) catch_error([&] { text = read_all(file.get(), limits::kMiB); });
-  return text;
-}
-
 // In Mb/s; 0 if unknown. An alias such as eth0:1 has the speed of its device.
 int64_t speed_of(View interface) {
   const View device = interface.substr(0, interface.find(':'));
-  const Bytes speed = contents_of(str_format("/sys/class/net/{}/speed", device));
+  const Bytes speed = read_file_or_nothing(str_format("/sys/class/net/{}/speed", device));
   return parse_number<uint32_t>(trim(speed)).value_or(0);
 }
 
 bool names_an_interface(const std::string &nccl_conf) {
-  return ("\n" + contents_of(nccl_conf)).find("\nNCCL_SOCKET_IFNAME=") != Bytes::npos;
+  return ("\n" + read_file_or_nothing(nccl_conf, limits::kMiB)).find("\nNCCL_SOCKET_IFNAME=") !=
+         Bytes::npos;
 }
 
 // A variable that muster exported would override NCCL's files.

@@ -110,6 +110,12 @@ void print_message(View line) {
   catch_error([&] { write_all(STDERR_FILENO, str_format("muster: {}\n", line)); });
 }
 
+Bytes read_file_or_nothing(const std::string &path, size_t most) {
+  const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  Bytes contents;
+  return file && !catch_error([&] { contents = read_all(file.get(), most); }) ? contents : Bytes();
+}
+
 std::vector<std::string> list_directory(int parent, const std::string &path) {
   std::vector<std::string> names;
   dirent **entries = nullptr;

@@ -73,6 +73,9 @@ Bytes read_all(int fd, size_t most = SIZE_MAX);
 // Writes "muster: <line>" to stderr in one write, and ignores errors.
 void print_message(View line);
 
+// The start of a file, as read_all() gives it; empty if the file cannot be read.
+Bytes read_file_or_nothing(const std::string &path, size_t most = SIZE_MAX);
+
 // The names in a directory, without "." and ".."; none if it cannot be read. `parent` is as for
 // openat(2).
 std::vector<std::string> list_directory(int parent, const std::string &path);

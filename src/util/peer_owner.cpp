@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 #include "util/error.hpp"
@@ -60,12 +61,34 @@ std::optional<inet_diag_msg> peer_socket(int socket) {
     return std::nullopt;
   }
   // The query for a socket that no longer exists matches a listener on its port, if there is one.
-  // So a kernel that finds neither the peer's socket nor our own listener lacks the module.
+  // So a kernel that finds neither the peer's socket nor anything on our own port lacks the module.
   const std::optional<inet_diag_msg> peer = socket_between(theirs, mine);
   if (!peer && !socket_between(mine, theirs)) fail_to_ask(ENOENT);
   // A socket that its owner has closed reports uid 0.
   if (!peer || peer->idiag_inode == 0 || peer->idiag_state != TCP_ESTABLISHED) return std::nullopt;
   return peer;
+}
+
+// `process` is a name in /proc, and `link` is what /proc shows for an open file.
+bool has_open(View process, View link) {
+  const std::string folder = str_format("/proc/{}/fd/", process);
+  const std::vector<std::string> fds = list_directory(AT_FDCWD, folder);
+  return std::any_of(fds.begin(), fds.end(), [&](const std::string &fd) {
+    std::array<char, 64> target{};
+    return ::readlink((folder + fd).c_str(), target.data(), target.size() - 1) > 0 &&
+           link == target.data();
+  });
+}
+
+// A process, and those that descend from it by their parents' main threads, as names in /proc.
+std::vector<std::string> tree_of(pid_t root) {
+  std::vector<std::string> names{std::to_string(root)};
+  for (size_t next = 0; next < names.size(); ++next) {
+    const Bytes children =
+        read_file_or_nothing(str_format("/proc/{0}/task/{0}/children", names[next]));
+    for (const View child : split(children, " ")) names.emplace_back(child);
+  }
+  return names;
 }
 
 }  // namespace
@@ -75,21 +98,17 @@ std::optional<uid_t> peer_owner(int socket) {
   return peer ? std::optional(peer->idiag_uid) : std::nullopt;
 }
 
-pid_t peer_process(int socket) {
+pid_t peer_process(int socket, pid_t likely_ancestor) {
   const std::optional<inet_diag_msg> peer = peer_socket(socket);
   if (!peer) return 0;
-  const std::string wanted = str_format("socket:[{}]", peer->idiag_inode);
-  for (const std::string &name : list_directory(AT_FDCWD, "/proc")) {
-    const auto process = parse_number<pid_t>(name);
-    if (!process) continue;
-    const std::string folder = str_format("/proc/{}/fd/", name);
-    for (const std::string &fd : list_directory(AT_FDCWD, folder)) {
-      std::array<char, 64> target{};
-      const ssize_t size = ::readlink((folder + fd).c_str(), target.data(), target.size() - 1);
-      if (size > 0 && wanted == target.data()) return *process;
-    }
-  }
-  return 0;
+  const std::string link = str_format("socket:[{}]", peer->idiag_inode);
+  const auto first_with_socket = [&](const std::vector<std::string> &names) {
+    const auto found =
+        std::find_if(names.begin(), names.end(), [&](View name) { return has_open(name, link); });
+    return found == names.end() ? 0 : parse_number<pid_t>(*found).value_or(0);
+  };
+  const pid_t descendant = first_with_socket(tree_of(likely_ancestor));
+  return descendant != 0 ? descendant : first_with_socket(list_directory(AT_FDCWD, "/proc"));
 }
 
 }  // namespace muster

@@ -11,7 +11,8 @@ namespace muster {
 // Nothing if the peer has closed its socket. Throws if the kernel cannot tell.
 std::optional<uid_t> peer_owner(int socket);
 
-// One of the processes that have the peer's socket open, or 0. It searches /proc, which is slow.
-pid_t peer_process(int socket);
+// One of the processes that have the peer's socket open, or 0. It searches the descendants of
+// `likely_ancestor`, and failing that all of /proc, which is slow.
+pid_t peer_process(int socket, pid_t likely_ancestor);
 
 }  // namespace muster

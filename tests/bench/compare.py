@@ -62,20 +62,21 @@ def wireup(mpi: str, library: str, shape: tuple[int, int], figure: str, *more: s
     return Run(mpi, shape, (f"wireup.{library}", ROUNDS, BYTES, *more), figure)
 
 
-def against(mpi: str, library: str, shape: tuple[int, int], figure: str) -> tuple[Run, Run]:
-    return wireup(mpi, library, shape, figure), wireup("muster", library, shape, figure)
+def against(mpi: str, library: str, shape: tuple[int, int], figure: str, *more: str) -> tuple[Run, Run]:
+    return wireup(mpi, library, shape, figure, *more), wireup("muster", library, shape, figure, *more)
 
 
 SMALL, LARGE = (4, 4), (32, 4)
 FEW = TRIALS // 2 + 1
-# Every stock plugin that each MPI runs under.
+# Every stock plugin that each MPI runs under, the shape, and the ratio to reach. MPICH 4.0.2 often
+# hangs in MPI_Finalize with more ranks, under any launcher.
 STOCK_PLUGINS = [
-    ("mpich", "pmi2"),
-    ("mpich5", "pmi2"),
-    ("openmpi", "pmix"),
-    ("openmpi5", "pmix"),
-    ("intel", "pmi2"),
-    ("intel", "pmix"),
+    ("mpich", "pmi2", (2, 1), 1),
+    ("mpich5", "pmi2", (8, 4), 1.1),
+    ("openmpi", "pmix", (8, 4), 1.2),
+    ("openmpi5", "pmix", (8, 4), 1.35),
+    ("intel", "pmi2", (8, 4), 1),
+    ("intel", "pmix", (8, 4), 1),
 ]
 ROWS = [
     Row("libpmi2 round, 4 x 4", *against("pmi2", "pmi2", SMALL, "round_us"), 10),
@@ -100,7 +101,9 @@ ROWS = [
         wireup("muster", "muster", LARGE, "round_us", "all"),
         40,
     ),
-    Row("libpmix round, 32 x 4", *against("pmix", "pmix", LARGE, "round_us"), 5, FEW),
+    Row("libpmix round, 32 x 4", *against("pmix", "pmix", LARGE, "round_us"), 4, FEW),
+    Row("libpmix round, six neighbours, 32 x 4", *against("pmix", "pmix", LARGE, "round_us", "six"), 1, FEW),
+    Row("libpmix round, all get all, 32 x 4", *against("pmix", "pmix", LARGE, "round_us", "all"), 1.5, FEW),
     Row("libpmix empty fence, 32 x 4", *against("pmix", "pmix", LARGE, "fence_us"), 8, FEW),
     Row(
         "libpmix whole srun, 32 x 4",
@@ -125,13 +128,12 @@ ROWS = [
     ),
     *(
         Row(
-            f"MPI_Init srun, {mpi} against {stock}, 8 x 2",
-            Run(stock, (8, 2), (f"mpi_init.{mpi}",)),
-            Run("muster", (8, 2), (f"mpi_init.{mpi}",)),
-            1,
-            FEW,
+            f"MPI srun, {mpi} against {stock}, {shape[0]} x {shape[1]}",
+            Run(stock, shape, (f"mpi_init.{mpi}",)),
+            Run("muster", shape, (f"mpi_init.{mpi}",)),
+            ratio,
         )
-        for mpi, stock in STOCK_PLUGINS
+        for mpi, stock, shape, ratio in STOCK_PLUGINS
     ),
 ]
 

@@ -71,16 +71,26 @@ CLIENTS=$TESTS/../build/clients
 }
 
 @test "an MPI sessions program makes communicators of the world and of a subset" {
-  with_each sessions mpich5 intel
+  with_each sessions mpich5 openmpi5 intel
 }
 
-# A libpmix 5 client cannot read a libpmix 4.2.2 server's answer to PMIx_Group_construct, which
-# Open MPI's sessions need. So this cluster has Open MPI 5's libpmix in place of Debian's.
-@test "an Open MPI sessions program makes its communicators when the nodes have libpmix 5" {
-  steps() { msrun -N2 --ntasks-per-node=2 "$PROGRAMS/mpi_cases.openmpi5" sessions; }
-  prints "$SESSIONS_RESULT" unshare --mount bash -ec "$(declare -f)"'
-    mount --bind "$1/openmpi5/lib" "$(pkg-config --variable=libdir pmix)"
-    in_other_lab --share "$1" steps' bash "$CLIENTS"
+@test "under ULFM, a rank that waits for a dead worker gets an error, and the survivors finalize" {
+  for layout in "-N1 --ntasks-per-node=4" "-N2 --ntasks-per-node=2" "-N4 --ntasks-per-node=1"; do
+    # shellcheck disable=SC2086
+    OMPI_MCA_mpi_ft_enable=1 run --separate-stderr msrun --muster=on-failure=continue $layout \
+      "$PROGRAMS/mpi_cases.openmpi5" ulfm
+    expect_status 137
+    expect_sorted "$(lines_of "the worker has failed" "3 survivors, sum 3" finalized{,,})"
+    # shellcheck disable=SC2154
+    expect "no failed fence" lacks "$stderr" "cannot complete"
+  done
+}
+
+@test "Open MPI 4.1 with its built-in libpmix 3.2 starts, names ports, connects and aborts" {
+  for check in uneven_layout cyclic_layout heterogeneous_step direct_modex names_across_nodes \
+    connect_and_accept abort_code; do
+    with_each $check openmpi4
+  done
 }
 
 @test "Open MPI connects and accepts within the step" {
@@ -109,4 +119,41 @@ with_mpi4py() {
 
 @test "mpi4py over Open MPI sees the right ranks and nodes in every layout" {
   with_mpi4py openmpi5
+}
+
+@test "an MPI program runs again in its task after it was killed" {
+  enter_new_directory
+  with_each again_after_a_crash mpich5 openmpi5 intel
+}
+
+@test "in a step of one task, each MPI program is a world of one, and an abort ends only its own" {
+  with_each worlds_of_one mpich5 openmpi5 intel
+  with_each world_of_one_on_a_terminal mpich5 openmpi5 intel
+}
+
+@test "a rank's child that also calls MPI_Init is refused, and the rank goes on" {
+  with_each child_is_refused mpich5 openmpi5 intel
+}
+
+@test "Open MPI starts with a TMPDIR that the node lacks, and as root of a user namespace" {
+  with_each without_tmpdir openmpi5
+  with_each as_mapped_root openmpi5
+}
+
+@test "Open MPI leaves no file after a clean end, a rank's death, an abort or SIGKILL for the step" {
+  enter_new_directory
+  with_each leaves_nothing openmpi5
+}
+
+@test "Open MPI's accept and connect between two steps fail at once, with muster's reason" {
+  enter_new_directory
+  with_each connection_between_steps_fails openmpi5
+}
+
+@test "MPICH 5 and Open MPI 5 load the node's topology from muster, and scan no PCI bus themselves" {
+  for mpi in mpich5 openmpi5; do
+    HWLOC_COMPONENTS_VERBOSE=1 run -0 msrun "${EVEN[@]}" "$PROGRAMS/mpi_init.$mpi"
+    expect "XML for each rank" test "$(grep -c 'enabled discovery components: xml' <<<"$output")" -ge 4
+    expect_no_text "enabled discovery components: linux"
+  done
 }

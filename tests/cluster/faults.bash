@@ -43,3 +43,4 @@ pids_on() {
 
 no_daemon_is_left() { ! pgrep -r D,R,S,T ^muster- >/dev/null; }
 no_job_is_left() { [ -z "$(squeue --noheader)" ]; }
+no_agent_is_left() { ! pgrep -r D,R,S,T -x muster-agent >/dev/null; }

@@ -44,10 +44,10 @@ agents_port() { tcp_ports | grep ^10.77.1.2:; }
   dial
   mapfile -t listeners < <(local_listeners && tcp_ports)
   # Local: the agent's client and status sockets. TCP: the agent's link port, PyTorch's store,
-  # PMIx's two ports and the hub's port.
-  [ "${#listeners[@]}" -eq 7 ]
-  gives 0 "$(repeated 7 "hello b''")" intrude hello "${listeners[@]}"
-  gives 0 "$(repeated 7 "http b''")" intrude http "${listeners[@]}"
+  # PMIx's port and the hub's port.
+  [ "${#listeners[@]}" -eq 6 ]
+  gives 0 "$(repeated 6 "hello b''")" intrude hello "${listeners[@]}"
+  gives 0 "$(repeated 6 "http b''")" intrude http "${listeners[@]}"
   expect_victim_unharmed
 }
 

@@ -74,3 +74,37 @@ load ../mpi
 @test "MPI tasks in containers need no file or process of the host" {
   with_each in_containers mpich openmpi
 }
+
+@test "an MPI program runs again in its task after it was killed" {
+  enter_new_directory
+  with_each again_after_a_crash mpich openmpi
+}
+
+@test "in a step of one task, each MPI program is a world of one, and an abort ends only its own" {
+  with_each worlds_of_one mpich openmpi
+  with_each world_of_one_on_a_terminal mpich openmpi
+}
+
+@test "a rank's child that also calls MPI_Init is refused, and the rank goes on" {
+  with_each child_is_refused mpich openmpi
+}
+
+@test "Open MPI starts with a TMPDIR that the node lacks, and as root of a user namespace" {
+  with_each without_tmpdir openmpi
+  with_each as_mapped_root openmpi
+}
+
+@test "Open MPI leaves no file after a clean end, a rank's death, an abort or SIGKILL for the step" {
+  enter_new_directory
+  with_each leaves_nothing openmpi
+}
+
+@test "Open MPI's accept and connect between two steps fail at once, with muster's reason" {
+  enter_new_directory
+  with_each connection_between_steps_fails openmpi
+}
+
+@test "an OpenSHMEM program runs" {
+  run --separate-stderr msrun "${EVEN[@]}" "$PROGRAMS/shmem_sum"
+  expect_output "4 PEs, sum 6"
+}

@@ -2,20 +2,12 @@
 # The PMIx server, through a raw libpmix client.
 # shellcheck disable=SC2016
 
-load ../helpers
+load faults
+load ../pmix
 
-CASES=$PROGRAMS/pmix_cases
+@test "pmix: job, node and rank data are right for an uneven layout" { uneven_job_data; }
 
-@test "pmix: job, node and rank data are right for an uneven layout" {
-  run msrun -N2 -n4 -m plane=3 "$CASES" layout
-  map="(vector,(0,1,3),(1,1,1))"
-  expect_sorted "0 of 4: local 0 of 3, peers 0,1,2, node 0 of 2, app 0; next on n1; $map
-1 of 4: local 1 of 3, peers 0,1,2, node 0 of 2, app 0; next on n1; $map
-2 of 4: local 2 of 3, peers 0,1,2, node 0 of 2, app 0; next on n2; $map
-3 of 4: local 0 of 1, peers 3, node 1 of 2, app 0; next on n1; $map"
-}
-
-@test "pmix: and for a cyclic one" {
+@test "pmix: job, node and rank data are right for a cyclic layout" {
   run msrun -N2 -n4 --ntasks-per-node=2 -m cyclic "$CASES" layout
   map="(vector,(0,2,1),(0,2,1))"
   expect_sorted "0 of 4: local 0 of 2, peers 0,2, node 0 of 2, app 0; next on n2; $map
@@ -37,19 +29,61 @@ CASES=$PROGRAMS/pmix_cases
   expect_output "hwloc:0"
 }
 
-@test "pmix: fences bring every rank's data, on even, uneven and cyclic layouts" {
-  for layout in "-N4 --ntasks-per-node=1" "-N2 -m plane=3" "-N2 --ntasks-per-node=2 -m cyclic"; do
-    # shellcheck disable=SC2086
-    run msrun -n4 $layout "$CASES" fence
-    expect_output "$(repeated 4 1218)"
+# bats test_tags=stock-pmix
+@test "pmix: every reserved key that stock pmix gives is there" {
+  mapfile -t keys < <(grep -ohP '^#define PMIX_\w+\s+"\Kpmix\.[^"]+' "$PROGRAMS"/pmix-headers/*.h | sort -u)
+  run -0 as_user srun --quiet --mpi=pmix -N2 --ntasks-per-node=2 "$CASES" keys "${keys[@]}"
+  expect_text "pmix.job.size of job"
+  # The first two are libpmix's own bookkeeping. Only libpmix 4 finds the third, which is an
+  # application's key, by another node's rank.
+  grep -v -e ^pmix.bfrops.mod -e ^pmix.pdata -e '^pmix.aldr of last' <<<"$output" | sort >stock
+  run -0 msrun -N2 --ntasks-per-node=2 "$CASES" keys "${keys[@]}"
+  gives 0 "" comm -23 stock <(sort <<<"$output")
+}
+
+@test "pmix: nodes and their ranks can be resolved" { resolve; }
+
+@test "pmix: fences bring every rank's data, on even, uneven and cyclic layouts" { fences; }
+
+@test "pmix: a key can have one value for the node and another for other nodes" { scopes; }
+
+@test "pmix: a get with PMIX_GET_REFRESH_CACHE finds a value that has changed" { refresh; }
+
+@test "pmix: clients of the two integer encodings read each other's nested values" {
+  # libpmix takes the encoding from the name of the variable in which it finds the server.
+  passes 4 msrun -N2 --ntasks-per-node=2 sh -c \
+    '[ $((MUSTER_RANK % 2)) = 0 ] || unset PMIX_SERVER_URI41 PMIX_SERVER_URI4; exec "$0" types' "$CASES"
+}
+
+@test "pmix: a fence that times out fails, and the group can fence again" {
+  for layout in "-N1 -n4" "-N4 -n4 --muster=fanout=1" "-N2 --ntasks-per-node=2"; do
+    rm -f timed-out.*
+    pmix_case "$layout" timeout
+    each_prints 4 1218
   done
 }
 
-@test "pmix: and so they do for a client that speaks an older encoding" {
-  run msrun -n1 env PMIX_MCA_bfrops=v3 "$CASES" fence
-  if contains "$output" "PMIx_Init("; then skip "libpmix 5 and later cannot be made to speak it"; fi
-  run msrun -N4 -n4 env PMIX_MCA_bfrops=v3 "$CASES" fence
-  expect_output "$(repeated 4 1218)"
+@test "pmix: a fence fails if a member has exited inside it" {
+  for layout in "-w n1 -n3" "-w n1,n2,n3"; do
+    rm -f go
+    # shellcheck disable=SC2086
+    run -3 --separate-stderr msrun --muster=on-failure=continue $layout sh -c \
+      '"$0" exit-in-fence || { touch go; exit 3; }' "$CASES"
+    expect_output "$(repeated 2 failed)"
+  done
+}
+
+@test "pmix: an event reaches the handlers of other ranks on all nodes" { events; }
+
+@test "pmix: with on-failure=continue, survivors get an event for a dead rank, and fence without it" {
+  run -137 --separate-stderr msrun --muster=on-failure=continue -N2 --ntasks-per-node=2 "$CASES" lose-rank
+  expect_output "$(repeated 3 "event -200 of rank 3")"
+}
+
+@test "pmix: registered files are removed when the client ends, and links are not followed" {
+  as_user sh -ec 'mkdir -p tree/inner kept; touch file tree/inner/leaf kept/data; ln -s ../kept tree/link'
+  run -0 msrun -n1 "$CASES" clean-up "$PWD"
+  gives 0 "$(lines_of . ./kept ./kept/data)" find .
 }
 
 @test "pmix: a value that changes between fences of different groups is always the latest" {
@@ -74,40 +108,27 @@ CASES=$PROGRAMS/pmix_cases
   expect_sorted "$(printf '%s\n' '0: 6' '1: 9' '2: 6' '3: 9' '4: 6' '5: 9')"
 }
 
-@test "pmix: direct modex fetches what no fence brought, and waits for a late rank" {
-  run msrun -N3 -n5 "$CASES" modex
-  expect_output "$(repeated 5 70)"
-}
+@test "pmix: direct modex fetches what no fence brought, and waits for a late rank" { direct_modex; }
 
-@test "pmix: nodes where no rank speaks PMIx stall nothing, and start no server" {
+@test "pmix: nodes where no rank speaks PMIx stall nothing, and scan no hardware" {
   run msrun --muster=fanout=1 -N4 -n4 sh -c 'case $MUSTER_RANK in
-    0 | 2) "$0" silent-nodes && muster publish "done-$MUSTER_RANK" 1 ;;
-    3) muster fetch done-0 >/dev/null; pgrep -c -P "$(pgrep -P $PPID muster-agent)"; true ;;
+    0 | 2) "$0" silent-nodes && ls "/tmp/$MUSTER_AGENT" && muster publish "done-$MUSTER_RANK" 1 ;;
+    3) muster fetch done-0 >/dev/null; [ -e "/tmp/$MUSTER_AGENT" ] || echo nothing ;;
     esac' "$CASES"
-  expect_sorted "$(printf '%s\n' 2 2 0)"
+  expect_sorted "$(lines_of {2,pmix,topology.xml}{,} nothing)"
 }
 
-@test "pmix: publish, lookup with and without waiting, and unpublish" {
-  run msrun -N3 -n4 "$CASES" names
-  expect_output "$(repeated 4 'a;b c from 3')"
-}
+@test "pmix: publish, lookup with and without waiting, and unpublish" { names; }
 
-@test "pmix: connect and disconnect" {
-  run msrun -N4 -n5 "$CASES" connect
-  expect_sorted "$(printf '%s\n' 3 2 3 2 3)"
-}
+@test "pmix: subsets of ranks connect and disconnect" { connections; }
 
-@test "pmix: each group gets one context id, which no other group has" {
-  run msrun -N3 -n6 "$CASES" groups
-  expect_status 0
-  expect "12 lines" test "${#lines[@]}" -eq 12
-  expect "one id a group" test "$(sort -u <<<"$output" | wc -l)" -eq 4
-  expect "four ids" test "$(cut -d' ' -f2 <<<"$output" | sort -u | wc -l)" -eq 4
-}
+@test "pmix: each group gets one context id, which no other group has" { context_ids; }
 
-@test "pmix: an unsupported request is refused" {
-  run msrun -N2 -n2 "$CASES" unsupported
-  expect_output "$(repeated 2 refused)"
+@test "pmix: an unsupported request is refused, and srun says so once for each kind" {
+  run -0 msrun -N2 -n4 "$CASES" unsupported
+  output=$(sed -E 's/rank . on n./a rank/' <<<"$output")
+  expect_sorted "$(repeated 4 refused
+    lines_of "muster: a rank is refused a PMIx request: muster does not "{"spawn processes","serve command 17"})"
 }
 
 @test "pmix: abort ends the step with its code, and its message stays one line" {
@@ -121,27 +142,27 @@ CASES=$PROGRAMS/pmix_cases
   expect_output "$(repeated 8 1218)"
 }
 
-@test "pmix: a libpmix in the user's library path does not reach the server" {
-  mkdir -p "$LAB/work/lib"
-  echo "not a library" >"$LAB/work/lib/libpmix.so.2"
-  LD_LIBRARY_PATH=$LAB/work/lib run msrun -N2 -n4 env -u LD_LIBRARY_PATH "$CASES" fence
-  expect_output "$(repeated 4 1218)"
+@test "pmix: in a step of one task, a program that aborts and does not exit is killed, and no other" {
+  gives 0 "$(lines_of 'muster: a program of rank 0 on n1 aborted with code 42: on\npurpose' "code 137")" \
+    msrun -w n1 -n1 sh -c '{ "$0" abort; } 2>/dev/null; echo "code $?"' "$CASES"
+  run -42 msrun -w n1 -n1 "$CASES" abort
 }
 
-@test "pmix: a server that dies ends the step, and is named" {
-  run msrun -w n2 -n1 sh -c '"$0" fence; kill -KILL "$(pgrep -P "$(pgrep -P $PPID muster-agent)")"
-    sleep 60' "$CASES"
-  expect_status 1
-  expect_text "muster: the agent on n2 failed: its PMIx server was killed by signal 9"
+@test "pmix: a malformed message closes only its own connection, and srun says why" {
+  run -0 msrun -w n1 -n2 bash -c 'if [ $MUSTER_RANK = 0 ]; then
+      exec 9<>"/dev/tcp/127.0.0.1/${PMIX_SERVER_URI41##*:}"; echo "GET / HTTP/1.1 and more" >&9; cat <&9
+    fi; exec "$0" fence' "$CASES"
+  expect_sorted "$(lines_of 603 603 \
+    "muster: a client on n1 is refused a PMIx connection: a message of 825184340 bytes is over the limit of 4096")"
 }
 
 # Prints what happens to a connection that says nothing: 1 if it is hung up on, above 128 if kept.
-knock() {
+try_port() {
   nsenter --net=/run/netns/n1 setpriv --reuid="$1" --regid=nogroup --clear-groups \
     bash -c 'exec 3<>"/dev/tcp/127.0.0.1/$0" && read -r -t "$1" -u 3; echo $?' "$2" "$3"
 }
 
-@test "pmix: another user is turned away at the agent's port and at libpmix's own" {
+@test "pmix: another user is refused at the agent's ports" {
   coproc STEP { msrun -w n1 -n1 "$CASES" linger 2>&1; }
   step=$STEP_PID input=${STEP[1]}
   exec {answers}<&"${STEP[0]}"
@@ -150,10 +171,9 @@ knock() {
   port_of() { nsenter --net=/run/netns/n1 ss -Hltnp | grep -F "\"$1\"" | grep -oP '127.0.0.1:\K\d+'; }
 
   for port in $(port_of muster-agent); do
-    [ "$(knock daemon "$port" 30)" -eq 1 ]
-    [ "$(knock nobody "$port" 0.3)" -gt 128 ]
+    [ "$(try_port daemon "$port" 30)" -eq 1 ]
+    [ "$(try_port nobody "$port" 0.3)" -gt 128 ]
   done
-  [ "$(knock daemon "$(port_of muster-pmix)" 30)" -eq 1 ]
 
   exec {input}>&-
   read -r line <&"$answers"

@@ -23,17 +23,12 @@ load faults
   done
 }
 
-# has_unread_message NODE PID: whether a Unix socket of that process has unread data.
-has_unread_message() {
-  nsenter --net="/run/netns/$1" ss -xpH | awk -v owner="pid=$2," '$3 > 0 && index($0, owner)' | grep -q .
-}
-
 # have_unread_handshakes NODE COUNT
 have_unread_handshakes() {
   [ "$(nsenter --net="/run/netns/$1" ss -tH state established src 127.0.0.1 | awk '$1 > 0' | wc -l)" -eq "$2" ]
 }
 
-@test "a rank killed in its PMIx handshake is named, and the PMIx server survives" {
+@test "a rank killed in its PMIx handshake is named, and its agent survives" {
   mkfifo -m 666 silence
   for nodes in 1 2; do
     rm -f go connected.*
@@ -41,18 +36,18 @@ have_unread_handshakes() {
       echo $$ >victim.pid; until [ -e go ]; do sleep 0.1; done; fi
       exec "$0" linger <>silence >connected.$MUSTER_RANK' "$PROGRAMS/pmix_cases"
     for rank in 0 $(seq 2 $((3 * nodes - 1))); do eventually test -s "connected.$rank"; done
-    server=$(pids_on n1 muster-pmix)
-    kill -STOP "$server"
+    agent=$(pids_on n1 muster-agent)
+    kill -STOP "$agent"
     touch go
     eventually have_unread_handshakes n1 1
-    eventually has_unread_message n1 "$server"
     kill -KILL "$(<victim.pid)"
     eventually test ! -e "/proc/$(<victim.pid)"
-    kill -CONT "$server"
+    kill -CONT "$agent"
+    seq 9 >silence
     finish
     expect_status 137
-    expect_text "rank 1 on n1 was killed by signal 9 (Killed) without finalizing"
-    expect_no_text "PMIx server"
+    expect_text "rank 1 on n1 was killed by signal 9 (Killed)"
+    expect_no_text "the agent on"
   done
 }
 
@@ -88,55 +83,21 @@ have_unread_handshakes() {
   done
 }
 
-@test "a rank's death is reported even if its agent finds the PMIx server dead at the same moment" {
-  start msrun -w n2 -n2 sh -c '[ $MUSTER_RANK = 0 ] || exec sleep 60
-    mkfifo silence; echo $$ >client.pid; exec "$0" linger <>silence >connected' "$PROGRAMS/pmix_cases"
-  eventually test -s connected
-  agent=$(pids_on n2 muster-agent)
-  kill -STOP "$agent"
-  kill -KILL "$(pgrep -P "$agent")" "$(<client.pid)"
-  eventually has_unread_message n2 "$agent"
-  kill -CONT "$agent"
-  finish
-  expect_status 137
-  expect_text "muster: rank 0 on n2 was killed by signal 9 (Killed) without finalizing"
-}
-
-@test "when the hub or the only agent dies, a PMIx client is killed, and other tasks keep running" {
+@test "when the hub or the only agent dies, a PMIx client gets errors, and no task is killed" {
   for victim in muster-hub muster-agent; do
-    rm -f client.pid connected
-    start as_user sh -c 'echo $$ >srun.pid; exec srun --mpi=muster -N1 -n2 sh -c "$0" "$1"' '
-      if [ $MUSTER_RANK = 0 ]; then
-        rm -f silence; mkfifo silence; echo $$ >client.pid
-        exec "$0" linger <>silence >connected
-      fi
-      until [ -s connected ]; do sleep 0.1; done
-      while kill -0 "$(cat client.pid)" 2>/dev/null; do sleep 0.1; done
-      echo survived' "$PROGRAMS/pmix_cases"
+    rm -f client.pid connected go
+    start as_user sh -c 'echo $$ >srun.pid; exec srun --mpi=muster -w n1 -n2 sh -c "$0" "$1"' '
+      [ $MUSTER_RANK = 1 ] || echo $$ >client.pid
+      until [ -e go ]; do sleep 0.1; done | "$0" linger >>connected 2>/dev/null
+      echo "survived $?"' "$PROGRAMS/pmix_cases"
     eventually test -s connected
     stepd=$(ps -o ppid= -p "$(<client.pid)")
     kill -KILL "$(pgrep -x -P "$(<srun.pid),${stepd// /}" "$victim")"
+    eventually no_agent_is_left
+    touch go
     finish
-    expect_status 137
-    expect_text survived
+    expect "two failed clients" test "$(grep -c "^survived 1$" <<<"$output")" = 2
   done
-}
-
-@test "clients that the PMIx server admits just after its agent has died are killed" {
-  mkfifo -m 666 silence
-  TIME_LIMIT=15 start msrun -w n2 -n8 sh -c 'until [ $MUSTER_RANK = 0 ] || [ -e go ]; do sleep 0.1; done
-    exec "$0" linger <>silence >>connected' "$PROGRAMS/pmix_cases"
-  eventually test -s connected
-  agent=$(pids_on n2 muster-agent)
-  server=$(pgrep -P "$agent")
-  kill -STOP "$server"
-  touch go
-  eventually have_unread_handshakes n2 7
-  kill -KILL "$agent"
-  kill -CONT "$server"
-  finish
-  expect_status 137
-  expect_no_text CANCELLED
 }
 
 @test "a killed srun leaves no task, agent or hub" {

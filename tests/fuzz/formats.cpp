@@ -5,7 +5,6 @@
 #include "cli/doctor/slurm_conf.hpp"
 #include "overlay/secure_channel.hpp"
 #include "plugin/rendezvous.hpp"
-#include "proto/pmix/messages.hpp"
 #include "table/table.hpp"
 #include "tests/fuzz/fuzz.hpp"
 #include "util/settings.hpp"
@@ -36,8 +35,8 @@ void round_trip(View input) {
 TARGET(records) {
   using namespace wire;
   round_trip<launch::HubConfig, launch::AgentConfig, local::Hello, local::Welcome, local::Variables,
-             local::Membership, peer::Endpoint, peer::Greeting, wire::pmix::Brief,
-             wire::pmix::ToAgent, wire::pmix::ToServer>(input);
+             local::Membership, peer::Endpoint, peer::Greeting, launch::Topology, launch::Removal>(
+      input);
   const auto step = decode<status::Step>(input);
   for (const status::Wait &wait : step.waits) {
     require(describe_awaited(wait, step).find('\n') == Bytes::npos);

@@ -3,13 +3,17 @@
 #include "netselect/hub_coordinator.hpp"
 #include "proto/native/server.hpp"
 #include "proto/pmi/pmi1.hpp"
+#include "proto/pmix/session.hpp"
 #include "proto/torch/hub_store.hpp"
 #include "proto/torch/server.hpp"
 #include "proto/vw/server.hpp"
 #include "tests/fuzz/fuzz.hpp"
+#include "tests/unit/pmix_client.hpp"
 
 namespace muster::fuzz {
 namespace {
+
+using namespace std::literals;
 
 // Everything around the code under test. Messages go nowhere, and timers wait for fire_timers().
 class World : public step::Transport, public step::Launcher, public io::Client {
@@ -72,6 +76,48 @@ TARGET(pmi) {
   pmi::Service service(alone.node);
   pmi::Pmi1 pmi(service, alone.world, 0);
   feed(pmi, input, alone.world);
+}
+
+TARGET(pmix_greeting) {
+  Solitary alone;
+  pmix::Service service(alone.node, {});
+  pmix::Session session(service, alone.world);
+  feed(session, input, alone.world);
+}
+
+// Two ranks of one node, one in each encoding, that have greeted. Each request is a byte for the
+// rank, a byte for its size, and its body.
+TARGET(pmix) {
+  World world;
+  core::Node node({"7.0", 0, 1, 2, {"n0", RankSet::below(2), 0, 2}}, {}, world);
+  pmix::Service service(node, Settings::from("on-failure=continue"));
+  std::array<pmix::Session, 2> sessions{{{service, world}, {service, world}}};
+  feed(sessions[0], test::pmix_greeting(0, "6.1.0", "v41") + test::pmix_request(100, "\2\0"sv),
+       world);
+  feed(sessions[1], test::pmix_greeting(1, "3.2.5", "v3") + test::pmix_request(100, "\0\0\0\1\0"sv),
+       world);
+  catch_error([&] {
+    uint32_t tag = 100;
+    for (Reader in(input); !in.done();) {
+      pmix::Session &session = sessions.at(in.number<uint8_t>() % 2);
+      feed(session, test::pmix_request(++tag, in.raw(in.number<uint8_t>())), world);
+    }
+  });
+  for (pmix::Session &session : sessions) session.on_closed();
+  world.fire_timers();
+}
+
+// Whatever value is accepted survives a change of encoding.
+TARGET(pmix_value) {
+  using pmix::Encoding;
+  const auto encoded = [](pmix::Value value, Encoding to) {
+    return pmix::Packer(to).value(value).take();
+  };
+  const Bytes fixed = encoded(pmix::Unpacker(input, Encoding::compact).value(), Encoding::fixed);
+  require(!catch_error([&] {
+    const Bytes compact = encoded({Encoding::fixed, fixed}, Encoding::compact);
+    require(encoded({Encoding::compact, compact}, Encoding::fixed) == fixed);
+  }));
 }
 
 TARGET(vw) {

@@ -45,17 +45,39 @@ def pmix_samples():
     def text(word):
         return bytes([2 * len(word) + 2]) + word + bytes(1)
 
-    def boxed(data):
-        return bytes([2, len(data)]) + data
+    def one(*parts):
+        return b"\2\1\2" + b"".join(parts)
 
-    step, value = text(b"muster.7.0"), b"\3" + text(b"v")
-    yield b"\2\4\2" + step + b"\2\1"
-    for opening in (b"\2\3", b"\2\x0a", b"\2\x18\2" + text(b"group")):
-        yield opening + b"\2\2\4" + step + b"\0" + step + b"\1"
-    yield b"\2\4\2\2k"  # No NUL.
-    yield b"\2" + 8 * b"\x80" + b"\1"  # A size of 2**56.
-    yield boxed(b"\2\1" + boxed(b"\2\2" + 2 * (b"\2" + text(b"k") + value)))
-    yield boxed(b"\2\3\2\1\2" + text(b"k") + boxed(b"\2\2\2\0\2" + value))
+    step, key, value = text(b"muster.7.0"), text(b"k"), b"\3" + text(b"v")
+    own, none, pair = one(step, b"\0"), b"\2\0", b"\2" + key + value
+    timeout = one(text(b"pmix.timeout"), b"\0\6\2")
+    requests = {
+        1: b"\2\2\2" + key + none,
+        2: b"\2\3\2\1" + bytes([len(pair)]) + pair,
+        3: one(step, b"\xfe\xff\xff\xff\x0f") + timeout,
+        4: b"\2" + step + b"\2\1" + timeout + b"\2" + key,
+        5: b"",
+        6: b"\2\0" + one(text(b"a.0:1:accept"), b"\0\3", text(b"a.0")),
+        7: b"\2\0\2\1\2" + key + one(text(b"pmix.wait"), b"\0\1\1"),
+        8: b"\2\0\2\1\2" + key + none,
+        10: own + none,
+        12: b"\2\1\2\2" + timeout,
+        13: none + none,
+        14: b"\2\1",
+        15: one(b"\2", text(b"pmix.qry.psets"), b"\0"),
+        18: none + one(text(b"pmix.reg.cleanup"), b"\0\3", text(b"/x")),
+        24: b"\2" + key + own + none,
+        28: b"\2" + key + own + none,
+        33: b"\2" + step + b"\2\1",
+        37: b"\2" + text(b"n0") + b"\2" + step,
+        38: b"\2" + step,
+    }
+    framed = [bytes([0, len(body) + 2, 2, number]) + body for number, body in requests.items()]
+    yield from framed
+    yield b"".join(framed[:4] + framed[5:])
+    yield b"\x27\x18\2" + 2 * (key + b"\0" + value)
+    greeting = b"native\0" + bytes(5) + b"muster.7.0\0" + bytes(4) + b"4.2.2\0v41\0\1hash\0"
+    yield struct.pack("=iiII", -1, -1, len(greeting), 0) + greeting
 
 
 def samples():

@@ -164,12 +164,13 @@ offers() {
   may_include src/kvs wire table step "${node_health[@]}"
   may_include src/netselect wire io step overlay/derive.hpp
   may_include src/core "${core[@]}"
-  for folder in native pmi torch vw; do may_include "src/proto/$folder" "${core[@]}" io overlay/derive.hpp; done
-  may_include src/proto/pmix "${core[@]}" io overlay/derive.hpp process
-  may_include src/pmix wire step process proto/pmix
+  for folder in native pmi pmix torch vw; do may_include "src/proto/$folder" "${core[@]}" io overlay/derive.hpp; done
+  may_include src/host wire io process core/host.hpp
+  may_include src/cleanup process host/directory.hpp
+  may_include src/topology wire process
   may_include src/env wire netselect proto/pmix
-  may_include src/hub "${core[@]}" process overlay netselect proto/torch
-  may_include src/agent "${core[@]}" io process overlay netselect env proto/{native,pmi,pmix,torch,vw}
+  may_include src/hub "${core[@]}" process overlay netselect proto/{pmix,torch}
+  may_include src/agent "${core[@]}" io process host overlay netselect env proto/{native,pmi,pmix,torch,vw}
   may_include src/lib/client wire table
   may_include src/lib/cuda
   may_include src/lib/comm wire lib/{client,cuda}

@@ -28,3 +28,11 @@ load local
     SLURM_STEP_NUM_TASKS=4 exec $PROGRAMS/wireup.pmix 3 64 all"
   expect_text "ranks=4 "
 }
+
+# bats test_tags=release
+@test "on a kernel without socket diagnostics, a PMIx client ends the step with the cause, and doctor finds it" {
+  run -1 bounded "$PROGRAMS/without_sock_diag" muster run -n 2 "$PROGRAMS/pmix_cases" fence
+  expect_text "failed: the kernel does not say who owns a loopback connection"
+  run -1 bounded "$PROGRAMS/without_sock_diag" muster doctor
+  expect_text "modprobe tcp_diag"
+}

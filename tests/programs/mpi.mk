@@ -1,14 +1,15 @@
 # NAME.c built against each MPI. Every result runs as it is, with nothing set in its environment.
 #
 #   NAME.mpich, NAME.openmpi                 Debian's, in the target `mpi`
-#   NAME.mpich5, NAME.openmpi5, NAME.intel   those of tools/clients.sh, in the target `clients`
+#   NAME.mpich5, NAME.openmpi4, NAME.openmpi5 and NAME.intel
+#                                            those of tools/clients.sh, in the target `clients`
 
 CLIENTS = $(top)/build/clients
 for_mpis = $(foreach mpi,$(1),mpi_cases.$(mpi) mpi_hello.$(mpi) mpi_init.$(mpi))
 
 all: mpi
 mpi: $(call for_mpis,mpich openmpi)
-clients: $(call for_mpis,mpich5 openmpi5 intel)
+clients: $(call for_mpis,mpich5 openmpi4 openmpi5 intel)
 .PHONY: mpi clients
 
 # $(call build_with,CLIENT_WITH_THE_HEADER,CLIENT_WITH_THE_LIBRARY,OUTPUT)
@@ -19,6 +20,8 @@ build_with = $(CC) $(FLAGS) -isystem $(CLIENTS)/$(1)/include $< -o $(3) \
 	mpicc.openmpi $(FLAGS) $< -o $@
 %.mpich5: %.c $(HEADERS) $(CLIENTS)/mpich5/installed
 	$(call build_with,mpich5,mpich5,$@)
+%.openmpi4: %.c $(HEADERS) $(CLIENTS)/openmpi4/installed
+	$(call build_with,openmpi4,openmpi4,$@)
 %.openmpi5: %.c $(HEADERS) $(CLIENTS)/openmpi5/installed
 	$(call build_with,openmpi5,openmpi5,$@)
 

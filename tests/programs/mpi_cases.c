@@ -10,6 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#ifdef OPEN_MPI
+#include <mpi-ext.h>
+#endif
 
 #include "../../doc/examples/settle.h"
 
@@ -184,6 +187,9 @@ static void sessions(void) {
   MPI_Session session;
   MPI_Group everyone;
   MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+  int set_count = 0;
+  MPI_Session_get_num_psets(session, MPI_INFO_NULL, &set_count);
+  if (set_count < 2) puts("mpi://WORLD or mpi://SELF is missing");
   MPI_Group_from_session_pset(session, "mpi://WORLD", &everyone);
   MPI_Comm all = communicator_of(everyone, "all");
   describe(all);
@@ -216,6 +222,70 @@ static void die(void) {
   _exit((int)strtol(code == NULL ? "" : code, NULL, 10));
 }
 
+/* Says that the world is up, and stays so until a signal ends it. */
+static void linger(void) {
+  world();
+  pause();
+}
+
+/* Rank 0 runs the shell command in CHILD, and then the world must still work. */
+static void run_child(void) {
+  // NOLINTNEXTLINE(cert-env33-c): running a command is what is under test.
+  if (rank_in(MPI_COMM_WORLD) == 0)
+    puts(system(getenv("CHILD")) == 0 ? "child ran" : "child failed");
+  world();
+}
+
+/* The two sides of a connection between steps, which pass the port in the file `port`. */
+static void accept_step(void) {
+  char port[MPI_MAX_PORT_NAME] = "";
+  MPI_Comm bridge;
+  if (rank_in(MPI_COMM_WORLD) == 0) {
+    MPI_Open_port(MPI_INFO_NULL, port);
+    FILE *file = fopen("port", "w");
+    fputs(port, file);
+    fclose(file);
+  }
+  MPI_Comm_accept(port, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &bridge);
+}
+
+static void connect_step(void) {
+  char port[MPI_MAX_PORT_NAME] = "";
+  MPI_Comm bridge;
+  FILE *file = fopen("port", "r");
+  if (file == NULL || fgets(port, sizeof port, file) == NULL) MPI_Abort(MPI_COMM_WORLD, 2);
+  fclose(file);
+  if (rank_in(MPI_COMM_WORLD) == 0)
+    MPI_Comm_connect(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &bridge);
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+#ifdef OMPI_HAVE_MPI_EXT_FTMPI
+/* Rank 0 waits for a message from the last rank, which dies before it sends any. The others shrink
+ * the world and go on. */
+static void survive(void) {
+  const int last = size_of(MPI_COMM_WORLD) - 1;
+  int word = 0;
+  MPI_Comm survivors;
+  return_errors();
+  if (rank_in(MPI_COMM_WORLD) == last) raise(SIGKILL);
+  if (rank_in(MPI_COMM_WORLD) == 0) {
+    MPI_Error_class(MPI_Recv(&word, 1, MPI_INT, last, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE), &word);
+    puts(word == MPIX_ERR_PROC_FAILED ? "the worker has failed" : "another outcome");
+  }
+  MPIX_Comm_shrink(MPI_COMM_WORLD, &survivors);
+  const int sum = sum_over(survivors, rank_in(MPI_COMM_WORLD));
+  if (rank_in(survivors) == 0) printf("%d survivors, sum %d\n", size_of(survivors), sum);
+  MPI_Comm_free(&survivors);
+}
+
+static void fault_tolerance(void) {
+  MPI_Init(NULL, NULL);
+  survive();
+  puts(MPI_Finalize() == MPI_SUCCESS ? "finalized" : "could not finalize");
+}
+#endif
+
 /* The others are in MPI_Finalize while rank 0 writes its output. */
 static void slow_finish(void) {
   MPI_Init(NULL, NULL);
@@ -239,7 +309,14 @@ static const struct {
     {"abort", abort_world, true},
     {"connect", connect_halves, true},
     {"die", die, true},
+    {"linger", linger, true},
+    {"child", run_child, true},
+    {"accept-step", accept_step, true},
+    {"connect-step", connect_step, true},
     {"slow-finish", slow_finish, false},
+#ifdef OMPI_HAVE_MPI_EXT_FTMPI
+    {"ulfm", fault_tolerance, false},
+#endif
 #ifdef MPI_SESSION_NULL
     {"sessions", sessions, false},
 #endif
@@ -258,7 +335,6 @@ int main(int argc, char **argv) {
     settle_before_finalize(MPI_COMM_WORLD);
     return MPI_Finalize();
   }
-  fprintf(stderr,
-          "usage: mpi_cases world|appnum|names|spawn|abort|connect|die|slow-finish|sessions\n");
+  fprintf(stderr, "usage: mpi_cases CASE\n");
   return 2;
 }

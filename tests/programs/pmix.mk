@@ -1,6 +1,8 @@
 PMIX = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags --libs pmix))
 
-all: pmix_cases wireup.pmix wireup.pmi2
+all: pmix shmem_sum wireup.pmi2
+pmix: pmix_cases pmix-headers wireup.pmix without_sock_diag
+.PHONY: pmix
 bench: wireup.pmix wireup.pmi1
 
 pmix_cases: pmix_cases.c
@@ -9,3 +11,10 @@ wireup.pmix: wireup.c
 	$(CC) $(FLAGS) -DWITH_PMIX $< -o $@ $(PMIX)
 wireup.pmi1: wireup.c
 	$(CC) $(FLAGS) -DWITH_PMI1 $< -o $@ -lpmi
+shmem_sum: shmem_sum.c
+	oshcc $(FLAGS) $< -o $@
+without_sock_diag: without_sock_diag.c
+	$(CC) $(FLAGS) $< -o $@
+# For the list of reserved keys.
+pmix-headers:
+	mkdir -p $@ && cp "$$(pkg-config --variable=includedir pmix)"/pmix_*.h $@

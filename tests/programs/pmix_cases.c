@@ -1,5 +1,6 @@
 /* A raw libpmix client: `pmix_cases CASE`. Each rank prints one line, or fails with the reason. */
 #include <pmix.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,6 +8,8 @@
 
 static pmix_proc_t me;
 static unsigned size;
+/* Those after the case's name. */
+static char **arguments;
 
 #define REQUIRE(holds) require(holds, #holds, __LINE__)
 #define EXPECT(wanted, call) expect(wanted, call, #call, __LINE__)
@@ -103,8 +106,7 @@ static void fence(void) {
 }
 
 /* For 4 nodes of 4 ranks. A key changes, and changes back, between fences of two groups. A client
- * keeps what it has read, so each round reads another peer. Whether ranks share the key decides
- * which of its two encodings libpmix uses. */
+ * keeps what it has read, so each round reads another peer. */
 static void rewrite(bool shared) {
   pmix_proc_t members[64];
   const size_t count = half(members);
@@ -126,7 +128,7 @@ static void rewrite(bool shared) {
 static void rewrite_shared(void) { rewrite(true); }
 static void rewrite_own(void) { rewrite(false); }
 
-/* So much is overwritten that the servers sweep what they hold, before anyone reads. */
+/* Large values are overwritten many times before anyone reads. */
 static void overwrite(void) {
   enum { ROUNDS = 40, BYTES = 100000 };
   static char bytes[BYTES];
@@ -272,6 +274,182 @@ static void unsupported(void) {
   puts("refused");
 }
 
+/* Prints each reserved key among the arguments that the job, this rank or the last rank has. */
+static void keys(void) {
+  const pmix_rank_t ranks[] = {PMIX_RANK_WILDCARD, me.rank, size - 1};
+  const pmix_info_t immediate = flag(PMIX_IMMEDIATE);
+  for (char **key = arguments; me.rank == 0 && *key != NULL; key++) {
+    for (size_t i = 0; i < sizeof ranks / sizeof *ranks; i++) {
+      const pmix_proc_t owner = proc(ranks[i]);
+      pmix_value_t *value = NULL;
+      if (PMIx_Get(&owner, *key, &immediate, 1, &value) == PMIX_SUCCESS && value != NULL) {
+        printf("%s of %s\n", *key, (const char *[]){"job", "self", "last"}[i]);
+      }
+    }
+  }
+  barrier();
+}
+
+/* Each rank reads the next one's values, which may have come from a client of another encoding. */
+static void types(void) {
+  int numbers[] = {-1, 300, -70000};
+  pmix_data_array_t inner = {PMIX_INT, 3, numbers};
+  pmix_info_t fields[] = {info("size", &(size_t){SIZE_MAX - 1}, PMIX_SIZE),
+                          info("pid", &(pid_t){4242}, PMIX_PID),
+                          info("real", &(double){2.5}, PMIX_DOUBLE),
+                          info("who", &me, PMIX_PROC),
+                          info("numbers", &inner, PMIX_DATA_ARRAY),
+                          info("low", &(int64_t){INT64_MIN}, PMIX_INT64)};
+  pmix_data_array_t outer = {PMIX_INFO, sizeof fields / sizeof *fields, fields};
+  pmix_value_t value = {.type = PMIX_DATA_ARRAY, .data.darray = &outer};
+  const pmix_info_t collect = flag(PMIX_COLLECT_DATA);
+  OK(PMIx_Put(PMIX_GLOBAL, "nested", &value));
+  OK(PMIx_Commit());
+  OK(PMIx_Fence(NULL, 0, &collect, 1));
+  const pmix_rank_t next = (me.rank + 1) % size;
+  const pmix_info_t *got = get(next, "nested").data.darray->array;
+  REQUIRE(got[0].value.data.size == SIZE_MAX - 1 && got[1].value.data.pid == 4242);
+  REQUIRE(got[2].value.data.dval == 2.5 && got[3].value.data.proc->rank == next);
+  REQUIRE(memcmp(got[4].value.data.darray->array, numbers, sizeof numbers) == 0);
+  REQUIRE(got[5].value.data.int64 == INT64_MIN);
+  barrier();
+  puts("ok");
+}
+
+/* For 2 nodes of 2 ranks. One key has a value for the node and another for the other nodes. */
+static void scopes(void) {
+  const pmix_info_t collect = flag(PMIX_COLLECT_DATA);
+  pmix_value_t value = {.type = PMIX_UINT32, .data.uint32 = 1};
+  OK(PMIx_Put(PMIX_LOCAL, "address", &value));
+  OK(PMIx_Put(PMIX_LOCAL, "private", &value));
+  value.data.uint32 = 2;
+  OK(PMIx_Put(PMIX_REMOTE, "address", &value));
+  OK(PMIx_Commit());
+  OK(PMIx_Fence(NULL, 0, &collect, 1));
+  pmix_value_t *absent = NULL;
+  REQUIRE(get(me.rank ^ 1, "address").data.uint32 == 1);
+  REQUIRE(get(me.rank ^ 2, "address").data.uint32 == 2);
+  EXPECT(PMIX_ERR_NOT_FOUND, try_get(me.rank ^ 2, "private", &absent));
+  barrier();
+  puts("ok");
+}
+
+/* A client keeps the values that it has read, until it asks for them anew. */
+static void refresh(void) {
+  const pmix_proc_t next = proc((me.rank + 1) % size);
+  const pmix_info_t anew = flag(PMIX_GET_REFRESH_CACHE);
+  for (uint32_t round = 0; round < 2; round++) {
+    commit("changing", round);
+    barrier();
+    pmix_value_t *value = NULL;
+    OK(PMIx_Get(&next, "changing", &anew, round, &value));
+    REQUIRE(value->data.uint32 == round);
+    barrier();
+  }
+  puts("ok");
+}
+
+static void wait_for_file(const char *name) {
+  while (access(name, F_OK) != 0) usleep(10000);
+}
+
+static void make_file(const char *name) { fclose(fopen(name, "w")); }
+
+/* The last rank stays out of a fence that times out, and then all use the group again. */
+static void timeout(void) {
+  const pmix_info_t briefly[] = {flag(PMIX_COLLECT_DATA), info(PMIX_TIMEOUT, &(int){1}, PMIX_INT)};
+  char name[32];
+  if (me.rank < size - 1) {
+    EXPECT(PMIX_ERR_TIMEOUT, PMIx_Fence(NULL, 0, briefly, 2));
+    snprintf(name, sizeof name, "timed-out.%u", me.rank);
+    make_file(name);
+  }
+  for (unsigned rank = 0; rank < size - 1; rank++) {
+    snprintf(name, sizeof name, "timed-out.%u", rank);
+    wait_for_file(name);
+  }
+  fence();
+}
+
+/* Rank 0 exits inside a fence. The others enter it once the file `go` exists. */
+static void exit_in_fence(void) {
+  int done = 0;
+  barrier();
+  if (me.rank == 0) {
+    OK(PMIx_Fence_nb(NULL, 0, NULL, 0, mark_done, &done));
+    /* Requests are served in order, so the fence has begun once this returns. */
+    commit("after", 1);
+    _exit(3);
+  }
+  wait_for_file("go");
+  puts(PMIx_Fence(NULL, 0, NULL, 0) == PMIX_SUCCESS ? "succeeded" : "failed");
+}
+
+static int last_event;
+static pmix_rank_t last_affected;
+
+static void on_event(size_t id, pmix_status_t code, const pmix_proc_t *source, pmix_info_t infos[],
+                     size_t count, pmix_info_t results[], size_t result_count,
+                     pmix_event_notification_cbfunc_fn_t done, void *context) {
+  (void)id, (void)results, (void)result_count;
+  last_affected = source->rank;
+  for (size_t i = 0; i < count; i++) {
+    if (!strcmp(infos[i].key, PMIX_EVENT_AFFECTED_PROC))
+      last_affected = infos[i].value.data.proc->rank;
+  }
+  __atomic_store_n(&last_event, code, __ATOMIC_RELEASE);
+  done(PMIX_EVENT_ACTION_COMPLETE, NULL, 0, NULL, NULL, context);
+}
+
+static void await_event(pmix_status_t code) {
+  REQUIRE(PMIx_Register_event_handler(&code, 1, NULL, 0, on_event, NULL, NULL) >= 0);
+  while (__atomic_load_n(&last_event, __ATOMIC_ACQUIRE) != code) usleep(1000);
+  printf("event %d of rank %u\n", code, last_affected);
+}
+
+/* The last rank raises an event, perhaps before the others have a handler for it. */
+static void events(void) {
+  enum { CODE = PMIX_EXTERNAL_ERR_BASE - 1 };
+  barrier();
+  if (me.rank == size - 1) {
+    OK(PMIx_Notify_event(CODE, &me, PMIX_RANGE_NAMESPACE, NULL, 0, NULL, NULL));
+  } else {
+    await_event(CODE);
+  }
+  barrier();
+}
+
+/* The last rank dies. The others hear of it, and then fence among themselves. */
+static void lose_rank(void) {
+  barrier();
+  if (me.rank == size - 1) raise(SIGKILL);
+  await_event(PMIX_ERR_PROC_TERM_WO_SYNC);
+  barrier();
+}
+
+static void resolve(void) {
+  char *nodes = NULL;
+  pmix_proc_t *peers = NULL;
+  size_t count = 0;
+  OK(PMIx_Resolve_nodes(me.nspace, &nodes));
+  OK(PMIx_Resolve_peers(get(size - 1, PMIX_HOSTNAME).data.string, me.nspace, &peers, &count));
+  printf("%s; %zu on the last, from %u\n", nodes, count, peers[0].rank);
+}
+
+/* Registers `file` and `tree`, in the directory that the argument names, for removal. */
+static void clean_up(void) {
+  char file[4096];
+  char tree[4096];
+  snprintf(file, sizeof file, "%s/file", arguments[0]);
+  snprintf(tree, sizeof tree, "%s/tree", arguments[0]);
+  const pmix_info_t paths[] = {info(PMIX_REGISTER_CLEANUP, file, PMIX_STRING),
+                               info(PMIX_REGISTER_CLEANUP_DIR, tree, PMIX_STRING),
+                               flag(PMIX_CLEANUP_RECURSIVE)};
+  pmix_info_t *results = NULL;
+  size_t count = 0;
+  OK(PMIx_Job_control(NULL, 0, paths, 3, &results, &count));
+}
+
 static void aborting(void) {
   if (me.rank == size - 1) PMIx_Abort(42, "on\npurpose", NULL, 0);
   pause();
@@ -303,12 +481,23 @@ int main(int argc, char **argv) {
                {"connect", connecting},
                {"groups", groups},
                {"unsupported", unsupported},
+               {"keys", keys},
+               {"types", types},
+               {"scopes", scopes},
+               {"refresh", refresh},
+               {"timeout", timeout},
+               {"exit-in-fence", exit_in_fence},
+               {"events", events},
+               {"lose-rank", lose_rank},
+               {"resolve", resolve},
+               {"clean-up", clean_up},
                {"abort", aborting},
                {"linger", linger}};
   OK(PMIx_Init(&me, NULL, 0));
   size = get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE).data.uint32;
-  for (size_t i = 0; argc == 2 && i < sizeof cases / sizeof *cases; i++) {
+  for (size_t i = 0; argc >= 2 && i < sizeof cases / sizeof *cases; i++) {
     if (strcmp(argv[1], cases[i].name) != 0) continue;
+    arguments = argv + 2;
     cases[i].run();
     return PMIx_Finalize(NULL, 0) != PMIX_SUCCESS;
   }

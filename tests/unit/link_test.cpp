@@ -20,8 +20,8 @@ constexpr View kOtherStep = "the other end belongs to another step";
 
 // One end of a link.
 struct End {
-  End(SecureChannel::Role role, View secret, char nonce)
-      : channel(role, secret, Bytes(SecureChannel::kNonceSize, nonce)) {
+  End(SecureChannel::Role role, View secret, char nonce, wire::Versions versions = step::kVersions)
+      : channel(role, secret, Bytes(SecureChannel::kNonceSize, nonce), versions) {
     if (role == SecureChannel::Role::dialer) output = channel.hello();
   }
 
@@ -201,7 +201,8 @@ TEST(golden, key_derivation) {
 }
 
 TEST(golden, encrypted_link) {
-  Ends link;
+  Ends link{End(SecureChannel::Role::dialer, kSecret, 'd', {1, 1}),
+            End(SecureChannel::Role::acceptor, kSecret, 'a', {1, 1})};
   EXPECT_EQ(link.dialer.channel.hello(), golden("keys", "dialer.hello"));
   EXPECT_EQ(link.acceptor.channel.hello(), golden("keys", "acceptor.hello"));
   link.acceptor.receive(golden("keys", "dialer.hello") + golden("keys", "dialer.records"));

@@ -7,6 +7,7 @@
 #include "health/messages.hpp"
 #include "kvs/messages.hpp"
 #include "netselect/messages.hpp"
+#include "proto/pmix/messages.hpp"
 #include "proto/torch/messages.hpp"
 #include "step/messages.hpp"
 
@@ -20,6 +21,6 @@ using AnyMessage =
                  health::PollReply, health::WaitFailed, health::RankAbort, health::AgentFailed,
                  netselect::Candidates, netselect::ProbeRequest, netselect::ProbeResult,
                  netselect::Selection, torch::HubRequest, torch::HubReply, torch::Subscribe,
-                 torch::Update, torch::Ack>;
+                 torch::Update, torch::Ack, pmix::Event, pmix::RanksLost>;
 
 }  // namespace muster::test

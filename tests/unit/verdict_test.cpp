@@ -310,17 +310,6 @@ TEST(verdict, a_wait_with_the_largest_possible_age_gives_one_warning) {
   EXPECT_EQ(scene.step.said.size(), 1U);
 }
 
-TEST(verdict, a_rank_whose_pmix_init_is_seen_after_its_death_is_named_as_the_root_cause) {
-  Scene scene;
-  scene.initialize({0, 2, 3});
-  scene.exit(1, SIGKILL);
-  scene.rank_table(1).initialized(1, health::Library::pmix);
-  scene.exit(0, kCode3);
-  scene.expect_verdict(137,
-                       "rank 1 on n0 was killed by signal 9 (Killed) without finalizing; 2 ranks "
-                       "were still running");
-}
-
 TEST(verdict, an_agents_failure_is_named_though_the_agent_then_exits) {
   Scene scene;
   scene.initialize({0, 1, 2, 3});
@@ -331,10 +320,10 @@ TEST(verdict, an_agents_failure_is_named_though_the_agent_then_exits) {
   scene.expect_verdict(1, "the agent on n1 failed: no memory");
 }
 
-TEST(verdict, a_ranks_death_is_named_and_not_the_pmix_server_crash_that_it_caused) {
+TEST(verdict, a_ranks_death_is_named_and_not_its_agents_failure_at_the_same_moment) {
   Scene scene;
   scene.initialize({0, 1, 2, 3}, Library::pmix);
-  scene.step.hub_transport().deliver(1, health::AgentFailed{"its PMIx server has crashed"});
+  scene.step.hub_transport().deliver(1, health::AgentFailed{"no memory"});
   scene.exit(3, SIGKILL);
   scene.expect_verdict(128 + SIGKILL,
                        "rank 3 on n1 was killed by signal 9 (Killed) without finalizing; 3 ranks "

@@ -296,20 +296,15 @@ TEST(golden, step_messages) {
 TEST(golden, pmix_messages) {
   using namespace pmix;
   const auto pin = [](View name, const auto &sample) { expect_golden("pmix", name, sample); };
-  pin("Brief", Brief{{1, 3}, "7.0", 2, 16, {}, {99}});
-  pin("Reply", ToServer(Reply{9, {}, "data"}));
-  pin("Modex", ToServer(Modex{9, 5, 2}));
-  pin("Connection", ToServer(Connection{}));
-  pin("Collect", ToAgent(Collect{9, Operation::group_construct, "g", RankSet::below(4), "p"}));
-  pin("Name", ToAgent(Name{9, 5, step::Method::await_name, "k", "v"}));
-  pin("Dismiss", ToServer(Dismiss{9}));
-  pin("Connected", ToAgent(Connected{5}));
-  pin("Finalized", ToAgent(Finalized{5}));
-  pin("Waiting", ToAgent(Waiting{9, 5, Operation::connect, "g", RankSet::below(4), 7}));
-  pin("Over", ToAgent(Over{9}));
+  pin("Record", pmix::Record{"k", Encoding::fixed, "v", 9, true});
+  pin("GetRequest", GetRequest{5, "k", 1000});
+  pin("CancelRequest", CancelRequest{kGroup, 9});
+  pin("Event", AnyMessage(Event{-200, 5, Encoding::fixed, "i"}));
+  pin("RanksLost", AnyMessage(RanksLost{RankSet::below(4)}));
   pin("Operations", std::vector{Operation::pmix_fence, Operation::connect, Operation::disconnect,
                                 Operation::group_construct, Operation::group_destruct});
-  pin("Verbs", std::vector{step::Method::await_name, step::Method::pmix_modex});
+  pin("Methods",
+      std::vector{step::Method::await_name, step::Method::pmix_get, step::Method::cancel_round});
 }
 
 TEST(golden, records_and_enums_inside_step_messages) {

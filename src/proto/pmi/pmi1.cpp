@@ -91,7 +91,11 @@ void Pmi1::init() {
     fail(MUSTER_ERR_VERSION, "muster speaks PMI 1 and 2, not {}", quote(version));
   }
   // Helpers such as the drop-ins speak PMI-2 beside a rank's MPI program.
-  if (version == "1") own_space_ = service_.begin_program(rank_, client_);
+  if (version == "1") {
+    refused_sender_ = client_.sender();
+    own_space_ = service_.begin_program(rank_, client_);
+    refused_sender_.reset();
+  }
   client_.track_senders(version == "1");
   service_.node().rank_table().initialized(rank_, health::Library::pmi);
   if (version == "2") pmi2_.emplace(service_, client_, rank_);
@@ -142,7 +146,9 @@ void Pmi1::put() {
 }
 
 void Pmi1::get() {
-  service_.get(rank_, space(), command_.need("key", kLongestKey), reply_callback("value"));
+  const View key = command_.need("key", kLongestKey);
+  if (key == kTopologyKey) return service_.topology_file(rank_, client_, reply_callback("value"));
+  service_.get(rank_, space(), key, reply_callback("value"));
 }
 
 // The index is a cursor: 0 at first, then whatever `nextidx` said.
@@ -199,9 +205,14 @@ void Pmi1::finalize() {
 }
 
 void Pmi1::abort() {
+  // MPICH 4 aborts when its init is refused, and then waits to be killed.
+  core::Host &host = service_.node().host();
+  if (refused_sender_ == client_.sender()) {
+    return host.end_aborted(client_.process(host.task_process(rank_)));
+  }
   const auto code = parse_number<int>(command_.find("exitcode").value_or(""));
   const View message = command_.find("message").value_or(command_.find("error_msg").value_or(""));
-  service_.node().abort(rank_, code, message, [this] { return client_.process(); });
+  service_.node().abort(rank_, code, message, [this](pid_t task) { return client_.process(task); });
 }
 
 }  // namespace muster::pmi

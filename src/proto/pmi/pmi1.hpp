@@ -50,6 +50,8 @@ class Pmi1 : public io::Protocol {
   Rank rank_;
   // As from Service::begin_program().
   std::string own_space_;
+  // The latest sender whose init was refused.
+  std::optional<pid_t> refused_sender_;
   Command command_;
   // The command name of the pending reply, or empty. Replies have no tags, so the next request is
   // not served until this reply is sent.

@@ -112,7 +112,9 @@ void Pmi2::kvs_get(const PendingReply &pending) {
 }
 
 void Pmi2::get_job_attribute(const PendingReply &pending) {
-  service_.job_attribute(rank_, command_.need("key"), lookup_callback(pending));
+  const View name = command_.need("key");
+  if (name == kTopologyKey) return service_.topology_file(rank_, client_, lookup_callback(pending));
+  service_.job_attribute(rank_, name, lookup_callback(pending));
 }
 
 void Pmi2::get_node_attribute(const PendingReply &pending) {
@@ -170,7 +172,7 @@ void Pmi2::abort(const PendingReply & /*pending*/) {
   has_untagged_request_ = false;
   if (command_.find("isworld") == "FALSE") return;
   service_.node().abort(rank_, std::nullopt, command_.find("msg").value_or(""),
-                        [this] { return client_.process(); });
+                        [this](pid_t task) { return client_.process(task); });
 }
 
 }  // namespace muster::pmi

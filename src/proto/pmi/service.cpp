@@ -8,8 +8,6 @@ namespace muster::pmi {
 namespace {
 
 constexpr View kMappingKey = "PMI_process_mapping";
-// MPICH 4.1 and later load the topology from this file, and scan the node only if they cannot.
-constexpr View kTopologyKey = "PMI_hwloc_xmlfile";
 constexpr size_t kMostNodeAttributes = 65536;
 
 }  // namespace
@@ -55,18 +53,12 @@ void Service::put(Rank rank, View space, View key, View value) {
 
 void Service::get(Rank rank, View space, View key, const Done &done) {
   const std::optional<View> value = node_.store().table(kWorld).table().find({space, key});
-  if (!value && (key == kMappingKey || key == kTopologyKey)) return job_attribute(rank, key, done);
+  if (!value && key == kMappingKey) return job_attribute(rank, key, done);
   done({}, value);
 }
 
 void Service::job_attribute(Rank rank, View name, const Done &done) {
   if (name == "universeSize") return done({}, std::to_string(node_.identity().size));
-  if (name == kTopologyKey) {
-    return node_.host().with_facts([done](const core::Host::Facts &facts) {
-      done({},
-           facts.topology_file.empty() ? std::nullopt : std::optional<View>(facts.topology_file));
-    });
-  }
   if (name != kMappingKey) return done({}, std::nullopt);
   node_.with_layout(rank, [this, done](const Error &error, const step::Layout *layout) {
     if (error) return done(error, std::nullopt);
@@ -74,6 +66,17 @@ void Service::job_attribute(Rank rank, View name, const Done &done) {
     if (!mapping_) mapping_ = process_mapping(*layout, kLongestValue - 1);
     done({}, *mapping_);
   });
+}
+
+// hwloc complains of a file that it cannot open, so a client in a container is not told of it.
+void Service::topology_file(Rank rank, const io::Client &client, const Done &done) {
+  core::Host &host = node_.host();
+  host.with_facts(
+      [&host, done, process = client.process(host.task_process(rank))](const auto &facts) {
+        const std::string &file = facts.topology_file;
+        done({}, !file.empty() && host.can_read(process, file) ? std::optional<View>(file)
+                                                               : std::nullopt);
+      });
 }
 
 void Service::application_number(Rank rank, const Done &done) {

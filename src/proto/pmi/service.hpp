@@ -15,6 +15,9 @@
 
 namespace muster::pmi {
 
+// MPICH 4.1 and later ask for this job attribute, and scan the node only if it is absent.
+inline constexpr View kTopologyKey = "PMI_hwloc_xmlfile";
+
 class Service : NonCopyable {
  public:
   // No value and no error means that the key does not exist.
@@ -40,6 +43,7 @@ class Service : NonCopyable {
   void get(Rank rank, View space, View key, const Done &done);
 
   void job_attribute(Rank rank, View name, const Done &done);
+  void topology_file(Rank rank, const io::Client &client, const Done &done);
   void application_number(Rank rank, const Done &done);
 
   void put_node_attribute(View name, View value);

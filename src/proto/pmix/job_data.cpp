@@ -64,6 +64,7 @@ JobData::Attributes JobData::of_job() const {
                  {"pmix.max.size", Type::uint32, layout_.size()},
                  {"pmix.num.nodes", Type::uint32, layout_.roster().size()},
                  {"pmix.job.napps", Type::uint32, last_component + 1},
+                 {"pmix.nodeid", Type::uint32, identity_.id},
                  {"pmix.offset", Type::rank, 0},
                  {"pmix.spawned", Type::boolean, 0},
                  {"pmix.euid", Type::uint32, facts_.user}};
@@ -110,6 +111,7 @@ JobData::Attributes JobData::of_rank(Rank rank) const {
                                        {"pmix.grank", Type::rank, rank},
                                        {"pmix.apprank", Type::rank, rank - entry.component_start},
                                        {"pmix.appnum", Type::uint32, layout_.component_of(node)},
+                                       {"pmix.aldr", Type::rank, entry.component_start},
                                        {"pmix.lrank", Type::uint16, local_rank},
                                        {"pmix.nrank", Type::uint16, local_rank}});
   if (const auto binding = facts_.bindings.find(rank); binding != facts_.bindings.end()) {

@@ -19,6 +19,19 @@ std::optional<ProcessName> first_name_in(View text) {
   return ProcessName{name.substr(0, dot), parse_number<Rank>(name.substr(dot + 1))};
 }
 
+// Open MPI 5's number for a namespace: Jenkins's one-at-a-time hash, folded into the upper half.
+uint32_t job_number(View nspace) {
+  uint32_t hash = 0;
+  for (const char c : nspace) {
+    hash = (hash + static_cast<uint8_t>(c)) * (1 + (1U << 10));
+    hash ^= hash >> 6;
+  }
+  hash *= 1 + (1U << 3);
+  hash ^= hash >> 11;
+  hash *= 1 + (1U << 15);
+  return (hash ^ hash >> 16) << 16;
+}
+
 }  // namespace
 
 bool is_port_key(View key) { return key.ends_with(":accept") || key.ends_with(":connect"); }
@@ -28,7 +41,9 @@ void check_port_is_within_step(View key, View value, uint32_t step_size) {
   const auto caller = first_name_in(value);
   if (!is_port_key(key) || !opener || !opener->rank || !caller) return;
   const bool is_whole_step = caller->rank.value_or(step_size) >= step_size || step_size == 1;
-  if (opener->job == caller->job && !is_whole_step) return;
+  const bool is_own_port =
+      opener->job == caller->job || parse_number<uint32_t>(opener->job) == job_number(caller->job);
+  if (is_own_port && !is_whole_step) return;
   fail(MUSTER_ERR_UNSUPPORTED,
        "the other side of this MPI_Comm_{} must be in another step, and muster does not connect "
        "steps; run both programs as one step, as in srun A : B",

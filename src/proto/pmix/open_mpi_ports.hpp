@@ -3,7 +3,8 @@
 //
 // Each side publishes "PORT:accept" or "PORT:connect", and then looks up the other. A port starts
 // with the name of the rank that opened it, as "JOB.RANK:". The value lists the side's ranks in the
-// same form or, for MPI_COMM_WORLD, has a wildcard for the rank.
+// same form or, for MPI_COMM_WORLD, has a wildcard for the rank. JOB is a number, except in Open
+// MPI 5's values, where it is the namespace.
 #pragma once
 
 #include "util/types.hpp"

@@ -150,7 +150,8 @@ void Session::Commands::dispatch(Command command, Tag tag, Unpacker &in) {
 void Session::Commands::abort(Tag tag, Unpacker &in) {
   const auto exit_code = static_cast<int>(in.item().number(Type::status));
   const View message = in.item().string();
-  client_.node().abort(rank(), exit_code, message, [this] { return connection_.process(); });
+  client_.node().abort(rank(), exit_code, message,
+                       [this](pid_t task) { return connection_.process(task); });
   client_.reply(tag);
 }
 
