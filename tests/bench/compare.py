@@ -38,7 +38,7 @@ class Run:
         if self.drop_in:
             words.insert(1, f"--export=ALL,LD_LIBRARY_PATH={DROP_INS}")
         began = time.perf_counter()
-        done = subprocess.run(words, check=False, text=True, capture_output=True, timeout=300)
+        done = subprocess.run(words, check=False, text=True, capture_output=True, timeout=120)
         took_us = (time.perf_counter() - began) * 1e6
         if done.returncode != 0:
             sys.exit(f"{done.stderr}\nfailed: {' '.join(words)}")
@@ -68,10 +68,9 @@ def against(mpi: str, library: str, shape: tuple[int, int], figure: str, *more: 
 
 SMALL, LARGE = (4, 4), (32, 4)
 FEW = TRIALS // 2 + 1
-# Every stock plugin that each MPI runs under, the shape, and the ratio to reach. MPICH 4.0.2 often
-# hangs in MPI_Finalize with more ranks, under any launcher.
+# Every stock plugin that each MPI runs under, the shape, and the ratio to reach.
 STOCK_PLUGINS = [
-    ("mpich", "pmi2", (2, 1), 1),
+    ("mpich", "pmi2", (8, 2), 1),
     ("mpich5", "pmi2", (8, 4), 1.1),
     ("openmpi", "pmix", (8, 4), 1.2),
     ("openmpi5", "pmix", (8, 4), 1.35),

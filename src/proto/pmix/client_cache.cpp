@@ -23,7 +23,7 @@ void ClientCache::add_unsent(Packer &out, Rank rank, const Store::Table &table, 
 // A client never asks again for a key that it has. So once ranks change their values, a value that
 // is sent ahead could be out of date by the time that it is read.
 bool ClientCache::is_worth_sending_all() const {
-  const uint64_t unsent = store_.volume() - has_all_until_ - sent_;
+  const uint64_t unsent = store_.volume() + store_.undecoded_volume() - has_all_until_ - sent_;
   return requests_ > kRequestsAlwaysAnsweredAlone && requests_ * kRequestCost >= unsent &&
          !store_.has_rewrites();
 }
@@ -32,15 +32,16 @@ void ClientCache::add_reply(Packer &out, Rank rank, View key, View attributes) {
   Packer values(out.encoding());
   values.item().proc({client_.nspace, rank}).raw(attributes);
   values.item().string(key).value(store_.find(rank, key)->value());
-  if (const auto table = store_.tables().find(rank); table != store_.tables().end()) {
-    add_unsent(values, rank, table->second, key);
-  }
+  add_unsent(values, rank, store_.table_of(rank), key);
   out.item().blob(values.take());
   has_until_[rank] = store_.volume();
   ++requests_;
   if (!is_worth_sending_all()) return;
 
-  for (const auto &[other, table] : store_.tables()) {
+  const auto &tables = store_.tables();
+  // Decoding may have shown a rewrite.
+  if (store_.has_rewrites()) return;
+  for (const auto &[other, table] : tables) {
     if (other == client_.rank) continue;
     Packer more(out.encoding());
     const size_t start = more.item().proc({client_.nspace, other}).bytes().size();
@@ -54,9 +55,8 @@ void ClientCache::add_reply(Packer &out, Rank rank, View key, View attributes) {
 }
 
 void ClientCache::add_all_of(Packer &out, Rank rank) const {
-  const auto table = store_.tables().find(rank);
-  if (table == store_.tables().end()) return;
-  for (const auto &[key, entry] : table->second) out.item().string(key).value(entry.value());
+  for (const auto &[key, entry] : store_.table_of(rank))
+    out.item().string(key).value(entry.value());
 }
 
 }  // namespace muster::pmix

@@ -13,7 +13,7 @@ namespace muster::pmix {
 
 class ClientCache {
  public:
-  ClientCache(const Store &store, Proc client) : store_(store), client_(client) {}
+  ClientCache(Store &store, Proc client) : store_(store), client_(client) {}
 
   void fenced() { requests_ = 0; }
 
@@ -28,7 +28,7 @@ class ClientCache {
   void add_unsent(Packer &out, Rank rank, const Store::Table &table, View except = {});
   bool is_worth_sending_all() const;
 
-  const Store &store_;
+  Store &store_;
   Proc client_;
   // The client has every value that was added up to this volume() of the store...
   uint64_t has_all_until_ = 0;

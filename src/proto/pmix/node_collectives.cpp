@@ -94,17 +94,18 @@ void Collectives::on_result(Key key, const exchange::RoundResult &result) {
   if (open != nullptr && error.code == exchange::kCancelled) error = open->cancelled_with;
   if (open == nullptr || (result.error() && !error)) return advance_soon(key);
 
-  if (!error) error = store_once(key.first, round, open->call, result.parts());
+  if (!error) error = store_once(key.first, round, open->call, result);
   is_in_callback_ = true;
   finish(key, open->id, error, result.parts());
   is_in_callback_ = false;
 }
 
-Error Collectives::store_once(GroupId group, uint64_t round, const Call &call, View parts) {
-  if (call.operation != wire::Operation::pmix_fence) return {};
+Error Collectives::store_once(GroupId group, uint64_t round, const Call &call,
+                              const exchange::RoundResult &result) {
+  if (call.operation != wire::Operation::pmix_fence || result.parts().empty()) return {};
   if (std::exchange(stored_, {group, round}) != std::pair(group, round)) {
     const bool is_of_all_ranks = call.members.size() == node_.identity().size;
-    store_error_ = catch_error([&] { store_.add_fence(parts, is_of_all_ranks); });
+    store_error_ = catch_error([&] { store_.add_fence(result.shared_parts(), is_of_all_ranks); });
   }
   return store_error_;
 }

@@ -63,7 +63,8 @@ class Collectives : NonCopyable {
   void advance(Key key);
   void advance_soon(Key key);
   void on_result(Key key, const exchange::RoundResult &result);
-  Error store_once(GroupId group, uint64_t round, const Call &call, View parts);
+  Error store_once(GroupId group, uint64_t round, const Call &call,
+                   const exchange::RoundResult &result);
   void cancel(Key key, uint64_t id, const Error &error);
   OpenCall *find(Key key, uint64_t id);
   void finish(Key key, uint64_t id, const Error &error, View parts = {});

@@ -14,6 +14,8 @@ auto *entry_in(Tables &tables, Rank rank, View key) {
   return entry == table->second.end() ? Pointer() : &entry->second;
 }
 
+uint64_t estimated_volume(const wire::Part &part) { return 1 + part.bytes.size() / 256; }
+
 }  // namespace
 
 Store::Entry &Store::assign(Table &table, View key, Value value) {
@@ -78,20 +80,59 @@ void Store::add_records(Rank rank, View records) {
   });
 }
 
-void Store::add_fence(View parts, bool is_of_all_ranks) {
-  wire::for_each<wire::Part>(parts, [&](const wire::Part &part) {
-    if (!local_ranks_.contains(part.rank)) return add_records(part.rank, part.bytes);
-    if (!is_of_all_ranks) return;
-    wire::for_each<Record>(part.bytes, [&](const Record &record) {
-      Entry *entry = entry_in(outgoing_, part.rank, record.key);
-      if (entry != nullptr && entry->serial == record.serial) entry->is_on_every_node = true;
-    });
+void Store::add_fence(const SharedBytes &parts, bool is_of_all_ranks) {
+  // Values that were overwritten take up no more than this, beside the live ones.
+  constexpr size_t kMostUndecoded = 4 * limits::kMiB;
+  constexpr size_t kMostFences = 256;
+  if (fence_bytes_ > std::max(kMostUndecoded, bytes_) || fences_.size() == kMostFences) tables();
+  Fence fence{parts, {}};
+  wire::for_each<wire::Part>(*parts, [&](const wire::Part &part) {
+    if (!local_ranks_.contains(part.rank)) {
+      fence.parts.push_back(part);
+      undecoded_volume_ += estimated_volume(part);
+    } else if (is_of_all_ranks) {
+      wire::for_each<Record>(part.bytes, [&](const Record &record) {
+        Entry *entry = entry_in(outgoing_, part.rank, record.key);
+        if (entry != nullptr && entry->serial == record.serial) entry->is_on_every_node = true;
+      });
+    }
   });
+  if (fence.parts.empty()) return;
+  fence_bytes_ += parts->size();
+  fences_.push_back(std::move(fence));
 }
 
-const Store::Entry *Store::find(Rank rank, View key) const {
-  const Entry *entry = entry_in(visible_, rank, key);
-  return entry != nullptr ? entry : entry_in(outgoing_, rank, key);
+void Store::decode(wire::Part &part) {
+  if (part.bytes.empty()) return;
+  add_records(part.rank, part.bytes);
+  undecoded_volume_ -= estimated_volume(part);
+  part.bytes = {};
+}
+
+const Store::Table &Store::table_of(Rank rank) {
+  for (size_t &next = fences_searched_[rank]; next < fences_.size(); ++next) {
+    std::vector<wire::Part> &parts = fences_[next].parts;
+    const auto part = std::partition_point(
+        parts.begin(), parts.end(), [rank](const wire::Part &other) { return other.rank < rank; });
+    if (part != parts.end() && part->rank == rank) decode(*part);
+  }
+  return visible_[rank];
+}
+
+const std::unordered_map<Rank, Store::Table> &Store::tables() {
+  for (Fence &fence : fences_) {
+    for (wire::Part &part : fence.parts) decode(part);
+  }
+  fences_.clear();
+  fences_searched_.clear();
+  fence_bytes_ = 0;
+  return visible_;
+}
+
+const Store::Entry *Store::find(Rank rank, View key) {
+  const Table &table = table_of(rank);
+  const auto entry = table.find(key);
+  return entry != table.end() ? &entry->second : entry_in(outgoing_, rank, key);
 }
 
 }  // namespace muster::pmix

@@ -1,4 +1,7 @@
 // The values that ranks have committed, as far as this node knows them.
+//
+// Most programs read few ranks' values. So a fence's result is kept as it came, and a rank's part
+// is decoded only when a client asks about that rank.
 #pragma once
 
 #include <map>
@@ -34,8 +37,8 @@ class Store : NonCopyable {
 
   explicit Store(RankSet local_ranks) : local_ranks_(std::move(local_ranks)) {}
 
-  // Clients commit all their values each time, so an unchanged one is ignored. This and the two
-  // add functions throw if the store is full.
+  // Clients commit all their values each time, so an unchanged one is ignored. This and the other
+  // functions that add or decode values throw if the store is full.
   void commit(Rank rank, uint64_t program, Scope scope, View key, Value value);
 
   // A local rank's Records for other nodes: all, or those that some node lacks, or only those of
@@ -45,18 +48,28 @@ class Store : NonCopyable {
 
   void add_records(Rank rank, View records);
   // `parts` are those of a fence that has completed.
-  void add_fence(View parts, bool is_of_all_ranks);
+  void add_fence(const SharedBytes &parts, bool is_of_all_ranks);
 
   // Null if the key is absent.
-  const Entry *find(Rank rank, View key) const;
-  // By rank, the values that local clients are sent.
-  const std::unordered_map<Rank, Table> &tables() const { return visible_; }
+  const Entry *find(Rank rank, View key);
+  // The values that local clients are sent, of one rank and of all.
+  const Table &table_of(Rank rank);
+  const std::unordered_map<Rank, Table> &tables();
 
-  // The sum of the volumes of all values that were ever added to tables().
+  // The sum of the volumes of all values that were ever added to those tables, and an
+  // estimate for the values that are yet to be decoded.
   uint64_t volume() const { return volume_; }
+  uint64_t undecoded_volume() const { return undecoded_volume_; }
   bool has_rewrites() const { return has_rewrites_; }
 
  private:
+  struct Fence {
+    SharedBytes bytes;
+    // Other nodes' parts, in rank order. One that has been decoded is empty.
+    std::vector<wire::Part> parts;
+  };
+
+  void decode(wire::Part &part);
   Entry &assign(Table &table, View key, Value value);
   void make_visible(Entry &entry);
 
@@ -65,6 +78,11 @@ class Store : NonCopyable {
   std::unordered_map<Rank, Table> visible_;
   // Local ranks' values of the remote scope.
   std::unordered_map<Rank, Table> outgoing_;
+  std::vector<Fence> fences_;
+  size_t fence_bytes_ = 0;
+  // By rank, how many of fences_ have been searched for its parts.
+  std::unordered_map<Rank, size_t> fences_searched_;
+  uint64_t undecoded_volume_ = 0;
   uint64_t last_serial_ = 0;
   uint64_t volume_ = 0;
   size_t bytes_ = 0;
