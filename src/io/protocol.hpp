@@ -20,6 +20,10 @@ class Client : NonCopyable {
   // Ends the stream, after what has been sent.
   virtual void hang_up() = 0;
 
+  // For a request that gets no reply. A TCP client may hold back its next request until this one is
+  // acknowledged, which the kernel would otherwise put off for 40 ms.
+  virtual void acknowledge() {}
+
   // Serves what has arrived, unless this is the connection that is being served. Unlike the other
   // functions it calls the protocol, and may close the connection.
   virtual void serve_pending() {}

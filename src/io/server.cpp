@@ -19,6 +19,10 @@ void Connection::serve_pending() {
   if (!is_serving_) stream_.catch_up();
 }
 
+void Connection::acknowledge() {
+  if (server_.port_ != 0) acknowledge_now(stream_.socket());
+}
+
 void Connection::track_senders(bool is_on) {
   if (server_.port_ == 0) stream_.track_senders(is_on);
 }

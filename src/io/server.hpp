@@ -26,6 +26,7 @@ class Connection : public Client, Stream::Handler {
   using Client::send;
   void send(View head, SharedBytes tail, Fd attached) override;
   void hang_up() override { stream_.finish(); }
+  void acknowledge() override;
   void serve_pending() override;
   void track_senders(bool is_on) override;
   pid_t sender() const override { return stream_.sender(); }

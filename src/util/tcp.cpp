@@ -187,6 +187,8 @@ int connect_error(int socket) {
 
 void set_no_delay(int socket) { set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1); }
 
+void acknowledge_now(int socket) { set_option(socket, IPPROTO_TCP, TCP_QUICKACK, 1); }
+
 void keep_alive(int socket) {
   using namespace timeouts;
   set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, kKeepAliveIdle / 1s);

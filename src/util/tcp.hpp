@@ -64,6 +64,7 @@ Fd start_connect(const Address &address, const std::string &source = {});
 int connect_error(int socket);
 
 void set_no_delay(int socket);
+void acknowledge_now(int socket);
 
 // Has the kernel give up on an idle connection within 30 s of the other host falling silent. A peer
 // that is merely stopped still answers, through its own kernel.

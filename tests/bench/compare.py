@@ -15,6 +15,10 @@ from pathlib import Path
 
 PROGRAMS = Path(os.environ["PROGRAMS"])
 DROP_INS = Path(os.environ["PREFIX"]) / "lib/muster/compat"
+WITH_DROP_INS = (f"LD_LIBRARY_PATH={DROP_INS}",)
+WITH_LIBPMIX_5 = (f"LD_LIBRARY_PATH={PROGRAMS.parents[1]}/clients/openmpi5/lib",)
+# Keeps Open MPI from probing for fabrics that the cluster lacks, which includes fixed sleeps.
+WITHOUT_FABRICS = ("OMPI_MCA_pml=ob1", "OMPI_MCA_btl=^ofi", "OMPI_MCA_osc=^ucx")
 TRIALS = int(os.environ.get("TRIALS", "9"))
 ROUNDS = "11"
 BYTES = "128"
@@ -28,15 +32,15 @@ class Run:
     shape: tuple[int, int]
     command: tuple[str, ...]
     figure: str = ""
-    drop_in: bool = False
+    variables: tuple[str, ...] = ()
 
     def figures(self) -> dict[str, float]:
         nodes, each = self.shape
         program = PROGRAMS / self.command[0]
         words = ["srun", f"--mpi={self.mpi}", f"-N{nodes}", f"-n{nodes * each}"]
         words += [f"--ntasks-per-node={each}", str(program), *self.command[1:]]
-        if self.drop_in:
-            words.insert(1, f"--export=ALL,LD_LIBRARY_PATH={DROP_INS}")
+        if self.variables:
+            words.insert(1, "--export=" + ",".join(["ALL", *self.variables]))
         began = time.perf_counter()
         done = subprocess.run(words, check=False, text=True, capture_output=True, timeout=120)
         took_us = (time.perf_counter() - began) * 1e6
@@ -62,8 +66,12 @@ def wireup(mpi: str, library: str, shape: tuple[int, int], figure: str, *more: s
     return Run(mpi, shape, (f"wireup.{library}", ROUNDS, BYTES, *more), figure)
 
 
-def against(mpi: str, library: str, shape: tuple[int, int], figure: str, *more: str) -> tuple[Run, Run]:
-    return wireup(mpi, library, shape, figure, *more), wireup("muster", library, shape, figure, *more)
+def against(
+    mpi: str, library: str, shape: tuple[int, int], figure: str, *more: str
+) -> tuple[Run, Run]:
+    return wireup(mpi, library, shape, figure, *more), wireup(
+        "muster", library, shape, figure, *more
+    )
 
 
 SMALL, LARGE = (4, 4), (32, 4)
@@ -101,8 +109,35 @@ ROWS = [
         40,
     ),
     Row("libpmix round, 32 x 4", *against("pmix", "pmix", LARGE, "round_us"), 4, FEW),
-    Row("libpmix round, six neighbours, 32 x 4", *against("pmix", "pmix", LARGE, "round_us", "six"), 1, FEW),
-    Row("libpmix round, all get all, 32 x 4", *against("pmix", "pmix", LARGE, "round_us", "all"), 1.5, FEW),
+    Row(
+        "libpmix round, six neighbours, 32 x 4",
+        *against("pmix", "pmix", LARGE, "round_us", "six"),
+        1,
+        FEW,
+    ),
+    Row(
+        "libpmix round, all get all, 32 x 4",
+        *against("pmix", "pmix", LARGE, "round_us", "all"),
+        1.5,
+        FEW,
+    ),
+    Row(
+        "libpmix round, all get all of one key, 32 x 4",
+        *against("pmix", "pmix", LARGE, "round_us", "all", "one-key"),
+        1,
+        FEW,
+    ),
+    *(
+        Row(
+            f"libpmix 5 round{name}, 32 x 4",
+            replace(peer, variables=WITH_LIBPMIX_5),
+            replace(muster, variables=WITH_LIBPMIX_5),
+            1,
+            FEW,
+        )
+        for name, pattern in [("", "next"), (", all get all", "all")]
+        for peer, muster in [against("pmix", "pmix", LARGE, "round_us", pattern)]
+    ),
     Row("libpmix empty fence, 32 x 4", *against("pmix", "pmix", LARGE, "fence_us"), 8, FEW),
     Row(
         "libpmix whole srun, 32 x 4",
@@ -114,14 +149,14 @@ ROWS = [
     Row(
         "drop-in libpmi round, 32 x 4",
         wireup("none", "pmi1", LARGE, "round_us"),
-        replace(wireup("muster", "pmi1", LARGE, "round_us"), drop_in=True),
+        replace(wireup("muster", "pmi1", LARGE, "round_us"), variables=WITH_DROP_INS),
         60,
         FEW,
     ),
     Row(
         "drop-in libpmi2 round, all get all, 32 x 4",
         wireup("pmi2", "pmi2", LARGE, "round_us", "all"),
-        replace(wireup("muster", "pmi2", LARGE, "round_us", "all"), drop_in=True),
+        replace(wireup("muster", "pmi2", LARGE, "round_us", "all"), variables=WITH_DROP_INS),
         30,
         FEW,
     ),
@@ -133,6 +168,16 @@ ROWS = [
             ratio,
         )
         for mpi, stock, shape, ratio in STOCK_PLUGINS
+    ),
+    *(
+        Row(
+            f"MPI srun, {mpi} without fabrics, 8 x 4",
+            Run(stock, shape, (f"mpi_init.{mpi}",), variables=WITHOUT_FABRICS),
+            Run("muster", shape, (f"mpi_init.{mpi}",), variables=WITHOUT_FABRICS),
+            ratio,
+        )
+        for mpi, stock, shape, ratio in STOCK_PLUGINS
+        if mpi.startswith("openmpi")
     ),
 ]
 
@@ -178,13 +223,18 @@ def wanted(name: str) -> bool:
 def main() -> None:
     # Spares Open MPI 5 a warning from every rank under stock pmix.
     os.environ.update(PMIX_MCA_psec="native")
+    # The ranks outnumber the cores, which Open MPI cannot tell.
+    os.environ.update(OMPI_MCA_mpi_yield_when_idle="1")
     print(
         f"{'nodes x ranks on each':<46}{'peer ms':>10}{'muster ms':>11}{'ratio':>10}{'target':>9}"
     )
     for row in ROWS:
         if not wanted(row.name):
             continue
-        if (PROGRAMS / row.muster.command[0]).exists():
+        needed = (
+            "mpi_init.openmpi5" if row.muster.variables == WITH_LIBPMIX_5 else row.muster.command[0]
+        )
+        if (PROGRAMS / needed).exists():
             compare(row)
         else:
             print(f"{row.name:<46}left out: `./dev test clients` installs that MPI")

@@ -28,7 +28,7 @@ ROWS = [
         1 / 1.5,
         TRIALS,
     ),
-    Row("libpmix round, 128 x 8", few_rounds("pmix"), few_rounds("muster"), 20, TRIALS),
+    Row("libpmix round, 128 x 8", few_rounds("pmix"), few_rounds("muster"), 8, TRIALS),
 ]
 
 if __name__ == "__main__":

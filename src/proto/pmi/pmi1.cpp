@@ -67,7 +67,10 @@ void Pmi1::succeed(std::initializer_list<Field> fields) {
 
 // MPICH 4 checks `info` in name service replies, and `rc` in all others. `msg` must be one word.
 void Pmi1::refuse(const Error &error) {
-  log_event("rank {} is refused a PMI-1 request: {}", rank_, error.message);
+  // Clients probe for optional keys.
+  if (error.code != MUSTER_ERR_NOT_FOUND) {
+    log_event("rank {} is refused a PMI-1 request: {}", rank_, error.message);
+  }
   std::string word = printable(error.message, 400);
   std::replace_if(
       word.begin(), word.end(), [](char c) { return c == ' ' || c == '='; }, '_');

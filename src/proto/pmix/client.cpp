@@ -69,6 +69,11 @@ void Client::reply_without_status(Tag tag, View head, SharedBytes tail) {
   connection_.send(header(tag, size).append(head), std::move(tail), {});
 }
 
+void Client::close(Tag tag) {
+  open_.erase(tag);
+  connection_.acknowledge();
+}
+
 void Client::send_event(int32_t code, Rank source, View infos) {
   constexpr Tag kEventTag = 0;
   constexpr uint8_t kNotifyCommand = 12;

@@ -43,7 +43,7 @@ class Client : NonCopyable {
   void reply(Tag tag, const Error &error = {}, View more = {});
   void reply_without_status(Tag tag, View head, SharedBytes tail = nullptr);
   // For a request that gets no reply.
-  void close(Tag tag) { open_.erase(tag); }
+  void close(Tag tag);
 
   void send_event(int32_t code, Rank source, View infos);
 
