@@ -43,8 +43,8 @@ All but *run*, *status* and *doctor* work only inside a task of
 	Print a published value, waiting for it if need be.
 
 *exec*
-	Run _program_ with a fresh *PMI_FD*, behind a wrapper that has closed it or
-	after a program that has shut it down.
+	Run _program_ with a fresh *PMI_FD*, behind a wrapper that has closed it,
+	after a program that has shut it down, or in a task that has *PMI_PORT*.
 
 *check*
 	Print the layout, and test the store, the collectives and PMI. Every task
@@ -59,9 +59,9 @@ All but *run*, *status* and *doctor* work only inside a task of
 
 *doctor*
 	Check the installation on this host, and say how to fix it: the daemons,
-	PMIx, NCCL, limits, _slurm.conf_, _plugstack.conf_ and both plugins. It
-	changes nothing, and needs no privilege. *SLURM_CONF* names the
-	configuration, as for Slurm's own commands.
+	libhwloc, the kernel's tcp_diag, NCCL, limits, _slurm.conf_,
+	_plugstack.conf_ and both plugins. It changes nothing, and needs no
+	privilege. *SLURM_CONF* names the configuration, as for Slurm's own commands.
 
 # OPTIONS
 

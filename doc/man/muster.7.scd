@@ -24,6 +24,10 @@ If a fence or another collective waits for a rank that has exited, muster prints
 a message that names the rank. It then ends the step with SIGTERM, and later
 SIGKILL.
 
+A task can run one MPI program at a time. In a step of one task it can run many:
+each is a world of one, and an abort in a program that the task has started ends
+only that program.
+
 # SETTINGS
 
 Settings come from the plugstack.conf line, then *PMI_FANOUT*, then
@@ -54,7 +58,8 @@ of Slurm's forms MM:SS, HH:MM:SS, D-HH, D-HH:MM and D-HH:MM:SS. For *warn* and
 
 *pmi*=*fd*|*port*
 	Whether PMI clients get *PMI_FD* and *PMI_SIZE*, or *PMI_PORT* and *PMI_ID*.
-	Default: *fd* where muster is named, else *port*.
+	Default: *fd* where muster is named, else *port*. A step of one task always
+	has *port*.
 
 *interface*=[^]_entry_[+_entry_...]
 	Where agents and ranks listen. An entry is a name (ib0), a pattern (eth\*),
@@ -92,8 +97,9 @@ of Slurm's forms MM:SS, HH:MM:SS, D-HH, D-HH:MM and D-HH:MM:SS. For *warn* and
 
 # ENVIRONMENT
 
-A task that only runs *mpirun* or its daemons, and an interactive shell under
-*--pty*, get nothing. Any other task gets:
+A task that only runs *mpirun* or its daemons gets nothing. Nor does an
+interactive shell under *--pty*, unless it is the step's only task: then it gets
+only the variables by which MPI libraries find muster. Any other task gets:
 
 *MUSTER_RANK*, *MUSTER_SIZE*
 	Its rank, and the number of ranks.
@@ -158,10 +164,16 @@ _prefix_/lib/slurm/mpi_muster.so
 _prefix_/lib/muster/compat
 	Drop-ins for Slurm's libpmi and libpmi2, chosen with *LD_LIBRARY_PATH*.
 
+/tmp/$MUSTER_AGENT
+	The step's private directory on a node, for the node's topology and PMIx
+	clients' temporary files. It is made on first use, and removed with the step.
+
 # LIMITS
 
-There is no spawn. muster does not see the death of a task that only reads its
-variables, such as PyTorch without *torch-store=on*.
+There is no spawn, and steps cannot connect to each other. A PMIx client keeps
+each value that it has been sent, and needs *PMIX_GET_REFRESH_CACHE* to see a
+change. muster does not see the death of a task that only reads its variables,
+such as PyTorch without *torch-store=on*.
 
 # SEE ALSO
 
