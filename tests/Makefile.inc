@@ -14,7 +14,7 @@ unit_tests_LDADD = libclient.la liblaunch.la $(DAEMON_LIBS) $(CHECK_LIBS)
 
 # ---- libFuzzer targets: `make fuzz`, in a build by clang with -fsanitize=fuzzer-no-link ----
 
-EXTRA_PROGRAMS = fuzz scale
+EXTRA_PROGRAMS = fuzz scale made-up-step
 CLEANFILES += $(EXTRA_PROGRAMS)
 
 nodist_fuzz_SOURCES = units/tests/fuzz.cpp
@@ -29,3 +29,8 @@ fuzz_CPPFLAGS = $(AM_CPPFLAGS)
 
 nodist_scale_SOURCES = units/tests/scale.cpp
 scale_LDADD = $(DAEMON_LIBS)
+
+# ---- A PMIx server for a step of any size, for the benchmark of PMIx_Init ----
+
+made_up_step_SOURCES = tests/bench/made_up_step.cpp
+made_up_step_LDADD = $(DAEMON_LIBS)

@@ -12,7 +12,7 @@ bench_in_lab() {
 bench() {
   need_lab
   install_packages "${test_packages[@]:?}" libgloo-dev
-  build release
+  build release made-up-step
   build_programs release bench mpi data-bench
   if [ "${1:-}" = large ]; then
     bench_in_lab 128 large.py "${@:2}"

@@ -51,8 +51,11 @@ class Host : NonCopyable {
   // 0 if the task is not running.
   virtual pid_t task_process(Rank /*rank*/) const { return 0; }
   virtual bool is_running(pid_t /*process*/) const { return false; }
-  // False for a process in a container that lacks the file.
-  virtual bool can_read(pid_t /*process*/, const std::string & /*path*/) const { return false; }
+  // Whether the absolute path, which need not exist, means the same to that process as to the
+  // agent. In a container it may not.
+  virtual bool sees_the_same(pid_t /*process*/, const std::string & /*path*/) const {
+    return false;
+  }
   // Kills a process that has aborted, if it does not exit by itself.
   virtual void end_aborted(pid_t /*process*/) {}
 };

@@ -1,5 +1,6 @@
 #include "host/machine.hpp"
 
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -24,6 +25,13 @@ std::string allowed_cpus(pid_t process) {
     if (line.starts_with(kLabel)) return std::string(trim(line.substr(kLabel.size())));
   }
   return {};
+}
+
+// Nothing if there is no such file.
+std::optional<std::pair<dev_t, ino_t>> inode_of(const std::string &path) {
+  struct stat status {};
+  if (::lstat(path.c_str(), &status) != 0) return std::nullopt;
+  return std::pair(status.st_dev, status.st_ino);
 }
 
 }  // namespace
@@ -87,8 +95,11 @@ bool Machine::is_running(pid_t process) const {
   return !stat.empty() && !View(stat).substr(stat.rfind(')')).starts_with(") Z");
 }
 
-bool Machine::can_read(pid_t process, const std::string &path) const {
-  return ::access(str_format("/proc/{}/root{}", process, path).c_str(), R_OK) == 0;
+bool Machine::sees_the_same(pid_t process, const std::string &path) const {
+  const std::string root = str_format("/proc/{}/root", process);
+  const std::string parent = path.substr(0, path.rfind('/') + 1);
+  return inode_of(parent) && inode_of(parent) == inode_of(root + parent) &&
+         inode_of(path) == inode_of(root + path);
 }
 
 void Machine::end_aborted(pid_t process) {

@@ -24,7 +24,7 @@ class Machine : public core::Host {
   }
   pid_t task_process(Rank rank) const override;
   bool is_running(pid_t process) const override;
-  bool can_read(pid_t process, const std::string &path) const override;
+  bool sees_the_same(pid_t process, const std::string &path) const override;
   void end_aborted(pid_t process) override;
 
  private:

@@ -36,6 +36,9 @@ std::string locality_of(hwloc_topology_t machine, const std::string &cpu_list) {
 
 // MPI libraries choose a network card by the I/O devices, so the scan keeps those, as theirs would.
 [[noreturn]] void scan(const wire::launch::TopologyConfig &config) {
+  // Loading these takes a quarter of the scan. hwloc can write XML itself, and MPI needs no
+  // displays.
+  ::setenv("HWLOC_PLUGINS_BLACKLIST", "hwloc_xml_libxml,hwloc_gl", 1);
   hwloc_topology_t machine = nullptr;
   char *xml = nullptr;
   int size = 0;

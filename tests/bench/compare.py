@@ -24,6 +24,11 @@ ROUNDS = "11"
 BYTES = "128"
 
 
+def parse_figures(output: str) -> dict[str, float]:
+    printed = (word.split("=") for word in output.split() if "=" in word)
+    return {name: float(number) for name, number in printed}
+
+
 @dataclass(frozen=True)
 class Run:
     """One srun. `figure` names a number that the program prints; without one, srun is timed."""
@@ -46,8 +51,7 @@ class Run:
         took_us = (time.perf_counter() - began) * 1e6
         if done.returncode != 0:
             sys.exit(f"{done.stderr}\nfailed: {' '.join(words)}")
-        printed = (word.split("=") for word in done.stdout.split() if "=" in word)
-        return {"": took_us} | {name: float(number) for name, number in printed}
+        return {"": took_us} | parse_figures(done.stdout)
 
     def milliseconds(self) -> float:
         return self.figures()[self.figure] / 1000
@@ -200,6 +204,20 @@ def compare(row: Row) -> None:
     )
 
 
+def report_pmix_init() -> None:
+    server = PROGRAMS.parent / "made-up-step"
+    costs = {}
+    for ranks in (16, 1024, 4096, 16384):
+        words = [str(server), str(ranks), str(PROGRAMS / "pmix_init")]
+        trials = [parse_figures(subprocess.check_output(words, text=True)) for _ in range(TRIALS)]
+        costs[ranks] = statistics.median(trial["cpu_ms"] for trial in trials)
+        print(
+            f"PMIx_Init in a made-up step of {ranks} ranks: {costs[ranks]:.1f} ms of CPU,"
+            f" {trials[0]['peak_kb'] / 1024:.1f} MB"
+        )
+    print(f"at most 3 times the cost at 16 ranks  {verdict(costs[16384] <= 3 * costs[16])}")
+
+
 def report_get() -> None:
     cost = Run("muster", (1, 1), ("get_cost",)).figures()["get_ns"]
     print(f"get of a 128-byte value: {cost:.0f} ns, with system calls forbidden")
@@ -238,6 +256,8 @@ def main() -> None:
             compare(row)
         else:
             print(f"{row.name:<46}left out: `./dev test clients` installs that MPI")
+    if wanted("PMIx_Init"):
+        report_pmix_init()
     if wanted("get cost"):
         report_get()
     if wanted("agent footprint"):

@@ -84,6 +84,15 @@ load ../pmix
   as_user sh -ec 'mkdir -p tree/inner kept; touch file tree/inner/leaf kept/data; ln -s ../kept tree/link'
   run -0 msrun -n1 "$CASES" clean-up "$PWD"
   gives 0 "$(lines_of . ./kept ./kept/data)" find .
+  as_user ln -s kept tree
+  run -0 msrun -n1 "$CASES" clean-up "$PWD"
+  gives 0 "$(lines_of . ./kept ./kept/data)" find .
+}
+
+@test "pmix: a path that names other files in the client's container is not removed on the host" {
+  as_user sh -ec 'mkdir tree; touch file tree/leaf'
+  run -0 msrun -n1 unshare -rm sh -ec 'mount -t tmpfs tmpfs "$1"; mkdir "$1/tree"; exec "$0" clean-up "$1"' "$CASES" "$PWD"
+  gives 0 "$(lines_of . ./file ./tree ./tree/leaf)" find .
 }
 
 @test "pmix: a value that changes between fences of different groups is always the latest" {

@@ -3,9 +3,9 @@ PMIX = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags --libs pmix))
 all: pmix shmem_sum wireup.pmi2
 pmix: pmix_cases pmix-headers wireup.pmix without_sock_diag
 .PHONY: pmix
-bench: wireup.pmix wireup.pmi1
+bench: pmix_init wireup.pmix wireup.pmi1
 
-pmix_cases: pmix_cases.c
+pmix_cases pmix_init: %: %.c
 	$(CC) $(FLAGS) $< -o $@ $(PMIX)
 wireup.pmix: wireup.c
 	$(CC) $(FLAGS) -DWITH_PMIX $< -o $@ $(PMIX)

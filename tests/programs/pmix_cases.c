@@ -441,7 +441,7 @@ static void clean_up(void) {
   char file[4096];
   char tree[4096];
   snprintf(file, sizeof file, "%s/file", arguments[0]);
-  snprintf(tree, sizeof tree, "%s/tree", arguments[0]);
+  snprintf(tree, sizeof tree, "%s/tree/", arguments[0]);
   const pmix_info_t paths[] = {info(PMIX_REGISTER_CLEANUP, file, PMIX_STRING),
                                info(PMIX_REGISTER_CLEANUP_DIR, tree, PMIX_STRING),
                                flag(PMIX_CLEANUP_RECURSIVE)};

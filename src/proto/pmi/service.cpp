@@ -74,8 +74,8 @@ void Service::topology_file(Rank rank, const io::Client &client, const Done &don
   host.with_facts(
       [&host, done, process = client.process(host.task_process(rank))](const auto &facts) {
         const std::string &file = facts.topology_file;
-        done({}, !file.empty() && host.can_read(process, file) ? std::optional<View>(file)
-                                                               : std::nullopt);
+        done({}, !file.empty() && host.sees_the_same(process, file) ? std::optional<View>(file)
+                                                                    : std::nullopt);
       });
 }
 

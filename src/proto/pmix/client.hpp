@@ -26,6 +26,8 @@ class Client : NonCopyable {
   const Greeting &greeting() const { return greeting_; }
   Rank rank() const { return greeting_.rank; }
   Proc proc(Rank rank) const { return {service_.nspace(), rank}; }
+  // 0 if unknown.
+  pid_t process() const { return connection_.process(node().host().task_process(rank())); }
   Packer packer() const { return Packer(greeting_.encoding); }
 
   // The number from Service::connect(), or 0 outside of init and finalize.

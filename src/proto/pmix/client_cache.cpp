@@ -28,9 +28,9 @@ bool ClientCache::is_worth_sending_all() const {
          !store_.has_rewrites();
 }
 
-void ClientCache::add_reply(Packer &out, Rank rank, View key, View attributes) {
+void ClientCache::add_reply(Packer &out, Rank rank, View key, const JobData &job) {
   Packer values(out.encoding());
-  values.item().proc({client_.nspace, rank}).raw(attributes);
+  job.add_location(values.item().proc({client_.nspace, rank}), rank);
   values.item().string(key).value(store_.find(rank, key)->value());
   add_unsent(values, rank, store_.table_of(rank), key);
   out.item().blob(values.take());
@@ -46,7 +46,9 @@ void ClientCache::add_reply(Packer &out, Rank rank, View key, View attributes) {
     Packer more(out.encoding());
     const size_t start = more.item().proc({client_.nspace, other}).bytes().size();
     add_unsent(more, other, table);
-    if (more.bytes().size() > start) out.item().blob(more.bytes());
+    if (more.bytes().size() == start) continue;
+    job.add_location(more, other);
+    out.item().blob(more.bytes());
   }
   has_all_until_ = store_.volume();
   has_until_.clear();

@@ -7,6 +7,7 @@
 // sends the rest. For any pattern of reads, that costs at most twice as much as the better choice.
 #pragma once
 
+#include "proto/pmix/job_data.hpp"
 #include "proto/pmix/node_store.hpp"
 
 namespace muster::pmix {
@@ -18,8 +19,7 @@ class ClientCache {
   void fenced() { requests_ = 0; }
 
   // Adds to a GET's reply the key, which the store must have, and whatever is sent along with it.
-  // `attributes` are more encoded key-values of that rank.
-  void add_reply(Packer &out, Rank rank, View key, View attributes);
+  void add_reply(Packer &out, Rank rank, View key, const JobData &job);
 
   // Adds all of a rank's values as key-values, whether or not the client has them.
   void add_all_of(Packer &out, Rank rank) const;

@@ -8,6 +8,7 @@ namespace muster::pmix {
 namespace {
 
 constexpr int kMaxDepth = 32;
+constexpr size_t kMostInfos = 4096;
 constexpr size_t kLongestKey = 511;
 
 struct IntegerFormat {
@@ -241,7 +242,9 @@ std::vector<Proc> Unpacker::procs() {
 
 Directives Unpacker::directives() {
   std::vector<Info> infos;
-  for (size_t left = list(); left > 0; --left) infos.push_back(info());
+  const size_t count = list();
+  if (count > kMostInfos) fail(MUSTER_ERR_LIMIT, "a request has over {} infos", kMostInfos);
+  for (size_t left = count; left > 0; --left) infos.push_back(info());
   return Directives(std::move(infos));
 }
 

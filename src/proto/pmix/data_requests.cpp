@@ -80,14 +80,13 @@ void DataRequests::get_from_any_rank(Tag tag, View key) {
 void DataRequests::reply_from_store(Tag tag, Rank rank, View key) {
   const JobData &job = client_.service().job_data();
   Packer out = client_.packer();
-  Packer values = client_.packer();
   if (key.empty()) {
+    Packer values = client_.packer();
     job.add_rank_key(values.item().proc(client_.proc(rank)), rank, key);
     cache_.add_all_of(values, rank);
     out.item().blob(values.bytes());
   } else if (store_.find(rank, key) != nullptr) {
-    job.add_location(values, rank);
-    cache_.add_reply(out, rank, key, values.bytes());
+    cache_.add_reply(out, rank, key, job);
   } else {
     return client_.reply(tag, not_found(key));
   }

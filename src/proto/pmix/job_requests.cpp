@@ -3,8 +3,20 @@
 #include "util/log.hpp"
 
 namespace muster::pmix {
+namespace {
 
 using wire::launch::Removal;
+
+// With a slash or a dot at its end, a symbolic link would be followed.
+std::string path_to_remove(View path) {
+  const View trimmed = path.substr(0, path.find_last_not_of('/') + 1);
+  if (!trimmed.starts_with('/') || trimmed.ends_with("/.") || trimmed.ends_with("/..")) {
+    fail(MUSTER_ERR_ARGUMENT, "{} is not the absolute name of a file to remove", quote(path));
+  }
+  return std::string(trimmed);
+}
+
+}  // namespace
 
 void JobRequests::job_data(Tag tag) {
   client_.trace("init");
@@ -95,15 +107,18 @@ void JobRequests::control(Tag tag, Unpacker &in) {
   const bool keeps_top = directives.is_set("pmix.clnup.lvtop");
   const bool is_own = std::all_of(targets.begin(), targets.end(),
                                   [this](Proc target) { return target.rank == client_.rank(); });
+  const pid_t process = client_.process();
   bool is_cleanup = has_exceptions;
   for (const auto &[key, value] : directives.all()) {
     const bool is_directory = key == "pmix.reg.cleanupdir";
     if (!is_directory && key != "pmix.reg.cleanup") continue;
     is_cleanup = true;
     if (is_directory && has_exceptions) continue;
-    for (const View path : split(value.text().value_or(""), ",")) {
-      if (!path.starts_with('/')) fail(MUSTER_ERR_ARGUMENT, "{} is no absolute path", quote(path));
-      const Removal removal{std::string(path), is_directory ? depth : 0, is_directory && keeps_top};
+    for (const View listed : split(value.text().value_or(""), ",")) {
+      const std::string path = path_to_remove(listed);
+      // In a container, the same path can name another file than it does here.
+      if (!client_.node().host().sees_the_same(process, path)) continue;
+      const Removal removal{path, is_directory ? depth : 0, is_directory && keeps_top};
       core::Host::Cleanup cleanup = client_.node().host().add_cleanup(removal);
       is_own ? cleanups_.push_back(std::move(cleanup)) : client_.service().keep(std::move(cleanup));
     }

@@ -86,6 +86,8 @@ std::vector<std::string> NameRequests::read_keys(Unpacker &in) {
   in.item().number(Type::uint32);
   std::vector<std::string> keys;
   for (int64_t left = in.item().number(Type::size); left != 0; --left) {
+    if (keys.size() == limits::kWaits)
+      fail(MUSTER_ERR_LIMIT, "a request names over {} keys", limits::kWaits);
     keys.emplace_back(in.item().key());
   }
   return keys;
@@ -148,7 +150,8 @@ void NameRequests::close(bool has_finalized) {
   }
   if (has_finalized) return;
   for (const std::string &key : std::exchange(published_, {})) {
-    client_.service().names_of(client_.rank()).erase(key);
+    // A name that lasts until its first read may be gone, or be another rank's by now.
+    if (client_.service().names_of(client_.rank()).erase(key) == 0) continue;
     rpc.call({Method::unpublish_name, kvs::pmix_name(key)},
              [](const Error &, const SharedBytes &) {});
   }
