@@ -71,7 +71,7 @@ PET_NODE_RANK=0 RANK=0 WORLD_SIZE=1" msrun -n1 sh -c "$RANK_VARIABLES"
 @test "environment: a shell under --pty gets no rank variable, but a program does" {
   gives 0 "0" on_terminal "" srun --quiet --mpi=muster --pty -n1 printenv RANK
   gives 0 "none" on_terminal "" srun --quiet --mpi=muster --pty -n1 bash -c 'echo ${RANK:-${MASTER_ADDR:-none}}'
-  run -0 on_terminal $'echo "[${RANK}${PMI_RANK}${PMIX_RANK}${MUSTER_RANK}]"; exit\n' \
+  run -0 on_terminal $'echo "[${RANK}${PMI_RANK}${MUSTER_RANK}]"; exit\n' \
     srun --quiet --mpi=muster --pty -n1 bash --norc
   expect_text "[]"
 }

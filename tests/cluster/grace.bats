@@ -97,8 +97,9 @@ SAVES="$FAILS"'; trap "sleep 1; echo saved >checkpoint; exit 0" TERM; muster fen
 }
 
 @test "--no-kill and --kill-on-bad-exit=0 let the other ranks go on, however they are written" {
+  # Status 1 is a fence that failed. Slurm may signal the fence before its shell, which then sees 143.
   goes_on() {
-    run -3 msrun "$@" -w n1,n2 sh -c "$FAILS"'; muster fence; muster fence 2>/dev/null || echo went on'
+    run -3 msrun "$@" -w n1,n2 sh -c "$FAILS"'; muster fence; muster fence 2>/dev/null; [ $? = 1 ] && echo went on'
     [[ $output == *"went on"* ]]
   }
   for option in --no-kill -k -Qk --kill-on-bad-exit=0 --kill=0 -K0; do goes_on "$option"; done

@@ -51,7 +51,8 @@ agents_port() { tcp_ports | grep ^10.77.1.2:; }
   expect_victim_unharmed
 }
 
-@test "another user cannot read the store's memory, and the step leaves no file in /tmp or /dev/shm" {
+@test "another user can read neither the store's memory nor the step's files, and the step leaves no file" {
+  touch before
   start_victim
   dial
   agent=$(pids_on n1 muster-agent)
@@ -59,8 +60,11 @@ agents_port() { tcp_ports | grep ^10.77.1.2:; }
   on n1 nobody grep -qa hidden "$table"
   run -2 on n1 daemon grep -a hidden "$table"
   expect_text "Permission denied"
-  gives 0 "" find "/proc/$agent/root/"{tmp,dev/shm}/ -user nobody -newer up.0 ! -path "*/bats-*"
+  slurmd=$(pids_on n1 slurmd)
+  files() { find "/proc/$slurmd/root/"{tmp,dev/shm}/ -maxdepth 1 -user nobody -newer before -printf '%y %m\n'; }
+  gives 0 "d 700" files
   expect_victim_unharmed
+  gives 0 "" files
 }
 
 @test "a flood of idle connections keeps neither a rank nor another agent from connecting" {

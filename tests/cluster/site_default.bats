@@ -24,7 +24,7 @@ ALL_SIGNS="LOCAL_RANK= MASTER_ADDR= PET_NNODES= PMI_SIZE= RANK= WORLD_SIZE="
     world_signs plain_srun -N2 --muster
     SLURM_MPI_TYPE=muster world_signs plain_srun -N2
     world_signs as_user salloc --quiet --muster -N2 srun
-    world_signs plain_srun --mpi=muster -n1 srun --overlap
+    world_signs plain_srun --mpi=muster -n2 sh -c '[ $SLURM_PROCID = 1 ] || srun --overlap "$0"'
     MUSTER_OPTIONS=env=torch,pmi=fd world_signs plain_srun -N2
   }
   run -0 by_default steps

@@ -112,6 +112,6 @@ load local
 }
 
 @test "an abort message reaches the terminal without C1 controls or invalid UTF-8" {
-  gives 1 "muster: rank 0 on $HOSTNAME aborted with code 1: "'é\x9b2J\xc2\x9b\xff' mrun bash -c \
-    'printf "cmd=abort exitcode=1 message=é\x9b2J\xc2\x9b\xff\n" >&$PMI_FD; exec sleep 50'
+  gives 1 "muster: rank 0 on $HOSTNAME aborted with code 1: "'é\x9b2J\xc2\x9b\xff' \
+    mrun muster exec bash -c 'printf "cmd=abort exitcode=1 message=é\x9b2J\xc2\x9b\xff\n" >&$PMI_FD; exec sleep 50'
 }

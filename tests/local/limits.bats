@@ -28,7 +28,7 @@ fill() { echo "for n in \$(seq $2); do head -c 16777216 /dev/zero | muster put $
   gives 0 "$(lines_of intact "rank 0 already has 512 connections to its agent, which is the limit")" \
     survives 200 "$CASES connections"
   gives 0 "$(lines_of intact "rank 0 already waits for 1024 node attributes")" \
-    survives 200 "$CASES waits"
+    survives 200 "muster exec $CASES waits"
 }
 
 @test "puts over the limit on unfenced data are refused, and the store is intact" {

@@ -455,11 +455,12 @@ static void aborting(void) {
   pause();
 }
 
-/* Says that it is connected, and stays so until its standard input ends. */
+/* Says that it is connected, and stays so until its standard input has a byte or ends. */
 static void linger(void) {
   puts("connected");
   fflush(stdout);
-  while (getchar() != EOF) continue;
+  setbuf(stdin, NULL);
+  getchar();
   fence();
 }
 
