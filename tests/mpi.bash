@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # What every MPI must do under muster, for tests/cluster/mpi.bats and tests/clients/mpi.bats.
 # Each check takes the command that runs mpi_cases, or a program that prints the same.
+# shellcheck disable=SC2154
 
 EVEN=(-N2 --ntasks-per-node=2)
 EVEN_WORLD="size 4, nodes [0 1] [2 3], sum 6"

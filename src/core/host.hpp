@@ -38,7 +38,7 @@ class Host : NonCopyable {
   virtual ~Host() = default;
 
   // The first call starts a scan of the hardware. The facts last as long as this object.
-  virtual void with_facts(std::function<void(const Facts &)> done) {
+  virtual void with_facts(const std::function<void(const Facts &)> &done) {
     static const Facts none;
     done(none);
   }

@@ -53,9 +53,9 @@ pid_t Machine::task_process(Rank rank) const {
 
 // ---- Facts ----
 
-void Machine::with_facts(std::function<void(const Facts &)> done) {
+void Machine::with_facts(const std::function<void(const Facts &)> &done) {
   if (has_facts_) return done(facts_);
-  waiters_.push_back(std::move(done));
+  waiters_.push_back(done);
   scan_when_ready();
 }
 

@@ -17,7 +17,7 @@ class Machine : public core::Host {
   void task_started(Rank rank, pid_t process);
   void task_exited(Rank rank) { task_started(rank, 0); }
 
-  void with_facts(std::function<void(const Facts &)> done) override;
+  void with_facts(const std::function<void(const Facts &)> &done) override;
   std::string make_directory(View name) override { return directory_.make_subdirectory(name); }
   Cleanup add_cleanup(const wire::launch::Removal &removal) override {
     return directory_.add_cleanup(removal);

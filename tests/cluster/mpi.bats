@@ -110,9 +110,9 @@ load ../mpi
 }
 
 @test "mpirun and mpiexec that are typed into a one-task shell start worlds of their own" {
-  run -0 on_terminal "mpiexec.mpich -launcher fork -n 2 $PROGRAMS/mpi_cases.mpich world </dev/null
-    mpirun.openmpi --oversubscribe -n 3 $PROGRAMS/mpi_cases.openmpi world </dev/null; exit"$'\n' \
-    srun --quiet --mpi=muster -n1 --pty bash --norc
+  typed=$(lines_of "mpiexec.mpich -launcher fork -n 2 $PROGRAMS/mpi_cases.mpich world </dev/null" \
+    "mpirun.openmpi --oversubscribe -n 3 $PROGRAMS/mpi_cases.openmpi world </dev/null; exit")
+  run -0 on_terminal "$typed"$'\n' srun --quiet --mpi=muster -n1 --pty bash --norc
   expect_text "size 2, nodes [0 1], sum 1"
   expect_text "size 3, nodes [0 1 2], sum 3"
 }
