@@ -114,6 +114,8 @@ tidy_together() {
   read -ra flags <<<"$(pkg-config --cflags-only-I pmix mpich check libsodium python3 | sed 's/-I/-isystem/g')"
   flags+=(-Iinclude -Isrc -I. -Ibuild/release -DMUSTER_VERSION='"0"' -DWITH_MUSTER -D_GNU_SOURCE=1
     -DMUSTER_GOLDEN_DIR='"."' -Wall -Wextra -Wno-unused-parameter)
+  # Open MPI's headers come last, for shmem.h: mpi.h is MPICH's.
+  flags+=(-idirafter "$(pkg-config --variable=includedir ompi-c)")
   if [[ $1 == *.c ]]; then flags+=(-std=gnu17); else flags+=(-std=c++20); fi
   for file in "${@:2}"; do others+=(-include "$file"); done
   (($# == 1)) || checks=(--checks=-bugprone-suspicious-include)

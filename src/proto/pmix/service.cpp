@@ -67,7 +67,7 @@ void Service::task_exited(Rank rank) {
 
 // ---- Job data ----
 
-void Service::with_job_data(Rank rank, std::function<void(const Error &)> done) {
+void Service::with_job_data(Rank rank, const std::function<void(const Error &)> &done) {
   if (job_data_) return done({});
   // The scan runs while the layout is on its way.
   node_.host().with_facts([](const core::Host::Facts &) {});

@@ -50,7 +50,7 @@ class Service : NonCopyable {
   void catch_up(Rank rank);
   void task_exited(Rank rank);
 
-  void with_job_data(Rank rank, std::function<void(const Error &)> done);
+  void with_job_data(Rank rank, const std::function<void(const Error &)> &done);
   // Valid once with_job_data() has succeeded.
   JobData &job_data() { return job_data_.value(); }
 
