@@ -8,6 +8,7 @@
 #include "table/table.hpp"
 #include "tests/fuzz/fuzz.hpp"
 #include "util/settings.hpp"
+#include "wire/launch.hpp"
 #include "wire/local.hpp"
 #include "wire/peer.hpp"
 #include "wire/status.hpp"

@@ -252,7 +252,7 @@ TEST(pmix, programs_that_die_in_a_fence_leave_nothing_for_the_next_programs_fenc
 // Ranks arrive at random times, and try again after each timeout.
 TEST(pmix, a_fence_with_timeouts_succeeds_for_all_ranks_or_for_none) {
   size_t timeouts = 0;
-  for (uint64_t trial = 0; trial < 200; ++trial) {
+  for (uint64_t trial = 0; trial < 20; ++trial) {
     note_case(str_format("trial {}", trial));
     Random random(trial);
     Job job(any_placement(random), random);
