@@ -5,9 +5,11 @@
 load faults
 
 VERDICT="fence 2 cannot complete: rank 1 on n2 exited with code 3"
-# Rank 1 fails once rank 0 has set its trap. `wait` returns when a trap is due.
+# Rank 1 fails once rank 0 has set its trap. `wait` returns when a trap is due. Slurm signals a child
+# before its shell, so the shell must outlive the child that it waits for.
 FAILS='[ $MUSTER_RANK = 0 ] || { muster fence; exit 3; }'
-SAVES="$FAILS"'; trap "sleep 1; echo saved >checkpoint; exit 0" TERM; muster fence; muster fence & wait'
+SAVES="$FAILS"'; trap "sleep 1; echo saved >checkpoint; exit 0" TERM; muster fence
+  muster fence & wait; sleep 2'
 
 @test "a verdict lets a SIGTERM handler finish, and srun still exits with the culprit's code" {
   run -3 msrun -w n1,n2 sh -c "$SAVES"
@@ -17,7 +19,7 @@ SAVES="$FAILS"'; trap "sleep 1; echo saved >checkpoint; exit 0" TERM; muster fen
 
 @test "a SIGTERM handler finishes in every component of a heterogeneous job" {
   run -3 msrun -w n1 sh -c "$SAVES" : -w n2 sh -c "$SAVES" : -w n3 sh -c \
-    'trap "echo saved >other; exit" TERM; muster fence; sleep 50 & wait'
+    'trap "echo saved >other; exit" TERM; muster fence; sleep 50 & wait; sleep 2'
   gives 0 "$(repeated 2 saved)" cat checkpoint other
 }
 
