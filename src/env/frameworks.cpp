@@ -73,15 +73,19 @@ void add_torchrun(Variables &variables, Rank rank, const AgentConfig &config,
   const bool runs_alone = config.has(kTorchrunAlone) || config.user_value("PET_NNODES") == "1" ||
                           config.user_value("PET_STANDALONE").value_or("0") != "0";
   if (runs_alone) return;
-  // For a range MIN:MAX of nodes, --standalone proceeds with MIN, and the static rendezvous waits
-  // for MAX. So a range is right whichever of the two the script runs.
-  const bool may_run_alone = config.size > 1 && config.has(kMentionsStandalone);
+  // For a range MIN:MAX of nodes, --standalone proceeds with MIN, and the default rendezvous waits
+  // for MAX. So a range is right for both, and --standalone may be where muster cannot see it.
+  const bool needs_exact_count =
+      config.has(kNeedsExactNodeCount) || config.user_value("PET_RDZV_BACKEND");
+  const bool is_range = config.size > 1 && (config.has(kMentionsStandalone) || !needs_exact_count);
   variables.insert(variables.end(), {{Action::set_if_absent, "PET_NNODES",
-                                      str_format("{}{}", may_run_alone ? "1:" : "", config.size)},
+                                      str_format("{}{}", is_range ? "1:" : "", config.size)},
                                      {Action::set_if_absent, "PET_NODE_RANK", to_string(rank)},
                                      {Action::set_if_absent, "PET_MASTER_ADDR", host}});
-  if (may_run_alone)
+  // --standalone first waits 30 s for more nodes. So does an elastic job, which needs that time.
+  if (is_range && config.has(kMentionsStandalone)) {
     variables.push_back({Action::set_if_absent, "PET_RDZV_CONF", "last_call_timeout=1"});
+  }
   // A world that spans several steps must agree on a port, but each step reserves a different one.
   const bool may_span_steps =
       config.size == 1 || config.has(kMentionsMasterAddr) || config.user_value("PET_MASTER_ADDR");

@@ -23,6 +23,7 @@ constexpr View kShells = "sh bash dash ash ksh mksh zsh csh tcsh fish";
 constexpr View kWrappers =
     "env exec command time timeout nice nohup setsid stdbuf taskset numactl "
     "conda mamba micromamba uv pixi apptainer singularity";
+constexpr View kContainerTools = "unshare nsenter bwrap apptainer singularity";
 constexpr View kKeywords = "if then elif else fi while until do done ! { }";
 // Commands that only prepare for other commands.
 constexpr View kSetUpCommands = "cd export unset set source . module ml ulimit umask echo";
@@ -54,9 +55,20 @@ bool runs_alone(std::span<const std::string> arguments) {
     if (word.ends_with(".py")) break;
     if (word == "--standalone" || word == "--nnodes=1" || word == "--nnodes=1:1") return true;
     if (previous == "--nnodes" && (word == "1" || word == "1:1")) return true;
+    if (word.ends_with("localhost:0") || word.ends_with("127.0.0.1:0")) return true;
     previous = word;
   }
   return false;
+}
+
+// Whether a container tool's arguments ask for a network namespace. Any short option with an n
+// counts: a wrong yes only costs the task its concurrent PMI programs.
+bool leaves_network(std::span<const std::string> arguments) {
+  return std::any_of(arguments.begin(), arguments.end(), [](View word) {
+    const bool is_short = word.starts_with('-') && !word.starts_with("--");
+    return (is_short && mentions(word, "n")) || word.starts_with("--net") ||
+           word == "--unshare-net" || word == "--unshare-all";
+  });
 }
 
 // A shell's first argument that is no option: the text after -c, or else a script's name.
@@ -93,6 +105,9 @@ class Scanner {
       note_mentions(words[at]);
       if (words[at].ends_with(".py")) note_python(read_file(words[at]));
       if (is_among(words[at], kTorchruns)) note_torchrun(words.subspan(at + 1));
+      if (is_among(words[at], kContainerTools) && leaves_network(words.subspan(at + 1))) {
+        traits_ |= kLeavesNetwork;
+      }
     }
     if (is_among(words[0], kWrappers)) words = unwrapped(words);
     scan_program(words[0], words.subspan(1), depth);
@@ -154,8 +169,13 @@ class Scanner {
     if (runs_alone(arguments)) ++torchruns_alone_;
   }
 
+  void note_rendezvous(View text) {
+    if (mentions(text, "--standalone")) traits_ |= kMentionsStandalone;
+    if (mentions(text, "--rdzv") || mentions(text, "PET_NNODES")) traits_ |= kNeedsExactNodeCount;
+  }
+
   void note_mentions(View word) {
-    if (mentions(word, "--standalone")) traits_ |= kMentionsStandalone;
+    note_rendezvous(word);
     if (mentions(word, "--master-addr") || mentions(word, "--master_addr")) {
       traits_ |= kMentionsMasterAddr;
     }
@@ -164,7 +184,7 @@ class Scanner {
 
   void note_python(View source) {
     if (mentions(source, "lightning")) traits_ |= kMentionsLightning;
-    if (mentions(source, "--standalone")) traits_ |= kMentionsStandalone;
+    note_rendezvous(source);
   }
 
   std::optional<std::string> find_program(const std::string &name) const {

@@ -67,6 +67,10 @@ enum Trait : uint32_t {
   kCallsPmi2GetRank = 1 << 9,
   // The step's only task is a shell for the user to type into.
   kOnlyAnInteractiveShell = 1 << 10,
+  // They choose a rendezvous for torchrun, or read PET_NNODES themselves.
+  kNeedsExactNodeCount = 1 << 11,
+  // They run a program in a network namespace of its own, where no port of the agent's is.
+  kLeavesNetwork = 1 << 12,
 };
 
 struct AgentConfig {
@@ -133,6 +137,10 @@ struct Topology {
 
 // The step's private directory on a node. The agent makes it when a rank first needs it.
 inline std::string step_directory(View socket_name) { return "/tmp/" + std::string(socket_name); }
+// Its directory in shared memory.
+inline std::string shared_directory(View socket_name) {
+  return "/dev/shm/" + std::string(socket_name);
+}
 
 // For muster-cleanup, which removes what a killed agent has left.
 struct CleanupConfig {

@@ -56,6 +56,12 @@ ALONE="rank 0 of 1: weight 3.00, group sum 0"
     'options=--standalone; $CLIENTS/torch/bin/torchrun $options $EXAMPLES/torch_ddp.py'
 }
 
+@test "PyTorch: torchrun --standalone makes a world in each task, also where an imported module sets the option" {
+  cd "$(as_user mktemp -d -p "$LAB/work")"
+  echo 'from torch.distributed.run import main; import sys; main(["--standalone", sys.argv[1]])' >hidden.py
+  reports "$(repeated 2 "$ALONE")" msrun -N2 "$CLIENTS/torch/bin/python" -m hidden "$EXAMPLES/torch_ddp.py"
+}
+
 @test "PyTorch: one srun for each node, each with its own torchrun, makes one world" {
   reports "$(lines_of "rank 0 of 2: weight 3.00, group sum 0" "rank 1 of 2: weight 3.00, group sum 1")" \
     as_user salloc --quiet -w n1,n2 sh -c 'for i in 0 1; do

@@ -12,6 +12,12 @@ PLACE='echo $SLURMD_NODENAME $RANK/$WORLD_SIZE $LOCAL_RANK/$LOCAL_WORLD_SIZE $NO
 
 unset no_proxy no_grpc_proxy http_proxy https_proxy grpc_proxy
 
+@test "PET_NNODES is a range, unless the command or the user chooses a rendezvous" {
+  gives 0 "$(repeated 2 1:2)" msrun -N2 sh -c 'env | sed -n "s/^PET_N[N]ODES=//p"'
+  gives 0 "$(repeated 2 2)" msrun -N2 sh -c 'env | sed -n "s/^PET_N[N]ODES=//p"' --rdzv-backend=c10d
+  PET_RDZV_BACKEND=c10d gives 0 "$(repeated 2 2)" msrun -N2 sh -c 'env | sed -n "s/^PET_N[N]ODES=//p"'
+}
+
 setup() { cd "$(as_user mktemp -d -p "$LAB/work")" || return; }
 
 @test "environment: uneven and cyclic layouts" {

@@ -59,6 +59,21 @@ TEST(traits, a_task_is_standalone_only_if_every_torchrun_in_it_is_standalone) {
             kRunsTorchrun | kMentionsStandalone | kMentionsMasterAddr);
 }
 
+TEST(traits, a_rendezvous_of_the_users_own_needs_the_exact_node_count) {
+  EXPECT_EQ(traits({"torchrun", "--rdzv_backend=c10d", "--rdzv-endpoint=n1:29400", "a.py"}),
+            kRunsTorchrun | kNeedsExactNodeCount);
+  EXPECT_EQ(traits({"torchrun", "--rdzv-endpoint", "localhost:0", "a.py"}),
+            kRunsTorchrun | kNeedsExactNodeCount | kTorchrunAlone);
+  EXPECT_EQ(traits_of_script("./app --nodes=$PET_NNODES"), kNeedsExactNodeCount);
+}
+
+TEST(traits, only_a_container_tool_leaves_the_network) {
+  EXPECT_EQ(traits({"unshare", "-rn", "./app"}), kLeavesNetwork);
+  EXPECT_EQ(traits_of_script("apptainer exec --net a.sif ./app"), kLeavesNetwork);
+  EXPECT_EQ(traits({"unshare", "--mount", "./app"}), 0);
+  EXPECT_EQ(traits({"./app", "-n", "--net"}), 0);
+}
+
 TEST(traits, a_shell_is_interactive_only_on_a_terminal_and_with_nothing_to_run) {
   EXPECT_EQ(traits({"/bin/bash", "--rcfile", "rc", "-i"}, false, true), kNotRanks);
   EXPECT_EQ(traits({"bash"}), 0);
