@@ -169,7 +169,8 @@ leaves_nothing() {
   job=$!
   eventually grep -q ^size up
   run leftovers
-  expect_text /dev/shm/
+  expect_text /dev/shm/muster-
+  expect "a segment of the MPI's own" grep -qP '^/dev/shm/(?!muster-)' <<<"$output"
   scancel --signal=KILL "$(<job).0"
   wait "$job" || true
   eventually has_no_new_leftovers "$before"

@@ -56,10 +56,10 @@ of Slurm's forms MM:SS, HH:MM:SS, D-HH, D-HH:MM and D-HH:MM:SS. For *warn* and
 	How long the tasks have from SIGTERM to SIGKILL. With 0 they get only
 	SIGKILL. Default: 30s.
 
-*pmi*=*fd*|*port*
+*pmi*=*auto*|*fd*|*port*
 	Whether PMI clients get *PMI_FD* and *PMI_SIZE*, or *PMI_PORT* and *PMI_ID*.
-	Default: *fd* where muster is named, else *port*. A step of one task always
-	has *port*.
+	With *auto*, a step of one task has *port*, and any other *fd*.
+	Default: *auto* where muster is named, else *port*.
 
 *interface*=[^]_entry_[+_entry_...]
 	Where agents and ranks listen. An entry is a name (ib0), a pattern (eth\*),
@@ -168,9 +168,12 @@ _prefix_/lib/muster/compat
 	The step's private directory on a node, for the node's topology and PMIx
 	clients' temporary files. It is made on first use, and removed with the step.
 
+/dev/shm/$MUSTER_AGENT
+	The PMIx values that libpmix 3 and 4 read. It is removed with the step.
+
 # LIMITS
 
-There is no spawn, and steps cannot connect to each other. A PMIx client keeps
+There is no spawn, and steps cannot connect to each other. libpmix 5 or 6 keeps
 each value that it has been sent, and needs *PMIX_GET_REFRESH_CACHE* to see a
 change. muster does not see the death of a task that only reads its variables,
 such as PyTorch without *torch-store=on*.

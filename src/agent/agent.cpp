@@ -141,6 +141,16 @@ void Agent::launch_waiting_tasks() {
   });
 }
 
+bool Agent::uses_pmi_port() const {
+  using namespace wire::launch;
+  if (settings_.pmi == Settings::Pmi::fd) return false;
+  // Programs that run at the same time cannot share PMI_FD, and the only task of a step may run
+  // many.
+  if (config_.size == 1) return !config_.has(kLeavesNetwork);
+  // With PMI_ID set, libpmi2's PMI2_Job_GetRank gives 0 on every rank.
+  return settings_.pmi == Settings::Pmi::port && !config_.has(kCallsPmi2GetRank);
+}
+
 local::Variables Agent::launch(Rank rank, pid_t pid) {
   using namespace wire::launch;
   tasks_.watch(rank, pid);
@@ -150,15 +160,11 @@ local::Variables Agent::launch(Rank rank, pid_t pid) {
             is_rank ? "" : ", and is no rank: it runs another launcher or an interactive shell");
   if (!is_rank && !config_.has(kOnlyAnInteractiveShell)) return {};
 
-  // Programs that run at the same time cannot share PMI_FD, and the only task of a step may run
-  // many. With PMI_ID set, libpmi2's PMI2_Job_GetRank gives 0 on every rank.
-  const bool uses_port = config_.size == 1 ||
-                         (settings_.pmi == Settings::Pmi::port && !config_.has(kCallsPmi2GetRank));
-  const env::ServerPorts ports{
-      uses_port ? std::optional(sessions_.open_pmi_port(rank)) : std::nullopt,
-      pmix_server_.value().port()};
-  if (!is_rank) return env::mpi_variables(rank, config_, ports);
-  local::Variables variables = env::variables_for(rank, config_, ports);
+  const env::Servers servers{
+      uses_pmi_port() ? std::optional(sessions_.open_pmi_port(rank)) : std::nullopt,
+      pmix_server_.value().port(), pmix_.shared_store().directory_for(rank)};
+  if (!is_rank) return env::mpi_variables(rank, config_, servers);
+  local::Variables variables = env::variables_for(rank, config_, servers);
   startup_.add_variables(variables, {rank, gpus_.count(rank), gpus_.device(rank).value_or(0)});
   return variables;
 }

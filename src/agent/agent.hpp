@@ -37,6 +37,7 @@ class Agent : NonCopyable {
   Sessions::Admission admit(const wire::local::Hello &hello, io::Connection &connection);
   bool can_launch(Rank rank) const;
   void launch_waiting_tasks();
+  bool uses_pmi_port() const;
   wire::local::Variables launch(Rank rank, pid_t pid);
   void serve_pending_puts(Rank rank);
   void closed(Rank rank, io::Connection &connection);

@@ -13,6 +13,9 @@ int main() {
   ::mallopt(M_MMAP_THRESHOLD, limits::kMiB);
   ::mallopt(M_TRIM_THRESHOLD, 2 * limits::kMiB);
   return muster::process::run_daemon<AgentConfig>("muster-agent", [](AgentConfig config) {
-    agent::Agent(std::move(config), Fd(kListenerFd), Fd(kControlFd)).run();
+    // The launcher kills an agent whose control socket has closed, so one copy must stay open until
+    // the agent has removed its files.
+    const Fd control(kControlFd);
+    agent::Agent(std::move(config), Fd(kListenerFd), duplicate(kControlFd)).run();
   });
 }

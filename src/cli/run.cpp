@@ -47,6 +47,7 @@ wire::local::Variables open_mpi_defaults(const RunOptions &options) {
   if (options.nodes > 1) {
     // It names shared memory by host and local rank, which nodes on one machine have in common.
     variables.push_back({kDefault, "OMPI_MCA_btl", "self,tcp"});
+    variables.push_back({kDefault, "OMPI_MCA_btl_tcp_if_include", "lo"});
   }
   return variables;
 }

@@ -45,6 +45,8 @@ class Host : NonCopyable {
 
   // Makes a subdirectory of the step's private directory, and returns its path; empty on failure.
   virtual std::string make_directory(View /*name*/) { return {}; }
+  // The same for the step's private directory in shared memory.
+  virtual std::string make_shared_directory() { return {}; }
   // The files are also removed if the agent is killed. Throws past the limit of cleanups.
   virtual Cleanup add_cleanup(const wire::launch::Removal & /*removal*/) { return nullptr; }
 

@@ -22,7 +22,8 @@ Variables pmi_variables(Rank rank, uint32_t size, std::optional<uint16_t> port) 
 
 // doc/pmix.md explains each.
 void add_pmix(Variables &variables, Rank rank, const wire::launch::AgentConfig &config,
-              uint16_t port) {
+              const Servers &servers) {
+  const bool has_store = !servers.pmix_store.empty();
   variables.insert(variables.end(),
                    {// If the site's MpiDefault is pmix, Slurm's own server has set these three.
                     {Action::unset_prefix, "PMIX_SERVER_"},
@@ -33,10 +34,11 @@ void add_pmix(Variables &variables, Rank rank, const wire::launch::AgentConfig &
                     {Action::set, "PMIX_HOSTNAME", config.entry.host},
                     {Action::set, "PMIX_VERSION", "4.2.0"},
                     {Action::set, "PMIX_SECURITY_MODE", "native"},
-                    {Action::set, "PMIX_GDS_MODULE", "hash"},
+                    {Action::set, "PMIX_GDS_MODULE", has_store ? "ds21,hash" : "hash"},
                     {Action::set, "PMIX_BFROP_BUFFER_TYPE", "PMIX_BFROP_BUFFER_NON_DESC"}});
-  const std::string address =
-      str_format("{}.{};tcp4://127.0.0.1:{}", pmix::kServerNamespace, config.node, port);
+  if (has_store) variables.push_back({Action::set, "PMIX_DSTORE_21_BASE_PATH", servers.pmix_store});
+  const std::string address = str_format("{}.{};tcp4://127.0.0.1:{}", pmix::kServerNamespace,
+                                         config.node, servers.pmix_port);
   // A client reads the variable of the newest PMIx release that it knows. One of release 2.0 is
   // then told that it is too old.
   for (const View release : {"41", "4", "3", "21", "2"}) {
@@ -46,19 +48,21 @@ void add_pmix(Variables &variables, Rank rank, const wire::launch::AgentConfig &
 
 }  // namespace
 
-Variables mpi_variables(Rank rank, const wire::launch::AgentConfig &config, ServerPorts ports) {
-  Variables variables = pmi_variables(rank, config.size, ports.pmi);
+Variables mpi_variables(Rank rank, const wire::launch::AgentConfig &config,
+                        const Servers &servers) {
+  Variables variables = pmi_variables(rank, config.size, servers.pmi_port);
   // MPICH 5 aborts on finding both PMI and PMIx, unless it is told which to use.
   variables.push_back({Action::set_if_absent, "MPIR_CVAR_PMI_VERSION", "1"});
   // Intel MPI would guess the layout from Slurm's variables, wrongly if it is uneven.
   variables.push_back({Action::set_if_absent, "I_MPI_NODEMAP_ALGORITHM", "pmi_process_mapping"});
-  add_pmix(variables, rank, config, ports.pmix);
+  add_pmix(variables, rank, config, servers);
   return variables;
 }
 
-Variables variables_for(Rank rank, const wire::launch::AgentConfig &config, ServerPorts ports) {
+Variables variables_for(Rank rank, const wire::launch::AgentConfig &config,
+                        const Servers &servers) {
   const RankSet &local = config.entry.ranks;
-  Variables variables = mpi_variables(rank, config, ports);
+  Variables variables = mpi_variables(rank, config, servers);
   variables.insert(
       variables.end(),
       {{Action::set, wire::local::kAgentVariable, config.socket_name},

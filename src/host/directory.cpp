@@ -74,6 +74,11 @@ void Directory::make() {
   exists_ = true;
 }
 
+std::string Directory::make_itself() {
+  log_if_fails("give the ranks a directory", [&] { make(); });
+  return exists_ ? path_ : std::string();
+}
+
 std::string Directory::make_subdirectory(View name) {
   std::string made;
   log_if_fails("give the ranks a directory", [&] {

@@ -1,4 +1,4 @@
-// The step's private directory on a node, and the files elsewhere that ranks want removed.
+// A private directory of the step on a node, and the files elsewhere that ranks want removed.
 //
 // SIGKILL for a step kills its agent too. So each removal is recorded as a file in the directory,
 // and a launcher that finds the directory left behind runs muster-cleanup on it.
@@ -16,6 +16,7 @@ class Directory : NonCopyable {
   ~Directory();
 
   // Each returns the path of what it has made, or an empty one after logging why it could not.
+  std::string make_itself();
   std::string make_subdirectory(View name);
   std::string write_file(View name, View contents);
 

@@ -39,7 +39,8 @@ std::optional<std::pair<dev_t, ino_t>> inode_of(const std::string &path) {
 Machine::Machine(io::Loop &loop, const wire::launch::AgentConfig &config)
     : loop_(loop),
       task_count_(config.entry.ranks.size()),
-      directory_(wire::launch::step_directory(config.socket_name)) {}
+      directory_(wire::launch::step_directory(config.socket_name)),
+      shared_directory_(wire::launch::shared_directory(config.socket_name)) {}
 
 void Machine::task_started(Rank rank, pid_t process) {
   tasks_[rank] = process;

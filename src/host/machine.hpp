@@ -19,6 +19,7 @@ class Machine : public core::Host {
 
   void with_facts(const std::function<void(const Facts &)> &done) override;
   std::string make_directory(View name) override { return directory_.make_subdirectory(name); }
+  std::string make_shared_directory() override { return shared_directory_.make_itself(); }
   Cleanup add_cleanup(const wire::launch::Removal &removal) override {
     return directory_.add_cleanup(removal);
   }
@@ -35,6 +36,7 @@ class Machine : public core::Host {
   size_t task_count_;
   std::map<Rank, pid_t> tasks_;
   Directory directory_;
+  Directory shared_directory_;
   std::optional<TopologyScan> scan_;
   Facts facts_;
   bool has_facts_ = false;

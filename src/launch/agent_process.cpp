@@ -73,10 +73,14 @@ void AgentProcess::reap() {
   ::waitpid(pid, nullptr, WNOHANG);
 }
 
-// Slurm may send the step a second SIGKILL, which can reach the helper.
 void AgentProcess::clean_up(std::optional<process::User> user) const {
+  remove_if_left(wire::launch::step_directory(socket_name_), user);
+  remove_if_left(wire::launch::shared_directory(socket_name_), user);
+}
+
+// Slurm may send the step a second SIGKILL, which can reach the helper.
+void AgentProcess::remove_if_left(const std::string &directory, std::optional<process::User> user) {
   constexpr int kTries = 3;
-  const std::string directory = wire::launch::step_directory(socket_name_);
   struct stat status {};
   for (int tried = 0; tried < kTries && ::lstat(directory.c_str(), &status) == 0; ++tried) {
     bool has_exited = false;

@@ -40,6 +40,8 @@ class AgentProcess {
   void clean_up(std::optional<process::User> user = std::nullopt) const;
 
  private:
+  static void remove_if_left(const std::string &directory, std::optional<process::User> user);
+
   std::string socket_name_;
   Fd listener_;
   Fd control_;

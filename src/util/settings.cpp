@@ -49,9 +49,12 @@ bool read_grace(Settings &settings, View value) {
   return time.has_value();
 }
 
+constexpr std::array<View, 3> kPmiNames{"auto", "fd", "port"};
+
 bool read_pmi(Settings &settings, View value) {
-  settings.pmi = lower(value) == "fd" ? Settings::Pmi::fd : Settings::Pmi::port;
-  return is_one_of(value, "fd port");
+  const auto *name = std::find(kPmiNames.begin(), kPmiNames.end(), lower(value));
+  settings.pmi = static_cast<Settings::Pmi>(name - kPmiNames.begin());
+  return name != kPmiNames.end();
 }
 
 bool read_debug(Settings &settings, View value) {
@@ -142,8 +145,8 @@ constexpr std::array<Row, 12> kRows{{
      }},
     {"grace", "a time such as 0, 30s or 2m", read_grace,
      [](const Settings &s) { return write_time(s.grace); }},
-    {"pmi", "fd or port", read_pmi,
-     [](const Settings &s) { return std::string(s.pmi == Settings::Pmi::fd ? "fd" : "port"); }},
+    {"pmi", "auto, fd or port", read_pmi,
+     [](const Settings &s) { return std::string(kPmiNames.at(static_cast<size_t>(s.pmi))); }},
     {"env", "none, or torch, paddle and vw joined with +", read_frameworks, write_frameworks},
     {"torch-store", "on or off", [](Settings &s, View v) { return read_switch(s.torch_store, v); },
      [](const Settings &s) { return write_switch(s.torch_store); }},

@@ -11,7 +11,7 @@ namespace muster {
 
 struct Settings {
   enum class OnFailure : uint8_t { end, carry_on };
-  enum class Pmi : uint8_t { fd, port };
+  enum class Pmi : uint8_t { automatic, fd, port };
   enum Framework : uint8_t { kTorch = 1, kPaddle = 2, kVw = 4 };
 
   uint32_t fanout = 16;
@@ -19,7 +19,7 @@ struct Settings {
   std::optional<Duration> timeout;
   OnFailure on_failure = OnFailure::end;
   Duration grace = std::chrono::seconds(30);
-  Pmi pmi = Pmi::fd;
+  Pmi pmi = Pmi::automatic;
   uint8_t frameworks = kTorch;
   bool torch_store = false;
   std::string interface;

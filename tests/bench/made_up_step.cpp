@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "env/variables.hpp"
+#include "host/directory.hpp"
 #include "io/server.hpp"
 #include "process/spawn.hpp"
 #include "proto/pmix/session.hpp"
@@ -28,6 +29,14 @@ class NoLinks : public step::Transport {
   io::Loop &loop_;
 };
 
+class SharedMemoryHost : public core::Host {
+ public:
+  std::string make_shared_directory() override { return directory_.make_itself(); }
+
+ private:
+  host::Directory directory_{wire::launch::shared_directory("muster-" + to_hex(random_bytes(12)))};
+};
+
 wire::Roster roster_of(uint32_t size) {
   wire::Roster roster;
   for (Rank first = 0; first < size; first += kRanksPerNode) {
@@ -46,6 +55,8 @@ int run(uint32_t size, char **program) {
   NoLinks links(loop);
   core::Node node({config.step, 0, static_cast<uint32_t>(roster.size()), size, config.entry}, {},
                   links);
+  SharedMemoryHost host;
+  node.set_host(host);
   node.with_layout(0, [](const Error &, const step::Layout *) {});
   links.deliver(kHub, kvs::FetchReply{prefixed(health::KeySpace::roster), wire::encode(roster)});
   pmix::Service service(node, {});
@@ -53,7 +64,8 @@ int run(uint32_t size, char **program) {
     return std::make_unique<pmix::Session>(service, client);
   });
 
-  for (const auto &variable : env::mpi_variables(0, config, {{}, server.port()})) {
+  for (const auto &variable : env::mpi_variables(
+           0, config, {{}, server.port(), service.shared_store().directory_for(0)})) {
     if (variable.action == wire::local::Variable::Action::set)
       ::setenv(variable.name.c_str(), variable.value.c_str(), 1);
   }

@@ -69,7 +69,7 @@ SAVES="$FAILS"'; trap "sleep 1; echo saved >checkpoint; exit 0" TERM; muster fen
 }
 
 @test "Slurm records the code that an Open MPI rank gives to an abort" {
-  run -7 msrun -N2 --ntasks-per-node=2 sh -c 'echo $SLURM_JOB_ID >job; exec "$0" abort' "$PROGRAMS/mpi_cases.openmpi"
+  run -7 msrun -N2 --ntasks-per-node=2 sh -c 'echo $SLURM_JOB_ID >job; exec "$0" abort-alone' "$PROGRAMS/mpi_cases.openmpi"
   eventually no_job_is_left
   run -0 scontrol --details show job "$(<job)"
   expect_text "DerivedExitCode=7:0"

@@ -62,7 +62,7 @@ agents_port() { tcp_ports | grep ^10.77.1.2:; }
   expect_text "Permission denied"
   slurmd=$(pids_on n1 slurmd)
   files() { find "/proc/$slurmd/root/"{tmp,dev/shm}/ -maxdepth 1 -user nobody -newer before -printf '%y %m\n'; }
-  gives 0 "d 700" files
+  gives 0 "$(repeated 2 "d 700")" files
   expect_victim_unharmed
   gives 0 "" files
 }

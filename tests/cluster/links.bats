@@ -60,5 +60,5 @@ setup() { cd "$(as_user mktemp -d -p "$LAB/work")" || return; }
     "$0" spreading >/dev/null
     "$0" own-function >/dev/null
     "$0" messages
-    ls -A /dev/shm' "$PROGRAMS/api_cases"
+    ls -A -I "$MUSTER_AGENT" /dev/shm' "$PROGRAMS/api_cases"
 }

@@ -85,6 +85,14 @@ load ../mpi
   with_each world_of_one_on_a_terminal mpich openmpi
 }
 
+@test "in a step of one task, MPICH starts in a network namespace of its own" {
+  alone="size 1, nodes [0], sum 0"
+  gives 0 "$alone" msrun -n1 unshare -rn sh -c 'ip link set lo up; exec "$0" world' "$PROGRAMS/mpi_cases.mpich"
+  # Here muster cannot tell from the command.
+  HIDDEN="unshare -rn" gives 0 "$alone" msrun --muster=pmi=fd -n1 \
+    sh -c '$HIDDEN sh -c "ip link set lo up; exec $0 world"' "$PROGRAMS/mpi_cases.mpich"
+}
+
 @test "a rank's child that also calls MPI_Init is refused, and the rank goes on" {
   with_each child_is_refused mpich openmpi
 }

@@ -102,6 +102,50 @@ load ../pmix
   done
 }
 
+@test "pmix: libpmix 4 rereads a changed value, and replaced values do not fill shared memory" {
+  # 40 MB pass through each node's store. Rank 0 has the other encoding.
+  run -0 msrun -N2 --ntasks-per-node=2 sh -c '[ $MUSTER_RANK != 0 ] || unset PMIX_SERVER_URI41 PMIX_SERVER_URI4
+    "$0" reread && test "$(du -sk "/dev/shm/$MUSTER_AGENT" | cut -f1)" -lt 4096' "$CASES"
+  each_prints 4 ok
+}
+
+@test "pmix: libpmix 4 never reads a torn or an older value while its rank changes it" {
+  passes 3 msrun -w n1 -n3 "$CASES" read-while-written
+}
+
+@test "pmix: a value that is too large for shared memory replaces one that is there" {
+  passes 3 msrun -N2 -n3 "$CASES" huge
+}
+
+@test "pmix: a get without a key lists a changed key once" {
+  gives 0 "$(repeated 3 changing=3)" msrun -N2 -n3 "$CASES" list
+}
+
+@test "pmix: a client reads shared memory, and uses requests if it has another /dev/shm" {
+  gives 0 "$(lines_of shared shared requested)" msrun -N2 -n3 sh -c '[ $MUSTER_RANK = 0 ] || exec "$0" optional
+    exec unshare -rm sh -ec "mount -t tmpfs tmpfs /dev/shm; exec $0 optional"' "$CASES"
+}
+
+@test "pmix: libpmix 4 works without the shared store too" {
+  export PMIX_MCA_gds=hash
+  pmix_case -N2 optional
+  each_prints 2 requested
+  uneven_job_data
+  fences
+  direct_modex
+  scopes
+  refresh
+}
+
+@test "pmix: clients use requests where /dev/shm is full, or fills up" {
+  steps() {
+    resize() { srun --quiet -w n1,n2 mount -t tmpfs -o "size=$1" tmpfs /dev/shm; }
+    resize 4k && msrun -w n1,n2 "$PROGRAMS/pmix_cases" optional
+    resize 1m && msrun -w n1,n2 "$PROGRAMS/pmix_cases" overwrite
+  }
+  gives 0 "$(lines_of requested requested "5 40" "5 40")" in_other_lab steps
+}
+
 @test "pmix: of many fences that nobody read from, each key's latest value is kept" {
   run msrun -N3 -n3 "$CASES" overwrite
   expect_output "$(repeated 3 "5 40")"

@@ -140,6 +140,12 @@ static void abort_world(void) {
   printf("survived\n");
 }
 
+/* The same while the others compute, so that none fails by itself. */
+static void abort_alone(void) {
+  if (rank_in(MPI_COMM_WORLD) == size_of(MPI_COMM_WORLD) - 1) abort_world();
+  pause();
+}
+
 /* The lower half of the world accepts the upper half, and the two merge. */
 static void connect_halves(void) {
   const bool is_upper = rank_in(MPI_COMM_WORLD) >= size_of(MPI_COMM_WORLD) / 2;
@@ -307,6 +313,7 @@ static const struct {
     {"names", names, true},
     {"spawn", spawn, true},
     {"abort", abort_world, true},
+    {"abort-alone", abort_alone, true},
     {"connect", connect_halves, true},
     {"die", die, true},
     {"linger", linger, true},

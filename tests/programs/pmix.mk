@@ -7,6 +7,7 @@ bench: pmix_init wireup.pmix wireup.pmi1
 
 pmix_cases pmix_init: %: %.c
 	$(CC) $(FLAGS) $< -o $@ $(PMIX)
+pmix_cases: $(HEADERS)
 wireup.pmix: wireup.c
 	$(CC) $(FLAGS) -DWITH_PMIX $< -o $@ $(PMIX)
 wireup.pmi1: wireup.c

@@ -1,80 +1,8 @@
 /* A raw libpmix client: `pmix_cases CASE`. Each rank prints one line, or fails with the reason. */
-#include <pmix.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
-static pmix_proc_t me;
-static unsigned size;
-/* Those after the case's name. */
-static char **arguments;
-
-#define REQUIRE(holds) require(holds, #holds, __LINE__)
-#define EXPECT(wanted, call) expect(wanted, call, #call, __LINE__)
-#define OK(call) EXPECT(PMIX_SUCCESS, call)
-
-static void require(int holds, const char *what, int line) {
-  if (holds) return;
-  fprintf(stderr, "rank %u, line %d: %s\n", me.rank, line, what);
-  PMIx_Abort(1, what, NULL, 0);
-  exit(1);
-}
-
-static void expect(pmix_status_t wanted, pmix_status_t got, const char *what, int line) {
-  if (got != wanted) fprintf(stderr, "%s: ", PMIx_Error_string(got));
-  require(got == wanted, what, line);
-}
-
-static pmix_proc_t proc(pmix_rank_t rank) {
-  pmix_proc_t peer = me;
-  peer.rank = rank;
-  return peer;
-}
-
-static pmix_info_t info(const char *key, const void *value, pmix_data_type_t type) {
-  pmix_info_t made = {0};
-  PMIx_Info_load(&made, key, value, type);
-  return made;
-}
-
-static pmix_info_t flag(const char *key) { return info(key, &(bool){true}, PMIX_BOOL); }
-
-static pmix_status_t try_get(pmix_rank_t rank, const char *key, pmix_value_t **value) {
-  const pmix_proc_t owner = proc(rank);
-  return PMIx_Get(&owner, key, NULL, 0, value);
-}
-
-static pmix_value_t get(pmix_rank_t rank, const char *key) {
-  pmix_value_t *value = NULL;
-  expect(PMIX_SUCCESS, try_get(rank, key, &value), key, __LINE__);
-  return *value;
-}
-
-static void commit(const char *key, uint32_t number) {
-  pmix_value_t value = {.type = PMIX_UINT32, .data.uint32 = number};
-  OK(PMIx_Put(PMIX_GLOBAL, key, &value));
-  OK(PMIx_Commit());
-}
-
-static void barrier(void) { OK(PMIx_Fence(NULL, 0, NULL, 0)); }
-
-/* Finds only what a fence has brought to this node. */
-static uint32_t collected(pmix_rank_t rank, const char *key) {
-  const pmix_proc_t owner = proc(rank);
-  const pmix_info_t immediate = flag(PMIX_IMMEDIATE);
-  pmix_value_t *value = NULL;
-  OK(PMIx_Get(&owner, key, &immediate, 1, &value));
-  return value->data.uint32;
-}
-
-/* The ranks with this one's parity. */
-static size_t half(pmix_proc_t *members) {
-  size_t count = 0;
-  for (unsigned rank = me.rank % 2; rank < size; rank += 2) members[count++] = proc(rank);
-  return count;
-}
+#include "pmix_client.h"
+#include "pmix_value_cases.h"
 
 static void layout(void) {
   const pmix_rank_t next = (me.rank + 1) % size;
@@ -105,56 +33,6 @@ static void fence(void) {
   printf("%u\n", sum);
 }
 
-/* For 4 nodes of 4 ranks. A key changes, and changes back, between fences of two groups. A client
- * keeps what it has read, so each round reads another peer. */
-static void rewrite(bool shared) {
-  pmix_proc_t members[64];
-  const size_t count = half(members);
-  const pmix_info_t collect = flag(PMIX_COLLECT_DATA);
-  const uint32_t values[] = {1, 2, 1, 1, 3};
-  for (unsigned round = 0; round < 5; round++) {
-    const pmix_rank_t peer = (me.rank + 4 + 2 * round) % size;
-    char key[32];
-    snprintf(key, sizeof key, "a-rather-long-key-%u", shared ? 0 : me.rank);
-    commit(key, values[round]);
-    OK(round == 1 ? PMIx_Fence(members, count, &collect, 1) : PMIx_Fence(NULL, 0, &collect, 1));
-    snprintf(key, sizeof key, "a-rather-long-key-%u", shared ? 0 : peer);
-    printf("%u", collected(peer, key));
-    barrier();
-  }
-  puts("");
-}
-
-static void rewrite_shared(void) { rewrite(true); }
-static void rewrite_own(void) { rewrite(false); }
-
-/* Large values are overwritten many times before anyone reads. */
-static void overwrite(void) {
-  enum { ROUNDS = 40, BYTES = 100000 };
-  static char bytes[BYTES];
-  const pmix_info_t collect = flag(PMIX_COLLECT_DATA);
-  pmix_value_t ballast = {.type = PMIX_BYTE_OBJECT, .data.bo = {bytes, BYTES}};
-  commit("once", me.rank);
-  for (unsigned round = 1; round <= ROUNDS; round++) {
-    bytes[0] = (char)round;
-    OK(PMIx_Put(PMIX_GLOBAL, "ballast", &ballast));
-    commit("early", round < 5 ? round : 5);
-    OK(PMIx_Fence(NULL, 0, &collect, 1));
-  }
-  const pmix_rank_t next = (me.rank + 1) % size;
-  REQUIRE(collected(next, "once") == next);
-  printf("%u %d\n", collected(next, "early"), get(next, "ballast").data.bo.bytes[0]);
-  barrier();
-}
-
-/* As the PMI libraries built on PMIx do, it asks for a key without saying whose. */
-static void anyones(void) {
-  const pmix_info_t collect = flag(PMIX_COLLECT_DATA);
-  if (me.rank == size - 1) commit("the-last-ranks", 77);
-  OK(PMIx_Fence(NULL, 0, &collect, 1));
-  printf("%u\n", collected(PMIX_RANK_UNDEF, "the-last-ranks"));
-}
-
 static void mark_done(pmix_status_t status, void *done) {
   __atomic_store_n((int *)done, status == PMIX_SUCCESS ? 1 : -1, __ATOMIC_RELEASE);
 }
@@ -174,16 +52,6 @@ static void subsets(void) {
   while (me.rank == 0 && __atomic_load_n(&world_done, __ATOMIC_ACQUIRE) == 0) usleep(1000);
   REQUIRE(world_done >= 0);
   printf("%u: %u\n", me.rank, sum);
-}
-
-/* No fence brings the data, and the last rank commits late. */
-static void modex(void) {
-  if (me.rank == size - 1) usleep(300000);
-  commit("mine", 7 * me.rank);
-  unsigned sum = 0;
-  for (unsigned rank = 0; rank < size; rank++) sum += get(rank, "mine").data.uint32;
-  barrier();
-  printf("%u\n", sum);
 }
 
 /* Run by the even ranks only, on every other node. Rank 1 ends without ever speaking PMIx. */
@@ -288,65 +156,6 @@ static void keys(void) {
     }
   }
   barrier();
-}
-
-/* Each rank reads the next one's values, which may have come from a client of another encoding. */
-static void types(void) {
-  int numbers[] = {-1, 300, -70000};
-  pmix_data_array_t inner = {PMIX_INT, 3, numbers};
-  pmix_info_t fields[] = {info("size", &(size_t){SIZE_MAX - 1}, PMIX_SIZE),
-                          info("pid", &(pid_t){4242}, PMIX_PID),
-                          info("real", &(double){2.5}, PMIX_DOUBLE),
-                          info("who", &me, PMIX_PROC),
-                          info("numbers", &inner, PMIX_DATA_ARRAY),
-                          info("low", &(int64_t){INT64_MIN}, PMIX_INT64)};
-  pmix_data_array_t outer = {PMIX_INFO, sizeof fields / sizeof *fields, fields};
-  pmix_value_t value = {.type = PMIX_DATA_ARRAY, .data.darray = &outer};
-  const pmix_info_t collect = flag(PMIX_COLLECT_DATA);
-  OK(PMIx_Put(PMIX_GLOBAL, "nested", &value));
-  OK(PMIx_Commit());
-  OK(PMIx_Fence(NULL, 0, &collect, 1));
-  const pmix_rank_t next = (me.rank + 1) % size;
-  const pmix_info_t *got = get(next, "nested").data.darray->array;
-  REQUIRE(got[0].value.data.size == SIZE_MAX - 1 && got[1].value.data.pid == 4242);
-  REQUIRE(got[2].value.data.dval == 2.5 && got[3].value.data.proc->rank == next);
-  REQUIRE(memcmp(got[4].value.data.darray->array, numbers, sizeof numbers) == 0);
-  REQUIRE(got[5].value.data.int64 == INT64_MIN);
-  barrier();
-  puts("ok");
-}
-
-/* For 2 nodes of 2 ranks. One key has a value for the node and another for the other nodes. */
-static void scopes(void) {
-  const pmix_info_t collect = flag(PMIX_COLLECT_DATA);
-  pmix_value_t value = {.type = PMIX_UINT32, .data.uint32 = 1};
-  OK(PMIx_Put(PMIX_LOCAL, "address", &value));
-  OK(PMIx_Put(PMIX_LOCAL, "private", &value));
-  value.data.uint32 = 2;
-  OK(PMIx_Put(PMIX_REMOTE, "address", &value));
-  OK(PMIx_Commit());
-  OK(PMIx_Fence(NULL, 0, &collect, 1));
-  pmix_value_t *absent = NULL;
-  REQUIRE(get(me.rank ^ 1, "address").data.uint32 == 1);
-  REQUIRE(get(me.rank ^ 2, "address").data.uint32 == 2);
-  EXPECT(PMIX_ERR_NOT_FOUND, try_get(me.rank ^ 2, "private", &absent));
-  barrier();
-  puts("ok");
-}
-
-/* A client keeps the values that it has read, until it asks for them anew. */
-static void refresh(void) {
-  const pmix_proc_t next = proc((me.rank + 1) % size);
-  const pmix_info_t anew = flag(PMIX_GET_REFRESH_CACHE);
-  for (uint32_t round = 0; round < 2; round++) {
-    commit("changing", round);
-    barrier();
-    pmix_value_t *value = NULL;
-    OK(PMIx_Get(&next, "changing", &anew, round, &value));
-    REQUIRE(value->data.uint32 == round);
-    barrier();
-  }
-  puts("ok");
 }
 
 static void wait_for_file(const char *name) {
@@ -475,6 +284,11 @@ int main(int argc, char **argv) {
                {"rewrite-shared", rewrite_shared},
                {"rewrite-own", rewrite_own},
                {"overwrite", overwrite},
+               {"reread", reread},
+               {"read-while-written", read_while_written},
+               {"huge", huge},
+               {"optional", optional},
+               {"list", list},
                {"anyones", anyones},
                {"modex", modex},
                {"silent-nodes", silent_nodes},

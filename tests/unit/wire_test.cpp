@@ -296,7 +296,7 @@ TEST(golden, step_messages) {
 TEST(golden, pmix_messages) {
   using namespace pmix;
   const auto pin = [](View name, const auto &sample) { expect_golden("pmix", name, sample); };
-  pin("Record", pmix::Record{"k", Encoding::fixed, "v", 9, true});
+  pin("Record", pmix::Record{"k", Encoding::fixed, "v", 9, true, true});
   pin("GetRequest", GetRequest{5, "k", 1000});
   pin("CancelRequest", CancelRequest{kGroup, 9});
   pin("Event", AnyMessage(Event{-200, 5, Encoding::fixed, "i"}));

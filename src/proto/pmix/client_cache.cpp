@@ -30,7 +30,7 @@ bool ClientCache::is_worth_sending_all() const {
 
 void ClientCache::add_reply(Packer &out, Rank rank, View key, const JobData &job) {
   Packer values(out.encoding());
-  job.add_location(values.item().proc({client_.nspace, rank}), rank);
+  job.add_location_if_unsent(values.item().proc({client_.nspace, rank}), rank);
   values.item().string(key).value(store_.find(rank, key)->value());
   add_unsent(values, rank, store_.table_of(rank), key);
   out.item().blob(values.take());
@@ -47,7 +47,7 @@ void ClientCache::add_reply(Packer &out, Rank rank, View key, const JobData &job
     const size_t start = more.item().proc({client_.nspace, other}).bytes().size();
     add_unsent(more, other, table);
     if (more.bytes().size() == start) continue;
-    job.add_location(more, other);
+    job.add_location_if_unsent(more, other);
     out.item().blob(more.bytes());
   }
   has_all_until_ = store_.volume();

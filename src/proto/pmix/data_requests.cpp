@@ -42,6 +42,9 @@ void DataRequests::get(Tag tag, Unpacker &in) {
 
   const bool is_reserved = key.starts_with("pmix");
   if (is_reserved && reply_with_reserved_key(tag, rank, key, directives)) return;
+  if (rank == kUndefinedRank &&
+      (directives.is_set("pmix.node.info") || directives.is_set("pmix.app.info")))
+    return reply_with_arrays(tag);
   if (rank == kUndefinedRank) return get_from_any_rank(tag, key);
   if (rank >= client_.node().identity().size || client_.service().has_separate_worlds()) {
     return client_.reply(tag, not_found(key));
@@ -69,28 +72,53 @@ bool DataRequests::reply_with_reserved_key(Tag tag, Rank rank, View key,
   return true;
 }
 
-// The PMI libraries that are built on PMIx ask for a key without saying whose it is.
+// Before release 4.2, a reader of the shared store drops the nodes' and applications' keys that it
+// is sent at init, and asks for them like this.
+void DataRequests::reply_with_arrays(Tag tag) {
+  const JobData &job = client_.service().job_data();
+  Packer values = client_.packer();
+  job.add_arrays(values.item().proc(client_.proc(kWildcardRank)));
+  client_.reply(tag, {}, client_.packer().item().blob(values.bytes()).bytes());
+}
+
+// The PMI libraries that are built on PMIx ask for a key without saying whose it is. The client
+// then searches as many ranks as its own table says that the job has. If that finds nothing,
+// libpmix 4.2.2 searches the shared store, and deadlocks.
 void DataRequests::get_from_any_rank(Tag tag, View key) {
+  Packer size = client_.packer();
+  client_.service().job_data().add_size(size.item().proc(client_.proc(kWildcardRank)));
+  Packer out = client_.packer();
+  const size_t empty = out.item().blob(size.bytes()).bytes().size();
   for (const auto &[rank, table] : store_.tables()) {
-    if (table.contains(key)) return reply_from_store(tag, rank, key);
+    if (!key.empty() && !table.contains(key)) continue;
+    add_values(out, rank, key);
+    if (!key.empty()) break;
   }
-  client_.reply(tag, not_found(key));
+  client_.reply(tag, out.bytes().size() == empty ? not_found(key) : Error(), out.bytes());
 }
 
 void DataRequests::reply_from_store(Tag tag, Rank rank, View key) {
-  const JobData &job = client_.service().job_data();
+  if (!key.empty() && store_.find(rank, key) == nullptr) return client_.reply(tag, not_found(key));
   Packer out = client_.packer();
-  if (key.empty()) {
-    Packer values = client_.packer();
-    job.add_rank_key(values.item().proc(client_.proc(rank)), rank, key);
-    cache_.add_all_of(values, rank);
-    out.item().blob(values.bytes());
-  } else if (store_.find(rank, key) != nullptr) {
-    cache_.add_reply(out, rank, key, job);
-  } else {
-    return client_.reply(tag, not_found(key));
-  }
+  add_values(out, rank, key);
   client_.reply(tag, {}, out.bytes());
+}
+
+// Without a key, all of the rank's.
+void DataRequests::add_values(Packer &out, Rank rank, View key) {
+  const JobData &job = client_.service().job_data();
+  if (!key.empty() && !client_.greeting().reads_shared_store) {
+    return cache_.add_reply(out, rank, key, job);
+  }
+  Packer values = client_.packer();
+  values.item().proc(client_.proc(rank));
+  if (key.empty()) {
+    job.add_rank_key(values, rank, key);
+    cache_.add_all_of(values, rank);
+  } else {
+    values.item().string(key).value(store_.find(rank, key)->value());
+  }
+  out.item().blob(values.bytes());
 }
 
 void DataRequests::fetch(Tag tag, Rank rank, View key, std::optional<Duration> timeout,

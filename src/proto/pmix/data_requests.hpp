@@ -21,8 +21,10 @@ class DataRequests : NonCopyable {
 
  private:
   bool reply_with_reserved_key(Tag tag, Rank rank, View key, const Directives &directives);
+  void reply_with_arrays(Tag tag);
   void get_from_any_rank(Tag tag, View key);
   void reply_from_store(Tag tag, Rank rank, View key);
+  void add_values(Packer &out, Rank rank, View key);
   void fetch(Tag tag, Rank rank, View key, std::optional<Duration> timeout,
              std::function<void()> then);
 

@@ -75,6 +75,7 @@ Greeting parse_greeting(View body) {
          "PMIX_BFROP_BUFFER_TYPE or PMIX_MCA_bfrops asks for an encoding that muster lacks");
   }
   greeting.encoding = format == "v21" || format == "v3" ? Encoding::fixed : Encoding::compact;
+  greeting.reads_shared_store = terminated_string(in) == "ds21";
   return greeting;
 }
 

@@ -17,6 +17,7 @@ struct Greeting {
   Rank rank = 0;
   uint32_t release = 0;
   Encoding encoding = Encoding::compact;
+  bool reads_shared_store = false;
 };
 
 // A reply repeats its request's tag.

@@ -1,6 +1,7 @@
 #include "proto/pmix/job_data.hpp"
 
 #include "step/process_mapping.hpp"
+#include "util/limits.hpp"
 
 namespace muster::pmix {
 
@@ -68,6 +69,7 @@ JobData::Attributes JobData::of_job() const {
                  {"pmix.offset", Type::rank, 0},
                  {"pmix.spawned", Type::boolean, 0},
                  {"pmix.euid", Type::uint32, facts_.user}};
+  if (layout_.roster().size() <= kMostNodesAtInit) job.emplace_back("pmix.nlist", node_list());
   if (auto mapping = step::process_mapping(layout_, kLongestMappingAtInit)) {
     job.emplace_back("pmix.anlmap", std::move(*mapping));
   }
@@ -141,25 +143,33 @@ std::optional<JobData::Attribute> JobData::on_request(View key) const {
 // ---- At init ----
 
 SharedBytes JobData::at_init(const Greeting &client) {
-  const bool is_before_release_4 = client.release < release_number(4);
-  SharedBytes &encoded = encoded_[{client.encoding, is_before_release_4}];
-  if (!encoded) encoded = share(encode(client.encoding, is_before_release_4));
+  const Reader reader = client.reads_shared_store            ? Reader::of_shared_store
+                        : client.release < release_number(4) ? Reader::before_release_4
+                                                             : Reader::since_release_4;
+  SharedBytes &encoded = encoded_[{client.encoding, reader}];
+  if (!encoded) encoded = share(encode(client.encoding, reader));
   return encoded;
 }
 
-Bytes JobData::encode(Encoding encoding, bool is_before_release_4) const {
-  Packer out(encoding);
-  add_key_values(out, of_job());
+void JobData::add_arrays(Packer &out) const {
   for (Rank first = 0; first < layout_.size();) {
     const NodeId node = layout_.node_of(first);
     add_array(out, "pmix.app.arr", of_application(node));
     first += std::max(layout_.roster()[node].component_size, 1U);
   }
-  const bool locates_all = layout_.size() <= kMostRanksLocatedAtInit;
-  const bool has_all_nodes = locates_all && layout_.roster().size() <= kMostNodesAtInit;
+  const bool has_all_nodes =
+      layout_.size() <= kMostRanksLocatedAtInit && layout_.roster().size() <= kMostNodesAtInit;
   for (NodeId node = 0; node < layout_.roster().size(); ++node) {
     if (has_all_nodes || node == identity_.id) add_array(out, "pmix.node.arr", of_node(node));
   }
+}
+
+Bytes JobData::encode(Encoding encoding, Reader reader) const {
+  Packer out(encoding);
+  if (reader != Reader::of_shared_store) add_key_values(out, of_job());
+  add_arrays(out);
+  if (reader == Reader::of_shared_store) return out.take();
+  const bool locates_all = layout_.size() <= kMostRanksLocatedAtInit;
   for (const Rank rank :
        (locates_all ? RankSet::below(layout_.size()) : identity_.entry.ranks).list()) {
     add_rank_blob(out, rank,
@@ -167,7 +177,7 @@ Bytes JobData::encode(Encoding encoding, bool is_before_release_4) const {
   }
   // Earlier clients look for their own node's and application's keys among the job's. Later ones
   // load the topology inside PMIx_Init, where they cannot ask for it.
-  if (is_before_release_4) {
+  if (reader == Reader::before_release_4) {
     add_key_values(out, of_node(identity_.id));
     add_key_values(out, of_application(identity_.id));
   } else if (!facts_.topology.empty()) {
@@ -176,11 +186,42 @@ Bytes JobData::encode(Encoding encoding, bool is_before_release_4) const {
   return out.take();
 }
 
+// Before release 4.2, a client does not ask for a rank's reserved keys.
+bool JobData::describes_all_ranks_to(const Greeting &client) const {
+  return client.release < release_number(4, 2) && layout_.size() <= kMostRanksLocatedAtInit;
+}
+
+void JobData::add_all_job_keys(Packer &out) const {
+  constexpr size_t kLongest = 2 * limits::kMiB;
+  for (const View key : {"pmix.ltopo", "pmix.hwlocxml2", "pmix.nlist"}) {
+    const auto attribute = on_request(key);
+    if (attribute && attribute->text.size() <= kLongest)
+      add_key_values(out, Attributes{*attribute});
+  }
+  add_key_values(out, of_application(identity_.id));
+  add_key_values(out, of_node(identity_.id));
+  add_key_values(out, of_job());
+}
+
 // The last tells Open MPI that the launcher removes the directory.
-void JobData::add_directory(Packer &out, View path) {
-  add_key_values(out, Attributes{{"pmix.tmpdir", std::string(path)},
-                                 {"pmix.nsdir", std::string(path)},
-                                 {"pmix.tdir.rmclean", Type::boolean, 1}});
+JobData::Attributes JobData::of_directory(View path) {
+  if (path.empty()) return {};
+  return {{"pmix.tmpdir", std::string(path)},
+          {"pmix.nsdir", std::string(path)},
+          {"pmix.tdir.rmclean", Type::boolean, 1}};
+}
+
+void JobData::add_directory(Packer &out, View path) { add_key_values(out, of_directory(path)); }
+
+void JobData::add_session(Packer &out, View directory) const {
+  Attributes session = of_directory(directory);
+  session.insert(session.begin(), {{"pmix.session.id", Type::uint32, 0},
+                                   {"pmix.univ.size", Type::uint32, layout_.size()}});
+  add_array(out, "pmix.ssn.arr", session);
+}
+
+void JobData::add_size(Packer &out) const {
+  add_key_values(out, Attributes{{"pmix.job.size", Type::uint32, layout_.size()}});
 }
 
 // ---- On request ----
@@ -207,8 +248,10 @@ bool JobData::add_rank_key(Packer &out, Rank rank, View key) const {
   return true;
 }
 
-void JobData::add_location(Packer &out, Rank rank) const {
-  if (layout_.size() > kMostRanksLocatedAtInit) add_key_values(out, location_of(rank));
+void JobData::add_location(Packer &out, Rank rank) const { add_key_values(out, location_of(rank)); }
+
+void JobData::add_location_if_unsent(Packer &out, Rank rank) const {
+  if (layout_.size() > kMostRanksLocatedAtInit) add_location(out, rank);
 }
 
 std::optional<NodeId> JobData::node_named(View host) const {

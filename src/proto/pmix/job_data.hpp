@@ -19,16 +19,27 @@ class JobData : NonCopyable {
   // The key-values for a client's init.
   SharedBytes at_init(const Greeting &client);
 
-  // Those that name a client's temporary directory.
+  // One array for each application and for each node, or in a large step for this node.
+  void add_arrays(Packer &out) const;
+
+  // For the shared store: those of the job, and of this node and its application.
+  void add_all_job_keys(Packer &out) const;
+  bool describes_all_ranks_to(const Greeting &client) const;
+
+  // Those that name a client's temporary directory, unless the path is empty.
   static void add_directory(Packer &out, View path);
+  // A reader of the shared store keeps the session's keys apart, and needs them at init.
+  void add_session(Packer &out, View directory) const;
+  void add_size(Packer &out) const;
 
   // Each adds the key-values that answer a request for a reserved key, and is false if there are
   // none. The job's include those of a node that the directives name.
   bool add_job_key(Packer &out, View key, const Directives &directives) const;
   bool add_rank_key(Packer &out, Rank rank, View key) const;
 
-  // Adds a rank's host name and node, unless clients have those from init.
+  // A rank's host name and node. The second adds them unless clients have them from init.
   void add_location(Packer &out, Rank rank) const;
+  void add_location_if_unsent(Packer &out, Rank rank) const;
 
   std::optional<NodeId> node_named(View host) const;
   std::string node_list() const;
@@ -36,19 +47,21 @@ class JobData : NonCopyable {
  private:
   struct Attribute;
   using Attributes = std::vector<Attribute>;
+  enum class Reader : uint8_t { of_shared_store, before_release_4, since_release_4 };
 
+  static Attributes of_directory(View path);
   Attributes of_job() const;
   Attributes of_application(NodeId first_node) const;
   Attributes of_node(NodeId node) const;
   Attributes of_rank(Rank rank) const;
   Attributes location_of(Rank rank) const;
   std::optional<Attribute> on_request(View key) const;
-  Bytes encode(Encoding encoding, bool is_before_release_4) const;
+  Bytes encode(Encoding encoding, Reader reader) const;
 
   const core::Node::Identity &identity_;
   const step::Layout &layout_;
   const core::Host::Facts &facts_;
-  std::map<std::pair<Encoding, bool>, SharedBytes> encoded_;
+  std::map<std::pair<Encoding, Reader>, SharedBytes> encoded_;
 };
 
 }  // namespace muster::pmix

@@ -20,18 +20,29 @@ std::string path_to_remove(View path) {
 
 void JobRequests::job_data(Tag tag) {
   client_.trace("init");
-  const auto send = [this, tag](const Error &error) {
+  const auto send = [this, tag](Error error) {
+    if (!error) error = catch_error([&] { send_job_data(tag); });
+    if (!error) return;
+    client_.node().report_refusal(client_.rank(), "its PMIx job data", error.message);
     // The reply has no status. A client fails if it lacks the namespace.
-    if (error) return client_.reply_without_status(tag, {});
-    Packer head = client_.packer();
-    head.item().string(client_.service().nspace());
-    if (const std::string path = make_directory(); !path.empty())
-      JobData::add_directory(head, path);
-    has_job_data_ = true;
-    client_.reply_without_status(tag, head.bytes(),
-                                 client_.service().job_data().at_init(client_.greeting()));
+    client_.reply_without_status(tag, {});
   };
   client_.service().with_job_data(client_.rank(), client_.while_connected(send));
+}
+
+void JobRequests::send_job_data(Tag tag) {
+  Service &service = client_.service();
+  const std::string directory = make_directory();
+  Packer head = client_.packer();
+  head.item().string(service.nspace());
+  if (client_.greeting().reads_shared_store) {
+    service.shared_store().admit(client_.greeting(), service.job_data(), directory);
+    service.job_data().add_session(head, directory);
+  } else {
+    JobData::add_directory(head, directory);
+  }
+  has_job_data_ = true;
+  client_.reply_without_status(tag, head.bytes(), service.job_data().at_init(client_.greeting()));
 }
 
 // Separate worlds have the same names for their files, so each needs a directory of its own.

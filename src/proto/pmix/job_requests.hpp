@@ -20,6 +20,7 @@ class JobRequests : NonCopyable {
   void control(Tag tag, Unpacker &in);
 
  private:
+  void send_job_data(Tag tag);
   std::string make_directory();
   bool is_own_namespace(View nspace) const;
 

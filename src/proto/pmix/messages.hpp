@@ -24,9 +24,11 @@ struct Record {
   uint64_t serial = 0;
   // Whether the same program had committed another value for the key.
   bool is_rewrite = false;
+  // Whether any program of the rank had.
+  bool replaces_a_value = false;
 
   static auto fields(auto &m) {
-    return std::tie(m.key, m.encoding, m.value, m.serial, m.is_rewrite);
+    return std::tie(m.key, m.encoding, m.value, m.serial, m.is_rewrite, m.replaces_a_value);
   }
 };
 

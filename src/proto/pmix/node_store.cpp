@@ -53,7 +53,9 @@ void Store::commit(Rank rank, uint64_t program, Scope scope, View key, Value val
   entry.is_rewrite = std::exchange(entry.program, program) == program;
   entry.replaces_a_value = earlier != nullptr;
   entry.is_on_every_node = false;
-  if (scope == Scope::local) make_visible(entry);
+  if (scope != Scope::local) return;
+  make_visible(entry);
+  if (observer_ != nullptr) observer_->on_value(rank, entry.record(key));
 }
 
 Bytes Store::records_of(Rank rank, Which which) const {
@@ -63,12 +65,22 @@ Bytes Store::records_of(Rank rank, Which which) const {
   for (const auto &[key, entry] : table->second) {
     if (which != Which::all && entry.is_on_every_node) continue;
     if (which == Which::replacements && !entry.replaces_a_value) continue;
-    wire::append(records, Record{key, entry.encoding, entry.bytes, entry.serial, entry.is_rewrite});
+    wire::append(records, entry.record(key));
   }
   return records;
 }
 
+void Store::notify(Rank rank, View records) {
+  if (observer_ == nullptr) return;
+  wire::for_each<Record>(records, [&](const Record &record) { observer_->on_value(rank, record); });
+}
+
 void Store::add_records(Rank rank, View records) {
+  decode(rank, records);
+  notify(rank, records);
+}
+
+void Store::decode(Rank rank, View records) {
   Table &table = visible_[rank];
   wire::for_each<Record>(records, [&](const Record &record) {
     const auto known = table.find(record.key);
@@ -76,6 +88,7 @@ void Store::add_records(Rank rank, View records) {
     Entry &entry = assign(table, record.key, {record.encoding, record.value});
     entry.serial = record.serial;
     entry.is_rewrite = record.is_rewrite;
+    entry.replaces_a_value = record.replaces_a_value;
     make_visible(entry);
   });
 }
@@ -99,12 +112,13 @@ void Store::add_fence(const SharedBytes &parts, bool is_of_all_ranks) {
   });
   if (fence.parts.empty()) return;
   fence_bytes_ += parts->size();
-  fences_.push_back(std::move(fence));
+  fences_.push_back(fence);
+  for (const wire::Part &part : fence.parts) notify(part.rank, part.bytes);
 }
 
 void Store::decode(wire::Part &part) {
   if (part.bytes.empty()) return;
-  add_records(part.rank, part.bytes);
+  decode(part.rank, part.bytes);
   undecoded_volume_ -= estimated_volume(part);
   part.bytes = {};
 }

@@ -19,14 +19,17 @@ class Store : NonCopyable {
     // As in a Record.
     uint64_t serial = 0;
     bool is_rewrite = false;
+    bool replaces_a_value = false;
     // The store's volume() once this value had been added.
     uint64_t added_at = 0;
     // The rest is for local ranks' values. `program` identifies the connection that committed it.
     uint64_t program = 0;
-    bool replaces_a_value = false;
     bool is_on_every_node = false;
 
     Value value() const { return {encoding, bytes}; }
+    Record record(View key) const {
+      return {key, encoding, bytes, serial, is_rewrite, replaces_a_value};
+    }
     // What it costs a client to take in the value. A small one costs 1.
     uint64_t volume() const { return 1 + bytes.size() / 1024; }
   };
@@ -35,7 +38,16 @@ class Store : NonCopyable {
   // A client commits a global value once in each scope.
   enum class Scope { local, remote };
 
+  // Learns of each value for local clients as it arrives, even one that is old or known already.
+  class Observer : NonCopyable {
+   public:
+    virtual ~Observer() = default;
+    virtual void on_value(Rank rank, const Record &record) = 0;
+  };
+
   explicit Store(RankSet local_ranks) : local_ranks_(std::move(local_ranks)) {}
+
+  void set_observer(Observer &observer) { observer_ = &observer; }
 
   // Clients commit all their values each time, so an unchanged one is ignored. This and the other
   // functions that add or decode values throw if the store is full.
@@ -69,11 +81,14 @@ class Store : NonCopyable {
     std::vector<wire::Part> parts;
   };
 
+  void notify(Rank rank, View records);
+  void decode(Rank rank, View records);
   void decode(wire::Part &part);
   Entry &assign(Table &table, View key, Value value);
   void make_visible(Entry &entry);
 
   RankSet local_ranks_;
+  Observer *observer_ = nullptr;
   // Local ranks' values of the local scope, and other ranks' of the remote scope.
   std::unordered_map<Rank, Table> visible_;
   // Local ranks' values of the remote scope.

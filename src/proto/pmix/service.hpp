@@ -6,12 +6,14 @@
 //    node's topology, and JobData encodes both.
 // 3. DataRequests::commit() puts the client's values into the Store.
 // 4. CollectiveRequests::fence() has Collectives carry the new values to every node's Store.
-// 5. DataRequests::get() answers from the Store, or first has Modex ask the rank's node.
+// 5. The client reads the SharedStore or, failing that, sends a get. DataRequests::get() answers
+//    from the Store, or first has Modex ask the rank's node.
 #pragma once
 
 #include "proto/pmix/job_data.hpp"
 #include "proto/pmix/node_collectives.hpp"
 #include "proto/pmix/node_modex.hpp"
+#include "proto/pmix/shared_store.hpp"
 
 namespace muster::pmix {
 
@@ -34,6 +36,7 @@ class Service : NonCopyable {
   core::Node &node() { return node_; }
   const std::string &nspace() const { return nspace_; }
   Store &store() { return store_; }
+  SharedStore &shared_store() { return shared_store_; }
   Modex &modex() { return modex_; }
   Collectives &collectives() { return collectives_; }
   // The names that a rank has published, and that only it may unpublish.
@@ -76,6 +79,7 @@ class Service : NonCopyable {
   Modex modex_{node_, store_};
   Collectives collectives_{node_, store_};
   std::optional<JobData> job_data_;
+  SharedStore shared_store_{node_, store_};
   std::map<uint64_t, Program *> programs_;
   std::map<Rank, std::set<std::string, std::less<>>> names_;
   std::vector<core::Host::Cleanup> cleanups_;
