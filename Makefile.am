@@ -4,18 +4,27 @@ AM_CPPFLAGS = -I$(srcdir)/include -I$(srcdir)/src -I$(srcdir) \
   -DMUSTER_VERSION='"$(PACKAGE_VERSION)"' \
   $(SLURM_CPPFLAGS) $(SODIUM_CFLAGS) $(HWLOC_CFLAGS) $(CHECK_CFLAGS)
 AM_CFLAGS = -Wall -Wextra -Wno-unused-parameter
-AM_CXXFLAGS = -Wall -Wextra -pthread -fopenmp-simd -ffunction-sections -fdata-sections \
+CODE_FLAGS = -Wall -Wextra -pthread -fopenmp-simd -ffunction-sections -fdata-sections -fPIC \
   -fno-semantic-interposition
+AM_CXXFLAGS = $(CODE_FLAGS) -include standard.hpp
 AM_LDFLAGS = -pthread -Wl,--gc-sections -Wl,--as-needed
 
 EXTRA_DIST = README.md CHANGELOG.md LICENSE dev doc plugin pyproject.toml src
 CLEANFILES = $(BUILT_SOURCES)
 
-BUILT_SOURCES = installation.hpp
+BUILT_SOURCES = installation.hpp standard.hpp standard.hpp.gch
 installation.hpp: Makefile
 	$(AM_V_GEN)printf '%s\n' '#pragma once' \
 	  'inline constexpr const char *kLibexecDir = "$(pkglibexecdir)";' \
 	  'inline constexpr const char *kPluginDir = "$(slurmplugindir)";' >$@
+
+# Nearly every unit needs these headers, so they are compiled once. The linter reads each source
+# without them, so a missing include is still found.
+standard.hpp: Makefile
+	$(AM_V_GEN)printf '#include <%s>\n' algorithm array atomic charconv chrono deque functional list \
+	  map memory mutex optional set span string tuple unordered_map variant vector fmt/core.h >$@
+standard.hpp.gch: standard.hpp
+	$(AM_V_CXX)$(CXX) $(CPPFLAGS) $(CODE_FLAGS) $(CXXFLAGS) -x c++-header -c $< -o $@
 
 # ---- Each folder is compiled as one unit: units/FOLDER.cpp includes all of FOLDER/*.cpp. ----
 #
@@ -29,6 +38,12 @@ units/%.cpp: FORCE
 FORCE:
 .PHONY: FORCE
 .PRECIOUS: units/%.cpp
+
+# These run once in a step or a command, and compile faster with less optimisation.
+RUN_ONCE = units/src/cli.o units/src/cli/doctor.o units/src/cleanup.o units/src/topology.o \
+  units/src/env.lo units/src/host.lo units/src/launch.lo units/src/netselect.lo units/plugin.lo \
+  units/src/lib/nccl.lo
+$(RUN_ONCE): override CXXFLAGS := $(patsubst -O2,-O1,$(CXXFLAGS))
 
 clean-local:
 	if [ -d units ]; then find units -name '*.cpp' -delete; fi
@@ -123,7 +138,7 @@ spank_muster_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -Wl,-z,nodelete,-
   -Wl,--version-script=$(srcdir)/plugin/spank.map
 # As C, because libtool would otherwise add the shared C++ runtime whatever it is told.
 spank_muster_la_LINK = $(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(CC) \
-  $(AM_CXXFLAGS) $(CXXFLAGS) $(spank_muster_la_LDFLAGS) $(PLUGIN_RUNTIME) $(LDFLAGS) -o $@
+  $(CODE_FLAGS) $(CXXFLAGS) $(spank_muster_la_LDFLAGS) $(PLUGIN_RUNTIME) $(LDFLAGS) -o $@
 EXTRA_spank_muster_la_DEPENDENCIES = plugin/spank.map
 
 mpi_muster_la_SOURCES = plugin/mpi.c

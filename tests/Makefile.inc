@@ -9,6 +9,7 @@ nodist_unit_tests_SOURCES = units/tests/unit.cpp
 unit_tests_SOURCES = plugin/rendezvous.cpp
 unit_tests_CPPFLAGS = $(AM_CPPFLAGS) -DMUSTER_GOLDEN_DIR='"$(abs_srcdir)/tests/unit/golden"'
 # The tests' own code is not worth optimizing. The code under test is the same as is installed.
+unit_tests_CXXFLAGS = $(CODE_FLAGS)
 units/tests/unit_tests-unit.$(OBJEXT): CXXFLAGS += -O0
 unit_tests_LDADD = libclient.la liblaunch.la $(DAEMON_LIBS) $(CHECK_LIBS)
 
