@@ -42,9 +42,9 @@ int on_option(int /*value*/, const char *argument, int remote) {
 }
 
 // After the hub has ended a step, srun would report only the signal that ended the other tasks.
-void on_srun_exit(int exit_code, void * /*argument*/) {
+void on_srun_exit(int /*exit_code*/, void * /*argument*/) {
   log_if_fails("collect the verdict", [&] {
-    const std::optional<int> replacement = the<SrunSide>().exiting(exit_code);
+    const std::optional<int> replacement = the<SrunSide>().exiting();
     if (!replacement) return;
     std::fflush(nullptr);
     ::_exit(*replacement);

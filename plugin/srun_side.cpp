@@ -122,20 +122,20 @@ void SrunSide::step_created(spank_t spank) {
                .settings = step_settings.text(),
                .under_srun = true,
                .hosts = step_hosts(),
-               .by_default = !is_named()});
+               .by_default = !is_named(),
+               .knows_node_states = true});
   terminator_.emplace(*hub_, spank_item<uint32_t>(spank, S_JOB_ID),
                       spank_item<uint32_t>(spank, S_JOB_STEPID), step_settings.grace);
 }
 
-std::optional<int> SrunSide::exiting(int exit_code) {
+std::optional<int> SrunSide::exiting() {
   // srun's forked helpers inherit the exit handler.
   if (!hub_ || ::getpid() != srun_) return std::nullopt;
   terminator_.reset();
   const auto [verdict, trouble] = hub_->stop();
-  if (trouble.empty()) return verdict;
   // Slurm's log is closed by now.
-  print_message(trouble);
-  return verdict.value_or(std::max(exit_code, 1));
+  if (!trouble.empty()) print_message(trouble);
+  return verdict;
 }
 
 }  // namespace muster::plugin

@@ -21,7 +21,7 @@ class SrunSide {
   void step_created(spank_t spank);
 
   // Returns the exit code that srun should have instead of `exit_code`, if any.
-  std::optional<int> exiting(int exit_code);
+  std::optional<int> exiting();
 
  private:
   bool is_named() const;

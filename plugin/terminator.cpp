@@ -39,6 +39,21 @@ void kill_job_step(uint32_t job, uint32_t step, uint16_t signal) {
 #endif
 }
 
+// Those of the hosts that Slurm has marked as down. None if slurmctld does not answer.
+std::vector<std::string> find_down(const std::vector<std::string> &hosts) {
+  std::vector<std::string> down;
+  node_info_msg_t *nodes = nullptr;
+  if (slurm_load_node(0, &nodes, SHOW_ALL) != 0) return down;
+  for (const node_info_t &node : std::span(nodes->node_array, nodes->record_count)) {
+    if (node.name != nullptr && (node.node_state & NODE_STATE_BASE) == NODE_STATE_DOWN &&
+        std::count(hosts.begin(), hosts.end(), node.name) > 0) {
+      down.emplace_back(node.name);
+    }
+  }
+  slurm_free_node_info_msg(nodes);
+  return down;
+}
+
 }  // namespace
 
 Terminator::Terminator(launch::HubProcess &hub, uint32_t job, uint32_t step, Duration grace)
@@ -62,7 +77,7 @@ Terminator::~Terminator() {
 }
 
 void Terminator::run() {
-  if (!hub_.await_verdict()) return;
+  if (!hub_.await_verdict(find_down)) return;
   if (grace_ > Duration::zero()) {
     signal_step(SIGTERM);
     // A stopped process would not act on SIGTERM.

@@ -89,7 +89,7 @@ expect_check() {
 
 # in_other_lab [LAB_OPTION...] FUNCTION: runs a function in a cluster of its own, of two nodes.
 in_other_lab() {
-  timeout --signal=KILL 120 "$TESTS/lab" --nodes 2 --muster "$PREFIX" --share "$TESTS" \
+  timeout --signal=KILL "${LAB_TIME_LIMIT:-120}" "$TESTS/lab" --nodes 2 --muster "$PREFIX" --share "$TESTS" \
     --share "$PROGRAMS" "${@:1:$#-1}" bash -c "$(declare -f); ${*: -1}"
 }
 

@@ -113,7 +113,46 @@ again_after_a_crash() {
     '"$0" "$@" linger >up.$MUSTER_RANK & until [ -s up.0 ]; do sleep 0.1; done; kill -KILL $!; wait' "$@"
   rm up.*
   expect_status 0
+  output=$(grep -v '^muster: rank . on n. .* without finalizing; rank' <<<"$output")
   expect_output "$EVEN_WORLD"
+}
+
+# expect_first_named TEXT: muster's first line has the text.
+expect_first_named() { expect "first: $1" contains "$(grep -m1 '^muster: ' <<<"$output")" "$1"; }
+
+# The other ranks spin in a collective, or fail in turn.
+crash_is_named() {
+  local wrapper
+  # shellcheck disable=SC2016
+  for wrapper in 'exec "$@"' '"$@" | cat' '"$@"; sleep 50'; do
+    WAY=exit TIME_LIMIT=40 run msrun "${EVEN[@]}" sh -c "$wrapper" sh "$@" fail
+    expect_first_named "rank 2 on n2 exited with code 3 without finalizing"
+    expect_status 3
+  done
+}
+
+crash_is_named_under_kill_on_bad_exit() {
+  WAY=abort run msrun -K "${EVEN[@]}" "$@" fail
+  expect_first_named "muster: rank 2 on n2 "
+}
+
+crash_is_named_though_a_child_lives() {
+  # shellcheck disable=SC2016
+  WAY=fork TIME_LIMIT=40 run msrun "${EVEN[@]}" sh -c '"$@"; sleep 50' sh "$@" fail
+  expect_first_named "rank 2 on n2 exited with code 3 without finalizing"
+  expect_status 3
+}
+
+exit_before_init_is_named() {
+  # shellcheck disable=SC2016
+  TIME_LIMIT=40 run -3 msrun "${EVEN[@]}" sh -c '[ $MUSTER_RANK != 2 ] || exit 3; exec "$@" world' sh "$@"
+  expect_first_named "rank 2 on n2 exited with code 3 before joining"
+}
+
+early_finalize_is_named() {
+  run -1 msrun --muster=timeout=2 "${EVEN[@]}" "$@" finalize-early
+  expect_first_named "muster: rank 0 on n1 has waited 2 s in "
+  expect_text ", probably in MPI_Finalize, for 3 of 4 ranks"
 }
 
 # In turn, at once, from Python, which closes descriptors, and after an abort.

@@ -51,7 +51,12 @@ faults() {
   install_packages "${test_packages[@]:?}"
   build release
   build_programs release bench mpi
-  in_lab release 4 "${as_user[@]:?}" python3 "$top/tests/bench/faults.py"
+  [ "${1:-}" = blame ] || in_lab release 4 "${as_user[@]:?}" python3 "$top/tests/bench/faults.py"
+  # shellcheck source=/dev/null
+  source tools/clients.sh
+  install_side_by_side mpich5 openmpi5 intel
+  build_programs release clients
+  in_lab release 2 "${as_user[@]}" python3 "$top/tests/bench/blame.py" "${@:2}"
 }
 
 scale() {

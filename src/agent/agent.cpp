@@ -6,6 +6,7 @@
 
 #include "env/variables.hpp"
 #include "health/node_proc.hpp"
+#include "host/process_watch.hpp"
 #include "proto/native/server.hpp"
 #include "proto/pmi/pmi1.hpp"
 #include "proto/pmix/session.hpp"
@@ -39,6 +40,9 @@ Agent::Agent(wire::launch::AgentConfig config, Fd listener, Fd control)
                                  auto &connection) { return admit(hello, connection); },
                  .on_closed = [this](Rank rank, auto &connection) { closed(rank, connection); }}) {
   node_.set_host(machine_);
+  node_.rank_table().hooks().watch_process = [this](pid_t pid, std::function<void()> on_end) {
+    return host::watch_process(loop_, pid, std::move(on_end));
+  };
   node_.hooks() = {
       .proc_state = [this](Rank rank) { return health::proc_state_of(tasks_.pid_of(rank)); },
       .serve_pending = [this](Rank rank) { serve_pending_puts(rank); }};
@@ -50,7 +54,6 @@ void Agent::run() {
             [this](const std::string &line) { links_.send(kHub, step::Notice{line}); });
   log_event("the agent of step {} has started, as process {}", config_.step, ::getpid());
   if (const Error error = catch_error([&] { loop_.run(); })) {
-    // The hub ends the step on getting this, and names the cause.
     links_.send(kHub, health::AgentFailed{error.message});
     const Timer deadline = loop_.after(timeouts::kAgentFailureReport, [this] { loop_.stop(); });
     log_if_fails("report that failure", [&] { loop_.run(); });
@@ -104,9 +107,14 @@ Sessions::Admission Agent::admit(const local::Hello &hello, io::Connection &conn
           local::Welcome{version, config_.step, config_.size, config_.node, config_.node_count,
                          config_.entry.ranks, links_.host(), settings_.ports, node_.epoch(rank)});
       has_native_clients_ = true;
-      node_.rank_table().initialized(rank, health::Library::native);
-      admission.protocol =
-          std::make_unique<native::Native>(node_, connection, rank, config_.secret);
+      node_.rank_table().joined(rank);
+      admission.protocol = std::make_unique<native::Native>(
+          node_, connection, rank, config_.secret,
+          hello.handle == local::kCommandHandle
+              ? nullptr
+              : node_.open_program(
+                    rank, health::Library::native, [&](pid_t) { return connection.pid(); },
+                    hello.handle));
       break;
     case local::Purpose::launch:
       gpus_.set_visible(rank, hello.gpus);
@@ -155,6 +163,7 @@ local::Variables Agent::launch(Rank rank, pid_t pid) {
   using namespace wire::launch;
   tasks_.watch(rank, pid);
   machine_.task_started(rank, pid);
+  node_.rank_table().task_started(rank, pid);
   const bool is_rank = !config_.has(kNotRanks | kMayRunLauncher);
   log_event("rank {} starts as process {}{}", rank, pid,
             is_rank ? "" : ", and is no rank: it runs another launcher or an interactive shell");
@@ -176,10 +185,7 @@ void Agent::serve_pending_puts(Rank rank) {
 }
 
 void Agent::closed(Rank rank, io::Connection &connection) {
-  if (!sessions_.has_native(rank)) {
-    node_.release_subgroups(rank);
-    node_.rank_table().hung_up(rank);
-  }
+  if (!sessions_.has_native(rank)) node_.release_subgroups(rank);
   std::erase_if(launching_, [&](const auto &entry) { return entry.second == &connection; });
   if (grace_ && !has_clients()) leave();
 }
@@ -190,18 +196,19 @@ void Agent::exited(Rank rank, std::optional<int> status) {
   // The rank's last request may be an abort.
   sessions_.serve_pending(rank, Sessions::Which::all);
   pmix_.catch_up(rank);
+  signals_.catch_up();
   startup_.exited(rank, status);
-  node_.exited(rank, {status, health::answers_a_signal(status)});
+  node_.exited(rank, status);
   pmix_.task_exited(rank);
   machine_.task_exited(rank);
   gpus_.set_visible(rank, {});
   launch_waiting_tasks();
   if (!node_.rank_table().all_exited() || heartbeat_) return;
   keep_launcher_waiting();
-  if (!has_clients() || !health::was_sent(SIGTERM)) return leave();
+  if (!has_clients() || !node_.reporter().was_sent(SIGTERM)) return leave();
   // SIGTERM ends a wrapping shell at once, and Slurm kills what is left when the agent exits.
   log_event("waiting for the programs that have outlived their tasks");
-  grace_ = loop_.after(settings_.grace, [this] { leave(); });
+  grace_ = loop_.after(std::min(settings_.grace, timeouts::kLeave), [this] { leave(); });
 }
 
 bool Agent::has_clients() const {

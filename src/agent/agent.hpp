@@ -12,6 +12,7 @@
 #pragma once
 
 #include "agent/sessions.hpp"
+#include "agent/signal_watcher.hpp"
 #include "agent/startup.hpp"
 #include "agent/task_watcher.hpp"
 #include "env/gpu_assignment.hpp"
@@ -26,6 +27,7 @@ namespace muster::agent {
 class Agent : NonCopyable {
  public:
   Agent(wire::launch::AgentConfig config, Fd listener, Fd control);
+  ~Agent() { node_.rank_table().stop(); }
 
   void run();
 
@@ -55,6 +57,7 @@ class Agent : NonCopyable {
   overlay::NodeLinks links_;
   host::Machine machine_{loop_, config_};
   core::Node node_;
+  SignalWatcher signals_{loop_, node_.reporter()};
   pmi::Service pmi_;
   pmix::Service pmix_{node_, settings_};
   std::optional<io::Server> pmix_server_;

@@ -23,6 +23,9 @@ Startup::Startup(io::Loop &loop, overlay::NodeLinks &links, core::Node &node,
     if (!selector_ || finishing_ || network_) return;
     advance([&] { on_network(selector_->conclude(selection)); });
   });
+  links.on_node_gone([this](NodeId node) {
+    if (node == kHub && selector_) finish(step::hub_gone_error());
+  });
 }
 
 // Runs one stage of start-up. An error goes to the tasks, which report it as the reason why they
@@ -80,6 +83,7 @@ void Startup::on_network(netselect::NodeNetwork network) {
 void Startup::start_frontends() {
   const bool replaces_torch_server = serves_torch_store();
   if (settings_.exports_torch()) torch_.emplace(loop_, node_, replaces_torch_server);
+  observe_frameworks(replaces_torch_server);
   if (wants(Settings::kVw)) {
     vw_.emplace(node_, network_->host);
     vw_server_.emplace(
@@ -90,11 +94,37 @@ void Startup::start_frontends() {
   }
 }
 
+void Startup::observe_frameworks(bool replaces_torch_server) {
+  using Framework = FrameworkObserver::Framework;
+  const bool is_master = config_.entry.ranks.contains(0);
+  if (replaces_torch_server && is_master && settings_.warn) {
+    unused_store_timer_ = loop_.after(*settings_.warn, [this] {
+      if (torch_.value().has_been_used()) return;
+      links_.send(kHub,
+                  step::Notice{"no rank has used the store of torch-store=on so far; a script that "
+                               "sets its own address waits for ever with that setting"});
+    });
+  }
+  // With ranks of the user's own, the tasks need not be one world.
+  if (!settings_.exports_torch() || config_.size == 1 || env::contradicting_variable(config_))
+    return;
+  const netselect::Selection &selection = network_.value().selection;
+  observer_.emplace(loop_, node_);
+  if (!replaces_torch_server) {
+    observer_->add_server(Framework::torch, {selection.host, selection.ports.torch},
+                          is_master ? &ports_.at(0) : nullptr);
+  }
+  observer_->add_server(Framework::jax, {selection.host, selection.ports.jax},
+                        is_master ? &ports_.at(1) : nullptr);
+}
+
 bool Startup::serves_torch_store() {
   if (!settings_.torch_store) return false;
   View reason;
   if (config_.user_value("MASTER_ADDR")) reason = "MASTER_ADDR is set already";
   if (config_.user_value("MASTER_PORT")) reason = "MASTER_PORT is set already";
+  if (config_.has(wire::launch::kStartsOwnStore))
+    reason = "the script starts a store at an address of its own";
   if (env::contradicting_variable(config_)) reason = "the rank variables are your own";
   if (!settings_.exports_torch()) reason = "the setting env leaves out torch";
   if (!reason.empty() && config_.entry.ranks.contains(0)) {
@@ -132,7 +162,8 @@ void Startup::finish(const Error &error) {
 }
 
 void Startup::exited(Rank rank, std::optional<int> status) {
-  if (torch_) torch_->exited(rank, status);
+  if (torch_) torch_->exited(rank);
+  if (observer_) observer_->exited(rank, status);
 }
 
 void Startup::explain_missing_variables() {

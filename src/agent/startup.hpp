@@ -2,6 +2,9 @@
 // that the tasks' variables name, and the servers that the tasks connect to.
 #pragma once
 
+#include <deque>
+
+#include "agent/framework_observer.hpp"
 #include "core/node.hpp"
 #include "env/frameworks.hpp"
 #include "io/server.hpp"
@@ -46,6 +49,7 @@ class Startup : NonCopyable {
   void on_network(netselect::NodeNetwork network);
   void start_frontends();
   bool serves_torch_store();
+  void observe_frameworks(bool replaces_torch_server);
   void explain_missing_variables();
   void exchange_endpoints();
   void finish(const Error &error);
@@ -56,7 +60,7 @@ class Startup : NonCopyable {
   const wire::launch::AgentConfig &config_;
   const Settings &settings_;
   Events events_;
-  std::vector<ReservedPort> ports_;
+  std::deque<ReservedPort> ports_;
   std::optional<netselect::Selector> selector_;
   bool has_seen_master_ = false;
   Timer slow_start_timer_;
@@ -66,6 +70,8 @@ class Startup : NonCopyable {
   std::optional<vw::Service> vw_;
   std::optional<io::Server> vw_server_;
   std::optional<torch::Frontend> torch_;
+  std::optional<FrameworkObserver> observer_;
+  Timer unused_store_timer_;
   bool finishing_ = false;
   bool done_ = false;
 };

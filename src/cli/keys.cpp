@@ -36,26 +36,26 @@ int timeout_ms(const std::optional<std::string> &text) {
 }  // namespace
 
 int put(const std::string &key, const std::optional<std::string> &value) {
-  return in_world([&](client::Group &world) { world.put({{}, key}, value_or_stdin(value)); });
+  return ask_world([&](client::Group &world) { world.put({{}, key}, value_or_stdin(value)); });
 }
 
 int fence() {
-  return in_world([](client::Group &world) { world.fence(); });
+  return ask_world([](client::Group &world) { world.fence(); });
 }
 
 int get(const ReadOptions &options) {
-  return in_world([&](client::Group &world) {
+  return ask_world([&](client::Group &world) {
     world.get({{}, options.key}, [&](View value) { print(value, options.raw); });
   });
 }
 
 int publish(const std::string &key, const std::optional<std::string> &value) {
-  return in_world([&](client::Group &world) { world.publish(key, value_or_stdin(value)); });
+  return ask_world([&](client::Group &world) { world.publish(key, value_or_stdin(value)); });
 }
 
 int fetch(const ReadOptions &options) {
   const int timeout = timeout_ms(options.timeout);
-  return in_world([&](client::Group &world) {
+  return ask_world([&](client::Group &world) {
     print(world.fetch(options.key, timeout).answer(), options.raw);
   });
 }

@@ -120,7 +120,8 @@ int LocalStep::run() {
   for (NodeId node = 0; node < options_.nodes; ++node) start_node(node);
 
   bool all_ended = supervise(hub_.control(), std::nullopt);
-  if (!all_ended && hub_.await_verdict() && settings_.grace > Duration::zero()) {
+  if (!all_ended && !hub_.await_verdict()) all_ended = supervise(-1, std::nullopt);
+  if (!all_ended && settings_.grace > Duration::zero()) {
     forward(SIGTERM);
     signal_tasks(SIGCONT);
     all_ended = supervise(-1, settings_.grace);
@@ -132,7 +133,7 @@ int LocalStep::run() {
   signal_tasks(SIGKILL);
   const auto [verdict, trouble] = hub_.stop();
   if (!trouble.empty()) print_message(trouble);
-  return verdict.value_or(std::max(worst_exit_code_, trouble.empty() ? 0 : 1));
+  return verdict.value_or(worst_exit_code_);
 }
 
 // Handles signals until all tasks have ended, and then returns true; or until `other` is readable,

@@ -1,6 +1,7 @@
 // Helpers for the subcommands that run inside a task.
 #pragma once
 
+#include "lib/client/agent_backend.hpp"
 #include "lib/client/group.hpp"
 
 namespace muster::cli {
@@ -18,13 +19,20 @@ inline wire::local::Contact need_agent() {
 
 // Runs `action` with the world group, and releases the group even if `action` throws.
 template <class Action>
-int in_world(Action action) {
-  need_agent();
-  client::Group world(client::Backend::open());
+int in_world(Action action, uint32_t handle = 1) {
+  wire::local::Contact contact = need_agent();
+  contact.handle = handle;
+  client::Group world(std::make_shared<client::AgentBackend>(std::move(contact)));
   const Error error = catch_error([&] { action(world); });
   const Error release_error = catch_error([&] { world.release(false); });
   if (error || release_error) throw Exception(error ? error : release_error);
   return 0;
+}
+
+// The same for a command that makes one request.
+template <class Action>
+int ask_world(Action action) {
+  return in_world(action, wire::local::kCommandHandle);
 }
 
 }  // namespace muster::cli

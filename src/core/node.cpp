@@ -16,7 +16,7 @@ Node::Node(Identity identity, const Settings &settings, step::Transport &transpo
     : identity_(std::move(identity)),
       tree_{identity_.node_count, settings.fanout},
       transport_(transport),
-      reporter_(settings, transport, identity_.entry.ranks.size()),
+      reporter_(settings, transport, identity_.entry.ranks.size(), identity_.node_count),
       rank_table_(identity_.entry.ranks, transport, reporter_),
       allgather_(identity_.id, settings.fanout, identity_.entry.ranks, transport, reporter_,
                  [this](GroupId group, View parts) { store_.commit(group, parts); }),
@@ -33,6 +33,7 @@ void Node::duplicate_world(GroupId group) {
 }
 
 void Node::reply_to_poll(const health::PollRequest &request) {
+  rank_table_.hooks().observe();
   health::PollReply poll_reply{.serial = request.serial, .progress = allgather_.progress()};
   for (const Rank rank : identity_.entry.ranks.list()) {
     if (rank_table_.has_exited(rank)) continue;
@@ -44,21 +45,21 @@ void Node::reply_to_poll(const health::PollRequest &request) {
   transport_.send(kHub, poll_reply);
 }
 
-void Node::exited(Rank rank, const health::TaskEnd &end) {
+void Node::exited(Rank rank, std::optional<int> status) {
   if (rank_table_.has_exited(rank)) return;
-  rank_table_.exited(rank, end);
+  rank_table_.exited(rank, status);
   release_subgroups(rank);
   allgather_.withdraw(rank);
   // A failure is reported at once, so that the hub learns of it before the failures that it causes.
-  if (rank_table_.all_exited() || end.status.value_or(0) != 0) reporter_.report_now();
+  if (rank_table_.all_exited() || status.value_or(0) != 0) reporter_.report_now();
 }
 
 void Node::abort(Rank rank, std::optional<int> exit_code, View message,
-                 const FindProcess &find_process) {
+                 const FindProcess &find_process, std::function<void()> reply) {
   const pid_t task = host_->task_process(rank);
   const pid_t program = identity_.size == 1 ? find_process(task) : 0;
   if (program == 0 || program == task) {
-    return rank_table_.abort(rank, exit_code, message);
+    return rank_table_.abort(rank, exit_code, message, std::move(reply));
   }
   const std::string code = exit_code ? str_format(" with code {}", *exit_code) : "";
   const std::string text = printable(trim(message));
@@ -66,6 +67,15 @@ void Node::abort(Rank rank, std::optional<int> exit_code, View message,
       kHub, step::Notice{str_format("a program of rank {} on {} aborted{}{}{}", rank,
                                     identity_.entry.host, code, text.empty() ? "" : ": ", text)});
   host_->end_aborted(program);
+  reply();
+}
+
+// In a step of one task no rank can wait for the program, so its process is not looked for.
+std::shared_ptr<health::RankTable::Program> Node::open_program(Rank rank, health::Library library,
+                                                               const FindProcess &find_process,
+                                                               uint32_t handle) {
+  const pid_t process = identity_.size == 1 ? 0 : find_process(host_->task_process(rank));
+  return rank_table_.open(rank, library, process, handle);
 }
 
 void Node::report_refusal(std::optional<Rank> rank, View what, View reason) {

@@ -63,6 +63,7 @@ class Node : NonCopyable {
   step::Transport &transport() { return transport_; }
   step::RpcClient &rpc() { return rpc_; }
   step::RpcServer &rpc_server() { return rpc_server_; }
+  health::Reporter &reporter() { return reporter_; }
   health::RankTable &rank_table() { return rank_table_; }
   health::WaitRegistry &wait_registry() { return wait_registry_; }
   exchange::Allgather &allgather() { return allgather_; }
@@ -71,12 +72,18 @@ class Node : NonCopyable {
 
   // Call when the node has joined the step.
   void start() { reporter_.start(); }
-  void exited(Rank rank, const health::TaskEnd &end);
+  void exited(Rank rank, std::optional<int> status);
 
   // Ends the step. In a step of one task, a program that the task has started is a world of its
   // own, and only that program ends. `find_process` is called only in such a step.
-  void abort(Rank rank, std::optional<int> exit_code, View message,
-             const FindProcess &find_process);
+  void abort(
+      Rank rank, std::optional<int> exit_code, View message, const FindProcess &find_process,
+      std::function<void()> reply = [] {});
+
+  // At a program's init. See health::RankTable::open().
+  std::shared_ptr<health::RankTable::Program> open_program(Rank rank, health::Library library,
+                                                           const FindProcess &find_process,
+                                                           uint32_t handle = 0);
 
   // Says on srun's stderr that `what` is refused, once in the step for each reason.
   void report_refusal(std::optional<Rank> rank, View what, View reason);

@@ -254,7 +254,9 @@ void Allgather::list_waits(health::Reporter::Waits &waits) const {
         if (waiter.is_waiting) waiting.add(waiter.rank);
       }
       if (waiting.empty()) continue;
-      waits.emplace_back(wait_in(id, number, round.call().operation)).waiting = std::move(waiting);
+      health::Wait &wait = waits.emplace_back(wait_in(id, number, round.call().operation));
+      wait.waiting = std::move(waiting);
+      wait.instance = round.instance;
     }
   }
 }

@@ -103,6 +103,7 @@ class Allgather : NonCopyable {
   };
 
   struct Round {
+    uint64_t instance = health::new_instance();
     std::optional<wire::CallCheck<wire::Call>> calls;
     Error error;
     Bytes parts;

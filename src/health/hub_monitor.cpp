@@ -1,11 +1,8 @@
 #include "health/hub_monitor.hpp"
 
 #include "health/hub_timing.hpp"
-#include "util/timeouts.hpp"
 
 namespace muster::health {
-
-using NodeState = step::NodeTable::State;
 
 Monitor::Monitor(step::Transport &transport, step::Launcher &launcher, const Settings &settings,
                  const step::NodeTable &nodes, step::RpcServer &rpc, IsPublished is_published)
@@ -22,13 +19,14 @@ Monitor::Monitor(step::Transport &transport, step::Launcher &launcher, const Set
     poll_.receive(from, reply);
     policy_.check_soon();
   });
-  transport.on<RankAbort>(
-      [this](NodeId from, const RankAbort &abort) { policy_.aborted(abort, nodes_.host(from)); });
-  transport.on<AgentFailed>([this](NodeId from, const AgentFailed &failed) {
-    policy_.agent_failed(failed.why, nodes_.host(from));
+  transport.on<RankAbort>([this](NodeId from, const RankAbort &abort) {
+    reports_.record(from, abort);
+    policy_.check_soon();
   });
-  transport.on<step::Unreachable>(
-      [this](NodeId from, const step::Unreachable &report) { suspect_link(from, report); });
+  transport.on<AgentFailed>([this](NodeId from, const AgentFailed &failed) {
+    launcher_.print_message(
+        str_format("the agent on {} failed: {}", nodes_.host(from), failed.why));
+  });
   rpc.on(step::Method::status, [this, &rpc](step::RpcServer::Caller caller, const auto &) {
     report_status([&rpc, caller](View status) { rpc.reply(caller, status); });
   });
@@ -42,28 +40,6 @@ void Monitor::link_closed(NodeId node, ReportStore::Loss loss) {
   reports_.node_gone(node, loss);
   poll_.node_gone(node);
   policy_.check_soon();
-}
-
-// A link also breaks when its peer leaves normally, so the hub first waits for that peer's Leave.
-void Monitor::suspect_link(NodeId from, const step::Unreachable &report) {
-  if (suspected_links_.contains(report.node)) return;
-  suspected_links_[report.node] =
-      transport_.after(timeouts::kLeaveAfterUnreachable, [this, from, report] {
-        if (nodes_.state(report.node) != NodeState::joined) return;
-        poll_.take([this, from, report] { confirm_broken_link(from, report); });
-      });
-}
-
-// Runs after a poll, which shows whether the node is down or only the path between the two nodes.
-void Monitor::confirm_broken_link(NodeId from, const step::Unreachable &report) {
-  if (nodes_.state(report.node) != NodeState::joined) return;
-  const auto latest = reports_.by_node().find(report.node);
-  const bool has_replied = latest != reports_.by_node().end() && latest->second.poll_reply;
-  // A node that did not reply will soon count as lost, which fails only the waits that need it.
-  if (!has_replied && settings_.on_failure == Settings::OnFailure::carry_on) return;
-  end(1, str_format("{} cannot reach the agent on {} at {}: {}{}", nodes_.host(from),
-                    nodes_.host(report.node), nodes_.address(report.node).text(), report.why,
-                    has_replied ? "" : "; nor does it answer the hub"));
 }
 
 void Monitor::finish_step() {

@@ -1,16 +1,19 @@
-// The hub's side of failure detection. From a rank's exit to the verdict:
+// The hub's side of failure detection. From a rank's crash to the verdict:
 //
-// 1. slurmstepd gives the exit status to the agent. RankTable::exited() notes whether the rank had
-//    finalized, and the Reporter sends the hub a Report. Waits that last are reported too.
-// 2. ReportStore::record() keeps each node's latest report.
-// 3. After a short delay, FailurePolicy::check() merges the reports into a Snapshot. If
-//    exited_members() finds that a wait needs an exited rank, root_cause() picks the rank to blame.
-// 4. A finding that depends on the current state of all ranks, such as a deadlock or a warning, is
-//    first confirmed by polling the agents: Poll::take(), then FailurePolicy::check_after_poll().
+// 1. The node's RankTable notes when the program lost its connection, and the Reporter sends the
+//    hub a Report. Tasks' exits, and waits that last, are reported too.
+// 2. ReportStore::record() keeps each node's latest report, and has Clocks measure the node's
+// clock.
+// 3. After a short delay, FailurePolicy::check() merges the reports into a Snapshot.
+//    judge_programs() finds whether running ranks depend on the failed one, and exited_members()
+//    whether a wait needs an exited rank. root_cause() picks the rank that failed first.
+// 4. A finding that depends on the current state of all ranks is first confirmed by polling the
+//    agents: Poll::take(), then FailurePolicy::check_after_poll().
 // 5. FailurePolicy::give_verdict() has the Launcher print the verdict and end the step. Under
 //    on-failure=continue the step goes on, and the waiting nodes get WaitFailed.
 #pragma once
 
+#include "health/hub_outages.hpp"
 #include "health/hub_policy.hpp"
 #include "step/rpc.hpp"
 
@@ -22,6 +25,7 @@ class Monitor : NonCopyable {
           const step::NodeTable &nodes, step::RpcServer &rpc, IsPublished is_published);
 
   void link_closed(NodeId node, ReportStore::Loss loss);
+  void set_silent(NodeId node, bool is_silent) { outages_.set_silent(node, is_silent); }
 
   // Calls back with an encoded status::Step, after a poll.
   void report_status(std::function<void(View)> done);
@@ -35,8 +39,6 @@ class Monitor : NonCopyable {
 
  private:
   Snapshot take_snapshot() const { return {nodes_, reports_, is_published_}; }
-  void suspect_link(NodeId from, const step::Unreachable &report);
-  void confirm_broken_link(NodeId from, const step::Unreachable &report);
 
   step::Transport &transport_;
   step::Launcher &launcher_;
@@ -44,11 +46,11 @@ class Monitor : NonCopyable {
   const step::NodeTable &nodes_;
   IsPublished is_published_;
   Time started_ = transport_.now();
-  ReportStore reports_{nodes_};
+  ReportStore reports_{transport_, nodes_};
   Poll poll_{transport_, nodes_, reports_};
   FailurePolicy policy_{settings_, transport_, launcher_,
                         reports_,  poll_,      [this] { return take_snapshot(); }};
-  std::map<NodeId, Timer> suspected_links_;
+  Outages outages_{transport_, launcher_, nodes_, reports_, poll_};
 };
 
 }  // namespace muster::health

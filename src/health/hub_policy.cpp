@@ -11,33 +11,18 @@ constexpr View kAdviceForTaskFarms =
     "; by the site's default a step's tasks are one MPI world, so if these are meant to be "
     "independent, use srun --mpi=none";
 
-Cause cause_among(const Snapshot &snapshot, const RankSet &suspects) {
-  Cause cause = root_cause(snapshot, suspects);
-  if (snapshot.active.empty()) return cause;
-  cause.text += str_format("; {} still running", ranks_were(snapshot.active));
-  return cause;
-}
-
-Cause cause_of_failed_wait(const Snapshot &snapshot, const PendingWait &pending,
-                           const RankSet &suspects) {
+Cause cause_of_failed_wait(const Snapshot &snapshot, const PendingWait &pending, RankSet suspects) {
+  suspects.add(snapshot.broken);
   Cause cause = root_cause(snapshot, suspects);
   cause.text = str_format("{} cannot complete: {}; {} waiting", pending.wait.name, cause.text,
                           ranks_were(pending.wait.waiting));
   return cause;
 }
 
-RankSet crashed_among(const Snapshot &snapshot, const RankSet &ended) {
-  RankSet crashed;
-  for (const Rank rank : ended.list()) {
-    if (has_crashed(snapshot.reports.exits().at(rank))) crashed.add(rank);
-  }
-  return crashed;
-}
-
 }  // namespace
 
 FailurePolicy::FailurePolicy(const Settings &settings, step::Transport &transport,
-                             step::Launcher &launcher, const ReportStore &reports, Poll &poll,
+                             step::Launcher &launcher, ReportStore &reports, Poll &poll,
                              std::function<Snapshot()> take_snapshot)
     : settings_(settings),
       transport_(transport),
@@ -60,35 +45,28 @@ void FailurePolicy::check_soon() {
   }
 }
 
-void FailurePolicy::aborted(const health::RankAbort &abort, View host) {
-  aborters_.add(abort.rank);
-  // An exit code has eight bits, and a failure must not read as success.
-  const int low_bits = abort.exit_code & 0xff;
-  record_abort({str_format("rank {} on {} aborted with code {}{}{}", abort.rank, host,
-                           abort.exit_code, abort.message.empty() ? "" : ": ", abort.message),
-                low_bits == 0 && abort.exit_code != 0 ? 1 : low_bits},
-               false);
-}
-
-// Handled like an abort, because it too may be a secondary failure, as when a rank has used up the
-// node's memory.
-void FailurePolicy::agent_failed(View why, View host) {
-  record_abort({str_format("the agent on {} failed: {}", host, why)}, true);
-}
-
-// The step will end. The verdict names `cause`, unless check() finds an earlier failure.
-void FailurePolicy::record_abort(Cause cause, bool is_agent_failure) {
-  if (abort_ || ended_) return;
-  abort_ = {std::move(cause), reports_.exits().size(), is_agent_failure};
-  check_timer_ = transport_.after(timeouts::kCollectReports, [this] { check(); });
+void FailurePolicy::review_at(std::optional<Time> time) {
+  if (!time || (review_timer_ && review_time_ <= *time)) return;
+  review_time_ = *time;
+  review_timer_ = transport_.after(std::chrono::ceil<Duration>(*time - transport_.now()), [this] {
+    review_timer_.reset();
+    if (!ended_) check();
+  });
 }
 
 void FailurePolicy::check() {
   check_timer_.reset();
   const Snapshot snapshot = take_snapshot_();
-  if (apply(snapshot)) return;
-  report_silent_nodes(snapshot);
+  const Judgement judgement = judge_programs(snapshot);
+  review_at(judgement.review_at);
+  if (judgement.action == Judgement::Action::wait) return;
+  if (judgement.action != Judgement::Action::none) {
+    if (!is_polling_) start_poll();
+    return;
+  }
+  if (give_verdict_on_waits(snapshot, exited_members)) return;
   schedule_warnings(snapshot);
+  if (ended_) return;
   const bool is_due =
       warnings_.are_due(snapshot) ||
       std::any_of(snapshot.waits.begin(), snapshot.waits.end(), [&](const PendingWait &pending) {
@@ -106,9 +84,16 @@ void FailurePolicy::start_poll() {
 
 void FailurePolicy::check_after_poll(const std::string &suspected_deadlock) {
   is_polling_ = false;
-  if (abort_) return;
+  if (ended_) return;
   const Snapshot snapshot = take_snapshot_();
-  if (apply(snapshot)) return;
+  const Judgement judgement = judge_programs(snapshot);
+  review_at(judgement.review_at);
+  if (judgement.action == Judgement::Action::wait) return;
+  // A wait that has failed makes the better message.
+  const bool has_failed_waits =
+      snapshot.aborted.empty() && give_verdict_on_waits(snapshot, exited_members);
+  apply(snapshot, judgement);
+  if (ended_ || has_failed_waits) return;
   if (snapshot.waiting.without(snapshot.answered).empty() &&
       give_verdict_on_waits(snapshot, exited_peers))
     return;
@@ -126,34 +111,22 @@ void FailurePolicy::check_after_poll(const std::string &suspected_deadlock) {
   warnings_.give(snapshot);
 }
 
-// Gives any verdict that needs no poll. Returns true if the snapshot needs no further checks.
-bool FailurePolicy::apply(const Snapshot &snapshot) {
-  if (abort_ && !ended_) apply_abort(snapshot);
-  return ended_ || give_verdict_on_waits(snapshot, exited_members) || apply_unfinalized(snapshot);
-}
-
-// An MPI library aborts when it loses a peer, and the abort can reach the hub before the peer's
-// exit.
-void FailurePolicy::apply_abort(const Snapshot &snapshot) {
-  RankSet failed_unfinalized = snapshot.failed.within(snapshot.unfinalized).without(aborters_);
-  if (abort_->is_agent_failure) failed_unfinalized = failed_unfinalized.without(snapshot.lost);
-  RankSet suspects = crashed_among(snapshot, failed_unfinalized);
-  for (const Rank rank : failed_unfinalized.list()) {
-    if (reports_.exits().at(rank).order < abort_->order) suspects.add(rank);
+void FailurePolicy::apply(const Snapshot &snapshot, const Judgement &judgement) {
+  using Action = Judgement::Action;
+  const std::optional<Cause> &cause = judgement.cause;
+  if (ended_ || judgement.action == Action::none) return;
+  if (judgement.action == Action::abort) return end(cause.value().exit_code, cause.value().text);
+  if (judgement.action == Action::verdict) {
+    give_verdict(cause.value().exit_code, cause.value().text);
+    return reports_.dismiss(snapshot.broken);
   }
-  const bool blames_abort = suspects.empty() || has_given_verdict_;
-  const Cause cause = blames_abort ? abort_->cause : cause_among(snapshot, suspects);
-  end(cause.exit_code, cause.text);
-}
-
-// Gives a verdict on a rank that failed before finalizing. Other ranks may be waiting for it inside
-// MPI or NCCL, where muster cannot see the wait.
-bool FailurePolicy::apply_unfinalized(const Snapshot &snapshot) {
-  const RankSet failed_unfinalized = snapshot.failed.within(snapshot.unfinalized);
-  if (failed_unfinalized.empty() || snapshot.active.empty()) return false;
-  const Cause cause = cause_among(snapshot, failed_unfinalized);
-  give_verdict(cause.exit_code, cause.text);
-  return ended_;
+  if (cause && !has_given_verdict_) launcher_.print_message(cause->text);
+  reports_.mark_told(snapshot.broken);
+  if (judgement.action == Action::excuse) return;
+  if (cause && !dismissed_) dismissed_ = cause;
+  // A task that goes on may run its program again.
+  reports_.dismiss(snapshot.broken.within(snapshot.living));
+  check_soon();
 }
 
 bool FailurePolicy::give_verdict_on_waits(const Snapshot &snapshot,
@@ -213,22 +186,25 @@ bool FailurePolicy::detect_deadlock(const Snapshot &snapshot) {
   return true;
 }
 
-// No rank is waiting for the silent node, but srun will wait until Slurm gives the node up.
-void FailurePolicy::report_silent_nodes(const Snapshot &snapshot) {
-  if (has_given_verdict_ || has_reported_silent_node_) return;
-  for (const Rank rank : snapshot.lost.list()) {
-    if (reports_.exits().at(rank).loss != ReportStore::Loss::node_silent) continue;
-    has_reported_silent_node_ = true;
-    return launcher_.print_message(root_cause(snapshot, RankSet::of({&rank, 1})).text);
-  }
-}
-
-// Each timer is started only once, so each warning is printed at most once.
+// Each warning is printed at most once.
 void FailurePolicy::schedule_warnings(const Snapshot &snapshot) {
+  for (const PendingWait &pending : snapshot.waits) {
+    if (pending.wait.kind == WaitKind::join && !pending.missing.within(snapshot.ended).empty()) {
+      review_at(transport_.now() + timeouts::kStartUpOutlastsExit / 2);
+    }
+  }
+  if (!has_warned_of_leavers_ && !has_given_verdict_) {
+    const Judgement judgement =
+        judge_early_leavers(snapshot, settings_.warn.value_or(timeouts::kWarnOfSuspicion));
+    review_at(judgement.review_at);
+    has_warned_of_leavers_ = judgement.cause.has_value();
+    if (judgement.action == Judgement::Action::verdict) return apply(snapshot, judgement);
+    if (judgement.cause && settings_.warn) launcher_.print_message(judgement.cause->text);
+  }
   if (!settings_.warn) return;
-  if (!unfinalized_timer_ && !snapshot.unfinalized.empty() && !snapshot.active.empty()) {
-    unfinalized_timer_ =
-        transport_.after(timeouts::kWarnOfSuspicion, [this] { warn_of_unfinalized(); });
+  if (!lost_agent_timer_ && !snapshot.lost.empty()) {
+    lost_agent_timer_ =
+        transport_.after(timeouts::kWarnOfSuspicion, [this] { warn_of_lost_agent(); });
   }
   if (!absent_nodes_timer_ && !snapshot.waits.empty() && !snapshot.nodes.complete()) {
     absent_nodes_timer_ =
@@ -236,12 +212,12 @@ void FailurePolicy::schedule_warnings(const Snapshot &snapshot) {
   }
 }
 
-// Some working programs never finalize. So exit code 0 without finalizing gets only a warning.
-void FailurePolicy::warn_of_unfinalized() {
+// Not at once, because a step that Slurm kills loses its agents one by one.
+void FailurePolicy::warn_of_lost_agent() {
   const Snapshot snapshot = take_snapshot_();
-  if (ended_ || has_given_verdict_ || snapshot.active.empty()) return;
-  launcher_.print_message(cause_among(snapshot, snapshot.unfinalized).text +
-                          ", and may be waiting for it");
+  if (ended_ || has_given_verdict_ || snapshot.living.empty()) return;
+  launcher_.print_message(root_cause(snapshot, snapshot.lost).text +
+                          "; nothing waits for that node so far, and the step goes on");
 }
 
 // Only a warning: Slurm does not tell srun's plugin when a node's tasks start or end, so the node
@@ -258,15 +234,13 @@ void FailurePolicy::warn_of_absent_nodes() {
 }
 
 void FailurePolicy::finish_step() {
-  if (ended_ || !check_timer_) return;
   const Snapshot snapshot = take_snapshot_();
-  if (abort_) return apply_abort(snapshot);
-  // Look for a crash that made the other ranks fail before check() could run. Lost agents do not
-  // count, because any step that Slurm kills loses its agents.
-  const RankSet crashed = crashed_among(snapshot, snapshot.unfinalized.without(snapshot.lost));
-  if (crashed.empty() || snapshot.failed.without(crashed).without(snapshot.lost).empty()) return;
-  const Cause cause = root_cause(snapshot, crashed);
-  give_verdict(cause.exit_code, cause.text);
+  apply(snapshot, judge_programs(snapshot, true));
+  if (ended_ || !dismissed_ || settings_.on_failure != Settings::OnFailure::end) return;
+  // A script that went on after the failure has its own exit code.
+  const Rank rank = dismissed_->rank.value();
+  const bool went_on = !snapshot.broken.contains(rank) && !snapshot.left.contains(rank);
+  if (!went_on && !snapshot.failed.empty()) launcher_.end_step(dismissed_->exit_code);
 }
 
 void FailurePolicy::end(int exit_code, const std::string &why) {

@@ -2,12 +2,12 @@
 // cause of a failure is reported.
 //
 // A failure that even a stale snapshot proves gets a verdict without a poll. A finding that depends
-// on the current state of every rank, such as a deadlock or a warning, is first confirmed by
-// polling the agents.
+// on the current state of every rank, such as a deadlock, a warning or which program failed first,
+// is first confirmed by polling the agents.
 #pragma once
 
 #include "health/hub_poll.hpp"
-#include "health/hub_root_cause.hpp"
+#include "health/hub_programs.hpp"
 #include "health/hub_warnings.hpp"
 
 namespace muster::health {
@@ -15,12 +15,10 @@ namespace muster::health {
 class FailurePolicy : NonCopyable {
  public:
   FailurePolicy(const Settings &settings, step::Transport &transport, step::Launcher &launcher,
-                const ReportStore &reports, Poll &poll, std::function<Snapshot()> take_snapshot);
+                ReportStore &reports, Poll &poll, std::function<Snapshot()> take_snapshot);
 
   // Call when the ReportStore has changed. Schedules a check.
   void check_soon();
-  void aborted(const health::RankAbort &abort, View host);
-  void agent_failed(View why, View host);
   // Prints `why` and ends the step. Only the first call has any effect.
   void end(int exit_code, const std::string &why);
   // Call when all tasks have exited. Gives the verdict of a check that is scheduled but has not
@@ -28,14 +26,6 @@ class FailurePolicy : NonCopyable {
   void finish_step();
 
  private:
-  struct Abort {
-    Cause cause;
-    // The number of exits that the hub had recorded when the abort arrived.
-    size_t order;
-    // An agent failed, and not a rank. Ranks lost with an agent are then not a separate cause.
-    bool is_agent_failure = false;
-  };
-
   struct Deadlock {
     std::string description;
     Timer recheck_timer{};
@@ -43,38 +33,38 @@ class FailurePolicy : NonCopyable {
     bool is_reported = false;
   };
 
-  void record_abort(Cause cause, bool is_agent_failure);
   void check();
   void start_poll();
   void check_after_poll(const std::string &suspected_deadlock);
-  bool apply(const Snapshot &snapshot);
-  void apply_abort(const Snapshot &snapshot);
-  bool apply_unfinalized(const Snapshot &snapshot);
+  void review_at(std::optional<Time> time);
+  void apply(const Snapshot &snapshot, const Judgement &judgement);
   bool give_verdict_on_waits(const Snapshot &snapshot,
                              RankSet (*culprits)(const Snapshot &, const PendingWait &));
   void fail_wait(const PendingWait &pending, const Cause &cause);
   void fail_waits_on_exited_ranks();
   void give_verdict(int exit_code, const std::string &verdict);
   bool detect_deadlock(const Snapshot &snapshot);
-  void report_silent_nodes(const Snapshot &snapshot);
   void schedule_warnings(const Snapshot &snapshot);
-  void warn_of_unfinalized();
+  void warn_of_lost_agent();
   void warn_of_absent_nodes();
 
   const Settings &settings_;
   step::Transport &transport_;
   step::Launcher &launcher_;
-  const ReportStore &reports_;
+  ReportStore &reports_;
   Poll &poll_;
   std::function<Snapshot()> take_snapshot_;
   Warnings warnings_;
   Timer check_timer_;
   bool is_polling_ = false;
-  std::optional<Abort> abort_;
-  RankSet aborters_;
+  // Runs a check at the earliest time that a finding has asked for.
+  Timer review_timer_;
+  Time review_time_;
+  // A failure that was printed but ended nothing. It still gives srun its exit code.
+  std::optional<Cause> dismissed_;
   std::optional<Deadlock> deadlock_;
-  bool has_reported_silent_node_ = false;
-  Timer unfinalized_timer_;
+  bool has_warned_of_leavers_ = false;
+  Timer lost_agent_timer_;
   Timer absent_nodes_timer_;
   bool has_given_verdict_ = false;
   bool ended_ = false;

@@ -4,6 +4,9 @@ namespace muster::health {
 
 void ReportStore::record(NodeId node, const Report &report) {
   NodeReport &latest = by_node_[node];
+  clocks_.heard(node, report.sent_at);
+  has_mpi_ = has_mpi_ || report.has_mpi;
+  latest.signals = report.signals;
   latest.joined = report.joined;
   latest.active = report.active;
   latest.milestones = report.milestones;
@@ -13,7 +16,38 @@ void ReportStore::record(NodeId node, const Report &report) {
     group_leaves[rank] = rounds;
     if (group_leaves.size() == size) group_leaves_.erase(group);
   }
-  for (const auto &[rank, status, active] : report.exits) end(rank, {node, status, active});
+  for (const Departure &departure : report.departures) record(node, departure);
+  for (const auto &[rank, status, at] : report.exits)
+    exits_.try_emplace(rank, ExitRecord{node, status, at, now()});
+}
+
+// A failure stays on record until it is dismissed, even if the task has started another program.
+void ReportStore::record(NodeId node, const Departure &departure) {
+  const auto known = departures_.find(departure.rank);
+  if (known != departures_.end() && known->second.state == RankState::broken) {
+    const bool is_same = departure.state == RankState::broken && departure.at == known->second.at;
+    if (is_same) known->second.status = departure.status;
+    if (is_same || !known->second.is_dismissed) return;
+  }
+  if (departure.state == RankState::active || departure.state == RankState::done) {
+    departures_.erase(departure.rank);
+    return;
+  }
+  departures_[departure.rank] = {departure, node, now()};
+  if (departure.state == RankState::broken) clocks_.measure(node);
+}
+
+void ReportStore::record(NodeId node, const RankAbort &abort) {
+  aborts_.try_emplace(abort.rank, AbortRecord{abort, node, now()});
+  clocks_.measure(node);
+}
+
+void ReportStore::mark_told(const RankSet &ranks) {
+  for (const Rank rank : ranks.list()) departures_.at(rank).is_told = true;
+}
+
+void ReportStore::dismiss(const RankSet &ranks) {
+  for (const Rank rank : ranks.list()) departures_.at(rank).is_dismissed = true;
 }
 
 void ReportStore::forget_answers() {
@@ -23,7 +57,8 @@ void ReportStore::forget_answers() {
 void ReportStore::node_gone(NodeId node, Loss loss) {
   NodeReport &latest = by_node_[node];
   for (const Rank rank : nodes_.roster().at(node).ranks.list()) {
-    end(rank, {node, {}, latest.active.contains(rank), loss});
+    const ExitRecord lost{node, {}, 0, now(), loss, latest.active.contains(rank)};
+    has_lost_ranks_ = exits_.try_emplace(rank, lost).second || has_lost_ranks_;
   }
   latest.active = {};
   set_waits(latest, {});
@@ -42,15 +77,6 @@ void ReportStore::set_waits(NodeReport &latest, std::vector<Wait> waits) {
   constexpr uint64_t kOldest = Duration(std::chrono::years(100)).count();
   for (Wait &wait : latest.waits) wait.age_ms = std::min(wait.age_ms, kOldest);
   if (!latest.waits.empty()) ++waiting_nodes_;
-}
-
-void ReportStore::end(Rank rank, ExitRecord exit) {
-  exit.order = exits_.size();
-  const auto [first, is_new] = exits_.emplace(rank, exit);
-  if (!is_new && exit.loss != Loss::none) return;
-  // A node reports an exit again if it learns only later that the rank had initialized a library.
-  first->second.active |= exit.active;
-  if (exit.active || exit.loss == Loss::node_silent) has_unfinalized_exit_ = true;
 }
 
 }  // namespace muster::health

@@ -1,9 +1,6 @@
 #include "health/hub_root_cause.hpp"
 
-#include <sys/wait.h>
-
-#include <csignal>
-
+#include "util/timeouts.hpp"
 #include "util/wait_status.hpp"
 
 namespace muster::health {
@@ -27,12 +24,87 @@ std::string host_of(const step::NodeTable &nodes, Rank rank) {
 
 Cause loss_of_node(const Snapshot &snapshot, const ReportStore::ExitRecord &exit) {
   const std::string host = snapshot.nodes.host(exit.node);
-  const RankSet ranks = snapshot.nodes.roster().at(exit.node).ranks.within(snapshot.lost);
-  const std::string who = str_format("{} {}", ranks.size() == 1 ? "rank" : "ranks", ranks.text(8));
-  if (exit.loss == ReportStore::Loss::node_silent) {
-    return {str_format("{}, which has {}, is cut off or down", host, who)};
+  const std::string who = named(snapshot.nodes.roster().at(exit.node).ranks.within(snapshot.lost));
+  if (exit.loss == ReportStore::Loss::node_down) {
+    return {str_format("{}, which has {}, is down, according to Slurm", host, who)};
   }
   return {str_format("the agent on {} is gone, and with it {}", host, who)};
+}
+
+template <class Records>
+const typename Records::mapped_type *record_of(const Records &records, Rank rank) {
+  const auto found = records.find(rank);
+  return found == records.end() ? nullptr : &found->second;
+}
+
+// Null for a failure that was dismissed, if the task then went on and ended in another way.
+const ReportStore::DepartureRecord *departure_of(const Snapshot &snapshot, Rank rank) {
+  const auto *departure = record_of(snapshot.reports.departures(), rank);
+  return departure != nullptr && departure->is_dismissed && snapshot.ended.contains(rank) &&
+                 departure->status != snapshot.reports.exits().at(rank).status
+             ? nullptr
+             : departure;
+}
+
+Cause describe_abort(const Snapshot &snapshot, const ReportStore::AbortRecord &abort) {
+  // An exit code has eight bits, and a failure must not read as success.
+  const int low_bits = abort.exit_code & 0xff;
+  return {str_format("rank {} on {} aborted with code {}{}{}", abort.rank,
+                     snapshot.nodes.host(abort.node), abort.exit_code,
+                     abort.message.empty() ? "" : ": ", abort.message),
+          low_bits == 0 && abort.exit_code != 0 ? 1 : low_bits};
+}
+
+Cause describe_end(const Snapshot &snapshot, Rank rank, NodeId node, std::optional<int> status,
+                   View when) {
+  return {str_format("rank {} on {} {}{}", rank, snapshot.nodes.host(node),
+                     status ? describe_status(*status) : "ended", when),
+          std::max(exit_code_of(status.value_or(0)), 1), snapshot.joined.contains(rank)};
+}
+
+Cause describe_rank(const Snapshot &snapshot, Rank rank) {
+  if (const auto *abort = record_of(snapshot.reports.aborts(), rank))
+    return describe_abort(snapshot, *abort);
+  const auto *exit = record_of(snapshot.reports.exits(), rank);
+  const auto *departure = departure_of(snapshot, rank);
+  if (departure != nullptr && departure->state == RankState::leaving) {
+    return {str_format("rank {} on {} {}", rank, snapshot.nodes.host(departure->node),
+                       departure->can_finalize() ? "closed its connection without finalizing"
+                                                 : "left its process group")};
+  }
+  if (departure != nullptr &&
+      (departure->state == RankState::broken || exit == nullptr || !exit->is_failure())) {
+    const bool is_early = departure->state == RankState::left;
+    return describe_end(snapshot, rank, departure->node, departure->status,
+                        departure->can_finalize() ? " without finalizing"
+                        : is_early                ? " before the other ranks"
+                                                  : "");
+  }
+  const ReportStore::ExitRecord &task = snapshot.reports.exits().at(rank);
+  if (task.loss != ReportStore::Loss::none) return loss_of_node(snapshot, task);
+  return describe_end(snapshot, rank, task.node, task.status,
+                      snapshot.joined.contains(rank) ? "" : " before joining");
+}
+
+// How close two failures must be to count as simultaneous, apart from the clocks' errors.
+Clock::duration resolution_for(const Snapshot &snapshot, Rank rank) {
+  const auto *departure = departure_of(snapshot, rank);
+  return departure == nullptr || departure->can_finalize() ? timeouts::kSimultaneous
+                                                           : timeouts::kSimultaneousIfObserved;
+}
+
+std::string describe_others(const Snapshot &snapshot, Rank first, const RankSet &others) {
+  const Moment start = moment_of(snapshot, first);
+  const Time limit = start.time + start.error + resolution_for(snapshot, first);
+  RankSet tied;
+  for (const Rank rank : others.list()) {
+    const Moment moment = moment_of(snapshot, rank);
+    if (moment.time - moment.error < limit) tied.add(rank);
+  }
+  std::string text;
+  if (!tied.empty()) text += str_format("; {} failed at the same time", named(tied));
+  if (tied != others) text += str_format("; {} failed after it", named(others.without(tied)));
+  return text;
 }
 
 }  // namespace
@@ -54,14 +126,29 @@ RankSet exited_members(const Snapshot &snapshot, const PendingWait &pending) {
       return gone;
     }
     case WaitKind::any_one:
+    case WaitKind::join:
       break;
   }
   return {};
 }
 
 RankSet exited_peers(const Snapshot &snapshot, const PendingWait &pending) {
-  if (pending.is_met || pending.wait.kind != WaitKind::direct) return {};
-  return pending.wait.needs.within(snapshot.ended);
+  if (pending.is_met) return {};
+  const RankSet needed = pending.wait.needs.within(snapshot.ended);
+  if (pending.wait.kind == WaitKind::direct) return needed;
+  if (pending.wait.kind != WaitKind::join) return {};
+  // The start-up may have completed since it was last observed, so an exit counts only after a
+  // while.
+  RankSet gone;
+  for (const Rank rank : pending.missing.within(snapshot.ended).list()) {
+    const ReportStore::ExitRecord &exit = snapshot.reports.exits().at(rank);
+    const bool has_lasted =
+        snapshot.reports.now() - exit.known_at >= timeouts::kStartUpOutlastsExit;
+    if (has_lasted && exit.loss != ReportStore::Loss::agent_gone &&
+        (exit.is_failure() || needed.contains(rank)))
+      gone.add(rank);
+  }
+  return gone;
 }
 
 // A waiting rank might still publish from another thread. So an exited rank is blamed only if it
@@ -72,38 +159,49 @@ RankSet exited_publishers(const Snapshot &snapshot, const PendingWait &pending) 
   return pending.missing.within(all_blocked ? snapshot.ended : snapshot.failed);
 }
 
-// Libraries raise SIGABRT, and the kernel SIGPIPE, on finding that a peer has gone.
-bool has_crashed(const ReportStore::ExitRecord &exit) {
-  const int status = exit.status.value_or(0);
-  return exit.loss != ReportStore::Loss::none ||
-         (WIFSIGNALED(status) && WTERMSIG(status) != SIGABRT && WTERMSIG(status) != SIGPIPE);
+Moment moment_of(const Snapshot &snapshot, Rank rank) {
+  const ReportStore &reports = snapshot.reports;
+  if (const auto *abort = record_of(reports.aborts(), rank))
+    return reports.clocks().convert(abort->node, abort->at);
+  if (const auto *departure = departure_of(snapshot, rank)) {
+    return reports.clocks().convert(departure->node, departure->at);
+  }
+  const ReportStore::ExitRecord &exit = reports.exits().at(rank);
+  return exit.loss == ReportStore::Loss::none ? reports.clocks().convert(exit.node, exit.at)
+                                              : Moment{exit.known_at};
 }
 
-// A crash makes other ranks fail in turn, and their reports can arrive first. So a crash is blamed
-// before any other failure, and a failure before a clean exit. Among equals, the earliest exit is
-// blamed.
-Cause root_cause(const Snapshot &snapshot, const RankSet &suspects) {
-  const std::vector<Rank> ended = suspects.within(snapshot.ended).list();
-  if (ended.empty()) {
+Cause root_cause(const Snapshot &snapshot, const RankSet &suspects, const RankSet &early) {
+  RankSet failures = snapshot.broken;
+  failures.add(snapshot.aborted);
+  std::optional<std::tuple<int, Time, Rank>> first;
+  for (const Rank rank : suspects.list()) {
+    const bool has_departed = departure_of(snapshot, rank) != nullptr;
+    if (!snapshot.ended.contains(rank) && !failures.contains(rank) && !early.contains(rank))
+      continue;
+    const bool has_failed =
+        failures.contains(rank) || snapshot.failed.contains(rank) || early.contains(rank);
+    const bool had_finalized = snapshot.joined.contains(rank) && !has_departed;
+    const std::tuple weight(has_failed      ? 0
+                            : had_finalized ? 2
+                                            : 1,
+                            moment_of(snapshot, rank).time, rank);
+    first = std::min(first.value_or(weight), weight);
+  }
+  if (!first) {
     return {str_format("rank {} on {} has left the group", suspects.front(),
                        host_of(snapshot.nodes, suspects.front()))};
   }
-  const auto weight = [&](Rank rank) {
-    const ReportStore::ExitRecord &exit = snapshot.reports.exits().at(rank);
-    const bool had_finalized = !exit.is_failure() && snapshot.joined.contains(rank) && !exit.active;
-    return std::tuple(!has_crashed(exit), !exit.is_failure(), had_finalized, exit.order);
-  };
-  const Rank rank = *std::min_element(ended.begin(), ended.end(),
-                                      [&](Rank a, Rank b) { return weight(a) < weight(b); });
-  const ReportStore::ExitRecord &exit = snapshot.reports.exits().at(rank);
-  if (exit.loss != ReportStore::Loss::none) return loss_of_node(snapshot, exit);
+  const Rank rank = std::get<2>(*first);
+  Cause cause = describe_rank(snapshot, rank);
+  cause.rank = rank;
+  cause.text +=
+      describe_others(snapshot, rank, suspects.within(failures).without(RankSet::of({&rank, 1})));
+  return cause;
+}
 
-  View when;
-  if (exit.active) when = " without finalizing";
-  if (!snapshot.joined.contains(rank)) when = " before joining";
-  return {str_format("rank {} on {} {}{}", rank, snapshot.nodes.host(exit.node),
-                     exit.status ? describe_status(*exit.status) : "ended", when),
-          std::max(exit_code_of(exit.status.value_or(0)), 1), snapshot.joined.contains(rank)};
+std::string named(const RankSet &ranks) {
+  return str_format("{} {}", ranks.size() == 1 ? "rank" : "ranks", ranks.text(8));
 }
 
 }  // namespace muster::health

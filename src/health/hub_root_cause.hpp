@@ -10,6 +10,7 @@ struct Cause {
   int exit_code = 1;
   // False if the blamed rank never used muster, PMI or PMIx.
   bool has_joined = true;
+  std::optional<Rank> rank{};
 };
 
 // The ranks that the wait needs and that have exited or left its group. If there are any, the wait
@@ -18,18 +19,22 @@ RankSet exited_members(const Snapshot &snapshot, const PendingWait &pending);
 
 // For a wait on direct rank-to-rank links: the exited ranks that it needs, even those that exited
 // with 0. Valid only after a poll, because the wait may have completed since it was reported, and
-// so have let those ranks exit.
+// so have let those ranks exit. Likewise for a framework's start-up.
 RankSet exited_peers(const Snapshot &snapshot, const PendingWait &pending);
 
 // For a wait that any one rank can satisfy, such as a fetch: the exited ranks that could have
 // satisfied it, if no running rank can. Valid only in a deadlock that a poll has confirmed.
 RankSet exited_publishers(const Snapshot &snapshot, const PendingWait &pending);
 
-// Whether the rank was lost with its node, or was killed by a signal that suggests a failure of its
-// own, and not a reaction to another rank's failure.
-bool has_crashed(const ReportStore::ExitRecord &exit);
+// When the rank aborted, or lost its connection, or else exited. It must have done one of those.
+Moment moment_of(const Snapshot &snapshot, Rank rank);
 
-// Picks the likeliest first cause among `suspects`, which must not be empty.
-Cause root_cause(const Snapshot &snapshot, const RankSet &suspects);
+// Blames the rank that failed first, among `suspects`, which must not be empty. A rank that has not
+// failed is blamed only if none has, or if it is among `early`. Also names the other broken or
+// aborted suspects.
+Cause root_cause(const Snapshot &snapshot, const RankSet &suspects, const RankSet &early = {});
+
+// "rank 2", or "ranks 0-1,3".
+std::string named(const RankSet &ranks);
 
 }  // namespace muster::health

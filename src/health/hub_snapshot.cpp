@@ -32,8 +32,13 @@ Snapshot::Snapshot(const step::NodeTable &nodes, const ReportStore &reports,
     ended.add(rank);
     if (exit.is_failure()) failed.add(rank);
     if (exit.loss != ReportStore::Loss::none) lost.add(rank);
-    if (exit.active) unfinalized.add(rank);
   }
+  for (const auto &[rank, departure] : reports.departures()) {
+    if (departure.state == RankState::leaving) leaving.add(rank);
+    if (departure.state == RankState::left) left.add(rank);
+    if (departure.state == RankState::broken && !departure.is_dismissed) broken.add(rank);
+  }
+  for (const auto &[rank, abort] : reports.aborts()) aborted.add(rank);
   living = RankSet::below(nodes.size()).without(ended);
 
   using NodeReport = ReportStore::NodeReport;
@@ -82,6 +87,13 @@ void Snapshot::merge_waits() {
     if (wait.members.empty()) wait.members = RankSet::below(nodes.size());
     // A rank that entered a round and then exited is not missing, but is not waiting either.
     merged.pending.missing = wait.members.without(wait.waiting);
+    if (wait.kind == WaitKind::join) {
+      for (const RankSet *came : {&active, &leaving, &left, &broken}) {
+        merged.pending.missing = merged.pending.missing.without(*came);
+      }
+      wait.waiting = merged.pending.missing.empty() ? RankSet() : active;
+      waiting.add(wait.waiting);
+    }
     wait.waiting = wait.waiting.without(ended);
     if (!wait.waiting.empty()) waits.push_back(std::move(merged.pending));
   }
@@ -123,11 +135,13 @@ RankSet Snapshot::without_agent() const {
   return living.without(RankSet::of_runs(std::move(runs)));
 }
 
-// Two kinds of wait may still complete. A one-round group leaves no record of which ranks completed
-// its round. And data that a rank sent on a direct link can arrive after the rank has exited.
+// Three kinds of wait may still complete. A one-round group leaves no record of which ranks
+// completed its round. A framework's start-up is only observed. And data that a rank sent on a
+// direct link can arrive after the rank has exited.
 bool Snapshot::is_deadlock() const {
   const auto may_be_met = [this](const PendingWait &pending) {
     return pending.is_met || pending.wait.kind == WaitKind::one_round ||
+           pending.wait.kind == WaitKind::join ||
            (pending.wait.kind == WaitKind::direct && !pending.missing.within(ended).empty());
   };
   return !waits.empty() && waiting == living &&

@@ -38,10 +38,15 @@ struct Snapshot {
   RankSet ended;
   RankSet living;
   // Subsets of `ended`. failed: by an exit code, a signal or the loss of the node. lost: with the
-  // node or its agent. unfinalized: between init and finalize.
+  // node or its agent.
   RankSet failed;
   RankSet lost;
-  RankSet unfinalized;
+
+  // The ranks in each RankState of that name. `broken` lacks those that have been dismissed.
+  RankSet leaving;
+  RankSet left;
+  RankSet broken;
+  RankSet aborted;
 
   RankSet joined;
   RankSet active;

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "health/hub_root_cause.hpp"
+
 namespace muster::health {
 namespace {
 
@@ -11,9 +13,27 @@ constexpr size_t kMostWaits = 4;
 
 double seconds(Duration time) { return std::chrono::duration<double>(time).count(); }
 
-std::string describe(const wire::status::Step &step, size_t wait, Duration age) {
-  return str_format("{} has waited {:g} s for {}", step.waits.at(wait).name, seconds(age),
-                    describe_awaited(step.waits.at(wait), step));
+// If a few ranks wait for many that are busy, it is the few that have gone astray.
+std::string describe(const Snapshot &snapshot, const wire::status::Step &step, size_t index,
+                     Duration age) {
+  const PendingWait &pending = snapshot.waits.at(index);
+  const Wait &wait = pending.wait;
+  const std::string awaited = describe_awaited(step.waits.at(index), step);
+  const RankSet busy = pending.missing.within(snapshot.active)
+                           .within(snapshot.answered)
+                           .without(snapshot.waiting)
+                           .without(snapshot.stopped);
+  if (wait.kind != WaitKind::round || busy != pending.missing ||
+      wait.waiting.size() >= busy.size()) {
+    return str_format("{} has waited {:g} s for {}", wait.name, seconds(age), awaited);
+  }
+  const bool is_one = wait.waiting.size() == 1;
+  // MPI libraries fence in MPI_Init, and then not until MPI_Finalize.
+  const bool may_be_finalizing = snapshot.reports.has_mpi() && wait.id.round > 0;
+  return str_format(
+      "{}{} waited {:g} s in {}{} for {}", named(wait.waiting),
+      is_one ? str_format(" on {} has", snapshot.nodes.host(pending.nodes.front())) : " have",
+      seconds(age), wait.name, may_be_finalizing ? ", probably in MPI_Finalize," : "", awaited);
 }
 
 }  // namespace
@@ -36,7 +56,8 @@ void Warnings::give(const Snapshot &snapshot) {
   for (size_t index = 0; index < snapshot.waits.size(); ++index) {
     const Duration age(snapshot.waits[index].wait.age_ms);
     Duration &next = next_.at(snapshot.waits[index].wait.id);
-    if (next <= age && ++given <= kMostWaits) launcher_.print_message(describe(step, index, next));
+    if (next <= age && ++given <= kMostWaits)
+      launcher_.print_message(describe(snapshot, step, index, next));
     while (next <= age) next *= 2;
   }
   if (given > kMostWaits) {
@@ -50,7 +71,7 @@ std::optional<std::string> Warnings::timeout(const Snapshot &snapshot) const {
     return std::nullopt;
   }
   return str_format("{}; timeout={:g}s ends the step",
-                    describe(snapshot.status(), 0, *settings_.timeout),
+                    describe(snapshot, snapshot.status(), 0, *settings_.timeout),
                     seconds(*settings_.timeout));
 }
 

@@ -29,7 +29,14 @@ enum class WaitKind : uint8_t {
   one_round,  // the only round of a temporary group
   any_one,    // any one member can satisfy it; with no members listed, any rank can
   direct,     // on direct rank-to-rank links, which bypass the agents
+  join,       // a framework's start-up: the ranks that have connected wait for all the others
 };
+
+// A number that no earlier call in this process has returned.
+inline uint64_t new_instance() {
+  static uint64_t last = 0;
+  return ++last;
+}
 
 struct Wait {
   WaitId id;
@@ -40,20 +47,62 @@ struct Wait {
   uint64_t age_ms = 0;
   // See wire::WaitInfo::needs.
   RankSet needs{};
+  // Tells apart successive waits with the same id. It stays on the node.
+  uint64_t instance = 0;
 
   static auto fields(auto &m) {
     return std::tie(m.id, m.name, m.members, m.waiting, m.kind, m.age_ms, m.needs);
   }
 };
 
-// `status` is as from wait(2), if the launcher gave one. `active` means that the rank exited
-// between init and finalize: see health/node_ranks.hpp.
+// In these messages a time is a stamp_of() the node's own clock, and a status is as from wait(2).
+
+// A task has ended. It has no status if the launcher gave none.
 struct RankExit {
   Rank rank = 0;
   std::optional<int32_t> status;
-  bool active = false;
+  uint64_t at = 0;
 
-  static auto fields(auto &m) { return std::tie(m.rank, m.status, m.active); }
+  static auto fields(auto &m) { return std::tie(m.rank, m.status, m.at); }
+};
+
+// `framework` is PyTorch or JAX, which have no finalize.
+enum class Library : uint8_t { native, pmi, pmix, framework };
+
+// health/node_ranks.cpp has the transitions.
+enum class RankState : uint8_t {
+  starting,  // no program has connected yet
+  active,    // a program is between its init and its finalize
+  done,      // all have finalized
+  leaving,   // one has lost its connection without finalizing, and its exit status is still to come
+  left,      // one has exited with 0 without finalizing
+  broken,    // one has failed without finalizing
+  absent,    // the task has ended, and no program ever connected
+};
+
+// A rank has become leaving, left or broken, at the moment when its program lost its connection.
+// Any other state withdraws that.
+struct Departure {
+  Rank rank = 0;
+  RankState state = RankState::starting;
+  uint64_t at = 0;
+  // The program's, if it is known.
+  std::optional<int32_t> status{};
+  Library library = Library::native;
+
+  bool can_finalize() const { return library != Library::framework; }
+  static auto fields(auto &m) { return std::tie(m.rank, m.state, m.at, m.status, m.library); }
+};
+
+// The signals that the step has been sent, with bit N - 1 for signal N, and the time of the latest.
+struct Signals {
+  uint64_t mask = 0;
+  uint64_t latest_at = 0;
+
+  bool has(int signal) const {
+    return signal >= 1 && signal <= 64 && (mask >> (signal - 1) & 1) != 0;
+  }
+  static auto fields(auto &m) { return std::tie(m.mask, m.latest_at); }
 };
 
 // The rank has left the group, after completing `rounds` of its rounds.
@@ -76,8 +125,8 @@ struct Milestones {
   static auto fields(auto &m) { return std::tie(m.joined, m.arrived, m.released); }
 };
 
-// To the hub. `exits` and `group_leaves` hold only what is new since the node's last report. The
-// other fields replace those of the last report.
+// To the hub. `exits`, `departures` and `group_leaves` hold only what is new since the node's last
+// report. The other fields replace those of the last report.
 struct Report {
   static constexpr uint8_t kType = 14;
 
@@ -87,10 +136,26 @@ struct Report {
   std::vector<GroupLeave> group_leaves;
   RankSet active{};
   Milestones milestones{};
+  std::vector<Departure> departures{};
+  Signals signals{};
+  // Whether a program of the node has spoken PMI or PMIx.
+  bool has_mpi = false;
+  uint64_t sent_at = 0;
 
   static auto fields(auto &m) {
-    return std::tie(m.joined, m.waits, m.exits, m.group_leaves, m.active, m.milestones);
+    return std::tie(m.joined, m.waits, m.exits, m.group_leaves, m.active, m.milestones,
+                    m.departures, m.signals, m.has_mpi, m.sent_at);
   }
+};
+
+// From the hub. The agent sends it back with its own time filled in.
+struct ClockProbe {
+  static constexpr uint8_t kType = 32;
+
+  uint64_t hub_time = 0;
+  uint64_t node_time = 0;
+
+  static auto fields(auto &m) { return std::tie(m.hub_time, m.node_time); }
 };
 
 // From the hub. The agent answers with a Report, and then with PollReply.
@@ -139,8 +204,10 @@ struct RankAbort {
   Rank rank = 0;
   int32_t exit_code = 0;
   std::string message;
+  // Until this time, the abort cannot have made another rank fail.
+  uint64_t at = 0;
 
-  static auto fields(auto &m) { return std::tie(m.rank, m.exit_code, m.message); }
+  static auto fields(auto &m) { return std::tie(m.rank, m.exit_code, m.message, m.at); }
 };
 
 // To the hub: the agent has had a fatal error.

@@ -1,9 +1,6 @@
 #include "health/node_proc.hpp"
 
-#include <sys/wait.h>
 #include <unistd.h>
-
-#include <csignal>
 
 #include "util/error.hpp"
 #include "util/fd.hpp"
@@ -18,8 +15,8 @@ std::string read_proc(pid_t pid, View file) {
   return read_file_or_nothing(str_format("/proc/{0}/task/{0}/{1}", pid, file));
 }
 
-struct Process {
-  explicit Process(pid_t pid) : pid(pid) {
+struct ProcEntry {
+  explicit ProcEntry(pid_t pid) : pid(pid) {
     // The fields after the command's name, which can hold anything.
     constexpr size_t kThreads = 17;
     const std::string stat = read_proc(pid, "stat");
@@ -52,7 +49,7 @@ ProcState proc_state_of(pid_t task) {
   bool blocked = true;
   std::vector<pid_t> processes{task};
   for (size_t next = 0; next < std::min(processes.size(), kMostProcesses); ++next) {
-    const Process process(processes[next]);
+    const ProcEntry process(processes[next]);
     if (process.state == 'T' || process.state == 't') return ProcState::stopped;
     blocked = blocked && process.state == 'S' && !process.is_threaded &&
               (process.children.empty() || process.only_awaits_child());
@@ -61,18 +58,6 @@ ProcState proc_state_of(pid_t task) {
   // Without CONFIG_PROC_CHILDREN, every process seems to have no children.
   const bool lists_children = ::access("/proc/thread-self/children", F_OK) == 0;
   return blocked && lists_children ? ProcState::blocked : ProcState::active;
-}
-
-bool was_sent(int signal) {
-  sigset_t pending;
-  ::sigpending(&pending);
-  return ::sigismember(&pending, signal) == 1;
-}
-
-bool answers_a_signal(std::optional<int> status) {
-  if (WIFSIGNALED(status.value_or(0))) return was_sent(WTERMSIG(*status));
-  constexpr std::array kRequests{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-  return std::any_of(kRequests.begin(), kRequests.end(), was_sent);
 }
 
 }  // namespace muster::health

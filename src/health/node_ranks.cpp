@@ -9,87 +9,241 @@ namespace {
 
 constexpr size_t kLongestMessage = 1000;
 
-unsigned bit_of(Library library) { return static_cast<unsigned>(library); }
+// A row for each state, and a column for each RankTable::Event.
+constexpr std::array<std::array<RankState, 6>, 7> transitions() {
+  using enum RankState;
+  // clang-format off
+  return {{
+      //             opened  finalized disconnected succeeded failed  task_ended
+      /* starting */ {active, starting, starting,    starting, starting, absent},
+      /* active   */ {active, done,     leaving,     left,     broken,   left},
+      /* done     */ {active, done,     done,        done,     broken,   done},
+      /* leaving  */ {active, done,     leaving,     left,     broken,   left},
+      /* left     */ {active, left,     left,        left,     broken,   left},
+      /* broken   */ {active, broken,   broken,      broken,   broken,   broken},
+      /* absent   */ {absent, absent,   absent,      absent,   absent,   absent},
+  }};
+  // clang-format on
+}
+
+bool is_departure(RankState state) {
+  return state == RankState::leaving || state == RankState::left || state == RankState::broken;
+}
 
 View name_of(Library library) {
-  switch (library) {
-    case Library::native:
-      return "libmuster";
-    case Library::pmi:
-      return "PMI";
-    case Library::pmix:
-      return "PMIx";
-    default:
-      return "PyTorch's store";
-  }
+  constexpr std::array<View, 4> kNames{"libmuster", "PMI", "PMIx", "a framework's store"};
+  return kNames.at(static_cast<size_t>(library));
+}
+
+Duration time_between(uint64_t stamp, Time later) {
+  return std::chrono::floor<Duration>(later.time_since_epoch() - std::chrono::nanoseconds(stamp));
 }
 
 }  // namespace
 
+RankTable::Program::~Program() {
+  const auto table = table_.lock();
+  if (!table) return;
+  log_if_fails("report a lost connection", [&] { disconnect((*table)->transport_.now()); });
+}
+
+void RankTable::Program::finalize() {
+  if (const auto table = table_.lock()) (*table)->finalize(id_);
+}
+
+void RankTable::Program::disconnect(Time at) {
+  if (const auto table = table_.lock()) (*table)->disconnect(id_, at);
+}
+
+bool RankTable::RankEntry::is_connected() const {
+  return std::any_of(programs.begin(), programs.end(),
+                     [](const auto &entry) { return !entry.second.disconnected_at; });
+}
+
 RankTable::RankTable(const RankSet &ranks, step::Transport &transport, Reporter &reporter)
     : transport_(transport), reporter_(reporter), living_(ranks.size()) {
-  for (const Rank rank : ranks.list()) ranks_[rank];
+  for (const Rank rank : ranks.list()) ranks_[rank].departure.rank = rank;
 }
 
-void RankTable::set_libraries(Rank rank, unsigned libraries) {
-  State &state = ranks_.at(rank);
-  state.libraries = state.ending ? 0 : static_cast<uint8_t>(libraries);
-  reporter_.set_active(rank, state.libraries != 0);
+// ---- A rank's state ----
+
+// The time of a departure is that of the first connection that was lost.
+void RankTable::apply(RankEntry &rank, Event event, const ProgramEntry *program,
+                      std::optional<int> status) {
+  Departure &departure = rank.departure;
+  const RankState before = departure.state;
+  departure.state = transitions().at(static_cast<size_t>(before)).at(static_cast<size_t>(event));
+  const bool has_departed = is_departure(departure.state);
+  if (has_departed && program != nullptr && before != RankState::broken) {
+    const Time at = program->disconnected_at.value();
+    if (!is_departure(before) || stamp_of(at) < departure.at ||
+        time_between(departure.at, at) > timeouts::kLongestFollowing) {
+      departure.at = stamp_of(at);
+    }
+    departure.status = status;
+    departure.library = program->library;
+  }
+  reporter_.set_active(departure.rank, rank.is_connected());
+  if (has_departed || is_departure(before)) reporter_.add(departure);
+  // At once, because the failures that follow may end this agent.
+  const bool may_fail = departure.state == RankState::leaving && departure.can_finalize();
+  if (departure.state != before && (may_fail || departure.state == RankState::broken)) {
+    reporter_.report_now();
+  }
+  if (!rank.is_connected()) hooks_.on_inactive();
 }
 
-void RankTable::initialized(Rank rank, Library library) {
-  State &state = ranks_.at(rank);
-  if ((state.libraries & bit_of(library)) == 0)
-    log_event("rank {} has initialized {}", rank, name_of(library));
-  state.hung_up_at.reset();
+// ---- Programs ----
+
+std::pair<RankTable::RankEntry *, RankTable::ProgramEntry *> RankTable::find(uint64_t id) {
+  const auto found = rank_of_program_.find(id);
+  if (found == rank_of_program_.end()) return {};
+  RankEntry &rank = ranks_.at(found->second);
+  return {&rank, &rank.programs.at(id)};
+}
+
+std::shared_ptr<RankTable::Program> RankTable::open(Rank rank, Library library, pid_t process,
+                                                    uint32_t handle) {
+  RankEntry &entry = ranks_.at(rank);
   joined(rank);
-  set_libraries(rank, state.libraries | bit_of(library));
+  const uint64_t id = ++last_program_;
+  if (entry.has_exited) return std::make_shared<Program>(self_, id);
+  // A process that connects anew has not failed by losing its earlier connection.
+  for (auto next = entry.programs.begin(); next != entry.programs.end();) {
+    const auto known = next++;
+    const ProgramEntry &other = known->second;
+    if (other.library != library || other.pid != process) continue;
+    if (other.disconnected_at) {
+      rank_of_program_.erase(known->first);
+      entry.programs.erase(known);
+    } else if (other.handle == handle) {
+      return other.program.lock();
+    }
+  }
+
+  log_event("rank {} has initialized {}", rank, name_of(library));
+  auto program = std::make_shared<Program>(self_, id);
+  ProgramEntry &added = entry.programs[id] = {library, process, handle, program};
+  rank_of_program_[id] = rank;
+  added.is_task = process == 0 || process == entry.task;
+  if (!added.is_task)
+    added.process = hooks_.watch_process(process, [this, id] { process_ended(id); });
+  if (library == Library::pmi || library == Library::pmix) reporter_.set_has_mpi();
+  apply(entry, Event::opened);
+  return program;
 }
 
-void RankTable::finalized(Rank rank, Library library) {
-  if ((ranks_.at(rank).libraries & bit_of(library)) != 0)
-    log_event("rank {} has finalized {}", rank, name_of(library));
-  set_libraries(rank, ranks_.at(rank).libraries & ~bit_of(library));
+bool RankTable::is_open(Rank rank, Library library, pid_t process) const {
+  const auto &programs = ranks_.at(rank).programs;
+  return std::any_of(programs.begin(), programs.end(), [&](const auto &entry) {
+    const ProgramEntry &program = entry.second;
+    return program.library == library && program.pid == process && !program.disconnected_at;
+  });
 }
 
-void RankTable::hung_up(Rank rank) {
-  State &state = ranks_.at(rank);
-  if ((state.libraries & bit_of(Library::native)) == 0) return;
-  state.hung_up_at = transport_.now();
-  log_event("rank {} has lost its libmuster connection without finalizing", rank);
-  set_libraries(rank, state.libraries & ~bit_of(Library::native));
+void RankTable::finalize(uint64_t id) {
+  const auto [rank, program] = find(id);
+  if (program == nullptr) return;
+  log_event("rank {} has finalized {}", rank->departure.rank, name_of(program->library));
+  rank_of_program_.erase(id);
+  rank->programs.erase(id);
+  if (!rank->is_connected()) apply(*rank, Event::finalized);
 }
 
-void RankTable::abort(Rank rank, std::optional<int> exit_code, View message) {
-  State &state = ranks_.at(rank);
-  state.abort_message = printable(trim(message), kLongestMessage);
-  if (exit_code) {
-    send_abort(rank, *exit_code);
-  } else {
-    state.abort_timer =
-        transport_.after(timeouts::kExitAfterAbort, [this, rank] { send_abort(rank, 1); });
+void RankTable::disconnect(uint64_t id, Time at) {
+  const auto [rank, program] = find(id);
+  if (program == nullptr || program->disconnected_at) return;
+  program->disconnected_at = at;
+  log_event("rank {} has lost its connection for {} without finalizing", rank->departure.rank,
+            name_of(program->library));
+  if (rank->abort && rank->abort->has_exit_code) send_abort(*rank);
+  if (program->process) {
+    if (const auto end = program->process->end()) return conclude(id, end->status);
+  } else if (!program->is_task) {
+    return conclude(id, std::nullopt);
+  }
+  if (!rank->is_connected()) apply(*rank, Event::disconnected, program);
+}
+
+void RankTable::process_ended(uint64_t id) {
+  if (find(id).second->library == Library::framework) hooks_.observe();
+  if (const ProgramEntry *program = find(id).second) {
+    conclude(id, program->process->end().value_or(Process::End()).status);
   }
 }
 
-void RankTable::send_abort(Rank rank, int exit_code) {
-  State &state = ranks_.at(rank);
-  transport_.send(kHub, health::RankAbort{rank, exit_code, state.abort_message.value_or("")});
-  state.abort_message.reset();
-  state.abort_timer.reset();
+// The program's process has ended.
+void RankTable::conclude(uint64_t id, std::optional<int> status) {
+  RankEntry &rank = *find(id).first;
+  rank_of_program_.erase(id);
+  ProgramEntry program = std::move(rank.programs.extract(id).mapped());
+  const Time now = transport_.now();
+  const bool went_on_alone =
+      now - program.disconnected_at.emplace(program.disconnected_at.value_or(now)) >
+      timeouts::kLongestFollowing;
+  if (rank.abort && rank.abort->has_exit_code) send_abort(rank);
+  const bool is_framework = program.library == Library::framework;
+  const bool has_failed = !went_on_alone && (status ? *status != 0 : !is_framework);
+
+  if (is_framework && has_failed && rank.is_connected()) {
+    // torchrun may restart the worker. If it gives up, this was the moment of the failure.
+    apply(rank, Event::disconnected, &program);
+  } else if (has_failed) {
+    apply(rank, Event::failed, &program, status);
+  } else if (is_framework || !rank.is_connected()) {
+    apply(rank, Event::succeeded, &program, went_on_alone ? std::nullopt : status);
+  }
 }
 
-void RankTable::exited(Rank rank, const TaskEnd &ending) {
-  State &state = ranks_.at(rank);
-  if (state.ending) return;
-  state.ending = ending;
+// ---- Aborts and exits ----
+
+// A program that outlives its abort for a moment has not made another fail in that moment. So a
+// peer that is lost meanwhile failed first, and the abort was probably MPI's answer to that.
+void RankTable::abort(Rank rank, std::optional<int> exit_code, View message,
+                      std::function<void()> reported) {
+  RankEntry &entry = ranks_.at(rank);
+  if (entry.abort) return reported();
+  entry.abort = {{rank, exit_code.value_or(1), printable(trim(message), kLongestMessage),
+                  stamp_of(transport_.now())},
+                 exit_code.has_value(),
+                 std::move(reported)};
+  entry.abort->timer = transport_.after(
+      exit_code ? timeouts::kHoldAbort : timeouts::kExitAfterAbort, [this, &entry] {
+        if (entry.abort->has_exit_code) entry.abort->message.at = stamp_of(transport_.now());
+        send_abort(entry);
+      });
+}
+
+void RankTable::send_abort(RankEntry &rank) {
+  const PendingAbort abort = std::exchange(rank.abort, std::nullopt).value();
+  reporter_.report_now();
+  transport_.send(kHub, abort.message);
+  abort.reported();
+}
+
+void RankTable::exited(Rank rank, std::optional<int> status) {
+  RankEntry &entry = ranks_.at(rank);
+  if (std::exchange(entry.has_exited, true)) return;
   --living_;
-  log_event("rank {} {}", rank, ending.status ? describe_status(*ending.status) : "ended");
-  if (state.abort_message) send_abort(rank, std::max(exit_code_of(ending.status.value_or(0)), 1));
-  const bool active =
-      state.libraries != 0 ||
-      (state.hung_up_at && transport_.now() - *state.hung_up_at < timeouts::kExitAfterDisconnect);
-  set_libraries(rank, 0);
-  reporter_.add(RankExit{rank, ending.status, active && !ending.was_signalled});
+  log_event("rank {} {}", rank, status ? describe_status(*status) : "ended");
+  if (entry.abort && !entry.abort->has_exit_code) {
+    entry.abort->message.exit_code = std::max(exit_code_of(status.value_or(0)), 1);
+  }
+  if (entry.abort) send_abort(entry);
+
+  while (!entry.programs.empty()) {
+    const auto &[id, program] = *entry.programs.begin();
+    const auto end = program.process ? program.process->end() : std::nullopt;
+    conclude(id, end ? end->status : status.value_or(0));
+  }
+  // A shell passes on the status of a program that the kernel did not give.
+  Departure &departure = entry.departure;
+  const bool explains =
+      is_departure(departure.state) && !departure.status && status.value_or(0) != 0 &&
+      time_between(departure.at, transport_.now()) < timeouts::kExitAfterDisconnect;
+  if (explains) departure.status = status;
+  apply(entry, explains ? Event::failed : Event::task_ended);
+  reporter_.add(RankExit{rank, status, stamp_of(transport_.now())});
 }
 
 }  // namespace muster::health

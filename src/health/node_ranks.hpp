@@ -1,8 +1,16 @@
-// The state of each of a node's ranks. Changes are reported to the hub.
+// The state of each of a node's ranks, which follows its programs' connections and not its task.
+// Changes are reported to the hub. The path of a crash behind a shell:
 //
-// A rank is active from initializing a library until finalizing it. During that time other ranks
-// may be waiting for it inside MPI or NCCL, where muster cannot see the wait.
+// 1. A protocol calls open() at the program's init, and keeps the Program while it is connected.
+// 2. The program dies. Its connection closes, which destroys the Program, or else its process is
+//    seen to end. disconnect() notes the time.
+// 3. conclude() has the exit status, and apply() makes the rank `broken` and tells the hub at once.
+//
+// While a rank is active, others may be waiting for it inside MPI or NCCL, where muster cannot see
+// the wait.
 #pragma once
+
+#include <sys/types.h>
 
 #include <map>
 
@@ -10,53 +18,122 @@
 
 namespace muster::health {
 
-// A rank can use several libraries at once, and finalizes each separately.
-enum class Library : uint8_t { native = 1, pmi = 2, pmix = 4, torch = 8 };
+// A process that need not be the agent's child.
+class Process : public Cancellable {
+ public:
+  struct End {
+    // As from wait(2), if the kernel still tells.
+    std::optional<int> status;
+  };
 
-struct TaskEnd {
-  // As from wait(2), if the launcher gave one.
-  std::optional<int> status;
-  // The whole step was sent a signal, and this exit may be the rank's response.
-  bool was_signalled = false;
+  // Nothing while it runs.
+  virtual std::optional<End> end() const = 0;
 };
 
 class RankTable : NonCopyable {
  public:
+  // One use of a library, from init to finalize. Destroying it means that its connection is lost.
+  class Program : NonCopyable {
+   public:
+    Program(std::weak_ptr<RankTable *> table, uint64_t id) : table_(std::move(table)), id_(id) {}
+    ~Program();
+
+    void finalize();
+    // For a connection that is found to have closed earlier.
+    void disconnect(Time at);
+
+   private:
+    std::weak_ptr<RankTable *> table_;
+    uint64_t id_;
+  };
+
+  struct Hooks {
+    // Calls back when the process ends. Returns null if the process cannot be watched.
+    std::function<std::unique_ptr<Process>(pid_t, std::function<void()>)> watch_process =
+        [](pid_t, const std::function<void()> &) { return nullptr; };
+    // Brings up to date the connections that the agent only observes.
+    std::function<void()> observe = [] {};
+    // A rank has lost its last program.
+    std::function<void()> on_inactive = [] {};
+  };
+
   RankTable(const RankSet &ranks, step::Transport &transport, Reporter &reporter);
 
-  // Records that the rank uses muster. initialized() implies this.
+  Hooks &hooks() { return hooks_; }
+
+  void task_started(Rank rank, pid_t task) { ranks_.at(rank).task = task; }
+  // Records that the rank uses muster. open() implies this.
   void joined(Rank rank) { reporter_.joined(rank); }
-  void initialized(Rank rank, Library library);
-  void finalized(Rank rank, Library library);
-  // The rank's last libmuster connection has closed. Either the task is exiting, or only one of the
-  // programs that the task runs.
-  void hung_up(Rank rank);
 
-  // PMI-2's abort request has no exit code, but the client exits with one straight afterwards. So
-  // without `exit_code`, the report to the hub waits briefly for the rank's exit.
-  void abort(Rank rank, std::optional<int> exit_code, View message);
+  // `process` is 0 if unknown, and then counts as the task's own. A process's connections with the
+  // same library and `handle` share one Program, until that is finalized.
+  std::shared_ptr<Program> open(Rank rank, Library library, pid_t process = 0, uint32_t handle = 0);
+  bool is_open(Rank rank, Library library, pid_t process) const;
 
-  void exited(Rank rank, const TaskEnd &ending);
+  // PMI-2's abort has no exit code, but the client exits with one straight afterwards. `reported`
+  // runs once the abort has its time: a client that waits for that has harmed no peer until then.
+  void abort(
+      Rank rank, std::optional<int> exit_code, View message,
+      std::function<void()> reported = [] {});
 
-  bool has_exited(Rank rank) const { return ranks_.at(rank).ending.has_value(); }
+  void exited(Rank rank, std::optional<int> status);
+  // Call before the agent closes its connections, which says nothing about the ranks.
+  void stop() { self_.reset(); }
+
+  RankState state(Rank rank) const { return ranks_.at(rank).departure.state; }
+  bool has_exited(Rank rank) const { return ranks_.at(rank).has_exited; }
   bool all_exited() const { return living_ == 0; }
 
  private:
-  struct State {
-    uint8_t libraries = 0;
-    std::optional<Time> hung_up_at;
-    std::optional<TaskEnd> ending;
-    std::optional<std::string> abort_message;
-    Timer abort_timer;
+  enum class Event : uint8_t { opened, finalized, disconnected, succeeded, failed, task_ended };
+
+  struct ProgramEntry {
+    Library library;
+    pid_t pid;
+    uint32_t handle;
+    std::weak_ptr<Program> program{};
+    // Null for the task's own process, whose status comes from the launcher.
+    std::unique_ptr<Process> process{};
+    bool is_task = false;
+    std::optional<Time> disconnected_at{};
   };
 
-  void set_libraries(Rank rank, unsigned libraries);
-  void send_abort(Rank rank, int exit_code);
+  struct PendingAbort {
+    RankAbort message;
+    bool has_exit_code;
+    std::function<void()> reported;
+    Timer timer{};
+  };
+
+  struct RankEntry {
+    // Its `state` is the rank's.
+    Departure departure;
+    // Those that have neither finalized nor ended.
+    std::map<uint64_t, ProgramEntry> programs;
+    pid_t task = 0;
+    bool has_exited = false;
+    std::optional<PendingAbort> abort;
+
+    bool is_connected() const;
+  };
+
+  std::pair<RankEntry *, ProgramEntry *> find(uint64_t id);
+  void finalize(uint64_t id);
+  void disconnect(uint64_t id, Time at);
+  void process_ended(uint64_t id);
+  void conclude(uint64_t id, std::optional<int> status);
+  void apply(RankEntry &rank, Event event, const ProgramEntry *program = nullptr,
+             std::optional<int> status = std::nullopt);
+  void send_abort(RankEntry &rank);
 
   step::Transport &transport_;
   Reporter &reporter_;
-  std::map<Rank, State> ranks_;
+  Hooks hooks_;
+  std::map<Rank, RankEntry> ranks_;
+  std::map<uint64_t, Rank> rank_of_program_;
+  uint64_t last_program_ = 0;
   size_t living_;
+  std::shared_ptr<RankTable *> self_ = std::make_shared<RankTable *>(this);
 };
 
 }  // namespace muster::health

@@ -1,5 +1,6 @@
 #include "health/node_reporter.hpp"
 
+#include <csignal>
 #include <utility>
 
 #include "util/timeouts.hpp"
@@ -9,14 +10,25 @@ namespace {
 
 bool same_waits(const Reporter::Waits &a, const Reporter::Waits &b) {
   return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](const Wait &x, const Wait &y) {
-    return x.id == y.id && x.waiting == y.waiting && x.needs == y.needs;
+    return x.id == y.id && x.instance == y.instance && x.waiting == y.waiting && x.needs == y.needs;
   });
 }
 
 }  // namespace
 
-Reporter::Reporter(const Settings &settings, step::Transport &transport, size_t rank_count)
-    : settings_(settings), transport_(transport), rank_count_(rank_count) {}
+Reporter::Reporter(const Settings &settings, step::Transport &transport, size_t rank_count,
+                   size_t node_count)
+    : settings_(settings),
+      transport_(transport),
+      rank_count_(rank_count),
+      is_only_node_(node_count == 1) {
+  transport.on<ClockProbe>([this](NodeId, const ClockProbe &probe) {
+    transport_.send(kHub, ClockProbe{probe.hub_time, stamp_of(transport_.now())});
+  });
+  transport.on_node_gone([this](NodeId node) {
+    if (node == kHub && std::exchange(has_hub_, false)) touch();
+  });
+}
 
 void Reporter::reached(std::optional<uint64_t> Milestones::*milestone) {
   if (!settings_.stats || report_.milestones.*milestone) return;
@@ -41,6 +53,26 @@ void Reporter::joined(Rank rank) {
 
 void Reporter::add(const RankExit &exit) {
   report_.exits.push_back(exit);
+  has_changes_ = true;
+  touch();
+}
+
+void Reporter::add(const Departure &departure) {
+  report_.departures.push_back(departure);
+  has_changes_ = true;
+  touch();
+}
+
+// Slurm suspends a job with SIGTSTP and resumes it with SIGCONT, which asks no rank to exit.
+void Reporter::signalled(int signal) {
+  Signals &signals = report_.signals;
+  if (signal == SIGCONT) {
+    signals = std::exchange(before_suspension_, std::nullopt).value_or(signals);
+  } else {
+    before_suspension_ =
+        signal == SIGTSTP ? std::optional(before_suspension_.value_or(signals)) : std::nullopt;
+    signals = {signals.mask | uint64_t{1} << (signal - 1), stamp_of(transport_.now())};
+  }
   has_changes_ = true;
   touch();
 }
@@ -92,13 +124,13 @@ void Reporter::tick() {
   for (const auto &source : sources_) source(current);
   Waits lasting;
   for (Wait &wait : current) {
-    const auto before = earlier.find(wait.id);
+    const auto before = earlier.find({wait.id, wait.instance});
     if (before == earlier.end()) {
-      ages_[wait.id] = {};
+      ages_[{wait.id, wait.instance}] = {};
       delay = std::min(delay, timeouts::kReportAfter);
       continue;
     }
-    const Duration age = ages_[wait.id] = before->second + elapsed;
+    const Duration age = ages_[{wait.id, wait.instance}] = before->second + elapsed;
     has_changes_ = has_changes_ || age >= next_report_age(before->second);
     delay = std::min(delay, next_report_age(age) - age);
     wait.age_ms = static_cast<uint64_t>(age.count());
@@ -108,13 +140,30 @@ void Reporter::tick() {
   has_changes_ = has_changes_ || !same_waits(lasting, report_.waits) || active_ != report_.active;
   report_.active = active_;
   report_.waits = std::move(lasting);
+  report_.sent_at = stamp_of(transport_.now());
   if (std::exchange(has_changes_, false)) transport_.send(kHub, report_);
   report_.exits.clear();
+  report_.departures.clear();
   report_.group_leaves.clear();
 
   due_soon_ = false;
   timer_.reset();
   if (!ages_.empty()) sleep(delay);
+  if (has_hub_) return;
+  failure_timer_ =
+      transport_.after({}, [this] { fail_waits_that_need_the_hub(Waits(report_.waits)); });
+}
+
+// The hub has the published keys, and the addresses that a group's first round may need. Later
+// rounds use links that are open already.
+void Reporter::fail_waits_that_need_the_hub(const Waits &waits) {
+  for (const Wait &wait : waits) {
+    const bool is_for_a_key = wait.kind == WaitKind::any_one && wait.members.empty();
+    const bool is_first_round = wait.id.key.empty() && wait.id.round == 0 && !is_only_node_ &&
+                                Duration(wait.age_ms) >= timeouts::kFirstRoundWithoutHub;
+    if (is_for_a_key || is_first_round)
+      transport_.deliver(kHub, WaitFailed{wait.id, step::hub_gone_error()});
+  }
 }
 
 }  // namespace muster::health

@@ -17,7 +17,8 @@ class Reporter : NonCopyable {
  public:
   using Waits = std::vector<Wait>;
 
-  Reporter(const Settings &settings, step::Transport &transport, size_t rank_count);
+  Reporter(const Settings &settings, step::Transport &transport, size_t rank_count,
+           size_t node_count);
 
   // Adds a function that appends a feature's current waits to those of earlier sources.
   void add_source(std::function<void(Waits &)> source) { sources_.push_back(std::move(source)); }
@@ -34,14 +35,21 @@ class Reporter : NonCopyable {
 
   void joined(Rank rank);
   void set_active(Rank rank, bool active);
+  void set_has_mpi() { report_.has_mpi = true; }
   void add(const RankExit &exit);
+  void add(const Departure &departure);
   void add(const GroupLeave &leave);
+
+  // The step has been sent this signal.
+  void signalled(int signal);
+  bool was_sent(int signal) const { return report_.signals.has(signal); }
 
   // Sends a report at once, even if nothing has changed.
   void report_now();
 
  private:
   void tick();
+  void fail_waits_that_need_the_hub(const Waits &waits);
   void tick_soon();
   void sleep(Duration delay);
   Duration unsuspended_time();
@@ -50,13 +58,18 @@ class Reporter : NonCopyable {
   Settings settings_;
   step::Transport &transport_;
   size_t rank_count_;
+  bool is_only_node_;
+  bool has_hub_ = true;
   std::vector<std::function<void(Waits &)>> sources_;
   Report report_;
   RankSet active_;
+  std::optional<Signals> before_suspension_;
   Time started_;
   bool has_changes_ = false;
-  std::map<WaitId, Duration> ages_;
+  // By id and instance.
+  std::map<std::pair<WaitId, uint64_t>, Duration> ages_;
   Timer timer_;
+  Timer failure_timer_;
   bool due_soon_ = false;
   Time slept_at_;
   Duration planned_{};

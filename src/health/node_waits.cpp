@@ -13,6 +13,7 @@ class WaitRegistry::Registration : public Cancellable {
         on_failure(std::move(on_failure)),
         owner_(owner),
         place_(owner.registrations_.insert(owner.registrations_.end(), this)) {
+    this->wait.instance = new_instance();
     owner_.reporter_.touch();
   }
 

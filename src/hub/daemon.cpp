@@ -14,14 +14,19 @@ namespace muster::hub {
 Daemon::Daemon(const wire::launch::HubConfig &config, Fd listener, Fd control)
     : settings_(Settings::from(config.settings)),
       by_default_(config.by_default),
+      knows_node_states_(config.knows_node_states),
       srun_(config.under_srun ? ::getppid() : 0),
       control_(std::move(control)),
-      control_watch_(loop_, control_.get(), [this] { loop_.stop(); }),
-      links_(
-          loop_, std::move(listener), config.secret,
-          {.on_closed = [this](NodeId node, const Error &error) { link_closed(node, error); },
-           .on_accept_error =
-               [this](const Error &error) { hub_.monitor().end(1, "the hub " + error.message); }}),
+      control_watch_(loop_, control_.get(), [this] { read_control(); }),
+      links_(loop_, std::move(listener), config.secret,
+             {.on_closed = [this](NodeId node) { hub_.link_closed(node); },
+              .on_silence = [this](NodeId node,
+                                   bool is_silent) { hub_.monitor().set_silent(node, is_silent); },
+              .on_accept_error =
+                  [this](const Error &error) {
+                    // Tasks do not start before their nodes have joined.
+                    if (!hub_.nodes().complete()) hub_.monitor().end(1, "the hub " + error.message);
+                  }}),
       hub_(links_, *this, settings_, config.hosts) {
   start_log(settings_.debug, "hub", muster::print_message);
   log_event("muster {} has started{}, with {}", MUSTER_VERSION,
@@ -34,14 +39,27 @@ Daemon::Daemon(const wire::launch::HubConfig &config, Fd listener, Fd control)
 
 void Daemon::run() {
   if (const Error error = catch_error([&] { loop_.run(); })) {
-    return hub_.monitor().end(1, "the hub failed: " + error.message);
+    return print_message("the hub failed: " + error.message);
   }
   hub_.monitor().finish_step();
 }
 
-void Daemon::link_closed(NodeId node, const Error &error) {
-  using Loss = core::Hub::Loss;
-  hub_.link_closed(node, error.code == MUSTER_ERR_TIMEOUT ? Loss::node_silent : Loss::agent_gone);
+void Daemon::ask_whether_down(const std::vector<std::string> &hosts) {
+  if (!knows_node_states_ || std::exchange(awaits_node_states_, true)) return;
+  std::ignore = send_all(control_.get(), wire::frame(wire::launch::HubRequest{0, hosts}));
+}
+
+void Daemon::read_control() {
+  const std::optional<Bytes> answer = wire::receive_frame(control_.get());
+  if (!answer) return loop_.stop();
+  awaits_node_states_ = false;
+  const auto down = wire::decode<std::vector<std::string>>(*answer);
+  const wire::Roster &roster = hub_.nodes().roster();
+  for (NodeId node = 0; node < roster.size(); ++node) {
+    if (std::count(down.begin(), down.end(), roster[node].host) == 0) continue;
+    links_.give_up(node);
+    hub_.link_closed(node, core::Hub::Loss::node_down);
+  }
 }
 
 void Daemon::start_status_server(View step) {
@@ -56,7 +74,7 @@ void Daemon::print_message(const std::string &line) { muster::print_message(line
 // The launcher signals the tasks. Under Slurm that needs a reply from slurmctld. In case none
 // comes, the hub later sends srun SIGTERM, which makes srun abandon the step without slurmctld.
 void Daemon::end_step(int exit_code) {
-  if (!send_all(control_.get(), wire::frame(wire::launch::Terminate{exit_code}))) return;
+  if (!send_all(control_.get(), wire::frame(wire::launch::HubRequest{exit_code}))) return;
   srun_timer_ = loop_.after(settings_.grace + timeouts::kKillThroughSlurm, [this] {
     if (srun_ != 0 && ::getppid() == srun_) ::kill(srun_, SIGTERM);
   });

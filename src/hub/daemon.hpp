@@ -4,7 +4,7 @@
 // 1. overlay::HubLinks receives the agent's RankAbort, and Transport::receive() calls the handler
 //    that is registered for that message type, which is health::Monitor's.
 // 2. The monitor's FailurePolicy reaches a verdict, and print_message() writes it to stderr.
-// 3. end_step() sends Terminate on the control socket, and the launcher signals the tasks.
+// 3. end_step() sends a HubRequest on the control socket, and the launcher signals the tasks.
 // 4. The launcher closes the control socket when the step has ended, and run() returns.
 #pragma once
 
@@ -25,16 +25,19 @@ class Daemon : step::Launcher {
   void run();
 
  private:
-  void link_closed(NodeId node, const Error &error);
+  void read_control();
   void start_status_server(View step);
 
   void print_message(const std::string &line) override;
   void end_step(int exit_code) override;
+  void ask_whether_down(const std::vector<std::string> &hosts) override;
   bool is_site_default() const override { return by_default_; }
 
   io::Loop loop_;
   Settings settings_;
   bool by_default_;
+  bool knows_node_states_;
+  bool awaits_node_states_ = false;
   // srun's pid, or 0 under another launcher.
   pid_t srun_;
   Timer srun_timer_;

@@ -31,10 +31,16 @@ void HubProcess::start(wire::launch::HubConfig config) {
   listener_.reset();
 }
 
-std::optional<int> HubProcess::await_verdict() {
-  if (verdict_) return verdict_;
-  if (const auto terminate = wire::receive_frame(control_.get())) {
-    verdict_ = wire::decode<wire::launch::Terminate>(*terminate).exit_code;
+std::optional<int> HubProcess::await_verdict(const std::function<Hosts(const Hosts &)> &find_down) {
+  while (!verdict_) {
+    const auto frame = wire::receive_frame(control_.get());
+    if (!frame) break;
+    const auto request = wire::decode<wire::launch::HubRequest>(*frame);
+    if (request.silent_hosts.empty()) {
+      verdict_ = request.exit_code;
+    } else if (find_down) {
+      std::ignore = send_all(control_.get(), wire::frame(find_down(request.silent_hosts)));
+    }
   }
   return verdict_;
 }

@@ -3,6 +3,8 @@
 
 #include <sys/types.h>
 
+#include <functional>
+
 #include "wire/launch.hpp"
 
 namespace muster::launch {
@@ -24,7 +26,9 @@ class HubProcess {
   int control() const { return control_.get(); }
   // Blocks until control() is readable. Returns the exit code that the hub's verdict gives the
   // step, if there is one.
-  std::optional<int> await_verdict();
+  // `find_down` answers the hub's questions meanwhile.
+  using Hosts = std::vector<std::string>;
+  std::optional<int> await_verdict(const std::function<Hosts(const Hosts &)> &find_down = {});
 
   // Tells the hub to exit, and kills it after timeouts::kHubExit. Another thread may be in
   // await_verdict().

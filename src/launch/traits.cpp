@@ -71,6 +71,20 @@ bool leaves_network(std::span<const std::string> arguments) {
   });
 }
 
+// async_save with a process makes a group of its own, at a free port.
+bool starts_own_store(View source) {
+  for (const View variable : {"MASTER_ADDR", "MASTER_PORT"}) {
+    for (size_t at = 0; (at = source.find(variable, at)) != View::npos;) {
+      at += variable.size();
+      const View rest =
+          source.substr(std::min(source.find_first_not_of("\"'] ", at), source.size()));
+      if (rest.starts_with('=') && !rest.starts_with("==") && mentions(source.substr(at, 2), "]"))
+        return true;
+    }
+  }
+  return mentions(source, "tcp://") || mentions(source, "AsyncCheckpointerType.PROCESS");
+}
+
 // A shell's first argument that is no option: the text after -c, or else a script's name.
 struct ShellOperand {
   explicit ShellOperand(std::span<const std::string> arguments) {
@@ -185,6 +199,7 @@ class Scanner {
   void note_python(View source) {
     if (mentions(source, "lightning")) traits_ |= kMentionsLightning;
     note_rendezvous(source);
+    if (starts_own_store(source)) traits_ |= kStartsOwnStore;
   }
 
   std::optional<std::string> find_program(const std::string &name) const {

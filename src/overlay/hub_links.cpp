@@ -5,39 +5,33 @@
 namespace muster::overlay {
 
 HubLinks::HubLinks(io::Loop &loop, Fd listener, View secret, Events events)
-    : loop_(loop),
-      events_(std::move(events)),
-      acceptor_(
-          loop, std::move(listener), secret,
-          [this](std::unique_ptr<Link> link) { admit(std::move(link)); }, events_.on_accept_error) {
+    : loop_(loop), events_(std::move(events)), links_(loop, *this, secret) {
+  links_.listen(std::move(listener), events_.on_accept_error);
 }
 
-void HubLinks::admit(std::unique_ptr<Link> link) {
-  const auto entry = entries_.insert(entries_.end(), {std::move(link), std::nullopt});
-  entry->link->set_events(
-      {.on_message = [this, entry](View bytes) { receive_on(*entry, bytes); },
-       .on_closed = [this, entry](const Error &error) { closed(entry, error); }});
-}
+void HubLinks::on_up(ResumableLink &link) { log_event("the link to node {} is up", link.peer()); }
 
-void HubLinks::receive_on(Entry &entry, View bytes) {
-  if (!entry.node) {
-    const auto join = step::decode_as<step::Join>(bytes);
-    if (!join) fail(MUSTER_ERR_PROTOCOL, "an agent spoke before it had joined");
-    entry.node = join->node;
-    by_node_.emplace(join->node, entry.link.get());
-    link_is_up(join->node, entry.link->version());
+void HubLinks::on_message(ResumableLink &link, View message) {
+  if (by_node_.emplace(link.peer(), &link).second && !step::decode_as<step::Join>(message)) {
+    fail(MUSTER_ERR_PROTOCOL, "an agent spoke before it had joined");
   }
-  receive(*entry.node, bytes);
+  receive(link.peer(), message);
 }
 
-void HubLinks::closed(Entries::iterator entry, const Error &error) {
-  if (const auto node = entry->node) {
-    if (error) log_event("the link to node {} has failed: {}", *node, error.message);
-    by_node_.erase(*node);
-    events_.on_closed(*node, error);
-  }
-  loop_.retire(std::move(entry->link));
-  entries_.erase(entry);
+void HubLinks::on_break(ResumableLink &link, const Error & /*error*/, bool /*is_refused*/) {
+  link.end_unless_resumed();
+}
+
+void HubLinks::on_suspicion(ResumableLink &link, const Error &error) {
+  if (by_node_.contains(link.peer())) events_.on_silence(link.peer(), static_cast<bool>(error));
+}
+
+void HubLinks::on_end(ResumableLink &link) {
+  if (by_node_.erase(link.peer()) > 0) events_.on_closed(link.peer());
+}
+
+void HubLinks::give_up(NodeId node) {
+  if (const auto entry = by_node_.extract(node)) entry.mapped()->end();
 }
 
 void HubLinks::multicast(std::span<const NodeId> to, const step::Message &message) {

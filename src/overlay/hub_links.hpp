@@ -1,21 +1,24 @@
 // The hub's links: one from each agent.
 #pragma once
 
-#include "overlay/link_acceptor.hpp"
-#include "step/messages.hpp"
+#include "overlay/link_set.hpp"
 #include "step/transport.hpp"
 
 namespace muster::overlay {
 
-class HubLinks : public step::Transport {
+class HubLinks final : public step::Transport, ResumableLink::Owner {
  public:
   struct Events {
-    // The error is MUSTER_ERR_TIMEOUT if the node stopped responding.
-    std::function<void(NodeId, const Error &)> on_closed;
+    // The agent has left or died.
+    std::function<void(NodeId)> on_closed;
+    std::function<void(NodeId, bool is_silent)> on_silence;
     std::function<void(const Error &)> on_accept_error;
   };
 
   HubLinks(io::Loop &loop, Fd listener, View secret, Events events);
+
+  // Ends the link to a node that is known to be down, without calling on_closed.
+  void give_up(NodeId node);
 
   void multicast(std::span<const NodeId> to, const step::Message &message) override;
   Time now() const override { return Clock::now(); }
@@ -24,22 +27,17 @@ class HubLinks : public step::Transport {
   }
 
  private:
-  struct Entry {
-    std::unique_ptr<Link> link;
-    // Known from the link's first message.
-    std::optional<NodeId> node;
-  };
-  using Entries = std::list<Entry>;
-
-  void admit(std::unique_ptr<Link> link);
-  void receive_on(Entry &entry, View bytes);
-  void closed(Entries::iterator entry, const Error &error);
+  void on_up(ResumableLink &link) override;
+  void on_message(ResumableLink &link, View message) override;
+  void on_break(ResumableLink &link, const Error &error, bool is_refused) override;
+  void on_suspicion(ResumableLink &link, const Error &error) override;
+  void on_end(ResumableLink &link) override;
 
   io::Loop &loop_;
   Events events_;
-  Entries entries_;
-  std::map<NodeId, Link *> by_node_;
-  LinkAcceptor acceptor_;
+  // The links on which a Join has come.
+  std::map<NodeId, ResumableLink *> by_node_;
+  LinkSet links_;
 };
 
 }  // namespace muster::overlay

@@ -1,5 +1,6 @@
 #include "overlay/link.hpp"
 
+#include "util/log.hpp"
 #include "util/timeouts.hpp"
 
 namespace muster::overlay {
@@ -44,6 +45,7 @@ void Link::on_closed(int error_number) {
     timer_ = loop_.after(timeouts::kRedial * dials_, [this] { dial(); });
     return;
   }
+  was_refused_ = error_number == ECONNREFUSED || (dialed_ && !channel_->trusted() && hung_up_on);
   const bool silent =
       error_number == ETIMEDOUT || error_number == EHOSTUNREACH || error_number == ENETUNREACH;
   fail_with({silent ? MUSTER_ERR_TIMEOUT : MUSTER_ERR_LOST,
@@ -57,7 +59,8 @@ void Link::fail_with(const Error &error) {
 
 void Link::on_progress() {
   while (stream_->is_open() && open_one()) {
-    if (const auto message = channel_->take_message()) events_.on_message(*message);
+    // A copy, because the callback may replace the events.
+    if (const auto message = channel_->take_message()) std::function(events_.on_message)(*message);
   }
   pump();
 }
@@ -70,6 +73,7 @@ bool Link::open_one() {
   const Error error = catch_error([&] { used = channel_->open(stream_->input(), reply); });
   if (!reply.empty()) stream_->write(reply);
   if (error) {
+    was_refused_ = !was_trusted;
     fail_with(error);
     return false;
   }
@@ -87,17 +91,20 @@ bool Link::open_one() {
 void Link::watch() {
   timer_ = loop_.after(timeouts::kLinkCheck, [this] {
     timer_.reset();
-    if (!std::exchange(kept_alive_, true)) keep_alive(socket());
+    if (!std::exchange(kept_alive_, true)) keep_alive(socket(), !dialed_);
     if (delivered()) return;
     if (!has_fallen_silent(socket())) return watch();
-    // The other end may still hear this one, and would take its retransmissions for signs of life.
-    reset_on_close(socket());
+    if (dialed_) {
+      log_if_fails("keep a silent socket", [this] { silent_socket_ = duplicate(socket()); });
+    } else {
+      // The dialer may still hear this end, and would take its retransmissions for signs of life.
+      reset_on_close(socket());
+    }
     on_closed(ETIMEDOUT);
   });
 }
 
 void Link::send(SharedBytes message) {
-  if (finishing_) return;
   if (!timer_ && stream_ && stream_->is_open()) watch();
   queue_.push_back(std::move(message));
   pump();
@@ -116,12 +123,6 @@ void Link::pump() {
     }
     stream_->write(records);
   }
-  if (queue_.empty() && finishing_) stream_->finish();
-}
-
-void Link::finish() {
-  finishing_ = true;
-  pump();
 }
 
 void Link::close() {

@@ -30,14 +30,16 @@ class Link : io::Stream::Handler {
   // Encrypts a record at a time as the socket takes them, so many links can share a large message.
   void send(SharedBytes message);
 
-  // Sends what is queued, then the end of the stream, to which the peer answers by closing.
-  void finish();
   void close();
 
+  // After a failure: whether no daemon of this step listens at the dialled address.
+  bool was_refused() const { return was_refused_; }
+  // After a dialled connection has fallen silent: its socket, which is still open.
+  Fd take_silent_socket() { return std::move(silent_socket_); }
+
   bool trusted() const { return channel_->trusted(); }
-  uint16_t version() const { return channel_->version(); }
   bool has_valid_mac() const { return channel_->has_valid_mac(); }
-  bool delivered() const { return queue_.empty() && stream_->delivered(); }
+  bool delivered() const { return queue_.empty() && stream_ && stream_->delivered(); }
   int socket() const { return stream_->socket(); }
 
  private:
@@ -60,7 +62,8 @@ class Link : io::Stream::Handler {
   std::deque<SharedBytes> queue_;
   size_t encrypted_ = 0;
   bool kept_alive_ = false;
-  bool finishing_ = false;
+  bool was_refused_ = false;
+  Fd silent_socket_;
 };
 
 }  // namespace muster::overlay

@@ -9,167 +9,176 @@ NodeLinks::NodeLinks(io::Loop &loop, const wire::launch::AgentConfig &config,
     : loop_(loop), config_(config), settings_(settings), events_(std::move(events)) {
   on<step::Located>([this](NodeId, const step::Located &message) { located(message); });
   peers_.try_emplace(kHub);
-  dial(kHub, config.hub);
 }
 
-Link::Events NodeLinks::events_of(Entries::iterator entry) {
-  return {.on_message = [this, entry](View bytes) { receive_on(*entry, bytes); },
-          .on_closed = [this, entry](const Error &error) { closed(entry, error); },
-          .on_trusted =
-              [this, entry] {
-                if (entry->node == kHub) join(*entry->link);
-                if (entry->node) link_is_up(*entry->node, entry->link->version());
-                leave_if_ready();
-              }};
-}
+// ---- Starting ----
 
-NodeLinks::Entries::iterator NodeLinks::dial(NodeId node, const Address &address) {
-  const auto entry = entries_.insert(entries_.end(), {nullptr, node});
-  entry->link = std::make_unique<Link>(loop_, address, config_.secret, events_of(entry));
-  return entry;
+void NodeLinks::on_up(ResumableLink &link) {
+  if (link.peer() == kHub) join();
+  log_event("the link to {} is up", step::name_of_node(link.peer()));
+  attach(link);
+  if (phase_ >= Phase::leaving_nodes && link.peer() != kHub) link.finish();
+  advance_leaving_soon();
 }
 
 // The Join must precede any messages queued for the hub, such as the exit of a task that was killed
 // early.
-void NodeLinks::join(Link &hub) {
-  address_.host = local_address(hub.socket()).host;
-  joined_ = true;
-  hub.send(share(step::Message(step::Join{config_.node, config_.node_count, config_.size,
-                                          config_.entry, address_, config_.step})
-                     .encode()));
-  attach(kHub, hub);
+void NodeLinks::join() {
+  address_.host = local_address(hub_.socket()).host;
+  hub_.send(share(step::Message(step::Join{config_.node, config_.node_count, config_.size,
+                                           config_.entry, address_, config_.step})
+                      .encode()));
+  attach(hub_);
   events_.on_joined({});
 }
 
 void NodeLinks::listen_at(const std::string &host) {
   address_.host = host;
-  if (config_.node_count == 1 || leaving_) return;
+  if (config_.node_count == 1 || phase_ >= Phase::leaving_nodes) return;
   Fd listener = listen_tcp(host, settings_.ports);
   address_ = local_address(listener.get());
-  acceptor_ = std::make_unique<LinkAcceptor>(
-      loop_, std::move(listener), config_.secret,
-      [this](std::unique_ptr<Link> link) {
-        const auto entry = entries_.insert(entries_.end(), {std::move(link), std::nullopt});
-        entry->link->set_events(events_of(entry));
-      },
-      [](const Error &error) { throw Exception(error); });
+  links_.listen(std::move(listener), [](const Error &error) { throw Exception(error); });
   send(kHub, step::Listening{address_});
 }
 
-void NodeLinks::receive_on(Entry &entry, View bytes) {
-  if (entry.node) return receive(*entry.node, bytes);
-  if (const auto greet = step::decode_as<step::Greet>(bytes)) {
-    entry.node = greet->node;
-    link_is_up(greet->node, entry.link->version());
-    attach(greet->node, *entry.link);
-  }
-}
+// ---- Sending ----
 
 void NodeLinks::resolve_peer(NodeId node) {
   if (!peers_.try_emplace(node).second) return;
-  const auto known = addresses_.find(node);
-  known == addresses_.end() ? send(kHub, step::Locate{node}) : located({node, known->second});
+  if (const auto known = addresses_.find(node); known != addresses_.end())
+    return located({node, known->second});
+  peers_[node].gone = !has_hub();
+  if (has_hub()) send(kHub, step::Locate{node});
 }
 
 void NodeLinks::located(const step::Located &located) {
   for (const auto &[node, address] : located.others) addresses_[node] = address;
-  const Peer &peer = peers_[located.node];
-  if (peer.link != nullptr || peer.gone || leaving_) return;
-  if (!located.address) return mark_gone(located.node);
-  log_event("dialling node {} at {}", located.node, located.address->text());
-  Link &link = *dial(located.node, *located.address)->link;
-  link.send(share(step::Message(step::Greet{config_.node}).encode()));
-  attach(located.node, link);
+  Peer &peer = peers_[located.node];
+  if (!located.address) {
+    peer.has_departed = true;
+    if (peer.link == nullptr) return mark_gone(located.node);
+    // A link that is up may still have messages to deliver.
+    for (ResumableLink *link : links_.open_links()) {
+      if (link->peer() == located.node && link->state() != ResumableLink::State::up) link->end();
+    }
+  } else if (peer.link == nullptr && !peer.gone && phase_ < Phase::leaving_nodes) {
+    log_event("dialling node {} at {}", located.node, located.address->text());
+    attach(links_.dial(config_.node, located.node, *located.address));
+  }
 }
 
-void NodeLinks::attach(NodeId node, Link &link) {
-  Peer &peer = peers_[node];
+void NodeLinks::attach(ResumableLink &link) {
+  Peer &peer = peers_[link.peer()];
   if (peer.link != nullptr || peer.gone) return;
   peer.link = &link;
   for (SharedBytes &message : std::exchange(peer.unsent, {})) link.send(std::move(message));
-  leave_if_ready();
 }
 
 void NodeLinks::multicast(std::span<const NodeId> to, const step::Message &message) {
-  if (to.empty() || leaving_) return;
+  if (to.empty()) return;
   const SharedBytes bytes = share(message.encode());
   for (const NodeId node : to) {
+    if (phase_ >= Phase::leaving_nodes && node != kHub) continue;
     resolve_peer(node);
     Peer &peer = peers_.at(node);
     peer.has_unrequested = peer.has_unrequested || message.is_unrequested();
-    if (peer.link != nullptr) {
-      peer.link->send(bytes);
-    } else if (peer.gone) {
+    if (peer.gone) {
       loop_.post([this, node] { node_gone(node); });
+    } else if (peer.link != nullptr) {
+      peer.link->send(bytes);
     } else {
       peer.unsent.push_back(bytes);
     }
   }
 }
 
+// ---- Failures ----
+
+// A firewall can refuse a connection too, so only the hub knows whether a node is gone.
+void NodeLinks::on_break(ResumableLink &link, const Error &error, bool is_refused) {
+  if (link.peer() == kHub) {
+    if (!link.has_been_up()) {
+      link.end();
+      events_.on_joined({error.code, str_format("cannot reach the step's hub at {}: {}",
+                                                config_.hub.text(), error.message)});
+    }
+    if (is_refused) link.end();
+    return;
+  }
+  Peer &peer = peers_[link.peer()];
+  const bool decides_alone = !has_hub() || phase_ >= Phase::leaving_nodes;
+  if (peer.has_departed || (decides_alone && is_refused)) return link.end();
+  if (decides_alone) link.end_unless_resumed();
+  if (!std::exchange(peer.is_watched, true)) send(kHub, step::Locate{link.peer(), true});
+}
+
+void NodeLinks::on_suspicion(ResumableLink &link, const Error &error) {
+  if (error && link.peer() != kHub) send(kHub, step::Unreachable{link.peer(), error.message});
+}
+
+void NodeLinks::on_end(ResumableLink &link) {
+  const NodeId node = link.peer();
+  const std::vector<ResumableLink *> open = links_.open_links();
+  if (std::none_of(open.begin(), open.end(), [&](auto *other) { return other->peer() == node; })) {
+    mark_gone(node);
+  }
+  advance_leaving_soon();
+  if (node != kHub) return log_event("the link to node {} is closed", node);
+  for (auto &[other, peer] : peers_) {
+    if (peer.link == nullptr && !peer.gone) mark_gone(other);
+  }
+}
+
 void NodeLinks::mark_gone(NodeId node) {
   peers_[node] = {.link = nullptr, .unsent = {}, .gone = true};
-  leave_if_ready();
+  advance_leaving_soon();
   node_gone(node);
 }
 
-void NodeLinks::closed(Entries::iterator entry, const Error &error) {
-  const std::optional<NodeId> node = entry->node;
-  entry->link->close();
-  loop_.retire(std::move(entry->link));
-  entries_.erase(entry);
-  if (node) mark_gone(*node);
-  if (node && *node != kHub) {
-    log_event("the link to node {} {}", *node,
-              error ? "has failed: " + error.message : "is closed");
-  }
-
-  if (leaving_) {
-    if (entries_.empty()) events_.on_end();
-  } else if (node == kHub && !joined_) {
-    events_.on_joined({error.code, str_format("cannot reach the step's hub at {}: {}",
-                                              config_.hub.text(), error.message)});
-  } else if (node == kHub) {
-    events_.on_end();
-  } else if (node && error) {
-    send(kHub, step::Unreachable{*node, error.message});
-  }
-}
+// ---- Leaving ----
 
 void NodeLinks::leave() {
-  wants_to_leave_ = true;
-  leave_if_ready();
+  phase_ = std::max(phase_, Phase::wants_to_leave);
+  advance_leaving_soon();
 }
 
-// Delays leaving while an unrequested message, such as a broadcast's Segment, waits for its link to
-// be established. Replies need no such delay, because they use links that are already up.
-void NodeLinks::leave_if_ready() {
-  if (!wants_to_leave_) return;
-  loop_.post([this] {
+void NodeLinks::advance_leaving_soon() {
+  if (phase_ != Phase::running) loop_.post([this] { advance_leaving(); });
+}
+
+void NodeLinks::advance_leaving() {
+  if (phase_ == Phase::wants_to_leave) {
+    // An unrequested message, such as a broadcast's Segment, must get its link first. Replies use
+    // links that are already up.
     const auto is_waiting = [](const auto &entry) {
       const Peer &peer = entry.second;
-      return peer.has_unrequested && !peer.gone && (peer.link == nullptr || !peer.link->trusted());
+      return peer.has_unrequested && !peer.gone &&
+             (peer.link == nullptr || !peer.link->has_been_up());
     };
-    if (!leaving_ && std::none_of(peers_.begin(), peers_.end(), is_waiting)) close_links();
-  });
-}
-
-void NodeLinks::close_links() {
-  send(kHub, step::Leave{});
-  leaving_ = true;
-  loop_.retire(std::move(acceptor_));
-  if (entries_.empty()) return events_.on_end();
-  for (auto next = entries_.begin(); next != entries_.end();) {
-    const auto entry = next++;
-    entry->link->trusted() ? entry->link->finish() : closed(entry, {});
+    if (std::any_of(peers_.begin(), peers_.end(), is_waiting)) return;
+    phase_ = Phase::leaving_nodes;
+    for (ResumableLink *link : links_.open_links()) {
+      if (!link->has_been_up()) {
+        link->end();
+      } else if (link != &hub_) {
+        link->finish();
+      }
+    }
   }
+  // The hub tells other nodes that this one is gone, which must not overtake its messages to them.
+  if (phase_ == Phase::leaving_nodes && links_.open_links().size() == (has_hub() ? 1 : 0)) {
+    phase_ = Phase::leaving_hub;
+    send(kHub, step::Leave{});
+    hub_.finish();
+    leave_timer_ = loop_.after(timeouts::kLeave, [this] { hub_.end(); });
+  }
+  if (phase_ == Phase::leaving_hub && !has_hub()) events_.on_end();
 }
 
 void NodeLinks::close_delivered_links() {
-  if (!leaving_) return;
-  for (auto next = entries_.begin(); next != entries_.end();) {
-    const auto entry = next++;
-    if (entry->link->delivered()) closed(entry, {});
+  if (phase_ < Phase::leaving_nodes) return;
+  for (ResumableLink *link : links_.open_links()) {
+    if (link->delivered() && (link != &hub_ || phase_ == Phase::leaving_hub)) link->end();
   }
 }
 

@@ -3,28 +3,29 @@
 //
 // 1. multicast() queues the message, and resolve_peer() sends the hub a Locate, unless the node's
 //    address is cached.
-// 2. located() gets the address, calls dial(), and sends a Greet that names this node.
-// 3. attach() hands the queued messages to the Link, which sends them after its handshake.
-// 4. On the other node, the LinkAcceptor authenticates the link. receive_on() reads the Greet, and
-//    passes later messages to Transport::receive().
+// 2. located() gets the address, and dials a ResumableLink.
+// 3. attach() hands the queued messages to the link, which sends them after its handshake.
+// 4. On the other node, the LinkSet authenticates the connection and makes the link's other end,
+//    whose on_message() passes each message to Transport::receive().
+//
+// A broken link is dialled again for as long as the hub does not say that the node is gone.
 #pragma once
 
 #include <map>
 
-#include "overlay/link_acceptor.hpp"
-#include "step/messages.hpp"
+#include "overlay/link_set.hpp"
 #include "step/transport.hpp"
 #include "util/settings.hpp"
 #include "wire/launch.hpp"
 
 namespace muster::overlay {
 
-class NodeLinks : public step::Transport {
+class NodeLinks final : public step::Transport, ResumableLink::Owner {
  public:
   struct Events {
     // Called when the node has joined the step, or with an error if it cannot reach the hub.
     std::function<void(const Error &)> on_joined;
-    // The hub is gone, or leave() has finished.
+    // leave() has finished.
     std::function<void()> on_end;
   };
 
@@ -36,9 +37,10 @@ class NodeLinks : public step::Transport {
   const std::string &host() const { return address_.host; }
   void listen_at(const std::string &host);
 
-  // Leaves the step: sends all queued messages, and closes each link once its peer has closed.
+  // Leaves the step: ends each link to a node once that has received everything, and then the link
+  // to the hub.
   void leave();
-  // After leave(): closes the links whose peers have received everything, but have not closed yet.
+  // After leave(): closes the links whose peers have received everything, but have not answered.
   void close_delivered_links();
 
   void multicast(std::span<const NodeId> to, const step::Message &message) override;
@@ -48,43 +50,44 @@ class NodeLinks : public step::Transport {
  private:
   // Two nodes may connect to each other at the same time. Each keeps sending on its first link.
   struct Peer {
-    Link *link = nullptr;
+    ResumableLink *link = nullptr;
     std::vector<SharedBytes> unsent;
     bool gone = false;
     // This node has sent the peer a message for which Message::is_unrequested() is true.
     bool has_unrequested = false;
+    // The hub has been asked to say when the node is gone; and has said so.
+    bool is_watched = false;
+    bool has_departed = false;
   };
 
-  struct Entry {
-    std::unique_ptr<Link> link;
-    std::optional<NodeId> node;
-  };
-  using Entries = std::list<Entry>;
+  enum class Phase : uint8_t { running, wants_to_leave, leaving_nodes, leaving_hub };
 
-  Link::Events events_of(Entries::iterator entry);
-  Entries::iterator dial(NodeId node, const Address &address);
-  void join(Link &hub);
-  void receive_on(Entry &entry, View bytes);
+  void on_up(ResumableLink &link) override;
+  void on_message(ResumableLink &link, View message) override { receive(link.peer(), message); }
+  void on_break(ResumableLink &link, const Error &error, bool is_refused) override;
+  void on_suspicion(ResumableLink &link, const Error &error) override;
+  void on_end(ResumableLink &link) override;
+
+  bool has_hub() const { return hub_.state() != ResumableLink::State::ended; }
+  void join();
   void resolve_peer(NodeId node);
   void located(const step::Located &located);
-  void attach(NodeId node, Link &link);
-  void closed(Entries::iterator entry, const Error &error);
+  void attach(ResumableLink &link);
   void mark_gone(NodeId node);
-  void leave_if_ready();
-  void close_links();
+  void advance_leaving();
+  void advance_leaving_soon();
 
   io::Loop &loop_;
   const wire::launch::AgentConfig &config_;
   const Settings &settings_;
   Events events_;
   Address address_;
-  Entries entries_;
+  LinkSet links_{loop_, *this, config_.secret};
+  ResumableLink &hub_ = links_.dial(config_.node, kHub, config_.hub);
   std::map<NodeId, Peer> peers_;
   std::map<NodeId, Address> addresses_;
-  std::unique_ptr<LinkAcceptor> acceptor_;
-  bool joined_ = false;
-  bool wants_to_leave_ = false;
-  bool leaving_ = false;
+  Phase phase_ = Phase::running;
+  Timer leave_timer_;
 };
 
 }  // namespace muster::overlay

@@ -71,9 +71,8 @@ size_t SecureChannel::open_hello(View input, Bytes &reply) {
   const Bytes theirs(input.substr(0, kHelloSize));
   const bool dialing = role_ == Role::dialer;
   if (!dialing) reply += hello_;
-  version_ =
-      common_version(versions_, "this node",
-                     wire::decode<wire::Versions>(input.substr(kMagic.size())), "the other end");
+  common_version(versions_, "this node", wire::decode<wire::Versions>(input.substr(kMagic.size())),
+                 "the other end");
 
   const Bytes genuine = with_mac(secret_, theirs.substr(0, kGreetingSize));
   has_valid_mac_ = sodium_memcmp(genuine.data(), theirs.data(), kHelloSize) == 0;

@@ -30,9 +30,6 @@ class SecureChannel {
   // Whether the other end has proved that it has the secret.
   bool trusted() const { return stage_ == Stage::records; }
 
-  // The newest protocol version that both ends speak, once the other end's hello has come.
-  uint16_t version() const { return version_; }
-
   // Whether the other end's hello was made with the secret. That does not authenticate it, since a
   // hello can be replayed, but it tells an agent in mid-handshake from a flood of other
   // connections.
@@ -60,7 +57,6 @@ class SecureChannel {
   Bytes secret_;
   Bytes hello_;
   Bytes receiving_key_;
-  uint16_t version_ = 0;
   bool has_valid_mac_ = false;
   Stage stage_ = Stage::hello;
   crypto_secretstream_xchacha20poly1305_state sending_{};

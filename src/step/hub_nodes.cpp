@@ -18,7 +18,8 @@ NodeTable::NodeTable(Transport &transport, std::vector<std::string> hosts)
     answer_requesters(from);
   });
   transport.on<Locate>([this](NodeId from, const Locate &locate) {
-    entries_.at(locate.node).requesters.push_back(from);
+    Entry &entry = entries_.at(locate.node);
+    (locate.only_if_gone ? entry.watchers : entry.requesters).push_back(from);
     answer_requesters(locate.node);
   });
 }
@@ -63,6 +64,7 @@ void NodeTable::answer_requesters(NodeId node) {
   Entry &entry = entries_.at(node);
   if (entry.state == State::left || entry.state == State::lost) {
     transport_.multicast(std::exchange(entry.requesters, {}), Located{node, std::nullopt});
+    transport_.multicast(std::exchange(entry.watchers, {}), Located{node, std::nullopt});
   } else if (entry.address.port != 0) {
     for (const NodeId requester : std::exchange(entry.requesters, {})) {
       transport_.send(requester, Located{node, entry.address, pipeline_children(requester)});

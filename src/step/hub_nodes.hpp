@@ -45,6 +45,8 @@ class NodeTable : NonCopyable {
     Time joined_at;
     Address address;
     std::vector<NodeId> requesters;
+    // The nodes that are told only when this one is gone.
+    std::vector<NodeId> watchers;
   };
 
   // Throws if the node does not fit the step that earlier nodes described.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "util/types.hpp"
 
@@ -14,6 +15,8 @@ class Launcher : NonCopyable {
   virtual void print_message(const std::string &line) = 0;
   // Sends the tasks SIGTERM, and SIGKILL after the setting `grace`.
   virtual void end_step(int exit_code) = 0;
+  // The launcher answers later, and only about the hosts that Slurm has marked as down.
+  virtual void ask_whether_down(const std::vector<std::string> & /*hosts*/) {}
   // Whether muster runs because it is the site's default, and not because the user asked for it.
   virtual bool is_site_default() const { return false; }
 };

@@ -7,7 +7,8 @@
 
 namespace muster::step {
 
-inline constexpr wire::Versions kVersions{1, 2};
+// All daemons of a step must speak this one version.
+inline constexpr wire::Versions kVersions{3, 3};
 
 // The first message from an agent to the hub. In `address`, a port of 0 means that the node takes
 // part in network selection, and sends Listening afterwards. The host is the local address of the
@@ -27,18 +28,42 @@ struct Join {
   }
 };
 
-// The last message from an agent to the hub: all of the node's tasks have ended.
+// The last message from an agent to the hub: all of the node's tasks have ended, and its other
+// links are closed.
 struct Leave {
   static constexpr uint8_t kType = 1;
 };
 
-// The first message from one agent to another.
-struct Greet {
+// The first message on each connection of a link. The acceptor answers with its own, except on the
+// link's first connection. Each end then repeats the messages that it still keeps.
+struct Resume {
   static constexpr uint8_t kType = 2;
 
+  // How many messages the sender has received on the link, and how many of its own it has forgotten
+  // because they were acknowledged.
+  uint64_t received = 0;
+  uint64_t forgotten = 0;
+  // The rest is the dialer's: its node, a random name for the link, and how often it has dialled.
   NodeId node = 0;
+  uint64_t link = 0;
+  uint32_t attempt = 0;
 
-  static auto fields(auto &m) { return std::tie(m.node); }
+  static auto fields(auto &m) {
+    return std::tie(m.received, m.forgotten, m.node, m.link, m.attempt);
+  }
+};
+
+struct Acknowledge {
+  static constexpr uint8_t kType = 33;
+
+  uint64_t received = 0;
+
+  static auto fields(auto &m) { return std::tie(m.received); }
+};
+
+// The last message on a link, which is not to be resumed.
+struct EndOfLink {
+  static constexpr uint8_t kType = 34;
 };
 
 // To the hub: asks for the address of `node`. The hub replies with Located, once `node` is
@@ -47,8 +72,10 @@ struct Locate {
   static constexpr uint8_t kType = 3;
 
   NodeId node = 0;
+  // The requester has a broken link to the node, and wants to hear only when that is gone.
+  bool only_if_gone = false;
 
-  static auto fields(auto &m) { return std::tie(m.node); }
+  static auto fields(auto &m) { return std::tie(m.node, m.only_if_gone); }
 };
 
 struct NodeAddress {
@@ -71,7 +98,7 @@ struct Located {
   static auto fields(auto &m) { return std::tie(m.node, m.address, m.others); }
 };
 
-// To the hub: the link to `node` failed, which is no error if that node was leaving.
+// To the hub: the link to `node` has been broken for some time.
 struct Unreachable {
   static constexpr uint8_t kType = 5;
 

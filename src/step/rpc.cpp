@@ -44,15 +44,15 @@ void RpcClient::finish(CallId id, const Error &error, View value) {
   entry.mapped().done(error, error ? nullptr : share(Bytes(value)));
 }
 
-// An agent exits when it loses the hub, so calls to the hub need not be failed.
 void RpcClient::node_gone(NodeId node) {
-  if (node == kHub) return;
   std::vector<CallId> unanswered;
   for (const auto &[id, pending] : pending_) {
     if (pending.to == node) unanswered.push_back(id);
   }
   for (const CallId id : unanswered) {
-    finish(id, {MUSTER_ERR_NOT_FOUND, str_format("node {} has left the step", node)});
+    finish(id, node == kHub
+                   ? hub_gone_error()
+                   : Error{MUSTER_ERR_NOT_FOUND, str_format("node {} has left the step", node)});
   }
 }
 

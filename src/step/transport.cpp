@@ -21,21 +21,11 @@ void Transport::deliver(NodeId from, const Message &message) {
   for (const auto &handler : routes_.at(message.type()).handlers) handler(from, message);
 }
 
-std::optional<uint16_t> Transport::version_of(NodeId node) const {
-  const auto version = versions_.find(node);
-  return version == versions_.end() ? std::nullopt : std::optional(version->second);
-}
-
-void Transport::link_is_up(NodeId node, uint16_t version) {
-  versions_[node] = version;
-  if (is_logging()) {
-    log_event("the link to {} is up, with protocol version {}", name_of_node(node), version);
-  }
-}
-
 void Transport::node_gone(NodeId node) {
   for (const auto &handler : node_gone_handlers_) handler(node);
 }
+
+Error hub_gone_error() { return {MUSTER_ERR_LOST, "the step's hub is gone"}; }
 
 std::string name_of_node(NodeId node) {
   return node == kHub ? "the hub" : str_format("node {}", node);

@@ -7,6 +7,7 @@
 #include <map>
 #include <span>
 
+#include "util/error.hpp"
 #include "util/timer.hpp"
 #include "wire/codec.hpp"
 
@@ -61,13 +62,10 @@ class Transport : NonCopyable {
  public:
   virtual ~Transport() = default;
 
-  // Messages to one node arrive in order, unless the node is gone. Sending never calls a handler.
+  // Messages to one node arrive once and in order, however long an outage lasts, unless the node is
+  // gone. Sending never calls a handler.
   virtual void multicast(std::span<const NodeId> to, const Message &message) = 0;
   void send(NodeId to, const Message &message) { multicast({&to, 1}, message); }
-
-  // The protocol version agreed with a node, for a sender that must adapt to an earlier release.
-  // Nothing until a link to that node is up; an agent's link to the hub always is.
-  std::optional<uint16_t> version_of(NodeId node) const;
 
   virtual Time now() const = 0;
   virtual Timer after(Duration delay, std::function<void()> action) = 0;
@@ -93,7 +91,6 @@ class Transport : NonCopyable {
   // message that has no handler, such as one from a later release.
   void receive(NodeId from, View bytes);
   void deliver(NodeId from, const Message &message);
-  void link_is_up(NodeId node, uint16_t version);
   void node_gone(NodeId node);
 
  private:
@@ -103,9 +100,10 @@ class Transport : NonCopyable {
   };
 
   std::map<uint8_t, Route> routes_;
-  std::map<NodeId, uint16_t> versions_;
   std::vector<std::function<void(NodeId)>> node_gone_handlers_;
 };
+
+Error hub_gone_error();
 
 // "node 3" or "the hub", for the log.
 std::string name_of_node(NodeId node);

@@ -69,15 +69,19 @@ std::optional<inet_diag_msg> peer_socket(int socket) {
   return peer;
 }
 
-// `process` is a name in /proc, and `link` is what /proc shows for an open file.
-bool has_open(View process, View link) {
+// `process` is a name in /proc.
+std::vector<uint32_t> sockets_of(View process) {
+  constexpr View kPrefix = "socket:[";
   const std::string folder = str_format("/proc/{}/fd/", process);
-  const std::vector<std::string> fds = list_directory(AT_FDCWD, folder);
-  return std::any_of(fds.begin(), fds.end(), [&](const std::string &fd) {
+  std::vector<uint32_t> inodes;
+  for (const std::string &fd : list_directory(AT_FDCWD, folder)) {
     std::array<char, 64> target{};
-    return ::readlink((folder + fd).c_str(), target.data(), target.size() - 1) > 0 &&
-           link == target.data();
-  });
+    if (::readlink((folder + fd).c_str(), target.data(), target.size() - 1) > 0 &&
+        View(target.data()).starts_with(kPrefix)) {
+      std::from_chars(target.begin() + kPrefix.size(), target.end(), inodes.emplace_back());
+    }
+  }
+  return inodes;
 }
 
 // A process, and those that descend from it by their parents' main threads, as names in /proc.
@@ -101,14 +105,24 @@ std::optional<uid_t> peer_owner(int socket) {
 pid_t peer_process(int socket, pid_t likely_ancestor) {
   const std::optional<inet_diag_msg> peer = peer_socket(socket);
   if (!peer) return 0;
-  const std::string link = str_format("socket:[{}]", peer->idiag_inode);
   const auto first_with_socket = [&](const std::vector<std::string> &names) {
-    const auto found =
-        std::find_if(names.begin(), names.end(), [&](View name) { return has_open(name, link); });
+    const auto found = std::find_if(names.begin(), names.end(), [&](View name) {
+      const std::vector<uint32_t> inodes = sockets_of(name);
+      return std::count(inodes.begin(), inodes.end(), peer->idiag_inode) > 0;
+    });
     return found == names.end() ? 0 : parse_number<pid_t>(*found).value_or(0);
   };
   const pid_t descendant = first_with_socket(tree_of(likely_ancestor));
   return descendant != 0 ? descendant : first_with_socket(list_directory(AT_FDCWD, "/proc"));
+}
+
+std::map<uint32_t, pid_t> sockets_under(pid_t root) {
+  std::map<uint32_t, pid_t> owners;
+  for (const std::string &name : tree_of(root)) {
+    for (const uint32_t inode : sockets_of(name))
+      owners.emplace(inode, parse_number<pid_t>(name).value_or(0));
+  }
+  return owners;
 }
 
 }  // namespace muster

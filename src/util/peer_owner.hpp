@@ -4,6 +4,8 @@
 
 #include <sys/types.h>
 
+#include <map>
+
 #include "util/fd.hpp"
 
 namespace muster {
@@ -14,5 +16,9 @@ std::optional<uid_t> peer_owner(int socket);
 // One of the processes that have the peer's socket open, or 0. It searches the descendants of
 // `likely_ancestor`, and failing that all of /proc, which is slow.
 pid_t peer_process(int socket, pid_t likely_ancestor);
+
+// The inodes of the sockets that a process and its descendants have open, each with the one of
+// those processes that is nearest to `root`.
+std::map<uint32_t, pid_t> sockets_under(pid_t root);
 
 }  // namespace muster

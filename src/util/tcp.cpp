@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include <array>
@@ -152,6 +153,12 @@ ReservedPort::ReservedPort(PortRange ports) {
   find_port(ports, [this](uint16_t port) { return try_to_take(port); });
 }
 
+void ReservedPort::listen() const { ::listen(socket_.get(), SOMAXCONN); }
+
+bool ReservedPort::has_caller() const {
+  return wait_ready(socket_.get(), POLLIN, Duration::zero());
+}
+
 bool ReservedPort::try_to_take(uint16_t port) {
   Fd claim = port == 0 ? Fd() : try_claim(port);
   if (port != 0 && !claim) return false;
@@ -189,12 +196,14 @@ void set_no_delay(int socket) { set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
 
 void acknowledge_now(int socket) { set_option(socket, IPPROTO_TCP, TCP_QUICKACK, 1); }
 
-void keep_alive(int socket) {
+void keep_alive(int socket, bool gives_up) {
   using namespace timeouts;
+  constexpr int kMostProbes = 127;
   set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, kKeepAliveIdle / 1s);
-  set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, kKeepAliveInterval / 1s);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL,
+             (gives_up ? kKeepAliveInterval : kKeepAliveIdle) / 1s);
   set_option(socket, IPPROTO_TCP, TCP_KEEPCNT,
-             (kPeerSilence - kKeepAliveIdle) / kKeepAliveInterval);
+             gives_up ? (kPeerSilence - kKeepAliveIdle) / kKeepAliveInterval : kMostProbes);
   set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 

@@ -49,6 +49,10 @@ class ReservedPort {
   explicit ReservedPort(PortRange ports);
 
   uint16_t number() const { return number_; }
+  // Has the kernel complete connections to the port, which nothing will accept.
+  void listen() const;
+  // Whether there has been such a connection.
+  bool has_caller() const;
 
  private:
   bool try_to_take(uint16_t port);
@@ -66,9 +70,10 @@ int connect_error(int socket);
 void set_no_delay(int socket);
 void acknowledge_now(int socket);
 
-// Has the kernel give up on an idle connection within 30 s of the other host falling silent. A peer
-// that is merely stopped still answers, through its own kernel.
-void keep_alive(int socket);
+// Has the kernel probe an idle connection. It resets the connection after 30 s of silence if
+// `gives_up`, and otherwise after 21 minutes. A peer that is merely stopped still answers, through
+// its own kernel.
+void keep_alive(int socket, bool gives_up);
 
 // Whether data in flight has gone unacknowledged for those 30 s. The kernel itself would retransmit
 // for a quarter of an hour, and TCP_USER_TIMEOUT also gives up on a stopped peer whose buffer is

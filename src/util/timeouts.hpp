@@ -23,8 +23,12 @@ inline constexpr Duration kHeartbeat = 250ms;
 // How long slurmstepd waits for the agent's next heartbeat. Under SlurmdParameters=contain_spank it
 // cannot tell a dead agent from a silent one.
 inline constexpr Duration kAgentSilence = 3s;
-// How long slurmstepd waits in total for the agent to exit.
-inline constexpr Duration kAgentExit = 60s;
+// How long an agent whose tasks have ended waits for programs that have outlived them, and then
+// tries to deliver its last reports to the hub.
+inline constexpr Duration kLeave = 60s;
+// How long slurmstepd waits in total for the agent to exit. During an outage, the agent may hold
+// the result of a fence in which other nodes wait.
+inline constexpr Duration kAgentExit = 15min;
 // How long an agent that has failed runs on, so that the hub gets its report.
 inline constexpr Duration kAgentFailureReport = 2s;
 // How long srun waits for the hub to exit before it kills it.
@@ -52,10 +56,17 @@ inline constexpr Duration kHandshake = 20s;
 inline constexpr Duration kRedial = 25ms;
 // How often a link with unacknowledged data is checked against kPeerSilence.
 inline constexpr Duration kLinkCheck = 2s;
-// A host that has acknowledged nothing for this long is considered lost.
+// The longest pause between attempts to resume a link.
+inline constexpr Duration kLongestResumePause = 2s;
+// A link that has been broken for this long is reported.
+inline constexpr Duration kReportBrokenLink = 10s;
+// A reset comes from a process that died with unread data, or from the network. A dialer that is
+// alive resumes within this time.
+inline constexpr Duration kResumeAfterReset = 3s;
+// A host that has acknowledged nothing for this long is suspect, and its links are dialled again.
 inline constexpr Duration kPeerSilence = 30s;
-// On an idle link, TCP's keep-alives start after this and repeat at kKeepAliveInterval, until
-// kPeerSilence.
+// On an idle link, TCP's keep-alives start after this and repeat at kKeepAliveInterval. The
+// acceptor's give up at kPeerSilence, and the dialer's go on, more slowly.
 inline constexpr Duration kKeepAliveIdle = 10s;
 inline constexpr Duration kKeepAliveInterval = 4s;
 // How long a listener stops accepting when the process is out of descriptors.
@@ -70,15 +81,40 @@ inline constexpr Duration kReportAfter = 100ms;
 inline constexpr Duration kLongestReporterSleep = 10s;
 // PMI-2's abort has no exit code, so the agent waits this long for the rank's exit status.
 inline constexpr Duration kExitAfterAbort = 500ms;
-// A task that ends within this of losing its libmuster connection counts as having ended without
-// finalizing.
+// How long an abort is held before its reply, to tell it from the failure that it answers.
+inline constexpr Duration kHoldAbort = 50ms;
+// A task that fails within this of losing a program is taken to pass on that program's status.
 inline constexpr Duration kExitAfterDisconnect = 2s;
-// Like kExitAfterDisconnect, for PyTorch's store, whose connections Python closes a while before it
-// exits.
-inline constexpr Duration kExitAfterTorchDisconnect = 2s;
+// A failure can be the consequence of a rank's leaving for this long. An MPI library notices a lost
+// peer at once, and Gloo only at its next collective.
+inline constexpr Duration kLongestFollowingInMpi = 5s;
+inline constexpr Duration kLongestFollowing = 60s;
+// How long a verdict waits for the exit of a rank that dropped its connection before the others
+// failed, as in a slow `finally`.
+inline constexpr Duration kAwaitLeavingRank = 30s;
+// Failures closer than this are a tie. The kernel dates a framework's closed connection in ticks.
+inline constexpr Duration kSimultaneous = 1ms;
+inline constexpr Duration kSimultaneousIfObserved = 20ms;
+// How long a measurement of a node's clock is used.
+inline constexpr Duration kClockMeasurementLife = 10s;
+// After a signal to the step, an exit without finalizing does not end the step for this long.
+inline constexpr Duration kSignalExcuse = 10min;
+// When an agent first looks for PyTorch's and JAX's connections, and the shortest and the longest
+// pause afterwards. The pause grows with the time since the last change.
+inline constexpr Duration kFirstObservation = 500ms;
+inline constexpr Duration kShortestObservationPause = 200ms;
+inline constexpr Duration kLongestObservationPause = 5s;
+// A framework's start-up that is still observed this long after a rank's exit lacks that rank.
+inline constexpr Duration kStartUpOutlastsExit = 1s;
+// Without the hub, a group's first round fails after this long.
+inline constexpr Duration kFirstRoundWithoutHub = 10s;
+// While a node is silent, how often srun asks Slurm whether it is down.
+inline constexpr Duration kAskSlurm = 10s;
 // How long the hub waits for other nodes' reports before a verdict, so that it counts all waiters
 // and names the rank that failed first.
 inline constexpr Duration kCollectReports = 250ms;
+// The same if the failed program's task goes on, as when a script ends the program on every rank.
+inline constexpr Duration kCollectWhileTaskRuns = 600ms;
 // How long the hub waits before it warns of something that may be harmless: a deadlock among ranks
 // with threads, an exit with 0 before finalize, a node with no agent.
 inline constexpr Duration kWarnOfSuspicion = 5s;
@@ -87,9 +123,6 @@ inline constexpr Duration kWarnOfSuspicion = 5s;
 inline constexpr Duration kTermThroughSlurm = 1s;
 // How long the hub waits for the agents to answer a poll.
 inline constexpr Duration kPoll = 2s;
-// A node's Leave, and another's report that it is unreachable, travel on different links. The hub
-// waits this long for the Leave.
-inline constexpr Duration kLeaveAfterUnreachable = 500ms;
 
 // ---- Protocols ----
 

@@ -28,17 +28,22 @@ struct HubConfig {
   std::vector<std::string> hosts{};
   // The user did not ask for muster: it is the site's MpiDefault.
   bool by_default = false;
+  // Whether the launcher answers a question about nodes.
+  bool knows_node_states = false;
 
   static auto fields(auto &m) {
-    return std::tie(m.versions, m.secret, m.settings, m.under_srun, m.hosts, m.by_default);
+    return std::tie(m.versions, m.secret, m.settings, m.under_srun, m.hosts, m.by_default,
+                    m.knows_node_states);
   }
 };
 
-// From the hub: the step must end, with this exit code.
-struct Terminate {
+// From the hub. With no hosts: the step must end, with this exit code. Otherwise it asks which of
+// those hosts are down, and the launcher answers with a list of their names.
+struct HubRequest {
   int32_t exit_code = 0;
+  std::vector<std::string> silent_hosts{};
 
-  static auto fields(auto &m) { return std::tie(m.exit_code); }
+  static auto fields(auto &m) { return std::tie(m.exit_code, m.silent_hosts); }
 };
 
 // A variable that the user has set.
@@ -71,6 +76,8 @@ enum Trait : uint32_t {
   kNeedsExactNodeCount = 1 << 11,
   // They run a program in a network namespace of its own, where no port of the agent's is.
   kLeavesNetwork = 1 << 12,
+  // A Python script starts a PyTorch store at an address of its own choice.
+  kStartsOwnStore = 1 << 13,
 };
 
 struct AgentConfig {

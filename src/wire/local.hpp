@@ -41,9 +41,18 @@ struct Hello {
   Rank rank = 0;
   // For Purpose::launch.
   VisibleGpus gpus{};
+  // For Purpose::native: the same on all connections of one world handle, and on no other of the
+  // process.
+  uint32_t handle = 0;
 
-  static auto fields(auto &m) { return std::tie(m.magic, m.versions, m.purpose, m.rank, m.gpus); }
+  static auto fields(auto &m) {
+    return std::tie(m.magic, m.versions, m.purpose, m.rank, m.gpus, m.handle);
+  }
 };
+
+// The handle of a command that makes one request, such as `muster fetch`. No rank waits for such a
+// command but in the agent, so its death is no failure.
+inline constexpr uint32_t kCommandHandle = UINT32_MAX;
 
 // Identifies which of a task's successive programs a handle belongs to. If all ranks run the same
 // programs, the programs that belong together have the same epoch. A completed round of the world

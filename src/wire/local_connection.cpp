@@ -39,7 +39,8 @@ Connection::Connection(const Contact &contact, Purpose purpose, Reply &answer,
     fail(MUSTER_ERR_LOST, "the muster agent at {} belongs to another user (uid {})",
          quote(contact.socket_name), owner);
   }
-  send_frame(frame(Hello{.purpose = purpose, .rank = contact.rank, .gpus = contact.gpus}));
+  send_frame(frame(Hello{
+      .purpose = purpose, .rank = contact.rank, .gpus = contact.gpus, .handle = contact.handle}));
   if (timeout && !wait_ready(socket_.get(), POLLIN, timeout)) {
     fail(MUSTER_ERR_TIMEOUT, "this node's muster agent does not answer");
   }

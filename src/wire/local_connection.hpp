@@ -11,6 +11,7 @@ struct Contact {
   std::string socket_name;
   Rank rank = 0;
   VisibleGpus gpus{};
+  uint32_t handle = 0;
 
   // Nothing if this process was not launched with muster.
   static std::optional<Contact> from_environment();

@@ -157,3 +157,12 @@ with_mpi4py() {
     expect_no_text "enabled discovery components: linux"
   done
 }
+
+@test "a rank's crash is named, and not the peers that fail on losing it" {
+  with_each crash_is_named mpich5 openmpi5 intel
+  with_each crash_is_named_under_kill_on_bad_exit mpich5 openmpi5
+}
+
+@test "a rank that exits before MPI_Init is named, even if its neighbours spin before any fence" {
+  with_each exit_before_init_is_named mpich5 openmpi5 intel
+}

@@ -4,6 +4,8 @@
 
 load ../helpers
 
+shopt -s extglob
+
 setup() { cd "$(as_user mktemp -d -p "$LAB/work")" || return; }
 
 # A test that fails half-way must not leave its step to the next.
@@ -14,11 +16,11 @@ step() {
   run msrun "${@:3}" -N4 --ntasks-per-node=2 sh -c "if [ \$MUSTER_RANK = 5 ]; then $1; else $2; fi"
 }
 
-# The only line from muster on srun's stderr. It may count fewer ranks if some are slow to start.
+# The only line from muster on srun's stderr. What it says of the other ranks depends on their timing.
 expect_verdict() {
   local said
   said=$(grep '^muster: ' <<<"$output" | grep -v "this node's muster agent is gone" || true)
-  expect "one verdict: $1" test "${said%%; [1-7] rank*}" = "muster: $1" -a "$(wc -l <<<"$said")" -eq 1
+  expect "one verdict: $1" test "${said%%; @([1-7] rank|rank)*}" = "muster: $1" -a "$(wc -l <<<"$said")" -eq 1
 }
 
 # start COMMAND...: in the background, until `finish` collects its output and status as `run` does.

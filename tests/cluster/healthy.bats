@@ -40,7 +40,7 @@ expect_seven_to_finish() {
   done
 }
 
-@test "tasks that checkpoint on a signal can use the store, and exit without finalizing with no verdict" {
+@test "tasks that checkpoint on a signal can use the store, and exit without finalizing" {
   cat >task.py <<'PYTHON'
 import os, pathlib, signal, subprocess, sys, time
 
@@ -66,7 +66,7 @@ PYTHON
     finish
     expect_status 99
     expect_text saved
-    expect_no_text muster:
+    expect_no_text "cannot complete"
   done
 }
 

@@ -16,7 +16,7 @@ logged() { expect "from $1: $2" grep -qE "^muster: [0-9]{2}:[0-9]{2}:[0-9]{2}\.[
 @test "debug=on logs events with node and time, but no requests" {
   run -0 msrun -w n1,n2 --muster=debug=on sh -ec "$STORE"
   logged hub "n2 has joined as node 1, with ranks 1"
-  logged hub "the link to node 1 is up, with protocol version [0-9]"
+  logged hub "the link to node 1 is up"
   logged n2 "rank 1 exited with code 0"
   expect_no_text key0
 }

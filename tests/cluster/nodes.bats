@@ -11,17 +11,6 @@ start_waiting_for_n2() {
   eventually have_files 2 up.
 }
 
-# Prints what muster says first, without waiting for Slurm to give up on the node.
-await_verdict() {
-  until grep -v 'agent is gone$' started.out | grep '^muster: '; do sleep 0.1; done
-}
-
-# drop_on NODE input|output MATCH
-drop_on() {
-  ip netns exec "$1" nft "add table inet cut; add chain inet cut $2 { type filter hook $2 priority 0; }
-    add rule inet cut $2 $3 drop"
-}
-
 lacks_the_plugin() { nsenter --mount --target "$(<"$LAB/$1.pid")" mount --bind /dev/null "$LAB/plugstack.conf"; }
 
 @test "a killed slurmstepd is named by its node, and ends the step" {
@@ -35,37 +24,6 @@ lacks_the_plugin() { nsenter --mount --target "$(<"$LAB/$1.pid")" mount --bind /
   run in_other_lab --conf KillWait=1 steps
   expect_status 1
   expect_verdict "fence 2 cannot complete: the agent on n2 is gone, and with it rank 1"
-}
-
-# The three cases run in parallel, since each waits for a 30 s timeout.
-@test "a node is named when it is cut off both ways, one way, or only from its peers" {
-  both_ways() {
-    start_waiting_for_n2
-    drop_on n2 output "oif eth0"
-    drop_on n2 input "iif eth0"
-    await_verdict
-  }
-  one_way() {
-    start_waiting_for_n2
-    drop_on n2 input "iif eth0"
-    await_verdict
-  }
-  from_peers() {
-    start_waiting_for_n2
-    drop_on n1 input "ip saddr 10.77.1.3"
-    touch go
-    await_verdict
-  }
-  labs=()
-  for cut in both_ways one_way from_peers; do
-    in_other_lab "$cut" >"$cut" 2>&1 3>&- &
-    labs+=($!)
-  done
-  wait "${labs[@]}"
-  tail both_ways one_way from_peers
-  grep -q "^muster: fence 2 cannot complete: n2, which has rank 1, is cut off or down; " both_ways
-  grep -qE '^muster: .*( n2,|agent on n2 )' one_way
-  grep -qE '^muster: n[12] cannot reach the agent on n[12] at 10.77.1.[23]:' from_peers
 }
 
 @test "a node without the plugstack.conf line is named under --mpi=muster and under --muster" {

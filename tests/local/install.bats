@@ -165,7 +165,7 @@ offers() {
   may_include src/netselect wire io step overlay/derive.hpp
   may_include src/core "${core[@]}"
   for folder in native pmi pmix torch vw; do may_include "src/proto/$folder" "${core[@]}" io overlay/derive.hpp; done
-  may_include src/host wire io process core/host.hpp
+  may_include src/host wire io process core/host.hpp health/node_ranks.hpp
   may_include src/cleanup process host/directory.hpp
   may_include src/topology wire process
   may_include src/env wire netselect proto/pmix

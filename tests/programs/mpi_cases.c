@@ -146,6 +146,37 @@ static void abort_alone(void) {
   pause();
 }
 
+/* Rank 2 fails in the way that WAY names, while the others go on with their collectives. */
+static void fail(void) {
+  const char *way = getenv("WAY");
+  for (int turn = 0; way != NULL; turn++) {
+    sum_over(MPI_COMM_WORLD, 1);
+    if (turn < 3 || rank_in(MPI_COMM_WORLD) != 2) continue;
+    if (strcmp(way, "fork") == 0 && fork() == 0) pause();
+    if (strcmp(way, "abort") == 0) abort();
+    if (strcmp(way, "segv") == 0) raise(SIGSEGV);
+    if (strcmp(way, "kill") == 0) raise(SIGKILL);
+    if (strcmp(way, "term") == 0) raise(SIGTERM);
+    if (strcmp(way, "mpi-abort") == 0) MPI_Abort(MPI_COMM_WORLD, kAbortCode);
+    exit(strcmp(way, "exit-0") == 0 ? 0 : 3);
+  }
+}
+
+/* Prints the world, and again once the file `go` exists. */
+static void hold(void) {
+  world();
+  while (access("go", F_OK) != 0) usleep(10000);
+  world();
+}
+
+/* Rank 0 goes on to MPI_Finalize, while the others wait for it. */
+static void finalize_early(void) {
+  int word = 0;
+  if (rank_in(MPI_COMM_WORLD) != 0)
+    MPI_Recv(&word, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  exit(MPI_Finalize());
+}
+
 /* The lower half of the world accepts the upper half, and the two merge. */
 static void connect_halves(void) {
   const bool is_upper = rank_in(MPI_COMM_WORLD) >= size_of(MPI_COMM_WORLD) / 2;
@@ -316,6 +347,9 @@ static const struct {
     {"abort-alone", abort_alone, true},
     {"connect", connect_halves, true},
     {"die", die, true},
+    {"fail", fail, true},
+    {"finalize-early", finalize_early, true},
+    {"hold", hold, true},
     {"linger", linger, true},
     {"child", run_child, true},
     {"accept-step", accept_step, true},

@@ -98,7 +98,7 @@ class Experiment : NonCopyable {
   double fence(int keys) {
     const Bytes value(static_cast<size_t>(options_.bytes), 'v');
     return cluster_.on_every_rank([&](core::Node &node, Rank rank) {
-      node.rank_table().initialized(rank, health::Library::native);
+      programs_[rank] = node.rank_table().open(rank, health::Library::native);
       for (int key = 0; key < keys; ++key)
         node.put(kWorld, rank, {{"", str_format("{}.{}", rank, key)}, value});
       node.fence(kWorld, rank, [&, rank](const Error &error) {
@@ -144,6 +144,8 @@ class Experiment : NonCopyable {
 
   const Options options_;
   const Rank size_;
+  // Declared first, so that they outlive their nodes.
+  std::map<Rank, std::shared_ptr<health::RankTable::Program>> programs_;
   Cluster cluster_;
 };
 

@@ -101,7 +101,7 @@ TEST(settings, have_the_documented_defaults) {
   const Settings documented = typed(
       "fanout=16,warn=60,timeout=none,on-failure=end,env=torch,torch-store=off,interface=auto,"
       "ports=auto,"
-      "stats=off,grace=30,pmi=fd");
+      "stats=off,grace=30,pmi=auto");
   EXPECT_EQ(documented, Settings());
   for (const View nothing : {"", "  ", ",", "\"\"", "\n"}) EXPECT_EQ(typed(nothing), Settings());
 }

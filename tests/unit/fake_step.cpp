@@ -71,9 +71,11 @@ class FakeStep::Port : public step::Transport {
   void multicast(std::span<const NodeId> to, const step::Message &message) override {
     for (const NodeId id : to) step_.post(self_, id, message);
   }
-  Time now() const override { return step_.now_; }
+  Time now() const override {
+    return step_.now_ + std::chrono::hours(self_ == kHub ? 3 : self_ % 7);
+  }
   Timer after(Duration delay, std::function<void()> action) override {
-    return std::make_unique<TimerEntry>(step_.timers_, now() + delay, std::move(action));
+    return std::make_unique<TimerEntry>(step_.timers_, step_.now_ + delay, std::move(action));
   }
 
  private:
@@ -92,6 +94,7 @@ FakeStep::FakeStep(const wire::Roster &roster, const Settings &settings, Random 
   for (NodeId id = 0; id < count; ++id) {
     const core::Node::Identity identity{"7.0", id, count, size(), roster[id]};
     nodes_.push_back(std::make_unique<core::Node>(identity, settings, port(id)));
+    nodes_.back()->start();
     const Address address{"::1", static_cast<uint16_t>(6000 + id)};
     post(id, kHub, step::Join{id, count, size(), roster[id], address, "7.0"});
   }
@@ -113,7 +116,8 @@ void FakeStep::post(NodeId from, NodeId to, const step::Message &message) {
     queues_[{to, from}].emplace_back();
     return;
   }
-  links_.insert({{from, to}, {to, from}});
+  links_[{from, to}].keep(share(Bytes(sent.back().bytes)));
+  links_.try_emplace({to, from});
   queues_[{from, to}].emplace_back(sent.back().bytes);
 }
 
@@ -132,14 +136,35 @@ bool FakeStep::deliver_one() {
   if (queue->second.empty()) queues_.erase(queue);
 
   if (is_gone(to)) return true;
-  if (bytes && drops_wait_failures && step::decode_as<health::WaitFailed>(*bytes)) return true;
-  if (bytes) {
-    ports_.at(to)->receive(from, *bytes);
-  } else {
+  if (!bytes) {
     to == kHub ? hub().link_closed(from) : ports_.at(to)->node_gone(from);
+    return true;
   }
+  overlay::Sequence &sequence = links_.at({to, from});
+  if (!sequence.receive(*bytes)) return true;
+  if (const auto acknowledge = sequence.take_acknowledgement(); acknowledge && !is_gone(from)) {
+    queues_[{to, from}].emplace_back(step::Message(*acknowledge).encode());
+  }
+  if (drops_wait_failures && step::decode_as<health::WaitFailed>(*bytes)) return true;
+  ports_.at(to)->receive(from, *bytes);
   return true;
 }
+
+// What was not lost can still arrive on the old connection, after the ends have counted.
+void FakeStep::break_a_link() {
+  if (links_.empty()) return;
+  const auto [one, other] = std::next(links_.begin(), random_.below(links_.size()))->first;
+  if (is_gone(one) || is_gone(other)) return;
+  for (const Link &link : {Link(one, other), Link(other, one)}) {
+    auto &queue = queues_[link];
+    queue.resize(random_.below(queue.size() + 1));
+    const overlay::Sequence &sequence = links_.at(link);
+    queue.emplace_back(step::Message(sequence.resume_point()).encode());
+    for (const SharedBytes &message : sequence.kept()) queue.emplace_back(*message);
+  }
+}
+
+void FakeStep::lose_hub(NodeId id) { ports_.at(id)->node_gone(kHub); }
 
 void FakeStep::deliver_some() {
   for (uint32_t left = random_.below(4); left > 0; --left) deliver_one();
@@ -174,14 +199,16 @@ void FakeStep::leave(NodeId id) {
 // Its Join is never lost: no task runs before the hub has that.
 void FakeStep::kill(NodeId id) {
   for (auto &[link, queue] : queues_) {
-    if (link.first == id) queue.resize(1 + random_.below(queue.size()));
+    const bool has_join =
+        link.second == kHub && links_.at({kHub, link.first}).resume_point().received == 0;
+    if (link.first == id && !has_join) queue.resize(1 + random_.below(queue.size()));
   }
   close_links(id);
 }
 
 void FakeStep::close_links(NodeId id) {
   nodes_.at(id).reset();
-  for (const Link &link : links_) {
+  for (const auto &[link, sequence] : links_) {
     if (link.first == id) queues_[link].emplace_back();
   }
 }

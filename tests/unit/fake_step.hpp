@@ -1,11 +1,13 @@
 // A whole step in one thread: the real hub and nodes, joined by queues, with a clock that moves
-// only when told to. Each link keeps its order, and which link delivers next is random.
+// only when told to. Which link delivers next is random. Links number their messages as the real
+// ones do, and each node's clock is off by another amount.
 #pragma once
 
 #include <deque>
 
 #include "core/hub.hpp"
 #include "core/node.hpp"
+#include "overlay/sequence.hpp"
 #include "proto/torch/hub_store.hpp"
 #include "tests/unit/test.hpp"
 
@@ -57,6 +59,10 @@ class FakeStep : public step::Launcher {
   void leave(NodeId id);
   // Without a word to the hub, and the last few messages on each link may be lost.
   void kill(NodeId id);
+  // Some link loses the last of what is in transit both ways, and resumes on a new connection.
+  void break_a_link();
+  // The node's link to the hub is gone for good, as if the hub had died.
+  void lose_hub(NodeId id);
   bool is_gone(NodeId id) const { return id != kHub && !nodes_.at(id); }
 
   // The links that have carried a message of this type, as "FROM>TO", sorted.
@@ -95,7 +101,8 @@ class FakeStep : public step::Launcher {
   Timers timers_;
   // Nothing in place of a message closes the link. No queue is empty.
   std::map<Link, std::deque<std::optional<Bytes>>> queues_;
-  std::set<Link> links_;
+  // By this end and the other.
+  std::map<Link, overlay::Sequence> links_;
   std::map<NodeId, std::unique_ptr<Port>> ports_;
   std::optional<core::Hub> hub_;
   std::optional<torch::HubStore> torch_store_;

@@ -14,11 +14,13 @@ TEST(hub, an_abort_keeps_its_code_and_never_turns_into_success) {
   for (const auto &[given, exit_code] : codes) {
     FakeStep step(Placement{0, 1, 1}, 2, random);
     step.node(1).rank_table().abort(2, given, " no\ninput \n");
-    step.settle();
+    step.pass(60ms);
     step.node(0).rank_table().abort(0, 99, "a consequence");
     step.pass(1s);
     EXPECT_EQ(step.exit_codes, {exit_code});
-    EXPECT_EQ(step.said, {str_format("rank 2 on n1 aborted with code {}: no\\ninput", given)});
+    EXPECT_EQ(step.said,
+              {str_format("rank 2 on n1 aborted with code {}: no\\ninput; rank 0 failed after it",
+                          given)});
   }
 }
 
@@ -29,7 +31,7 @@ TEST(hub, an_abort_without_a_code_takes_the_ranks_exit_status) {
   for (const auto &[status, exit_code] : statuses) {
     FakeStep step(Placement{0, 0}, 2, random);
     step.node(0).rank_table().abort(1, std::nullopt, "");
-    step.node(0).exited(1, {status});
+    step.node(0).exited(1, status);
     step.pass(1s);
     EXPECT_EQ(step.exit_codes, {exit_code});
     EXPECT_EQ(step.said, {str_format("rank 1 on n0 aborted with code {}", exit_code)});
@@ -45,21 +47,6 @@ TEST(hub, an_abort_without_a_code_waits_only_briefly_for_the_ranks_exit) {
   EXPECT_EQ(step.carried<health::RankAbort>(), Endings());
   step.pass(300ms);
   EXPECT_EQ(step.said, {"rank 0 on n0 aborted with code 1: stuck"});
-}
-
-TEST(hub, an_unreachable_node_ends_the_step_unless_it_was_leaving) {
-  Random random;
-  FakeStep step(Placement{0, 1, 2}, 2, random);
-  step.settle();
-  step.hub_transport().deliver(0, step::Unreachable{1, "Connection reset"});
-  step.leave(1);
-  step.settle();
-  step.advance(1s);
-  EXPECT_EQ(step.said, Endings());
-  step.hub_transport().deliver(2, step::Unreachable{0, "No route to host"});
-  step.pass(1s);
-  EXPECT_EQ(step.said, {"n2 cannot reach the agent on n0 at [::1]:6000: No route to host"});
-  EXPECT_EQ(step.exit_codes, {1});
 }
 
 TEST(hub, a_message_of_an_unknown_type_is_dropped_by_the_hub_and_by_a_node) {

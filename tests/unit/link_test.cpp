@@ -167,11 +167,11 @@ TEST(secure_channel, a_version_mismatch_names_both_versions) {
   EXPECT_EQ(link.acceptor.output, link.acceptor.channel.hello());
 }
 
-TEST(secure_channel, the_version_agreed_with_a_later_release_is_kept) {
+TEST(secure_channel, a_later_release_that_still_speaks_this_version_is_answered) {
   Ends link;
   const wire::Versions later{step::kVersions.oldest, 99};
   link.acceptor.receive("muster" + wire::encode(later) + Bytes(SecureChannel::kNonceSize + 8, 'd'));
-  EXPECT_EQ(link.acceptor.channel.version(), step::kVersions.newest);
+  EXPECT(link.acceptor.output.size() > link.acceptor.channel.hello().size());
 }
 
 TEST(secure_channel, another_protocol_is_refused_at_its_first_byte) {

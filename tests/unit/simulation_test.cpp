@@ -1,5 +1,5 @@
-// Whole steps with made-up programs, over a network that reorders and stalls, with one fault at a
-// random moment. Each must end with the right data or the right verdict.
+// Whole steps with made-up programs, over a network that reorders, stalls and breaks links, with
+// one fault at a random moment. Each must end with the right data or the right verdict.
 //
 // MUSTER_TEST_SCHEDULES says how many to run. A failure names its schedule, which
 // MUSTER_TEST_FIRST_SCHEDULE then starts with.
@@ -63,6 +63,7 @@ class Simulation : NonCopyable {
   bool victim_sleeps_ = mishap_ == Mishap::late_rank;
   bool has_struck_ = false;
   std::vector<std::string> errors_;
+  std::map<Rank, std::shared_ptr<health::RankTable::Program>> programs_;
   FakeStep step_{roster_of(placement_), settings_, random_};
 };
 
@@ -155,7 +156,8 @@ void Simulation::call(Rank rank, size_t index) {
 void Simulation::end(Rank rank, int status) {
   tasks_[rank].ended = true;
   core::Node &node = step_.node_of(rank);
-  node.exited(rank, {status});
+  programs_.erase(rank);
+  node.exited(rank, status);
   if (node.rank_table().all_exited()) step_.leave(placement_[rank]);
 }
 
@@ -177,10 +179,10 @@ bool Simulation::act(Rank rank) {
     has_struck_ = true;
     mishap_ == Mishap::node_loss ? lose_node() : end(rank, mishap_ == Mishap::crash ? SIGSEGV : 0);
   } else if (task.next == program_.size()) {
-    rank_table.finalized(rank, health::Library::native);
+    if (programs_.contains(rank)) programs_[rank]->finalize();
     end(rank, 0);
   } else {
-    rank_table.initialized(rank, health::Library::native);
+    programs_[rank] = rank_table.open(rank, health::Library::native);
     task.waiting = true;
     if (const Error error = ERROR_OF(call(rank, task.next++))) returned(rank, error, {});
   }
@@ -194,6 +196,8 @@ void Simulation::jostle() {
   if (random_.one_in(4)) step_.advance(Duration(random_.below(random_.one_in(8) ? 600 : 40)));
   if (random_.one_in(30)) step_.cut_off = {placement_[random_.below(tasks_.size())]};
   if (random_.one_in(10)) step_.cut_off.clear();
+  if (random_.one_in(3)) step_.break_a_link();
+  if (random_.one_in(200)) step_.advance(45s);
   if (random_.one_in(25)) stall_trees();
 }
 
@@ -217,6 +221,7 @@ std::string Simulation::stuck_ranks() const {
 
 // Nothing is killed on a verdict, so that the run shows whether the step could have finished.
 bool Simulation::run() {
+  step_.break_a_link();
   for (size_t left = random_.below(4 * tasks_.size() * program_.size()); left > 0; --left) jostle();
   step_.cut_off.clear();
   for (int quiet_seconds = 0; quiet_seconds < 2 && is_stuck(); ++quiet_seconds) {
@@ -238,8 +243,8 @@ bool Simulation::run() {
 void Simulation::check_verdict() const {
   Endings verdicts = step_.said;
   std::erase_if(verdicts, [](const std::string &line) {
-    return line.find(" has waited ") != Bytes::npos || line.ends_with("may be waiting for it") ||
-           line.starts_with("no agent has joined");
+    return line.find(" waited ") != Bytes::npos || line.ends_with("may be waiting for it") ||
+           line.starts_with("no agent has joined") || line.ends_with("the step goes on");
   });
   const bool continues = settings_.on_failure == Settings::OnFailure::carry_on;
   if (continues || verdicts.empty()) EXPECT_EQ(stuck_ranks(), "");
@@ -253,7 +258,7 @@ void Simulation::check_verdict() const {
                                   ? str_format("the agent on n{} is gone", placement_[victim_])
                                   : str_format("rank {} on n{} ", victim_, placement_[victim_]);
   if (verdicts[0].find(culprit) == Bytes::npos) EXPECT_EQ(verdicts[0], culprit);
-  if (mishap_ == Mishap::clean_exit) EXPECT(continues ? !errors_.empty() : is_stuck());
+  if (mishap_ != Mishap::crash) EXPECT(continues ? !errors_.empty() : is_stuck());
   const int exit_code = mishap_ == Mishap::crash ? 128 + SIGSEGV : 1;
   EXPECT_EQ(step_.exit_codes, continues ? std::vector<int>() : std::vector{exit_code});
 }
@@ -276,10 +281,6 @@ TEST(simulation, every_schedule_ends_with_the_right_data_or_the_right_verdict) {
   note_case(str_format("{} verdicts", verdicts));
   EXPECT(count < 100 || (verdicts > count / 4 && verdicts < count * 3 / 5));
 }
-
-// In this schedule the replies to a poll arrive first. Then ranks move on to other waits, and the
-// reports of those waits arrive.
-TEST(verdict, old_poll_replies_do_not_confirm_a_deadlock) { EXPECT(!Simulation(51793).run()); }
 
 }  // namespace
 }  // namespace muster::test::simulation_test

@@ -1,79 +1,10 @@
 // What the hub reports about ranks that exit, are slow or deadlock, and when it reports it.
-#include <sys/wait.h>
-
-#include <csignal>
-
-#include "tests/unit/step_calls.hpp"
+#include "tests/unit/scene.hpp"
 
 namespace muster::test::verdict_test {
 namespace {
 
-using health::Library;
-using health::ProcState;
 using wire::status::State;
-
-constexpr int kClean = 0;
-constexpr int kCode3 = W_EXITCODE(3, 0);
-
-// Ranks 0 and 1 on n0, and 2 and 3 on n1.
-struct Scene {
-  explicit Scene(View settings = "")
-      : step(roster_of({0, 0, 1, 1}), Settings::from(settings), random) {
-    for (const NodeId node : {0U, 1U}) {
-      step.node(node).hooks().proc_state = [this](Rank rank) { return proc_states.at(rank); };
-    }
-    step.settle();
-  }
-
-  health::RankTable &rank_table(Rank rank) { return step.node_of(rank).rank_table(); }
-
-  void initialize(std::initializer_list<Rank> ranks, Library library = Library::pmi) {
-    for (const Rank rank : ranks) rank_table(rank).initialized(rank, library);
-  }
-
-  void fence_in(std::initializer_list<Rank> ranks) {
-    for (const Rank rank : ranks) {
-      rank_table(rank).joined(rank);
-      fence(step, rank, endings);
-    }
-  }
-
-  void fetch_in(std::initializer_list<Rank> ranks) {
-    for (const Rank rank : ranks) {
-      rank_table(rank).joined(rank);
-      fetch(step, rank, endings);
-    }
-  }
-
-  void exit(Rank rank, int status, bool was_signalled = false) {
-    step.node_of(rank).exited(rank, {status, was_signalled});
-  }
-
-  // The verdict must come within one second, as muster promises.
-  void expect_verdict(int exit_code, const std::string &message) {
-    step.pass(900ms);
-    EXPECT_EQ(step.said, {message});
-    EXPECT_EQ(step.exit_codes, {exit_code});
-  }
-
-  void expect_only_to_hear(const Endings &lines, Duration time = 50s) {
-    step.pass(time);
-    EXPECT_EQ(step.said, lines);
-    EXPECT(step.exit_codes.empty());
-  }
-
-  wire::status::Step status() {
-    Bytes answer;
-    step.hub().monitor().report_status([&](View encoded) { answer = encoded; });
-    step.pass(2s);
-    return wire::decode<wire::status::Step>(answer);
-  }
-
-  Random random;
-  Endings endings;
-  std::array<ProcState, 4> proc_states{};
-  FakeStep step;
-};
 
 TEST(verdict, a_rank_that_exits_before_joining_is_named_whether_the_wait_began_before_or_after) {
   for (const bool exits_first : {false, true}) {
@@ -87,100 +18,6 @@ TEST(verdict, a_rank_that_exits_before_joining_is_named_whether_the_wait_began_b
   }
 }
 
-TEST(verdict, a_rank_that_dies_between_init_and_finalize_ends_the_step_with_no_wait_reported) {
-  for (const Library library : {Library::native, Library::pmi, Library::pmix}) {
-    Scene scene;
-    scene.initialize({0, 1, 2, 3}, library);
-    scene.expect_only_to_hear({});
-    scene.rank_table(3).hung_up(3);
-    scene.exit(3, SIGSEGV);
-    scene.expect_verdict(139,
-                         "rank 3 on n1 was killed by signal 11 (Segmentation fault) without "
-                         "finalizing; 3 ranks were still running");
-  }
-}
-
-TEST(verdict, finalizing_one_library_leaves_a_rank_initialized_in_another) {
-  Scene scene;
-  scene.initialize({0, 1});
-  scene.initialize({1}, Library::native);
-  scene.rank_table(1).finalized(1, Library::native);
-  scene.exit(1, kCode3);
-  scene.expect_verdict(
-      3, "rank 1 on n0 exited with code 3 without finalizing; 1 rank was still running");
-}
-
-TEST(verdict, a_failure_is_ignored_after_finalize_or_a_signal_or_if_no_other_rank_is_initialized) {
-  Scene finalized;
-  finalized.initialize({0, 1});
-  finalized.rank_table(1).finalized(1, Library::pmi);
-  finalized.exit(1, kCode3);
-  finalized.expect_only_to_hear({});
-
-  Scene alone;
-  alone.initialize({1});
-  alone.exit(1, kCode3);
-  alone.expect_only_to_hear({});
-
-  Scene signalled;
-  signalled.initialize({0, 1});
-  signalled.exit(1, SIGTERM, true);
-  signalled.expect_only_to_hear({});
-
-  Scene script;
-  script.initialize({0, 1}, Library::native);
-  script.rank_table(1).hung_up(1);
-  script.expect_only_to_hear({});
-  script.exit(1, kCode3);
-  script.expect_only_to_hear({});
-}
-
-TEST(verdict, a_clean_exit_without_finalize_is_named_once_and_does_not_end_the_step) {
-  Scene scene;
-  scene.initialize({0, 1, 2, 3});
-  scene.exit(2, kClean);
-  scene.expect_only_to_hear({}, 4s);
-  scene.expect_only_to_hear(
-      {"rank 2 on n1 exited with code 0 without finalizing; 3 ranks were still running, and may be "
-       "waiting for it"});
-}
-
-TEST(verdict, a_crash_is_named_though_the_abort_that_it_caused_arrives_first) {
-  Scene scene;
-  scene.initialize({0, 1, 2, 3});
-  scene.rank_table(0).abort(0, 15, "peer lost");
-  scene.exit(1, kCode3);
-  scene.step.pass(100ms);
-  scene.exit(2, SIGKILL);
-  scene.expect_verdict(137,
-                       "rank 2 on n1 was killed by signal 9 (Killed) without finalizing; 2 ranks "
-                       "were still running");
-}
-
-TEST(verdict, an_abort_is_named_and_not_the_failures_that_follow_it) {
-  Scene scene;
-  scene.initialize({0, 1, 2, 3});
-  scene.fence_in({3});
-  scene.rank_table(0).abort(0, 15, "");
-  scene.step.settle();
-  scene.exit(0, SIGKILL);
-  scene.exit(1, kCode3);
-  scene.exit(2, SIGABRT);
-  scene.expect_verdict(15, "rank 0 on n0 aborted with code 15");
-}
-
-TEST(verdict, the_root_cause_is_named_even_if_the_step_ends_before_the_hubs_next_check) {
-  Scene scene;
-  scene.initialize({0, 1, 2, 3});
-  for (const Rank rank : {0U, 1U, 3U}) scene.exit(rank, kCode3);
-  scene.exit(2, SIGBUS);
-  scene.step.settle();
-  scene.step.hub().monitor().finish_step();
-  EXPECT_EQ(scene.step.said,
-            {"rank 2 on n1 was killed by signal 7 (Bus error) without finalizing"});
-  EXPECT_EQ(scene.step.exit_codes, {135});
-}
-
 TEST(verdict, waits_fail_only_after_the_tasks_have_had_time_to_get_sigterm) {
   Scene scene;
   scene.fence_in({0, 1, 2});
@@ -190,21 +27,6 @@ TEST(verdict, waits_fail_only_after_the_tasks_have_had_time_to_get_sigterm) {
   EXPECT_EQ(scene.endings, Endings());
   scene.step.pass(2s);
   EXPECT_EQ(scene.endings.size(), 3);
-}
-
-TEST(verdict, a_silent_node_is_reported_as_cut_off_and_not_as_a_dead_agent) {
-  Scene scene;
-  scene.fence_in({0, 1});
-  scene.step.hub().link_closed(1, health::ReportStore::Loss::node_silent);
-  scene.expect_verdict(1,
-                       "fence 1 cannot complete: n1, which has ranks 2-3, is cut off or down; 2 "
-                       "ranks were waiting");
-}
-
-TEST(verdict, a_silent_node_that_nobody_waits_for_is_named_but_does_not_end_the_step) {
-  Scene scene;
-  scene.step.hub().link_closed(1, health::ReportStore::Loss::node_silent);
-  scene.expect_only_to_hear({"n1, which has ranks 2-3, is cut off or down"});
 }
 
 TEST(verdict, a_fetch_fails_after_a_clean_exit_only_if_no_other_thread_could_publish) {
@@ -310,24 +132,25 @@ TEST(verdict, a_wait_with_the_largest_possible_age_gives_one_warning) {
   EXPECT_EQ(scene.step.said.size(), 1U);
 }
 
-TEST(verdict, an_agents_failure_is_named_though_the_agent_then_exits) {
-  Scene scene;
+TEST(verdict, a_warning_names_the_few_ranks_that_wait_while_the_others_are_busy) {
+  Scene scene("warn=10");
   scene.initialize({0, 1, 2, 3});
-  scene.step.pass(1s);
-  scene.step.hub_transport().deliver(1, health::AgentFailed{"no memory"});
-  scene.exit(2, kCode3);
-  scene.step.kill(1);
-  scene.expect_verdict(1, "the agent on n1 failed: no memory");
+  scene.fence_in({0, 1, 2, 3});
+  scene.step.settle();
+  scene.fence_in({0});
+  scene.expect_only_to_hear(
+      {"rank 0 on n0 has waited 10 s in fence 2, probably in MPI_Finalize, for 3 of 4 ranks: "
+       "1 on n0 (joined, not waiting), 2-3 on n1 (joined, not waiting)"},
+      15s);
 }
 
-TEST(verdict, a_ranks_death_is_named_and_not_its_agents_failure_at_the_same_moment) {
-  Scene scene;
-  scene.initialize({0, 1, 2, 3}, Library::pmix);
-  scene.step.hub_transport().deliver(1, health::AgentFailed{"no memory"});
-  scene.exit(3, SIGKILL);
-  scene.expect_verdict(128 + SIGKILL,
-                       "rank 3 on n1 was killed by signal 9 (Killed) without finalizing; 3 ranks "
-                       "were still running");
+TEST(verdict, each_of_many_waits_with_the_same_name_has_its_own_age) {
+  Scene scene("timeout=15");
+  for (int turn = 0; turn < 80; ++turn) {
+    const health::WaitHandle wait =
+        scene.step.node(0).wait_registry().add(0, {"queue", {}, {}, true}, [](const Error &) {});
+    scene.expect_only_to_hear({}, 300ms);
+  }
 }
 
 TEST(verdict, a_poll_reply_that_arrives_long_after_its_report_makes_the_hub_poll_again) {

@@ -182,9 +182,9 @@ TEST(codec, no_two_step_messages_have_the_same_number) {
 }
 
 TEST(codec, a_message_keeps_its_number_wherever_it_is_listed) {
-  using Reordered = std::variant<step::Notice, step::Greet>;
-  EXPECT_EQ(encode(Reordered(step::Greet{7})), step::Message(step::Greet{7}).encode());
-  EXPECT_EQ(std::get<step::Greet>(decode<Reordered>(step::Message(step::Greet{7}).encode())).node,
+  using Reordered = std::variant<step::Notice, step::Locate>;
+  EXPECT_EQ(encode(Reordered(step::Locate{7})), step::Message(step::Locate{7}).encode());
+  EXPECT_EQ(std::get<step::Locate>(decode<Reordered>(step::Message(step::Locate{7}).encode())).node,
             7);
 }
 
@@ -255,7 +255,10 @@ TEST(golden, step_messages) {
   const Error error{MUSTER_ERR_MISMATCH, "no"};
   pin("Join", step::Join{1, 3, 16, sample_entry(), sample_address(), "7.0"});
   pin("Leave", step::Leave{});
-  pin("Greet", step::Greet{1});
+  pin("Resume", step::Resume{9, 7, 1, kGroup, 2});
+  pin("Acknowledge", step::Acknowledge{9});
+  pin("EndOfLink", step::EndOfLink{});
+  pin("ClockProbe", health::ClockProbe{9, 7});
   pin("Locate", step::Locate{2});
   pin("Located", step::Located{2, sample_address(), {{3, {"h", 1}}}});
   pin("Located.gone", step::Located{2, std::nullopt});
@@ -277,10 +280,14 @@ TEST(golden, step_messages) {
                           RankSet::below(1)};
   pin("Report", health::Report{RankSet::below(1),
                                {wait},
-                               {{5, 256, true}},
+                               {{5, 256, 9}},
                                {{kGroup, 4, 5, 9}},
                                RankSet::below(3),
-                               {1, 2, std::nullopt}});
+                               {1, 2, std::nullopt},
+                               {{5, health::RankState::broken, 7, 256, health::Library::framework}},
+                               {4, 8},
+                               true,
+                               9});
   pin("Slice", exchange::Segment{kGroup, 9, 2, 3, share("s")});
   pin("Roll", health::PollRequest{9});
   pin("Present", health::PollReply{9, RankSet::below(1), RankSet::below(2), {{kGroup, 7}}});
@@ -385,7 +392,7 @@ TEST(golden, daemon_configs_and_control_messages) {
                             true,
                             {{"A", "1"}},
                             "g"});
-  expect_golden("launch", "Ending", Terminate{-2});
+  expect_golden("launch", "Ending", HubRequest{-2});
   expect_golden("launch", "TaskExit", TaskExit{3, 0x100});
 }
 

@@ -9,6 +9,8 @@ namespace muster::client {
 
 std::shared_ptr<Backend> Backend::open() {
   if (auto contact = wire::local::Contact::from_environment()) {
+    static std::atomic<uint32_t> last_handle = 0;
+    contact->handle = ++last_handle;
     return std::make_shared<AgentBackend>(std::move(*contact));
   }
   // Not SLURM_NTASKS: a batch script has that too, and is rightly a world of one.

@@ -36,7 +36,7 @@ class TcpLink : public Link {
  public:
   TcpLink(Fd socket, std::string peer) : Link(std::move(socket), std::move(peer)) {
     set_no_delay(this->socket());
-    keep_alive(this->socket());
+    keep_alive(this->socket(), false);
     avoid_pacing(this->socket());
   }
 

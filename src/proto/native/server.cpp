@@ -28,8 +28,9 @@ void trace(Rank rank, const Request &request) {
 
 }  // namespace
 
-Native::Native(core::Node &node, io::Client &client, Rank rank, View secret)
-    : node_(node), client_(client), rank_(rank), secret_(secret) {}
+Native::Native(core::Node &node, io::Client &client, Rank rank, View secret,
+               std::shared_ptr<health::RankTable::Program> program)
+    : node_(node), client_(client), rank_(rank), secret_(secret), program_(std::move(program)) {}
 
 Native::~Native() {
   node_.publish_cache().cancel(fetch_);
@@ -110,7 +111,7 @@ void Native::handle(const Release &release) {
   node_.catch_up(rank_);
   node_.release(release.group, rank_);
   if (release.group == kWorld && release.ends_program) node_.end_program(rank_);
-  if (release.group == kWorld) node_.rank_table().finalized(rank_, health::Library::native);
+  if (release.group == kWorld && program_) program_->finalize();
   reply();
 }
 
@@ -161,8 +162,7 @@ void Native::handle(const GetToken &request) {
 }
 
 void Native::handle(const Abort &abort) {
-  node_.rank_table().abort(rank_, abort.exit_code, abort.message);
-  reply();
+  node_.rank_table().abort(rank_, abort.exit_code, abort.message, guard_.wrap([this] { reply(); }));
 }
 
 void Native::handle(const Await &await) {

@@ -17,7 +17,9 @@ namespace muster::native {
 
 class Native : public io::Protocol {
  public:
-  Native(core::Node &node, io::Client &client, Rank rank, View secret);
+  // A command such as `muster put` has no `program`.
+  Native(core::Node &node, io::Client &client, Rank rank, View secret,
+         std::shared_ptr<health::RankTable::Program> program = nullptr);
   ~Native() override;
 
   size_t serve(View input) override;
@@ -45,6 +47,7 @@ class Native : public io::Protocol {
   io::Client &client_;
   Rank rank_;
   View secret_;
+  std::shared_ptr<health::RankTable::Program> program_;
   bool busy_ = false;
   // The name under which this connection has registered an endpoint at the hub, or empty.
   Bytes advertised_;

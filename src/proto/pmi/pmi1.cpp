@@ -99,9 +99,17 @@ void Pmi1::init() {
     own_space_ = service_.begin_program(rank_, client_);
     refused_sender_.reset();
   }
+  core::Node &node = service_.node();
+  const pid_t sender = client_.sender();
+  const bool is_helper =
+      version == "2" && node.rank_table().is_open(rank_, health::Library::native,
+                                                  node.identity().size == 1 ? 0 : sender);
+  if (!is_helper) {
+    program_ = node.open_program(rank_, health::Library::pmi,
+                                 [this](pid_t task) { return client_.process(task); });
+  }
   client_.track_senders(version == "1");
-  service_.node().rank_table().initialized(rank_, health::Library::pmi);
-  if (version == "2") pmi2_.emplace(service_, client_, rank_);
+  if (version == "2") pmi2_.emplace(service_, client_, rank_, program_);
   succeed({{"pmi_version", version}, {"pmi_subversion", pmi2_ ? "0" : "1"}});
 }
 
@@ -151,6 +159,7 @@ void Pmi1::put() {
 void Pmi1::get() {
   const View key = command_.need("key", kLongestKey);
   if (key == kTopologyKey) return service_.topology_file(rank_, client_, reply_callback("value"));
+  if (key == kMappingKey) service_.await_local_ranks(rank_);
   service_.get(rank_, space(), key, reply_callback("value"));
 }
 
@@ -172,6 +181,7 @@ void Pmi1::getbyidx() {
 }
 
 void Pmi1::barrier_in() {
+  service_.end_local_wait(rank_);
   service_.node().catch_up(rank_);
   service_.node().fence(kWorld, rank_, guard_.wrap([this](const Error &error) {
     error ? refuse(error) : succeed();
@@ -203,7 +213,7 @@ void Pmi1::spawn() {
 
 void Pmi1::finalize() {
   service_.end_program(rank_, client_);
-  service_.node().rank_table().finalized(rank_, health::Library::pmi);
+  if (program_) program_->finalize();
   succeed();
 }
 

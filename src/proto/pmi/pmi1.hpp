@@ -48,6 +48,8 @@ class Pmi1 : public io::Protocol {
   Service &service_;
   io::Client &client_;
   Rank rank_;
+  // From the latest init on this connection.
+  std::shared_ptr<health::RankTable::Program> program_;
   // As from Service::begin_program().
   std::string own_space_;
   // The latest sender whose init was refused.

@@ -163,7 +163,9 @@ void Pmi2::other_job(const PendingReply &pending) {
 }
 
 void Pmi2::finalize(const PendingReply &pending) {
-  service_.node().rank_table().finalized(rank_, health::Library::pmi);
+  if (program_) program_->finalize();
+  // The next program on this connection must be told from this one.
+  client_.track_senders(true);
   reply(pending);
 }
 

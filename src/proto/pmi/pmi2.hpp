@@ -10,8 +10,9 @@ namespace muster::pmi {
 
 class Pmi2 : public io::Protocol {
  public:
-  Pmi2(Service &service, io::Client &client, Rank rank)
-      : service_(service), client_(client), rank_(rank) {}
+  Pmi2(Service &service, io::Client &client, Rank rank,
+       std::shared_ptr<health::RankTable::Program> program)
+      : service_(service), client_(client), rank_(rank), program_(std::move(program)) {}
 
   size_t serve(View input) override;
 
@@ -50,6 +51,8 @@ class Pmi2 : public io::Protocol {
   Service &service_;
   io::Client &client_;
   Rank rank_;
+  // Null for a drop-in's helper connection.
+  std::shared_ptr<health::RankTable::Program> program_;
   Command command_;
   bool has_untagged_request_ = false;
   WeakGuard guard_;

@@ -7,7 +7,6 @@
 namespace muster::pmi {
 namespace {
 
-constexpr View kMappingKey = "PMI_process_mapping";
 constexpr size_t kMostNodeAttributes = 65536;
 
 }  // namespace
@@ -33,16 +32,26 @@ std::string Service::begin_program(Rank rank, io::Client &client) {
     node_.report_refusal(rank, "a PMI connection", error.message);
     throw Exception(error);
   }
+  have_begun_.add(rank);
+  if (have_begun_ == node_.identity().entry.ranks) local_waits_.clear();
   return (programs_[rank][&client] = {client.sender(), is_alone ? "" : new_space(rank)}).space;
 }
 
 void Service::end_program(Rank rank, io::Client &client) {
   const auto program = programs_[rank].extract(&client);
+  if (program) end_local_wait(rank);
   if (!program || program.mapped().space.empty()) return;
   // An empty key empties the space.
   log_if_fails("free a key space", [&] {
     node_.put(kWorld, rank, {{program.mapped().space, {}}, {}});
   });
+}
+
+void Service::await_local_ranks(Rank rank) {
+  const RankSet &local = node_.identity().entry.ranks;
+  if (have_begun_ == local) return;
+  local_waits_[rank] =
+      node_.wait_registry().add(rank, {"MPI_Init", local, local}, [](const Error &) {});
 }
 
 void Service::put(Rank rank, View space, View key, View value) {

@@ -17,6 +17,7 @@ namespace muster::pmi {
 
 // MPICH 4.1 and later ask for this job attribute, and scan the node only if it is absent.
 inline constexpr View kTopologyKey = "PMI_hwloc_xmlfile";
+inline constexpr View kMappingKey = "PMI_process_mapping";
 
 class Service : NonCopyable {
  public:
@@ -37,6 +38,12 @@ class Service : NonCopyable {
   // space that keeps it apart from the others; otherwise the result is empty.
   std::string begin_program(Rank rank, io::Client &client);
   void end_program(Rank rank, io::Client &client);
+
+  // An MPI that has read the process mapping meets the node's other ranks in shared memory, where
+  // it spins. So it counts as waiting for them, until they have all initialized or it calls a
+  // barrier.
+  void await_local_ranks(Rank rank);
+  void end_local_wait(Rank rank) { local_waits_.erase(rank); }
 
   void put(Rank rank, View space, View key, View value);
   // Also serves the job attributes that PMI-1 reads as if they were keys.
@@ -70,6 +77,8 @@ class Service : NonCopyable {
 
   core::Node &node_;
   std::map<Rank, std::map<io::Client *, Program>> programs_;
+  RankSet have_begun_;
+  std::map<Rank, health::WaitHandle> local_waits_;
   uint32_t spaces_made_ = 0;
   std::optional<std::optional<std::string>> mapping_;
   std::map<Bytes, Bytes, std::less<>> node_attributes_;

@@ -9,9 +9,7 @@ void relay_events(step::Transport &transport, step::NodeTable &nodes, const Sett
   const auto relay = [&transport, &nodes](NodeId /*from*/, const auto &message) {
     std::vector<NodeId> receivers;
     for (NodeId node = 0; node < nodes.roster().size(); ++node) {
-      if (nodes.state(node) == State::joined && transport.version_of(node) >= kEventsSince) {
-        receivers.push_back(node);
-      }
+      if (nodes.state(node) == State::joined) receivers.push_back(node);
     }
     transport.multicast(receivers, message);
   };

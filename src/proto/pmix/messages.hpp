@@ -11,9 +11,6 @@ inline std::string namespace_of(View step) { return "muster." + std::string(step
 // The server's own PMIx identity, which clients find in its address.
 inline constexpr View kServerNamespace = "muster-server";
 
-// The step protocol's version since which daemons know Event and RanksLost.
-inline constexpr uint16_t kEventsSince = 2;
-
 // One of a rank's committed values. A rank's part of a fence is a sequence of these, and so is the
 // response to a GetRequest.
 struct Record {

@@ -6,9 +6,6 @@
 namespace muster::pmix {
 namespace {
 
-// Stands as a call's size, so that nodes whose parts have different formats get a mismatch.
-constexpr uint64_t kPartFormat = 1;
-
 // The same on every node, and apart from the ids that split makes, whose top bit is clear.
 GroupId group_of(const Collectives::Call &call) {
   const Bytes identity =
@@ -71,7 +68,7 @@ void Collectives::advance(Key key) {
     node_.allgather().check_room(group, rank);
     queue.round = node_.allgather().next_round(group, rank);
     queue.entered_for = id;
-    node_.allgather().enter(group, rank, {call.operation, kPartFormat}, call.make_part(),
+    node_.allgather().enter(group, rank, {call.operation}, call.make_part(),
                             [this, key](const auto &result) { on_result(key, result); });
   });
   if (error) finish(key, id, error);
@@ -89,8 +86,6 @@ void Collectives::on_result(Key key, const exchange::RoundResult &result) {
   const uint64_t round = std::exchange(queue.round, std::nullopt).value();
   const OpenCall *open = find(key, queue.entered_for);
   Error error = result.error();
-  if (error.code == MUSTER_ERR_MISMATCH)
-    error.message = "the nodes run different releases of muster";
   if (open != nullptr && error.code == exchange::kCancelled) error = open->cancelled_with;
   if (open == nullptr || (result.error() && !error)) return advance_soon(key);
 

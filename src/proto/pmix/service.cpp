@@ -46,14 +46,13 @@ uint64_t Service::connect(Program &program) {
     catch_up(rank);
     if (!programs_of(rank).empty()) throw Exception(core::second_program_error());
   }
-  node_.rank_table().initialized(rank, health::Library::pmix);
   programs_[++last_program_] = &program;
   return last_program_;
 }
 
 void Service::disconnect(uint64_t program, bool has_finalized) {
   const Rank rank = programs_.extract(program).mapped()->rank();
-  if (has_finalized) return node_.rank_table().finalized(rank, health::Library::pmix);
+  if (has_finalized) return;
   collectives_.cancel_if([program](const auto &call) { return call.program == program; },
                          {MUSTER_ERR_LOST, "the client is gone"});
   report_lost(rank);
@@ -86,12 +85,8 @@ uint64_t Service::new_context_id() {
 
 // ---- Events ----
 
-bool Service::hub_relays_events() const {
-  return node_.transport().version_of(kHub) >= kEventsSince;
-}
-
 void Service::report_lost(Rank rank) {
-  if (!outlives_ranks_ || has_separate_worlds() || !hub_relays_events()) return;
+  if (!outlives_ranks_ || has_separate_worlds()) return;
   node_.transport().send(kHub, RanksLost{RankSet::of({&rank, 1})});
 }
 
@@ -102,8 +97,6 @@ void Service::raise_locally(const Event &event) {
   }
 }
 
-void Service::raise_everywhere(const Event &event) {
-  hub_relays_events() ? node_.transport().send(kHub, event) : raise_locally(event);
-}
+void Service::raise_everywhere(const Event &event) { node_.transport().send(kHub, event); }
 
 }  // namespace muster::pmix

@@ -70,7 +70,6 @@ class Service : NonCopyable {
  private:
   std::vector<uint64_t> programs_of(Rank rank) const;
   void report_lost(Rank rank);
-  bool hub_relays_events() const;
 
   core::Node &node_;
   bool outlives_ranks_;

@@ -44,6 +44,10 @@ class Session::Commands : public Service::Program {
   Commands(Service &service, io::Client &connection, Greeting greeting)
       : connection_(connection), client_(service, connection, std::move(greeting)) {
     refusal_ = catch_error([&] { client_.program = service.connect(*this); });
+    if (refusal_) return;
+    program_ = service.node().open_program(
+        client_.rank(), health::Library::pmix, [&](pid_t task) { return connection.process(task); },
+        static_cast<uint32_t>(client_.program));
   }
 
   void serve(const Frame &frame);
@@ -64,6 +68,7 @@ class Session::Commands : public Service::Program {
   Client client_;
   // Why the service has not admitted the client, if it has not.
   Error refusal_;
+  std::shared_ptr<health::RankTable::Program> program_;
   JobRequests job_{client_};
   DataRequests data_{client_};
   CollectiveRequests collectives_{client_};
@@ -150,13 +155,15 @@ void Session::Commands::dispatch(Command command, Tag tag, Unpacker &in) {
 void Session::Commands::abort(Tag tag, Unpacker &in) {
   const auto exit_code = static_cast<int>(in.item().number(Type::status));
   const View message = in.item().string();
-  client_.node().abort(rank(), exit_code, message,
-                       [this](pid_t task) { return connection_.process(task); });
-  client_.reply(tag);
+  client_.node().abort(
+      rank(), exit_code, message, [this](pid_t task) { return connection_.process(task); },
+      client_.while_connected([this, tag] { client_.reply(tag); }));
 }
 
 void Session::Commands::end(bool has_finalized) {
   if (client_.program == 0) return;
+  if (has_finalized) program_->finalize();
+  program_.reset();
   client_.service().disconnect(std::exchange(client_.program, 0), has_finalized);
   names_.close(has_finalized);
 }

@@ -37,7 +37,7 @@ void Frontend::add_variables(wire::local::Variables &variables, Rank rank) const
                                      {Action::set_if_absent, "TORCHELASTIC_RESTART_COUNT", "0"}});
 }
 
-void Frontend::exited(Rank rank, std::optional<int> status) {
+void Frontend::exited(Rank rank) {
   if (node_.rank_table().has_exited(rank)) return;
   --living_;
   // A set has no reply, so the last task's sets may still be unread. Serve them before the agent
@@ -45,7 +45,6 @@ void Frontend::exited(Rank rank, std::optional<int> status) {
   if (living_ == 0) {
     for (auto &[owner, server] : servers_) server.serve_pending();
   }
-  service_.exited(rank, status);
 }
 
 }  // namespace muster::torch

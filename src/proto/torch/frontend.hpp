@@ -15,7 +15,8 @@ class Frontend : NonCopyable {
 
   void add_variables(wire::local::Variables &variables, Rank rank) const;
   // Call before core::Node::exited().
-  void exited(Rank rank, std::optional<int> status);
+  void exited(Rank rank);
+  bool has_been_used() const { return service_.has_members(); }
 
  private:
   void open(io::Loop &loop, std::optional<Rank> rank);

@@ -94,6 +94,9 @@ void Cache::deliver_replies() {
 
 void Cache::node_gone(NodeId node) {
   std::erase(subscribers_, node);
+  if (node == kHub) {
+    for (const auto &[id, client] : clients_) client->on_hub_gone();
+  }
   if (node != upstream_ || node == kHub) return;
   upstream_ = tree_.parent(node).value_or(kHub);
   if (is_subscribed_) transport_.send(upstream_, Subscribe{});

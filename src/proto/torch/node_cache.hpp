@@ -27,6 +27,8 @@ class Cache : NonCopyable {
     virtual void on_key(View key, bool has_value) = 0;
     // Values that the client has read from the cache may be stale, and must no longer be used.
     virtual void on_invalidation() = 0;
+    // No reply will come.
+    virtual void on_hub_gone() {}
   };
 
   struct Known {

@@ -94,6 +94,8 @@ void TcpStore::join(const Request &request) {
     forward(Op::add, {.action = Action::add, .keys = {kJoinKey}, .number = more});
   }));
   has_joined_ = true;
+  program_ = service_.node().open_program(*rank_, health::Library::framework,
+                                          [this](pid_t task) { return client_.process(task); });
 }
 
 // The cache may lack this client's own writes, so it is used only when the hub has answered them
@@ -234,6 +236,10 @@ void TcpStore::add_prefetched(Bytes &output, View key, uint64_t cursor) {
   client_has_cache_ = true;
   add_number(output, static_cast<int64_t>(cache_.serial()));
   add_blob(output, pairs);
+}
+
+void TcpStore::on_hub_gone() {
+  if (!forwarded_.empty()) refuse(step::hub_gone_error());
 }
 
 void TcpStore::on_invalidation() {

@@ -52,12 +52,14 @@ class TcpStore : public io::Protocol, Cache::Client {
   void on_reply(const HubReply &answer) override;
   void on_key(View key, bool has_value) override;
   void on_invalidation() override;
+  void on_hub_gone() override;
 
   Service &service_;
   Cache &cache_;
   io::Client &client_;
   std::optional<Rank> rank_;
   uint64_t id_;
+  std::shared_ptr<health::RankTable::Program> program_;
   bool is_greeted_ = false;
   bool is_own_client_ = false;
   bool client_has_cache_ = false;

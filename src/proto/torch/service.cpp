@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "util/timeouts.hpp"
-
 namespace muster::torch {
 
 namespace {
@@ -27,7 +25,6 @@ void Service::join(Rank rank, Done done) {
   const bool enters = member.connections == 0 && member.joining.empty();
   if (enters) node_.allgather().check_room(kTorchGroup, rank);
   ++member.connections;
-  node_.rank_table().initialized(rank, health::Library::torch);
   if (!enters && member.joining.empty()) return done({});
   member.joining.push_back(std::move(done));
   if (!enters) return;
@@ -41,28 +38,7 @@ void Service::join(Rank rank, Done done) {
                           });
 }
 
-void Service::leave(Rank rank) {
-  Member &member = members_.at(rank);
-  if (--member.connections > 0) return;
-  member.left_at = transport_.now();
-  node_.rank_table().finalized(rank, health::Library::torch);
-}
-
-// The protocol has no finalize request, and many scripts never call destroy_process_group(). So
-// only the exit status tells whether the rank has left the others waiting.
-void Service::exited(Rank rank, std::optional<int> status) {
-  const auto member = members_.find(rank);
-  if (member == members_.end()) return;
-  const std::optional<Time> left_at = member->second.left_at;
-  const bool was_connected =
-      member->second.connections > 0 ||
-      (left_at && transport_.now() - *left_at < timeouts::kExitAfterTorchDisconnect);
-  if (was_connected && status.value_or(0) != 0) {
-    node_.rank_table().initialized(rank, health::Library::torch);
-  } else {
-    node_.rank_table().finalized(rank, health::Library::torch);
-  }
-}
+void Service::leave(Rank rank) { --members_.at(rank).connections; }
 
 void Service::report_refusal(Rank rank, const Error &error) {
   if (reported_.contains(rank)) return;

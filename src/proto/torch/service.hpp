@@ -26,8 +26,7 @@ class Service : NonCopyable {
   void join(Rank rank, Done done);
   void leave(Rank rank);
 
-  // Call before core::Node::exited().
-  void exited(Rank rank, std::optional<int> status);
+  bool has_members() const { return !members_.empty(); }
 
   // Has srun print why a client's connection is closed, since torch's protocol cannot carry an
   // error. Prints at most once for each rank.
@@ -38,7 +37,6 @@ class Service : NonCopyable {
     size_t connections = 0;
     // Not empty while the rank is in a round.
     std::vector<Done> joining;
-    std::optional<Time> left_at;
   };
 
   core::Node &node_;

@@ -1,0 +1,163 @@
+#include "agent/framework_observer.hpp"
+
+#include "util/log.hpp"
+#include "util/peer_owner.hpp"
+#include "util/timeouts.hpp"
+
+namespace muster::agent {
+
+using health::RankState;
+
+FrameworkObserver::FrameworkObserver(io::Loop &loop, core::Node &node) : loop_(loop), node_(node) {
+  node.rank_table().hooks().observe = [this] { observe(); };
+  node.rank_table().hooks().on_inactive = [this] {
+    if (!timer_) schedule();
+  };
+  timer_ = loop.after(timeouts::kFirstObservation, [this] { observe(); });
+}
+
+void FrameworkObserver::add_server(Framework framework, Address address, const ReservedPort *port) {
+  servers_.push_back({framework, std::move(address), port});
+}
+
+// Reading the socket table takes a moment, so a node whose ranks are all inside MPI is spared it.
+bool FrameworkObserver::needs_observing() const {
+  const std::vector<Rank> ranks = node_.identity().entry.ranks.list();
+  const health::RankTable &table = node_.rank_table();
+  return std::any_of(ranks.begin(), ranks.end(),
+                     [&](Rank rank) {
+                       return !table.has_exited(rank) && table.state(rank) != RankState::active;
+                     }) ||
+         std::any_of(servers_.begin(), servers_.end(), [](const Server &server) {
+           return !server.connections.empty() || server.has_lost_its_host;
+         });
+}
+
+void FrameworkObserver::schedule() {
+  const auto quiet = std::chrono::floor<Duration>(Clock::now() - changed_at_);
+  const Duration pause = std::clamp(quiet / 16, timeouts::kShortestObservationPause,
+                                    timeouts::kLongestObservationPause);
+  timer_ = loop_.after(pause, [this] { observe(); });
+}
+
+void FrameworkObserver::observe() {
+  if (is_observing_) return;
+  if (!needs_observing()) return timer_.reset();
+  is_observing_ = true;
+  for (Server &server : servers_)
+    log_if_fails("observe a framework's ranks", [&] { observe(server); });
+  is_observing_ = false;
+  schedule();
+}
+
+void FrameworkObserver::observe(Server &server) {
+  // Rank 0 of PyTorch asks its own server every 10 ms whether all ranks have come.
+  constexpr Duration kLongestBusyPause = std::chrono::milliseconds(100);
+  const std::vector<host::TcpConnection> connections = host::connections_to(server.address);
+  const Time now = Clock::now();
+  std::map<uint16_t, Known> earlier = std::exchange(server.connections, {});
+  std::map<Rank, std::map<uint32_t, pid_t>> sockets;
+  std::vector<std::pair<Time, std::shared_ptr<health::RankTable::Program>>> closed;
+
+  for (const host::TcpConnection &connection : connections) {
+    auto before = earlier.extract(connection.local_port);
+    Known &known = server.connections[connection.local_port] =
+        before ? std::move(before.mapped()) : Known();
+    const Time closed_at = now - connection.closed_for.value_or(Duration::zero());
+    if (known.program && connection.inode != known.inode) {
+      closed.emplace_back(std::max(closed_at, known.seen_at), std::move(known.program));
+    }
+    if (connection.inode != 0 && connection.inode != known.inode) {
+      known = {
+          .inode = connection.inode, .counted_at = now, .packets_sent = connection.packets_sent};
+      adopt(known, sockets);
+    }
+    if (!before && connection.inode == 0) known.closed_at = closed_at;
+    known.seen_at = now;
+    if (connection.inode != 0 && now - known.counted_at >= timeouts::kShortestObservationPause) {
+      const uint32_t sent =
+          connection.packets_sent - std::exchange(known.packets_sent, connection.packets_sent);
+      known.is_busy = sent * kLongestBusyPause >= now - std::exchange(known.counted_at, now);
+    }
+  }
+  for (auto &[port, known] : earlier) {
+    if (known.program) closed.emplace_back(now, std::move(known.program));
+  }
+  // A program ends with the last of its connections.
+  std::sort(closed.begin(), closed.end());
+  for (auto &[time, program] : closed) {
+    changed_at_ = now;
+    if (program.use_count() == 1) program->disconnect(time);
+    program.reset();
+  }
+  report_start_up(server);
+}
+
+// `sockets` caches each task's.
+void FrameworkObserver::adopt(Known &known, std::map<Rank, std::map<uint32_t, pid_t>> &sockets) {
+  for (const Rank rank : node_.identity().entry.ranks.list()) {
+    const pid_t task = node_.host().task_process(rank);
+    if (task == 0) continue;
+    if (!sockets.contains(rank)) sockets[rank] = sockets_under(task);
+    const auto owner = sockets[rank].find(known.inode);
+    if (owner == sockets[rank].end()) continue;
+    known.rank = rank;
+    known.program = node_.rank_table().open(rank, health::Library::framework, owner->second);
+    changed_at_ = Clock::now();
+    return;
+  }
+}
+
+// A script may make a world of only some tasks, which needs none of the others. So PyTorch's wait
+// is reported only while it can be seen. JAX's cannot, and lasts for as long as a rank is missing.
+void FrameworkObserver::report_start_up(Server &server) {
+  const bool is_torch = server.framework == Framework::torch;
+  const bool is_waiting =
+      server.has_lost_its_host
+          ? server.port->has_caller()
+          : std::any_of(server.connections.begin(), server.connections.end(),
+                        [&](const auto &entry) {
+                          const Known &known = entry.second;
+                          return known.program && known.rank == 0 && (known.is_busy || !is_torch);
+                        });
+  if (!is_waiting) return server.start_up.reset();
+  if (server.start_up) return;
+  const std::string name = is_torch ? "init_process_group" : "jax.distributed.initialize";
+  const RankSet world = RankSet::below(node_.identity().size);
+  server.start_up = node_.wait_registry().add(
+      {.id = {kWorld, 0, health::prefixed(health::KeySpace::registered, name)},
+       .name = name,
+       .members = world,
+       .waiting = {},
+       .kind = health::WaitKind::join,
+       .needs = is_torch ? world : RankSet()},
+      [](const Error &) {});
+}
+
+void FrameworkObserver::exited(Rank rank, std::optional<int> status) {
+  if (Clock::now() - started_at_ < timeouts::kFirstObservation ||
+      node_.rank_table().has_exited(rank))
+    return;
+  observe();
+  if (node_.rank_table().state(rank) != RankState::starting) return;
+  // A rank can connect and end between two observations. Its closed connection then has no owner.
+  for (Server &server : servers_) {
+    for (auto &[port, known] : server.connections) {
+      if (!known.closed_at) continue;
+      node_.rank_table()
+          .open(rank, health::Library::framework)
+          ->disconnect(*std::exchange(known.closed_at, std::nullopt));
+      return;
+    }
+  }
+  // The other ranks would try in vain to connect, which leaves nothing to observe.
+  if (rank != 0 || status.value_or(0) == 0) return;
+  for (Server &server : servers_) {
+    server.port->listen();
+    server.has_lost_its_host = true;
+  }
+  changed_at_ = Clock::now();
+  schedule();
+}
+
+}  // namespace muster::agent

@@ -1,0 +1,69 @@
+// Follows PyTorch and JAX ranks, which never talk to muster. Each holds a connection to the port
+// that muster reserved for rank 0's server, and the kernel tells whose that is. A task that never
+// connects there is left alone. The path of a rank:
+//
+// 1. observe() finds a new connection, and adopt() the process that has it open, and so the rank.
+// 2. The RankTable counts that process as a program, and watches for its end.
+// 3. A later observe() finds the connection closed, and the kernel says since when.
+#pragma once
+
+#include "core/node.hpp"
+#include "host/connections.hpp"
+#include "io/loop.hpp"
+
+namespace muster::agent {
+
+class FrameworkObserver : NonCopyable {
+ public:
+  enum class Framework : uint8_t { torch, jax };
+
+  FrameworkObserver(io::Loop &loop, core::Node &node);
+
+  // `port` is the reservation, on rank 0's node.
+  void add_server(Framework framework, Address address, const ReservedPort *port);
+
+  // Call before core::Node::exited().
+  void exited(Rank rank, std::optional<int> status);
+
+ private:
+  struct Known {
+    // Null for a connection that no rank has been seen to own.
+    std::shared_ptr<health::RankTable::Program> program{};
+    std::optional<Rank> rank{};
+    uint32_t inode = 0;
+    Time seen_at{};
+    // For a connection that was already closed when it was first seen.
+    std::optional<Time> closed_at{};
+    // The start of the current measurement of its traffic, and the result of the last.
+    Time counted_at{};
+    uint32_t packets_sent = 0;
+    bool is_busy = false;
+  };
+
+  struct Server {
+    Framework framework;
+    Address address;
+    const ReservedPort *port;
+    // By the client's port.
+    std::map<uint16_t, Known> connections{};
+    bool has_lost_its_host = false;
+    health::WaitHandle start_up{};
+  };
+
+  bool needs_observing() const;
+  void schedule();
+  void observe();
+  void observe(Server &server);
+  void adopt(Known &known, std::map<Rank, std::map<uint32_t, pid_t>> &sockets);
+  void report_start_up(Server &server);
+
+  io::Loop &loop_;
+  core::Node &node_;
+  std::vector<Server> servers_;
+  Time started_at_ = Clock::now();
+  Time changed_at_ = started_at_;
+  bool is_observing_ = false;
+  Timer timer_;
+};
+
+}  // namespace muster::agent

@@ -1,0 +1,154 @@
+#include "health/hub_programs.hpp"
+
+#include <sys/wait.h>
+
+#include "health/hub_warnings.hpp"
+#include "util/timeouts.hpp"
+
+namespace muster::health {
+namespace {
+
+using Action = Judgement::Action;
+
+RankSet either(RankSet some, const RankSet &more) {
+  some.add(more);
+  return some;
+}
+
+template <class Predicate>
+RankSet departed_where(const Snapshot &snapshot, const RankSet &ranks, Predicate holds) {
+  RankSet found;
+  for (const Rank rank : ranks.list()) {
+    if (holds(snapshot.reports.departures().at(rank))) found.add(rank);
+  }
+  return found;
+}
+
+Cause with_survivors(Cause cause, const RankSet &survivors) {
+  if (!survivors.empty()) cause.text += str_format("; {} still running", ranks_were(survivors));
+  return cause;
+}
+
+// The signals that the step has been sent, if the latest still excuses an exit.
+struct Excuse {
+  explicit Excuse(const Snapshot &snapshot) {
+    for (const auto &[node, report] : snapshot.reports.by_node()) {
+      if (report.signals.mask == 0) continue;
+      const Time end = snapshot.reports.clocks().convert(node, report.signals.latest_at).time +
+                       timeouts::kSignalExcuse;
+      if (end <= snapshot.reports.now()) continue;
+      signals.mask |= report.signals.mask;
+      until = std::max(until.value_or(end), end);
+    }
+  }
+
+  Signals signals;
+  std::optional<Time> until;
+};
+
+// The ranks that left shortly before the first failure, and so may have caused it.
+RankSet left_just_before(const Snapshot &snapshot, const RankSet &failures) {
+  Time first = Time::max();
+  for (const Rank rank : failures.list()) first = std::min(first, moment_of(snapshot, rank).time);
+  const RankSet departed = either(snapshot.leaving, snapshot.left).without(failures);
+  return departed_where(snapshot, departed, [&](const auto &departure) {
+    const auto lead = first - moment_of(snapshot, departure.rank).time;
+    return lead >= lead.zero() &&
+           lead < (departure.can_finalize() ? timeouts::kLongestFollowingInMpi
+                                            : timeouts::kLongestFollowing);
+  });
+}
+
+// When the evidence about these failures will be complete.
+Time complete_at(const Snapshot &snapshot, const RankSet &early) {
+  Time first = Time::max();
+  for (const Rank rank : snapshot.broken.list()) {
+    const Duration delay =
+        snapshot.ended.contains(rank) ? timeouts::kCollectReports : timeouts::kCollectWhileTaskRuns;
+    first = std::min(first, snapshot.reports.departures().at(rank).known_at + delay);
+  }
+  for (const auto &[rank, abort] : snapshot.reports.aborts()) {
+    first = std::min(first, abort.known_at + timeouts::kCollectReports);
+  }
+  // A rank that is still running may be about to print its traceback, and to fail.
+  const bool awaits_a_status = !early.within(snapshot.leaving).within(snapshot.living).empty();
+  return awaits_a_status ? first + timeouts::kAwaitLeavingRank : first;
+}
+
+}  // namespace
+
+Judgement judge_programs(const Snapshot &snapshot, bool is_over) {
+  const RankSet failures = either(snapshot.broken, snapshot.aborted);
+  if (failures.empty()) return {};
+  RankSet early = left_just_before(snapshot, failures);
+  if (const Time due = complete_at(snapshot, early); !is_over && snapshot.reports.now() < due) {
+    return {Action::wait, std::nullopt, due};
+  }
+
+  // If most ranks have left, the program is ending, and one that remains has failed by itself.
+  const RankSet leavers = either(snapshot.left, early).without(failures);
+  const RankSet survivors = snapshot.active.without(failures).without(leavers);
+  const bool is_ending = leavers.size() >= failures.size() + survivors.size();
+  if (is_ending) early = {};
+  const Cause cause = root_cause(snapshot, either(failures, early), early);
+  if (!snapshot.aborted.empty()) {
+    return {Action::abort, snapshot.aborted.contains(cause.rank.value())
+                               ? cause
+                               : with_survivors(cause, survivors)};
+  }
+
+  const auto broken_where = [&](auto holds) {
+    return departed_where(snapshot, snapshot.broken, holds);
+  };
+  const Excuse excuse(snapshot);
+  const RankSet killed =
+      broken_where([](const auto &one) { return WIFSIGNALED(one.status.value_or(0)); });
+  const RankSet obeyed = departed_where(
+      snapshot, killed, [&](const auto &one) { return excuse.signals.has(WTERMSIG(*one.status)); });
+  const bool is_excused = excuse.until && killed == obeyed;
+  const bool is_news = broken_where([](const auto &one) { return one.is_told; }).empty();
+  const bool is_framework =
+      broken_where([](const auto &one) { return one.can_finalize(); }).empty();
+
+  if (survivors.empty() || (is_ending && is_framework)) {
+    const bool was_cut_short =
+        std::any_of(snapshot.reports.exits().begin(), snapshot.reports.exits().end(),
+                    [](const auto &exit) { return exit.second.was_active; });
+    const bool has_followers = failures.size() + early.size() > 1 || was_cut_short;
+    // When Slurm kills a step, an agent can see a program die, but is itself gone before the task's
+    // exit.
+    const bool is_a_failure =
+        snapshot.lost.empty() ||
+        !snapshot.broken.within(snapshot.ended).without(snapshot.lost).empty();
+    const bool tells = is_news && has_followers && is_a_failure && !is_excused;
+    if (!is_news && snapshot.broken.within(snapshot.living).empty()) return {};
+    return {Action::dismiss, tells ? std::optional(cause) : std::nullopt};
+  }
+  if (!is_excused) return {Action::verdict, with_survivors(cause, survivors)};
+  if (!is_news || obeyed == snapshot.broken) return {Action::none, std::nullopt, excuse.until};
+  Cause excused = with_survivors(cause, survivors);
+  excused.text +=
+      str_format(", and may go on for {} minutes after the step's signal",
+                 std::chrono::floor<std::chrono::minutes>(timeouts::kSignalExcuse).count());
+  return {Action::excuse, excused, excuse.until};
+}
+
+// Some working MPI programs never finalize, and in PyTorch rank 0 often goes on alone.
+Judgement judge_early_leavers(const Snapshot &snapshot, Duration warn) {
+  const RankSet leavers = either(snapshot.left, snapshot.leaving).without(snapshot.active);
+  if (leavers.empty() || snapshot.active.empty()) return {};
+  const Rank rank = root_cause(snapshot, leavers, leavers).rank.value();
+  const ReportStore::DepartureRecord &first = snapshot.reports.departures().at(rank);
+  if (!first.can_finalize() && leavers.size() >= snapshot.active.size()) return {};
+  const Time due = first.known_at + (first.can_finalize() ? timeouts::kWarnOfSuspicion : warn);
+  if (snapshot.reports.now() < due) return {Action::wait, std::nullopt, due};
+  Cause cause = with_survivors(root_cause(snapshot, leavers, leavers), snapshot.active);
+  // Open MPI's MPI_Finalize needs every rank, and stock Slurm's pmix plugin ends such a step too.
+  const bool is_fatal = first.library == Library::pmix && first.state == RankState::left &&
+                        leavers.size() < snapshot.active.size() && !Excuse(snapshot).until;
+  if (is_fatal) return {Action::verdict, cause};
+  cause.text += ", and may be waiting for it";
+  return {Action::none, cause};
+}
+
+}  // namespace muster::health

@@ -1,0 +1,23 @@
+// Lists this host's TCP connections to one server, from the kernel's socket table. That needs no
+// privileges, and the programs that own the connections do not notice.
+#pragma once
+
+#include "util/tcp.hpp"
+
+namespace muster::host {
+
+struct TcpConnection {
+  uint16_t local_port = 0;
+  // 0 once its owner has closed it.
+  uint32_t inode = 0;
+  // The packets with data that its owner has sent.
+  uint32_t packets_sent = 0;
+  // How long ago it was closed, for a minute after this end closed first.
+  std::optional<Duration> closed_for{};
+};
+
+// Those of the caller's own user, and those that are closed, which have no user. Throws if the
+// kernel does not tell.
+std::vector<TcpConnection> connections_to(const Address &server);
+
+}  // namespace muster::host

@@ -1,0 +1,50 @@
+#include "overlay/link_set.hpp"
+
+#include "step/transport.hpp"
+
+namespace muster::overlay {
+
+void LinkSet::listen(Fd listener, std::function<void(const Error &)> on_accept_error) {
+  acceptor_.emplace(
+      loop_, std::move(listener), secret_,
+      [this](std::unique_ptr<Link> connection) { admit(std::move(connection)); },
+      std::move(on_accept_error));
+}
+
+ResumableLink &LinkSet::dial(NodeId self, NodeId peer, const Address &address) {
+  return links_.emplace_back(loop_, owner_, self, peer, address, secret_);
+}
+
+void LinkSet::admit(std::unique_ptr<Link> connection) {
+  const auto place = unassigned_.insert(unassigned_.end(), std::move(connection));
+  (*place)->set_events(
+      {.on_message = [this, place](View message) { receive_first(place, message); },
+       .on_closed =
+           [this, place](const Error &) {
+             loop_.retire(std::move(*place));
+             unassigned_.erase(place);
+           }});
+}
+
+void LinkSet::receive_first(Connections::iterator place, View message) {
+  const auto resume = step::decode_as<step::Resume>(message);
+  if (!resume) return;
+  ResumableLink *&link = accepted_[resume->link];
+  if (link == nullptr) link = &links_.emplace_back(loop_, owner_, resume->node);
+  if (link->state() == ResumableLink::State::ended) {
+    return (*place)->send(share(step::Message(step::EndOfLink{}).encode()));
+  }
+  std::unique_ptr<Link> connection = std::move(*place);
+  unassigned_.erase(place);
+  link->adopt(std::move(connection), message);
+}
+
+std::vector<ResumableLink *> LinkSet::open_links() {
+  std::vector<ResumableLink *> open;
+  for (ResumableLink &link : links_) {
+    if (link.state() != ResumableLink::State::ended) open.push_back(&link);
+  }
+  return open;
+}
+
+}  // namespace muster::overlay

@@ -1,0 +1,39 @@
+// All of a daemon's links. It gives each accepted connection to the link that it starts or resumes.
+#pragma once
+
+#include <map>
+
+#include "overlay/link_acceptor.hpp"
+#include "overlay/resumable_link.hpp"
+
+namespace muster::overlay {
+
+class LinkSet : NonCopyable {
+ public:
+  LinkSet(io::Loop &loop, ResumableLink::Owner &owner, View secret)
+      : loop_(loop), owner_(owner), secret_(secret) {}
+
+  void listen(Fd listener, std::function<void(const Error &)> on_accept_error);
+  ResumableLink &dial(NodeId self, NodeId peer, const Address &address);
+
+  // The links that have not ended. All stay valid as long as this object.
+  std::vector<ResumableLink *> open_links();
+
+ private:
+  using Connections = std::list<std::unique_ptr<Link>>;
+
+  void admit(std::unique_ptr<Link> connection);
+  void receive_first(Connections::iterator place, View message);
+
+  io::Loop &loop_;
+  ResumableLink::Owner &owner_;
+  Bytes secret_;
+  std::list<ResumableLink> links_;
+  // The accepted links, by the names that their dialers gave them.
+  std::map<uint64_t, ResumableLink *> accepted_;
+  // Authenticated connections that belong to no link.
+  Connections unassigned_;
+  std::optional<LinkAcceptor> acceptor_;
+};
+
+}  // namespace muster::overlay

@@ -1,0 +1,95 @@
+// A link between two daemons that outlives its TCP connections. The dialer makes a new connection
+// whenever one breaks or falls silent, and a Sequence makes that invisible. Whether the peer is
+// dead is mostly for the owner to decide.
+#pragma once
+
+#include "overlay/link.hpp"
+#include "overlay/sequence.hpp"
+
+namespace muster::overlay {
+
+class ResumableLink : NonCopyable {
+ public:
+  // resumable_link.cpp has the transitions.
+  enum class State : uint8_t { up, broken, suspect, ended };
+
+  // Each callback may call end().
+  class Owner {
+   public:
+    // The first connection is authenticated.
+    virtual void on_up(ResumableLink &link) = 0;
+    virtual void on_message(ResumableLink &link, View message) = 0;
+    // A connection has broken, or could not be made. `is_refused` means that no daemon of this step
+    // listens at the address.
+    virtual void on_break(ResumableLink &link, const Error &error, bool is_refused) = 0;
+    // The link has become suspect or, with no error, works again after that.
+    virtual void on_suspicion(ResumableLink &link, const Error &error) = 0;
+    virtual void on_end(ResumableLink &link) = 0;
+
+   protected:
+    ~Owner() = default;
+  };
+
+  // Dials. Messages may be sent at once.
+  ResumableLink(io::Loop &loop, Owner &owner, NodeId self, NodeId peer, const Address &address,
+                View secret);
+  // For a peer that has dialled. adopt() must follow.
+  ResumableLink(io::Loop &loop, Owner &owner, NodeId peer);
+
+  // Takes a connection whose first message is `resume`.
+  void adopt(std::unique_ptr<Link> connection, View resume);
+
+  void send(SharedBytes message);
+  // Ends the link once the peer has received everything.
+  void finish();
+  void end();
+  // For an acceptor whose connection was reset: ends the link unless the dialer soon resumes it.
+  void end_unless_resumed();
+
+  NodeId peer() const { return peer_; }
+  State state() const { return state_; }
+  bool has_been_up() const { return has_been_up_; }
+  // Whether the peer's host has acknowledged all that was sent.
+  bool delivered() const {
+    return connection_ && connection_->trusted() && connection_->delivered();
+  }
+  // Only from on_up().
+  int socket() const { return connection_->socket(); }
+
+ private:
+  enum class Event : uint8_t { connected, broke, stayed_broken, ended };
+
+  Link::Events events();
+  void dial();
+  void replay(std::optional<step::Resume> resume);
+  void receive(View message);
+  void closed(const Error &error);
+  void drop_connection();
+  void apply(Event event);
+
+  io::Loop &loop_;
+  Owner &owner_;
+  NodeId peer_;
+  // Only the dialer has these.
+  std::optional<Address> address_;
+  Bytes secret_;
+  NodeId self_ = 0;
+  uint64_t name_ = 0;
+
+  State state_ = State::up;
+  Sequence sequence_;
+  std::unique_ptr<Link> connection_;
+  uint32_t attempt_ = 0;
+  // Sockets that fell silent. The acceptor takes a close for the dialer's death, so they stay open
+  // until it has moved to a newer connection.
+  std::vector<Fd> abandoned_;
+  Error last_error_;
+  Duration pause_{};
+  bool has_been_up_ = false;
+  bool is_finishing_ = false;
+  Timer redial_timer_;
+  Timer suspicion_timer_;
+  Timer reset_timer_;
+};
+
+}  // namespace muster::overlay

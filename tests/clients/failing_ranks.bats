@@ -1,0 +1,74 @@
+#!/usr/bin/env bats
+# PyTorch and JAX ranks that fail are named, in scripts that know nothing of muster.
+# shellcheck disable=SC2016
+
+load ../helpers
+load ../mpi
+
+CLIENTS=$TESTS/../build/clients
+SCRIPT=$TESTS/clients/failing_ranks.py
+export OMP_NUM_THREADS=1 TIME_LIMIT=100
+
+setup() { enter_new_directory; }
+
+# torch SETTINGS ARGUMENT...: three ranks, of which rank 2 is on n2.
+torch() { run msrun --muster="$1" -N2 -n3 -m plane=2 "$CLIENTS/torch/bin/python" "$SCRIPT" "${@:2}"; }
+
+@test "PyTorch: a rank that raises before init_process_group is named, even rank 0" {
+  torch "" raises_before_init
+  expect_first_named "init_process_group cannot complete: rank 2 on n2 exited with code 1 before joining"
+  torch "" raises_before_init 0
+  expect_first_named "init_process_group cannot complete: rank 0 on n1 exited with code 1 before joining"
+  expect_status 1
+}
+
+@test "PyTorch: a rank that is killed while the others block is named, also under torchrun" {
+  torch "" killed
+  expect_first_named "muster: rank 2 on n2 was killed by signal 9"
+  expect_status 137
+  run -1 msrun -N2 "$CLIENTS/torch/bin/torchrun" "$SCRIPT" killed 1
+  expect_first_named "muster: rank 1 on n2 exited with code 1"
+}
+
+@test "PyTorch: a rank that exits early with 0 is named, and not the ranks that then fail" {
+  for store in off on; do
+    torch torch-store=$store exits_early
+    expect_first_named "muster: rank 2 on n2 exited with code 0 before the other ranks"
+    expect_status 1
+  done
+}
+
+@test "PyTorch: a rank that exits after its victims is named, and its traceback is printed" {
+  for store in off on; do
+    torch torch-store=$store slow_finally
+    expect_first_named "muster: rank 2 on n2 exited with code 1"
+    expect_text "RuntimeError: on purpose"
+  done
+}
+
+@test "PyTorch: a rank that is late for init_process_group is named" {
+  torch timeout=6 late
+  expect_first_named "init_process_group has waited 6 s for 1 of 3 ranks: 2 on n2 (never joined)"
+}
+
+@test "PyTorch: rank 0 may go on alone, and a task outside the world may fail" {
+  torch "" saves
+  expect_no_text muster:
+  expect_status 0
+  torch "" outside_the_world
+  expect_no_text muster:
+  expect "two ranks to finish" test "$(grep -c ^finished <<<"$output")" -eq 2
+}
+
+@test "JAX: a rank that dies is named" {
+  run -3 msrun -N2 "$CLIENTS/jax/bin/python" "$SCRIPT" jax_dies 1
+  expect_first_named "muster: rank 1 on n2 exited with code 3"
+}
+
+@test "torch-store: a script that starts a store of its own is told that the setting is ignored" {
+  echo 'import os; os.environ["MASTER_PORT"] = "1234"; print(os.environ.get("TORCHELASTIC_USE_AGENT_STORE"))' >own.py
+  gives 0 "$(lines_of None "muster: torch-store=on is ignored, because the script starts a store at an address of its own")" \
+    msrun --muster=torch-store=on -n1 python3 own.py
+  run -0 msrun --muster=torch-store=on,warn=1 -n1 sleep 2
+  expect_text "no rank has used the store of torch-store=on"
+}

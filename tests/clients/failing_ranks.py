@@ -1,0 +1,50 @@
+"""An ordinary PyTorch or JAX script in which one rank fails: failing_ranks.py CASE [RANK]."""
+
+import os
+import signal
+import sys
+import time
+
+CASE = sys.argv[1]
+IS_CULPRIT = os.environ["RANK"] == (sys.argv[2] if len(sys.argv) > 2 else "2")
+
+
+def with_jax():
+    import jax
+
+    jax.distributed.initialize()
+    if IS_CULPRIT:
+        raise RuntimeError("on purpose") if CASE == "jax_raises" else os._exit(3)
+    time.sleep(1000)
+
+
+def train():
+    """Sleeping stands in for blocking in NCCL, which does not notice a lost peer."""
+    import torch
+    import torch.distributed as dist
+
+    if IS_CULPRIT and CASE == "raises_before_init":
+        raise RuntimeError("on purpose")
+    if IS_CULPRIT and CASE == "late":
+        time.sleep(1000)
+    if IS_CULPRIT and CASE == "outside_the_world":
+        time.sleep(4)
+        sys.exit(3)
+    dist.init_process_group("gloo", world_size=2 if CASE == "outside_the_world" else -1)
+    dist.all_reduce(torch.ones(1))
+    if CASE in ("outside_the_world", "saves"):
+        time.sleep(8 if CASE == "outside_the_world" else 3 * (dist.get_rank() == 0))
+        print("finished")
+    elif CASE == "killed":
+        os.kill(os.getpid(), signal.SIGKILL) if IS_CULPRIT else time.sleep(1000)
+    elif not IS_CULPRIT:
+        dist.all_reduce(torch.ones(1))
+    elif CASE == "slow_finally":
+        try:
+            raise RuntimeError("on purpose")
+        finally:
+            dist.destroy_process_group()
+            time.sleep(4)
+
+
+with_jax() if CASE.startswith("jax") else train()

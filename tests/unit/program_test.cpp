@@ -1,0 +1,275 @@
+// Which rank the hub blames when programs fail, and when that ends the step.
+#include "tests/unit/scene.hpp"
+
+namespace muster::test::program_test {
+namespace {
+
+using health::RankState;
+
+constexpr View kRank2 = "rank 2 on n1 exited with code 3 without finalizing";
+
+std::string rank_2_and(View more) { return str_format("{}; {}", kRank2, more); }
+
+TEST(programs, a_rank_that_dies_between_init_and_finalize_ends_the_step_with_no_wait_reported) {
+  for (const Library library : {Library::native, Library::pmi, Library::pmix}) {
+    Scene scene;
+    scene.initialize({0, 1, 2, 3}, library);
+    scene.expect_only_to_hear({});
+    scene.programs.erase(3);
+    scene.exit(3, SIGSEGV);
+    scene.expect_verdict(139,
+                         "rank 3 on n1 was killed by signal 11 (Segmentation fault) without "
+                         "finalizing; 3 ranks were still running");
+  }
+}
+
+TEST(programs, a_rank_goes_through_its_states) {
+  Scene scene;
+  const auto state = [&](Rank rank) { return scene.rank_table(rank).state(rank); };
+  EXPECT_EQ(state(0), RankState::starting);
+  scene.initialize_behind_shells({0});
+  EXPECT_EQ(state(0), RankState::active);
+  scene.programs[0]->finalize();
+  EXPECT_EQ(state(0), RankState::done);
+  scene.initialize_behind_shells({0});
+  scene.programs.erase(0);
+  EXPECT_EQ(state(0), RankState::leaving);
+  scene.end_process(100, kClean);
+  EXPECT_EQ(state(0), RankState::left);
+  scene.initialize_behind_shells({0});
+  scene.end_process(100, kCode3);
+  EXPECT_EQ(state(0), RankState::broken);
+  scene.exit(1, kCode3);
+  EXPECT_EQ(state(1), RankState::absent);
+}
+
+TEST(programs, a_crash_behind_a_shell_is_named_whatever_the_shell_does) {
+  for (const bool shell_exits : {false, true}) {
+    Scene scene;
+    scene.initialize_behind_shells({0, 1, 2, 3});
+    scene.end_process(102, kCode3);
+    if (shell_exits) scene.exit(2, kClean);
+    scene.expect_verdict(3, rank_2_and("3 ranks were still running"));
+  }
+}
+
+TEST(programs, an_unknown_status_is_a_failure_only_for_a_library_that_can_finalize) {
+  Scene mpi;
+  mpi.initialize_behind_shells({0, 2});
+  mpi.end_process(102, std::nullopt);
+  mpi.expect_verdict(1, "rank 2 on n1 ended without finalizing; 1 rank was still running");
+
+  Scene torch;
+  torch.initialize_behind_shells({0, 2}, Library::framework);
+  torch.end_process(102, std::nullopt);
+  torch.exit(2, kClean);
+  torch.expect_only_to_hear({}, 100s);
+}
+
+TEST(programs, finalizing_one_handle_or_library_leaves_the_others_open) {
+  for (const Library library : {Library::native, Library::pmi}) {
+    Scene scene;
+    scene.initialize({0, 2}, library);
+    scene.rank_table(2).open(2, Library::native, 0, 2)->finalize();
+    scene.exit(2, kCode3);
+    scene.expect_verdict(3, rank_2_and("1 rank was still running"));
+  }
+}
+
+TEST(programs, a_failure_is_ignored_after_finalize_or_if_no_other_rank_is_active) {
+  Scene finalized;
+  finalized.initialize({0, 1});
+  finalized.programs[1]->finalize();
+  finalized.exit(1, kCode3);
+  finalized.expect_only_to_hear({});
+
+  Scene alone;
+  alone.initialize({1});
+  alone.exit(1, kCode3);
+  alone.expect_only_to_hear({});
+}
+
+TEST(programs, a_clean_exit_without_finalize_is_named_once_and_does_not_end_the_step) {
+  Scene scene;
+  scene.initialize({0, 1, 2, 3});
+  scene.exit(2, kClean);
+  scene.expect_only_to_hear({}, 4s);
+  scene.expect_only_to_hear(
+      {"rank 2 on n1 exited with code 0 without finalizing; 3 ranks were still "
+       "running, and may be waiting for it"});
+}
+
+TEST(programs, a_lone_clean_exit_without_finalize_ends_a_pmix_step) {
+  Scene scene;
+  scene.initialize({0, 1, 2, 3}, Library::pmix);
+  scene.exit(2, kClean);
+  scene.expect_only_to_hear({}, 4500ms);
+  scene.expect_verdict(
+      1, "rank 2 on n1 exited with code 0 without finalizing; 3 ranks were still running");
+
+  Scene together;
+  together.initialize({0, 1, 2, 3}, Library::pmix);
+  for (const Rank rank : {1U, 2U, 3U}) together.exit(rank, kClean);
+  together.step.pass(100s);
+  EXPECT(together.step.exit_codes.empty());
+}
+
+TEST(programs, the_first_failure_is_named_however_late_its_report_and_however_violent_the_rest) {
+  Scene scene;
+  scene.initialize({0, 1, 2, 3});
+  scene.step.pass(1s);
+  scene.step.cut_off = {1};
+  scene.exit(2, kCode3);
+  scene.step.pass(5ms);
+  scene.exit(0, SIGSEGV);
+  scene.rank_table(1).abort(1, 14, "peer lost");
+  scene.step.pass(400ms);
+  scene.step.cut_off.clear();
+  scene.expect_verdict(3, rank_2_and("ranks 0-1 failed after it; 1 rank was still running"));
+}
+
+TEST(programs, failures_at_the_same_time_are_all_named) {
+  Scene scene;
+  scene.initialize({0, 1, 2, 3});
+  scene.exit(2, kCode3);
+  scene.exit(3, kCode3);
+  scene.step.pass(5ms);
+  scene.exit(0, kCode3);
+  scene.expect_verdict(
+      3, rank_2_and(
+             "rank 3 failed at the same time; rank 0 failed after it; 1 rank was still running"));
+}
+
+TEST(programs, a_crash_that_is_seen_while_an_abort_is_held_came_first) {
+  Scene scene;
+  scene.initialize({0, 2});
+  scene.rank_table(0).abort(0, 14, "peer lost");
+  scene.step.pass(20ms);
+  scene.exit(2, kCode3);
+  scene.expect_verdict(3, rank_2_and("rank 0 failed after it"));
+}
+
+TEST(programs, an_abort_is_named_and_not_the_failures_that_follow_it) {
+  Scene scene;
+  scene.initialize({0, 1, 2, 3});
+  scene.fence_in({3});
+  scene.rank_table(0).abort(0, 15, "");
+  scene.step.pass(5ms);
+  scene.exit(1, kCode3);
+  scene.exit(2, SIGABRT);
+  scene.exit(0, SIGKILL);
+  scene.expect_verdict(15, "rank 0 on n0 aborted with code 15; ranks 1-2 failed after it");
+}
+
+TEST(programs, the_first_failure_gives_the_exit_code_when_all_ranks_fail_or_are_killed) {
+  for (const Duration until_the_end : {0s, 5s}) {
+    Scene scene;
+    scene.initialize({0, 1, 2, 3});
+    scene.exit(2, kCode3);
+    scene.step.pass(5ms);
+    for (const Rank rank : {0U, 1U, 3U}) scene.exit(rank, SIGKILL);
+    scene.step.pass(until_the_end);
+    scene.step.hub().monitor().finish_step();
+    EXPECT_EQ(scene.step.said, {rank_2_and("ranks 0-1,3 failed after it")});
+    EXPECT_EQ(scene.step.exit_codes, {3});
+  }
+}
+
+TEST(programs, tasks_whose_programs_have_all_failed_can_run_them_again) {
+  Scene scene;
+  scene.initialize_behind_shells({0, 2});
+  scene.end_process(102, kCode3);
+  scene.initialize_behind_shells({2});
+  scene.step.pass(100ms);
+  scene.end_process(100, kCode3);
+  scene.expect_only_to_hear({rank_2_and("rank 0 failed after it")});
+  scene.initialize_behind_shells({0});
+  scene.expect_only_to_hear({rank_2_and("rank 0 failed after it")});
+  for (const Rank rank : {0U, 2U}) scene.programs[rank]->finalize();
+  for (const Rank rank : {0U, 1U, 2U, 3U}) scene.exit(rank, kClean);
+  scene.step.settle();
+  scene.step.hub().monitor().finish_step();
+  EXPECT(scene.step.exit_codes.empty());
+}
+
+TEST(programs, a_signal_excuses_an_exit_for_ten_minutes) {
+  Scene scene;
+  scene.initialize({0, 2});
+  scene.signal(SIGURG);
+  scene.step.pass(60s);
+  scene.exit(2, kCode3);
+  const std::string verdict = rank_2_and("1 rank was still running");
+  const std::string excuse = verdict + ", and may go on for 10 minutes after the step's signal";
+  scene.expect_only_to_hear({excuse}, 900ms);
+  scene.expect_only_to_hear({excuse}, 530s);
+  scene.step.pass(20s);
+  EXPECT_EQ(scene.step.said, (Endings{excuse, verdict}));
+  EXPECT_EQ(scene.step.exit_codes, {3});
+}
+
+TEST(programs, a_death_by_the_steps_signal_is_not_named_and_one_by_another_is_not_excused) {
+  Scene scene;
+  scene.initialize({0, 1, 2});
+  scene.signal(SIGTERM);
+  scene.exit(1, SIGTERM);
+  scene.expect_only_to_hear({});
+
+  Scene crash;
+  crash.initialize({0, 2});
+  crash.signal(SIGUSR1);
+  crash.exit(2, SIGBUS);
+  crash.expect_verdict(135,
+                       "rank 2 on n1 was killed by signal 7 (Bus error) without finalizing; 1 rank "
+                       "was still running");
+}
+
+TEST(programs, a_suspension_excuses_nothing) {
+  Scene scene;
+  scene.initialize({0, 2});
+  scene.signal(SIGTSTP);
+  scene.signal(SIGCONT);
+  scene.exit(2, kCode3);
+  scene.expect_verdict(3, rank_2_and("1 rank was still running"));
+}
+
+TEST(frameworks, a_rank_that_drops_its_connection_first_is_awaited_and_named) {
+  Scene scene;
+  scene.initialize({0, 1, 2, 3}, Library::framework);
+  scene.programs.erase(2);
+  scene.step.pass(1s);
+  scene.exit(0, W_EXITCODE(1, 0));
+  scene.expect_only_to_hear({}, 5s);
+  scene.exit(2, kCode3);
+  scene.expect_verdict(
+      3, "rank 2 on n1 exited with code 3; rank 0 failed after it; 2 ranks were still running");
+}
+
+TEST(frameworks, a_rank_that_exits_early_with_0_is_named_once_others_fail) {
+  Scene scene;
+  scene.initialize({0, 1, 2, 3}, Library::framework);
+  scene.exit(2, kClean);
+  scene.expect_only_to_hear({}, 10s);
+  scene.exit(0, kCode3);
+  scene.expect_verdict(1,
+                       "rank 2 on n1 exited with code 0 before the other ranks; rank 0 failed "
+                       "after it; 2 ranks were still running");
+}
+
+TEST(frameworks, rank_0_may_go_on_alone_even_after_a_crash_in_another_ranks_teardown) {
+  Scene scene;
+  scene.initialize({0, 1, 2, 3}, Library::framework);
+  for (const Rank rank : {1U, 2U}) scene.exit(rank, kClean);
+  scene.exit(3, SIGSEGV);
+  scene.expect_only_to_hear({}, 1000s);
+}
+
+TEST(frameworks, a_worker_that_torchrun_restarts_is_no_failure) {
+  Scene scene;
+  scene.initialize({0, 2}, Library::framework);
+  const auto worker = scene.rank_table(2).open(2, Library::framework, 200);
+  scene.end_process(200, SIGKILL);
+  scene.expect_only_to_hear({}, 1000s);
+}
+
+}  // namespace
+}  // namespace muster::test::program_test
