@@ -2,7 +2,7 @@ ACLOCAL_AMFLAGS = -I build-aux/m4
 
 AM_CPPFLAGS = -I$(srcdir)/include -I$(srcdir)/src -I$(srcdir) \
   -DMUSTER_VERSION='"$(PACKAGE_VERSION)"' \
-  $(SLURM_CPPFLAGS) $(SODIUM_CFLAGS) $(HWLOC_CFLAGS) $(CHECK_CFLAGS)
+  $(SLURM_CPPFLAGS) $(SODIUM_CFLAGS) $(HWLOC_CFLAGS)
 AM_CFLAGS = -Wall -Wextra -Wno-unused-parameter
 CODE_FLAGS = -Wall -Wextra -pthread -fopenmp-simd -ffunction-sections -fdata-sections -fPIC \
   -fno-semantic-interposition

@@ -88,9 +88,6 @@ AM_CONDITIONAL([WITH_SLURM], [test $have_slurm = yes])
 AC_CHECK_PROG([SCDOC], [scdoc], [scdoc], [no])
 AM_CONDITIONAL([WITH_MAN], [test "$SCDOC" != no])
 
-PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
-AM_CONDITIONAL([WITH_CHECK], [test $have_check = yes])
-
 AC_CONFIG_FILES([Makefile muster.pc:src/lib/api/muster.pc.in])
 AC_OUTPUT
-AC_MSG_NOTICE([Slurm plugins: $have_slurm; man pages: $SCDOC; unit tests: $have_check])
+AC_MSG_NOTICE([Slurm plugins: $have_slurm; man pages: $SCDOC])

@@ -1,9 +1,7 @@
 # ---- Unit tests: `make check`. tests/unit/test.hpp says how to write and choose them. ----
 
-if WITH_CHECK
 check_PROGRAMS = unit-tests
 TESTS = unit-tests
-endif
 
 nodist_unit_tests_SOURCES = units/tests/unit.cpp
 unit_tests_SOURCES = plugin/rendezvous.cpp
@@ -11,7 +9,9 @@ unit_tests_CPPFLAGS = $(AM_CPPFLAGS) -DMUSTER_GOLDEN_DIR='"$(abs_srcdir)/tests/u
 # The tests' own code is not worth optimizing. The code under test is the same as is installed.
 unit_tests_CXXFLAGS = $(CODE_FLAGS)
 units/tests/unit_tests-unit.$(OBJEXT): CXXFLAGS += -O0
-unit_tests_LDADD = libclient.la liblaunch.la $(DAEMON_LIBS) $(CHECK_LIBS)
+unit_tests_LDADD = libclient.la liblaunch.la $(DAEMON_LIBS)
+# Not from configure, since Check may be installed after that has run.
+unit_tests_LDFLAGS = $(AM_LDFLAGS) $$($(PKG_CONFIG) --libs check)
 
 # ---- libFuzzer targets: `make fuzz`, in a build by clang with -fsanitize=fuzzer-no-link ----
 

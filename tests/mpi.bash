@@ -124,7 +124,7 @@ expect_first_named() { expect "first: $1" contains "$(grep -m1 '^muster: ' <<<"$
 crash_is_named() {
   local wrapper
   # shellcheck disable=SC2016
-  for wrapper in 'exec "$@"' '"$@" | cat' '"$@"; sleep 50'; do
+  for wrapper in 'exec "$@"' '"$@" | cat' '"$@"; exec sleep 50'; do
     WAY=exit TIME_LIMIT=40 run msrun "${EVEN[@]}" sh -c "$wrapper" sh "$@" fail
     expect_first_named "rank 2 on n2 exited with code 3 without finalizing"
     expect_status 3
@@ -138,7 +138,7 @@ crash_is_named_under_kill_on_bad_exit() {
 
 crash_is_named_though_a_child_lives() {
   # shellcheck disable=SC2016
-  WAY=fork TIME_LIMIT=40 run msrun "${EVEN[@]}" sh -c '"$@"; sleep 50' sh "$@" fail
+  WAY=fork TIME_LIMIT=40 run msrun "${EVEN[@]}" sh -c '"$@"; exec sleep 50' sh "$@" fail
   expect_first_named "rank 2 on n2 exited with code 3 without finalizing"
   expect_status 3
 }

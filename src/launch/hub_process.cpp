@@ -28,13 +28,17 @@ void HubProcess::start(wire::launch::HubConfig config) {
                          .control = theirs.get(),
                          .keeps_stderr = true});
   control_ = std::move(mine);
-  listener_.reset();
 }
 
 std::optional<int> HubProcess::await_verdict(const std::function<Hosts(const Hosts &)> &find_down) {
   while (!verdict_) {
     const auto frame = wire::receive_frame(control_.get());
-    if (!frame) break;
+    if (!frame) {
+      // Agents learn of the hub's death by being refused. srun's forked helper holds a copy of the
+      // listener, so close() would not be enough.
+      ::shutdown(listener_.get(), SHUT_RDWR);
+      break;
+    }
     const auto request = wire::decode<wire::launch::HubRequest>(*frame);
     if (request.silent_hosts.empty()) {
       verdict_ = request.exit_code;

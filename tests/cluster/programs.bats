@@ -34,8 +34,8 @@ $1"
 
 @test "a libmuster rank's crash is named after a second handle, a muster put or a fork, bare or behind a shell" {
   for before in "muster.muster_finalize(world())" "subprocess.run(['muster', 'put', 'k', 'v'])" \
-    "os.fork() or signal.pause()"; do
-    for wrapper in 'exec "$@"' '"$@"; sleep 50'; do
+    "os.fork() or (os.closerange(0, 3), time.sleep(5), os._exit(0))"; do
+    for wrapper in 'exec "$@"' '"$@"; exec sleep 50'; do
       run -3 with_libmuster "rank == 2 or signal.pause(); $before; os._exit(3)" "${EVEN[@]}" sh -c "$wrapper" sh
       expect_verdict "rank 2 on n2 exited with code 3 without finalizing"
     done

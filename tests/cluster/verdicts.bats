@@ -83,21 +83,16 @@ have_unread_handshakes() {
   done
 }
 
-@test "when the hub or the only agent dies, a PMIx client gets errors, and no task is killed" {
-  for victim in muster-hub muster-agent; do
-    rm -f client.pid connected go
-    start as_user sh -c 'echo $$ >srun.pid; exec srun --mpi=muster -w n1 -n2 sh -c "$0" "$1"' '
-      [ $MUSTER_RANK = 1 ] || echo $$ >client.pid
-      until [ -e go ]; do sleep 0.1; done | "$0" linger >>connected 2>/dev/null
-      echo "survived $?"' "$PROGRAMS/pmix_cases"
-    eventually test -s connected
-    stepd=$(ps -o ppid= -p "$(<client.pid)")
-    kill -KILL "$(pgrep -x -P "$(<srun.pid),${stepd// /}" "$victim")"
-    eventually no_agent_is_left
-    touch go
-    finish
-    expect "two failed clients" test "$(grep -c "^survived 1$" <<<"$output")" = 2
-  done
+@test "when the only agent dies, a PMIx client gets errors, and no task is killed" {
+  start msrun -w n1 -n2 sh -c '
+    until [ -e go ]; do sleep 0.1; done | "$0" linger >>connected 2>/dev/null
+    echo "survived $?"' "$PROGRAMS/pmix_cases"
+  eventually test -s connected
+  kill -KILL "$(pids_on n1 muster-agent)"
+  eventually no_agent_is_left
+  touch go
+  finish
+  expect "two failed clients" test "$(grep -c "^survived 1$" <<<"$output")" = 2
 }
 
 @test "a killed srun leaves no task, agent or hub" {

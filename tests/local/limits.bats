@@ -50,6 +50,6 @@ fill() { echo "for n in \$(seq $2); do head -c 16777216 /dev/zero | muster put $
 }
 
 @test "an agent that runs out of descriptors says so" {
-  run -1 capped "-n 64" sh -c 'for n in $(seq 70); do muster fetch k 2>/dev/null & done; wait'
+  run -1 capped "-n 64" sh -c 'for n in $(seq 70); do muster fetch k 2>/dev/null & done; wait $!'
   expect_text "failed: cannot accept a connection: Too many open files"
 }

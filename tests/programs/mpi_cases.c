@@ -146,13 +146,22 @@ static void abort_alone(void) {
   pause();
 }
 
+/* proctrack/linuxproc loses an orphan, and Slurm waits for whoever holds the task's output. */
+static void leave_a_child(void) {
+  if (fork() != 0) return;
+  close(STDOUT_FILENO);
+  close(STDERR_FILENO);
+  sleep(5);
+  _exit(0);
+}
+
 /* Rank 2 fails in the way that WAY names, while the others go on with their collectives. */
 static void fail(void) {
   const char *way = getenv("WAY");
   for (int turn = 0; way != NULL; turn++) {
     sum_over(MPI_COMM_WORLD, 1);
     if (turn < 3 || rank_in(MPI_COMM_WORLD) != 2) continue;
-    if (strcmp(way, "fork") == 0 && fork() == 0) pause();
+    if (strcmp(way, "fork") == 0) leave_a_child();
     if (strcmp(way, "abort") == 0) abort();
     if (strcmp(way, "segv") == 0) raise(SIGSEGV);
     if (strcmp(way, "kill") == 0) raise(SIGKILL);

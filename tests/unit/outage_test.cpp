@@ -71,6 +71,7 @@ TEST(outage, a_broken_path_between_two_nodes_that_answer_is_named_once) {
 
 TEST(outage, a_node_that_has_left_is_not_called_unreachable) {
   Scene scene;
+  for (const Rank rank : {0U, 1U}) scene.exit(rank, kClean);
   scene.step.leave(0);
   scene.step.hub_transport().deliver(1, step::Unreachable{0, "why"});
   scene.expect_only_to_hear({});

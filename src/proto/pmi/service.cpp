@@ -49,7 +49,7 @@ void Service::end_program(Rank rank, io::Client &client) {
 
 void Service::await_local_ranks(Rank rank) {
   const RankSet &local = node_.identity().entry.ranks;
-  if (have_begun_ == local) return;
+  if (have_begun_ == local || !have_begun_.contains(rank)) return;
   local_waits_[rank] =
       node_.wait_registry().add(rank, {"MPI_Init", local, local}, [](const Error &) {});
 }
