@@ -88,7 +88,8 @@ Judgement judge_programs(const Snapshot &snapshot, bool is_over) {
   // If most ranks have left, the program is ending, and one that remains has failed by itself.
   const RankSet leavers = either(snapshot.left, early).without(failures);
   const RankSet survivors = snapshot.active.without(failures).without(leavers);
-  const bool is_ending = leavers.size() >= failures.size() + survivors.size();
+  const RankSet others = either(either(failures, survivors), snapshot.leaving).without(leavers);
+  const bool is_ending = leavers.size() >= others.size();
   if (is_ending) early = {};
   const Cause cause = root_cause(snapshot, either(failures, early), early);
   if (!snapshot.aborted.empty()) {

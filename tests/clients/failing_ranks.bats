@@ -61,7 +61,7 @@ torch() { run msrun --muster="$1" -N2 -n3 -m plane=2 "$CLIENTS/torch/bin/python"
 }
 
 @test "JAX: a rank that dies is named" {
-  run -3 msrun -N2 "$CLIENTS/jax/bin/python" "$SCRIPT" jax_dies 1
+  run -3 msrun --muster=grace=0 -N2 "$CLIENTS/jax/bin/python" "$SCRIPT" jax_dies 1
   expect_first_named "muster: rank 1 on n2 exited with code 3"
 }
 
