@@ -76,11 +76,11 @@ bin_PROGRAMS = muster
 
 nodist_muster_agent_SOURCES = units/src/agent.cpp
 muster_agent_LDADD = $(DAEMON_LIBS)
-muster_agent_LDFLAGS = $(AM_LDFLAGS) $(STATIC_PROGRAM)
+muster_agent_LDFLAGS = $(AM_LDFLAGS) $(STATIC_RUNTIME)
 
 nodist_muster_hub_SOURCES = units/src/hub.cpp
 muster_hub_LDADD = $(DAEMON_LIBS)
-muster_hub_LDFLAGS = $(AM_LDFLAGS) $(STATIC_PROGRAM)
+muster_hub_LDFLAGS = $(AM_LDFLAGS) $(STATIC_RUNTIME)
 
 nodist_muster_cleanup_SOURCES = units/src/cleanup.cpp
 muster_cleanup_LDADD = $(DAEMON_LIBS)

@@ -39,33 +39,16 @@ PKG_CHECK_MODULES([HWLOC], [hwloc >= 2], [],
   [AC_MSG_ERROR([hwloc 2 is missing; on Debian, install libhwloc-dev])])
 AC_SEARCH_LIBS([dlopen], [dl])
 
-dnl MUSTER_TRY_FLAGS(FLAGS, IF-THEY-LINK)
-AC_DEFUN([MUSTER_TRY_FLAGS],
-  [AC_MSG_CHECKING([whether programs link with $1])
-   saved_LIBS=$LIBS
-   LIBS="$1 $SODIUM_LIBS $LIBS"
-   AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <string>
-                                     extern "C" int sodium_init();]],
-                                   [[throw std::to_string(sodium_init());]])],
-     [AC_MSG_RESULT([yes])
-      $2],
-     [AC_MSG_RESULT([no])])
-   LIBS=$saved_LIBS])
-
-dnl Loading shared libraries takes longer than all else that an agent does to start, and every step
-dnl on the cluster, with muster or without, pays for whatever the plugin loads.
+dnl Loading the C++ runtime takes longer than all else that an agent does to start, and every step on
+dnl the cluster, with muster or without, pays for whatever the plugin loads.
 AC_ARG_ENABLE([fast-start],
-  [AS_HELP_STRING([--disable-fast-start],
-    [link libc, the C++ runtime and libsodium dynamically])],
+  [AS_HELP_STRING([--disable-fast-start], [link the C++ runtime dynamically])],
   [], [AS_CASE([$CXXFLAGS], [*-fsanitize*], [enable_fast_start=no], [enable_fast_start=yes])])
 AS_IF([test "$enable_fast_start" = yes],
-  [MUSTER_TRY_FLAGS([-static-libstdc++ -static-libgcc],
+  [AX_CHECK_LINK_FLAG([-static-libstdc++ -static-libgcc],
      [STATIC_RUNTIME='-Wc,-static-libstdc++ -Wc,-static-libgcc'
-      STATIC_PROGRAM=$STATIC_RUNTIME
-      PLUGIN_RUNTIME='-Wl,-Bstatic,-lstdc++,-Bdynamic -Wc,-static-libgcc'])
-   MUSTER_TRY_FLAGS([-static-pie], [STATIC_PROGRAM=-Wc,-static-pie])])
+      PLUGIN_RUNTIME='-Wl,-Bstatic,-lstdc++,-Bdynamic -Wc,-static-libgcc'])])
 AC_SUBST([STATIC_RUNTIME])
-AC_SUBST([STATIC_PROGRAM])
 AC_SUBST([PLUGIN_RUNTIME], [${PLUGIN_RUNTIME:--lstdc++}])
 
 AC_ARG_WITH([slurm],

@@ -5,11 +5,16 @@
 
 #include "launch/traits.hpp"
 #include "launch/user_env.hpp"
-#include "plugin/rendezvous.hpp"
+#include "plugin/variables.hpp"
+#include "util/cgroup.hpp"
 #include "util/log.hpp"
+#include "util/socket.hpp"
+#include "wire/rendezvous.hpp"
 
 namespace muster::plugin {
 namespace {
+
+using wire::Rendezvous;
 
 // A task's environment, with accessors for the variables that Slurm sets.
 class SlurmVariables : public launch::Environment {
@@ -94,7 +99,23 @@ std::optional<cpu_set_t> own_cpus() {
   return cpus;
 }
 
+// Nothing under a slurmd that is not root, whose jobs run as its own user.
+std::optional<process::User> job_user(spank_t spank) {
+  if (::geteuid() != 0) return std::nullopt;
+  gid_t *groups = nullptr;
+  int count = 0;
+  spank_get_item(spank, S_JOB_SUPPLEMENTARY_GIDS, &groups, &count);
+  return process::User{spank_item<uid_t>(spank, S_JOB_UID),
+                       spank_item<gid_t>(spank, S_JOB_GID),
+                       {groups, groups + count}};
+}
+
 }  // namespace
+
+void NodeSide::load(spank_t spank) {
+  JobEnvironment job(spank);
+  ask_pyxis_to_keep_variables(job);
+}
 
 // Descriptors made in any later hook would be lost under SlurmdParameters=contain_spank.
 void NodeSide::prepare(spank_t spank) noexcept {
@@ -105,8 +126,8 @@ void NodeSide::prepare(spank_t spank) noexcept {
     job.unset(kRendezvousVariable);
     by_default_ = job.get(kByDefaultVariable).has_value();
     on_terminal_ = job.get(kPtyVariable).has_value();
-    job.unset(kByDefaultVariable);
-    job.unset(kPtyVariable);
+    submitted_ = SubmittedVariables(job);
+    for (const char *name : {kByDefaultVariable, kPtyVariable, kTorchVariable}) job.unset(name);
     if (!is_ordinary_step(spank)) return;
     rendezvous_ = std::move(rendezvous);
     step_cpus_ = own_cpus();
@@ -114,33 +135,60 @@ void NodeSide::prepare(spank_t spank) noexcept {
   });
 }
 
-// Slurm forks all tasks before it first calls this hook.
+// Slurm forks all tasks before it first calls this hook, and by then has put the first into the
+// step's cgroup.
 void NodeSide::task_forked() noexcept {
-  if (agent_) agent_->close_agent_sockets();
+  if (agent_) agent_->allow_start();
+}
+
+void NodeSide::prepare_task(spank_t spank) noexcept {
+  if (!agent_) return;
+  agent_->close_control_socket();
+  error_ = catch_error([&] {
+    socket_ = local_socket();
+    if (spank_item<int>(spank, S_TASK_ID) == 0) start_agent(spank);
+  });
+}
+
+// The agent inherits the task's cgroup. It must not keep the task's binding, perhaps to one CPU.
+void NodeSide::start_agent(spank_t spank) {
+  const JobEnvironment job(spank);
+  agent_->await_permission_to_start();
+  const pid_t agent =
+      agent_->start({.rendezvous = rendezvous_.value(),
+                     .hub_host = job.get("SLURM_SRUN_COMM_HOST").value_or(""),
+                     .host = launch::OwnEnvironment().get("SLURMD_NODENAME").value_or("")},
+                    job_user(spank));
+  if (step_cpus_) ::sched_setaffinity(agent, sizeof *step_cpus_, &*step_cpus_);
+  log_if_fails("move the agent out of the task's cgroup", [&] { leave_task_cgroup(agent); });
 }
 
 void NodeSide::start_task(spank_t spank) {
   JobEnvironment job(spank);
   if (by_default_) job.unset("SLURM_MPI_TYPE");
   if (!rendezvous_) return;
-  if (!agent_) throw Exception(error_);
-  agent_->listen();
-  if (spank_item<int>(spank, S_TASK_ID) == 0) {
-    wire::launch::AgentConfig config = config_for(job, Rendezvous::parse(*rendezvous_));
-    config.entry.component_start =
-        job.number("SLURM_PROCID") - spank_item<uint32_t>(spank, S_TASK_GLOBAL_ID);
-    config.entry.component_size = spank_item<uint32_t>(spank, S_JOB_TOTAL_TASK_COUNT);
-    config.traits = launch::traits_of({command_of(spank), config.size == 1, on_terminal_}, job);
-    start_agent(config);
-  }
+  if (error_) throw Exception(error_);
+  agent_.value().listen();
   agent_->close_agent_sockets();
-  launch::set_up_task({agent_->socket_name(), job.number("SLURM_PROCID")}, job);
+  submitted_.restore_during(job, [&] {
+    if (spank_item<int>(spank, S_TASK_ID) == 0) configure_agent(spank);
+    // Unless this is set, enroot's PMI hook takes PMIX_ variables for Slurm's own, and fails to
+    // mount Slurm's directory. A nested srun does not inherit it.
+    const wire::local::Variable mpi_type{wire::local::Variable::Action::set_if_absent,
+                                         "SLURM_MPI_TYPE", "none"};
+    launch::set_up_task({agent_->socket_name(), job.number("SLURM_PROCID")}, job, {mpi_type},
+                        std::move(socket_));
+  });
 }
 
-// Slurm has already bound the task, perhaps to one CPU, and the agent must not keep that affinity.
-void NodeSide::start_agent(const wire::launch::AgentConfig &config) {
-  const pid_t agent = agent_->start(config, true);
-  if (step_cpus_) ::sched_setaffinity(agent, sizeof *step_cpus_, &*step_cpus_);
+void NodeSide::configure_agent(spank_t spank) {
+  const JobEnvironment job(spank);
+  wire::launch::AgentConfig config = config_for(job, Rendezvous::parse(rendezvous_.value()));
+  config.entry.component_start =
+      job.number("SLURM_PROCID") - spank_item<uint32_t>(spank, S_TASK_GLOBAL_ID);
+  config.entry.component_size = spank_item<uint32_t>(spank, S_JOB_TOTAL_TASK_COUNT);
+  config.traits = launch::traits_of({command_of(spank), config.size == 1, on_terminal_}, job);
+  agent_.value().configure(std::move(config));
 }
 
 // Slurm kills the agent as soon as this hook returns for the node's last task, though other nodes
@@ -153,9 +201,7 @@ void NodeSide::task_exited(spank_t spank) noexcept {
     if (++exits_ < spank_item<uint32_t>(spank, S_JOB_LOCAL_TASK_COUNT)) return;
     agent_->await_end();
     agent_->reap();
-    const process::User user{spank_item<uid_t>(spank, S_JOB_UID),
-                             spank_item<gid_t>(spank, S_JOB_GID)};
-    agent_->clean_up(::geteuid() == 0 ? std::optional(user) : std::nullopt);
+    agent_->clean_up(job_user(spank));
   });
 }
 
@@ -165,7 +211,8 @@ void report_missing_plugin(char **environment) {
   const auto config = config_for(job, Rendezvous::parse(job.need(kRendezvousVariable)));
   launch::AgentProcess agent;
   agent.listen();
-  agent.start(config, true);
+  agent.start({.rendezvous = job.need(kRendezvousVariable)});
+  agent.configure(config);
   agent.close_agent_sockets();
   launch::renew_pmi_fd({agent.socket_name(), config.entry.ranks.front()}, job);
   for (uint32_t task = 0; task < config.entry.ranks.size(); ++task) {

@@ -77,6 +77,7 @@ int slurm_spank_init(spank_t spank, int count, char **arguments) {
             [](const std::string &line) { slurm_verbose("%s", line.c_str()); });
   if (on_node() || in_submit_command())
     log_if_fails("register --muster", [&] { register_option(spank); });
+  if (on_node()) log_if_fails("prepare for a container", [&] { NodeSide::load(spank); });
   if (!in_submit_command()) return 0;
   ::on_exit(on_srun_exit, nullptr);
   return or_exit(std::exit, [&] { the<SrunSide>().load({arguments, static_cast<size_t>(count)}); });
@@ -98,7 +99,12 @@ int slurm_spank_local_user_init(spank_t spank, int /*count*/, char ** /*argument
 }
 
 int slurm_spank_task_post_fork(spank_t /*spank*/, int /*count*/, char ** /*arguments*/) {
-  log_if_fails("close the agent's sockets", [] { the<NodeSide>().task_forked(); });
+  log_if_fails("let the agent start", [] { the<NodeSide>().task_forked(); });
+  return 0;
+}
+
+int slurm_spank_task_init_privileged(spank_t spank, int /*count*/, char ** /*arguments*/) {
+  log_if_fails("prepare the task", [&] { the<NodeSide>().prepare_task(spank); });
   return 0;
 }
 

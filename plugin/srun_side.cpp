@@ -4,7 +4,8 @@
 #include <unistd.h>
 
 #include "launch/task_setup.hpp"
-#include "plugin/rendezvous.hpp"
+#include "plugin/variables.hpp"
+#include "wire/rendezvous.hpp"
 
 // srun's own source for SrunPortRange. It is in no public header, but the public way to the setting
 // is to ask slurmctld for the whole configuration.
@@ -45,7 +46,7 @@ void SrunSide::load(std::span<char *const> plugstack_arguments) {
   for (const char *argument : plugstack_arguments)
     plugstack_settings_ += str_format("{} ", argument);
   launch::OwnEnvironment environment;
-  for (const char *name : {kRendezvousVariable, kByDefaultVariable, kPtyVariable}) {
+  for (const char *name : {kRendezvousVariable, kByDefaultVariable, kPtyVariable, kTorchVariable}) {
     environment.unset(name);
   }
   launch::forget_outer_step(environment);
@@ -110,9 +111,11 @@ void SrunSide::arm() {
   const std::string text = step_settings.text();
   if (!hub_) hub_.emplace("", srun_port_range());
   launch::OwnEnvironment environment;
-  environment.set(kRendezvousVariable, Rendezvous{hub_->port(), hub_->secret(), text}.text());
+  environment.set(kRendezvousVariable, wire::Rendezvous{hub_->port(), hub_->secret(), text}.text());
   if (is_mpi_plugin_ && !options_.mpi) environment.set(kByDefaultVariable, "1");
   if (options_.pty) environment.set(kPtyVariable, "1");
+  step_settings.exports_torch() ? environment.set(kTorchVariable, "1")
+                                : environment.unset(kTorchVariable);
 }
 
 void SrunSide::step_created(spank_t spank) {
@@ -123,7 +126,8 @@ void SrunSide::step_created(spank_t spank) {
                .under_srun = true,
                .hosts = step_hosts(),
                .by_default = !is_named(),
-               .knows_node_states = true});
+               .knows_node_states = true,
+               .may_lack_plugin = !is_mpi_plugin_});
   terminator_.emplace(*hub_, spank_item<uint32_t>(spank, S_JOB_ID),
                       spank_item<uint32_t>(spank, S_JOB_STEPID), step_settings.grace);
 }

@@ -5,6 +5,7 @@
 
 #include <csignal>
 
+#include "plugin/node_states.hpp"
 #include "util/error.hpp"
 #include "util/log.hpp"
 
@@ -27,31 +28,13 @@ std::vector<uint32_t> component_jobs(uint32_t job) {
 // component.
 void kill_job_step(uint32_t job, uint32_t step, uint16_t signal) {
 #if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 11, 0)
-  slurm_step_id_t id{};
-  id.job_id = job;
-  id.step_het_comp = NO_VAL;
-  id.step_id = step;
+  slurm_step_id_t id = step_id(job, step);
   slurm_kill_job_step(&id, signal, 0);
 #elif SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 11, 0)
   slurm_kill_job_step(job, step, signal, 0);
 #else
   slurm_kill_job_step(job, step, signal);
 #endif
-}
-
-// Those of the hosts that Slurm has marked as down. None if slurmctld does not answer.
-std::vector<std::string> find_down(const std::vector<std::string> &hosts) {
-  std::vector<std::string> down;
-  node_info_msg_t *nodes = nullptr;
-  if (slurm_load_node(0, &nodes, SHOW_ALL) != 0) return down;
-  for (const node_info_t &node : std::span(nodes->node_array, nodes->record_count)) {
-    if (node.name != nullptr && (node.node_state & NODE_STATE_BASE) == NODE_STATE_DOWN &&
-        std::count(hosts.begin(), hosts.end(), node.name) > 0) {
-      down.emplace_back(node.name);
-    }
-  }
-  slurm_free_node_info_msg(nodes);
-  return down;
 }
 
 }  // namespace
@@ -77,7 +60,10 @@ Terminator::~Terminator() {
 }
 
 void Terminator::run() {
-  if (!hub_.await_verdict(find_down)) return;
+  const auto answer = [this](const auto &request) {
+    return ask_slurm(request, jobs_.front(), step_);
+  };
+  if (!hub_.await_verdict(answer)) return;
   if (grace_ > Duration::zero()) {
     signal_step(SIGTERM);
     // A stopped process would not act on SIGTERM.

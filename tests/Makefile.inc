@@ -4,7 +4,6 @@ check_PROGRAMS = unit-tests
 TESTS = unit-tests
 
 nodist_unit_tests_SOURCES = units/tests/unit.cpp
-unit_tests_SOURCES = plugin/rendezvous.cpp
 unit_tests_CPPFLAGS = $(AM_CPPFLAGS) -DMUSTER_GOLDEN_DIR='"$(abs_srcdir)/tests/unit/golden"'
 # The tests' own code is not worth optimizing. The code under test is the same as is installed.
 unit_tests_CXXFLAGS = $(CODE_FLAGS)
@@ -20,7 +19,6 @@ CLEANFILES += $(EXTRA_PROGRAMS)
 
 nodist_fuzz_SOURCES = units/tests/fuzz.cpp
 fuzz_SOURCES = \
-  plugin/rendezvous.cpp \
   src/cli/doctor/files.cpp src/cli/doctor/plugstack.cpp src/cli/doctor/slurm_conf.cpp
 fuzz_LDADD = libclient.la liblaunch.la $(DAEMON_LIBS)
 fuzz_LDFLAGS = $(AM_LDFLAGS) -fsanitize=fuzzer

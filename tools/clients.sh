@@ -9,7 +9,7 @@ source tools/python.sh
 # shellcheck source=tools/old_release.sh
 source tools/old_release.sh
 
-clients=(mpich5 openmpi4 openmpi5 pmix6 intel torch jax paddle vw)
+clients=(mpich5 openmpi4 openmpi5 pmix6 intel torch jax paddle vw apptainer)
 
 client_mpich5() { from_conda 'mpich=5' 'mpi4py=4'; }
 
@@ -21,6 +21,8 @@ client_pmix6() { from_conda 'libpmix=6'; }
 client_openmpi5() { from_conda 'openmpi=5' 'mpi4py=4'; }
 
 client_intel() { from_conda 'impi_rt=2021'; }
+
+client_apptainer() { from_conda 'apptainer=1'; }
 
 client_torch() {
   from_conda 'python=3.12' 'pytorch=2.*=cpu_generic*' 'lightning=2' 'accelerate=1' webdataset pip

@@ -8,7 +8,7 @@
 top=${top:?}
 
 root_packages=("${slurm_packages[@]:?}" bats binutils gcc libc6-dev nftables procps python3 libpmi0t64
-  libpmi2-0t64 libpmix2t64 mpich openmpi-bin)
+  libpmi2-0t64 libpmix2t64 mpich openmpi-bin squashfs-tools)
 
 # enter_root ROOT [FOLDER...]: in new namespaces; the folders are seen at their own paths.
 # Not chroot, under which the kernel refuses to make user namespaces.

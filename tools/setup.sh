@@ -10,7 +10,7 @@ slurm_packages=(slurmd slurmctld slurm-client libslurm-dev munge iproute2 hostna
 # shellcheck disable=SC2034
 test_packages=("${build_packages[@]}" "${mpich_packages[@]}" "${slurm_packages[@]}"
   libpmi2-0-dev libpmi0-dev libpmix-dev openmpi-bin libopenmpi-dev check bats clang libclang-rt-dev cmake gawk git nftables procps python3
-  python3-dev python3-venv)
+  squashfs-tools lammps python3-dev python3-venv)
 
 # shellcheck disable=SC2034
 as_user=(setpriv --reuid=nobody --regid=nogroup --clear-groups env HOME=/run/lab/work USER=nobody)

@@ -2,6 +2,7 @@
 #include <malloc.h>
 
 #include "agent/agent.hpp"
+#include "agent/await_config.hpp"
 #include "process/daemon.hpp"
 #include "util/limits.hpp"
 
@@ -12,10 +13,12 @@ int main() {
   // page faults again.
   ::mallopt(M_MMAP_THRESHOLD, limits::kMiB);
   ::mallopt(M_TRIM_THRESHOLD, 2 * limits::kMiB);
-  return muster::process::run_daemon<AgentConfig>("muster-agent", [](AgentConfig config) {
+  return muster::process::run_daemon<AgentStart>("muster-agent", [](const AgentStart &start) {
+    std::optional<AgentConfig> config = agent::await_config(start);
+    if (!config) return;
     // The launcher kills an agent whose control socket has closed, so one copy must stay open until
     // the agent has removed its files.
     const Fd control(kControlFd);
-    agent::Agent(std::move(config), Fd(kListenerFd), duplicate(kControlFd)).run();
+    agent::Agent(std::move(*config), Fd(kListenerFd), duplicate(kControlFd)).run();
   });
 }

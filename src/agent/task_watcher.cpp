@@ -30,9 +30,9 @@ void TaskWatcher::on_progress() {
   }
 }
 
-// Under `srun --wait-for-children` a task ends only when its cgroup is empty, and the agent is in
-// the first task's cgroup: waiting for the launcher alone would be a deadlock. Kernels before 5.3
-// have no pidfd, but do not run a Slurm that has this option either.
+// If the agent could not leave the first task's cgroup, then under `srun --wait-for-children`
+// waiting for the launcher alone would be a deadlock. Kernels before 5.3 have no pidfd, but do not
+// run a Slurm that has this option either.
 void TaskWatcher::watch(Rank rank, pid_t pid) {
   processes_[rank].timer =
       loop_.after(timeouts::kWatchTasksAfter, [this, rank, pid] { open_handle(rank, pid); });

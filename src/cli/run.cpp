@@ -174,7 +174,8 @@ void LocalStep::start_node(NodeId node) {
   config.traits = launch::traits_of({options_.command, options_.ranks == 1}, environment_);
   launch::add_user_env(config, environment_);
   agent.listen();
-  agent_pids_.push_back(agent.start(std::move(config), false));
+  agent_pids_.push_back(agent.start({}));
+  agent.configure(std::move(config));
   agent.close_agent_sockets();
   uint32_t index = 0;
   for (const Rank rank : ranks.list()) {

@@ -23,6 +23,10 @@ Monitor::Monitor(step::Transport &transport, step::Launcher &launcher, const Set
     reports_.record(from, abort);
     policy_.check_soon();
   });
+  transport.on<step::Starting>([this](NodeId, const step::Starting &starting) {
+    policy_.absent_nodes().record(starting);
+    policy_.check_soon();
+  });
   transport.on<AgentFailed>([this](NodeId from, const AgentFailed &failed) {
     launcher_.print_message(
         str_format("the agent on {} failed: {}", nodes_.host(from), failed.why));

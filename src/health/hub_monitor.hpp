@@ -27,6 +27,11 @@ class Monitor : NonCopyable {
   void link_closed(NodeId node, ReportStore::Loss loss);
   void set_silent(NodeId node, bool is_silent) { outages_.set_silent(node, is_silent); }
 
+  // Slurm shows that the step's tasks run on these hosts.
+  void set_running(const std::vector<std::string> &hosts) {
+    policy_.absent_nodes().record_running(hosts, transport_.now());
+  }
+
   // Calls back with an encoded status::Step, after a poll.
   void report_status(std::function<void(View)> done);
 

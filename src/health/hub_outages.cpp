@@ -59,7 +59,7 @@ void Outages::name_silent_nodes() {
   }
   if (silent.empty()) return;
   ever_named_.insert(silent.begin(), silent.end());
-  const std::string hosts = hosts_of(silent);
+  const std::string hosts = step::list_hosts(hosts_of(silent));
   const std::string finding = has_answer || named_.size() > silent.size()
                                   ? str_format("no answer from {}, with {}", hosts, named(ranks))
                               : silent.size() == 1
@@ -74,21 +74,15 @@ void Outages::ask_slurm() {
   std::erase_if(
       named_, [this](NodeId node) { return nodes_.state(node) != step::NodeTable::State::joined; });
   if (named_.empty()) return slurm_timer_.reset();
-  std::vector<std::string> hosts;
-  hosts.reserve(named_.size());
-  for (const NodeId node : named_) hosts.push_back(nodes_.roster()[node].host);
-  launcher_.ask_whether_down(hosts);
+  launcher_.ask_whether_down(hosts_of(named_));
   slurm_timer_ = transport_.after(timeouts::kAskSlurm, [this] { ask_slurm(); });
 }
 
-std::string Outages::hosts_of(const std::set<NodeId> &nodes) const {
-  constexpr size_t kMostNamed = 8;
+std::vector<std::string> Outages::hosts_of(const std::set<NodeId> &nodes) const {
   std::vector<std::string> hosts;
-  for (const NodeId node : nodes) {
-    hosts.push_back(hosts.size() == kMostNamed ? "..." : nodes_.host(node));
-    if (hosts.size() > kMostNamed) break;
-  }
-  return join(hosts, ",");
+  hosts.reserve(nodes.size());
+  for (const NodeId node : nodes) hosts.push_back(nodes_.roster()[node].host);
+  return hosts;
 }
 
 }  // namespace muster::health

@@ -19,7 +19,7 @@ class Outages : NonCopyable {
   void unreachable(NodeId from, const step::Unreachable &report);
   void name_silent_nodes();
   void ask_slurm();
-  std::string hosts_of(const std::set<NodeId> &nodes) const;
+  std::vector<std::string> hosts_of(const std::set<NodeId> &nodes) const;
 
   step::Transport &transport_;
   step::Launcher &launcher_;

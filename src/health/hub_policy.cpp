@@ -11,12 +11,15 @@ constexpr View kAdviceForTaskFarms =
     "; by the site's default a step's tasks are one MPI world, so if these are meant to be "
     "independent, use srun --mpi=none";
 
-Cause cause_of_failed_wait(const Snapshot &snapshot, const PendingWait &pending, RankSet suspects) {
-  suspects.add(snapshot.broken);
-  Cause cause = root_cause(snapshot, suspects);
+Cause failing(const PendingWait &pending, Cause cause) {
   cause.text = str_format("{} cannot complete: {}; {} waiting", pending.wait.name, cause.text,
                           ranks_were(pending.wait.waiting));
   return cause;
+}
+
+Cause cause_of_failed_wait(const Snapshot &snapshot, const PendingWait &pending, RankSet suspects) {
+  suspects.add(snapshot.broken);
+  return failing(pending, root_cause(snapshot, suspects));
 }
 
 }  // namespace
@@ -64,7 +67,9 @@ void FailurePolicy::check() {
     if (!is_polling_) start_poll();
     return;
   }
-  if (give_verdict_on_waits(snapshot, exited_members)) return;
+  if (give_verdict_on_waits(snapshot, exited_members) || give_verdict_on_absent_nodes(snapshot))
+    return;
+  review_at(absent_nodes_.investigate(snapshot, settings_.warn.has_value()));
   schedule_warnings(snapshot);
   if (ended_) return;
   const bool is_due =
@@ -149,6 +154,18 @@ bool FailurePolicy::give_verdict_on_waits(const Snapshot &snapshot,
   return any;
 }
 
+bool FailurePolicy::give_verdict_on_absent_nodes(const Snapshot &snapshot) {
+  for (const PendingWait &pending : snapshot.waits) {
+    const std::optional<std::string> obstacle = absent_nodes_.obstacle_to(snapshot, pending);
+    if (!obstacle) continue;
+    const Cause cause = failing(pending, {*obstacle});
+    give_verdict(cause.exit_code, cause.text);
+    if (!ended_) fail_wait(pending, cause);
+    return true;
+  }
+  return false;
+}
+
 void FailurePolicy::fail_wait(const PendingWait &pending, const Cause &cause) {
   transport_.multicast(pending.nodes, WaitFailed{pending.wait.id, {MUSTER_ERR_LOST, cause.text}});
 }
@@ -206,10 +223,6 @@ void FailurePolicy::schedule_warnings(const Snapshot &snapshot) {
     lost_agent_timer_ =
         transport_.after(timeouts::kWarnOfSuspicion, [this] { warn_of_lost_agent(); });
   }
-  if (!absent_nodes_timer_ && !snapshot.waits.empty() && !snapshot.nodes.complete()) {
-    absent_nodes_timer_ =
-        transport_.after(timeouts::kWarnOfSuspicion, [this] { warn_of_absent_nodes(); });
-  }
 }
 
 // Not at once, because a step that Slurm kills loses its agents one by one.
@@ -218,19 +231,6 @@ void FailurePolicy::warn_of_lost_agent() {
   if (ended_ || has_given_verdict_ || snapshot.living.empty()) return;
   launcher_.print_message(root_cause(snapshot, snapshot.lost).text +
                           "; nothing waits for that node so far, and the step goes on");
-}
-
-// Only a warning: Slurm does not tell srun's plugin when a node's tasks start or end, so the node
-// may just be late.
-void FailurePolicy::warn_of_absent_nodes() {
-  const Snapshot snapshot = take_snapshot_();
-  if (ended_ || snapshot.waits.empty() || snapshot.nodes.complete()) return;
-  const wire::status::Ranks absent = snapshot.status().ranks.back();
-  launcher_.print_message(str_format(
-      "no agent has joined from {} ({} {}); either the tasks there have yet to start, or "
-      "plugstack.conf there lacks muster's line",
-      absent.host.empty() ? "some nodes" : absent.host, absent.ranks.size() == 1 ? "rank" : "ranks",
-      absent.ranks.text(8)));
 }
 
 void FailurePolicy::finish_step() {

@@ -6,6 +6,7 @@
 // is first confirmed by polling the agents.
 #pragma once
 
+#include "health/hub_absent_nodes.hpp"
 #include "health/hub_poll.hpp"
 #include "health/hub_programs.hpp"
 #include "health/hub_warnings.hpp"
@@ -16,6 +17,8 @@ class FailurePolicy : NonCopyable {
  public:
   FailurePolicy(const Settings &settings, step::Transport &transport, step::Launcher &launcher,
                 ReportStore &reports, Poll &poll, std::function<Snapshot()> take_snapshot);
+
+  AbsentNodes &absent_nodes() { return absent_nodes_; }
 
   // Call when the ReportStore has changed. Schedules a check.
   void check_soon();
@@ -40,13 +43,13 @@ class FailurePolicy : NonCopyable {
   void apply(const Snapshot &snapshot, const Judgement &judgement);
   bool give_verdict_on_waits(const Snapshot &snapshot,
                              RankSet (*culprits)(const Snapshot &, const PendingWait &));
+  bool give_verdict_on_absent_nodes(const Snapshot &snapshot);
   void fail_wait(const PendingWait &pending, const Cause &cause);
   void fail_waits_on_exited_ranks();
   void give_verdict(int exit_code, const std::string &verdict);
   bool detect_deadlock(const Snapshot &snapshot);
   void schedule_warnings(const Snapshot &snapshot);
   void warn_of_lost_agent();
-  void warn_of_absent_nodes();
 
   const Settings &settings_;
   step::Transport &transport_;
@@ -55,6 +58,7 @@ class FailurePolicy : NonCopyable {
   Poll &poll_;
   std::function<Snapshot()> take_snapshot_;
   Warnings warnings_;
+  AbsentNodes absent_nodes_{launcher_};
   Timer check_timer_;
   bool is_polling_ = false;
   // Runs a check at the earliest time that a finding has asked for.
@@ -65,7 +69,6 @@ class FailurePolicy : NonCopyable {
   std::optional<Deadlock> deadlock_;
   bool has_warned_of_leavers_ = false;
   Timer lost_agent_timer_;
-  Timer absent_nodes_timer_;
   bool has_given_verdict_ = false;
   bool ended_ = false;
 };

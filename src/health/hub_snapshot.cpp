@@ -177,7 +177,8 @@ wire::status::Step Snapshot::status() const {
     }
   }
   if (RankSet ranks = without_agent(); !ranks.empty()) {
-    step.ranks.push_back({nodes.awaited_hosts(), std::move(ranks), State::no_agent});
+    step.ranks.push_back(
+        {muster::step::list_hosts(nodes.awaited_hosts()), std::move(ranks), State::no_agent});
   }
   return step;
 }

@@ -32,6 +32,9 @@ struct Snapshot {
   // State::no_answer.
   wire::status::Step status() const;
 
+  // The ranks of the nodes that have not joined.
+  RankSet without_agent() const;
+
   const step::NodeTable &nodes;
   const ReportStore &reports;
 
@@ -62,7 +65,6 @@ struct Snapshot {
  private:
   void merge_waits();
   void find_missing(const IsPublished &is_published);
-  RankSet without_agent() const;
 };
 
 }  // namespace muster::health

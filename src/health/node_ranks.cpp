@@ -175,6 +175,7 @@ void RankTable::process_ended(uint64_t id) {
 // The program's process has ended.
 void RankTable::conclude(uint64_t id, std::optional<int> status) {
   RankEntry &rank = *find(id).first;
+  status = with_cause(rank.departure.rank, status);
   rank_of_program_.erase(id);
   ProgramEntry program = std::move(rank.programs.extract(id).mapped());
   const Time now = transport_.now();
@@ -221,10 +222,16 @@ void RankTable::send_abort(RankEntry &rank) {
   abort.reported();
 }
 
+std::optional<int> RankTable::with_cause(Rank rank, std::optional<int> status) const {
+  return status.value_or(0) != 0 && hooks_.has_run_out_of_memory(rank) ? *status | kOutOfMemory
+                                                                       : status;
+}
+
 void RankTable::exited(Rank rank, std::optional<int> status) {
   RankEntry &entry = ranks_.at(rank);
   if (std::exchange(entry.has_exited, true)) return;
   --living_;
+  status = with_cause(rank, status);
   log_event("rank {} {}", rank, status ? describe_status(*status) : "ended");
   if (entry.abort && !entry.abort->has_exit_code) {
     entry.abort->message.exit_code = std::max(exit_code_of(status.value_or(0)), 1);

@@ -53,6 +53,8 @@ class RankTable : NonCopyable {
         [](pid_t, const std::function<void()> &) { return nullptr; };
     // Brings up to date the connections that the agent only observes.
     std::function<void()> observe = [] {};
+    // Whether the out-of-memory killer has struck in the rank's task.
+    std::function<bool(Rank)> has_run_out_of_memory = [](Rank) { return false; };
     // A rank has lost its last program.
     std::function<void()> on_inactive = [] {};
   };
@@ -125,6 +127,7 @@ class RankTable : NonCopyable {
   void apply(RankEntry &rank, Event event, const ProgramEntry *program = nullptr,
              std::optional<int> status = std::nullopt);
   void send_abort(RankEntry &rank);
+  std::optional<int> with_cause(Rank rank, std::optional<int> status) const;
 
   step::Transport &transport_;
   Reporter &reporter_;

@@ -44,7 +44,12 @@ Machine::Machine(io::Loop &loop, const wire::launch::AgentConfig &config)
 
 void Machine::task_started(Rank rank, pid_t process) {
   tasks_[rank] = process;
+  if (process != 0) cgroups_.try_emplace(rank, process);
   scan_when_ready();
+}
+
+bool Machine::has_run_out_of_memory(Rank rank) const {
+  return cgroups_.contains(rank) && cgroups_.at(rank).has_run_out_of_memory();
 }
 
 pid_t Machine::task_process(Rank rank) const {

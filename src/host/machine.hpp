@@ -6,6 +6,7 @@
 #include "core/host.hpp"
 #include "host/directory.hpp"
 #include "host/topology_scan.hpp"
+#include "util/cgroup.hpp"
 
 namespace muster::host {
 
@@ -16,6 +17,8 @@ class Machine : public core::Host {
   // The scan waits until each task has started or ended, because it reads their CPU bindings.
   void task_started(Rank rank, pid_t process);
   void task_exited(Rank rank) { task_started(rank, 0); }
+
+  bool has_run_out_of_memory(Rank rank) const;
 
   void with_facts(const std::function<void(const Facts &)> &done) override;
   std::string make_directory(View name) override { return directory_.make_subdirectory(name); }
@@ -35,6 +38,7 @@ class Machine : public core::Host {
   io::Loop &loop_;
   size_t task_count_;
   std::map<Rank, pid_t> tasks_;
+  std::map<Rank, TaskCgroup> cgroups_;
   Directory directory_;
   Directory shared_directory_;
   std::optional<TopologyScan> scan_;

@@ -15,6 +15,7 @@ Daemon::Daemon(const wire::launch::HubConfig &config, Fd listener, Fd control)
     : settings_(Settings::from(config.settings)),
       by_default_(config.by_default),
       knows_node_states_(config.knows_node_states),
+      may_lack_plugin_(config.may_lack_plugin),
       srun_(config.under_srun ? ::getppid() : 0),
       control_(std::move(control)),
       control_watch_(loop_, control_.get(), [this] { read_control(); }),
@@ -45,18 +46,29 @@ void Daemon::run() {
 }
 
 void Daemon::ask_whether_down(const std::vector<std::string> &hosts) {
-  if (!knows_node_states_ || std::exchange(awaits_node_states_, true)) return;
-  std::ignore = send_all(control_.get(), wire::frame(wire::launch::HubRequest{0, hosts}));
+  if (knows_node_states_) ask(wire::launch::Question::is_down, hosts);
+}
+
+void Daemon::ask_whether_running(const std::vector<std::string> &hosts) {
+  if (may_lack_plugin_) ask(wire::launch::Question::runs_tasks, hosts);
+}
+
+void Daemon::ask(wire::launch::Question question, const std::vector<std::string> &hosts) {
+  if (question_) return;
+  question_ = question;
+  std::ignore = send_all(control_.get(), wire::frame(wire::launch::HubRequest{0, hosts, question}));
 }
 
 void Daemon::read_control() {
   const std::optional<Bytes> answer = wire::receive_frame(control_.get());
   if (!answer) return loop_.stop();
-  awaits_node_states_ = false;
-  const auto down = wire::decode<std::vector<std::string>>(*answer);
+  const auto hosts = wire::decode<std::vector<std::string>>(*answer);
+  if (std::exchange(question_, std::nullopt) == wire::launch::Question::runs_tasks) {
+    return hub_.monitor().set_running(hosts);
+  }
   const wire::Roster &roster = hub_.nodes().roster();
   for (NodeId node = 0; node < roster.size(); ++node) {
-    if (std::count(down.begin(), down.end(), roster[node].host) == 0) continue;
+    if (std::count(hosts.begin(), hosts.end(), roster[node].host) == 0) continue;
     links_.give_up(node);
     hub_.link_closed(node, core::Hub::Loss::node_down);
   }

@@ -25,19 +25,23 @@ class Daemon : step::Launcher {
   void run();
 
  private:
+  void ask(wire::launch::Question question, const std::vector<std::string> &hosts);
   void read_control();
   void start_status_server(View step);
 
   void print_message(const std::string &line) override;
   void end_step(int exit_code) override;
   void ask_whether_down(const std::vector<std::string> &hosts) override;
+  void ask_whether_running(const std::vector<std::string> &hosts) override;
   bool is_site_default() const override { return by_default_; }
 
   io::Loop loop_;
   Settings settings_;
   bool by_default_;
   bool knows_node_states_;
-  bool awaits_node_states_ = false;
+  bool may_lack_plugin_;
+  // The one that the launcher has yet to answer.
+  std::optional<wire::launch::Question> question_;
   // srun's pid, or 0 under another launcher.
   pid_t srun_;
   Timer srun_timer_;

@@ -22,18 +22,46 @@ AgentProcess::AgentProcess()
 
 void AgentProcess::listen() { start_listening(listener_); }
 
-pid_t AgentProcess::start(wire::launch::AgentConfig config, bool under_slurm) {
-  config.socket_name = socket_name_;
-  // As slurmstepd's child the agent is in the step's cgroup and process tree, and is no child of
-  // the user's program. Holding the task's stderr open would keep srun waiting.
+void AgentProcess::allow_start() {
+  if (agents_control_) send_some(control_.get(), "!", {}, -1, MSG_DONTWAIT);
+  close_agent_sockets();
+}
+
+void AgentProcess::await_permission_to_start() {
+  std::array<char, 1> permission{};
+  if (!receive_all(agents_control_.get(), permission)) {
+    fail(MUSTER_ERR_LOST, "slurmstepd has given up the launch");
+  }
+}
+
+// As slurmstepd's child the agent is in the step's cgroup and process tree, and is no child of the
+// user's program. Holding the task's stderr open would keep srun waiting.
+pid_t AgentProcess::start(const wire::launch::AgentStart &start,
+                          std::optional<process::User> user) {
+  const bool under_slurm = !start.rendezvous.empty();
+  auto [mine, theirs] = socket_pair();
   const pid_t pid = process::spawn({.program = "muster-agent",
-                                    .config = wire::encode(config),
+                                    .config = wire::encode(start),
+                                    .input = theirs.get(),
                                     .listener = listener_.get(),
                                     .control = agents_control_.get(),
                                     .keeps_stderr = !under_slurm,
-                                    .as_sibling = under_slurm});
+                                    .as_sibling = under_slurm,
+                                    .user = std::move(user)});
+  input_ = std::move(mine);
   std::memcpy(pid_page_.data(), &pid, sizeof pid);
   return pid;
+}
+
+// Another plugin's child process may hold a copy of the socket, so close() would not be enough.
+void AgentProcess::configure(wire::launch::AgentConfig config) {
+  config.socket_name = socket_name_;
+  if (!send_all(input_.get(), wire::encode(config))) {
+    fail(MUSTER_ERR_LOST,
+         "this node's muster agent does not start; `muster doctor` there says why");
+  }
+  ::shutdown(input_.get(), SHUT_WR);
+  input_.reset();
 }
 
 void AgentProcess::close_agent_sockets() {
@@ -73,13 +101,14 @@ void AgentProcess::reap() {
   ::waitpid(pid, nullptr, WNOHANG);
 }
 
-void AgentProcess::clean_up(std::optional<process::User> user) const {
+void AgentProcess::clean_up(const std::optional<process::User> &user) const {
   remove_if_left(wire::launch::step_directory(socket_name_), user);
   remove_if_left(wire::launch::shared_directory(socket_name_), user);
 }
 
 // Slurm may send the step a second SIGKILL, which can reach the helper.
-void AgentProcess::remove_if_left(const std::string &directory, std::optional<process::User> user) {
+void AgentProcess::remove_if_left(const std::string &directory,
+                                  const std::optional<process::User> &user) {
   constexpr int kTries = 3;
   struct stat status {};
   for (int tried = 0; tried < kTries && ::lstat(directory.c_str(), &status) == 0; ++tried) {

@@ -20,7 +20,15 @@ class AgentProcess {
   // them. So this must be called as the job's user, before connecting.
   void listen();
 
-  pid_t start(wire::launch::AgentConfig config, bool under_slurm);
+  // In slurmstepd, once the first task is in the step's cgroup; and in that task. The first also
+  // closes the agent's sockets.
+  void allow_start();
+  void await_permission_to_start();
+
+  // The agent does nothing until it is configured.
+  pid_t start(const wire::launch::AgentStart &start,
+              std::optional<process::User> user = std::nullopt);
+  void configure(wire::launch::AgentConfig config);
 
   // Closes this process's copies of the agent's sockets, so that their peers see the sockets close
   // if the agent dies.
@@ -37,15 +45,17 @@ class AgentProcess {
   void reap();
   // Once the agent has ended: if it was killed before it could remove the step's files, runs
   // muster-cleanup, as `user` if one is given. Never throws.
-  void clean_up(std::optional<process::User> user = std::nullopt) const;
+  void clean_up(const std::optional<process::User> &user = std::nullopt) const;
 
  private:
-  static void remove_if_left(const std::string &directory, std::optional<process::User> user);
+  static void remove_if_left(const std::string &directory,
+                             const std::optional<process::User> &user);
 
   std::string socket_name_;
   Fd listener_;
   Fd control_;
   Fd agents_control_;
+  Fd input_;
   // Holds the agent's pid, and is shared with the forked copies.
   Mapping pid_page_{memory_file("muster-agent-pid", sizeof(pid_t)), Mapping::Access::write};
   bool unresponsive_ = false;

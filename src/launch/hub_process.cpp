@@ -30,7 +30,7 @@ void HubProcess::start(wire::launch::HubConfig config) {
   control_ = std::move(mine);
 }
 
-std::optional<int> HubProcess::await_verdict(const std::function<Hosts(const Hosts &)> &find_down) {
+std::optional<int> HubProcess::await_verdict(const Answer &answer) {
   while (!verdict_) {
     const auto frame = wire::receive_frame(control_.get());
     if (!frame) {
@@ -40,10 +40,10 @@ std::optional<int> HubProcess::await_verdict(const std::function<Hosts(const Hos
       break;
     }
     const auto request = wire::decode<wire::launch::HubRequest>(*frame);
-    if (request.silent_hosts.empty()) {
+    if (request.hosts.empty()) {
       verdict_ = request.exit_code;
-    } else if (find_down) {
-      std::ignore = send_all(control_.get(), wire::frame(find_down(request.silent_hosts)));
+    } else if (answer) {
+      std::ignore = send_all(control_.get(), wire::frame(answer(request)));
     }
   }
   return verdict_;

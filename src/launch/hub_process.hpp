@@ -26,9 +26,9 @@ class HubProcess {
   int control() const { return control_.get(); }
   // Blocks until control() is readable. Returns the exit code that the hub's verdict gives the
   // step, if there is one.
-  // `find_down` answers the hub's questions meanwhile.
-  using Hosts = std::vector<std::string>;
-  std::optional<int> await_verdict(const std::function<Hosts(const Hosts &)> &find_down = {});
+  // `answer` answers the hub's questions meanwhile.
+  using Answer = std::function<std::vector<std::string>(const wire::launch::HubRequest &)>;
+  std::optional<int> await_verdict(const Answer &answer = {});
 
   // Tells the hub to exit, and kills it after timeouts::kHubExit. Another thread may be in
   // await_verdict().

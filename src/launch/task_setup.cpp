@@ -56,10 +56,12 @@ void OwnEnvironment::set(const std::string &name, const std::string &value) {
 
 void OwnEnvironment::unset(const std::string &name) { ::unsetenv(name.c_str()); }
 
-void set_up_task(local::Contact contact, Environment &environment, const local::Variables &more) {
+void set_up_task(local::Contact contact, Environment &environment, const local::Variables &more,
+                 Fd socket) {
   contact.gpus = visible_gpus(environment);
   local::Reply reply;
-  local::Connection connection(contact, local::Purpose::launch, reply, timeouts::kAgentStart);
+  local::Connection connection(contact, local::Purpose::launch, reply, timeouts::kAgentStart,
+                               std::move(socket));
   if (reply.answer().empty()) reply = connection.receive();
   auto variables = wire::decode<local::Variables>(reply.answer());
   if (variables.empty()) return;

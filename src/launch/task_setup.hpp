@@ -29,7 +29,7 @@ class OwnEnvironment : public Environment {
 // Connects to the node's agent, and sets up the variables and the PMI_FD that the program will
 // inherit.
 void set_up_task(wire::local::Contact contact, Environment &environment,
-                 const wire::local::Variables &more = {});
+                 const wire::local::Variables &more, Fd socket = local_socket());
 
 // Gives the program a PMI_FD that no program has used or closed.
 void renew_pmi_fd(const wire::local::Contact &contact, Environment &environment);

@@ -6,7 +6,8 @@ namespace muster::overlay {
 
 HubLinks::HubLinks(io::Loop &loop, Fd listener, View secret, Events events)
     : loop_(loop), events_(std::move(events)), links_(loop, *this, secret) {
-  links_.listen(std::move(listener), events_.on_accept_error);
+  links_.listen(std::move(listener), events_.on_accept_error,
+                [this](const step::Starting &starting) { deliver(kHub, starting); });
 }
 
 void HubLinks::on_up(ResumableLink &link) { log_event("the link to node {} is up", link.peer()); }

@@ -4,7 +4,9 @@
 
 namespace muster::overlay {
 
-void LinkSet::listen(Fd listener, std::function<void(const Error &)> on_accept_error) {
+void LinkSet::listen(Fd listener, std::function<void(const Error &)> on_accept_error,
+                     std::function<void(const step::Starting &)> on_starting) {
+  on_starting_ = std::move(on_starting);
   acceptor_.emplace(
       loop_, std::move(listener), secret_,
       [this](std::unique_ptr<Link> connection) { admit(std::move(connection)); },
@@ -27,6 +29,12 @@ void LinkSet::admit(std::unique_ptr<Link> connection) {
 }
 
 void LinkSet::receive_first(Connections::iterator place, View message) {
+  if (const auto starting = step::decode_as<step::Starting>(message); starting && on_starting_) {
+    (*place)->close();
+    loop_.retire(std::move(*place));
+    unassigned_.erase(place);
+    return on_starting_(*starting);
+  }
   const auto resume = step::decode_as<step::Resume>(message);
   if (!resume) return;
   ResumableLink *&link = accepted_[resume->link];

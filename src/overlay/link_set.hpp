@@ -13,7 +13,9 @@ class LinkSet : NonCopyable {
   LinkSet(io::Loop &loop, ResumableLink::Owner &owner, View secret)
       : loop_(loop), owner_(owner), secret_(secret) {}
 
-  void listen(Fd listener, std::function<void(const Error &)> on_accept_error);
+  // `on_starting` gets such a message, which comes in place of a link.
+  void listen(Fd listener, std::function<void(const Error &)> on_accept_error,
+              std::function<void(const step::Starting &)> on_starting = {});
   ResumableLink &dial(NodeId self, NodeId peer, const Address &address);
 
   // The links that have not ended. All stay valid as long as this object.
@@ -28,6 +30,7 @@ class LinkSet : NonCopyable {
   io::Loop &loop_;
   ResumableLink::Owner &owner_;
   Bytes secret_;
+  std::function<void(const step::Starting &)> on_starting_;
   std::list<ResumableLink> links_;
   // The accepted links, by the names that their dialers gave them.
   std::map<uint64_t, ResumableLink *> accepted_;

@@ -25,7 +25,8 @@ struct ExecArguments {
   // What to put at descriptors 0, 1, 2 and so on.
   std::array<int, kDescriptors> sources{};
   const User *user = nullptr;
-  int error = 0;
+  // In memory that the child shares in any case.
+  int *error = nullptr;
 };
 
 void close_from(int first) {
@@ -42,7 +43,7 @@ __attribute__((no_sanitize("address", "thread"))) int become_daemon(void *argume
   bool ready = ::chdir("/") == 0;
   // glibc's wrappers would change the ids of all of the caller's threads.
   if (const User *user = exec.user) {
-    ready = ready && ::syscall(SYS_setgroups, 0, nullptr) == 0 &&
+    ready = ready && ::syscall(SYS_setgroups, user->groups.size(), user->groups.data()) == 0 &&
             ::syscall(SYS_setresgid, user->gid, user->gid, user->gid) == 0 &&
             ::syscall(SYS_setresuid, user->uid, user->uid, user->uid) == 0;
   }
@@ -55,7 +56,7 @@ __attribute__((no_sanitize("address", "thread"))) int become_daemon(void *argume
     std::array<char *, 2> arguments{const_cast<char *>(exec.path), nullptr};
     ::execve(exec.path, arguments.data(), &arguments.back());
   }
-  exec.error = errno;
+  *exec.error = errno;
   return 127;
 }
 
@@ -85,10 +86,13 @@ pid_t spawn(const Daemon &daemon) {
   const Fd null = Fd::checked(::open("/dev/null", O_RDWR | O_CLOEXEC), "open /dev/null");
   const bool has_stderr = daemon.keeps_stderr && ::fcntl(STDERR_FILENO, F_GETFD) == 0;
   const std::string path = path_of(daemon.program);
+  const Mapping error_page(memory_file("muster-error", sizeof(int)), Mapping::Access::write);
   ExecArguments exec{path.c_str(),
-                     {null.get(), null.get(), has_stderr ? STDERR_FILENO : null.get(), config.get(),
+                     {daemon.input < 0 ? null.get() : daemon.input, null.get(),
+                      has_stderr ? STDERR_FILENO : null.get(), config.get(),
                       daemon.listener < 0 ? null.get() : daemon.listener, daemon.control},
-                     daemon.user ? &*daemon.user : nullptr};
+                     daemon.user ? &*daemon.user : nullptr,
+                     reinterpret_cast<int *>(error_page.data())};
 
   constexpr size_t kStackSize = 64 * limits::kKiB;
   const auto stack = std::make_unique_for_overwrite<char[]>(kStackSize);
@@ -100,12 +104,12 @@ pid_t spawn(const Daemon &daemon) {
   const int flags =
       (daemon.user ? 0 : CLONE_VM) | CLONE_VFORK | SIGCHLD | (daemon.as_sibling ? CLONE_PARENT : 0);
   const pid_t pid = ::clone(become_daemon, stack.get() + kStackSize, flags, &exec);
-  if (pid < 0) exec.error = errno;
+  const int error = pid < 0 ? errno : *exec.error;
   ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
 
-  if (exec.error == 0) return pid;
+  if (error == 0) return pid;
   if (pid > 0 && !daemon.as_sibling) reap(pid);
-  fail_system("start " + path, exec.error);
+  fail_system("start " + path, error);
 }
 
 int reap(pid_t pid) {

@@ -12,12 +12,14 @@ namespace muster::process {
 struct User {
   uid_t uid;
   gid_t gid;
+  std::vector<gid_t> groups;
 };
 
 struct Daemon {
   // A file in muster's libexec folder.
   View program;
   Bytes config;
+  int input = -1;
   int listener = -1;
   int control = -1;
   bool keeps_stderr = false;

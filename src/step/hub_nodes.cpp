@@ -91,21 +91,23 @@ std::string NodeTable::host(NodeId node) const {
                                        : printable(roster_[node].host);
 }
 
-std::string NodeTable::awaited_hosts() const {
-  constexpr size_t kMostNamed = 8;
+std::vector<std::string> NodeTable::awaited_hosts() const {
   // In a heterogeneous step, the launcher knows the hosts of only one component.
-  if (hosts_.size() != roster_.size()) return "";
+  if (hosts_.size() != roster_.size()) return {};
   std::set<View> joined;
   for (const wire::NodeEntry &entry : roster_) joined.insert(entry.host);
-  std::vector<std::string> names;
-  for (const std::string &host : hosts_) {
-    if (!joined.contains(host)) names.push_back(printable(host));
+  std::vector<std::string> names = hosts_;
+  std::erase_if(names, [&](View host) { return joined.contains(host); });
+  return names;
+}
+
+std::string list_hosts(std::vector<std::string> hosts) {
+  constexpr size_t kMostNamed = 8;
+  if (hosts.size() > kMostNamed) {
+    hosts.resize(kMostNamed);
+    hosts.emplace_back("...");
   }
-  if (names.size() > kMostNamed) {
-    names.resize(kMostNamed);
-    names.emplace_back("...");
-  }
-  return muster::join(names, ",");
+  return printable(join(hosts, ","), SIZE_MAX);
 }
 
 }  // namespace muster::step

@@ -35,9 +35,8 @@ class NodeTable : NonCopyable {
   // A node that has not joined has an empty entry.
   const wire::Roster &roster() const { return roster_; }
   std::string host(NodeId node) const;
-  // The names of the nodes that have not joined, separated by commas. Empty if the launcher did not
-  // supply the names.
-  std::string awaited_hosts() const;
+  // The names of the nodes that have not joined. None if the launcher did not supply the names.
+  std::vector<std::string> awaited_hosts() const;
 
  private:
   struct Entry {
@@ -65,5 +64,8 @@ class NodeTable : NonCopyable {
   std::vector<std::function<void(const Join &)>> on_join_;
   std::vector<std::function<void(NodeId)>> on_depart_;
 };
+
+// "n1,n2", with at most eight names.
+std::string list_hosts(std::vector<std::string> hosts);
 
 }  // namespace muster::step

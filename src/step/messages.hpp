@@ -28,6 +28,17 @@ struct Join {
   }
 };
 
+// The only message on a connection of its own, from an agent that cannot join yet: its node's first
+// task is still in another plugin's hook, or has ended there.
+struct Starting {
+  static constexpr uint8_t kType = 35;
+
+  std::string host;
+  bool has_failed = false;
+
+  static auto fields(auto &m) { return std::tie(m.host, m.has_failed); }
+};
+
 // The last message from an agent to the hub: all of the node's tasks have ended, and its other
 // links are closed.
 struct Leave {

@@ -31,10 +31,6 @@ struct LocalAddress {
   const sockaddr *get() const { return reinterpret_cast<const sockaddr *>(&address); }
 };
 
-Fd local_socket() {
-  return Fd::checked(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a socket");
-}
-
 }  // namespace
 
 ssize_t send_some(int socket, View head, View tail, int attached, int flags) {
@@ -125,6 +121,10 @@ std::pair<Fd, Fd> socket_pair() {
   return {Fd(ends[0]), Fd(ends[1])};
 }
 
+Fd local_socket() {
+  return Fd::checked(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a socket");
+}
+
 Fd bind_local(View name) {
   const LocalAddress address(name);
   Fd socket = local_socket();
@@ -136,9 +136,8 @@ void start_listening(const Fd &socket) {
   if (::listen(socket.get(), INT_MAX) != 0) fail_system("listen");
 }
 
-Fd connect_local(View name) {
+Fd connect_local(View name, Fd socket) {
   const LocalAddress address(name);
-  Fd socket = local_socket();
   while (::connect(socket.get(), address.get(), address.size) != 0) {
     if (errno == EINTR) continue;
     fail(MUSTER_ERR_LOST, "cannot reach this node's muster agent: {}", system_message(errno));

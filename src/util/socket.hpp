@@ -27,9 +27,11 @@ std::pair<Fd, Fd> socket_pair();
 
 // Local sockets have abstract names, which need no shared /tmp and leave nothing behind. They have
 // no permissions either, so both ends must check the peer's credentials.
+Fd local_socket();
 Fd bind_local(View name);
 void start_listening(const Fd &socket);
-Fd connect_local(View name);
+// A name is looked up in the network namespace in which `socket` was made.
+Fd connect_local(View name, Fd socket = local_socket());
 // Connects without blocking, and returns a non-blocking socket. Returns an empty Fd if the
 // listener's backlog is full.
 Fd try_connect_local(View name);

@@ -110,6 +110,10 @@ inline constexpr Duration kStartUpOutlastsExit = 1s;
 inline constexpr Duration kFirstRoundWithoutHub = 10s;
 // While a node is silent, how often srun asks Slurm whether it is down.
 inline constexpr Duration kAskSlurm = 10s;
+// How long ranks wait for a node that has not joined, before srun asks Slurm whether its tasks run.
+inline constexpr Duration kAskAboutAbsentNodes = 1s;
+// A node whose tasks have run for this long, and whose agent has said nothing, has no agent.
+inline constexpr Duration kAgentSpeaksUp = 10s;
 // How long the hub waits for other nodes' reports before a verdict, so that it counts all waiters
 // and names the rank that failed first.
 inline constexpr Duration kCollectReports = 250ms;

@@ -13,7 +13,13 @@ int exit_code_of(int status) {
 }
 
 std::string describe_status(int status) {
-  if (!WIFSIGNALED(status)) return str_format("exited with code {}", WEXITSTATUS(status));
+  const bool lacked_memory = (status & kOutOfMemory) != 0;
+  if (!WIFSIGNALED(status)) {
+    return str_format("{}exited with code {}",
+                      lacked_memory ? "lost a process to the out-of-memory killer and " : "",
+                      WEXITSTATUS(status));
+  }
+  if (lacked_memory && WTERMSIG(status) == SIGKILL) return "was killed by the out-of-memory killer";
   return str_format("was killed by signal {} ({})", WTERMSIG(status),
                     ::strsignal(WTERMSIG(status)));
 }

@@ -5,6 +5,10 @@
 
 namespace muster {
 
+// A bit that wait(2) leaves unused: the out-of-memory killer has killed one of the task's
+// processes.
+inline constexpr int kOutOfMemory = 1 << 24;
+
 // The exit code as a shell reports it: the process's own, or 128 plus the signal's number.
 int exit_code_of(int status);
 

@@ -30,20 +30,36 @@ struct HubConfig {
   bool by_default = false;
   // Whether the launcher answers a question about nodes.
   bool knows_node_states = false;
+  // Under --muster, a node that lacks the plugin runs its tasks all the same.
+  bool may_lack_plugin = false;
 
   static auto fields(auto &m) {
     return std::tie(m.versions, m.secret, m.settings, m.under_srun, m.hosts, m.by_default,
-                    m.knows_node_states);
+                    m.knows_node_states, m.may_lack_plugin);
   }
 };
 
-// From the hub. With no hosts: the step must end, with this exit code. Otherwise it asks which of
-// those hosts are down, and the launcher answers with a list of their names.
+enum class Question : uint8_t { is_down, runs_tasks };
+
+// From the hub. With no hosts: the step must end, with this exit code. Otherwise it asks a question
+// about each, and the launcher answers with the names of those for which the answer is yes.
 struct HubRequest {
   int32_t exit_code = 0;
-  std::vector<std::string> silent_hosts{};
+  std::vector<std::string> hosts{};
+  Question question = Question::is_down;
 
-  static auto fields(auto &m) { return std::tie(m.exit_code, m.silent_hosts); }
+  static auto fields(auto &m) { return std::tie(m.exit_code, m.hosts, m.question); }
+};
+
+// What an agent is started with, as Slurm gave it. Its AgentConfig follows on stdin, once the
+// node's first task has come through the other plugins' hooks. `muster run` leaves this empty.
+struct AgentStart {
+  Versions versions = kVersions;
+  std::string rendezvous{};
+  std::string hub_host{};
+  std::string host{};
+
+  static auto fields(auto &m) { return std::tie(m.versions, m.rendezvous, m.hub_host, m.host); }
 };
 
 // A variable that the user has set.

@@ -15,6 +15,8 @@ inline constexpr Versions kVersions{1, 1};
 // What tasks find in their environment.
 inline constexpr const char *kAgentVariable = "MUSTER_AGENT";
 inline constexpr const char *kRankVariable = "MUSTER_RANK";
+// Both, as "AGENT/RANK", for a container runtime that passes on only SLURM_ and PMI_ variables.
+inline constexpr const char *kContactVariable = "PMI_MUSTER";
 // From srun to the plugin on each node, which removes it.
 inline constexpr const char *kRendezvousVariable = "SLURM_MUSTER_RENDEZVOUS";
 

@@ -5,12 +5,19 @@
 
 #include <cstdlib>
 
-#include "util/socket.hpp"
-
 namespace muster::wire::local {
 namespace {
 
 [[noreturn]] void fail_gone() { fail(MUSTER_ERR_LOST, "this node's muster agent is gone"); }
+
+std::optional<Contact> from_contact_variable() {
+  const char *text = std::getenv(kContactVariable);
+  if (text == nullptr) return std::nullopt;
+  const std::vector<View> parts = split(text, "/");
+  const auto rank = parts.size() == 2 ? parse_number<Rank>(parts[1]) : std::nullopt;
+  if (!rank) fail(MUSTER_ERR_ARGUMENT, "{} is malformed: {}", kContactVariable, quote(text));
+  return Contact{std::string(parts[0]), *rank};
+}
 
 }  // namespace
 
@@ -22,7 +29,8 @@ void check_node_has_plugin() {
 
 std::optional<Contact> Contact::from_environment() {
   const char *name = std::getenv(kAgentVariable);
-  if (name == nullptr || *name == '\0') return std::nullopt;
+  if (name == nullptr) return from_contact_variable();
+  if (*name == '\0') return std::nullopt;
   const char *text = std::getenv(kRankVariable);
   const auto rank = parse_number<Rank>(text == nullptr ? "" : text);
   if (!rank) {
@@ -32,8 +40,8 @@ std::optional<Contact> Contact::from_environment() {
 }
 
 Connection::Connection(const Contact &contact, Purpose purpose, Reply &answer,
-                       std::optional<Duration> timeout)
-    : socket_(connect_local(contact.socket_name)) {
+                       std::optional<Duration> timeout, Fd socket)
+    : socket_(connect_local(contact.socket_name, std::move(socket))) {
   // Once an agent has died, any user can bind its socket's name.
   if (const uid_t owner = peer_credentials(socket_).uid; owner != ::geteuid() && ::geteuid() != 0) {
     fail(MUSTER_ERR_LOST, "the muster agent at {} belongs to another user (uid {})",

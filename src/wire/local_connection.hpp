@@ -1,6 +1,7 @@
 // A rank's end of the local protocol, with blocking calls.
 #pragma once
 
+#include "util/socket.hpp"
 #include "wire/frame.hpp"
 #include "wire/local.hpp"
 
@@ -32,7 +33,7 @@ class Connection {
  public:
   // Connects and sends the Hello. `answer` gets the agent's reply.
   Connection(const Contact &contact, Purpose purpose, Reply &answer,
-             std::optional<Duration> timeout = std::nullopt);
+             std::optional<Duration> timeout = std::nullopt, Fd socket = local_socket());
 
   // send(), receive() and call() throw if the agent is gone. receive() and call() also throw the
   // error in a reply.

@@ -33,10 +33,11 @@ def train():
         sys.exit(3)
     dist.init_process_group("gloo", world_size=2 if CASE == "outside_the_world" else -1)
     dist.all_reduce(torch.ones(1))
-    if CASE in ("outside_the_world", "saves"):
-        time.sleep(8 if CASE == "outside_the_world" else 3 * (dist.get_rank() == 0))
+    if CASE in ("outside_the_world", "saves", "trains"):
+        time.sleep({"outside_the_world": 8, "saves": 3 * (dist.get_rank() == 0)}.get(CASE, 0))
         print("finished")
     elif CASE == "killed":
+        time.sleep(0.5)
         os.kill(os.getpid(), signal.SIGKILL) if IS_CULPRIT else time.sleep(1000)
     elif not IS_CULPRIT:
         dist.all_reduce(torch.ones(1))

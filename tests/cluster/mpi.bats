@@ -124,3 +124,25 @@ load ../mpi
   expect_text "size 2, nodes [0 1], sum 1"
   expect_text "size 3, nodes [0 1 2], sum 3"
 }
+
+@test "LAMMPS gives the same energy as under mpirun" {
+  cat >melt.in <<'INPUT'
+lattice fcc 0.8442
+region box block 0 6 0 6 0 6
+create_box 1 box
+create_atoms 1 box
+mass 1 1.0
+velocity all create 3.0 87287 loop geom
+pair_style lj/cut 2.5
+pair_coeff 1 1 1.0 1.0
+fix 1 all nve
+run 20
+print "energy $(etotal:%.9f)"
+INPUT
+  export OMPI_MCA_mpi_yield_when_idle=1
+  run -0 as_user mpirun.openmpi --oversubscribe -n 4 lmp -log none -in melt.in
+  energy=$(grep '^energy -' <<<"$output")
+  run -0 msrun "${EVEN[@]}" lmp -log none -in melt.in
+  expect_text "$energy"
+  expect_text "with 4 MPI tasks"
+}

@@ -31,9 +31,8 @@ lacks_the_plugin() { nsenter --mount --target "$(<"$LAB/$1.pid")" mount --bind /
     lacks_the_plugin n2
     msrun -N2 --ntasks-per-node=2 muster fence
     echo "status $?"
-    start as_user srun --muster -N2 --ntasks-per-node=2 muster fence
-    eventually grep "no agent has joined" started.out
-    cat started.out
+    as_user srun --muster -N2 --ntasks-per-node=2 sh -c 'muster fence; exec sleep 50'
+    echo "then status $?"
   }
   run -0 in_other_lab steps
   expect_text "--mpi=muster needs a line for spank_muster.so in this node's plugstack.conf"
@@ -41,6 +40,8 @@ lacks_the_plugin() { nsenter --mount --target "$(<"$LAB/$1.pid")" mount --bind /
   expect_text "status 1"
   expect_text "srun was asked for muster, but this node's plugstack.conf lacks muster's line"
   expect_text "muster: no agent has joined from n2 (ranks 2-3); either the tasks there have yet to start"
+  expect_text "muster: fence 1 cannot complete: the tasks on n2 run without muster; plugstack.conf there lacks its line"
+  expect_text "then status 1"
 }
 
 @test "no key survives a job's requeue" {

@@ -4,13 +4,13 @@
 #include "cli/doctor/plugstack.hpp"
 #include "cli/doctor/slurm_conf.hpp"
 #include "overlay/secure_channel.hpp"
-#include "plugin/rendezvous.hpp"
 #include "table/table.hpp"
 #include "tests/fuzz/fuzz.hpp"
 #include "util/settings.hpp"
 #include "wire/launch.hpp"
 #include "wire/local.hpp"
 #include "wire/peer.hpp"
+#include "wire/rendezvous.hpp"
 #include "wire/status.hpp"
 
 namespace muster::fuzz {
@@ -54,7 +54,7 @@ TARGET(secure_channel) {
 }
 
 TARGET(settings) {
-  catch_error([&] { plugin::Rendezvous::parse(input); });
+  catch_error([&] { wire::Rendezvous::parse(input); });
   Settings settings;
   settings.apply(input, "the input");
   Settings again;

@@ -35,7 +35,7 @@ may_include() {
 
 @test "the SPANK plugin exports only its hooks" {
   gives 0 "$(lines_of muster_spank_{arm,report_missing} plugin_{name,type,version} spank_plugin_version \
-    slurm_spank_{init,init_post_opt,local_user_init,task_exit,task_init,task_post_fork})" \
+    slurm_spank_{init,init_post_opt,local_user_init,task_exit,task_init,task_init_privileged,task_post_fork})" \
     exported lib/slurm/spank_muster.so
 }
 
@@ -49,6 +49,14 @@ may_include() {
   gives 0 "$(lines_of libgcc_s.so.1 libstdc++.so.6)" needed lib/libmuster.so
   gives 0 "" needed lib/slurm/spank_muster.so
   gives 0 "" needed lib/slurm/mpi_muster.so
+}
+
+@test "the daemons load libc and libsodium, so that a site's updates reach them" {
+  for daemon in muster-agent muster-hub; do
+    run -0 objdump -p "$PREFIX/libexec/muster/$daemon"
+    expect_text libc.so.
+    expect_text libsodium.so.
+  done
 }
 
 @test "pkg-config's flags build a strict C99 program" {

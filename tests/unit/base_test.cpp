@@ -2,11 +2,11 @@
 #include <cstdlib>
 #include <set>
 
-#include "plugin/rendezvous.hpp"
 #include "tests/unit/test.hpp"
 #include "util/rank_set.hpp"
 #include "util/settings.hpp"
 #include "util/tree.hpp"
+#include "wire/rendezvous.hpp"
 
 namespace muster::test::base_test {
 namespace {
@@ -284,7 +284,7 @@ TEST(settings, pmi_fanout_may_be_wider_than_the_setting) {
 
 TEST(rendezvous, has_a_fixed_text) {
   constexpr View kText = "1/4242/00ff2f/stats=on,interface=a/b";
-  const auto parsed = plugin::Rendezvous::parse(kText);
+  const auto parsed = wire::Rendezvous::parse(kText);
   EXPECT_EQ(parsed.port, 4242);
   EXPECT_EQ(parsed.secret, "\0\xff/"sv);
   EXPECT_EQ(parsed.settings, "stats=on,interface=a/b");
@@ -295,10 +295,10 @@ TEST(rendezvous, a_refusal_never_shows_the_secret) {
   for (const View text :
        {"", "1", "1/4242/00ff", "1/70000/00ff/s", "1/4242/00f/s", "1/4242/zz/s"}) {
     note_case(text);
-    EXPECT_REFUSED(plugin::Rendezvous::parse(text), MUSTER_ERR_PROTOCOL,
+    EXPECT_REFUSED(wire::Rendezvous::parse(text), MUSTER_ERR_PROTOCOL,
                    "SLURM_MUSTER_RENDEZVOUS is malformed");
   }
-  EXPECT_REFUSED(plugin::Rendezvous::parse("9/4242/00ff/s"), MUSTER_ERR_VERSION,
+  EXPECT_REFUSED(wire::Rendezvous::parse("9/4242/00ff/s"), MUSTER_ERR_VERSION,
                  "srun's plugin writes version 9 of SLURM_MUSTER_RENDEZVOUS, but "
                  "muster " MUSTER_VERSION " here reads 1");
 }

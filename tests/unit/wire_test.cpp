@@ -254,6 +254,7 @@ TEST(golden, step_messages) {
   const auto pin = [](View name, const AnyMessage &sample) { expect_golden("step", name, sample); };
   const Error error{MUSTER_ERR_MISMATCH, "no"};
   pin("Join", step::Join{1, 3, 16, sample_entry(), sample_address(), "7.0"});
+  pin("Starting", step::Starting{"n1", true});
   pin("Leave", step::Leave{});
   pin("Resume", step::Resume{9, 7, 1, kGroup, 2});
   pin("Acknowledge", step::Acknowledge{9});
