@@ -9,7 +9,7 @@ export STAND_IN_HIDES=$PREFIX/libexec
 make_image() {
   mkdir -p "$1"/{usr,etc,proc,sys,dev,tmp,run,var/tmp,root,home}
   cp -a /bin /sbin /lib /lib64 "$1"
-  cp -a /etc/{passwd,group,alternatives,ld.so.cache,openmpi} "$1/etc"
+  cp -a /etc/{passwd,group,hosts,nsswitch.conf,alternatives,ld.so.cache,openmpi} "$1/etc"
 }
 
 # Everything that the tests' programs need. muster's daemons are not among it.

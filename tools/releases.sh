@@ -8,7 +8,7 @@
 top=${top:?}
 
 root_packages=("${slurm_packages[@]:?}" bats binutils gcc libc6-dev nftables procps python3 libpmi0t64
-  libpmi2-0t64 libpmix2t64 mpich openmpi-bin squashfs-tools)
+  libpmi2-0t64 libpmix2t64 mpich openmpi-bin squashfs-tools lammps)
 
 # enter_root ROOT [FOLDER...]: in new namespaces; the folders are seen at their own paths.
 # Not chroot, under which the kernel refuses to make user namespaces.
@@ -82,8 +82,8 @@ install_in_root() {
     SLURM_CPPFLAGS="-isystem $folder/headers" DESTDIR="$root"
 }
 
-test_on_release() {
-  [[ ${1:-} == @(trixie|sid) ]] || die "usage: ./dev test-on trixie|sid"
+prepare_release() {
+  [[ $1 == @(trixie|sid) ]] || die "usage: ./dev test-on trixie|sid|arm64|vm [trixie|sid]"
   need_lab
   install_packages "${test_packages[@]:?}"
   make_root "$1" "${root_packages[@]}"
@@ -93,6 +93,10 @@ test_on_release() {
   build release
   build_programs release all
   install_in_root "$1"
+}
+
+test_on_release() {
+  prepare_release "${1:-}"
   local left_out=()
   if ! compgen -G "build/roots/$1/usr/lib/*/slurm-wlm/mpi_pmix.so" >/dev/null; then
     note "$1's Slurm has no pmix plugin, so the tests tagged stock-pmix are left out"

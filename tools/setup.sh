@@ -102,7 +102,7 @@ use_nccl() {
 # three on pointers, which ASan mostly repeats, would add half to the time of the build.
 flags_for() {
   case $1 in
-    release) echo "-O2 -g1" ;;
+    release | arm64) echo "-O2 -g1" ;;
     sanitize)
       echo -O0 -g1 -D_GLIBCXX_ASSERTIONS -fsanitize=address,undefined,fuzzer-no-link \
         -fno-sanitize=vptr,function,null,alignment,pointer-overflow -fno-sanitize-recover=all
@@ -112,14 +112,20 @@ flags_for() {
 }
 
 # libFuzzer needs clang, and that has a second compiler look at the code.
-compilers_for() { [ "$1" != sanitize ] || echo CC=clang CXX=clang++; }
+compilers_for() {
+  case $1 in
+    sanitize) echo CC=clang CXX=clang++ ;;
+    arm64) echo CC=aarch64-linux-gnu-gcc CXX=aarch64-linux-gnu-g++ ;;
+  esac
+}
 
 # build VARIANT [MAKE_TARGET...]: in build/VARIANT, installed under build/VARIANT/prefix.
 build() {
-  local variant=$1 folder=$top/build/$1 slurm=--without-slurm
+  local variant=$1 folder=$top/build/$1 slurm=--without-slurm host=()
   shift
   # A sanitized plugin cannot be loaded into a Slurm that is not.
   if [ "$variant" = release ] && [ -e /usr/include/slurm/spank.h ]; then slurm=--with-slurm; fi
+  [ "$variant" != arm64 ] || host=(--host=aarch64-linux-gnu)
   note "building in build/$variant"
   [ -x configure ] || { note "generating configure" && quietly autoreconf -i; }
   mkdir -p "$folder"
@@ -127,7 +133,7 @@ build() {
     note "configuring"
     # shellcheck disable=SC2046
     quietly env -C "$folder" ../../configure --prefix="$folder/prefix" $slurm $(compilers_for "$variant") \
-      CXXFLAGS="$(flags_for "$variant") -Werror"
+      "${host[@]}" CXXFLAGS="$(flags_for "$variant") -Werror"
   fi
   make_in "$variant" all
   quietly make_in "$variant" install

@@ -22,9 +22,9 @@ setup() {
   train=("$CLIENTS/torch/bin/python" "$TESTS/clients/failing_ranks.py")
 }
 
-# Each container is a user namespace, between which MPICH cannot copy directly under any launcher.
+# Each container is a user namespace, between which MPI cannot copy directly under any launcher.
 in_apptainer() {
-  export MPIR_CVAR_CH4_CMA_ENABLE=0 UCX_TLS=tcp,self
+  export MPIR_CVAR_CH4_CMA_ENABLE=0 UCX_TLS=tcp,self OMPI_MCA_btl_vader_single_copy_mechanism=none
   even_layout "${apptainer[@]}" "$LAB/sandbox" "$@"
 }
 

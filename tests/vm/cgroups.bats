@@ -1,0 +1,82 @@
+#!/usr/bin/env bats
+# Steps under cgroup v2, with memory limits and a private /tmp for each job.
+# shellcheck disable=SC2016
+
+load ../cluster/faults
+
+export TIME_LIMIT=200
+
+# Each node's cgroups are under its name.
+no_step_cgroup_is_left() { [ -z "$(find /sys/fs/cgroup -name 'step_[0-9]*')" ]; }
+no_file_is_left() {
+  local slurmd
+  for slurmd in $(pgrep -x slurmd); do
+    [ -z "$(find "/proc/$slurmd/root"/{tmp,var/tmp,dev/shm} -name 'muster-*')" ] || return
+  done
+}
+nothing_is_left() { eventually no_daemon_is_left && eventually no_step_cgroup_is_left && no_file_is_left; }
+
+start_idle_ranks() {
+  start msrun -N2 sh -c 'muster fence; ls -d /dev/shm/muster-* >up.$MUSTER_RANK; exec sleep 150'
+  eventually have_files 2 up.
+}
+
+@test "the agent is in the step's cgroup, and in no task's; nothing is left after the step" {
+  gives 0 "$(repeated 2 step_0/user/task_special)" msrun -N2 sh -c \
+    'muster fence; grep -o "step_.*" /proc/$(pgrep -x muster-agent)/cgroup; muster fence'
+  nothing_is_left
+}
+
+@test "MPI programs run" {
+  for mpi in mpich openmpi; do
+    gives 0 "size 2, nodes [0] [1], sum 1" msrun -N2 "$PROGRAMS/mpi_cases.$mpi" world
+  done
+  nothing_is_left
+}
+
+@test "nothing is left after a cancel" {
+  start_idle_ranks
+  scancel --partition=all
+  finish
+  nothing_is_left
+}
+
+@test "nothing is left after a requeue" {
+  job=$(as_user sbatch --parsable --requeue -N2 -o job.out \
+    --wrap 'srun --mpi=muster sh -c "muster fence; touch up.\$MUSTER_RANK; exec sleep 150"')
+  eventually have_files 2 up.
+  scontrol requeue "$job"
+  nothing_is_left
+}
+
+@test "a rank that the out-of-memory killer ends is named with that cause, bare or behind a shell" {
+  grow='muster fence; [ $MUSTER_RANK = 1 ] || exec muster fence; '
+  run -137 msrun -N2 --mem=60 sh -c "$grow exec tail /dev/zero"
+  expect_verdict "fence 2 cannot complete: rank 1 on n2 was killed by the out-of-memory killer"
+  run -137 msrun -N2 --mem=60 sh -c "$grow tail /dev/zero; exit"
+  expect_verdict "fence 2 cannot complete: rank 1 on n2 lost a process to the out-of-memory killer and exited with code 137"
+  run -137 msrun -N2 --mem=60 sh -c "$grow kill -KILL \$\$"
+  expect_verdict "fence 2 cannot complete: rank 1 on n2 was killed by signal 9 (Killed)"
+}
+
+@test "a suspension of twice the warning's time gives no warning" {
+  start msrun --muster=warn=20,timeout=20 -N2 sh -c 'muster fence; touch up.$MUSTER_RANK
+    [ $MUSTER_RANK = 0 ] || until [ -e go ]; do sleep 0.2; done; muster fence'
+  eventually have_files 2 up.
+  job=$(squeue --noheader --format=%A)
+  scontrol suspend "$job"
+  sleep 40
+  scontrol resume "$job"
+  touch go
+  finish
+  expect_output ""
+  expect_status 0
+}
+
+# bats test_tags=new-slurm
+@test "under --wait-for-children, a crash of a node's first rank is named" {
+  [[ $(srun --help) == *wait-for-children* ]] || skip "this Slurm has no --wait-for-children"
+  run -139 msrun --wait-for-children -N2 sh -c 'muster fence; [ $MUSTER_RANK = 0 ] || kill -SEGV $$; muster fence'
+  expect_verdict "fence 2 cannot complete: rank 1 on n2 was killed by signal 11 (Segmentation fault)"
+  nothing_is_left
+}
