@@ -2,7 +2,7 @@ ACLOCAL_AMFLAGS = -I build-aux/m4
 
 AM_CPPFLAGS = -I$(srcdir)/include -I$(srcdir)/src -I$(srcdir) \
   -DMUSTER_VERSION='"$(PACKAGE_VERSION)"' \
-  $(SLURM_CPPFLAGS) $(SODIUM_CFLAGS) $(HWLOC_CFLAGS)
+  $(SLURM_CPPFLAGS) $(SODIUM_CFLAGS) $(HWLOC_CFLAGS) $(LIBDW_CFLAGS)
 AM_CFLAGS = -Wall -Wextra -Wno-unused-parameter
 CODE_FLAGS = -Wall -Wextra -pthread -fopenmp-simd -ffunction-sections -fdata-sections -fPIC \
   -fno-semantic-interposition
@@ -40,7 +40,8 @@ FORCE:
 .PRECIOUS: units/%.cpp
 
 # These run once in a step or a command, and compile faster with less optimisation.
-RUN_ONCE = units/src/cli.o units/src/cli/doctor.o units/src/cleanup.o units/src/topology.o \
+RUN_ONCE = units/src/cli.o units/src/cli/doctor.o units/src/cleanup.o units/src/topology.o units/src/unwind.o \
+  units/src/stacks.lo \
   units/src/env.lo units/src/host.lo units/src/launch.lo units/src/netselect.lo units/plugin.lo \
   units/src/lib/nccl.lo
 $(RUN_ONCE): override CXXFLAGS := $(patsubst -O2,-O1,$(CXXFLAGS))
@@ -59,7 +60,7 @@ nodist_libdaemon_la_SOURCES = \
   units/src/io.cpp units/src/step.cpp units/src/overlay.cpp units/src/health.cpp \
   units/src/exchange.cpp units/src/kvs.cpp units/src/netselect.cpp units/src/core.cpp \
   units/src/host.cpp units/src/env.cpp units/src/proto/native.cpp units/src/proto/pmi.cpp units/src/proto/pmix.cpp \
-  units/src/proto/torch.cpp units/src/proto/vw.cpp
+  units/src/proto/torch.cpp units/src/proto/vw.cpp units/src/stacks.cpp
 libdaemon_la_LIBADD = $(SODIUM_LIBS)
 
 nodist_libclient_la_SOURCES = \
@@ -71,7 +72,7 @@ DAEMON_LIBS = libdaemon.la libcommon.la
 
 # ---- The daemons and the command ----
 
-pkglibexec_PROGRAMS = muster-agent muster-hub muster-cleanup muster-topology
+pkglibexec_PROGRAMS = muster-agent muster-hub muster-cleanup muster-topology muster-stacks
 bin_PROGRAMS = muster
 
 nodist_muster_agent_SOURCES = units/src/agent.cpp
@@ -89,6 +90,10 @@ muster_cleanup_LDFLAGS = $(AM_LDFLAGS) $(STATIC_RUNTIME)
 nodist_muster_topology_SOURCES = units/src/topology.cpp
 muster_topology_LDADD = libcommon.la $(HWLOC_LIBS)
 muster_topology_LDFLAGS = $(AM_LDFLAGS) $(STATIC_RUNTIME)
+
+nodist_muster_stacks_SOURCES = units/src/unwind.cpp
+muster_stacks_LDADD = libcommon.la $(LIBDW_LIBS)
+muster_stacks_LDFLAGS = $(AM_LDFLAGS) $(STATIC_RUNTIME)
 
 nodist_muster_SOURCES = units/src/cli.cpp units/src/cli/doctor.cpp
 muster_LDADD = libclient.la liblaunch.la libcommon.la

@@ -126,8 +126,11 @@ void NodeSide::prepare(spank_t spank) noexcept {
     job.unset(kRendezvousVariable);
     by_default_ = job.get(kByDefaultVariable).has_value();
     on_terminal_ = job.get(kPtyVariable).has_value();
+    waits_for_children_ = job.get(kWaitsForChildrenVariable).has_value();
     submitted_ = SubmittedVariables(job);
-    for (const char *name : {kByDefaultVariable, kPtyVariable, kTorchVariable}) job.unset(name);
+    for (const char *name :
+         {kByDefaultVariable, kPtyVariable, kTorchVariable, kWaitsForChildrenVariable})
+      job.unset(name);
     if (!is_ordinary_step(spank)) return;
     rendezvous_ = std::move(rendezvous);
     step_cpus_ = own_cpus();
@@ -160,7 +163,7 @@ void NodeSide::start_agent(spank_t spank) {
                      .host = launch::OwnEnvironment().get("SLURMD_NODENAME").value_or("")},
                     job_user(spank));
   if (step_cpus_) ::sched_setaffinity(agent, sizeof *step_cpus_, &*step_cpus_);
-  log_if_fails("move the agent out of the task's cgroup", [&] { leave_task_cgroup(agent); });
+  if (waits_for_children_) leave_task_cgroup(agent);
 }
 
 void NodeSide::start_task(spank_t spank) {
@@ -179,6 +182,7 @@ void NodeSide::start_task(spank_t spank) {
     launch::set_up_task({agent_->socket_name(), job.number("SLURM_PROCID")}, job, {mpi_type},
                         std::move(socket_));
   });
+  agent_->allow_tracing();
 }
 
 void NodeSide::configure_agent(spank_t spank) {

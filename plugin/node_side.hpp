@@ -35,6 +35,7 @@ class NodeSide {
   std::optional<std::string> rendezvous_;
   bool by_default_ = false;
   bool on_terminal_ = false;
+  bool waits_for_children_ = false;
   SubmittedVariables submitted_;
   Error error_;
   std::optional<launch::AgentProcess> agent_;

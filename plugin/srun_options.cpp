@@ -56,6 +56,7 @@ void SrunOptions::set_long(View name, std::optional<View> value) {
   if (is("mpi") && value) mpi = text;
   if (is("no-kill")) no_kill = text != "off" && text != "no";
   if (is("kill-on-bad-exit")) survives_bad_exit = parse_number<int>(text) == 0;
+  if (is("wait-for-children") && name.starts_with("wait-")) waits_for_children = true;
   if (is("pty")) pty = true;
 }
 

@@ -14,6 +14,7 @@ struct SrunOptions {
   // --kill-on-bad-exit=0, as opposed to no such option.
   bool survives_bad_exit = false;
   bool pty = false;
+  bool waits_for_children = false;
 
   // Call it before srun has loaded an MPI plugin, which sets SLURM_MPI_TYPE.
   void read_environment();

@@ -46,11 +46,14 @@ void SrunSide::load(std::span<char *const> plugstack_arguments) {
   for (const char *argument : plugstack_arguments)
     plugstack_settings_ += str_format("{} ", argument);
   launch::OwnEnvironment environment;
-  for (const char *name : {kRendezvousVariable, kByDefaultVariable, kPtyVariable, kTorchVariable}) {
+  for (const char *name : {kRendezvousVariable, kByDefaultVariable, kPtyVariable, kTorchVariable,
+                           kWaitsForChildrenVariable}) {
     environment.unset(name);
   }
   launch::forget_outer_step(environment);
-  if (spank_context() == S_CTX_LOCAL) options_.read_environment();
+  if (spank_context() != S_CTX_LOCAL) return;
+  report_files_.take_from(environment);
+  options_.read_environment();
 }
 
 bool SrunSide::is_named() const {
@@ -63,7 +66,8 @@ Settings SrunSide::settings() const {
   // A site's default does not say that the step's tasks are one world.
   if (!is_named()) settings.apply("env=none,pmi=port", "MpiDefault");
   settings.apply(plugstack_settings_, "muster's line in plugstack.conf");
-  if (options_.no_kill || options_.survives_bad_exit) {
+  // `muster retry` needs a failed step to end, and needs --no-kill to outlast a node.
+  if ((options_.no_kill || options_.survives_bad_exit) && !report_files_.is_under_retry()) {
     settings.on_failure = Settings::OnFailure::carry_on;
   }
   // Slurm ignores a value that makes no sense, so a job that never asked for muster may have one.
@@ -108,11 +112,13 @@ void SrunSide::read_command_line() {
 void SrunSide::arm() {
   const Settings step_settings = settings();
   step_settings.check_port_count();
+  if (is_named()) launch::ReportFiles::check(step_settings);
   const std::string text = step_settings.text();
   if (!hub_) hub_.emplace("", srun_port_range());
   launch::OwnEnvironment environment;
   environment.set(kRendezvousVariable, wire::Rendezvous{hub_->port(), hub_->secret(), text}.text());
   if (is_mpi_plugin_ && !options_.mpi) environment.set(kByDefaultVariable, "1");
+  if (options_.waits_for_children) environment.set(kWaitsForChildrenVariable, "1");
   if (options_.pty) environment.set(kPtyVariable, "1");
   step_settings.exports_torch() ? environment.set(kTorchVariable, "1")
                                 : environment.unset(kTorchVariable);
@@ -121,15 +127,18 @@ void SrunSide::arm() {
 void SrunSide::step_created(spank_t spank) {
   if (!hub_ || hub_->started() || !is_ordinary_step(spank)) return;
   const Settings step_settings = settings();
+  const auto job = spank_item<uint32_t>(spank, S_JOB_ID);
+  const auto step = spank_item<uint32_t>(spank, S_JOB_STEPID);
   hub_->start({.secret = {},
                .settings = step_settings.text(),
                .under_srun = true,
                .hosts = step_hosts(),
                .by_default = !is_named(),
                .knows_node_states = true,
-               .may_lack_plugin = !is_mpi_plugin_});
-  terminator_.emplace(*hub_, spank_item<uint32_t>(spank, S_JOB_ID),
-                      spank_item<uint32_t>(spank, S_JOB_STEPID), step_settings.grace);
+               .may_lack_plugin = !is_mpi_plugin_,
+               .report_files =
+                   report_files_.paths(step_settings, std::to_string(job), std::to_string(step))});
+  terminator_.emplace(*hub_, job, step, step_settings.grace);
 }
 
 std::optional<int> SrunSide::exiting() {

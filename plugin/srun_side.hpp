@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "launch/report_files.hpp"
 #include "plugin/slurm_api.hpp"
 #include "plugin/srun_options.hpp"
 #include "plugin/terminator.hpp"
@@ -36,6 +37,7 @@ class SrunSide {
   bool has_option_ = false;
   bool job_has_option_ = false;
   bool is_mpi_plugin_ = false;
+  launch::ReportFiles report_files_;
   SrunOptions options_;
   bool has_read_command_line_ = false;
   std::optional<launch::HubProcess> hub_;

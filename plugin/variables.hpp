@@ -12,6 +12,7 @@ using wire::local::kRendezvousVariable;
 // request.
 inline constexpr const char *kByDefaultVariable = "SLURM_MUSTER_BY_DEFAULT";
 inline constexpr const char *kPtyVariable = "SLURM_MUSTER_PTY";
+inline constexpr const char *kWaitsForChildrenVariable = "SLURM_MUSTER_WAITS_FOR_CHILDREN";
 // The step exports PyTorch's variables.
 inline constexpr const char *kTorchVariable = "SLURM_MUSTER_TORCH";
 

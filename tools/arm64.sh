@@ -3,7 +3,8 @@
 
 top=${top:?}
 
-arm64_libraries=(libsodium-dev libsodium23 libhwloc-dev libhwloc15 libudev1 libcap2 check libsubunit-dev)
+arm64_libraries=(libsodium-dev libsodium23 libhwloc-dev libhwloc15 libudev1 libcap2 check libsubunit-dev
+  libdw-dev libdw1 libelf-dev libelf1 zlib1g zlib1g-dev liblzma5 liblzma-dev libbz2-1.0)
 
 # Unpacks the libraries into build/arm64/root, with package lists of its own, so that the host gets no
 # second architecture.

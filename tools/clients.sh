@@ -26,11 +26,12 @@ client_apptainer() { from_conda 'apptainer=1'; }
 
 client_torch() {
   from_conda 'python=3.12' 'pytorch=2.*=cpu_generic*' 'lightning=2' 'accelerate=1' webdataset pip
+  quietly "$folder/bin/pip" install --no-compile 'py-spy==0.4.*'
   precompile accelerate webdataset lightning torch._dynamo torch.distributed.run
 }
 
 client_jax() {
-  from_pypi 'jax==0.10.*'
+  from_pypi 'jax==0.10.*' 'py-spy==0.4.*'
   precompile jax.experimental.multihost_utils
 }
 

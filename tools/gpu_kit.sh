@@ -4,7 +4,7 @@
 top=${top:?}
 
 # Needs the release build, api_cases and the installed wheel, which works with any Python from 3.9 on.
-# muster-topology is left out, because it would need libhwloc on the other machine.
+# muster-topology and muster-stacks are left out, because they would need libhwloc and libdw on the other machine.
 assemble_gpu_kit() {
   local kit=$top/build/gpu-kit release=$top/build/release
   rm -rf "$kit"
@@ -15,6 +15,10 @@ assemble_gpu_kit() {
   env -C "$release/prefix" cp -rL --parents bin/muster libexec/muster/muster-{agent,cleanup,hub} \
     lib/libmuster.so.1 include "$kit/muster"
   strip --strip-debug "$kit"/{api_cases,muster/{bin,lib,libexec/muster}/*,python/muster/*.so}
+  # The daemons ignore LD_LIBRARY_PATH.
+  cp "$(ldd "$kit/muster/libexec/muster/muster-hub" | awk '/libsodium/ { print $3 }')" "$kit/muster/lib"
+  # shellcheck disable=SC2016
+  patchelf --set-rpath '$ORIGIN/../../lib' "$kit"/muster/libexec/muster/muster-{agent,hub}
 }
 
 gpu_kit() {

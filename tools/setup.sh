@@ -4,13 +4,13 @@
 top=${top:?}
 
 build_packages=(g++ make autoconf autoconf-archive automake libtool pkgconf libfmt-dev libcli11-dev
-  libsodium-dev libhwloc-dev nlohmann-json3-dev scdoc)
+  libsodium-dev libhwloc-dev libdw-dev nlohmann-json3-dev scdoc)
 mpich_packages=(mpich libmpich-dev)
 slurm_packages=(slurmd slurmctld slurm-client libslurm-dev munge iproute2 hostname mount)
 # shellcheck disable=SC2034
 test_packages=("${build_packages[@]}" "${mpich_packages[@]}" "${slurm_packages[@]}"
   libpmi2-0-dev libpmi0-dev libpmix-dev openmpi-bin libopenmpi-dev check bats clang libclang-rt-dev cmake gawk git nftables procps python3
-  squashfs-tools lammps python3-dev python3-venv)
+  squashfs-tools lammps patchelf python3-dev python3-venv)
 
 # shellcheck disable=SC2034
 as_user=(setpriv --reuid=nobody --regid=nogroup --clear-groups env HOME=/run/lab/work USER=nobody)

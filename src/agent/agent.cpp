@@ -33,7 +33,8 @@ Agent::Agent(wire::launch::AgentConfig config, Fd listener, Fd control)
              {.on_exit = [this](Rank rank, std::optional<int> status) { exited(rank, status); },
               .is_connected = [this](Rank rank) { return sessions_.count(rank) > 0; },
               .on_launcher_gone = [this] { loop_.stop(); }}),
-      status_server_(loop_, config_.step, [this](const auto &reply) { ask_status(reply); }),
+      status_server_(loop_, config_.step,
+                     [this](auto depth, const auto &reply) { ask_hub(depth, reply); }),
       gpus_(config_.entry.ranks),
       sessions_(loop_, std::move(listener),
                 {.admit = [this](const auto &hello,
@@ -232,9 +233,13 @@ void Agent::keep_launcher_waiting() {
   });
 }
 
-void Agent::ask_status(const health::StatusServer::Reply &reply) {
+void Agent::ask_hub(std::optional<wire::stacks::Depth> depth,
+                    const health::StatusServer::Reply &reply) {
+  const Bytes value = depth ? wire::encode(*depth) : Bytes();
   node_.rpc().call(
-      {.method = step::Method::status, .timeout = timeouts::kStatusFromHub},
+      {.method = depth ? step::Method::stacks : step::Method::status,
+       .value = value,
+       .timeout = depth ? timeouts::kStacksFromHub : timeouts::kStatusFromHub},
       [reply](const Error &error, const SharedBytes &status) {
         if (!error) return reply({}, *status);
         reply({error.code, "its hub does not answer; is srun stopped, or its host cut off?"}, {});

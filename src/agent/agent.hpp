@@ -21,6 +21,7 @@
 #include "overlay/node_links.hpp"
 #include "proto/pmi/service.hpp"
 #include "proto/pmix/service.hpp"
+#include "stacks/node_watcher.hpp"
 
 namespace muster::agent {
 
@@ -49,7 +50,7 @@ class Agent : NonCopyable {
   void leave();
   void keep_launcher_waiting();
 
-  void ask_status(const health::StatusServer::Reply &reply);
+  void ask_hub(std::optional<wire::stacks::Depth> depth, const health::StatusServer::Reply &reply);
 
   wire::launch::AgentConfig config_;
   Settings settings_;
@@ -58,6 +59,8 @@ class Agent : NonCopyable {
   host::Machine machine_{loop_, config_};
   core::Node node_;
   SignalWatcher signals_{loop_, node_.reporter()};
+  stacks::Sampler sampler_{loop_, node_};
+  stacks::Watcher watcher_{loop_, node_, sampler_, settings_};
   pmi::Service pmi_;
   pmix::Service pmix_{node_, settings_};
   std::optional<io::Server> pmix_server_;

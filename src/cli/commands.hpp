@@ -21,6 +21,8 @@ struct RunOptions {
 };
 int run(const RunOptions &options);
 
+int retry(const std::vector<std::string> &command, unsigned most_restarts);
+
 int exec_with_pmi(const std::vector<std::string> &command);
 
 // Without `value`, put() and publish() read the value from stdin.
@@ -42,6 +44,7 @@ int check();
 using Action = std::function<int()>;
 Action bench(CLI::App &command);
 Action status(CLI::App &command);
+Action stacks(CLI::App &command);
 Action doctor(CLI::App &command);
 
 }  // namespace muster::cli

@@ -13,6 +13,7 @@ namespace muster::cli {
 namespace {
 
 constexpr int kUsageError = 2;
+constexpr unsigned kMostRestarts = 10000;
 
 class Parser : NonCopyable {
  public:
@@ -35,6 +36,7 @@ class Parser : NonCopyable {
   std::vector<std::string> program_;
   RunOptions run_;
   std::string distribution_ = "block";
+  unsigned most_restarts_ = 3;
   ReadOptions read_;
   std::optional<std::string> value_;
 };
@@ -61,6 +63,12 @@ Parser::Parser() {
       ->footer("The program and its arguments follow.");
   add("check", "In every task: try the wire-up, and print the layout", check);
   add_with_options("status", "Show who waits for what in your running steps", status);
+  add_with_options("stacks", "Show where the ranks of your running steps are", stacks);
+  add("retry", "Run a step again when it fails, without a bad node",
+      [this] { return retry(program(), most_restarts_); })
+      ->footer("srun and its arguments follow.")
+      ->add_option("--max", most_restarts_, "How many more times at most (default: 3)")
+      ->transform(count_up_to(kMostRestarts, 0));
   add_with_options("bench", "In every task: time allreduce and fence", bench);
   add_with_options("doctor", "Check this installation, and say how to fix it", doctor);
 }
@@ -122,7 +130,7 @@ void Parser::set_program_aside(std::vector<std::string> &words) {
     value_ = words[2];
     words.pop_back();
   }
-  if (words.empty() || (words[0] != "run" && words[0] != "exec")) return;
+  if (words.empty() || (words[0] != "run" && words[0] != "exec" && words[0] != "retry")) return;
   const CLI::App *command = app_.get_subcommand(words[0]);
   size_t at = 1;
   while (at < words.size() && words[at].starts_with('-') && words[at] != "--") {

@@ -13,6 +13,7 @@
 #include "cli/exec.hpp"
 #include "launch/agent_process.hpp"
 #include "launch/hub_process.hpp"
+#include "launch/report_files.hpp"
 #include "launch/traits.hpp"
 #include "launch/user_env.hpp"
 #include "process/spawn.hpp"
@@ -116,7 +117,11 @@ LocalStep::~LocalStep() {
 
 int LocalStep::run() {
   launch::forget_outer_step(environment_);
-  hub_.start({.secret = {}, .settings = settings_.text()});
+  launch::ReportFiles reports;
+  reports.take_from(environment_);
+  hub_.start({.secret = {},
+              .settings = settings_.text(),
+              .report_files = reports.paths(settings_, "run", std::to_string(self_))});
   for (NodeId node = 0; node < options_.nodes; ++node) start_node(node);
 
   bool all_ended = supervise(hub_.control(), std::nullopt);
@@ -195,6 +200,7 @@ void LocalStep::become_task(const std::string &socket_name, Rank rank) {
     if (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || ::getppid() != self_) ::_exit(1);
     if (rank != 0) ::dup2(Fd(::open("/dev/null", O_RDONLY)).get(), STDIN_FILENO);
     launch::set_up_task({socket_name, rank}, environment_, open_mpi_defaults(options_));
+    agents_.back().allow_tracing();
     ::sigprocmask(SIG_SETMASK, &callers_mask_, nullptr);
     exec(options_.command);
   });
@@ -257,6 +263,7 @@ int run(const RunOptions &options) {
   settings.apply_muster_options();
   for (const std::string &pairs : options.settings) settings.apply(pairs, "--muster");
   settings.check_port_count();
+  launch::ReportFiles::check(settings);
   if (const int exit_code = check_program(options.command.at(0))) return exit_code;
   return LocalStep(options, settings).run();
 }

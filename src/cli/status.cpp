@@ -36,16 +36,14 @@ int show(const StatusOptions &options) {
   Search search = ask_anywhere(selection);
   if (search.findings.empty()) {
     if (options.json) write_all(STDOUT_FILENO, as_json({}));
-    fail(MUSTER_ERR_NOT_FOUND, "you have no running step that uses muster{}",
-         selection.job.empty() ? "" : " in " + printable(trim(options.which)));
+    fail_to_find(selection);
   }
   const bool redraws = options.watch && !options.json && ::isatty(STDOUT_FILENO) == 1;
   for (Duration pause{}; !search.findings.empty(); search = ask_anywhere(selection)) {
     const Findings &findings = search.findings;
     if (redraws) write_all(STDOUT_FILENO, "\033[H\033[2J");
     write_all(STDOUT_FILENO, options.json ? as_json(findings) : as_text(findings));
-    const auto is_answer = [](const Finding &finding) { return finding.error.empty(); };
-    if (!options.watch) return std::all_of(findings.begin(), findings.end(), is_answer) ? 0 : 1;
+    if (!options.watch) return exit_code_for(findings);
     pause = next_pause(pause, search.used_srun);
     std::this_thread::sleep_for(pause);
   }

@@ -7,8 +7,8 @@
 #include <filesystem>
 #include <map>
 
-#include "cli/subprocess.hpp"
 #include "launch/task_setup.hpp"
+#include "process/subprocess.hpp"
 #include "util/socket.hpp"
 #include "util/timeouts.hpp"
 #include "wire/frame.hpp"
@@ -42,8 +42,23 @@ std::multimap<std::string, std::string> local_status_sockets() {
   return sockets;
 }
 
+void add_stacks(Finding &finding, const Fd &socket, wire::stacks::Depth depth) {
+  const bool answers = send_all(socket.get(), wire::encode(depth)) &&
+                       wait_ready(socket.get(), POLLIN, timeouts::kStacksFromDaemon);
+  const std::optional<Bytes> frame = answers ? wire::receive_frame(socket.get()) : std::nullopt;
+  if (!frame) {
+    finding.error = "it gives no stacks; it has ended, or runs an older muster";
+    return;
+  }
+  Reader in(*frame);
+  finding.error = wire::take<Error>(in).message;
+  if (finding.error.empty())
+    finding.stacks = wire::decode<std::vector<wire::stacks::Group>>(in.rest());
+}
+
 // Returns nothing if the socket is another user's, or has just closed.
-std::optional<Finding> ask_status_socket(const std::string &step, const std::string &name) {
+std::optional<Finding> ask_status_socket(const std::string &step, const std::string &name,
+                                         std::optional<wire::stacks::Depth> depth) {
   Fd socket;
   if (catch_error([&] { socket = try_connect_local(name); }) || !socket) return std::nullopt;
   set_blocking(socket.get(), true);
@@ -57,15 +72,9 @@ std::optional<Finding> ask_status_socket(const std::string &step, const std::str
   if (const auto error = wire::take<Error>(in)) return Finding{step, error.message};
   wire::common_version(wire::status::kVersions, "this command",
                        wire::decode<wire::Versions>(in.rest()), "the step's hub");
-  return Finding{step, "", wire::decode<wire::status::Step>(in.rest())};
-}
-
-// The lines that a Slurm command prints; none if it fails, as for a job that is over.
-std::vector<std::string> lines_from(const std::vector<std::string> &command) {
-  const cli::Outcome outcome = cli::run_command(command);
-  if (!outcome.succeeded()) return {};
-  const std::vector<View> lines = split(outcome.output, "\n");
-  return {lines.begin(), lines.end()};
+  Finding finding{step, "", wire::decode<wire::status::Step>(in.rest())};
+  if (depth) add_stacks(finding, socket, *depth);
+  return finding;
 }
 
 // The ids of the caller's jobs as plain numbers, the form that step names use even in a job array.
@@ -74,7 +83,7 @@ std::vector<std::string> own_jobs(const Selection &selection) {
   if (!selection.job.empty()) command.push_back("--jobs=" + selection.job);
   if (selection.job.empty() || ::geteuid() != 0)
     command.push_back(str_format("--user={}", ::geteuid()));
-  return lines_from(command);
+  return process::lines_from(command);
 }
 
 // Inside a job, Slurm's variables would change the requests that squeue and srun make.
@@ -90,16 +99,31 @@ void leave_the_callers_job() {
   for (const std::string &name : names) environment.unset(name);
 }
 
-Findings ask_through_srun(const std::string &job, const std::string &step, View node_list) {
-  std::vector<std::string> nodes = lines_from({"scontrol", "show", "hostnames", Bytes(node_list)});
+Findings ask_through_srun(const std::string &job, const std::string &step, View node_list,
+                          std::optional<wire::stacks::Depth> depth) {
+  std::vector<std::string> nodes =
+      process::lines_from({"scontrol", "show", "hostnames", Bytes(node_list)});
   nodes.resize(std::min(nodes.size(), kMostRelays));
   Findings failure;
   for (const std::string &node : nodes) {
-    const cli::Outcome outcome = cli::run_command(
-        {"srun", "--quiet", "--jobid=" + job, "--overlap", "--nodes=1", "--ntasks=1",
-         "--nodelist=" + node, "--mpi=none", "--gres=none", "--job-name=muster-status", "--chdir=/",
-         std::filesystem::read_symlink("/proc/self/exe"), "status", "--relay", step},
-        timeouts::kStatusThroughSrun);
+    std::vector<std::string> command{"srun",
+                                     "--quiet",
+                                     "--jobid=" + job,
+                                     "--overlap",
+                                     "--nodes=1",
+                                     "--ntasks=1",
+                                     "--nodelist=" + node,
+                                     "--mpi=none",
+                                     "--gres=none",
+                                     "--job-name=muster-status",
+                                     "--chdir=/",
+                                     std::filesystem::read_symlink("/proc/self/exe"),
+                                     depth ? "stacks" : "status",
+                                     "--relay",
+                                     step};
+    if (depth == wire::stacks::Depth::full) command.emplace_back("--full");
+    const process::Outcome outcome = process::run_command(
+        command, timeouts::kStatusThroughSrun + (depth ? timeouts::kStacksFromDaemon : Duration()));
     for (const View line : split(outcome.output, "\n")) {
       if (!line.starts_with(kRelayMark)) continue;
       return wire::decode<Findings>(from_hex(line.substr(kRelayMark.size())).value_or(""));
@@ -136,7 +160,8 @@ Findings ask_here(const Selection &selection) {
     if (!selection.includes(step) || (known != by_step.end() && known->second.error.empty())) {
       continue;
     }
-    if (auto finding = ask_status_socket(step, name)) by_step[step] = std::move(*finding);
+    if (auto finding = ask_status_socket(step, name, selection.depth))
+      by_step[step] = std::move(*finding);
   }
   Findings findings;
   for (auto &[step, finding] : by_step) findings.push_back(std::move(finding));
@@ -157,8 +182,8 @@ Search ask_anywhere(const Selection &selection) {
                        [&](const Finding &finding) { return finding.step == step; });
   };
   for (const std::string &job : own_jobs(selection)) {
-    for (const std::string &line :
-         lines_from({"squeue", "--noheader", "--steps", "--jobs=" + job, "--format=%i %N"})) {
+    for (const std::string &line : process::lines_from(
+             {"squeue", "--noheader", "--steps", "--jobs=" + job, "--format=%i %N"})) {
       const std::vector<View> words = split(line, " ");
       if (words.size() != 2) continue;
       // Batch, extern and interactive steps have no number.
@@ -168,13 +193,27 @@ Search ask_anywhere(const Selection &selection) {
           is_known(step)) {
         continue;
       }
-      Findings found = ask_here({job, Bytes(number)});
+      Findings found = ask_here({job, Bytes(number), selection.depth});
       search.used_srun = search.used_srun || found.empty();
-      if (found.empty()) found = ask_through_srun(job, step, words[1]);
+      if (found.empty()) found = ask_through_srun(job, step, words[1], selection.depth);
       search.findings.insert(search.findings.end(), found.begin(), found.end());
     }
   }
   return search;
+}
+
+void fail_to_find(const Selection &selection) {
+  const std::string which =
+      selection.step.empty() ? selection.job : selection.job + "." + selection.step;
+  fail(MUSTER_ERR_NOT_FOUND, "you have no running step that uses muster{}",
+       which.empty() ? "" : " in " + which);
+}
+
+int exit_code_for(const Findings &findings) {
+  return std::all_of(findings.begin(), findings.end(),
+                     [](const Finding &finding) { return finding.error.empty(); })
+             ? 0
+             : 1;
 }
 
 }  // namespace muster::cli

@@ -88,7 +88,7 @@ Json as_json(const Step &step) {
 
 std::string as_text(const Findings &findings) {
   std::string text;
-  for (const auto &[step, error, status] : findings) {
+  for (const auto &[step, error, status, stacks] : findings) {
     text += error.empty() ? as_text(status)
                           : str_format("step {}: {}\n", printable(step), printable(error, 1000));
   }
@@ -97,7 +97,7 @@ std::string as_text(const Findings &findings) {
 
 std::string as_json(const Findings &findings) {
   Json steps = Json::array();
-  for (const auto &[step, error, status] : findings) {
+  for (const auto &[step, error, status, stacks] : findings) {
     steps.push_back(error.empty() ? as_json(status) : Json{{"step", step}, {"error", error}});
   }
   return Json{{"steps", steps}}.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";

@@ -15,6 +15,7 @@ class Hub : NonCopyable {
       std::vector<std::string> hosts = {});
 
   step::NodeTable &nodes() { return nodes_; }
+  step::RpcServer &rpc() { return rpc_; }
   health::Monitor &monitor() { return monitor_; }
 
   using Loss = health::ReportStore::Loss;

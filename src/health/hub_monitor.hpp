@@ -24,6 +24,10 @@ class Monitor : NonCopyable {
   Monitor(step::Transport &transport, step::Launcher &launcher, const Settings &settings,
           const step::NodeTable &nodes, step::RpcServer &rpc, IsPublished is_published);
 
+  void set_stack_source(TakeStacks take_stacks) {
+    policy_.set_stack_source(std::move(take_stacks));
+  }
+
   void link_closed(NodeId node, ReportStore::Loss loss);
   void set_silent(NodeId node, bool is_silent) { outages_.set_silent(node, is_silent); }
 
@@ -36,11 +40,16 @@ class Monitor : NonCopyable {
   void report_status(std::function<void(View)> done);
 
   // Prints `why` and ends the step. Only the first call has any effect.
-  void end(int exit_code, const std::string &why) { policy_.end(exit_code, why); }
+  void end(int exit_code, const std::string &why) {
+    policy_.end({.text = why, .exit_code = exit_code, .kind = "launch"});
+  }
 
   // Call when the launcher has finished the step. Prints a verdict that was still pending, and the
   // timing table for stats=on.
   void finish_step();
+  std::string report() const {
+    return make_report(take_snapshot(), policy_.finding(), policy_.stacks(), started_);
+  }
 
  private:
   Snapshot take_snapshot() const { return {nodes_, reports_, is_published_}; }

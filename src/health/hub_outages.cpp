@@ -47,8 +47,7 @@ void Outages::name_silent_nodes() {
   std::set<NodeId> silent;
   RankSet ranks;
   bool has_answer = false;
-  for (NodeId node = 0; node < nodes_.roster().size(); ++node) {
-    if (nodes_.state(node) != step::NodeTable::State::joined) continue;
+  for (const NodeId node : nodes_.joined()) {
     const auto latest = reports_.by_node().find(node);
     if (latest != reports_.by_node().end() && latest->second.poll_reply) {
       has_answer = true;

@@ -45,6 +45,7 @@ void FailurePolicy::check_soon() {
   } else {
     warnings_.forget();
     deadlock_.reset();
+    next_hang_warning_.reset();
   }
 }
 
@@ -62,6 +63,9 @@ void FailurePolicy::check() {
   const Snapshot snapshot = take_snapshot_();
   const Judgement judgement = judge_programs(snapshot);
   review_at(judgement.review_at);
+  if (judgement.needs_watching && take_stacks_ && !std::exchange(has_asked_to_watch_, true)) {
+    transport_.multicast(snapshot.nodes.joined(), Watch{});
+  }
   if (judgement.action == Judgement::Action::wait) return;
   if (judgement.action != Judgement::Action::none) {
     if (!is_polling_) start_poll();
@@ -72,6 +76,7 @@ void FailurePolicy::check() {
   review_at(absent_nodes_.investigate(snapshot, settings_.warn.has_value()));
   schedule_warnings(snapshot);
   if (ended_) return;
+  if (hang_due(snapshot)) report_hang();
   const bool is_due =
       warnings_.are_due(snapshot) ||
       std::any_of(snapshot.waits.begin(), snapshot.waits.end(), [&](const PendingWait &pending) {
@@ -112,7 +117,8 @@ void FailurePolicy::check_after_poll(const std::string &suspected_deadlock) {
     if (is_sure && !std::exchange(deadlock_->is_reported, true))
       launcher_.print_message(deadlock_->description);
   }
-  if (const auto message = warnings_.timeout(snapshot)) return end(1, *message);
+  if (const auto message = warnings_.timeout(snapshot))
+    return end({.text = *message, .kind = "timeout"});
   warnings_.give(snapshot);
 }
 
@@ -120,9 +126,20 @@ void FailurePolicy::apply(const Snapshot &snapshot, const Judgement &judgement) 
   using Action = Judgement::Action;
   const std::optional<Cause> &cause = judgement.cause;
   if (ended_ || judgement.action == Action::none) return;
-  if (judgement.action == Action::abort) return end(cause.value().exit_code, cause.value().text);
-  if (judgement.action == Action::verdict) {
-    give_verdict(cause.value().exit_code, cause.value().text);
+  if (judgement.action == Action::abort) return end(cause.value());
+  if (judgement.action == Action::look && take_stacks_ &&
+      settings_.on_failure == Settings::OnFailure::end) {
+    if (!std::exchange(awaits_survivors_, true)) {
+      record(cause.value());
+      dismissed_ = cause;
+      has_given_verdict_ = true;
+      launcher_.print_message(cause->text);
+      look_at_survivors(timeouts::kFirstSurvivorPause);
+    }
+    return reports_.dismiss(snapshot.broken);
+  }
+  if (judgement.action == Action::look || judgement.action == Action::verdict) {
+    give_verdict(cause.value());
     return reports_.dismiss(snapshot.broken);
   }
   if (cause && !has_given_verdict_) launcher_.print_message(cause->text);
@@ -143,8 +160,9 @@ bool FailurePolicy::give_verdict_on_waits(const Snapshot &snapshot,
     if (suspects.empty()) continue;
     const Cause cause = cause_of_failed_wait(snapshot, pending, suspects);
     const bool may_be_a_farm = launcher_.is_site_default() && !cause.has_joined;
-    give_verdict(cause.exit_code,
-                 str_format("{}{}", cause.text, may_be_a_farm ? kAdviceForTaskFarms : ""));
+    Cause verdict = cause;
+    if (may_be_a_farm) verdict.text += kAdviceForTaskFarms;
+    give_verdict(verdict);
     if (ended_) return true;
     // The nodes will report that the wait is over, which causes the next check.
     fail_wait(pending, cause);
@@ -158,8 +176,8 @@ bool FailurePolicy::give_verdict_on_absent_nodes(const Snapshot &snapshot) {
   for (const PendingWait &pending : snapshot.waits) {
     const std::optional<std::string> obstacle = absent_nodes_.obstacle_to(snapshot, pending);
     if (!obstacle) continue;
-    const Cause cause = failing(pending, {*obstacle});
-    give_verdict(cause.exit_code, cause.text);
+    const Cause cause = failing(pending, {.text = *obstacle, .kind = "launch"});
+    give_verdict(cause);
     if (!ended_) fail_wait(pending, cause);
     return true;
   }
@@ -182,9 +200,66 @@ void FailurePolicy::fail_waits_on_exited_ranks() {
   }
 }
 
-void FailurePolicy::give_verdict(int exit_code, const std::string &verdict) {
-  if (settings_.on_failure == Settings::OnFailure::end) return end(exit_code, verdict);
-  if (!std::exchange(has_given_verdict_, true)) launcher_.print_message(verdict);
+void FailurePolicy::give_verdict(const Cause &cause) {
+  if (settings_.on_failure == Settings::OnFailure::end) return end(cause);
+  record(cause);
+  if (!std::exchange(has_given_verdict_, true)) launcher_.print_message(cause.text);
+}
+
+void FailurePolicy::record(const Cause &cause) {
+  if (!finding_) finding_ = {cause, transport_.now(), take_snapshot_().excuse().until.has_value()};
+}
+
+// A survivor may be in MPI_Finalize just after the dead rank has left it, so that counts only at a
+// second look.
+void FailurePolicy::look_at_survivors(Duration next_pause) {
+  take_stacks_(wire::stacks::Depth::call, [this, next_pause](const StackGroups &groups) {
+    const RankSet survivors = take_snapshot_().active;
+    if (ended_ || survivors.empty()) return;
+    const bool is_first = next_pause == timeouts::kFirstSurvivorPause;
+    const wire::stacks::Group *dependent = find_dependent(survivors, groups);
+    if (dependent != nullptr && !(is_first && dependent->stack.call == "MPI_Finalize"))
+      return end(finding_.value().cause);
+    if (next_pause == 2 * timeouts::kFirstSurvivorPause) {
+      launcher_.print_message("no other rank is inside MPI, so the step goes on until one is");
+    }
+    survivors_timer_ = transport_.after(next_pause, [this, next_pause] {
+      look_at_survivors(std::min(2 * next_pause, timeouts::kLongestSurvivorPause));
+    });
+  });
+}
+
+// The setting that the oldest wait inside a library has reached, if any.
+std::optional<Duration> FailurePolicy::hang_due(const Snapshot &snapshot) {
+  if (!settings_.watch || snapshot.library_waits.empty()) return next_hang_warning_ = std::nullopt;
+  const Duration age(snapshot.library_waits.front().wait.age_ms);
+  if (settings_.timeout && age >= *settings_.timeout) return settings_.timeout;
+  const std::optional<Duration> next = next_hang_warning_ ? next_hang_warning_ : settings_.warn;
+  return next && age >= *next ? next : std::nullopt;
+}
+
+void FailurePolicy::report_hang() {
+  if (!take_stacks_ || std::exchange(is_taking_stacks_, true)) return;
+  take_stacks_(wire::stacks::Depth::summary, [this](const StackGroups &groups) {
+    is_taking_stacks_ = false;
+    const Snapshot snapshot = take_snapshot_();
+    const std::optional<Duration> age = hang_due(snapshot);
+    if (ended_ || !age) return;
+    Cause cause = describe_hang(snapshot, groups, *age);
+    if (age == settings_.timeout) {
+      cause.text +=
+          str_format("; timeout={:g}s ends the step", std::chrono::duration<double>(*age).count());
+      end(cause);
+    } else {
+      next_hang_warning_ = 2 * *age;
+      launcher_.print_message(cause.text);
+      check_soon();
+    }
+    stacks_ = groups;
+    constexpr size_t kMostPrinted = 12;
+    for (const std::string &line : wire::stacks::describe(groups, kMostPrinted))
+      launcher_.print_message(line);
+  });
 }
 
 // Returns true if the snapshot shows a deadlock that the previous check did not see.
@@ -240,13 +315,16 @@ void FailurePolicy::finish_step() {
   // A script that went on after the failure has its own exit code.
   const Rank rank = dismissed_->rank.value();
   const bool went_on = !snapshot.broken.contains(rank) && !snapshot.left.contains(rank);
-  if (!went_on && !snapshot.failed.empty()) launcher_.end_step(dismissed_->exit_code);
+  if ((went_on && !awaits_survivors_) || snapshot.failed.empty()) return;
+  record(*dismissed_);
+  launcher_.end_step(dismissed_->exit_code);
 }
 
-void FailurePolicy::end(int exit_code, const std::string &why) {
+void FailurePolicy::end(const Cause &cause) {
   if (std::exchange(ended_, true)) return;
-  launcher_.print_message(why);
-  launcher_.end_step(exit_code);
+  record(cause);
+  if (!awaits_survivors_) launcher_.print_message(cause.text);
+  launcher_.end_step(awaits_survivors_ ? finding_.value().cause.exit_code : cause.exit_code);
   check_timer_ =
       transport_.after(timeouts::kTermThroughSlurm, [this] { fail_waits_on_exited_ranks(); });
 }

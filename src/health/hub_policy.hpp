@@ -9,6 +9,7 @@
 #include "health/hub_absent_nodes.hpp"
 #include "health/hub_poll.hpp"
 #include "health/hub_programs.hpp"
+#include "health/hub_report_file.hpp"
 #include "health/hub_warnings.hpp"
 
 namespace muster::health {
@@ -18,12 +19,16 @@ class FailurePolicy : NonCopyable {
   FailurePolicy(const Settings &settings, step::Transport &transport, step::Launcher &launcher,
                 ReportStore &reports, Poll &poll, std::function<Snapshot()> take_snapshot);
 
+  // Without this, the policy does without stacks.
+  void set_stack_source(TakeStacks take_stacks) { take_stacks_ = std::move(take_stacks); }
+  const std::optional<Finding> &finding() const { return finding_; }
+  const StackGroups &stacks() const { return stacks_; }
   AbsentNodes &absent_nodes() { return absent_nodes_; }
 
   // Call when the ReportStore has changed. Schedules a check.
   void check_soon();
-  // Prints `why` and ends the step. Only the first call has any effect.
-  void end(int exit_code, const std::string &why);
+  // Prints the cause and ends the step. Only the first call has any effect.
+  void end(const Cause &cause);
   // Call when all tasks have exited. Gives the verdict of a check that is scheduled but has not
   // run.
   void finish_step();
@@ -46,7 +51,11 @@ class FailurePolicy : NonCopyable {
   bool give_verdict_on_absent_nodes(const Snapshot &snapshot);
   void fail_wait(const PendingWait &pending, const Cause &cause);
   void fail_waits_on_exited_ranks();
-  void give_verdict(int exit_code, const std::string &verdict);
+  void give_verdict(const Cause &cause);
+  void record(const Cause &cause);
+  void look_at_survivors(Duration next_pause);
+  std::optional<Duration> hang_due(const Snapshot &snapshot);
+  void report_hang();
   bool detect_deadlock(const Snapshot &snapshot);
   void schedule_warnings(const Snapshot &snapshot);
   void warn_of_lost_agent();
@@ -69,6 +78,17 @@ class FailurePolicy : NonCopyable {
   std::optional<Deadlock> deadlock_;
   bool has_warned_of_leavers_ = false;
   Timer lost_agent_timer_;
+  std::optional<Finding> finding_;
+  TakeStacks take_stacks_;
+  // The latest that were printed.
+  StackGroups stacks_;
+  bool is_taking_stacks_ = false;
+  // The age of a wait inside a library at which to warn next.
+  std::optional<Duration> next_hang_warning_;
+  bool has_asked_to_watch_ = false;
+  // The verdict is printed, and the step ends once a survivor is seen to need the dead rank.
+  bool awaits_survivors_ = false;
+  Timer survivors_timer_;
   bool has_given_verdict_ = false;
   bool ended_ = false;
 };

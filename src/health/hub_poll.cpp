@@ -14,10 +14,7 @@ void Poll::take(Done done) {
 void Poll::begin() {
   current_ = std::exchange(next_, {});
   reports_.forget_answers();
-  std::vector<NodeId> nodes;
-  for (NodeId node = 0; node < nodes_.roster().size(); ++node) {
-    if (nodes_.state(node) == step::NodeTable::State::joined) nodes.push_back(node);
-  }
+  const std::vector<NodeId> nodes = nodes_.joined();
   awaited_ = {nodes.begin(), nodes.end()};
   transport_.multicast(nodes, PollRequest{++serial_});
   deadline_ = transport_.after(nodes.empty() ? Duration() : timeouts::kPoll, [this] { finish(); });

@@ -29,22 +29,19 @@ Cause with_survivors(Cause cause, const RankSet &survivors) {
   return cause;
 }
 
-// The signals that the step has been sent, if the latest still excuses an exit.
-struct Excuse {
-  explicit Excuse(const Snapshot &snapshot) {
-    for (const auto &[node, report] : snapshot.reports.by_node()) {
-      if (report.signals.mask == 0) continue;
-      const Time end = snapshot.reports.clocks().convert(node, report.signals.latest_at).time +
-                       timeouts::kSignalExcuse;
-      if (end <= snapshot.reports.now()) continue;
-      signals.mask |= report.signals.mask;
-      until = std::max(until.value_or(end), end);
+// Those that have been inside one call for so long that they are not saving their state.
+RankSet stuck_in_library(const Snapshot &snapshot) {
+  RankSet stuck;
+  for (const auto &[node, report] : snapshot.reports.by_node()) {
+    for (const Wait &wait : report.waits) {
+      const auto age = Duration(wait.age_ms) + (snapshot.reports.now() - report.received_at);
+      if (wait.kind == WaitKind::library && age >= timeouts::kSurvivorsWait &&
+          !wait.name.starts_with("MPI_File_"))
+        stuck.add(wait.waiting);
     }
   }
-
-  Signals signals;
-  std::optional<Time> until;
-};
+  return stuck;
+}
 
 // The ranks that left shortly before the first failure, and so may have caused it.
 RankSet left_just_before(const Snapshot &snapshot, const RankSet &failures) {
@@ -101,7 +98,7 @@ Judgement judge_programs(const Snapshot &snapshot, bool is_over) {
   const auto broken_where = [&](auto holds) {
     return departed_where(snapshot, snapshot.broken, holds);
   };
-  const Excuse excuse(snapshot);
+  const Snapshot::Excuse excuse = snapshot.excuse();
   const RankSet killed =
       broken_where([](const auto &one) { return WIFSIGNALED(one.status.value_or(0)); });
   const RankSet obeyed = departed_where(
@@ -125,13 +122,25 @@ Judgement judge_programs(const Snapshot &snapshot, bool is_over) {
     if (!is_news && snapshot.broken.within(snapshot.living).empty()) return {};
     return {Action::dismiss, tells ? std::optional(cause) : std::nullopt};
   }
-  if (!is_excused) return {Action::verdict, with_survivors(cause, survivors)};
-  if (!is_news || obeyed == snapshot.broken) return {Action::none, std::nullopt, excuse.until};
+  if (!is_excused) {
+    const bool is_pmi =
+        broken_where([](const auto &one) { return one.library != Library::pmi; }).empty();
+    return {is_pmi ? Action::look : Action::verdict, with_survivors(cause, survivors)};
+  }
+  if (survivors.without(stuck_in_library(snapshot)).empty()) {
+    Cause stuck = cause;
+    stuck.text += str_format("; {} waiting, and none was saving its state", ranks_were(survivors));
+    return {Action::verdict, stuck};
+  }
+  const bool all_wait = survivors.without(snapshot.in_library).empty();
+  const Time review_at =
+      all_wait ? snapshot.reports.now() + timeouts::kCheckSuspects : *excuse.until;
+  if (!is_news || obeyed == snapshot.broken) return {Action::none, std::nullopt, review_at, true};
   Cause excused = with_survivors(cause, survivors);
   excused.text +=
       str_format(", and may go on for {} minutes after the step's signal",
                  std::chrono::floor<std::chrono::minutes>(timeouts::kSignalExcuse).count());
-  return {Action::excuse, excused, excuse.until};
+  return {Action::excuse, excused, review_at, true};
 }
 
 // Some working MPI programs never finalize, and in PyTorch rank 0 often goes on alone.
@@ -146,7 +155,7 @@ Judgement judge_early_leavers(const Snapshot &snapshot, Duration warn) {
   Cause cause = with_survivors(root_cause(snapshot, leavers, leavers), snapshot.active);
   // Open MPI's MPI_Finalize needs every rank, and stock Slurm's pmix plugin ends such a step too.
   const bool is_fatal = first.library == Library::pmix && first.state == RankState::left &&
-                        leavers.size() < snapshot.active.size() && !Excuse(snapshot).until;
+                        leavers.size() < snapshot.active.size() && !snapshot.excuse().until;
   if (is_fatal) return {Action::verdict, cause};
   cause.text += ", and may be waiting for it";
   return {Action::none, cause};

@@ -12,6 +12,7 @@ struct Judgement {
     wait,     // until `review_at`, for more evidence
     dismiss,  // no rank depends on the failed ones any more
     excuse,   // the step was sent a signal, so others may be saving their state until `review_at`
+    look,     // a verdict, unless the survivors' stacks show that they are past MPI_Finalize
     verdict,
     abort,  // a verdict that ends the step even under on-failure=continue
   };
@@ -20,6 +21,8 @@ struct Judgement {
   // What to print. Nothing if there is no news.
   std::optional<Cause> cause{};
   std::optional<Time> review_at{};
+  // Whether it would matter if the other ranks were waiting inside a library.
+  bool needs_watching = false;
 };
 
 // `is_over` means that all tasks have ended, so that no more evidence will come.

@@ -6,6 +6,7 @@ void ReportStore::record(NodeId node, const Report &report) {
   NodeReport &latest = by_node_[node];
   clocks_.heard(node, report.sent_at);
   has_mpi_ = has_mpi_ || report.has_mpi;
+  latest.received_at = now();
   latest.signals = report.signals;
   latest.joined = report.joined;
   latest.active = report.active;

@@ -46,6 +46,7 @@ class ReportStore : NonCopyable {
     RankSet joined;
     RankSet active;
     std::vector<Wait> waits;
+    Time received_at;
     Milestones milestones;
     Signals signals;
     // The node's reply to the latest poll, if it has replied.

@@ -16,12 +16,6 @@ RankSet left_before(const Snapshot &snapshot, const Wait &round) {
   return gone;
 }
 
-std::string host_of(const step::NodeTable &nodes, Rank rank) {
-  NodeId node = 0;
-  while (!nodes.roster().at(node).ranks.contains(rank)) ++node;
-  return nodes.host(node);
-}
-
 Cause loss_of_node(const Snapshot &snapshot, const ReportStore::ExitRecord &exit) {
   const std::string host = snapshot.nodes.host(exit.node);
   const std::string who = named(snapshot.nodes.roster().at(exit.node).ranks.within(snapshot.lost));
@@ -127,6 +121,7 @@ RankSet exited_members(const Snapshot &snapshot, const PendingWait &pending) {
     }
     case WaitKind::any_one:
     case WaitKind::join:
+    case WaitKind::library:
       break;
   }
   return {};
@@ -195,9 +190,20 @@ Cause root_cause(const Snapshot &snapshot, const RankSet &suspects, const RankSe
   const Rank rank = std::get<2>(*first);
   Cause cause = describe_rank(snapshot, rank);
   cause.rank = rank;
+  if (snapshot.aborted.contains(rank)) {
+    cause.kind = "abort";
+  } else if (snapshot.lost.contains(rank) && departure_of(snapshot, rank) == nullptr) {
+    cause.kind = "node";
+  }
   cause.text +=
       describe_others(snapshot, rank, suspects.within(failures).without(RankSet::of({&rank, 1})));
   return cause;
+}
+
+std::string host_of(const step::NodeTable &nodes, Rank rank) {
+  NodeId node = 0;
+  while (!nodes.roster().at(node).ranks.contains(rank)) ++node;
+  return nodes.host(node);
 }
 
 std::string named(const RankSet &ranks) {

@@ -11,6 +11,8 @@ struct Cause {
   // False if the blamed rank never used muster, PMI or PMIx.
   bool has_joined = true;
   std::optional<Rank> rank{};
+  // For the report: "rank", "abort", "node", "timeout" or "launch".
+  View kind = "rank";
 };
 
 // The ranks that the wait needs and that have exited or left its group. If there are any, the wait
@@ -33,6 +35,8 @@ Moment moment_of(const Snapshot &snapshot, Rank rank);
 // failed is blamed only if none has, or if it is among `early`. Also names the other broken or
 // aborted suspects.
 Cause root_cause(const Snapshot &snapshot, const RankSet &suspects, const RankSet &early = {});
+
+std::string host_of(const step::NodeTable &nodes, Rank rank);
 
 // "rank 2", or "ranks 0-1,3".
 std::string named(const RankSet &ranks);

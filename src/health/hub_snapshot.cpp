@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "util/timeouts.hpp"
+
 namespace muster::health {
 namespace {
 
@@ -76,7 +78,7 @@ void Snapshot::merge_waits() {
       merged.pending.nodes.push_back(node);
       append(merged.waiting, wait.waiting);
       append(merged.needs, wait.needs);
-      append(all, wait.waiting);
+      if (wait.kind != WaitKind::library) append(all, wait.waiting);
     }
   }
   waiting = RankSet::of_runs(std::move(all)).without(ended);
@@ -95,11 +97,15 @@ void Snapshot::merge_waits() {
       waiting.add(wait.waiting);
     }
     wait.waiting = wait.waiting.without(ended);
-    if (!wait.waiting.empty()) waits.push_back(std::move(merged.pending));
+    if (wait.waiting.empty()) continue;
+    if (wait.kind == WaitKind::library) in_library.add(wait.waiting);
+    (wait.kind == WaitKind::library ? library_waits : waits).push_back(std::move(merged.pending));
   }
-  std::stable_sort(waits.begin(), waits.end(), [](const PendingWait &a, const PendingWait &b) {
-    return a.wait.age_ms > b.wait.age_ms;
-  });
+  for (std::vector<PendingWait> *list : {&waits, &library_waits}) {
+    std::stable_sort(list->begin(), list->end(), [](const PendingWait &a, const PendingWait &b) {
+      return a.wait.age_ms > b.wait.age_ms;
+    });
+  }
 }
 
 void Snapshot::find_missing(const IsPublished &is_published) {
@@ -128,6 +134,19 @@ void Snapshot::find_missing(const IsPublished &is_published) {
   }
 }
 
+Snapshot::Excuse Snapshot::excuse() const {
+  Excuse excuse;
+  for (const auto &[node, report] : reports.by_node()) {
+    if (report.signals.mask == 0) continue;
+    const Time end =
+        reports.clocks().convert(node, report.signals.latest_at).time + timeouts::kSignalExcuse;
+    if (end <= reports.now()) continue;
+    excuse.signals.mask |= report.signals.mask;
+    excuse.until = std::max(excuse.until.value_or(end), end);
+  }
+  return excuse;
+}
+
 RankSet Snapshot::without_agent() const {
   if (nodes.complete()) return {};
   Runs runs;
@@ -154,18 +173,22 @@ wire::status::Step Snapshot::status() const {
   step.size = nodes.size();
   step.node_count = static_cast<uint32_t>(nodes.roster().size());
   step.deadlock = is_deadlock() && living.without(answered).empty();
-  for (const PendingWait &pending : waits) {
-    const Wait &wait = pending.wait;
-    step.waits.push_back({wait.name, wait.age_ms, wait.members, wait.waiting, pending.missing,
-                          wait.kind == WaitKind::any_one && !pending.is_met});
+  for (const std::vector<PendingWait> *list : {&waits, &library_waits}) {
+    for (const PendingWait &pending : *list) {
+      const Wait &wait = pending.wait;
+      step.waits.push_back({wait.name, wait.age_ms, wait.members, wait.waiting, pending.missing,
+                            wait.kind == WaitKind::any_one && !pending.is_met});
+    }
   }
+  RankSet all_waiting = waiting;
+  all_waiting.add(in_library);
 
   const std::array<std::pair<State, RankSet>, 6> states{
       {{State::ended, ended},
        {State::no_answer, living.without(answered)},
        {State::stopped, stopped},
-       {State::never_joined, living.without(joined).without(waiting)},
-       {State::waiting, waiting},
+       {State::never_joined, living.without(joined).without(all_waiting)},
+       {State::waiting, all_waiting},
        {State::running, living}}};
   for (const wire::NodeEntry &entry : nodes.roster()) {
     RankSet rest = entry.ranks;

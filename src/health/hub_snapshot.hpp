@@ -32,6 +32,13 @@ struct Snapshot {
   // State::no_answer.
   wire::status::Step status() const;
 
+  // The signals that the step has been sent, until the latest no longer excuses an exit.
+  struct Excuse {
+    Signals signals;
+    std::optional<Time> until;
+  };
+  Excuse excuse() const;
+
   // The ranks of the nodes that have not joined.
   RankSet without_agent() const;
 
@@ -61,6 +68,9 @@ struct Snapshot {
 
   // The oldest first.
   std::vector<PendingWait> waits;
+  // The same for waits of WaitKind::library, which `waits` and `waiting` leave out.
+  std::vector<PendingWait> library_waits;
+  RankSet in_library;
 
  private:
   void merge_waits();

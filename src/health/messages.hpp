@@ -6,7 +6,7 @@
 namespace muster::health {
 
 // The first byte of a published key, and of the key in a WaitId.
-enum class KeySpace : char { user = 'u', roster = 'r', registered = 'v' };
+enum class KeySpace : char { user = 'u', roster = 'r', registered = 'v', library = 'l' };
 
 inline Bytes prefixed(KeySpace space, View key = {}) {
   return static_cast<char>(space) + Bytes(key);
@@ -30,6 +30,7 @@ enum class WaitKind : uint8_t {
   any_one,    // any one member can satisfy it; with no members listed, any rank can
   direct,     // on direct rank-to-rank links, which bypass the agents
   join,       // a framework's start-up: the ranks that have connected wait for all the others
+  library,    // inside a call of MPI, NCCL, Gloo or JAX, for ranks that muster cannot tell
 };
 
 // A number that no earlier call in this process has returned.
@@ -165,6 +166,11 @@ struct PollRequest {
   uint64_t serial = 0;
 
   static auto fields(auto &m) { return std::tie(m.serial); }
+};
+
+// From the hub: report waits inside libraries from now on, whatever the setting `watch` says.
+struct Watch {
+  static constexpr uint8_t kType = 38;
 };
 
 // How many of a group's rounds a node has completed.

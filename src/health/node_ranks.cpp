@@ -133,6 +133,14 @@ std::shared_ptr<RankTable::Program> RankTable::open(Rank rank, Library library, 
   return program;
 }
 
+std::vector<pid_t> RankTable::processes(Rank rank) const {
+  std::vector<pid_t> found;
+  for (const auto &[id, program] : ranks_.at(rank).programs) {
+    if (program.pid != 0) found.push_back(program.pid);
+  }
+  return found;
+}
+
 bool RankTable::is_open(Rank rank, Library library, pid_t process) const {
   const auto &programs = ranks_.at(rank).programs;
   return std::any_of(programs.begin(), programs.end(), [&](const auto &entry) {

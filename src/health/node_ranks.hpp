@@ -70,6 +70,8 @@ class RankTable : NonCopyable {
   // `process` is 0 if unknown, and then counts as the task's own. A process's connections with the
   // same library and `handle` share one Program, until that is finalized.
   std::shared_ptr<Program> open(Rank rank, Library library, pid_t process = 0, uint32_t handle = 0);
+  // Those of the rank's programs, as far as they are known.
+  std::vector<pid_t> processes(Rank rank) const;
   bool is_open(Rank rank, Library library, pid_t process) const;
 
   // PMI-2's abort has no exit code, but the client exits with one straight afterwards. `reported`

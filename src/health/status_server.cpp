@@ -18,26 +18,36 @@ Fd listen_for_status(View step) {
   return socket;
 }
 
-// The client sends nothing: connecting is the request.
 class StatusProtocol : public io::Protocol {
  public:
-  StatusProtocol(io::Client &client,
-                 const std::function<void(const StatusServer::Reply &)> &on_request) {
-    const StatusServer::Reply reply = guard_.wrap([&client](const Error &error, View status) {
-      client.send(wire::frame(error, status.size()) + Bytes(status));
-    });
-    if (const Error error = catch_error([&] { on_request(reply); })) reply(error, {});
+  StatusProtocol(io::Client &client, StatusServer::OnRequest on_request)
+      : client_(client), on_request_(std::move(on_request)) {
+    ask(std::nullopt);
   }
 
-  size_t serve(View input) override { return input.size(); }
+  size_t serve(View input) override {
+    if (!input.empty() && !std::exchange(has_asked_for_stacks_, true))
+      ask(wire::decode<wire::stacks::Depth>(input));
+    return input.size();
+  }
 
  private:
+  void ask(std::optional<wire::stacks::Depth> depth) {
+    const StatusServer::Reply reply = guard_.wrap([this](const Error &error, View answer) {
+      client_.send(wire::frame(error, answer.size()) + Bytes(answer));
+    });
+    if (const Error error = catch_error([&] { on_request_(depth, reply); })) reply(error, {});
+  }
+
+  io::Client &client_;
+  StatusServer::OnRequest on_request_;
+  bool has_asked_for_stacks_ = false;
   WeakGuard guard_;
 };
 
 }  // namespace
 
-StatusServer::StatusServer(io::Loop &loop, View step, std::function<void(const Reply &)> on_request)
+StatusServer::StatusServer(io::Loop &loop, View step, OnRequest on_request)
     : server_(loop, listen_for_status(step),
               {.name = "status",
                .longest_request = 1,

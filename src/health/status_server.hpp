@@ -1,17 +1,22 @@
-// The local socket that `muster status` connects to. wire/status.hpp has the protocol.
+// The local socket that `muster status` and `muster stacks` connect to. wire/status.hpp has the
+// protocol.
 #pragma once
 
 #include "io/server.hpp"
+#include "wire/stacks.hpp"
 
 namespace muster::health {
 
 class StatusServer : NonCopyable {
  public:
-  // Sends the client an encoded status::Step. It may be called at any later time, even after the
+  // Sends the client an encoded answer. It may be called at any later time, even after the
   // client has gone.
   using Reply = std::function<void(const Error &, View status)>;
 
-  StatusServer(io::Loop &loop, View step, std::function<void(const Reply &)> on_request);
+  // Without a depth, the request is for the status.
+  using OnRequest = std::function<void(std::optional<wire::stacks::Depth>, const Reply &)>;
+
+  StatusServer(io::Loop &loop, View step, OnRequest on_request);
 
  private:
   io::Server server_;

@@ -8,19 +8,16 @@
 
 #include "process/spawn.hpp"
 #include "util/limits.hpp"
+#include "util/log.hpp"
+#include "util/proc.hpp"
 #include "util/timeouts.hpp"
 
 namespace muster::host {
 namespace {
 
-// Empty if the process is gone.
-Bytes read_proc_file(pid_t process, View name) {
-  return read_file_or_nothing(str_format("/proc/{}/{}", process, name), 64 * limits::kKiB);
-}
-
 std::string allowed_cpus(pid_t process) {
   constexpr View kLabel = "Cpus_allowed_list:";
-  const Bytes status = read_proc_file(process, "status");
+  const Bytes status = proc::read(process, "status");
   for (const View line : split(status, "\n")) {
     if (line.starts_with(kLabel)) return std::string(trim(line.substr(kLabel.size())));
   }
@@ -74,7 +71,12 @@ void Machine::scan_when_ready() {
     config.bindings.push_back(cpus);
     facts_.bindings[rank].cpus = std::move(cpus);
   }
-  scan_.emplace(loop_, config, [this](const auto &topology) { scanned(topology); });
+  scan_.emplace(
+      loop_, "muster-topology", wire::encode(config), timeouts::kTopologyScan,
+      [this](std::optional<View> result, View failure) {
+        if (!result) log_event("cannot scan the hardware, so each rank will: {}", failure);
+        scanned(result ? wire::decode<wire::launch::Topology>(*result) : wire::launch::Topology());
+      });
 }
 
 void Machine::scanned(const wire::launch::Topology &topology) {
@@ -85,7 +87,7 @@ void Machine::scanned(const wire::launch::Topology &topology) {
   facts_.topology = topology.xml;
   if (!topology.xml.empty())
     facts_.topology_file = directory_.write_file("topology.xml", topology.xml);
-  Bytes command = read_proc_file(tasks_.begin()->second, "cmdline");
+  Bytes command = proc::read(tasks_.begin()->second, "cmdline").substr(0, 64 * limits::kKiB);
   std::replace(command.begin(), command.end(), '\0', ' ');
   facts_.command = trim(command);
   facts_.user = ::geteuid();
@@ -95,10 +97,10 @@ void Machine::scanned(const wire::launch::Topology &topology) {
 
 // ---- Processes ----
 
-// A zombie has ended. Its state is the letter after its name.
+// A zombie has ended.
 bool Machine::is_running(pid_t process) const {
-  const Bytes stat = read_proc_file(process, "stat");
-  return !stat.empty() && !View(stat).substr(stat.rfind(')')).starts_with(") Z");
+  const char state = proc::Stat(process).state;
+  return state != '?' && state != 'Z';
 }
 
 bool Machine::sees_the_same(pid_t process, const std::string &path) const {

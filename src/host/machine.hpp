@@ -5,7 +5,7 @@
 
 #include "core/host.hpp"
 #include "host/directory.hpp"
-#include "host/topology_scan.hpp"
+#include "host/helper.hpp"
 #include "util/cgroup.hpp"
 
 namespace muster::host {
@@ -41,7 +41,7 @@ class Machine : public core::Host {
   std::map<Rank, TaskCgroup> cgroups_;
   Directory directory_;
   Directory shared_directory_;
-  std::optional<TopologyScan> scan_;
+  std::optional<Helper> scan_;
   Facts facts_;
   bool has_facts_ = false;
   std::vector<std::function<void(const Facts &)>> waiters_;

@@ -28,12 +28,22 @@ Daemon::Daemon(const wire::launch::HubConfig &config, Fd listener, Fd control)
                     // Tasks do not start before their nodes have joined.
                     if (!hub_.nodes().complete()) hub_.monitor().end(1, "the hub " + error.message);
                   }}),
-      hub_(links_, *this, settings_, config.hosts) {
+      hub_(links_, *this, settings_, config.hosts),
+      report_files_(config.report_files) {
   start_log(settings_.debug, "hub", muster::print_message);
   log_event("muster {} has started{}, with {}", MUSTER_VERSION,
             by_default_ ? " as the site's default" : "", settings_.text());
   control_watch_.want(true, false);
   pmix::relay_events(links_, hub_.nodes(), settings_);
+  hub_.monitor().set_stack_source(
+      [this](auto depth, auto done) { stacks_.take(depth, std::move(done)); });
+  hub_.rpc().on(step::Method::stacks,
+                [this](step::RpcServer::Caller caller, const step::RpcRequest &request) {
+                  stacks_.take(wire::decode<wire::stacks::Depth>(request.value),
+                               [this, caller](const auto &groups) {
+                                 hub_.rpc().reply(caller, wire::encode(groups));
+                               });
+                });
   // Only an agent knows the step's name.
   hub_.nodes().on_join([this](const step::Join &join) { start_status_server(join.step); });
 }
@@ -43,6 +53,10 @@ void Daemon::run() {
     return print_message("the hub failed: " + error.message);
   }
   hub_.monitor().finish_step();
+  for (const std::string &path : report_files_) {
+    if (const Error error = catch_error([&] { replace_file(path, hub_.monitor().report()); }))
+      print_message(error.message);
+  }
 }
 
 void Daemon::ask_whether_down(const std::vector<std::string> &hosts) {
@@ -76,7 +90,9 @@ void Daemon::read_control() {
 
 void Daemon::start_status_server(View step) {
   if (status_server_) return;
-  status_server_.emplace(loop_, step, [this](const health::StatusServer::Reply &reply) {
+  status_server_.emplace(loop_, step, [this](auto depth, const health::StatusServer::Reply &reply) {
+    if (depth)
+      return stacks_.take(*depth, [reply](const auto &groups) { reply({}, wire::encode(groups)); });
     hub_.monitor().report_status([reply](View status) { reply({}, status); });
   });
 }

@@ -13,6 +13,7 @@
 #include "netselect/hub_coordinator.hpp"
 #include "overlay/hub_links.hpp"
 #include "proto/torch/hub_store.hpp"
+#include "stacks/hub_collector.hpp"
 #include "wire/launch.hpp"
 
 namespace muster::hub {
@@ -51,6 +52,8 @@ class Daemon : step::Launcher {
   core::Hub hub_;
   netselect::Coordinator coordinator_{links_, hub_.nodes(), *this};
   torch::HubStore torch_store_{links_, hub_.nodes()};
+  stacks::Collector stacks_{links_, hub_.nodes()};
+  std::vector<std::string> report_files_;
   std::optional<health::StatusServer> status_server_;
 };
 

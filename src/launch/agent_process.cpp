@@ -1,6 +1,7 @@
 #include "launch/agent_process.hpp"
 
 #include <poll.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -64,6 +65,14 @@ void AgentProcess::configure(wire::launch::AgentConfig config) {
   input_.reset();
 }
 
+pid_t AgentProcess::pid() const {
+  pid_t pid = 0;
+  std::memcpy(&pid, pid_page_.data(), sizeof pid);
+  return pid;
+}
+
+void AgentProcess::allow_tracing() const { ::prctl(PR_SET_PTRACER, pid()); }
+
 void AgentProcess::close_agent_sockets() {
   listener_.reset();
   agents_control_.reset();
@@ -92,8 +101,7 @@ void AgentProcess::await_end() {
 // proctrack/pgid waits for the step's process group to be empty, and counts a zombie. A task wrote
 // the pid, so the first waitpid() also checks that it belongs to a child of this process.
 void AgentProcess::reap() {
-  pid_t pid = 0;
-  std::memcpy(&pid, pid_page_.data(), sizeof pid);
+  const pid_t pid = this->pid();
   if (pid <= 0 || ::waitpid(pid, nullptr, WNOHANG) != 0) return;
   const Fd process = process::open_process(pid);
   ::kill(pid, SIGKILL);

@@ -30,6 +30,9 @@ class AgentProcess {
               std::optional<process::User> user = std::nullopt);
   void configure(wire::launch::AgentConfig config);
 
+  // In a task that the agent has answered: lets muster-stacks read it under Yama's ptrace_scope=1.
+  void allow_tracing() const;
+
   // Closes this process's copies of the agent's sockets, so that their peers see the sockets close
   // if the agent dies.
   void close_agent_sockets();
@@ -48,6 +51,7 @@ class AgentProcess {
   void clean_up(const std::optional<process::User> &user = std::nullopt) const;
 
  private:
+  pid_t pid() const;
   static void remove_if_left(const std::string &directory,
                              const std::optional<process::User> &user);
 

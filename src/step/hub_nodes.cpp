@@ -86,6 +86,14 @@ std::vector<NodeAddress> NodeTable::pipeline_children(NodeId node) const {
   return found;
 }
 
+std::vector<NodeId> NodeTable::joined() const {
+  std::vector<NodeId> nodes;
+  for (NodeId node = 0; node < entries_.size(); ++node) {
+    if (state(node) == State::joined) nodes.push_back(node);
+  }
+  return nodes;
+}
+
 std::string NodeTable::host(NodeId node) const {
   return state(node) == State::awaited ? str_format("node {}", node)
                                        : printable(roster_[node].host);

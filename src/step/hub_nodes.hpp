@@ -32,6 +32,9 @@ class NodeTable : NonCopyable {
   State state(NodeId node) const { return entries_.at(node).state; }
   const Address &address(NodeId node) const { return entries_.at(node).address; }
 
+  // The nodes in that state.
+  std::vector<NodeId> joined() const;
+
   // A node that has not joined has an empty entry.
   const wire::Roster &roster() const { return roster_; }
   std::string host(NodeId node) const;

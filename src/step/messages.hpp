@@ -152,6 +152,7 @@ enum class Method : uint8_t {
   cancel,      // cancels the caller's request with the same id, and gets no response
   pmix_get,    // these two are in proto/pmix/messages.hpp
   cancel_round,
+  stacks,  // the value is a stacks::Depth, and the answer a list of stacks::Group
 };
 
 struct RpcRequest {

@@ -26,7 +26,7 @@ std::string task_cgroup_of(pid_t process) {
 void leave_task_cgroup(pid_t child) {
   const std::string own = task_cgroup_of(::getpid());
   if (own.empty()) return;
-  const Fd members(::open((own + "/../task_special/cgroup.procs").c_str(), O_WRONLY | O_CLOEXEC));
+  const Fd members(::open((own + "/../../slurm/cgroup.procs").c_str(), O_WRONLY | O_CLOEXEC));
   if (members) write_all(members.get(), std::to_string(child));
 }
 

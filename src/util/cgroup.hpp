@@ -7,9 +7,9 @@
 
 namespace muster {
 
-// For root, in a task: moves the task's child into the step's cgroup for processes that belong to
-// no task. Under `srun --wait-for-children` a task ends only when its cgroup is empty, and Slurm
-// would count the child's memory as the task's.
+// For root, in a task: moves the task's child into the step's cgroup for slurmstepd, whose
+// processes Slurm signals too. Under `srun --wait-for-children` a task ends only when its cgroup is
+// empty.
 void leave_task_cgroup(pid_t child);
 
 // A task's cgroup, which outlives its processes.

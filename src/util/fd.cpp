@@ -106,6 +106,22 @@ Bytes read_all(int fd, size_t most) {
   return all;
 }
 
+void replace_file(const std::string &path, View contents) {
+  struct stat status {};
+  const bool is_in_place = ::lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
+  const std::string target =
+      is_in_place ? path : str_format("{}.{}", path, to_hex(random_bytes(4)));
+  const bool is_linked_file =
+      ::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && !path.starts_with("/dev/");
+  const int flags = !is_in_place ? O_EXCL : is_linked_file ? O_TRUNC : O_APPEND | O_NONBLOCK;
+  const std::string action = "write " + printable(path);
+  write_all(
+      Fd::checked(::open(target.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666), action)
+          .get(),
+      contents);
+  if (!is_in_place && ::rename(target.c_str(), path.c_str()) != 0) fail_system(action);
+}
+
 void print_message(View line) {
   catch_error([&] { write_all(STDERR_FILENO, str_format("muster: {}\n", line)); });
 }

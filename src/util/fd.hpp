@@ -70,6 +70,10 @@ bool wait_ready(int fd, short events, std::optional<Duration> timeout = std::nul
 void write_all(int fd, View bytes);
 Bytes read_all(int fd, size_t most = SIZE_MAX);
 
+// A reader finds the old contents or the new. A path that is no regular file, such as a symbolic
+// link or /dev/stderr, is written in place.
+void replace_file(const std::string &path, View contents);
+
 // Writes "muster: <line>" to stderr in one write, and ignores errors.
 void print_message(View line);
 

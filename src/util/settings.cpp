@@ -102,6 +102,11 @@ bool read_ports(Settings &settings, View value) {
   return settings.ports.first >= 1024 && settings.ports.first <= settings.ports.last;
 }
 
+bool read_report(Settings &settings, View value) {
+  settings.report = is_one_of(value, "none off") ? "" : value;
+  return !value.empty() && !value.ends_with('/') && !is_one_of(value, "on yes true");
+}
+
 std::string write_switch(bool setting) { return setting ? "on" : "off"; }
 
 std::string write_time(std::optional<Duration> time) {
@@ -132,7 +137,7 @@ struct Row {
 
 constexpr View kTimes = "a time such as 90, 30s, 2m or 1-00:00:00, or none";
 
-constexpr std::array<Row, 12> kRows{{
+constexpr std::array<Row, 14> kRows{{
     {"fanout", "a number from 1 to 4096", read_fanout,
      [](const Settings &s) { return str_format("{}", s.fanout); }},
     {"warn", kTimes, [](Settings &s, View v) { return read_time(s.warn, v); },
@@ -159,6 +164,10 @@ constexpr std::array<Row, 12> kRows{{
      [](const Settings &s) {
        return s.debug == LogLevel::trace ? "trace" : write_switch(s.debug == LogLevel::events);
      }},
+    {"watch", "on or off", [](Settings &s, View v) { return read_switch(s.watch, v); },
+     [](const Settings &s) { return write_switch(s.watch); }},
+    {"report", "a file's name, in which %j is the job and %s the step, or none", read_report,
+     [](const Settings &) { return std::string("none"); }},
 }};
 
 const Row *find_row(View name) {

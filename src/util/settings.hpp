@@ -26,6 +26,9 @@ struct Settings {
   PortRange ports;
   bool stats = false;
   LogLevel debug = LogLevel::off;
+  bool watch = false;
+  // Only the launcher has this one: text() leaves it out.
+  std::string report;
 
   // env=paddle adds to what env=torch exports.
   bool exports_torch() const { return (frameworks & (kTorch | kPaddle)) != 0; }

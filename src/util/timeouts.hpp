@@ -128,6 +128,28 @@ inline constexpr Duration kTermThroughSlurm = 1s;
 // How long the hub waits for the agents to answer a poll.
 inline constexpr Duration kPoll = 2s;
 
+// ---- Stacks ----
+
+// The timeouts for one run of py-spy, for muster-stacks, and for all agents' answers.
+inline constexpr Duration kPySpy = 5s;
+inline constexpr Duration kStacksOnNode = 12s;
+inline constexpr Duration kStacksFromAgents = 15s;
+// How long an agent waits for the hub's stacks, and `muster stacks` for either. Another request may
+// be served first.
+inline constexpr Duration kStacksFromHub = 35s;
+inline constexpr Duration kStacksFromDaemon = 40s;
+// Under watch=on, an agent looks at its ranks three times in each `warn` or `timeout`, and at least
+// this often.
+inline constexpr Duration kLongestLookPause = 30s;
+// How often it checks whether a rank that was inside a call has returned from it.
+inline constexpr Duration kCheckSuspects = 500ms;
+// How often it looks after a signal has excused an exit, and how long all survivors must then wait.
+inline constexpr Duration kLookAfterSignal = 2s;
+inline constexpr Duration kSurvivorsWait = 2s;
+// The first and the longest pause between looks at the survivors of an MPICH rank.
+inline constexpr Duration kFirstSurvivorPause = 300ms;
+inline constexpr Duration kLongestSurvivorPause = 10s;
+
 // ---- Protocols ----
 
 // The hub batches updates of PyTorch's store, and sends a batch once no key has been added to it

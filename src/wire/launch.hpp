@@ -32,10 +32,12 @@ struct HubConfig {
   bool knows_node_states = false;
   // Under --muster, a node that lacks the plugin runs its tasks all the same.
   bool may_lack_plugin = false;
+  // Absolute paths.
+  std::vector<std::string> report_files{};
 
   static auto fields(auto &m) {
     return std::tie(m.versions, m.secret, m.settings, m.under_srun, m.hosts, m.by_default,
-                    m.knows_node_states, m.may_lack_plugin);
+                    m.knows_node_states, m.may_lack_plugin, m.report_files);
   }
 };
 

@@ -2,7 +2,8 @@
 //
 // The hub and every agent listen on a local socket whose name is kSocketPrefix, the step, a slash
 // and a random suffix. A client, which must run as the step's user or root, sends nothing and gets
-// one frame: an Error, and then a Step.
+// one frame: an Error, and then a Step. It may then send a stacks::Depth, and gets another frame:
+// an Error, and then a list of stacks::Group.
 #pragma once
 
 #include "wire/records.hpp"

@@ -176,9 +176,11 @@ offers() {
   may_include src/host wire io process core/host.hpp health/node_ranks.hpp
   may_include src/cleanup process host/directory.hpp
   may_include src/topology wire process
+  may_include src/unwind wire process
+  may_include src/stacks "${core[@]}" host/helper.hpp
   may_include src/env wire netselect proto/pmix
-  may_include src/hub "${core[@]}" process overlay netselect proto/{pmix,torch}
-  may_include src/agent "${core[@]}" io process host overlay netselect env proto/{native,pmi,pmix,torch,vw}
+  may_include src/hub "${core[@]}" process overlay netselect proto/{pmix,torch} stacks
+  may_include src/agent "${core[@]}" io process host overlay netselect env proto/{native,pmi,pmix,torch,vw} stacks
   may_include src/lib/client wire table
   may_include src/lib/cuda
   may_include src/lib/comm wire lib/{client,cuda}
@@ -187,7 +189,7 @@ offers() {
   may_include src/lib/compat wire lib/client
   for folder in pmi pmi2; do may_include "src/lib/compat/$folder" wire lib/{client,compat}; done
   may_include src/cli wire process launch lib/{client,comm}
-  may_include src/cli/doctor cli lib/nccl
+  may_include src/cli/doctor cli process lib/nccl
   may_include plugin wire launch
   gives 0 "$(<checked)" env -C "$top" bash -c 'find src plugin -name "*.cpp" -printf "%h\n" | sort -u'
 }

@@ -9,19 +9,19 @@
 #include "netselect/messages.hpp"
 #include "proto/pmix/messages.hpp"
 #include "proto/torch/messages.hpp"
+#include "stacks/messages.hpp"
 #include "step/messages.hpp"
 
 namespace muster::test {
 
-using AnyMessage =
-    std::variant<step::Join, step::Starting, step::Leave, step::Resume, step::Acknowledge,
-                 step::EndOfLink, health::ClockProbe, step::Locate, step::Located,
-                 step::Unreachable, step::Listening, step::Notice, step::RpcRequest,
-                 step::RpcResponse, exchange::Gather, exchange::Broadcast, exchange::Segment,
-                 kvs::FetchRequest, kvs::FetchReply, health::Report, health::PollRequest,
-                 health::PollReply, health::WaitFailed, health::RankAbort, health::AgentFailed,
-                 netselect::Candidates, netselect::ProbeRequest, netselect::ProbeResult,
-                 netselect::Selection, torch::HubRequest, torch::HubReply, torch::Subscribe,
-                 torch::Update, torch::Ack, pmix::Event, pmix::RanksLost>;
+using AnyMessage = std::variant<
+    step::Join, step::Starting, step::Leave, step::Resume, step::Acknowledge, step::EndOfLink,
+    health::ClockProbe, step::Locate, step::Located, step::Unreachable, step::Listening,
+    step::Notice, step::RpcRequest, step::RpcResponse, exchange::Gather, exchange::Broadcast,
+    exchange::Segment, kvs::FetchRequest, kvs::FetchReply, health::Report, health::PollRequest,
+    health::PollReply, health::WaitFailed, health::RankAbort, health::AgentFailed,
+    netselect::Candidates, netselect::ProbeRequest, netselect::ProbeResult, netselect::Selection,
+    torch::HubRequest, torch::HubReply, torch::Subscribe, torch::Update, torch::Ack, pmix::Event,
+    pmix::RanksLost, stacks::Take, stacks::Taken, health::Watch>;
 
 }  // namespace muster::test

@@ -6,23 +6,22 @@ load ../cluster/faults
 
 export TIME_LIMIT=200
 
-# Each node's cgroups are under its name.
-no_step_cgroup_is_left() { [ -z "$(find /sys/fs/cgroup -name 'step_[0-9]*')" ]; }
+no_step_has_a_process() { ! grep -qs '^populated 1' /sys/fs/cgroup/n?/system.slice/*/job_*/step_*/cgroup.events; }
 no_file_is_left() {
   local slurmd
   for slurmd in $(pgrep -x slurmd); do
     [ -z "$(find "/proc/$slurmd/root"/{tmp,var/tmp,dev/shm} -name 'muster-*')" ] || return
   done
 }
-nothing_is_left() { eventually no_daemon_is_left && eventually no_step_cgroup_is_left && no_file_is_left; }
+nothing_is_left() { eventually no_daemon_is_left && eventually no_step_has_a_process && no_file_is_left; }
 
 start_idle_ranks() {
   start msrun -N2 sh -c 'muster fence; ls -d /dev/shm/muster-* >up.$MUSTER_RANK; exec sleep 150'
   eventually have_files 2 up.
 }
 
-@test "the agent is in the step's cgroup, and in no task's; nothing is left after the step" {
-  gives 0 "$(repeated 2 step_0/user/task_special)" msrun -N2 sh -c \
+@test "the agent is in the step's cgroup; nothing is left after the step" {
+  gives 0 "$(repeated 2 step_0/user/task_0)" msrun -N2 sh -c \
     'muster fence; grep -o "step_.*" /proc/$(pgrep -x muster-agent)/cgroup; muster fence'
   nothing_is_left
 }
@@ -79,4 +78,14 @@ start_idle_ranks() {
   run -139 msrun --wait-for-children -N2 sh -c 'muster fence; [ $MUSTER_RANK = 0 ] || kill -SEGV $$; muster fence'
   expect_verdict "fence 2 cannot complete: rank 1 on n2 was killed by signal 11 (Segmentation fault)"
   nothing_is_left
+}
+
+@test "under ptrace_scope=1, muster stacks shows a task's own process, and says what to allow for another" {
+  start msrun -N2 sh -c 'touch up.$MUSTER_RANK; [ $MUSTER_RANK = 1 ] || exec sleep 150; sleep 150; :'
+  eventually have_files 2 up.
+  sleep 3
+  run -0 as_user muster stacks
+  expect "a stack" grep -q '(0 on n1)  .*nanosleep' <<<"$output"
+  expect_text "(1 on n2)  sleep, asleep in the kernel's"
+  expect_text "have the task exec the program, or set kernel.yama.ptrace_scope=0"
 }

@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "cli/subprocess.hpp"
+#include "process/subprocess.hpp"
 #include "util/error.hpp"
 
 namespace muster::doctor {
@@ -37,7 +37,7 @@ EmptyImage::~EmptyImage() {
 
 std::vector<std::string> EmptyImage::pyxis_options() const {
   const std::string file = folder_ / "image.sqsh";
-  const cli::Outcome outcome = cli::run_command({"mksquashfs", folder_ / "root", file});
+  const process::Outcome outcome = process::run_command({"mksquashfs", folder_ / "root", file});
   if (!outcome.succeeded())
     fail(MUSTER_ERR_SYSTEM, "mksquashfs fails: {}", outcome.error_summary());
   return {"--container-image=" + file, "--container-mounts=" + mounts_};

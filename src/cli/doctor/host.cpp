@@ -7,9 +7,9 @@
 
 #include "cli/doctor/checks.hpp"
 #include "cli/doctor/files.hpp"
-#include "cli/subprocess.hpp"
 #include "installation.hpp"
 #include "lib/nccl/library.hpp"
+#include "process/subprocess.hpp"
 #include "util/error.hpp"
 #include "util/peer_owner.hpp"
 #include "util/tcp.hpp"
@@ -21,7 +21,7 @@ namespace {
 // its libraries. As in a step, it gets no LD_LIBRARY_PATH.
 bool daemon_starts(Report &report, View topic, View name, View fix) {
   const std::string path = str_format("{}/{}", kLibexecDir, name);
-  const cli::Outcome outcome = cli::run_command({"env", "-i", path});
+  const process::Outcome outcome = process::run_command({"env", "-i", path});
   if (outcome.exit_code == 1 && outcome.output.starts_with("muster: ")) return true;
   report.problem(topic, str_format("{} does not start:\n{}", path, outcome.error_summary()), fix);
   return false;
@@ -37,11 +37,15 @@ void check_daemons(Report &report) {
   }
 }
 
-void check_topology(Report &report) {
+void check_helpers(Report &report) {
   if (daemon_starts(
           report, "topology", "muster-topology",
           "install libhwloc where ldconfig finds it; the daemons ignore LD_LIBRARY_PATH")) {
     report.ok("topology", "the scan finds libhwloc");
+  }
+  if (daemon_starts(report, "stacks", "muster-stacks",
+                    "install elfutils' libdw where ldconfig finds it")) {
+    report.ok("stacks", "muster-stacks finds libdw");
   }
 }
 
@@ -112,7 +116,7 @@ void check_open_to_all(Report &report, View topic, const std::string &path) {
 
 void check_host(Report &report) {
   check_daemons(report);
-  check_topology(report);
+  check_helpers(report);
   check_socket_owner(report);
   check_nccl(report);
   check_limits(report);

@@ -2,8 +2,8 @@
 #include "cli/doctor/checks.hpp"
 #include "cli/doctor/files.hpp"
 #include "cli/doctor/plugstack.hpp"
-#include "cli/subprocess.hpp"
 #include "installation.hpp"
+#include "process/subprocess.hpp"
 #include "util/error.hpp"
 #include "util/settings.hpp"
 
@@ -113,7 +113,7 @@ bool check_spank_file(Report &report, const Site &site, const Plugstack::Line &l
 
 // Asks srun itself, since it may fail to load the plugin even if the files look right.
 bool srun_loads_plugin(Report &report) {
-  const cli::Outcome help = cli::run_command({"srun", "--help"});
+  const process::Outcome help = process::run_command({"srun", "--help"});
   if (help.output.find("--muster") != View::npos) {
     report.ok(kSpank, "srun loads the plugin");
     return true;

@@ -4,7 +4,7 @@
 
 #include "cli/doctor/files.hpp"
 #include "cli/doctor/slurm_conf.hpp"
-#include "cli/subprocess.hpp"
+#include "process/subprocess.hpp"
 #include "util/error.hpp"
 
 namespace muster::doctor {
@@ -60,7 +60,7 @@ bool read_slurm_conf(Report &report, const std::string &path, Site &site) {
 }
 
 ControllerConfig ask_controller(Report &report, Site &site) {
-  const cli::Outcome outcome = cli::run_command({"scontrol", "show", "config"});
+  const process::Outcome outcome = process::run_command({"scontrol", "show", "config"});
   if (!outcome.succeeded()) {
     report.warning("controller", "cannot ask it what it runs with:\n" + outcome.error_summary(),
                    "start slurmctld, or see `scontrol ping`");
@@ -90,7 +90,7 @@ std::optional<Site> Site::discover(Report &report) {
   if (!named.empty() && !read_slurm_conf(report, named, site)) return std::nullopt;
 
   // Ask scontrol for the version, because a mistake in plugstack.conf would stop srun.
-  const cli::Outcome version = cli::run_command({"scontrol", "--version"});
+  const process::Outcome version = process::run_command({"scontrol", "--version"});
   if (version.exit_code == 127) {
     report.note("Slurm", "scontrol is not in PATH; without Slurm, use `muster run`");
     if (named.empty()) return std::nullopt;
@@ -118,8 +118,8 @@ std::optional<Site> Site::discover(Report &report) {
 }
 
 std::vector<std::string> nodes_started_before(int64_t time) {
-  const cli::Outcome nodes =
-      cli::run_command({"env", "SLURM_TIME_FORMAT=%s", "scontrol", "-o", "show", "nodes"});
+  const process::Outcome nodes =
+      process::run_command({"env", "SLURM_TIME_FORMAT=%s", "scontrol", "-o", "show", "nodes"});
   std::vector<std::string> names;
   for (const View line : lines_of(nodes.output)) {
     const View state = field(line, "State=");
@@ -132,7 +132,7 @@ std::vector<std::string> nodes_started_before(int64_t time) {
 }
 
 bool has_been_reconfigured() {
-  return cli::run_command({"sdiag"}).output.find("REQUEST_RECONFIGURE") != View::npos;
+  return process::run_command({"sdiag"}).output.find("REQUEST_RECONFIGURE") != View::npos;
 }
 
 }  // namespace muster::doctor

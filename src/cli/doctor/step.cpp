@@ -1,7 +1,7 @@
 // The only check that sees the nodes: a real step.
 #include "cli/doctor/checks.hpp"
 #include "cli/doctor/container.hpp"
-#include "cli/subprocess.hpp"
+#include "process/subprocess.hpp"
 #include "util/error.hpp"
 
 namespace muster::doctor {
@@ -11,7 +11,7 @@ using Command = std::vector<std::string>;
 
 std::string this_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
-cli::Outcome run_step(const StepOptions &options, Command command, const Command &runtime) {
+process::Outcome run_step(const StepOptions &options, Command command, const Command &runtime) {
   command.insert(command.end(), {"--job-name=muster-doctor", "--ntasks-per-node=1", "--time=2",
                                  "--chdir=/", "--kill-on-bad-exit"});
   if (options.nodes > 0) command.push_back(str_format("--nodes={}", options.nodes));
@@ -19,10 +19,10 @@ cli::Outcome run_step(const StepOptions &options, Command command, const Command
   if (!options.partition.empty()) command.push_back("--partition=" + options.partition);
   command.insert(command.end(), runtime.begin(), runtime.end());
   command.insert(command.end(), {this_program(), "check"});
-  return cli::run_command(command, options.timeout);
+  return process::run_command(command, options.timeout);
 }
 
-View fix_for(const cli::Outcome &outcome, View otherwise) {
+View fix_for(const process::Outcome &outcome, View otherwise) {
   const auto says = [&](View text) { return outcome.output.find(text) != View::npos; };
   if (says("Unable to allocate") || (says("queued and waiting") && !says("has been allocated"))) {
     return "ask for other nodes, allow a longer --timeout, or run this inside salloc";
@@ -39,7 +39,7 @@ struct Trial {
 };
 
 bool try_step(Report &report, const StepOptions &options, const Trial &trial) {
-  const cli::Outcome outcome = run_step(options, trial.srun, trial.runtime);
+  const process::Outcome outcome = run_step(options, trial.srun, trial.runtime);
   // `muster check` starts with "step NAME: 4 ranks on 4 nodes".
   for (const View line : split(outcome.output, "\n")) {
     if (!outcome.succeeded() || !line.starts_with("step ")) continue;
@@ -55,14 +55,14 @@ bool try_step(Report &report, const StepOptions &options, const Trial &trial) {
 void try_containers(Report &report, const StepOptions &options, const Command &srun) {
   constexpr View kFix =
       "check that the runtime works without muster, and that the nodes share $HOME";
-  if (cli::run_command({"srun", "--help"}).output.find("[pyxis]") != std::string::npos) {
+  if (process::run_command({"srun", "--help"}).output.find("[pyxis]") != std::string::npos) {
     const EmptyImage image(this_program());
     Command command = srun;
     for (const std::string &option : image.pyxis_options()) command.push_back(option);
     try_step(report, options, {"a pyxis container", command, kFix});
   }
   for (const std::string runtime : {"apptainer", "singularity"}) {
-    if (!cli::run_command({runtime, "--version"}).succeeded()) continue;
+    if (!process::run_command({runtime, "--version"}).succeeded()) continue;
     const EmptyImage image(this_program());
     try_step(report, options,
              {"a container of " + runtime, srun, kFix, image.apptainer_command(runtime)});

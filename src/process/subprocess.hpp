@@ -7,7 +7,7 @@
 #include "util/timeouts.hpp"
 #include "util/types.hpp"
 
-namespace muster::cli {
+namespace muster::process {
 
 struct Outcome {
   // The exit code as a shell reports it, so 127 if there is no such program. Empty after a timeout.
@@ -23,4 +23,7 @@ struct Outcome {
 Outcome run_command(const std::vector<std::string> &command,
                     Duration timeout = timeouts::kSubprocess);
 
-}  // namespace muster::cli
+// The lines that it prints; none if it fails.
+std::vector<std::string> lines_from(const std::vector<std::string> &command);
+
+}  // namespace muster::process

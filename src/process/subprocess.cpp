@@ -1,4 +1,4 @@
-#include "cli/subprocess.hpp"
+#include "process/subprocess.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -14,7 +14,7 @@
 #include "util/timeouts.hpp"
 #include "util/wait_status.hpp"
 
-namespace muster::cli {
+namespace muster::process {
 namespace {
 
 // Spawns `command` with its stdout and stderr on `output`. Returns 0, or an errno value.
@@ -67,15 +67,22 @@ Outcome run_command(const std::vector<std::string> &command, Duration timeout) {
   }
   Outcome outcome;
   if (drain(pipe, outcome.output, timeout)) {
-    outcome.exit_code = exit_code_of(process::reap(pid));
+    outcome.exit_code = exit_code_of(reap(pid));
     return outcome;
   }
   ::kill(pid, SIGTERM);
   std::string discarded;
   drain(pipe, discarded, timeouts::kSubprocessTerm);
   ::kill(pid, SIGKILL);
-  process::reap(pid);
+  reap(pid);
   return outcome;
 }
 
-}  // namespace muster::cli
+std::vector<std::string> lines_from(const std::vector<std::string> &command) {
+  const Outcome outcome = run_command(command);
+  if (!outcome.succeeded()) return {};
+  const std::vector<View> lines = split(outcome.output, "\n");
+  return {lines.begin(), lines.end()};
+}
+
+}  // namespace muster::process

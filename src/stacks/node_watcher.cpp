@@ -1,0 +1,155 @@
+#include "stacks/node_watcher.hpp"
+
+#include <linux/hw_breakpoint.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "util/proc.hpp"
+#include "util/timeouts.hpp"
+
+namespace muster::stacks {
+namespace {
+
+// Empty, with errno set, if the kernel refuses.
+Fd count_first_arrival(pid_t thread, uint64_t address) {
+  perf_event_attr event{};
+  event.type = PERF_TYPE_BREAKPOINT;
+  event.size = sizeof event;
+  event.bp_type = HW_BREAKPOINT_X;
+  event.bp_addr = address;
+#ifdef __aarch64__
+  event.bp_len = HW_BREAKPOINT_LEN_4;
+#else
+  event.bp_len = sizeof(long);
+#endif
+  event.sample_period = 1;
+  event.disabled = event.exclude_kernel = event.exclude_hv = 1;
+  Fd counter(static_cast<int>(
+      ::syscall(SYS_perf_event_open, &event, thread, -1, -1, PERF_FLAG_FD_CLOEXEC)));
+  return counter && ::ioctl(counter.get(), PERF_EVENT_IOC_REFRESH, 1) == 0 ? std::move(counter)
+                                                                           : Fd();
+}
+
+bool has_arrived(const Fd &counter) {
+  uint64_t count = 0;
+  return ::read(counter.get(), &count, sizeof count) != sizeof count || count > 0;
+}
+
+}  // namespace
+
+Watcher::Watcher(io::Loop &loop, core::Node &node, Sampler &sampler, const Settings &settings)
+    : loop_(loop), node_(node), sampler_(sampler) {
+  node.transport().on<health::Watch>([this](NodeId, const health::Watch &) {
+    pause_ = timeouts::kLookAfterSignal;
+    schedule({});
+  });
+  if (!settings.watch || (!settings.warn && !settings.timeout)) return;
+  const Duration limit =
+      std::min(settings.warn.value_or(Duration::max()), settings.timeout.value_or(Duration::max()));
+  pause_ = std::clamp(limit / 3, timeouts::kCheckSuspects, timeouts::kLongestLookPause);
+  schedule(pause_);
+}
+
+void Watcher::schedule(Duration delay) {
+  timer_ = loop_.after(delay, [this] { tick(); });
+}
+
+// Checking a suspect costs far less than a look, and a healthy job has none left after one check.
+void Watcher::tick() {
+  drop_those_that_moved();
+  const auto proven =
+      static_cast<size_t>(std::count_if(suspects_.begin(), suspects_.end(), [](const auto &entry) {
+        return entry.second.wait != nullptr;
+      }));
+  if (proven < suspects_.size() || (proven < process_count_ && Clock::now() >= looked_at_ + pause_))
+    return look();
+  schedule(suspects_.empty()
+               ? std::max(std::chrono::ceil<Duration>(looked_at_ + pause_ - Clock::now()),
+                          timeouts::kCheckSuspects)
+               : timeouts::kCheckSuspects);
+}
+
+void Watcher::look() {
+  if (std::exchange(is_looking_, true)) return;
+  sampler_.take(wire::stacks::Depth::call, [this](const auto &samples) {
+    is_looking_ = false;
+    looked_at_ = Clock::now();
+    compare(samples);
+    schedule(timeouts::kCheckSuspects);
+  });
+}
+
+void Watcher::compare(const std::vector<wire::stacks::Sample> &samples) {
+  drop_those_that_moved();
+  std::map<pid_t, Suspect> earlier = std::exchange(suspects_, {});
+  process_count_ = std::max<size_t>(samples.size(), 1);
+  for (const wire::stacks::Sample &sample : samples) {
+    if (!sample.stack.has_frames) {
+      node_.transport().send(kHub, step::Notice{str_format("cannot watch rank {}: {}",
+                                                           sample.process.rank, sample.stack.note),
+                                                "no frames"});
+    }
+    if (sample.stack.call.empty() || sample.return_address == 0) continue;
+    auto before = earlier.extract(sample.process.pid);
+    if (!before || before.mapped().return_address != sample.return_address) {
+      suspects_.emplace(sample.process.pid, suspect(sample));
+      continue;
+    }
+    Suspect &proven = suspects_.insert(std::move(before)).position->second;
+    if (proven.wait) continue;
+    const RankSet rank = RankSet::of({&proven.rank, 1});
+    proven.wait = node_.wait_registry().add(
+        {.id = {kWorld, 0, health::prefixed(health::KeySpace::library, proven.call)},
+         .name = proven.call,
+         .members = {},
+         .waiting = rank,
+         .kind = health::WaitKind::library},
+        [](const Error &) {});
+  }
+}
+
+Watcher::Suspect Watcher::suspect(const wire::stacks::Sample &sample) {
+  const pid_t process = sample.process.pid;
+  Fd breakpoint = count_first_arrival(process, sample.return_address);
+  if (!breakpoint && errno != ESRCH) {
+    node_.transport().send(kHub,
+                           step::Notice{str_format("only waits that sleep can be watched, because "
+                                                   "the kernel refuses a breakpoint ({}); "
+                                                   "it needs kernel.perf_event_paranoid=2 or less",
+                                                   system_message(errno)),
+                                        "no breakpoint"});
+  }
+  return {sample.process.rank,
+          sample.stack.call,
+          sample.return_address,
+          std::move(breakpoint),
+          proc::read_thread(process, "schedstat"),
+          proc::Stat(process).cpu_time,
+          Clock::now()};
+}
+
+// JAX computes and compiles in other threads, while the main thread waits.
+bool Watcher::has_stayed(pid_t process, Suspect &suspect) {
+  const proc::Stat stat(process);
+  if (stat.state != 'S' && stat.state != 'R' && stat.state != 'D' && stat.state != 't')
+    return false;
+  const auto elapsed = Clock::now() - suspect.measured_at;
+  if (suspect.call == "JAX" && elapsed >= timeouts::kCheckSuspects) {
+    suspect.measured_at += elapsed;
+    if ((stat.cpu_time - std::exchange(suspect.cpu_time, stat.cpu_time)) * 10 > elapsed)
+      return false;
+  }
+  if (suspect.breakpoint) return !has_arrived(suspect.breakpoint);
+  return stat.state == 'S' && !suspect.runs.empty() &&
+         proc::read_thread(process, "schedstat") == suspect.runs;
+}
+
+void Watcher::drop_those_that_moved() {
+  for (auto entry = suspects_.begin(); entry != suspects_.end();) {
+    entry = has_stayed(entry->first, entry->second) ? std::next(entry) : suspects_.erase(entry);
+  }
+}
+
+}  // namespace muster::stacks

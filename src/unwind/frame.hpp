@@ -1,0 +1,28 @@
+// A frame of a native or a Python stack.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "util/types.hpp"
+
+namespace muster::unwind {
+
+struct Frame {
+  // Without its parameters. Empty if the file has no symbol for it.
+  std::string function{};
+  // The path of the program or library. Empty for a Python frame.
+  std::string module{};
+  std::string source{};
+  int line = 0;
+  uint64_t address = 0;
+};
+
+// The innermost first.
+using Frames = std::vector<Frame>;
+
+inline View file_name(View path) { return path.substr(path.rfind('/') + 1); }
+
+inline bool mentions(View text, View part) { return text.find(part) != View::npos; }
+
+}  // namespace muster::unwind

@@ -1,0 +1,142 @@
+// muster-stacks: takes the stacks of a node's ranks, once.
+#include <fcntl.h>
+
+#include <future>
+
+#include "process/daemon.hpp"
+#include "unwind/native.hpp"
+#include "unwind/processes.hpp"
+#include "unwind/python.hpp"
+#include "unwind/summary.hpp"
+#include "util/proc.hpp"
+#include "wire/frame.hpp"
+
+namespace muster::unwind {
+namespace {
+
+using namespace wire::stacks;
+
+constexpr size_t kPySpiesAtOnce = 8;
+constexpr View kExiting = " < Python's exit";
+
+Thread thread_of(View name, const Frames &frames) {
+  Thread thread{printable(name)};
+  for (const Frame &frame : frames) thread.frames.push_back(describe(frame));
+  return thread;
+}
+
+std::string advice_for(const Error &error) {
+  const Bytes scope = read_file_or_nothing("/proc/sys/kernel/yama/ptrace_scope");
+  if (scope.empty() || scope.starts_with('0')) return error.message;
+  return str_format("{}; {}", error.message,
+                    scope.starts_with('1')
+                        ? "have the task exec the program, or set kernel.yama.ptrace_scope=0"
+                        : "set kernel.yama.ptrace_scope to 0 or 1");
+}
+
+std::string what_proc_tells(pid_t process, const proc::Stat &stat) {
+  const Bytes place = proc::read(process, "wchan");
+  const View state = stat.state == 'R'   ? "running"
+                     : stat.state == 'D' ? "waiting for I/O"
+                                         : "asleep";
+  return printable(str_format("{}, {}{}", stat.name, state,
+                              place.size() > 1 ? " in the kernel's " + place : ""));
+}
+
+void add_other_threads(Stack &stack, pid_t process, NativeProcess &native) {
+  for (const std::string &id : list_directory(AT_FDCWD, str_format("/proc/{}/task", process))) {
+    const pid_t thread = parse_number<pid_t>(id).value_or(process);
+    if (thread == process) continue;
+    // A thread may end meanwhile.
+    std::ignore = catch_error([&] {
+      stack.threads.push_back(
+          thread_of("thread " + proc::Stat(thread).name, native.stack_of(thread)));
+    });
+  }
+}
+
+// Returns whether it is a Python process.
+bool add_native_frames(Sample &sample, Depth depth) {
+  const pid_t process = sample.process.pid;
+  Stack &stack = sample.stack;
+  NativeProcess native(process);
+  const Frames all = native.stack_of(process);
+  if (all.empty()) fail(MUSTER_ERR_SYSTEM, "elfutils cannot unwind it");
+  const bool is_python = native.has_loaded("python") || native.has_loaded("libpython");
+  const Frames frames = is_python ? below_python(all) : all;
+  const Call call = find_call(frames, native.has_loaded("libnccl"));
+  stack.has_frames = true;
+  stack.call = call.name;
+  stack.summary = summarize_native(frames, call);
+  // JAX waits there for the other ranks, even after an exception.
+  if (std::any_of(all.begin(), all.end(),
+                  [](const Frame &frame) { return frame.function.starts_with("Py_Finalize"); })) {
+    stack.summary += kExiting;
+    if (call.name == "JAX") stack.call.clear();
+  }
+  if (!call.name.empty() && call.caller < all.size())
+    sample.return_address = all[call.caller].address;
+  if (depth == Depth::call) {
+    // MPI 4.1 added this function.
+    stack.finalizes_at_exit = native.defines("libmpi.so.12", "MPI_Comm_attach_buffer") ||
+                              native.defines("libmpich.so", "MPI_Comm_attach_buffer");
+  } else if (depth == Depth::full) {
+    stack.threads.push_back(thread_of("main thread", all));
+    add_other_threads(stack, process, native);
+  }
+  return is_python;
+}
+
+void add_python_frames(Sample &sample, Depth depth) {
+  Stack &stack = sample.stack;
+  stack.note = catch_error([&] {
+                 const std::vector<PythonThread> threads = python_threads(sample.process.pid);
+                 if (threads.empty() || threads[0].frames.empty()) return;
+                 stack.summary = (stack.call.empty() ? "" : stack.call + " < ") +
+                                 summarize_python(threads[0].frames) +
+                                 std::string(stack.summary.ends_with(kExiting) ? kExiting : "");
+                 for (size_t at = 0; depth == Depth::full && at < threads.size(); ++at) {
+                   stack.threads.insert(
+                       stack.threads.begin() + static_cast<ptrdiff_t>(at),
+                       thread_of(trim("Python thread " + threads[at].name), threads[at].frames));
+                 }
+               }).message;
+}
+
+void take_stacks(const Config &config) {
+  std::vector<Sample> samples;
+  for (const Task &task : config.tasks) {
+    for (const Process &process : processes_of(task)) samples.push_back({process});
+  }
+  std::deque<std::future<void>> spies;
+  for (Sample &sample : samples) {
+    bool is_python = false;
+    if (const Error error =
+            catch_error([&] { is_python = add_native_frames(sample, config.depth); })) {
+      sample.stack = {
+          .summary = what_proc_tells(sample.process.pid, proc::Stat(sample.process.pid)),
+          .note = advice_for(error)};
+    }
+    if (!is_python || config.depth == Depth::call) continue;
+    if (spies.size() == kPySpiesAtOnce) spies.pop_front();
+    spies.push_back(
+        std::async(std::launch::async, add_python_frames, std::ref(sample), config.depth));
+  }
+  spies.clear();
+  for (auto &[process, stack, return_address] : samples) {
+    if (proc::Stat(process.pid).state != 'T') continue;
+    stack.summary = "stopped: " + stack.summary;
+    stack.call.clear();
+  }
+  write_all(wire::launch::kControlFd, wire::frame(samples));
+}
+
+}  // namespace
+}  // namespace muster::unwind
+
+int main() {
+  using namespace muster;
+  // py-spy must not inherit it: the agent waits for it to close.
+  ::fcntl(wire::launch::kControlFd, F_SETFD, FD_CLOEXEC);
+  return process::run_daemon<wire::stacks::Config>("muster-stacks", unwind::take_stacks);
+}

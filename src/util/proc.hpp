@@ -1,0 +1,32 @@
+// What /proc says about a process or a thread. Whatever cannot be read is empty.
+#pragma once
+
+#include <sys/types.h>
+
+#include <vector>
+
+#include "util/types.hpp"
+
+namespace muster::proc {
+
+Bytes read(pid_t process, View file);
+
+// The same as read(), for the thread with this id.
+Bytes read_thread(pid_t thread, View file);
+
+// Those of all its threads.
+std::vector<pid_t> children(pid_t process);
+
+std::string variable(pid_t process, View name);
+
+struct Stat {
+  explicit Stat(pid_t process);
+
+  std::string name;
+  char state = '?';
+  uint32_t threads = 0;
+  // Of all threads.
+  Duration cpu_time{};
+};
+
+}  // namespace muster::proc
