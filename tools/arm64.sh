@@ -55,6 +55,7 @@ test_on_arm64() {
   run_tap arm64 as_tap "the reductions are vectorised" reductions_are_vectorised || true
   run_tap "arm64 unit" with_emulation env CK_TIMEOUT_MULTIPLIER=20 CK_VERBOSITY=silent CK_TAP_LOG_FILE_NAME=- \
     build/arm64/unit-tests || true
+  # The tests tagged native need sock_diag, which qemu-user lacks, or Slurm's libraries for Arm.
   run_tap "arm64 local" with_emulation env PREFIX="$top/build/arm64/prefix" PROGRAMS="$top/build/arm64/programs" \
     bats --tap --filter-tags '!release,!native' tests/local || true
   summarize

@@ -17,12 +17,14 @@ with_plugstack() {
   SLURM_CONF=$PWD/slurm.conf doctor
 }
 
+# bats test_tags=native
 @test "doctor finds no problem on a host without Slurm" {
   run -0 doctor
   expect_text "without Slurm, use \`muster run\`"
   expect_text "0 problems"
 }
 
+# bats test_tags=native
 @test "doctor warns of a low descriptor limit, of NCCL_COMM_ID and of a wrong MUSTER_NCCL_LIBRARY" {
   low() { ulimit -n 256 && NCCL_COMM_ID=127.0.0.1:1 MUSTER_NCCL_LIBRARY=libm.so.6 doctor; }
   run -0 low

@@ -9,6 +9,7 @@ load local
   done
 }
 
+# bats test_tags=native
 @test "PMI-2: the store, longest value, node attributes, ring and names work under muster run" {
   # Slurm's libpmi2 leaks. The agents do not see this variable.
   export ASAN_OPTIONS=detect_leaks=0
