@@ -41,7 +41,7 @@ FORCE:
 
 # These run once in a step or a command, and compile faster with less optimisation.
 RUN_ONCE = units/src/cli.o units/src/cli/doctor.o units/src/cleanup.o units/src/topology.o units/src/unwind.o \
-  units/src/stacks.lo \
+  units/src/stacks.lo units/src/spawn.lo units/src/spawned.o \
   units/src/env.lo units/src/host.lo units/src/launch.lo units/src/netselect.lo units/plugin.lo \
   units/src/lib/nccl.lo
 $(RUN_ONCE): override CXXFLAGS := $(patsubst -O2,-O1,$(CXXFLAGS))
@@ -60,7 +60,8 @@ nodist_libdaemon_la_SOURCES = \
   units/src/io.cpp units/src/step.cpp units/src/overlay.cpp units/src/health.cpp \
   units/src/exchange.cpp units/src/kvs.cpp units/src/netselect.cpp units/src/core.cpp \
   units/src/host.cpp units/src/env.cpp units/src/proto/native.cpp units/src/proto/pmi.cpp units/src/proto/pmix.cpp \
-  units/src/proto/torch.cpp units/src/proto/vw.cpp units/src/stacks.cpp
+  units/src/proto/torch.cpp units/src/proto/vw.cpp units/src/stacks.cpp \
+  units/src/spawn.cpp
 libdaemon_la_LIBADD = $(SODIUM_LIBS)
 
 nodist_libclient_la_SOURCES = \
@@ -72,7 +73,8 @@ DAEMON_LIBS = libdaemon.la libcommon.la
 
 # ---- The daemons and the command ----
 
-pkglibexec_PROGRAMS = muster-agent muster-hub muster-cleanup muster-topology muster-stacks
+pkglibexec_PROGRAMS = muster-agent muster-hub muster-cleanup muster-topology muster-stacks \
+  muster-spawned
 bin_PROGRAMS = muster
 
 nodist_muster_agent_SOURCES = units/src/agent.cpp
@@ -94,6 +96,10 @@ muster_topology_LDFLAGS = $(AM_LDFLAGS) $(STATIC_RUNTIME)
 nodist_muster_stacks_SOURCES = units/src/unwind.cpp
 muster_stacks_LDADD = libcommon.la $(LIBDW_LIBS)
 muster_stacks_LDFLAGS = $(AM_LDFLAGS) $(STATIC_RUNTIME)
+
+nodist_muster_spawned_SOURCES = units/src/spawned.cpp
+muster_spawned_LDADD = libcommon.la
+muster_spawned_LDFLAGS = $(AM_LDFLAGS) $(STATIC_RUNTIME)
 
 nodist_muster_SOURCES = units/src/cli.cpp units/src/cli/doctor.cpp
 muster_LDADD = libclient.la liblaunch.la libcommon.la

@@ -82,6 +82,12 @@ wire::launch::AgentConfig config_for(const SlurmVariables &job, const Rendezvous
     config.entry.ranks.add(SlurmVariables::to_number(rank, "SLURM_GTIDS"));
   }
   config.entry.component_size = config.size;
+  config.origin = wire::spawn::Origin::parse(job.get(wire::spawn::kOriginVariable));
+  config.allocation = config.origin
+                          ? config.origin->allocation
+                          : wire::spawn::Allocation{job.get("SLURM_JOB_NODELIST").value_or(""),
+                                                    job.get("SLURM_JOB_CPUS_PER_NODE").value_or(""),
+                                                    job.get("SLURM_CPU_BIND").has_value()};
   launch::add_user_env(config, job);
   return config;
 }

@@ -53,6 +53,7 @@ void SrunSide::load(std::span<char *const> plugstack_arguments) {
   launch::forget_outer_step(environment);
   if (spank_context() != S_CTX_LOCAL) return;
   report_files_.take_from(environment);
+  origin_ = wire::spawn::Origin::parse(environment.get(wire::spawn::kOriginVariable));
   options_.read_environment();
 }
 
@@ -62,6 +63,7 @@ bool SrunSide::is_named() const {
 
 // Later sources win.
 Settings SrunSide::settings() const {
+  if (origin_) return Settings::from(origin_->settings);
   Settings settings;
   // A site's default does not say that the step's tasks are one world.
   if (!is_named()) settings.apply("env=none,pmi=port", "MpiDefault");
@@ -137,7 +139,8 @@ void SrunSide::step_created(spank_t spank) {
                .knows_node_states = true,
                .may_lack_plugin = !is_mpi_plugin_,
                .report_files =
-                   report_files_.paths(step_settings, std::to_string(job), std::to_string(step))});
+                   report_files_.paths(step_settings, std::to_string(job), std::to_string(step)),
+               .origin = origin_});
   terminator_.emplace(*hub_, job, step, step_settings.grace);
 }
 

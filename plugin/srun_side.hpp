@@ -38,6 +38,7 @@ class SrunSide {
   bool job_has_option_ = false;
   bool is_mpi_plugin_ = false;
   launch::ReportFiles report_files_;
+  std::optional<wire::spawn::Origin> origin_;
   SrunOptions options_;
   bool has_read_command_line_ = false;
   std::optional<launch::HubProcess> hub_;

@@ -71,12 +71,6 @@ names_across_nodes() {
     msrun "${EVEN[@]}" "$@" names
 }
 
-spawn_fails() {
-  run --separate-stderr msrun "${EVEN[@]}" "$@" spawn
-  expect_status 0
-  expect_output "spawn failed"$'\n'"$EVEN_WORLD"
-}
-
 expect_aborted() {
   expect_status 7
   expect_no_text survived

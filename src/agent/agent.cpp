@@ -23,7 +23,8 @@ Agent::Agent(wire::launch::AgentConfig config, Fd listener, Fd control)
       links_(loop_, config_, settings_,
              {.on_joined = [this](const Error &error) { joined(error); },
               .on_end = [this] { loop_.stop(); }}),
-      node_({config_.step, config_.node, config_.node_count, config_.size, config_.entry},
+      node_({config_.step, config_.node, config_.node_count, config_.size, config_.entry,
+             config_.allocation, config_.origin},
             settings_, links_),
       pmi_(node_),
       startup_(loop_, links_, node_, config_, settings_,
@@ -41,6 +42,9 @@ Agent::Agent(wire::launch::AgentConfig config, Fd listener, Fd control)
                                  auto &connection) { return admit(hello, connection); },
                  .on_closed = [this](Rank rank, auto &connection) { closed(rank, connection); }}) {
   node_.set_host(machine_);
+  node_.spawner().on_last_child([this] {
+    if (is_ready_to_leave_) leave();
+  });
   node_.rank_table().hooks().watch_process = [this](pid_t pid, std::function<void()> on_end) {
     return host::watch_process(loop_, pid, std::move(on_end));
   };
@@ -221,7 +225,8 @@ bool Agent::has_clients() const {
 
 void Agent::leave() {
   grace_.reset();
-  links_.leave();
+  is_ready_to_leave_ = true;
+  if (!node_.spawner().has_children()) links_.leave();
 }
 
 void Agent::keep_launcher_waiting() {

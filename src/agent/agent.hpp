@@ -73,6 +73,7 @@ class Agent : NonCopyable {
   bool has_native_clients_ = false;
   // The error that stopped this node's start-up, if any. Each client gets it in reply to its Hello.
   Error startup_error_;
+  bool is_ready_to_leave_ = false;
   Timer heartbeat_;
   // Set while programs that have outlived their tasks handle SIGTERM.
   Timer grace_;

@@ -1,16 +1,11 @@
 #include "cli/retry_nodes.hpp"
 
 #include "process/subprocess.hpp"
-#include "util/text.hpp"
+#include "util/error.hpp"
+#include "util/slurm_lists.hpp"
 
 namespace muster::cli {
 namespace {
-
-std::vector<std::string> expand_hosts(const std::string &list) {
-  return list.empty() || list.starts_with('-')
-             ? std::vector<std::string>()
-             : process::lines_from({"scontrol", "show", "hostnames", list});
-}
 
 // Under --no-kill, Slurm takes a node that is down out of the job. Empty if the job is over.
 std::set<std::string> job_nodes(const std::string &job) {
@@ -67,7 +62,8 @@ std::vector<std::string> BadNodes::exclude_in(std::vector<std::string> command) 
                          : word->starts_with("--exclude=") ? 10
                          : word->starts_with("-x")         ? 2
                                                            : word->size();
-    const std::vector<std::string> hosts = expand_hosts(word->substr(start));
+    std::vector<std::string> hosts;
+    std::ignore = catch_error([&] { hosts = expand_hosts(View(*word).substr(start)); });
     if (std::none_of(hosts.begin(), hosts.end(),
                      [this](const std::string &host) { return usable_.contains(host); }))
       continue;

@@ -53,6 +53,10 @@ wire::local::Variables open_mpi_defaults(const RunOptions &options) {
   return variables;
 }
 
+std::optional<wire::spawn::Origin> spawned_by(const launch::Environment &environment) {
+  return wire::spawn::Origin::parse(environment.get(wire::spawn::kOriginVariable));
+}
+
 class LocalStep : NonCopyable {
  public:
   LocalStep(const RunOptions &options, const Settings &settings);
@@ -80,6 +84,7 @@ class LocalStep : NonCopyable {
   const Settings &settings_;
   const pid_t self_ = ::getpid();
   launch::OwnEnvironment environment_;
+  const std::optional<wire::spawn::Origin> origin_ = spawned_by(environment_);
   sigset_t callers_mask_{};
   Fd signals_;
   launch::HubProcess hub_{kLoopback, {}};
@@ -121,7 +126,8 @@ int LocalStep::run() {
   reports.take_from(environment_);
   hub_.start({.secret = {},
               .settings = settings_.text(),
-              .report_files = reports.paths(settings_, "run", std::to_string(self_))});
+              .report_files = reports.paths(settings_, "run", std::to_string(self_)),
+              .origin = origin_});
   for (NodeId node = 0; node < options_.nodes; ++node) start_node(node);
 
   bool all_ended = supervise(hub_.control(), std::nullopt);
@@ -177,6 +183,8 @@ void LocalStep::start_node(NodeId node) {
                                    .entry = {host, ranks, 0, options_.ranks},
                                    .on_loopback = true};
   config.traits = launch::traits_of({options_.command, options_.ranks == 1}, environment_);
+  config.allocation = {host_name(), std::to_string(::sysconf(_SC_NPROCESSORS_ONLN))};
+  config.origin = origin_;
   launch::add_user_env(config, environment_);
   agent.listen();
   agent_pids_.push_back(agent.start({}));
@@ -262,6 +270,8 @@ int run(const RunOptions &options) {
   settings.apply_pmi_fanout();
   settings.apply_muster_options();
   for (const std::string &pairs : options.settings) settings.apply(pairs, "--muster");
+  if (const auto origin = spawned_by(launch::OwnEnvironment()))
+    settings = Settings::from(origin->settings);
   settings.check_port_count();
   launch::ReportFiles::check(settings);
   if (const int exit_code = check_program(options.command.at(0))) return exit_code;

@@ -4,7 +4,7 @@
 #include <CLI/App.hpp>
 
 #include "cli/commands.hpp"
-#include "cli/status_search.hpp"
+#include "cli/status_view.hpp"
 #include "util/json.hpp"
 
 namespace muster::cli {
@@ -30,10 +30,8 @@ std::string stacks_as_text(const Finding &finding) {
   if (!finding.error.empty())
     return str_format("step {}: {}\n", step, printable(finding.error, 1000));
   const size_t count = finding.stacks.size();
-  std::string text =
-      str_format("step {}: {} on {}, {}\n", step, counted(finding.status.size, "rank"),
-                 counted(finding.status.node_count, "node"),
-                 counted(count, count == 1 ? "stack" : "different stack"));
+  std::string text = str_format("{}, {}\n", heading_of(finding.status),
+                                counted(count, count == 1 ? "stack" : "different stack"));
   for (const std::string &line : wire::stacks::describe(finding.stacks)) text += line + "\n";
   for (const auto state : {wire::status::State::ended, wire::status::State::no_agent}) {
     const RankSet ranks = ranks_in(finding.status, state);
@@ -50,6 +48,7 @@ std::string stacks_as_json(const Finding &finding) {
       {{"step", json::text(finding.step)},
        {"size", std::to_string(finding.status.size)},
        {"nodes", std::to_string(finding.status.node_count)},
+       {"parent", json::text_or_null(finding.status.parent)},
        {"ended", json::text(ranks_in(finding.status, wire::status::State::ended).text())},
        {"stacks", wire::stacks::to_json(finding.stacks)}});
 }

@@ -172,7 +172,9 @@ std::string relayed(const Findings &findings) {
   return str_format("{}{}\n", kRelayMark, to_hex(wire::encode(findings)));
 }
 
-Search ask_anywhere(const Selection &selection) {
+namespace {
+
+Search ask_selected(const Selection &selection) {
   Search search{ask_here(selection)};
   if (selection.job == "run" || (!selection.step.empty() && !search.findings.empty()))
     return search;
@@ -198,6 +200,20 @@ Search ask_anywhere(const Selection &selection) {
       if (found.empty()) found = ask_through_srun(job, step, words[1], selection.depth);
       search.findings.insert(search.findings.end(), found.begin(), found.end());
     }
+  }
+  return search;
+}
+
+}  // namespace
+
+Search ask_anywhere(const Selection &selection) {
+  Search search = ask_selected(selection);
+  if (selection.step.empty() || search.findings.empty()) return search;
+  for (const std::string &child : std::vector(search.findings.front().status.children)) {
+    Selection spawned = Selection::parse(child);
+    spawned.depth = selection.depth;
+    for (Finding &finding : ask_selected(spawned).findings)
+      search.findings.push_back(std::move(finding));
   }
   return search;
 }

@@ -30,8 +30,7 @@ std::string since(const Wait &wait, const char *format) {
 }
 
 std::string as_text(const Step &step) {
-  std::string text = str_format("step {}: {} on {}\n", printable(step.name),
-                                counted(step.size, "rank"), counted(step.node_count, "node"));
+  std::string text = str_format("{}\n", heading_of(step));
   if (const auto silent = silent_nodes(step); !silent.empty()) {
     text += str_format("  PARTIAL: no answer from {}\n", printable(join(silent, ",")));
   }
@@ -78,13 +77,24 @@ Json as_json(const Step &step) {
                      {"awaited", as_json(awaited_by(wait, step))}});
   }
   const std::vector<std::string> silent = silent_nodes(step);
-  return {{"step", step.name},        {"size", step.size},
-          {"nodes", step.node_count}, {"partial", !silent.empty()},
-          {"silent_nodes", silent},   {"deadlock", step.deadlock},
-          {"waits", waits},           {"ranks", as_json(step.ranks)}};
+  return {{"step", step.name},
+          {"size", step.size},
+          {"nodes", step.node_count},
+          {"partial", !silent.empty()},
+          {"silent_nodes", silent},
+          {"deadlock", step.deadlock},
+          {"parent", step.parent.empty() ? Json() : Json(step.parent)},
+          {"waits", waits},
+          {"ranks", as_json(step.ranks)}};
 }
 
 }  // namespace
+
+std::string heading_of(const wire::status::Step &step) {
+  return str_format("step {}: {} on {}{}", printable(step.name), counted(step.size, "rank"),
+                    counted(step.node_count, "node"),
+                    step.parent.empty() ? "" : ", spawned by " + printable(step.parent));
+}
 
 std::string as_text(const Findings &findings) {
   std::string text;

@@ -58,6 +58,9 @@ class Host : NonCopyable {
   virtual bool sees_the_same(pid_t /*process*/, const std::string & /*path*/) const {
     return false;
   }
+  // Makes the application's directory and program absolute, as that process would find them. Throws
+  // if either is missing.
+  virtual void locate(pid_t /*process*/, wire::spawn::Application & /*application*/) const {}
   // Kills a process that has aborted, if it does not exit by itself.
   virtual void end_aborted(pid_t /*process*/) {}
 };

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "util/log.hpp"
+#include "util/slurm_lists.hpp"
 
 namespace muster::core {
 
@@ -10,6 +11,11 @@ Error second_program_error() {
   return {MUSTER_ERR_UNSUPPORTED,
           "another program of that rank has initialized MPI and not finalized it, and a rank can "
           "be only one process at a time"};
+}
+
+uint32_t Node::Identity::universe_size() const {
+  const std::vector<uint32_t> cpus = expand_counts(allocation.cpus);
+  return std::max(size, std::accumulate(cpus.begin(), cpus.end(), 0U));
 }
 
 Node::Node(Identity identity, const Settings &settings, step::Transport &transport)
@@ -68,6 +74,27 @@ void Node::abort(Rank rank, std::optional<int> exit_code, View message,
                                     identity_.entry.host, code, text.empty() ? "" : ": ", text)});
   host_->end_aborted(program);
   reply();
+}
+
+void Node::spawn(Rank rank, pid_t process, wire::spawn::Order order, const Spawner::Done &done) {
+  const std::string caller = str_format("rank {} on {}", rank, printable(identity_.entry.host));
+  const auto finish = [this, caller, done](const Error &error, wire::spawn::WorldId world) {
+    if (error)
+      transport_.send(kHub, step::Notice{str_format("{} cannot spawn: {}", caller, error.message)});
+    done(error, world);
+  };
+  const Error error = catch_error([&] {
+    std::erase_if(order.applications,
+                  [](const auto &application) { return application.count == 0; });
+    if (order.applications.empty()) fail(MUSTER_ERR_ARGUMENT, "it asks for no process");
+    for (wire::spawn::Application &application : order.applications)
+      host_->locate(process, application);
+    spawner_.spawn(rank,
+                   {str_format("{} of step {}", caller, identity_.step), identity_.entry.host,
+                    identity_.allocation, std::move(order)},
+                   finish);
+  });
+  if (error) finish(error, 0);
 }
 
 // In a step of one task no rank can wait for the program, so its process is not looked for.

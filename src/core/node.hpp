@@ -12,7 +12,7 @@
 // must not call back into the node.
 #pragma once
 
-#include "core/host.hpp"
+#include "core/spawner.hpp"
 #include "exchange/allgather.hpp"
 #include "exchange/split.hpp"
 #include "health/node_proc.hpp"
@@ -37,6 +37,12 @@ class Node : NonCopyable {
     uint32_t node_count = 0;
     uint32_t size = 0;
     wire::NodeEntry entry;
+    wire::spawn::Allocation allocation{};
+    std::optional<wire::spawn::Origin> origin{};
+
+    std::string world_name() const { return origin ? origin->world_name() : step; }
+    // How many processes the job's CPUs can hold.
+    uint32_t universe_size() const;
   };
 
   // Operations that need I/O, and that the agent therefore supplies.
@@ -70,6 +76,8 @@ class Node : NonCopyable {
   kvs::Store &store() { return store_; }
   kvs::PublishCache &publish_cache() { return publish_cache_; }
 
+  Spawner &spawner() { return spawner_; }
+
   // Call when the node has joined the step.
   void start() { reporter_.start(); }
   void exited(Rank rank, std::optional<int> status);
@@ -79,6 +87,10 @@ class Node : NonCopyable {
   void abort(
       Rank rank, std::optional<int> exit_code, View message, const FindProcess &find_process,
       std::function<void()> reply = [] {});
+
+  // Starts a new world. `process` is the caller's, whose directory and PATH say where the programs
+  // are. A refusal goes to `done`, and to srun's stderr.
+  void spawn(Rank rank, pid_t process, wire::spawn::Order order, const Spawner::Done &done);
 
   // At a program's init. See health::RankTable::open().
   std::shared_ptr<health::RankTable::Program> open_program(Rank rank, health::Library library,
@@ -130,6 +142,7 @@ class Node : NonCopyable {
   step::Transport &transport_;
   step::RpcClient rpc_{transport_};
   step::RpcServer rpc_server_{transport_};
+  Spawner spawner_{transport_, rpc_, identity_.origin.has_value()};
   health::Reporter reporter_;
   health::RankTable rank_table_;
   kvs::Store store_;

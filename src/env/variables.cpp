@@ -29,7 +29,7 @@ void add_pmix(Variables &variables, Rank rank, const wire::launch::AgentConfig &
                     {Action::unset_prefix, "PMIX_SERVER_"},
                     {Action::unset_prefix, "PMIX_DSTORE_"},
                     {Action::unset_prefix, "PMIX_SYSTEM_TMPDIR="},
-                    {Action::set, "PMIX_NAMESPACE", pmix::namespace_of(config.step)},
+                    {Action::set, "PMIX_NAMESPACE", pmix::namespace_of(config.world_name())},
                     {Action::set, "PMIX_RANK", to_string(rank)},
                     {Action::set, "PMIX_HOSTNAME", config.entry.host},
                     {Action::set, "PMIX_VERSION", "4.2.0"},
@@ -75,6 +75,7 @@ Variables variables_for(Rank rank, const wire::launch::AgentConfig &config,
        {Action::set, "MUSTER_NODE_COUNT", to_string(config.node_count)},
        {Action::set, "PMI_RANK", to_string(rank)},
        {Action::set, "PMI_JOBID", config.step}});
+  if (config.origin) variables.push_back({Action::set, "PMI_SPAWNED", "1"});
   return variables;
 }
 

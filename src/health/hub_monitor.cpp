@@ -37,7 +37,16 @@ Monitor::Monitor(step::Transport &transport, step::Launcher &launcher, const Set
 }
 
 void Monitor::report_status(std::function<void(View)> done) {
-  poll_.take([this, done = std::move(done)] { done(wire::encode(take_snapshot().status())); });
+  poll_.take([this, done = std::move(done)] {
+    wire::status::Step status = take_snapshot().status();
+    amend_status_(status);
+    done(wire::encode(status));
+  });
+}
+
+bool Monitor::has_seen_every_exit() const {
+  const Snapshot snapshot = take_snapshot();
+  return nodes_.complete() && snapshot.living.empty() && snapshot.lost.empty();
 }
 
 void Monitor::link_closed(NodeId node, ReportStore::Loss loss) {

@@ -28,6 +28,8 @@ class Monitor : NonCopyable {
     policy_.set_stack_source(std::move(take_stacks));
   }
 
+  void set_relatives(ReportStore::Relatives relatives) { reports_.relatives = relatives; }
+
   void link_closed(NodeId node, ReportStore::Loss loss);
   void set_silent(NodeId node, bool is_silent) { outages_.set_silent(node, is_silent); }
 
@@ -38,8 +40,12 @@ class Monitor : NonCopyable {
 
   // Calls back with an encoded status::Step, after a poll.
   void report_status(std::function<void(View)> done);
+  // Adds to each status.
+  void on_status(std::function<void(wire::status::Step &)> amend) {
+    amend_status_ = std::move(amend);
+  }
 
-  // Prints `why` and ends the step. Only the first call has any effect.
+  // Prints `why`, unless it is empty, and ends the step. Only the first call has any effect.
   void end(int exit_code, const std::string &why) {
     policy_.end({.text = why, .exit_code = exit_code, .kind = "launch"});
   }
@@ -47,6 +53,9 @@ class Monitor : NonCopyable {
   // Call when the launcher has finished the step. Prints a verdict that was still pending, and the
   // timing table for stats=on.
   void finish_step();
+  bool has_seen_every_exit() const;
+  // Whether a task has failed or there is a verdict, which then gives the launcher its exit code.
+  bool has_failure() const { return policy_.finding() || !take_snapshot().failed.empty(); }
   std::string report() const {
     return make_report(take_snapshot(), policy_.finding(), policy_.stacks(), started_);
   }
@@ -59,6 +68,7 @@ class Monitor : NonCopyable {
   Settings settings_;
   const step::NodeTable &nodes_;
   IsPublished is_published_;
+  std::function<void(wire::status::Step &)> amend_status_ = [](wire::status::Step &) {};
   Time started_ = transport_.now();
   ReportStore reports_{transport_, nodes_};
   Poll poll_{transport_, nodes_, reports_};

@@ -323,7 +323,7 @@ void FailurePolicy::finish_step() {
 void FailurePolicy::end(const Cause &cause) {
   if (std::exchange(ended_, true)) return;
   record(cause);
-  if (!awaits_survivors_) launcher_.print_message(cause.text);
+  if (!awaits_survivors_ && !cause.text.empty()) launcher_.print_message(cause.text);
   launcher_.end_step(awaits_survivors_ ? finding_.value().cause.exit_code : cause.exit_code);
   check_timer_ =
       transport_.after(timeouts::kTermThroughSlurm, [this] { fail_waits_on_exited_ranks(); });

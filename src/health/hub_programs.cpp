@@ -72,11 +72,30 @@ Time complete_at(const Snapshot &snapshot, const RankSet &early) {
   return awaits_a_status ? first + timeouts::kAwaitLeavingRank : first;
 }
 
+// For a world in which no program has failed. One that has spawned must outlive its children or
+// finalize, and one that MPI has spawned must initialize.
+Judgement judge_for_relatives(const Snapshot &snapshot, bool is_over) {
+  const RankSet absent = snapshot.ended.without(snapshot.joined).without(snapshot.lost);
+  if (snapshot.reports.relatives.must_join && !absent.empty())
+    return {Action::verdict, root_cause(snapshot, absent)};
+  const RankSet leavers = either(snapshot.left, snapshot.leaving);
+  if (is_over || leavers.empty() || !snapshot.active.empty() ||
+      snapshot.reports.relatives.must_join)
+    return {};
+  const Cause cause = root_cause(snapshot, leavers, leavers);
+  const Time due =
+      snapshot.reports.departures().at(cause.rank.value()).known_at + timeouts::kWarnOfSuspicion;
+  return snapshot.reports.now() < due ? Judgement{Action::none, std::nullopt, due}
+                                      : Judgement{Action::verdict, cause};
+}
+
 }  // namespace
 
 Judgement judge_programs(const Snapshot &snapshot, bool is_over) {
   const RankSet failures = either(snapshot.broken, snapshot.aborted);
-  if (failures.empty()) return {};
+  if (failures.empty())
+    return snapshot.reports.relatives.has_any ? judge_for_relatives(snapshot, is_over)
+                                              : Judgement();
   RankSet early = left_just_before(snapshot, failures);
   if (const Time due = complete_at(snapshot, early); !is_over && snapshot.reports.now() < due) {
     return {Action::wait, std::nullopt, due};
@@ -108,6 +127,10 @@ Judgement judge_programs(const Snapshot &snapshot, bool is_over) {
   const bool is_framework =
       broken_where([](const auto &one) { return one.can_finalize(); }).empty();
 
+  if (snapshot.reports.relatives.has_any && (!is_excused || survivors.empty()) &&
+      snapshot.lost.empty()) {
+    return {Action::verdict, with_survivors(cause, survivors)};
+  }
   if (survivors.empty() || (is_ending && is_framework)) {
     const bool was_cut_short =
         std::any_of(snapshot.reports.exits().begin(), snapshot.reports.exits().end(),

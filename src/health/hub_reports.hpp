@@ -69,9 +69,18 @@ class ReportStore : NonCopyable {
   void mark_told(const RankSet &ranks);
   void dismiss(const RankSet &ranks);
 
+  // Other worlds may be waiting for this one's ranks, and may satisfy their waits.
+  struct Relatives {
+    bool has_any = false;
+    // One waits until every rank has initialized MPI.
+    bool must_join = false;
+  };
+  Relatives relatives;
+
   // Whether there is anything to check: a reported wait, a departure, an abort or a lost rank.
   bool has_waits_or_failures() const {
-    return waiting_nodes_ > 0 || !departures_.empty() || !aborts_.empty() || has_lost_ranks_;
+    return waiting_nodes_ > 0 || !departures_.empty() || !aborts_.empty() || has_lost_ranks_ ||
+           relatives.has_any;
   }
 
   Time now() const { return transport_.now(); }

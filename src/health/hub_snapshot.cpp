@@ -163,7 +163,7 @@ bool Snapshot::is_deadlock() const {
            pending.wait.kind == WaitKind::join ||
            (pending.wait.kind == WaitKind::direct && !pending.missing.within(ended).empty());
   };
-  return !waits.empty() && waiting == living &&
+  return !waits.empty() && waiting == living && !reports.relatives.has_any &&
          std::none_of(waits.begin(), waits.end(), may_be_met);
 }
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <filesystem>
 
 #include "process/spawn.hpp"
 #include "util/limits.hpp"
@@ -108,6 +109,30 @@ bool Machine::sees_the_same(pid_t process, const std::string &path) const {
   const std::string parent = path.substr(0, path.rfind('/') + 1);
   return inode_of(parent) && inode_of(parent) == inode_of(root + parent) &&
          inode_of(path) == inode_of(root + path);
+}
+
+// MPI leaves the search to the launcher. Those of MPICH and Open MPI try the same folders.
+void Machine::locate(pid_t process, wire::spawn::Application &application) const {
+  namespace fs = std::filesystem;
+  const fs::path own = fs::read_symlink(str_format("/proc/{}/cwd", process));
+  const fs::path directory = application.directory.empty() ? own : own / application.directory;
+  if (!fs::is_directory(directory))
+    fail(MUSTER_ERR_NOT_FOUND, "there is no directory {}", quote(application.directory));
+  application.directory = directory;
+
+  std::vector<fs::path> folders;
+  const std::string path = application.path + ":" + proc::variable(process, "PATH");
+  if (application.program.find('/') == std::string::npos) {
+    for (const View folder : split(path, ":")) folders.push_back(own / folder);
+  }
+  folders.insert(folders.end(), {directory, own});
+  for (const fs::path &folder : folders) {
+    const fs::path file = folder / application.program;
+    if (::access(file.c_str(), X_OK) != 0 || !fs::is_regular_file(file)) continue;
+    application.program = file;
+    return;
+  }
+  fail(MUSTER_ERR_NOT_FOUND, "there is no program {} that it may run", quote(application.program));
 }
 
 void Machine::end_aborted(pid_t process) {

@@ -29,6 +29,7 @@ class Machine : public core::Host {
   pid_t task_process(Rank rank) const override;
   bool is_running(pid_t process) const override;
   bool sees_the_same(pid_t process, const std::string &path) const override;
+  void locate(pid_t process, wire::spawn::Application &application) const override;
   void end_aborted(pid_t process) override;
 
  private:

@@ -5,6 +5,8 @@
 #include <csignal>
 
 #include "proto/pmix/hub_relay.hpp"
+#include "spawn/hub_family.hpp"
+#include "spawn/hub_member.hpp"
 #include "util/socket.hpp"
 #include "util/timeouts.hpp"
 #include "wire/frame.hpp"
@@ -44,6 +46,13 @@ Daemon::Daemon(const wire::launch::HubConfig &config, Fd listener, Fd control)
                                  hub_.rpc().reply(caller, wire::encode(groups));
                                });
                 });
+  if (config.origin) {
+    parent_ = config.origin->parent;
+    role_ = std::make_unique<spawn::Member>(loop_, links_, hub_, *config.origin);
+  } else {
+    role_ = std::make_unique<spawn::Family>(loop_, links_, hub_, settings_, config.under_srun);
+  }
+  hub_.monitor().on_status([this](wire::status::Step &status) { role_->add_to(status); });
   // Only an agent knows the step's name.
   hub_.nodes().on_join([this](const step::Join &join) { start_status_server(join.step); });
 }
@@ -53,6 +62,9 @@ void Daemon::run() {
     return print_message("the hub failed: " + error.message);
   }
   hub_.monitor().finish_step();
+  if (const int exit_code = role_->finish(); exit_code != 0 && !hub_.monitor().has_failure()) {
+    hub_.monitor().end(exit_code, str_format("a spawned step has ended with code {}", exit_code));
+  }
   for (const std::string &path : report_files_) {
     if (const Error error = catch_error([&] { replace_file(path, hub_.monitor().report()); }))
       print_message(error.message);
@@ -97,11 +109,17 @@ void Daemon::start_status_server(View step) {
   });
 }
 
-void Daemon::print_message(const std::string &line) { muster::print_message(line); }
+void Daemon::print_message(const std::string &line) {
+  const bool names_parent = !parent_.empty() && !line.starts_with(' ');
+  muster::print_message(names_parent ? str_format("{} (in step {}, spawned by {})", line,
+                                                  hub_.nodes().step(), parent_)
+                                     : line);
+}
 
 // The launcher signals the tasks. Under Slurm that needs a reply from slurmctld. In case none
 // comes, the hub later sends srun SIGTERM, which makes srun abandon the step without slurmctld.
 void Daemon::end_step(int exit_code) {
+  role_->on_verdict(exit_code);
   if (!send_all(control_.get(), wire::frame(wire::launch::HubRequest{exit_code}))) return;
   srun_timer_ = loop_.after(settings_.grace + timeouts::kKillThroughSlurm, [this] {
     if (srun_ != 0 && ::getppid() == srun_) ::kill(srun_, SIGTERM);

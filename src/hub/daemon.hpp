@@ -13,6 +13,7 @@
 #include "netselect/hub_coordinator.hpp"
 #include "overlay/hub_links.hpp"
 #include "proto/torch/hub_store.hpp"
+#include "spawn/hub_role.hpp"
 #include "stacks/hub_collector.hpp"
 #include "wire/launch.hpp"
 
@@ -54,6 +55,9 @@ class Daemon : step::Launcher {
   torch::HubStore torch_store_{links_, hub_.nodes()};
   stacks::Collector stacks_{links_, hub_.nodes()};
   std::vector<std::string> report_files_;
+  // The rank that spawned the step, if one did.
+  std::string parent_;
+  std::unique_ptr<spawn::Role> role_;
   std::optional<health::StatusServer> status_server_;
 };
 

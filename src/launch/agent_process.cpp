@@ -46,7 +46,7 @@ pid_t AgentProcess::start(const wire::launch::AgentStart &start,
                                     .input = theirs.get(),
                                     .listener = listener_.get(),
                                     .control = agents_control_.get(),
-                                    .keeps_stderr = !under_slurm,
+                                    .keeps_output = !under_slurm,
                                     .as_sibling = under_slurm,
                                     .user = std::move(user)});
   input_ = std::move(mine);
@@ -91,7 +91,11 @@ void AgentProcess::await_end() {
   log_if_fails("wait for the agent", [&] {
     const Time deadline = Clock::now() + timeouts::kAgentExit;
     std::array<char, 64> heartbeats;
-    while (!unresponsive_ && Clock::now() < deadline &&
+    const Fd agent = process::open_process(pid());
+    const auto is_running = [&] {
+      return agent && !wait_ready(agent.get(), POLLIN, Duration::zero());
+    };
+    while (!unresponsive_ && (Clock::now() < deadline || is_running()) &&
            wait_ready(control_.get(), POLLIN, timeouts::kAgentSilence) &&
            ::recv(control_.get(), heartbeats.data(), heartbeats.size(), MSG_DONTWAIT) > 0) {
     }

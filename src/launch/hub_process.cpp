@@ -26,7 +26,7 @@ void HubProcess::start(wire::launch::HubConfig config) {
                          .config = wire::encode(config),
                          .listener = listener_.get(),
                          .control = theirs.get(),
-                         .keeps_stderr = true});
+                         .keeps_output = true});
   control_ = std::move(mine);
 }
 

@@ -35,11 +35,17 @@ void HubLinks::give_up(NodeId node) {
   if (const auto entry = by_node_.extract(node)) entry.mapped()->end();
 }
 
+void HubLinks::set_peer(NodeId id, std::function<void(View)> send) {
+  if (send) return static_cast<void>(peers_[id] = std::move(send));
+  if (peers_.erase(id) > 0) node_gone(id);
+}
+
 void HubLinks::multicast(std::span<const NodeId> to, const step::Message &message) {
   if (to.empty()) return;
   const SharedBytes bytes = share(message.encode());
   for (const NodeId node : to) {
     if (const auto link = by_node_.find(node); link != by_node_.end()) link->second->send(bytes);
+    if (const auto peer = peers_.find(node); peer != peers_.end()) peer->second(*bytes);
   }
 }
 

@@ -20,6 +20,10 @@ class HubLinks final : public step::Transport, ResumableLink::Owner {
   // Ends the link to a node that is known to be down, without calling on_closed.
   void give_up(NodeId node);
 
+  // Makes another hub a peer, under an id that no node has. Its messages come through receive(). An
+  // empty `send` removes it.
+  void set_peer(NodeId id, std::function<void(View)> send);
+
   void multicast(std::span<const NodeId> to, const step::Message &message) override;
   Time now() const override { return Clock::now(); }
   Timer after(Duration delay, std::function<void()> action) override {
@@ -37,6 +41,7 @@ class HubLinks final : public step::Transport, ResumableLink::Owner {
   Events events_;
   // The links on which a Join has come.
   std::map<NodeId, ResumableLink *> by_node_;
+  std::map<NodeId, std::function<void(View)>> peers_;
   LinkSet links_;
 };
 

@@ -15,6 +15,8 @@ Bytes start_daemon(View name) {
     files.rlim_cur = files.rlim_max;
     ::setrlimit(RLIMIT_NOFILE, &files);
   }
+  // They are not for the programs that the daemon starts.
+  for (const int fd : {kListenerFd, kControlFd}) ::fcntl(fd, F_SETFD, FD_CLOEXEC);
   const Fd file(kConfigFd);
   return read_all(file.get());
 }

@@ -60,6 +60,8 @@ __attribute__((no_sanitize("address", "thread"))) int become_daemon(void *argume
   return 127;
 }
 
+}  // namespace
+
 // The command and the agent use the daemons that were installed with them, so `muster run` works in
 // a tree that has been moved. In a plugin the running program is Slurm's, so the configured libexec
 // folder is used.
@@ -71,28 +73,28 @@ std::string path_of(View daemon) {
   if (constexpr View kCommand = "/bin/muster"; self.ends_with(kCommand)) {
     path =
         str_format("{}/libexec/muster/{}", self.substr(0, self.size() - kCommand.size()), daemon);
-  } else if (self.ends_with("/muster-agent")) {
+  } else if (self.ends_with("/muster-agent") || self.ends_with("/muster-hub")) {
     path = str_format("{}/{}", self.substr(0, self.rfind('/')), daemon);
   }
   return ::access(path.c_str(), F_OK) == 0 ? path : str_format("{}/{}", kLibexecDir, daemon);
 }
-
-}  // namespace
 
 pid_t spawn(const Daemon &daemon) {
   const Fd config = memory_file("muster-config", daemon.config.size());
   write_all(config.get(), daemon.config);
   ::lseek(config.get(), 0, SEEK_SET);
   const Fd null = Fd::checked(::open("/dev/null", O_RDWR | O_CLOEXEC), "open /dev/null");
-  const bool has_stderr = daemon.keeps_stderr && ::fcntl(STDERR_FILENO, F_GETFD) == 0;
+  const auto output = [&](int own) {
+    return daemon.keeps_output && ::fcntl(own, F_GETFD) == 0 ? own : null.get();
+  };
   const std::string path = path_of(daemon.program);
   const Mapping error_page(memory_file("muster-error", sizeof(int)), Mapping::Access::write);
-  ExecArguments exec{path.c_str(),
-                     {daemon.input < 0 ? null.get() : daemon.input, null.get(),
-                      has_stderr ? STDERR_FILENO : null.get(), config.get(),
-                      daemon.listener < 0 ? null.get() : daemon.listener, daemon.control},
-                     daemon.user ? &*daemon.user : nullptr,
-                     reinterpret_cast<int *>(error_page.data())};
+  ExecArguments exec{
+      path.c_str(),
+      {daemon.input < 0 ? null.get() : daemon.input, output(STDOUT_FILENO), output(STDERR_FILENO),
+       config.get(), daemon.listener < 0 ? null.get() : daemon.listener, daemon.control},
+      daemon.user ? &*daemon.user : nullptr,
+      reinterpret_cast<int *>(error_page.data())};
 
   constexpr size_t kStackSize = 64 * limits::kKiB;
   const auto stack = std::make_unique_for_overwrite<char[]>(kStackSize);

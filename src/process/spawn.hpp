@@ -22,12 +22,15 @@ struct Daemon {
   int input = -1;
   int listener = -1;
   int control = -1;
-  bool keeps_stderr = false;
+  bool keeps_output = false;
   // Makes the daemon a child of the caller's parent, not of the caller.
   bool as_sibling = false;
   // For a caller that is root.
   std::optional<User> user{};
 };
+
+// Of a file in muster's libexec folder.
+std::string path_of(View daemon);
 
 pid_t spawn(const Daemon &daemon);
 

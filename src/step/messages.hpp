@@ -153,6 +153,17 @@ enum class Method : uint8_t {
   pmix_get,    // these two are in proto/pmix/messages.hpp
   cancel_round,
   stacks,  // the value is a stacks::Depth, and the answer a list of stacks::Group
+  // wire/spawn.hpp has the types of these. The hub of world 0 answers them all.
+  spawn,
+  await_world,     // the value is a WorldId, and the answer comes when that world has ended
+  describe_world,  // the same, and the answer is the world's Roster
+  world_get,       // the same, and the key and the answer are those of pmix_get
+  world_barrier,
+};
+
+// From the hub: a rank of the step has spawned.
+struct HasRelatives {
+  static constexpr uint8_t kType = 39;
 };
 
 struct RpcRequest {

@@ -136,7 +136,5 @@ void take_stacks(const Config &config) {
 
 int main() {
   using namespace muster;
-  // py-spy must not inherit it: the agent waits for it to close.
-  ::fcntl(wire::launch::kControlFd, F_SETFD, FD_CLOEXEC);
   return process::run_daemon<wire::stacks::Config>("muster-stacks", unwind::take_stacks);
 }

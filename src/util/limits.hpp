@@ -32,6 +32,11 @@ inline constexpr size_t kPmixRequest = 512 * kMiB;
 
 // Paths that a node's ranks have registered for removal.
 inline constexpr size_t kCleanups = 16384;
+// The spawned processes that run at one time; how many generations they may span; and the size of
+// one request, which travels in a variable.
+inline constexpr size_t kSpawned = 4096;
+inline constexpr uint32_t kSpawnDepth = 16;
+inline constexpr size_t kSpawnRequest = 56 * kKiB;
 
 // How many connections, pending waits and groups one rank may have at a time.
 inline constexpr size_t kConnections = 512;

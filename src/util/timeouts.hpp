@@ -26,13 +26,16 @@ inline constexpr Duration kAgentSilence = 3s;
 // How long an agent whose tasks have ended waits for programs that have outlived them, and then
 // tries to deliver its last reports to the hub.
 inline constexpr Duration kLeave = 60s;
-// How long slurmstepd waits in total for the agent to exit. During an outage, the agent may hold
-// the result of a fence in which other nodes wait.
+// slurmstepd waits for an agent that runs and sends heartbeats, and that Slurm can therefore kill.
+// It may hold a fence's result during an outage, or have spawned steps. This bounds any other wait.
 inline constexpr Duration kAgentExit = 15min;
 // How long an agent that has failed runs on, so that the hub gets its report.
 inline constexpr Duration kAgentFailureReport = 2s;
 // How long srun waits for the hub to exit before it kills it.
 inline constexpr Duration kHubExit = 5s;
+// How long a hub whose step was killed waits for the launchers of spawned steps: less than
+// kHubExit.
+inline constexpr Duration kSpawnedExit = 3s;
 // How long after the grace period the hub waits for Slurm's SIGKILL, before it sends srun SIGTERM.
 inline constexpr Duration kKillThroughSlurm = 5s;
 

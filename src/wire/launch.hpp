@@ -5,7 +5,7 @@
 #pragma once
 
 #include "util/tcp.hpp"
-#include "wire/records.hpp"
+#include "wire/spawn.hpp"
 
 namespace muster::wire::launch {
 
@@ -34,10 +34,11 @@ struct HubConfig {
   bool may_lack_plugin = false;
   // Absolute paths.
   std::vector<std::string> report_files{};
+  std::optional<spawn::Origin> origin{};
 
   static auto fields(auto &m) {
     return std::tie(m.versions, m.secret, m.settings, m.under_srun, m.hosts, m.by_default,
-                    m.knows_node_states, m.may_lack_plugin, m.report_files);
+                    m.knows_node_states, m.may_lack_plugin, m.report_files, m.origin);
   }
 };
 
@@ -116,6 +117,10 @@ struct AgentConfig {
   // Where Gloo would listen, unless that is of no concern.
   std::string gloo_address{};
   uint32_t traits = 0;
+  spawn::Allocation allocation{};
+  std::optional<spawn::Origin> origin{};
+
+  std::string world_name() const { return origin ? origin->world_name() : step; }
 
   // Any of them.
   bool has(uint32_t some_traits) const { return (traits & some_traits) != 0; }
@@ -130,7 +135,7 @@ struct AgentConfig {
   static auto fields(auto &m) {
     return std::tie(m.versions, m.secret, m.settings, m.hub, m.socket_name, m.step, m.node,
                     m.node_count, m.size, m.entry, m.on_loopback, m.user_env, m.gloo_address,
-                    m.traits);
+                    m.traits, m.allocation, m.origin);
   }
 };
 

@@ -97,6 +97,7 @@ Bytes format_v2(std::initializer_list<Field> first, std::initializer_list<Field>
   message.append(kLengthColumns, ' ');
   for (const auto fields : {first, more}) {
     for (auto [name, value] : fields) {
+      if (name.empty()) continue;
       message.append(name).append("=");
       while (value.find(';') != View::npos) message.append(cut(value, ';')).append(";;");
       message.append(value).append(";");

@@ -33,6 +33,7 @@ class Command {
   size_t parse_v2(View input);
 
   View name() const { return find("cmd").value_or(""); }
+  const std::vector<Field> &fields() const { return fields_; }
   std::optional<View> find(View name) const;
   // Throws if the field is missing, or longer than `longest`.
   View need(View name, size_t longest = kLongestValue) const;
@@ -43,6 +44,7 @@ class Command {
 };
 
 Bytes format_v1(std::initializer_list<Field> fields);
+// A field with no name is left out.
 Bytes format_v2(std::initializer_list<Field> first, std::initializer_list<Field> more = {});
 
 }  // namespace muster::pmi

@@ -59,9 +59,14 @@ struct Step {
   // Every rank, once.
   std::vector<Ranks> ranks;
   bool deadlock = false;
+  // The rank that spawned the step, if one did; and the running steps that descend from the step
+  // that the user started.
+  std::string parent{};
+  std::vector<std::string> children{};
 
   static auto fields(auto &m) {
-    return std::tie(m.versions, m.name, m.size, m.node_count, m.waits, m.ranks, m.deadlock);
+    return std::tie(m.versions, m.name, m.size, m.node_count, m.waits, m.ranks, m.deadlock,
+                    m.parent, m.children);
   }
 };
 

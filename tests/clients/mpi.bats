@@ -62,10 +62,6 @@ CLIENTS=$TESTS/../build/clients
   with_each names_across_nodes mpich5 openmpi5 intel
 }
 
-@test "MPI_Comm_spawn returns an error, and the program goes on" {
-  with_each spawn_fails mpich5 openmpi5 intel
-}
-
 @test "srun exits with the code given to MPI_Abort" {
   with_each abort_code mpich5 openmpi5 intel
 }

@@ -197,7 +197,7 @@ exports() { nm -D --defined-only "$1" | cut -d' ' -f2-; }
 @test "libpmi and libpmi2: a spawn fails at once and says why" {
   for library in pmi pmi2; do
     TIME_LIMIT=20 passes $library spawn -n1
-    expect_text "muster does not spawn processes"
+    expect_text "drop-in libraries do not spawn processes"
   done
 }
 

@@ -50,10 +50,6 @@ load ../mpi
   with_each names_across_nodes mpich openmpi
 }
 
-@test "MPI_Comm_spawn returns an error, and the program goes on" {
-  with_each spawn_fails mpich openmpi
-}
-
 @test "srun exits with the code given to MPI_Abort" {
   with_each abort_code mpich openmpi
 }

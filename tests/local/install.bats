@@ -178,8 +178,10 @@ offers() {
   may_include src/topology wire process
   may_include src/unwind wire process
   may_include src/stacks "${core[@]}" host/helper.hpp
+  may_include src/spawn "${core[@]}" io process overlay
+  may_include src/spawned wire
   may_include src/env wire netselect proto/pmix
-  may_include src/hub "${core[@]}" process overlay netselect proto/{pmix,torch} stacks
+  may_include src/hub "${core[@]}" process overlay netselect proto/{pmix,torch} stacks spawn
   may_include src/agent "${core[@]}" io process host overlay netselect env proto/{native,pmi,pmix,torch,vw} stacks
   may_include src/lib/client wire table
   may_include src/lib/cuda

@@ -5,7 +5,7 @@
 #                                            those of tools/clients.sh, in the target `clients`
 
 CLIENTS = $(top)/build/clients
-for_mpis = $(foreach mpi,$(1),mpi_cases.$(mpi) mpi_hello.$(mpi) mpi_init.$(mpi) hangs.$(mpi))
+for_mpis = $(foreach mpi,$(1),mpi_cases.$(mpi) mpi_hello.$(mpi) mpi_init.$(mpi) hangs.$(mpi) spawns.$(mpi))
 
 all: mpi
 mpi: $(call for_mpis,mpich openmpi)

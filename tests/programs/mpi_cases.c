@@ -118,18 +118,6 @@ static void names(void) {
   if (rank_in(MPI_COMM_WORLD) == 0) printf("errors: %d\n", errors);
 }
 
-/* The first rank tries to spawn; the world must still work afterwards. */
-static void spawn(void) {
-  return_errors();
-  if (rank_in(MPI_COMM_WORLD) == 0) {
-    MPI_Comm children;
-    const int error = MPI_Comm_spawn("/bin/true", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_SELF,
-                                     &children, MPI_ERRCODES_IGNORE);
-    printf("spawn %s\n", outcome(error));
-  }
-  world();
-}
-
 /* The last rank aborts while the others wait for it. MPICH 5's MPI_Abort returns to its caller. */
 static void abort_world(void) {
   if (rank_in(MPI_COMM_WORLD) == size_of(MPI_COMM_WORLD) - 1) {
@@ -351,7 +339,6 @@ static const struct {
     {"world", world, true},
     {"appnum", appnum, true},
     {"names", names, true},
-    {"spawn", spawn, true},
     {"abort", abort_world, true},
     {"abort-alone", abort_alone, true},
     {"connect", connect_halves, true},

@@ -9,6 +9,7 @@
 #include "netselect/messages.hpp"
 #include "proto/pmix/messages.hpp"
 #include "proto/torch/messages.hpp"
+#include "spawn/messages.hpp"
 #include "stacks/messages.hpp"
 #include "step/messages.hpp"
 
@@ -22,6 +23,7 @@ using AnyMessage = std::variant<
     health::PollReply, health::WaitFailed, health::RankAbort, health::AgentFailed,
     netselect::Candidates, netselect::ProbeRequest, netselect::ProbeResult, netselect::Selection,
     torch::HubRequest, torch::HubReply, torch::Subscribe, torch::Update, torch::Ack, pmix::Event,
-    pmix::RanksLost, stacks::Take, stacks::Taken, health::Watch>;
+    pmix::RanksLost, stacks::Take, stacks::Taken, health::Watch, step::HasRelatives, spawn::Hello,
+    spawn::Started, spawn::End>;
 
 }  // namespace muster::test

@@ -28,7 +28,8 @@ void abort_and_exit(World *world, int exit_code, const char *message) noexcept {
 }
 
 void fail_unsupported(View call) {
-  print_message(str_format("{} fails: muster does not spawn processes or connect jobs", call));
+  print_message(str_format(
+      "{} fails: muster's drop-in libraries do not spawn processes or connect jobs", call));
   throw Exception({MUSTER_ERR_UNSUPPORTED});
 }
 

@@ -1,5 +1,6 @@
 #include "proto/pmi/pmi1.hpp"
 
+#include "proto/pmi/spawn_order.hpp"
 #include "util/log.hpp"
 
 namespace muster::pmi {
@@ -205,10 +206,21 @@ void Pmi1::unpublish_name() { name_service(step::Method::unpublish_name, {}); }
 
 // A spawn of several programs comes as several commands, and only the last is answered.
 void Pmi1::spawn() {
-  if (command_.find("spawnssofar") == command_.find("totspawns")) {
-    fail(MUSTER_ERR_UNSUPPORTED, "muster does not spawn processes");
+  if (!spawn_error_) spawn_error_ = catch_error([&] { read_spawn(command_, spawn_order_); });
+  if (command_.find("spawnssofar") != command_.find("totspawns")) {
+    pending_reply_ = {};
+    return;
   }
-  pending_reply_ = {};
+  core::Node &node = service_.node();
+  if (const Error error = std::exchange(spawn_error_, {})) {
+    node.report_refusal(rank_, "a spawn", error.message);
+    return refuse(error);
+  }
+  node.spawn(rank_, client_.process(node.host().task_process(rank_)),
+             std::exchange(spawn_order_, {}),
+             guard_.wrap([this](const Error &error, wire::spawn::WorldId) {
+               error ? refuse(error) : succeed();
+             }));
 }
 
 void Pmi1::finalize() {

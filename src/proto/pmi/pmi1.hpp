@@ -54,6 +54,9 @@ class Pmi1 : public io::Protocol {
   std::string own_space_;
   // The latest sender whose init was refused.
   std::optional<pid_t> refused_sender_;
+  // From the commands of a spawn so far.
+  wire::spawn::Order spawn_order_;
+  Error spawn_error_;
   Command command_;
   // The command name of the pending reply, or empty. Replies have no tags, so the next request is
   // not served until this reply is sent.

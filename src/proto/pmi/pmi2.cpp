@@ -1,5 +1,6 @@
 #include "proto/pmi/pmi2.hpp"
 
+#include "proto/pmi/spawn_order.hpp"
 #include "util/log.hpp"
 
 namespace muster::pmi {
@@ -25,7 +26,7 @@ const Pmi2::Row *Pmi2::row_for(View name) {
       {"name-publish-response", &Pmi2::name_publish},
       {"name-lookup-response", &Pmi2::name_lookup},
       {"name-unpublish-response", &Pmi2::name_unpublish},
-      {"spawn-response", &Pmi2::other_job},
+      {"spawn-response", &Pmi2::spawn},
       {"job-connect-response", &Pmi2::other_job},
       {"job-disconnect-response", &Pmi2::other_job},
       {"finalize-response", &Pmi2::finalize},
@@ -80,6 +81,7 @@ Service::Done Pmi2::lookup_callback(const PendingReply &pending) {
 void Pmi2::fullinit(const PendingReply &pending) {
   service_.application_number(
       rank_, guard_.wrap([this, pending](const Error &error, std::optional<View> number) {
+        const auto &origin = service_.node().identity().origin;
         reply(pending, error,
               {{"pmi-version", "2"},
                {"pmi-subversion", "0"},
@@ -87,7 +89,8 @@ void Pmi2::fullinit(const PendingReply &pending) {
                {"size", std::to_string(service_.node().identity().size)},
                {"appnum", number.value_or("")},
                {"debugged", "FALSE"},
-               {"pmiverbose", "FALSE"}});
+               {"pmiverbose", "FALSE"},
+               {origin ? "spawner-jobid" : "", origin ? View(origin->first_step) : View()}});
       }));
 }
 
@@ -158,8 +161,18 @@ void Pmi2::name_unpublish(const PendingReply &pending) {
   name_service(pending, step::Method::unpublish_name, {});
 }
 
+void Pmi2::spawn(const PendingReply &pending) {
+  core::Node &node = service_.node();
+  wire::spawn::Order order;
+  read_spawn(command_, order);
+  node.spawn(rank_, client_.process(node.host().task_process(rank_)), std::move(order),
+             guard_.wrap([this, pending](const Error &error, wire::spawn::WorldId world) {
+               reply(pending, error, {{"jobid", std::to_string(world)}});
+             }));
+}
+
 void Pmi2::other_job(const PendingReply &pending) {
-  reply(pending, {MUSTER_ERR_UNSUPPORTED, "muster does not spawn processes or connect jobs"});
+  reply(pending, {MUSTER_ERR_UNSUPPORTED, "muster does not connect PMI-2 jobs"});
 }
 
 void Pmi2::finalize(const PendingReply &pending) {

@@ -39,6 +39,7 @@ class Pmi2 : public io::Protocol {
   void name_publish(const PendingReply &pending);
   void name_lookup(const PendingReply &pending);
   void name_unpublish(const PendingReply &pending);
+  void spawn(const PendingReply &pending);
   void other_job(const PendingReply &pending);
   void finalize(const PendingReply &pending);
   void abort(const PendingReply &pending);

@@ -63,11 +63,16 @@ void Service::put(Rank rank, View space, View key, View value) {
 void Service::get(Rank rank, View space, View key, const Done &done) {
   const std::optional<View> value = node_.store().table(kWorld).table().find({space, key});
   if (!value && key == kMappingKey) return job_attribute(rank, key, done);
+  if (const auto &origin = node_.identity().origin; origin && !value) {
+    for (const wire::spawn::KeyValue &given : origin->order.keys) {
+      if (given.key == key) return done({}, given.value);
+    }
+  }
   done({}, value);
 }
 
 void Service::job_attribute(Rank rank, View name, const Done &done) {
-  if (name == "universeSize") return done({}, std::to_string(node_.identity().size));
+  if (name == "universeSize") return done({}, std::to_string(node_.identity().universe_size()));
   if (name != kMappingKey) return done({}, std::nullopt);
   node_.with_layout(rank, [this, done](const Error &error, const step::Layout *layout) {
     if (error) return done(error, std::nullopt);
@@ -89,6 +94,8 @@ void Service::topology_file(Rank rank, const io::Client &client, const Done &don
 }
 
 void Service::application_number(Rank rank, const Done &done) {
+  if (const auto &origin = node_.identity().origin)
+    return done({}, std::to_string(origin->order.application_of(rank)));
   if (node_.identity().entry.component_start == 0) return done({}, "0");
   node_.with_layout(rank, [this, done](const Error &error, const step::Layout *layout) {
     done(error, error ? "" : std::to_string(layout->component_of(node_.identity().id)));

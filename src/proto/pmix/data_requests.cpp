@@ -8,11 +8,24 @@ Error not_found(View key) { return {MUSTER_ERR_NOT_FOUND, "there is no key " + q
 }  // namespace
 
 void DataRequests::commit(Tag tag, Unpacker &in) {
-  constexpr int64_t kLocalScope = 1;
-  constexpr int64_t kRemoteScope = 2;
   client_.trace("commit");
   // The only reader of a world of one is the client itself, which has its own values.
-  if (client_.service().has_separate_worlds()) return client_.reply(tag);
+  if (!is_shared_) held_ = in.rest();
+  if (is_shared_) store(in);
+  client_.reply(tag);
+  if (is_shared_) client_.service().modex().committed(client_.rank());
+}
+
+void DataRequests::share_with_other_worlds() {
+  if (std::exchange(is_shared_, true)) return;
+  Unpacker in(held_, client_.greeting().encoding);
+  store(in);
+  client_.service().modex().committed(client_.rank());
+}
+
+void DataRequests::store(Unpacker &in) {
+  constexpr int64_t kLocalScope = 1;
+  constexpr int64_t kRemoteScope = 2;
   while (!in.done()) {
     const int64_t scope = in.item().number(Type::scope);
     in.item().number(Type::byte);
@@ -27,8 +40,6 @@ void DataRequests::commit(Tag tag, Unpacker &in) {
       }
     }
   }
-  client_.reply(tag);
-  client_.service().modex().committed(client_.rank());
 }
 
 void DataRequests::get(Tag tag, Unpacker &in) {

@@ -58,16 +58,15 @@ JobData::JobData(const core::Node::Identity &identity, const step::Layout &layou
 // ---- The keys at each level ----
 
 JobData::Attributes JobData::of_job() const {
-  const NodeId last_component = layout_.component_of(layout_.node_of(layout_.size() - 1));
   Attributes job{{"pmix.jobid", identity_.step},
                  {"pmix.job.size", Type::uint32, layout_.size()},
-                 {"pmix.univ.size", Type::uint32, layout_.size()},
-                 {"pmix.max.size", Type::uint32, layout_.size()},
+                 {"pmix.univ.size", Type::uint32, identity_.universe_size()},
+                 {"pmix.max.size", Type::uint32, identity_.universe_size()},
                  {"pmix.num.nodes", Type::uint32, layout_.roster().size()},
-                 {"pmix.job.napps", Type::uint32, last_component + 1},
+                 {"pmix.job.napps", Type::uint32, application_of(layout_.size() - 1).number + 1},
                  {"pmix.nodeid", Type::uint32, identity_.id},
                  {"pmix.offset", Type::rank, 0},
-                 {"pmix.spawned", Type::boolean, 0},
+                 {"pmix.spawned", Type::boolean, identity_.origin ? 1U : 0U},
                  {"pmix.euid", Type::uint32, facts_.user}};
   if (layout_.roster().size() <= kMostNodesAtInit) job.emplace_back("pmix.nlist", node_list());
   if (auto mapping = step::process_mapping(layout_, kLongestMappingAtInit)) {
@@ -76,12 +75,26 @@ JobData::Attributes JobData::of_job() const {
   return job;
 }
 
-// An application is a heterogeneous component.
-JobData::Attributes JobData::of_application(NodeId first_node) const {
-  const wire::NodeEntry &entry = layout_.roster()[first_node];
-  Attributes application{{"pmix.appnum", Type::uint32, layout_.component_of(first_node)},
-                         {"pmix.app.size", Type::uint32, entry.component_size},
-                         {"pmix.aldr", Type::rank, entry.component_start},
+// An application is a heterogeneous component, or one of a spawn's programs.
+JobData::Application JobData::application_of(Rank rank) const {
+  const NodeId node = layout_.node_of(rank);
+  const wire::NodeEntry &entry = layout_.roster()[node];
+  if (!identity_.origin)
+    return {layout_.component_of(node), entry.component_start, entry.component_size};
+  const wire::spawn::Order &order = identity_.origin->order;
+  Application application{order.application_of(rank), 0, 0};
+  for (uint32_t earlier = 0; earlier < application.number; ++earlier)
+    application.first += order.applications[earlier].count;
+  application.size = order.applications[application.number].count;
+  return application;
+}
+
+JobData::Attributes JobData::of_application(Rank member) const {
+  const wire::NodeEntry &entry = layout_.roster()[layout_.node_of(member)];
+  const auto [number, first, size] = application_of(member);
+  Attributes application{{"pmix.appnum", Type::uint32, number},
+                         {"pmix.app.size", Type::uint32, size},
+                         {"pmix.aldr", Type::rank, first},
                          {"pmix.apmap.type", entry.ranks.runs().size() == 1 ? "block" : "cyclic"}};
   if (entry.component_start == identity_.entry.component_start && !facts_.command.empty()) {
     application.emplace_back("pmix.app.argv", facts_.command);
@@ -108,12 +121,13 @@ JobData::Attributes JobData::of_rank(Rank rank) const {
   const NodeId node = layout_.node_of(rank);
   const wire::NodeEntry &entry = layout_.roster()[node];
   const size_t local_rank = entry.ranks.within(RankSet::below(rank)).size();
+  const Application application = application_of(rank);
   Attributes attributes = location_of(rank);
   attributes.insert(attributes.end(), {{"pmix.rank", Type::rank, rank},
                                        {"pmix.grank", Type::rank, rank},
-                                       {"pmix.apprank", Type::rank, rank - entry.component_start},
-                                       {"pmix.appnum", Type::uint32, layout_.component_of(node)},
-                                       {"pmix.aldr", Type::rank, entry.component_start},
+                                       {"pmix.apprank", Type::rank, rank - application.first},
+                                       {"pmix.appnum", Type::uint32, application.number},
+                                       {"pmix.aldr", Type::rank, application.first},
                                        {"pmix.lrank", Type::uint16, local_rank},
                                        {"pmix.nrank", Type::uint16, local_rank}});
   if (const auto binding = facts_.bindings.find(rank); binding != facts_.bindings.end()) {
@@ -153,9 +167,8 @@ SharedBytes JobData::at_init(const Greeting &client) {
 
 void JobData::add_arrays(Packer &out) const {
   for (Rank first = 0; first < layout_.size();) {
-    const NodeId node = layout_.node_of(first);
-    add_array(out, "pmix.app.arr", of_application(node));
-    first += std::max(layout_.roster()[node].component_size, 1U);
+    add_array(out, "pmix.app.arr", of_application(first));
+    first += std::max(application_of(first).size, 1U);
   }
   const bool has_all_nodes =
       layout_.size() <= kMostRanksLocatedAtInit && layout_.roster().size() <= kMostNodesAtInit;
@@ -179,7 +192,7 @@ Bytes JobData::encode(Encoding encoding, Reader reader) const {
   // load the topology inside PMIx_Init, where they cannot ask for it.
   if (reader == Reader::before_release_4) {
     add_key_values(out, of_node(identity_.id));
-    add_key_values(out, of_application(identity_.id));
+    add_key_values(out, of_application(identity_.entry.ranks.front()));
   } else if (!facts_.topology.empty()) {
     add_key_values(out, Attributes{{"pmix.hwlocxml2", facts_.topology}});
   }
@@ -198,7 +211,7 @@ void JobData::add_all_job_keys(Packer &out) const {
     if (attribute && attribute->text.size() <= kLongest)
       add_key_values(out, Attributes{*attribute});
   }
-  add_key_values(out, of_application(identity_.id));
+  add_key_values(out, of_application(identity_.entry.ranks.front()));
   add_key_values(out, of_node(identity_.id));
   add_key_values(out, of_job());
 }
@@ -216,7 +229,7 @@ void JobData::add_directory(Packer &out, View path) { add_key_values(out, of_dir
 void JobData::add_session(Packer &out, View directory) const {
   Attributes session = of_directory(directory);
   session.insert(session.begin(), {{"pmix.session.id", Type::uint32, 0},
-                                   {"pmix.univ.size", Type::uint32, layout_.size()}});
+                                   {"pmix.univ.size", Type::uint32, identity_.universe_size()}});
   add_array(out, "pmix.ssn.arr", session);
 }
 

@@ -46,12 +46,18 @@ class JobData : NonCopyable {
 
  private:
   struct Attribute;
+  struct Application {
+    uint32_t number;
+    Rank first;
+    uint32_t size;
+  };
   using Attributes = std::vector<Attribute>;
   enum class Reader : uint8_t { of_shared_store, before_release_4, since_release_4 };
 
   static Attributes of_directory(View path);
   Attributes of_job() const;
-  Attributes of_application(NodeId first_node) const;
+  Application application_of(Rank rank) const;
+  Attributes of_application(Rank member) const;
   Attributes of_node(NodeId node) const;
   Attributes of_rank(Rank rank) const;
   Attributes location_of(Rank rank) const;

@@ -70,7 +70,9 @@ void NameRequests::publish(Tag tag, Unpacker &in) {
     if (key.starts_with("pmix")) continue;
     client_.trace("publish", key);
     limits::check_value(value.bytes.size());
-    check_port_is_within_step(key, value.text().value_or(""), client_.node().identity().size);
+    if (!client_.node().spawner().has_relatives()) {
+      check_port_is_within_step(key, value.text().value_or(""), client_.node().identity().size);
+    }
     const Publication publication{client_.rank(), until_first_read, value.encoding, value.bytes};
     call_hub(batch, Method::publish_name, key, wire::encode(publication),
              [this, until_first_read, name = std::string(key)](View) {

@@ -7,7 +7,7 @@ namespace muster::pmix {
 Service::Service(core::Node &node, const Settings &settings)
     : node_(node),
       outlives_ranks_(settings.on_failure == Settings::OnFailure::carry_on),
-      nspace_(namespace_of(node.identity().step)),
+      nspace_(namespace_of(node.identity().world_name())),
       store_(node.identity().entry.ranks) {
   node.transport().on<Event>([this](NodeId, const Event &event) { raise_locally(event); });
   node.transport().on<RanksLost>([this](NodeId, const RanksLost &lost) {

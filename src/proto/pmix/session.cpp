@@ -5,6 +5,7 @@
 #include "proto/pmix/event_requests.hpp"
 #include "proto/pmix/job_requests.hpp"
 #include "proto/pmix/name_requests.hpp"
+#include "proto/pmix/spawn_requests.hpp"
 
 namespace muster::pmix {
 namespace {
@@ -74,6 +75,7 @@ class Session::Commands : public Service::Program {
   CollectiveRequests collectives_{client_};
   NameRequests names_{client_};
   EventRequests events_{client_};
+  SpawnRequests spawns_{client_};
 };
 
 void Session::Commands::serve(const Frame &frame) {
@@ -103,16 +105,20 @@ void Session::Commands::dispatch(Command command, Tag tag, Unpacker &in) {
     case Command::commit:
       return data_.commit(tag, in);
     case Command::get:
-      return data_.get(tag, in);
+      return spawns_.get(tag, in) ? void() : data_.get(tag, in);
     case Command::refresh:
       return data_.refresh(tag, in);
     case Command::fence:
+      if (spawns_.barrier(tag, in, wire::Operation::pmix_fence)) return;
       data_.fenced();
       return collectives_.fence(tag, in, events_.handles_failures());
     case Command::connect:
-      return collectives_.connect(tag, in);
+      return spawns_.barrier(tag, in, wire::Operation::connect) ? void()
+                                                                : collectives_.connect(tag, in);
     case Command::disconnect:
-      return collectives_.disconnect(tag, in);
+      return spawns_.barrier(tag, in, wire::Operation::disconnect)
+                 ? void()
+                 : collectives_.disconnect(tag, in);
     case Command::group_construct:
       return collectives_.construct_group(tag, in);
     case Command::group_destruct:
@@ -146,7 +152,8 @@ void Session::Commands::dispatch(Command command, Tag tag, Unpacker &in) {
       // On any error, Open MPI prints its help messages itself.
       fail(MUSTER_ERR_NOT_FOUND, "muster has no channel for a client's log");
     case Command::spawn:
-      fail(MUSTER_ERR_UNSUPPORTED, "muster does not spawn processes");
+      data_.share_with_other_worlds();
+      return spawns_.spawn(tag, in);
   }
   fail(MUSTER_ERR_UNSUPPORTED, "muster does not serve command {}", static_cast<int>(command));
 }

@@ -20,7 +20,7 @@ std::string SharedStore::directory_for(Rank rank) {
     if (!std::exchange(has_tried_files_, true)) {
       std::string directory = node_.host().make_shared_directory();
       if (directory.empty()) return;
-      files_.emplace(std::move(directory), namespace_of(identity.step),
+      files_.emplace(std::move(directory), namespace_of(identity.world_name()),
                      identity.entry.ranks.size());
     }
     if (files_) path = files_->link(rank, Encoding::compact);
