@@ -57,6 +57,7 @@ pid_t start_child_step(const wire::spawn::Origin &origin, const std::vector<std:
                "--chdir=/",
                "--job-name=muster-spawn"};
   }
+  if (origin.allocation.can_bind) command.emplace_back("--cpu-bind=none");
   command.insert(command.end(),
                  {str_format("--ntasks={}", hosts.size()), process::path_of("muster-spawned")});
   const std::string list = join(hosts, "\n") + "\n";

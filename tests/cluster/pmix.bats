@@ -177,11 +177,11 @@ load ../pmix
 
 @test "pmix: each group gets one context id, which no other group has" { context_ids; }
 
-@test "pmix: an unsupported request is refused, and srun says so once for each kind" {
+@test "pmix: an unsupported request is refused, and srun says so once" {
   run -0 msrun -N2 -n4 "$CASES" unsupported
   output=$(sed -E 's/rank . on n./a rank/' <<<"$output")
   expect_sorted "$(repeated 4 refused
-    lines_of "muster: a rank is refused a PMIx request: muster does not "{"spawn processes","serve command 17"})"
+    echo "muster: a rank is refused a PMIx request: muster does not serve command 17")"
 }
 
 @test "pmix: abort ends the step with its code, and its message stays one line" {

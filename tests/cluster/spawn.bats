@@ -47,7 +47,7 @@ no_child_is_left() { ! pgrep -r D,R,S,T '^(spawns|muster-)' >/dev/null; }
     run -0 as_user muster $command "$job.0"
     expect_text "step $job.1: 3 ranks on 1 node, spawned by rank 0 on n1 of step $job.0"
   done
-  expect_text "await_go"
+  expect_text "< as_child"
   scancel "$job.0"
   eventually test -e ended
   eventually no_child_is_left
@@ -64,7 +64,7 @@ no_child_is_left() { ! pgrep -r D,R,S,T '^(spawns|muster-)' >/dev/null; }
 #!/usr/bin/python3
 import ctypes as c, os, sys
 class Info(c.Structure):
-    _fields_ = [("key", c.c_char_p), ("value", c.c_char_p)]
+    _fields_ = [("unused", c.c_int * 3), ("next", c.c_void_p), ("key", c.c_char_p), ("value", c.c_char_p)]
 pmi = c.CDLL("libpmi2.so.0")
 spawned, size, rank, application, length = (c.c_int() for _ in range(5))
 assert pmi.PMI2_Init(*map(c.byref, (spawned, size, rank, application))) == 0
@@ -73,7 +73,7 @@ assert not spawned.value or pmi.PMI2_KVS_Get(None, -1, b"depth", text, 1025, c.b
 depth = int(text.value)
 one = lambda kind, value: (kind * 1)(value)
 failed = pmi.PMI2_Job_Spawn(1, one(c.c_char_p, sys.argv[0].encode()), one(c.c_int, 0), one(c.c_void_p, None), one(c.c_int, 1),
-    None, None, 1, one(c.POINTER(Info), c.pointer(Info(b"depth", b"%d" % (depth + 1)))), text, 1025, one(c.c_int, 0))
+    None, None, 1, one(c.POINTER(Info), c.pointer(Info(key=b"depth", value=b"%d" % (depth + 1)))), text, 1025, one(c.c_int, 0))
 pmi.PMI2_Finalize()
 sys.exit(7 if depth == 16 else 0)
 SCRIPT

@@ -45,8 +45,6 @@ static void return_errors(void) {
   MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
 }
 
-static const char *outcome(int error) { return error == MPI_SUCCESS ? "ok" : "failed"; }
-
 /* The lowest rank that shares memory with this one. */
 static int node_leader(MPI_Comm comm) {
   MPI_Comm node;

@@ -130,12 +130,9 @@ static void groups(void) {
 }
 
 static void unsupported(void) {
-  pmix_app_t app = {.cmd = strdup("true"), .maxprocs = 1};
-  pmix_nspace_t spawned;
   pmix_info_t *results = NULL;
   size_t count = 0;
   pmix_info_t nodes = info(PMIX_ALLOC_NUM_NODES, &(uint64_t){1}, PMIX_UINT64);
-  EXPECT(PMIX_ERR_NOT_SUPPORTED, PMIx_Spawn(NULL, 0, &app, 1, spawned));
   EXPECT(PMIX_ERR_NOT_SUPPORTED,
          PMIx_Allocation_request(PMIX_ALLOC_NEW, &nodes, 1, &results, &count));
   barrier();

@@ -311,7 +311,7 @@ TEST(pmi1, a_bad_or_unsupported_command_is_refused_and_the_connection_stays_usab
             refusal("response_to_init", R"(muster_speaks_PMI_1_and_2,_not_"3")"));
   EXPECT_EQ(job[0].talk("mcmd=spawn\ntotspawns=2\nspawnssofar=1\nendcmd\n"), "");
   EXPECT_EQ(job[0].talk("mcmd=spawn\ntotspawns=2\nspawnssofar=2\nendcmd\n"),
-            refusal("spawn_result", "muster_does_not_spawn_processes"));
+            refusal("spawn_result", "it_asks_for_no_process"));
 }
 
 TEST(pmi1, an_abort_ends_the_step_with_its_code) {
@@ -423,11 +423,9 @@ TEST(pmi2, untagged_pipelined_requests_are_answered_in_order) {
 TEST(pmi2, an_unsupported_command_is_refused_and_the_connection_stays_usable) {
   Job job(2);
   EXPECT_EQ(job[0].ask("cmd=dance;"), R"(cmd=error-response;rc=1;errmsg=unknown command "dance";)");
-  for (const View name : {"spawn", "job-connect", "job-disconnect"}) {
-    EXPECT_EQ(
-        job[0].ask(str_format("cmd={};", name)),
-        str_format("cmd={}-response;rc=1;errmsg=muster does not spawn processes or connect jobs;",
-                   name));
+  for (const View name : {"job-connect", "job-disconnect"}) {
+    EXPECT_EQ(job[0].ask(str_format("cmd={};", name)),
+              str_format("cmd={}-response;rc=1;errmsg=muster does not connect PMI-2 jobs;", name));
   }
 }
 
