@@ -2,23 +2,43 @@
 # For ./dev: the benchmarks.
 
 top=${top:?}
+lab_options=()
 
-# bench_in_lab NODES SCRIPT [ROW...]
+# bench_in_lab NODES SCRIPT [ROW...]: with the lab's options in lab_options. A benchmark may rewrite
+# plugstack.conf.
 bench_in_lab() {
-  in_lab release "$1" "${as_user[@]:?}" salloc --quiet -N"$1" --exclusive \
-    python3 -B "$top/tests/bench/$2" "${@:3}"
+  # shellcheck disable=SC2016
+  in_lab release "$1" "${lab_options[@]}" sh -c 'chmod a+w "$LAB/plugstack.conf" && exec "$@"' - \
+    "${as_user[@]:?}" salloc --quiet -N"$1" --exclusive python3 -B "$top/tests/bench/$2" "${@:3}"
+}
+
+bench_unused() {
+  local lab_options=(--conf MpiDefault=muster)
+  bench_in_lab 16 unused.py
+}
+
+# A packet passes two cables on its way from node to node.
+bench_delay() {
+  local lab_options=(--cable "$top/build/release/programs/delay_line 500")
+  bench_in_lab 32 delay.py
+  bench_in_lab 4 data.py "allreduce, 4 x 2"
 }
 
 bench() {
   need_lab
   install_packages "${test_packages[@]:?}" libgloo-dev
-  build release made-up-step
+  build release made-up-step scale
   build_programs release bench mpi data-bench
-  if [ "${1:-}" = large ]; then
-    bench_in_lab 128 large.py "${@:2}"
-    return
-  fi
-  [[ ${1:-} == sweep* ]] || bench_in_lab 32 compare.py "$@"
-  bench_in_lab 4 data.py "$@"
-  bench_torch_store "$@"
+  case ${1:-} in
+    large | curve) bench_in_lab 128 "$1.py" "${@:2}" ;;
+    matrix) bench_in_lab 16 matrix.py "${@:2}" ;;
+    unused | delay) "bench_$1" ;;
+    sweep*) bench_in_lab 4 data.py "$@" ;;
+    *)
+      bench_in_lab 32 compare.py "$@"
+      (($# > 0)) || bench_unused
+      bench_in_lab 4 data.py "$@"
+      bench_torch_store "$@"
+      ;;
+  esac
 }

@@ -51,12 +51,18 @@ faults() {
   install_packages "${test_packages[@]:?}"
   build release
   build_programs release bench mpi
-  [ "${1:-}" = blame ] || in_lab release 4 "${as_user[@]:?}" python3 "$top/tests/bench/faults.py"
   # shellcheck source=/dev/null
   source tools/clients.sh
-  install_side_by_side mpich5 openmpi5 intel
-  build_programs release clients
-  in_lab release 2 "${as_user[@]}" python3 "$top/tests/bench/blame.py" "${@:2}"
+  case ${1:-} in
+    "") in_lab release 4 "${as_user[@]:?}" python3 "$top/tests/bench/faults.py" && faults restart && faults blame ;;
+    restart) install_side_by_side torch && bench_in_lab 1 restart.py "$top/build/clients" ;;
+    blame)
+      install_side_by_side mpich5 openmpi5 intel
+      build_programs release clients
+      in_lab release 2 "${as_user[@]}" python3 "$top/tests/bench/blame.py" "${@:2}"
+      ;;
+    *) echo "dev: faults takes restart or blame, not $1" >&2 && return 2 ;;
+  esac
 }
 
 scale() {

@@ -129,13 +129,12 @@ void Node::fence(GroupId group, Rank rank, exchange::Allgather::Done done) {
     return allgather_.enter(group, rank, {wire::Operation::fence}, {}, std::move(done));
   }
   allgather_.check_room(group, rank);
-  kvs::Store::Puts puts = store_.take(group, rank);
-  const Bytes part = kvs::Store::pack(puts);
-  allgather_.enter(group, rank, {wire::Operation::fence}, part,
-                   [this, group, rank, puts = std::move(puts),
+  kvs::Store::Packed puts = store_.take(group, rank);
+  allgather_.enter(group, rank, {wire::Operation::fence}, std::move(puts.part),
+                   [this, group, rank, stamps = std::move(puts.stamps),
                     done = std::move(done)](const exchange::RoundResult &outcome) {
                      if (outcome.error().code == MUSTER_ERR_MISMATCH)
-                       store_.give_back(group, rank, puts);
+                       store_.give_back(group, rank, outcome.own_part, stamps);
                      done(outcome);
                    });
 }

@@ -18,6 +18,7 @@
 #include "health/node_proc.hpp"
 #include "health/node_ranks.hpp"
 #include "health/node_waits.hpp"
+#include "kvs/node_endpoints.hpp"
 #include "kvs/node_publish.hpp"
 #include "kvs/node_store.hpp"
 #include "step/layout.hpp"
@@ -75,6 +76,7 @@ class Node : NonCopyable {
   exchange::Allgather &allgather() { return allgather_; }
   kvs::Store &store() { return store_; }
   kvs::PublishCache &publish_cache() { return publish_cache_; }
+  kvs::EndpointLookup &endpoints() { return endpoints_; }
 
   Spawner &spawner() { return spawner_; }
 
@@ -148,6 +150,7 @@ class Node : NonCopyable {
   kvs::Store store_;
   exchange::Allgather allgather_;
   kvs::PublishCache publish_cache_;
+  kvs::EndpointLookup endpoints_{rpc_};
   health::WaitRegistry wait_registry_{transport_, reporter_};
   std::optional<step::Layout> layout_;
   std::map<Rank, std::set<GroupId>> subgroups_;

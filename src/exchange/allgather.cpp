@@ -1,5 +1,7 @@
 #include "exchange/allgather.hpp"
 
+#include <utility>
+
 #include "util/limits.hpp"
 #include "util/tree.hpp"
 
@@ -8,26 +10,11 @@ namespace {
 
 using wire::Operation;
 
-// Sorts parts by rank, moving whole runs of consecutive ranks. Each node sorts the parts that it
-// sends up, so with the usual layouts the root has few runs to sort.
-Bytes in_rank_order(Bytes parts) {
-  std::vector<std::pair<Rank, View>> runs;
-  Rank next = 0;
-  for (Reader in(parts); !in.done();) {
-    const char *start = in.rest().data();
-    const Rank rank = wire::take<wire::Part>(in).rank;
-    if (runs.empty() || rank != next) runs.emplace_back(rank, View(start, start));
-    View &run = runs.back().second;
-    run = {run.data(), in.rest().data()};
-    next = rank + 1;
-  }
-  const auto by_rank = [](const auto &a, const auto &b) { return a.first < b.first; };
-  if (std::is_sorted(runs.begin(), runs.end(), by_rank)) return parts;
-  std::sort(runs.begin(), runs.end(), by_rank);
-  Bytes sorted;
-  sorted.reserve(parts.size());
-  for (const auto &[first, run] : runs) sorted += run;
-  return sorted;
+// Makes a wire::Part in place, because a fence's part can be very large.
+SharedBytes encode_part(Rank rank, Bytes bytes) {
+  if (bytes.empty()) return nullptr;
+  bytes.insert(0, wire::encode(rank) + wire::encode(static_cast<uint32_t>(bytes.size())));
+  return share(std::move(bytes));
 }
 
 }  // namespace
@@ -45,9 +32,11 @@ Allgather::Allgather(NodeId self, uint32_t fanout, const RankSet &local_ranks,
       transport_(transport),
       reporter_(reporter),
       commit_(std::move(commit)) {
-  transport.on<Gather>([this](NodeId, const Gather &message) { receive(message); });
+  transport.on<Gather>([this](NodeId from, const Gather &message) { receive(from, message); });
   transport.on<Broadcast>([this](NodeId, const Broadcast &message) { receive(message); });
   transport.on<Segment>([this](NodeId, const Segment &message) { receive(message); });
+  transport.on<UpwardSegment>([this](NodeId, const UpwardSegment &message) { receive(message); });
+  transport.on<Collect>([this](NodeId, const Collect &message) { send_segments(message); });
   transport.on<health::WaitFailed>([this](NodeId, const health::WaitFailed &failed) {
     if (failed.id.key.empty()) fail_wait(failed);
   });
@@ -76,7 +65,7 @@ void Allgather::define(GroupId id, const RankSet &members, std::span<const NodeI
   if (const auto parent = tree.parent(position)) group.parent = nodes[*parent];
   const auto [begin, end] = tree.children(position);
   group.children.assign(nodes.begin() + begin, nodes.begin() + end);
-  group.pipeline = PipelinedBcast(nodes, position);
+  group.pipeline = PipelinedBcast(nodes, position, group.children);
 }
 
 bool Allgather::compact(GroupId id) {
@@ -107,47 +96,85 @@ void Allgather::check_room(GroupId id, Rank rank) const {
   }
 }
 
-void Allgather::enter(GroupId id, Rank rank, const wire::Call &call, View part, Done done) {
+void Allgather::enter(GroupId id, Rank rank, const wire::Call &call, Bytes part, Done done) {
   check_room(id, rank);
   Group &group = groups_.at(id);
   const uint64_t number = group.local_members.at(rank).entered++;
   Round &round = group.rounds[number];
   merge(round, call, rank);
-  if (!part.empty()) wire::append(round.parts, wire::Part{rank, part});
   round.waiters.reserve(group.local_members.size());
-  round.waiters.push_back({rank, std::move(done)});
+  round.waiters.push_back({rank, std::move(done), encode_part(rank, std::move(part))});
+  if (const SharedBytes &encoded = round.waiters.back().part) round.parts.add_parts(encoded);
   reporter_.touch();
   if (round.waiters.size() == group.local_members.size())
     reporter_.reached(&health::Milestones::arrived);
   advance(id, group, number);
 }
 
-void Allgather::receive(const Gather &gather) {
+Allgather::Round *Allgather::find_round(GroupId id, uint64_t number) {
+  const auto group = groups_.find(id);
+  if (group == groups_.end()) return nullptr;
+  const auto round = group->second.rounds.find(number);
+  return round == group->second.rounds.end() ? nullptr : &round->second;
+}
+
+void Allgather::receive(NodeId from, const Gather &gather) {
   Group &group = groups_[gather.group];
   Round &round = group.rounds[gather.round];
   if (!round.error) round.error = gather.error;
   merge(round, gather.call, gather.first_rank);
-  round.parts += gather.parts;
+  if (!gather.parts.empty()) round.parts.add_parts(share(Bytes(gather.parts)));
+  if (gather.withheld > 0) round.withholding_children.push_back(from);
+  round.withheld_below += gather.withheld;
   ++round.children_received;
   advance(gather.group, group, gather.round);
 }
 
 void Allgather::receive(const Broadcast &result) {
-  const auto group = groups_.find(result.group);
-  if (group == groups_.end() || !group->second.rounds.contains(result.round)) return;
-  if (!group->second.children.empty()) transport_.multicast(group->second.children, result);
-  conclude(result.group, group->second, result.round, RoundResult(result.error, result.parts));
+  if (find_round(result.group, result.round) == nullptr) return;
+  Group &group = groups_.at(result.group);
+  if (!group.children.empty()) transport_.multicast(group.children, result);
+  conclude(result.group, group, result.round, RoundResult(result.error, result.parts));
+}
+
+void Allgather::send_segments(const Collect &collect) {
+  Round *round = find_round(collect.group, collect.round);
+  if (round == nullptr) return;
+  const Group &group = groups_.at(collect.group);
+  transport_.multicast(round->withholding_children, collect);
+  for (Waiter &waiter : round->waiters) waiter.part.reset();
+  Runs parts = std::exchange(round->parts, {});
+  Segment segment{collect.group, collect.round, collect.total, self_ % 2 == 0};
+  parts.cut(kSegmentSize, [&](Bytes runs) {
+    segment.takes_second_tree = !segment.takes_second_tree;
+    segment.runs = share(std::move(runs));
+    group.parent ? transport_.send(*group.parent, UpwardSegment{segment})
+                 : group.pipeline.pass_on(transport_, segment);
+  });
+  if (group.parent) return;
+  round->segments = std::move(parts);
+  conclude_if_whole(collect.group, collect.round, collect.total);
+}
+
+void Allgather::receive(const UpwardSegment &segment) {
+  if (find_round(segment.group, segment.round) == nullptr) return;
+  const std::optional<NodeId> parent = groups_.at(segment.group).parent;
+  parent ? transport_.send(*parent, segment) : receive(static_cast<const Segment &>(segment));
 }
 
 void Allgather::receive(const Segment &segment) {
-  const auto group = groups_.find(segment.group);
-  if (group == groups_.end()) return;
-  const auto round = group->second.rounds.find(segment.round);
-  if (round == group->second.rounds.end()) return;
-  group->second.pipeline.pass_on(transport_, segment);
-  if (SharedBytes parts = round->second.segments.add(segment)) {
-    conclude(segment.group, group->second, segment.round, RoundResult({}, std::move(parts)));
-  }
+  Round *round = find_round(segment.group, segment.round);
+  if (round == nullptr) return;
+  groups_.at(segment.group).pipeline.pass_on(transport_, segment);
+  round->segments.add_runs(segment.runs);
+  conclude_if_whole(segment.group, segment.round, segment.total);
+}
+
+void Allgather::conclude_if_whole(GroupId id, uint64_t number, uint64_t total) {
+  Group &group = groups_.at(id);
+  Runs &segments = group.rounds.at(number).segments;
+  if (segments.size() == total)
+    conclude(id, group, number, RoundResult({}, share(segments.take_in_order())));
 }
 
 void Allgather::merge(Round &round, const wire::Call &call, Rank rank) {
@@ -157,12 +184,12 @@ void Allgather::merge(Round &round, const wire::Call &call, Rank rank) {
 }
 
 void Allgather::check_size(Round &round) {
-  if (round.parts.size() > limits::kCollective && !round.error) {
+  if (round.parts.size() + round.withheld_below > limits::kCollective && !round.error) {
     round.error = {MUSTER_ERR_LIMIT,
                    str_format("the ranks together bring more to one {} than the limit of {} bytes",
                               name_of(round.call().operation), limits::kCollective)};
   }
-  if (round.error) round.parts = Bytes();
+  if (round.error) std::tie(round.parts, round.withheld_below) = std::tuple(Runs(), 0);
 }
 
 // A round with an error still waits for all members, so that all ranks keep the same round number.
@@ -174,18 +201,21 @@ void Allgather::advance(GroupId id, Group &group, uint64_t number) {
     return;
   }
   round.is_gathered = true;
-  Bytes parts = in_rank_order(std::move(round.parts));
+  const uint64_t total = round.parts.size() + round.withheld_below;
   if (group.parent) {
-    transport_.send(*group.parent, Gather{id, number, round.call(), round.calls->least().rank,
-                                          round.error, parts});
-    return;
+    const Bytes parts = round.parts.size() < kLeastPipelined ? round.parts.take_in_order() : "";
+    return transport_.send(*group.parent,
+                           Gather{id, number, round.call(), round.calls->least().rank, round.error,
+                                  parts, total - parts.size()});
   }
-  const RoundResult outcome(round.error, share(std::move(parts)));
-  if (group.pipeline.suits(outcome.parts())) {
-    group.pipeline.start(transport_, id, number, outcome.parts());
-  } else if (!group.children.empty()) {
+  if (total >= kLeastPipelined && !group.children.empty())
+    return send_segments({id, number, total});
+  for (Waiter &waiter : round.waiters) {
+    if (!round.error) waiter.part.reset();
+  }
+  const RoundResult outcome(round.error, share(round.parts.take_in_order()));
+  if (!group.children.empty())
     transport_.multicast(group.children, Broadcast{id, number, outcome.error(), outcome.parts()});
-  }
   conclude(id, group, number, outcome);
 }
 
@@ -210,12 +240,15 @@ void Allgather::finish(GroupId id, Group &group, const RoundResult &outcome) {
   reporter_.touch();
   reporter_.reached(&health::Milestones::released);
 
-  Error error;
-  if (!outcome.error() && round.call().operation == Operation::fence && !outcome.parts().empty()) {
+  Error error = outcome.error();
+  const bool is_fence = round.call().operation == Operation::fence;
+  if (!error && is_fence && !outcome.parts().empty())
     error = catch_error([&] { commit_(id, outcome.parts()); });
+  RoundResult without_parts(error, View());
+  for (const Waiter &waiter : round.waiters) {
+    without_parts.own_part = waiter.part ? wire::decode<wire::Part>(*waiter.part).bytes : View();
+    waiter.done(error || is_fence ? without_parts : outcome);
   }
-  const RoundResult failure(error, View());
-  for (const Waiter &waiter : round.waiters) waiter.done(error ? failure : outcome);
 }
 
 void Allgather::report_leave(GroupId id, const Group &group, Rank rank) {

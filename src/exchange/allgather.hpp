@@ -4,10 +4,14 @@
 // 1. enter() adds a local rank's part to the round.
 // 2. Once all local members and all child nodes have contributed, advance() sends the parent node a
 //    Gather.
-// 3. At the root, advance() sends the result down the tree as a Broadcast, or as Segments if it is
-//    large. receive() forwards both to the node's children.
+// 3. At the root, advance() sends the result down the tree as a Broadcast, which receive()
+// forwards.
 // 4. conclude() holds the result until earlier rounds have finished. finish() then commits a
 //    fence's parts to the store, and runs the ranks' callbacks.
+//
+// A node withholds large parts from its Gather, so a round that is too large fails before they have
+// moved. Otherwise the root sends a Collect, and send_segments() cuts each node's parts into
+// segments. Those go up to the root and, unchanged, down a PipelinedBcast to all nodes.
 //
 // A group's tree spans only the nodes of its members. So a node that has left is never on the path
 // of a round that could still complete, and no round ever needs to be re-routed.
@@ -17,6 +21,7 @@
 #include <vector>
 
 #include "exchange/pipelined_bcast.hpp"
+#include "exchange/runs.hpp"
 #include "health/node_reporter.hpp"
 #include "wire/call_check.hpp"
 
@@ -37,6 +42,9 @@ class RoundResult {
   // The parts in a buffer that outlives the callback. All of the node's ranks share one copy.
   SharedBytes shared_parts() const;
 
+  // After MUSTER_ERR_MISMATCH: the part that this rank brought.
+  View own_part;
+
  private:
   Error error_;
   View parts_;
@@ -51,7 +59,8 @@ enum class Lifespan { until_released, one_round };
 class Allgather : NonCopyable {
  public:
   using Done = std::function<void(const RoundResult &)>;
-  // Stores a fence's parts, before any rank's callback runs. An exception fails the fence.
+  // Stores a fence's parts, before any rank's callback runs. An exception fails the fence. Nothing
+  // reads the parts afterwards.
   using Commit = std::function<void(GroupId, View parts)>;
 
   Allgather(NodeId self, uint32_t fanout, const RankSet &local_ranks, step::Transport &transport,
@@ -69,7 +78,7 @@ class Allgather : NonCopyable {
   bool compact(GroupId id);
 
   // Enters the rank in its next round. Throws, having changed nothing, if check_room() fails.
-  void enter(GroupId id, Rank rank, const wire::Call &call, View part, Done done);
+  void enter(GroupId id, Rank rank, const wire::Call &call, Bytes part, Done done);
 
   // Makes a round end with kCancelled on all nodes, once every member has entered it. Returns false
   // if this node has already sent its Gather or, at the root, the result.
@@ -99,6 +108,8 @@ class Allgather : NonCopyable {
   struct Waiter {
     Rank rank;
     Done done;
+    // An encoded wire::Part, until the round is known to have no error.
+    SharedBytes part;
     bool is_waiting = true;
   };
 
@@ -106,11 +117,14 @@ class Allgather : NonCopyable {
     uint64_t instance = health::new_instance();
     std::optional<wire::CallCheck<wire::Call>> calls;
     Error error;
-    Bytes parts;
+    // What this node has yet to send up the tree or, at the root, down.
+    Runs parts;
+    uint64_t withheld_below = 0;
+    std::vector<NodeId> withholding_children;
     std::vector<Waiter> waiters;
     size_t children_received = 0;
     bool is_gathered = false;
-    Reassembly segments;
+    Runs segments;
     // The round's result, if it arrived before that of an earlier round. A Broadcast and Segments
     // take different routes, so one can overtake the other.
     std::optional<RoundResult> held;
@@ -144,9 +158,14 @@ class Allgather : NonCopyable {
     RankSet local_ranks;
   };
 
-  void receive(const Gather &gather);
+  // Null if the round has failed here, or is over.
+  Round *find_round(GroupId id, uint64_t number);
+  void receive(NodeId from, const Gather &gather);
   void receive(const Broadcast &result);
   void receive(const Segment &segment);
+  void receive(const UpwardSegment &segment);
+  void send_segments(const Collect &collect);
+  void conclude_if_whole(GroupId id, uint64_t number, uint64_t total);
   // Describes a round as a health::Wait, with no waiting ranks yet.
   health::Wait wait_in(GroupId id, uint64_t number, wire::Operation operation) const;
   // Adds the rounds that local ranks are waiting in.

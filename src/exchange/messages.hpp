@@ -16,9 +16,11 @@ struct Gather {
   Rank first_rank = 0;
   Error error;
   View parts;
+  // Bytes of further parts, which the subtree keeps until it gets a Collect.
+  uint64_t withheld = 0;
 
   static auto fields(auto &m) {
-    return std::tie(m.group, m.round, m.call, m.first_rank, m.error, m.parts);
+    return std::tie(m.group, m.round, m.call, m.first_rank, m.error, m.parts, m.withheld);
   }
 };
 
@@ -34,19 +36,38 @@ struct Broadcast {
   static auto fields(auto &m) { return std::tie(m.group, m.round, m.error, m.parts); }
 };
 
-// In place of a large Broadcast: one of `count` pieces of its parts. See
-// exchange/pipelined_bcast.hpp.
+// Down the tree, to the subtrees that have withheld parts: the round has no error, and its result
+// has `total` bytes.
+struct Collect {
+  static constexpr uint8_t kType = 43;
+
+  GroupId group = kWorld;
+  uint64_t round = 0;
+  uint64_t total = 0;
+
+  static auto fields(auto &m) { return std::tie(m.group, m.round, m.total); }
+};
+
+// In place of a large Broadcast: some of the result. See exchange/pipelined_bcast.hpp.
 struct Segment {
   static constexpr uint8_t kType = 24;
   static constexpr bool kIsUnrequested = true;
 
   GroupId group = kWorld;
   uint64_t round = 0;
-  uint32_t index = 0;
-  uint32_t count = 0;
-  SharedBytes bytes = share({});
+  uint64_t total = 0;
+  bool takes_second_tree = false;
+  // A sequence of Run.
+  SharedBytes runs = share({});
 
-  static auto fields(auto &m) { return std::tie(m.group, m.round, m.index, m.count, m.bytes); }
+  static auto fields(auto &m) {
+    return std::tie(m.group, m.round, m.total, m.takes_second_tree, m.runs);
+  }
+};
+
+// A segment of withheld parts, on its way up the tree to the root.
+struct UpwardSegment : Segment {
+  static constexpr uint8_t kType = 44;
 };
 
 }  // namespace muster::exchange

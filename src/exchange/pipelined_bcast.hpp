@@ -7,41 +7,33 @@
 #pragma once
 
 #include <array>
-#include <map>
 
 #include "exchange/messages.hpp"
 #include "step/transport.hpp"
+#include "util/limits.hpp"
 
 namespace muster::exchange {
+
+// At 10 Gb/s a segment takes about as long to send as its three messages take to handle.
+inline constexpr size_t kSegmentSize = 64 * limits::kKiB;
+
+// For a smaller result, connecting the extra links would cost more than pipelining saves.
+inline constexpr size_t kLeastPipelined = 2 * kSegmentSize;
 
 class PipelinedBcast {
  public:
   PipelinedBcast() = default;
-  // `nodes` are the group's nodes. The first is the root, and this node is at `position`.
-  PipelinedBcast(std::span<const NodeId> nodes, uint32_t position);
+  // `nodes` are the group's nodes. The first is the root, and this node is at `position`. With few
+  // nodes, segments go to `children`, which are this node's in the group's own tree.
+  PipelinedBcast(std::span<const NodeId> nodes, uint32_t position,
+                 const std::vector<NodeId> &children);
 
-  bool suits(View parts) const;
-
-  // At the root: cuts `parts` into segments and sends them.
-  void start(step::Transport &transport, GroupId group, uint64_t round, View parts) const;
   // Forwards a segment to this node's children in the segment's tree.
   void pass_on(step::Transport &transport, const Segment &segment) const;
 
  private:
-  uint32_t node_count_ = 0;
   // This node's children in each of the two trees.
   std::array<std::vector<NodeId>, 2> children_;
-};
-
-// Reassembles one result from its segments, which may arrive in any order.
-class Reassembly {
- public:
-  // Returns the result if this was the last missing segment, and null otherwise.
-  SharedBytes add(const Segment &segment);
-
- private:
-  std::map<uint32_t, SharedBytes> by_index_;
-  size_t size_ = 0;
 };
 
 }  // namespace muster::exchange

@@ -18,6 +18,12 @@ PublishStore::PublishStore(step::Transport &transport, step::RpcServer &rpc, siz
   using step::RpcRequest;
   transport.on<FetchRequest>(
       [this](NodeId from, const FetchRequest &request) { fetch(from, request.key); });
+  transport.on<FetchCancel>([this](NodeId from, const FetchCancel &message) {
+    const auto nodes = subscribers_.find(message.key);
+    if (nodes == subscribers_.end()) return;
+    std::erase(nodes->second, from);
+    if (nodes->second.empty()) subscribers_.erase(nodes);
+  });
   rpc.on(Method::publish, [this](Caller caller, const RpcRequest &request) {
     publish(request.key, request.value);
     rpc_.reply(caller);

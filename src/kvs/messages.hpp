@@ -15,6 +15,15 @@ struct FetchRequest {
   static auto fields(auto &m) { return std::tie(m.key); }
 };
 
+// Withdraws a FetchRequest. Its reply may already be on the way.
+struct FetchCancel {
+  static constexpr uint8_t kType = 45;
+
+  View key;
+
+  static auto fields(auto &m) { return std::tie(m.key); }
+};
+
 struct FetchReply {
   static constexpr uint8_t kType = 9;
 

@@ -13,6 +13,12 @@ PublishCache::PublishCache(NodeId self, Tree tree, step::Transport &transport, s
       upstream_(tree.parent(self).value_or(kHub)) {
   transport.on<FetchRequest>(
       [this](NodeId from, const FetchRequest &message) { receive(from, message); });
+  transport.on<FetchCancel>([this](NodeId from, const FetchCancel &message) {
+    const auto requested = requested_.find(message.key);
+    if (requested == requested_.end()) return;
+    std::erase(requested->second.nodes, from);
+    cancel_if_unwanted(requested);
+  });
   transport.on<FetchReply>([this](NodeId, const FetchReply &reply) { receive(reply); });
   transport.on<health::WaitFailed>(
       [this](NodeId, const health::WaitFailed &failed) { fail_wait(failed); });
@@ -53,6 +59,12 @@ PublishCache::Subscribers &PublishCache::request(View key) {
   return entry->second;
 }
 
+void PublishCache::cancel_if_unwanted(Requests::iterator requested) {
+  if (!requested->second.fetches.empty() || !requested->second.nodes.empty()) return;
+  transport_.send(upstream_, FetchCancel{requested->first});
+  requested_.erase(requested);
+}
+
 std::optional<PublishCache::Fetch> PublishCache::take_fetch(FetchId id) {
   const auto entry = fetches_.extract(id);
   if (!entry) return std::nullopt;
@@ -60,6 +72,7 @@ std::optional<PublishCache::Fetch> PublishCache::take_fetch(FetchId id) {
   reporter_.touch();
   if (const auto requested = requested_.find(entry.mapped().key); requested != requested_.end()) {
     requested->second.fetches.erase(id);
+    cancel_if_unwanted(requested);
   }
   return std::move(entry.mapped());
 }
@@ -93,7 +106,10 @@ void PublishCache::receive(const FetchReply &reply) {
 }
 
 void PublishCache::node_gone(NodeId node) {
-  for (auto &[key, subscribers] : requested_) std::erase(subscribers.nodes, node);
+  for (auto next = requested_.begin(); next != requested_.end();) {
+    const auto requested = next++;
+    if (std::erase(requested->second.nodes, node) > 0) cancel_if_unwanted(requested);
+  }
   if (node != upstream_ || node == kHub) return;
   upstream_ = tree_.parent(node).value_or(kHub);
   for (const auto &[key, subscribers] : requested_) transport_.send(upstream_, FetchRequest{key});

@@ -9,6 +9,7 @@
 // 4. The FetchReply comes back the same way. On each node, receive() caches the value, forwards the
 //    reply, and completes the local fetches.
 //
+// A request that nothing waits for any more, as after a timeout, is cancelled up the tree.
 // A publish is an RPC straight to the hub, so the key outlives the node that published it.
 #pragma once
 
@@ -52,7 +53,10 @@ class PublishCache : NonCopyable {
     std::vector<NodeId> nodes;
   };
 
+  using Requests = std::map<Bytes, Subscribers, std::less<>>;
+
   Subscribers &request(View key);
+  void cancel_if_unwanted(Requests::iterator requested);
   std::optional<Fetch> take_fetch(FetchId id);
   void finish(FetchId id, const Error &error, const SharedBytes &value);
   void expire(FetchId id);
@@ -70,7 +74,7 @@ class PublishCache : NonCopyable {
   NodeId upstream_;
   FetchId last_id_ = 0;
   std::map<Bytes, SharedBytes, std::less<>> cache_;
-  std::map<Bytes, Subscribers, std::less<>> requested_;
+  Requests requested_;
   std::map<FetchId, Fetch> fetches_;
   std::map<Rank, size_t> fetches_by_rank_;
 };

@@ -1,5 +1,6 @@
 #include "kvs/node_store.hpp"
 
+#include "util/memory.hpp"
 #include "wire/records.hpp"
 
 namespace muster::kvs {
@@ -45,29 +46,29 @@ void Store::put(GroupId group, Rank rank, const table::Record &record, uint64_t 
   }
 }
 
-Store::Puts Store::take(GroupId group, Rank rank) {
+Store::Packed Store::take(GroupId group, Rank rank) {
   late_puts_.erase({group, rank});
   const auto entry = staged_.extract({group, rank});
   if (!entry) return {};
-  for (const auto &put : entry.mapped()) {
-    staged_bytes_ -= memory_cost(put);
-    if (put.second.stamp > fence_start_) late_puts_[{group, rank}][put.first] = put.second.stamp;
+  size_t cost = 0;
+  for (const auto &put : entry.mapped()) cost += memory_cost(put);
+  staged_bytes_ -= cost;
+  Packed packed;
+  packed.part.reserve(cost);
+  packed.stamps.reserve(entry.mapped().size());
+  for (const auto &[key, value] : entry.mapped()) {
+    wire::append(packed.part, wire::Entry{key.first, key.second, value.bytes});
+    packed.stamps.push_back(value.stamp);
+    if (value.stamp > fence_start_) late_puts_[{group, rank}][key] = value.stamp;
   }
-  return std::move(entry.mapped());
+  return packed;
 }
 
-void Store::give_back(GroupId group, Rank rank, const Puts &puts) {
-  for (const auto &[key, value] : puts) {
-    put(group, rank, {{key.first, key.second}, value.bytes}, value.stamp);
-  }
-}
-
-Bytes Store::pack(const Puts &puts) {
-  Bytes part;
-  for (const auto &[key, value] : puts) {
-    wire::append(part, wire::Entry{key.first, key.second, value.bytes});
-  }
-  return part;
+void Store::give_back(GroupId group, Rank rank, View part, std::span<const uint64_t> stamps) {
+  auto stamp = stamps.begin();
+  wire::for_each<wire::Entry>(part, [&](const wire::Entry &entry) {
+    put(group, rank, {{entry.space, entry.key}, entry.value}, *stamp++);
+  });
 }
 
 // Parts are in rank order, which is how the highest rank's put wins.
@@ -79,7 +80,9 @@ void Store::commit(GroupId group, View parts) {
       records.push_back({{entry.space, entry.key}, entry.value});
     });
   });
-  tables_[group].apply(records);
+  tables_[group].apply(records, [parts](const table::Record &last) {
+    if (parts.size() >= kLargeData) discard_pages({parts.data(), last.value.data()});
+  });
 }
 
 void Store::forget(GroupId group) { tables_.erase(group); }

@@ -2,7 +2,7 @@
 // a put:
 //
 // 1. put() stages the record under its group and rank.
-// 2. When the rank enters a fence, core::Node::fence() calls take() and pack() to make the rank's
+// 2. When the rank enters a fence, core::Node::fence() calls take() to make the rank's
 //    part of the round.
 // 3. When the round completes, commit() writes all ranks' parts into the group's table.
 // 4. A get reads table(). libmuster maps the table, and reads it without a request to the agent.
@@ -36,13 +36,18 @@ class Store {
   // cannot overwrite them afterwards.
   void set_fence_start(uint64_t stamp) { fence_start_ = stamp; }
 
-  // A rank's staged puts. take() removes them, and give_back() restores them if the fence failed.
-  bool has_puts(GroupId group, Rank rank) const { return staged_.contains({group, rank}); }
-  Puts take(GroupId group, Rank rank);
-  void give_back(GroupId group, Rank rank, const Puts &puts);
+  // A rank's puts as its part of a fence, and each put's timestamp.
+  struct Packed {
+    Bytes part;
+    std::vector<uint64_t> stamps;
+  };
 
-  // pack() encodes puts as one rank's part of a fence. commit() writes all parts into the table.
-  static Bytes pack(const Puts &puts);
+  // take() removes a rank's staged puts, and give_back() restores them if the fence failed.
+  bool has_puts(GroupId group, Rank rank) const { return staged_.contains({group, rank}); }
+  Packed take(GroupId group, Rank rank);
+  void give_back(GroupId group, Rank rank, View part, std::span<const uint64_t> stamps);
+
+  // Writes all ranks' parts into the table. Large `parts` cannot be read afterwards.
   void commit(GroupId group, View parts);
 
   const table::TableWriter &table(GroupId group) { return tables_[group]; }

@@ -12,7 +12,8 @@ HubLinks::HubLinks(io::Loop &loop, Fd listener, View secret, Events events)
 
 void HubLinks::on_up(ResumableLink &link) { log_event("the link to node {} is up", link.peer()); }
 
-void HubLinks::on_message(ResumableLink &link, View message) {
+void HubLinks::on_message(ResumableLink &link, Received received) {
+  const View message = received.message;
   if (by_node_.emplace(link.peer(), &link).second && !step::decode_as<step::Join>(message)) {
     fail(MUSTER_ERR_PROTOCOL, "an agent spoke before it had joined");
   }

@@ -32,7 +32,7 @@ class HubLinks final : public step::Transport, ResumableLink::Owner {
 
  private:
   void on_up(ResumableLink &link) override;
-  void on_message(ResumableLink &link, View message) override;
+  void on_message(ResumableLink &link, Received received) override;
   void on_break(ResumableLink &link, const Error &error, bool is_refused) override;
   void on_suspicion(ResumableLink &link, const Error &error) override;
   void on_end(ResumableLink &link) override;

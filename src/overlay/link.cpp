@@ -1,5 +1,6 @@
 #include "overlay/link.hpp"
 
+#include "overlay/sealed.hpp"
 #include "util/log.hpp"
 #include "util/timeouts.hpp"
 
@@ -7,6 +8,7 @@ namespace muster::overlay {
 namespace {
 
 constexpr size_t kInputLimit = 4 * SecureChannel::kRecordSize;
+static_assert(kInputLimit > kLongestSealed);
 
 // A listener under a flood drops connections that have not proved themselves yet, so a dialer that
 // is hung up on tries again.
@@ -116,6 +118,11 @@ void Link::pump() {
   while (!queue_.empty() && stream_->flushed()) {
     records.clear();
     while (!queue_.empty() && records.size() < SecureChannel::kRecordSize) {
+      if (is_sealed(*queue_.front())) {
+        channel_->append_sealed(*queue_.front(), records);
+        queue_.pop_front();
+        continue;
+      }
       View rest = View(*queue_.front()).substr(encrypted_);
       channel_->encrypt_record(rest, records);
       encrypted_ = rest.empty() ? 0 : queue_.front()->size() - rest.size();

@@ -76,7 +76,9 @@ void NodeLinks::attach(ResumableLink &link) {
 
 void NodeLinks::multicast(std::span<const NodeId> to, const step::Message &message) {
   if (to.empty()) return;
-  const SharedBytes bytes = share(message.encode());
+  Bytes encoded = message.encode();
+  if (suits_sealing(encoded.size()) && to.front() != kHub) encoded = received_.seal(encoded);
+  const SharedBytes bytes = share(std::move(encoded));
   for (const NodeId node : to) {
     if (phase_ >= Phase::leaving_nodes && node != kHub) continue;
     resolve_peer(node);
@@ -90,6 +92,13 @@ void NodeLinks::multicast(std::span<const NodeId> to, const step::Message &messa
       peer.unsent.push_back(bytes);
     }
   }
+}
+
+void NodeLinks::on_message(ResumableLink &link, Received received) {
+  received_ = received;
+  const Error error = catch_error([&] { receive(link.peer(), received.message); });
+  received_ = {};
+  if (error) throw Exception(error);
 }
 
 // ---- Failures ----

@@ -63,7 +63,7 @@ class NodeLinks final : public step::Transport, ResumableLink::Owner {
   enum class Phase : uint8_t { running, wants_to_leave, leaving_nodes, leaving_hub };
 
   void on_up(ResumableLink &link) override;
-  void on_message(ResumableLink &link, View message) override { receive(link.peer(), message); }
+  void on_message(ResumableLink &link, Received received) override;
   void on_break(ResumableLink &link, const Error &error, bool is_refused) override;
   void on_suspicion(ResumableLink &link, const Error &error) override;
   void on_end(ResumableLink &link) override;
@@ -86,6 +86,8 @@ class NodeLinks final : public step::Transport, ResumableLink::Owner {
   ResumableLink &hub_ = links_.dial(config_.node, kHub, config_.hub);
   std::map<NodeId, Peer> peers_;
   std::map<NodeId, Address> addresses_;
+  // The message that is being handled, which a handler may forward.
+  Received received_;
   Phase phase_ = Phase::running;
   Timer leave_timer_;
 };

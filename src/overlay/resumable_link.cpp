@@ -158,10 +158,13 @@ void ResumableLink::receive(View message) {
     if (!is_finishing_) connection_->send(encoded(step::EndOfLink{}));
     return end();
   }
+  const std::optional<Bytes> unsealed = is_sealed(message) ? unseal(message) : std::nullopt;
+  if (is_sealed(message) && !unsealed)
+    return closed({MUSTER_ERR_PROTOCOL, "a message was altered on the way"});
   if (!sequence_.receive(message)) return;
   if (const auto acknowledge = sequence_.take_acknowledgement())
     connection_->send(encoded(*acknowledge));
-  owner_.on_message(*this, message);
+  owner_.on_message(*this, unsealed ? Received{*unsealed, message} : Received{message, {}});
 }
 
 void ResumableLink::finish() {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "overlay/link.hpp"
+#include "overlay/sealed.hpp"
 #include "overlay/sequence.hpp"
 
 namespace muster::overlay {
@@ -18,7 +19,7 @@ class ResumableLink : NonCopyable {
    public:
     // The first connection is authenticated.
     virtual void on_up(ResumableLink &link) = 0;
-    virtual void on_message(ResumableLink &link, View message) = 0;
+    virtual void on_message(ResumableLink &link, Received received) = 0;
     // A connection has broken, or could not be made. `is_refused` means that no daemon of this step
     // listens at the address.
     virtual void on_break(ResumableLink &link, const Error &error, bool is_refused) = 0;

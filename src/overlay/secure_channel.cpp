@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "overlay/sealed.hpp"
 #include "util/limits.hpp"
 #include "wire/frame.hpp"
 
@@ -16,6 +17,7 @@ constexpr size_t kStreamHeader = crypto_secretstream_xchacha20poly1305_HEADERBYT
 constexpr size_t kOverhead = crypto_secretstream_xchacha20poly1305_ABYTES;
 constexpr unsigned char kMore = crypto_secretstream_xchacha20poly1305_TAG_MESSAGE;
 constexpr unsigned char kLast = crypto_secretstream_xchacha20poly1305_TAG_PUSH;
+constexpr unsigned char kSealedBodyFollows = crypto_secretstream_xchacha20poly1305_TAG_REKEY;
 
 const unsigned char *in(View bytes) {
   return reinterpret_cast<const unsigned char *>(bytes.data());
@@ -57,6 +59,8 @@ size_t SecureChannel::open(View input, Bytes &reply) {
       return open_hello(input, reply);
     case Stage::proof:
       return open_proof(input);
+    case Stage::sealed_body:
+      return open_sealed_body(input);
     case Stage::records:
       break;
   }
@@ -112,7 +116,17 @@ size_t SecureChannel::open_record(View input, size_t longest) {
          trusted() ? "a message was altered on the way" : "the other end belongs to another step");
   }
   complete_ = tag == kLast;
+  if (tag == kSealedBodyFollows) stage_ = Stage::sealed_body;
   return wire::kFrameHeader + record->size();
+}
+
+size_t SecureChannel::open_sealed_body(View input) {
+  const std::optional<View> body = wire::peek_frame(input, kLongestSealed);
+  if (!body) return 0;
+  message_ += *body;
+  complete_ = true;
+  stage_ = Stage::records;
+  return wire::kFrameHeader + body->size();
 }
 
 std::optional<Bytes> SecureChannel::take_message() {
@@ -123,10 +137,18 @@ std::optional<Bytes> SecureChannel::take_message() {
 void SecureChannel::encrypt_record(View &message, Bytes &output) {
   const View piece = message.substr(0, kRecordSize);
   message.remove_prefix(piece.size());
+  push(piece, message.empty() ? kLast : kMore, output);
+}
+
+void SecureChannel::append_sealed(View sealed, Bytes &output) {
+  push(sealed.substr(0, kSealedHead), kSealedBodyFollows, output);
+  Writer(output).sized(sealed.substr(kSealedHead));
+}
+
+void SecureChannel::push(View piece, unsigned char tag, Bytes &output) {
   Writer(output).number(static_cast<uint32_t>(piece.size() + kOverhead));
   crypto_secretstream_xchacha20poly1305_push(&sending_, grow(output, piece.size() + kOverhead),
-                                             nullptr, in(piece), piece.size(), nullptr, 0,
-                                             message.empty() ? kLast : kMore);
+                                             nullptr, in(piece), piece.size(), nullptr, 0, tag);
 }
 
 }  // namespace muster::overlay

@@ -28,7 +28,7 @@ class SecureChannel {
   const Bytes &hello() const { return hello_; }
 
   // Whether the other end has proved that it has the secret.
-  bool trusted() const { return stage_ == Stage::records; }
+  bool trusted() const { return stage_ >= Stage::records; }
 
   // Whether the other end's hello was made with the secret. That does not authenticate it, since a
   // hello can be replayed, but it tells an agent in mid-handshake from a flood of other
@@ -44,13 +44,18 @@ class SecureChannel {
 
   // Appends the next record of `message` to `output`, and drops that much from `message`.
   void encrypt_record(View &message, Bytes &output);
+  // Appends all of a message from seal(). The receiver of such a message must check it with
+  // unseal().
+  void append_sealed(View sealed, Bytes &output);
 
  private:
-  enum class Stage { hello, proof, records };
+  enum class Stage { hello, proof, records, sealed_body };
 
   size_t open_hello(View input, Bytes &reply);
   size_t open_proof(View input);
   size_t open_record(View input, size_t longest);
+  size_t open_sealed_body(View input);
+  void push(View piece, unsigned char tag, Bytes &output);
 
   Role role_;
   wire::Versions versions_;

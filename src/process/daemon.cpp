@@ -11,9 +11,12 @@ Bytes start_daemon(View name) {
   if (::fcntl(kConfigFd, F_GET_SEALS) < 0) {
     fail(MUSTER_ERR_ARGUMENT, "{} is started by srun or `muster run`, not by hand", name);
   }
-  if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    ::setrlimit(RLIMIT_NOFILE, &files);
+  // Shared memory counts as a file.
+  for (const auto resource : {RLIMIT_NOFILE, RLIMIT_FSIZE}) {
+    if (rlimit limit{}; ::getrlimit(resource, &limit) == 0) {
+      limit.rlim_cur = limit.rlim_max;
+      ::setrlimit(resource, &limit);
+    }
   }
   // They are not for the programs that the daemon starts.
   for (const int fd : {kListenerFd, kControlFd}) ::fcntl(fd, F_SETFD, FD_CLOEXEC);

@@ -8,6 +8,7 @@
 #include <map>
 
 #include "util/bytes.hpp"
+#include "util/memory.hpp"
 
 namespace muster::table {
 namespace {
@@ -20,6 +21,13 @@ constexpr size_t kLeastRoom = 4 * limits::kMiB;
 constexpr size_t kGarbageAllowed = 128 * limits::kKiB;
 
 size_t end_of_slots(size_t slot_count) { return layout::kSlotsAt + slot_count * sizeof(uint64_t); }
+
+// With as much spare room as `ulimit -f` allows.
+size_t file_size(size_t slot_count, size_t record_bytes) {
+  const size_t slots = end_of_slots(slot_count);
+  const size_t roomy = slots + std::max(record_bytes + record_bytes / 2, kLeastRoom);
+  return std::max(std::min(roomy, largest_file()), slots + record_bytes);
+}
 
 Mapping map_with_header(const Fd &file, uint64_t slot_count) {
   Mapping mapping(file, Mapping::Access::write);
@@ -37,7 +45,7 @@ void publish_word(const Table &table, size_t offset, uint64_t value) {
 }  // namespace
 
 TableWriter::File::File(size_t slot_count, size_t record_bytes)
-    : fd(memory_file("muster-table", end_of_slots(slot_count) + record_bytes)),
+    : fd(memory_file("muster-table", file_size(slot_count, record_bytes))),
       table(map_with_header(fd, slot_count)),
       records_at(end_of_slots(slot_count)),
       end(records_at) {}
@@ -94,9 +102,10 @@ void TableWriter::File::store(const Record &record, uint64_t hash) {
   }
 }
 
-TableWriter::TableWriter(size_t limit) : limit_(limit), file_(kFewestSlots, kLeastRoom) {}
+TableWriter::TableWriter(size_t limit) : limit_(limit), file_(kFewestSlots, 0) {}
 
-void TableWriter::apply(std::span<const Record> records) {
+void TableWriter::apply(std::span<const Record> records,
+                        const std::function<void(const Record &)> &progress) {
   size_t bytes = 0;
   for (const Record &record : records) bytes += layout::size_of(record);
   check_limit(records, bytes);
@@ -106,15 +115,20 @@ void TableWriter::apply(std::span<const Record> records) {
   const bool wasteful = used() - file_.live > std::max(file_.live / 2, kGarbageAllowed);
   if (!fits || wasteful) rebuild(records.size(), bytes, std::nullopt);
 
-  for (auto first = records.begin();;) {
-    const auto emptying = std::find_if(
-        first, records.end(), [](const Record &record) { return record.key.name.empty(); });
-    file_.prepare(bytes);
-    file_.store({first, emptying});
-    if (emptying == records.end()) return;
-    const View space = emptying->key.space;
-    if (file_.table.next_in(space, 0).record) rebuild(records.size(), bytes, space);
-    first = emptying + 1;
+  while (!records.empty()) {
+    size_t count = 0;
+    size_t size = 0;
+    while (count < records.size() && size < kCopyStep && !records[count].key.name.empty())
+      size += layout::size_of(records[count++]);
+    if (count > 0) {
+      file_.prepare(size);
+      file_.store(records.first(count));
+      if (progress) progress(records[count - 1]);
+    } else if (const View space = records[count++].key.space;
+               file_.table.next_in(space, 0).record) {
+      rebuild(records.size(), bytes, space);
+    }
+    records = records.subspan(count);
   }
 }
 
@@ -142,8 +156,7 @@ void TableWriter::check_limit(std::span<const Record> records, size_t bytes) con
 void TableWriter::rebuild(size_t more_records, size_t more_bytes,
                           std::optional<View> without_space) {
   const size_t needed = file_.live + more_bytes;
-  File fresh(std::max(std::bit_ceil(4 * (file_.count + more_records)), kFewestSlots),
-             std::max(needed + needed / 2, kLeastRoom));
+  File fresh(std::max(std::bit_ceil(4 * (file_.count + more_records)), kFewestSlots), needed);
   std::vector<Record> kept = file_.table.records();
   std::erase_if(kept, [&](const Record &record) { return record.key.space == without_space; });
   fresh.prepare(file_.live);

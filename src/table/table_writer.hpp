@@ -1,6 +1,7 @@
 // Writes the table that table.hpp describes. Not thread-safe.
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include "table/table.hpp"
@@ -13,8 +14,10 @@ class TableWriter {
   explicit TableWriter(size_t limit = limits::kStore);
 
   // Applies the records in order. A record with an empty name deletes all keys of its key space.
-  // Throws, having stored nothing, if the live data would exceed the limit.
-  void apply(std::span<const Record> records);
+  // Throws, having stored nothing, if the live data would exceed the limit. Calls `progress`
+  // after every few megabytes, with the last record that it has stored.
+  void apply(std::span<const Record> records,
+             const std::function<void(const Record &)> &progress = {});
 
   const Table &table() const { return file_.table; }
 

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -39,7 +40,18 @@ Mapping::~Mapping() {
   if (data_ != nullptr) ::munmap(data_, size_);
 }
 
+size_t largest_file() {
+  rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+  ::getrlimit(RLIMIT_FSIZE, &limit);
+  return limit.rlim_cur;
+}
+
 Fd memory_file(const char *label, size_t size) {
+  // ftruncate() would raise SIGXFSZ.
+  if (size > largest_file()) {
+    fail(MUSTER_ERR_LIMIT, "cannot make {} bytes of shared memory: `ulimit -f` allows only {}",
+         size, largest_file());
+  }
   Fd file =
       Fd::checked(::memfd_create(label, MFD_CLOEXEC | MFD_ALLOW_SEALING), "make shared memory");
   if (::ftruncate(file.get(), static_cast<off_t>(size)) != 0 ||

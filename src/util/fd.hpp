@@ -57,6 +57,9 @@ class Mapping {
   size_t size_ = 0;
 };
 
+// What `ulimit -f` allows, in bytes. It applies to files in memory too.
+size_t largest_file();
+
 // A zero-filled file in memory whose size cannot change. It has no name for anyone to open.
 Fd memory_file(const char *label, size_t size);
 

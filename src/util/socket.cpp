@@ -54,7 +54,7 @@ ssize_t send_some(int socket, View head, View tail, int attached, int flags) {
   return ::sendmsg(socket, &message, flags);
 }
 
-ssize_t receive_some(int socket, std::span<char> buffer, Fd *attached) {
+ssize_t receive_some(int socket, std::span<char> buffer, Fd *attached, bool *was_dropped) {
   if (attached == nullptr) return ::recv(socket, buffer.data(), buffer.size(), 0);
   iovec piece{buffer.data(), buffer.size()};
   Rights rights;
@@ -70,6 +70,8 @@ ssize_t receive_some(int socket, std::span<char> buffer, Fd *attached) {
     std::memcpy(&fd, CMSG_DATA(header), sizeof fd);
     *attached = Fd(fd);
   }
+  if (was_dropped != nullptr && got > 0 && (message.msg_flags & MSG_CTRUNC) != 0)
+    *was_dropped = true;
   return got;
 }
 

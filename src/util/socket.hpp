@@ -13,8 +13,9 @@ namespace muster {
 // One sendmsg(2) of `head` and then `tail`, with a descriptor attached unless it is negative.
 ssize_t send_some(int socket, View head, View tail, int attached, int flags);
 
-// One recvmsg(2). A descriptor that was passed with the data is stored in `attached`.
-ssize_t receive_some(int socket, std::span<char> buffer, Fd *attached);
+// One recvmsg(2). A descriptor that was passed with the data is stored in `attached`. If the
+// process has no room for it, `was_dropped` is set.
+ssize_t receive_some(int socket, std::span<char> buffer, Fd *attached, bool *was_dropped = nullptr);
 
 // One recvmsg(2) on a Unix socket that has SO_PASSCRED. Sets `sender` if it receives anything.
 ssize_t receive_with_sender(int socket, std::span<char> buffer, int flags, pid_t &sender);

@@ -188,6 +188,8 @@ inline constexpr Duration kVerdictAfterLostPeer = 2s;
 // A rank's advertised endpoint outlasts its listener for a moment, so connecting may fail for this
 // long.
 inline constexpr Duration kStaleEndpoint = 2s;
+// How long an agent asks the hub to announce an endpoint. It asks again if a rank still wants that.
+inline constexpr Duration kAwaitEndpoint = 5min;
 // The longest pause between attempts to reach a rank.
 inline constexpr Duration kLongestRedial = 1s;
 // How often the state of a non-blocking NCCL init is read.

@@ -19,6 +19,7 @@ WITH_DROP_INS = (f"LD_LIBRARY_PATH={DROP_INS}",)
 WITH_LIBPMIX_5 = (f"LD_LIBRARY_PATH={PROGRAMS.parents[1]}/clients/openmpi5/lib",)
 # Keeps Open MPI from probing for fabrics that the cluster lacks, which includes fixed sleeps.
 WITHOUT_FABRICS = ("OMPI_MCA_pml=ob1", "OMPI_MCA_btl=^ofi", "OMPI_MCA_osc=^ucx")
+WITH_OFI = ("MPIR_CVAR_CH4_NETMOD=ofi", "FI_PROVIDER=tcp")
 TRIALS = int(os.environ.get("TRIALS", "9"))
 ROUNDS = "11"
 BYTES = "128"
@@ -47,7 +48,7 @@ class Run:
         if self.variables:
             words.insert(1, "--export=" + ",".join(["ALL", *self.variables]))
         began = time.perf_counter()
-        done = subprocess.run(words, check=False, text=True, capture_output=True, timeout=120)
+        done = subprocess.run(words, check=False, text=True, capture_output=True, timeout=300)
         took_us = (time.perf_counter() - began) * 1e6
         if done.returncode != 0:
             sys.exit(f"{done.stderr}\nfailed: {' '.join(words)}")
@@ -91,8 +92,8 @@ STOCK_PLUGINS = [
 ]
 ROWS = [
     Row("libpmi2 round, 4 x 4", *against("pmi2", "pmi2", SMALL, "round_us"), 10),
-    Row("libpmi2 round, 32 x 4", *against("pmi2", "pmi2", LARGE, "round_us"), 7),
-    Row("libpmi2 empty fence, 32 x 4", *against("pmi2", "pmi2", LARGE, "fence_us"), 12),
+    Row("libpmi2 round, 32 x 4", *against("pmi2", "pmi2", LARGE, "round_us"), 8),
+    Row("libpmi2 empty fence, 32 x 4", *against("pmi2", "pmi2", LARGE, "fence_us"), 20),
     Row(
         "libpmi2 empty fence against floor.c",
         Run("none", (32, 1), ("floor", "4"), "fence_us"),
@@ -154,7 +155,7 @@ ROWS = [
         "drop-in libpmi round, 32 x 4",
         wireup("none", "pmi1", LARGE, "round_us"),
         replace(wireup("muster", "pmi1", LARGE, "round_us"), variables=WITH_DROP_INS),
-        60,
+        70,
         FEW,
     ),
     Row(
@@ -163,6 +164,12 @@ ROWS = [
         replace(wireup("muster", "pmi2", LARGE, "round_us", "all"), variables=WITH_DROP_INS),
         30,
         FEW,
+    ),
+    Row(
+        "spawning and joining 3 children, mpich5",
+        Run("pmi2", (1, 1), ("spawns.mpich5", "timed"), "spawn_us", (*WITH_OFI, "SLURM_OVERLAP=1")),
+        Run("muster", (1, 1), ("spawns.mpich5", "timed"), "spawn_us", WITH_OFI),
+        1,
     ),
     *(
         Row(
@@ -190,13 +197,18 @@ def verdict(met: bool) -> str:
     return "met" if met else "MISSED"
 
 
-def compare(row: Row) -> None:
-    peer, muster = [], []
-    for trial in range(row.trials):
+def medians(runs: list[Run], trials: int) -> list[float]:
+    """Milliseconds for each run."""
+    times: list[list[float]] = [[] for _ in runs]
+    for trial in range(trials):
         # Whoever goes second meets the other's clean-up, so they take turns.
-        for run, times in [(row.peer, peer), (row.muster, muster)][:: -1 if trial % 2 else 1]:
-            times.append(run.milliseconds())
-    theirs, ours = statistics.median(peer), statistics.median(muster)
+        for index in range(len(runs))[:: -1 if trial % 2 else 1]:
+            times[index].append(runs[index].milliseconds())
+    return [statistics.median(each) for each in times]
+
+
+def compare(row: Row) -> None:
+    theirs, ours = medians([row.peer, row.muster], row.trials)
     print(
         f"{row.name:<46}{theirs:>10.2f}{ours:>11.2f}{theirs / ours:>9.2f}x"
         f"{row.least_ratio:>8.2f}x  {verdict(theirs / ours >= row.least_ratio)}",
@@ -234,6 +246,24 @@ def report_footprint() -> None:
     )
 
 
+def report_growth() -> None:
+    def figure(shape: tuple[int, int], *words: object) -> float:
+        return Run("muster", shape, ("growth", *map(str, words))).figures()["figure"]
+
+    few, many = (
+        statistics.median(figure((1, 2), "tags", count) for _ in range(TRIALS))
+        for count in (10_000, 100_000)
+    )
+    print(f"10 times the receives in reverse tag order: {many / few:.1f} times the CPU")
+    print(f"20,000 timed-out fetches: the agent gains {figure((1, 20), 'fetches', 1000):.0f} kB")
+    for shape in [(1, 1), (1, 4), (2, 2), (8, 1)]:
+        peaks = [figure(shape, "fence", 100, value_kb) * 1.024 / 1e5 for value_kb in (1, 1000)]
+        print(
+            f"a fence of 100 MB, {shape[0]} x {shape[1]}: an agent's peak is {peaks[0]:.2f} times that"
+            f" with values of 1 kB, and {peaks[1]:.2f} times with 1 MB"
+        )
+
+
 def wanted(name: str) -> bool:
     return not sys.argv[1:] or any(part in name for part in sys.argv[1:])
 
@@ -262,6 +292,8 @@ def main() -> None:
         report_get()
     if wanted("agent footprint"):
         report_footprint()
+    if wanted("growth"):
+        report_growth()
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from compare import Run, verdict, wanted
 TRIALS = int(os.environ.get("TRIALS", "5"))
 KIB, MIB = 1 << 10, 1 << 20
 SHAPES = [(2, 1), (1, 2), (4, 2)]
-TARGETS = [(8, "8 B", 1), (64 * KIB, "64 KiB", 1), (MIB, "1 MiB", 1.5), (64 * MIB, "64 MiB", 1.5)]
+TARGETS = [(8, "8 B", 1.5), (64 * KIB, "64 KiB", 1.7), (MIB, "1 MiB", 1.7), (64 * MIB, "64 MiB", 2)]
 SWEEP = [8, 64, 512, *(4**power * KIB for power in range(1, 9))]
 YIELD = "OMPI_MCA_mpi_yield_when_idle"
 

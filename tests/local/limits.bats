@@ -53,3 +53,36 @@ fill() { echo "for n in \$(seq $2); do head -c 16777216 /dev/zero | muster put $
   run -1 capped "-n 64" sh -c 'for n in $(seq 70); do muster fetch k 2>/dev/null & done; wait $!'
   expect_text "failed: cannot accept a connection: Too many open files"
 }
+
+# grows_by_less_than KB MUSTER_RUN_ARGUMENT...
+grows_by_less_than() {
+  run -0 mrun "${@:2}"
+  expect "less than $1 kB" test "${output#figure=}" -lt "$1"
+}
+
+@test "timed-out fetches leave nothing in the agent" {
+  grows_by_less_than 1000 -n 20 "$PROGRAMS/growth" fetches 500
+}
+
+@test "a fence costs an agent about twice its data, however that is spread" {
+  for shape in 1:1 4:1 4:2 6:6; do
+    for value_kb in 1 1000; do
+      grows_by_less_than 215000 -n "${shape%:*}" --nodes "${shape#*:}" "$PROGRAMS/growth" fence 100 "$value_kb"
+    done
+  done
+}
+
+@test "under a small limit on file size, the store, collectives and channels work" {
+  for case in allreduce-sizes messages; do
+    passes 3 capped "-f 100" -n 3 --nodes 2 "$PROGRAMS/api_cases" "$case"
+    passes 2 mrun -n 2 bash -c '((MUSTER_RANK == 0)) || ulimit -f 100; exec "$@"' - "$PROGRAMS/api_cases" "$case"
+  done
+}
+
+@test "a store past the hard limit on file size is refused, and past the soft limit it is not" {
+  script='muster put early intact; muster fence; head -c 200000 /dev/zero | muster put k; muster fence; muster get early'
+  run -0 capped "-f 100" sh -c "$script"
+  expect_text 'bytes of shared memory: `ulimit -f` allows only 102400'
+  expect_text intact
+  gives 0 intact capped "-S -f 100" sh -c "$script"
+}

@@ -9,13 +9,14 @@ vpath %.cpp $(top)/doc/examples $(top)/tests/programs
 FLAGS = -O2 -g -Wall -Wextra -Werror -pthread $(EXTRA_FLAGS)
 MUSTER = $(shell PKG_CONFIG_PATH=$(PREFIX)/lib/pkgconfig pkg-config --cflags --libs muster) \
   -Wl,-rpath,$(PREFIX)/lib
-HEADERS = $(wildcard $(top)/include/muster/* $(top)/tests/programs/*.h* $(top)/doc/examples/*.h)
+HEADERS = $(wildcard $(top)/include/muster/* $(top)/tests/programs/*.h* $(top)/tests/bench/*.h \
+  $(top)/doc/examples/*.h)
 
 all: demo native pmi bench
 demo: wire_up mpi_hello.mpich
-native: wire_up neighbours api_cases nccl_live
+native: wire_up neighbours api_cases nccl_live growth
 pmi: pmi2_cases mpi_hello.mpich mpi_cases.mpich
-bench: wireup.pmi2 wireup.muster floor get_cost footprint
+bench: wireup.pmi2 wireup.muster floor get_cost footprint growth delay_line
 .PHONY: all demo native pmi bench
 
 %: %.c $(HEADERS)
@@ -31,7 +32,7 @@ api_cases: cases.o api_cases.o collective_cases.o channel_cases.o cuda_cases.o \
 %.o: %.cpp $(HEADERS)
 	$(CXX) -std=c++20 $(FLAGS) -O1 -c $< -o $@ -I$(PREFIX)/include
 
-floor: floor.c
+floor delay_line: %: %.c
 	$(CC) $(FLAGS) $< -o $@
 pmi2_cases: pmi2_cases.c $(HEADERS)
 	$(CC) $(FLAGS) $< -o $@ -lpmi2

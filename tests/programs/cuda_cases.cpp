@@ -243,7 +243,8 @@ void cuda_reset(const Group &world) {
 // For one rank, whose buffer is shorter than it says.
 void cuda_error(const Group &world) {
   Buffer in(world, "1234");
-  REQUIRE(muster_allreduce(world.handle(), in.data(), in.data(), kMiB * 3, MUSTER_INT8,
+  string out(64, '?');
+  REQUIRE(muster_allreduce(world.handle(), in.data(), out.data(), out.size(), MUSTER_INT8,
                            MUSTER_SUM) == MUSTER_ERR_CUDA);
   REQUIRE(error_mentions("cuMemcpyDtoHAsync_v2 failed: invalid argument"));
 }

@@ -127,7 +127,7 @@ static void as_parent(void) {
     total = count_all(children, 0);
     MPI_Comm_disconnect(&children);
   }
-  if (is("timed")) printf("%.1f\n", 1e3 * (MPI_Wtime() - start));
+  if (is("timed")) printf("spawn_us=%.0f\n", 1e6 * (MPI_Wtime() - start));
   if (is_first && !is("timed")) printf("%d processes\n", total);
 }
 

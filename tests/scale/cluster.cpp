@@ -3,6 +3,7 @@
 #include <set>
 
 #include "netselect/hub_coordinator.hpp"
+#include "overlay/sealed.hpp"
 
 namespace muster::scale {
 namespace {
@@ -24,17 +25,28 @@ Address address_of(NodeId node) {
 // shared, but for those nodes whose memory is measured.
 struct Cluster::Parcel {
   explicit Parcel(const step::Message &message) {
-    if (const auto *whole = message.as<exchange::Segment>()) {
+    is_upward = message.as<exchange::UpwardSegment>() != nullptr;
+    if (const exchange::Segment *whole =
+            is_upward ? message.as<exchange::UpwardSegment>() : message.as<exchange::Segment>()) {
       segment = *whole;
-      size = step::Message(exchange::Segment{}).encode().size() + segment->bytes->size();
+      size = step::Message(exchange::Segment{}).encode().size() + segment->runs->size();
     } else {
       bytes = message.encode();
       size = bytes.size();
     }
-    size += kSealing;
+    is_sealed = overlay::suits_sealing(size);
+    size += kSealing + (is_sealed ? overlay::kSealedHead : 0);
+  }
+
+  bool has_the_body_of(const Parcel &other) const {
+    return segment ? other.segment && (other.segment->runs == segment->runs ||
+                                       *other.segment->runs == *segment->runs)
+                   : bytes == other.bytes;
   }
 
   std::optional<exchange::Segment> segment;
+  bool is_upward = false;
+  bool is_sealed = false;
   Bytes bytes;
   size_t size = 0;
 };
@@ -83,8 +95,16 @@ class Cluster::Host : public step::Transport {
     std::shared_ptr<void> queued(
         nullptr, [this, size = parcel->size](void *) { usage.memory.refund(size); });
     usage.memory.charge(parcel->size);
+    // As in overlay::NodeLinks: a sealed message is encrypted once, and not again when forwarded.
+    const bool is_sealed = parcel->is_sealed && id_ != kHub && to.front() != kHub;
+    const bool is_forwarded =
+        received_ != nullptr && received_from_ != kHub && parcel->has_the_body_of(*received_);
+    if (is_sealed && !is_forwarded) clock += cipher_cost(*parcel);
     for (const NodeId peer : to) {
-      const auto transmit = [=, this] { this->transmit(peer, parcel, queued); };
+      const auto transmit = [=, this] {
+        clock += model_.message + (is_sealed ? 0 : cipher_cost(*parcel));
+        this->transmit(peer, parcel, queued);
+      };
       if (id_ == kHub || links_.contains(peer)) {
         transmit();
         continue;
@@ -119,8 +139,8 @@ class Cluster::Host : public step::Transport {
   std::optional<netselect::Coordinator> coordinator;
 
  private:
-  double cost_of(const Parcel &parcel) const {
-    return model_.message + model_.byte * static_cast<double>(parcel.size);
+  double cipher_cost(const Parcel &parcel) const {
+    return model_.byte * static_cast<double>(parcel.size);
   }
 
   void linked(NodeId peer) {
@@ -134,7 +154,6 @@ class Cluster::Host : public step::Transport {
                 const std::shared_ptr<void> &queued) {
     const size_t size = parcel->size + kFraming * (1 + parcel->size / kPacket);
     const double on_wire = static_cast<double>(size) / model_.bytes_per_microsecond;
-    clock += cost_of(*parcel);
     usage.sent += size;
     const double start = std::max(clock, out_free_at_);
     out_free_at_ = start + on_wire;
@@ -143,7 +162,8 @@ class Cluster::Host : public step::Transport {
       peer.usage.received += size;
       peer.in_free_at_ = std::max(peer.in_free_at_, cluster_.now_) + on_wire;
       cluster_.at(peer.in_free_at_, [&peer, parcel, from = id_] {
-        peer.work(peer.cost_of(*parcel), [&] { peer.take(from, *parcel); });
+        peer.work(peer.model_.message + peer.cipher_cost(*parcel),
+                  [&] { peer.take(from, *parcel); });
       });
     });
   }
@@ -151,19 +171,25 @@ class Cluster::Host : public step::Transport {
   void take(NodeId from, const Parcel &parcel) {
     if (id_ != kHub && !links_.contains(from)) linked(from);
     usage.memory.charge(parcel.size);
+    std::tie(received_, received_from_) = std::tuple(&parcel, from);
     if (!parcel.segment) {
       receive(from, parcel.bytes);
+    } else if (parcel.is_upward) {
+      deliver(from, exchange::UpwardSegment{*parcel.segment});
     } else if (id_ % kFullyBookedEvery == 0) {
       receive(from, step::Message(*parcel.segment).encode());
     } else {
       deliver(from, *parcel.segment);
     }
+    received_ = nullptr;
     usage.memory.refund(parcel.size);
   }
 
   Cluster &cluster_;
   const Model &model_;
   const NodeId id_;
+  const Parcel *received_ = nullptr;
+  NodeId received_from_ = 0;
   double out_free_at_ = 0;
   double in_free_at_ = 0;
   std::set<NodeId> links_;

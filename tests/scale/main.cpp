@@ -68,7 +68,10 @@ class Experiment : NonCopyable {
     row("Join", cluster_.join());
     row("First fence", fence(0));
     row("Empty fence", fence(0));
-    if (options_.keys > 0) row("Fence with puts", fence(static_cast<int>(options_.keys)));
+    if (const auto keys = static_cast<int>(options_.keys)) {
+      row("First fence with puts", fence(keys));
+      row("Fence with puts", fence(keys));
+    }
     if (const auto bytes = static_cast<size_t>(options_.bytes)) {
       row("NCCL ids", exchange(kRanksPerNcclId, kNcclIdSize));
       row("Allgather", exchange(1, bytes));

@@ -23,13 +23,19 @@ void fence_all(FakeStep &step) { fence_all(step, step.shuffled_ranks()); }
 // Enters a round. Its result is added to `endings`, as "RANK=PART;" for each part.
 void gather(FakeStep &step, Rank rank, wire::Call call, View part, Endings &endings) {
   step.node_of(rank).allgather().enter(
-      kWorld, rank, call, part, [&endings](const exchange::RoundResult &outcome) {
+      kWorld, rank, call, Bytes(part), [&endings](const exchange::RoundResult &outcome) {
         std::string parts;
         wire::for_each<wire::Part>(outcome.parts(), [&](const wire::Part &each) {
           parts += str_format("{}={};", each.rank, each.bytes);
         });
         endings.push_back(ending(outcome.error(), parts));
       });
+}
+
+size_t traffic_of(const FakeStep &step) {
+  size_t bytes = 0;
+  for (const FakeStep::Sent &message : step.sent) bytes += message.bytes.size();
+  return bytes;
 }
 
 TEST(fence, shows_every_put_to_every_rank_with_any_layout_and_fanout) {
@@ -79,11 +85,11 @@ TEST(fence, an_older_put_that_arrives_late_does_not_overwrite_a_fenced_one) {
   kvs::Store store;
   store.set_fence_start(10);
   store.put(kWorld, 0, {{"", "k"}, "later"}, 12);
-  EXPECT_EQ(store.take(kWorld, 0).begin()->second.bytes, "later");
+  EXPECT(store.take(kWorld, 0).part.ends_with("later"));
   store.put(kWorld, 0, {{"", "k"}, "earlier"}, 11);
-  EXPECT(store.take(kWorld, 0).empty());
+  EXPECT_EQ(store.take(kWorld, 0).part, "");
   store.put(kWorld, 0, {{"", "k"}, "latest"}, 13);
-  EXPECT_EQ(store.take(kWorld, 0).begin()->second.bytes, "latest");
+  EXPECT(store.take(kWorld, 0).part.ends_with("latest"));
 }
 
 TEST(fence, sends_only_new_puts_and_only_along_the_tree) {
@@ -95,9 +101,7 @@ TEST(fence, sends_only_new_puts_and_only_along_the_tree) {
     fence_all(step);
     EXPECT_EQ(step.carried<exchange::Gather>(), {"1>0", "2>0", "3>1"});
     EXPECT_EQ(step.carried<exchange::Broadcast>(), {"0>1", "0>2", "1>3"});
-    size_t bytes = 0;
-    for (const FakeStep::Sent &message : step.sent) bytes += message.bytes.size();
-    return bytes;
+    return traffic_of(step);
   };
   const size_t empty = traffic_of_fence();
   put(step, 3, "key", Bytes(5000, 'o'));
@@ -164,7 +168,7 @@ TEST(collective, allgathers_give_rank_order_even_when_ranks_run_ahead) {
 
 TEST(collective, a_large_result_is_pipelined_and_no_node_sends_much_more_than_one_copy) {
   Random random;
-  constexpr size_t kValue = 320 * limits::kKiB;
+  constexpr size_t kValue = 384 * limits::kKiB;
   for (uint32_t nodes = 5; nodes <= 18; ++nodes) {
     FakeStep step(plane(nodes, nodes, 1), random.between(1, 32), random);
     const Bytes value = random.bytes(kValue);
@@ -176,6 +180,80 @@ TEST(collective, a_large_result_is_pipelined_and_no_node_sends_much_more_than_on
     }
     EXPECT(*std::max_element(sent.begin(), sent.end()) < kValue + 1000);
     for (Rank rank = 0; rank < nodes; ++rank) EXPECT(get(step, rank, "key") == value);
+  }
+}
+
+TEST(collective, large_parts_arrive_in_rank_order_with_any_layout_and_fanout) {
+  Random random;
+  for (int trial = 0; trial < 20; ++trial) {
+    FakeStep step(any_placement(random), random.between(1, 4), random);
+    Endings endings;
+    std::vector<Bytes> parts;
+    std::string expected;
+    for (Rank rank = 0; rank < step.size(); ++rank) {
+      parts.emplace_back(1 + random.below(random.one_in(4) ? 200'000 : 2000), 'a' + rank % 26);
+      expected += str_format("{}={};", rank, parts.back());
+    }
+    for (const Rank rank : step.shuffled_ranks()) {
+      gather(step, rank, {Operation::ring}, parts[rank], endings);
+      step.deliver_some();
+    }
+    step.settle();
+    EXPECT(endings == Endings(step.size(), ending({}, expected)));
+  }
+}
+
+TEST(collective, one_that_is_over_the_limit_fails_before_its_data_moves) {
+  Random random;
+  FakeStep step(plane(3, 3, 1), 1, random);
+  Endings endings;
+  gather(step, 0, {Operation::ring}, "small", endings);
+  gather(step, 1, {Operation::ring}, Bytes(limits::kMiB, 'x'), endings);
+  // Node 2 stands for a subtree that holds the rest.
+  step.post(2, 1,
+            exchange::Gather{
+                kWorld, 0, {Operation::ring}, 2, {}, {}, limits::kCollective - limits::kMiB - 8});
+  step.settle();
+  EXPECT_EQ(
+      endings,
+      Endings(
+          2,
+          ending(
+              {MUSTER_ERR_LIMIT,
+               "the ranks together bring more to one ring than the limit of 1073741824 bytes"})));
+  EXPECT(traffic_of(step) < 2000);
+}
+
+TEST(collective, a_mismatch_gives_back_puts_that_were_withheld) {
+  Random random;
+  FakeStep step(plane(2, 2, 1), 2, random);
+  const Bytes value = random.bytes(limits::kMiB);
+  Endings endings;
+  put(step, 1, "key", value);
+  fence(step, 1, endings);
+  gather(step, 0, {Operation::allgather, 1}, "a", endings);
+  step.settle();
+  EXPECT(endings.at(1).starts_with(ending({MUSTER_ERR_MISMATCH, "ranks disagree: "})));
+  EXPECT(traffic_of(step) < 2000);
+  fence_all(step);
+  EXPECT(get(step, 0, "key") == value);
+}
+
+TEST(fence, large_puts_survive_the_freeing_of_their_copies) {
+  Random random;
+  for (const Placement &placement : {Placement{0, 0, 0}, Placement{0, 1, 0}}) {
+    FakeStep step(placement, 2, random);
+    const Bytes noise = random.bytes(limits::kMiB);
+    const auto value = [&](Rank rank, size_t key) { return View(noise).substr(9 * rank + key); };
+    for (Rank rank = 0; rank < 3; ++rank) {
+      for (size_t key = 0; key < 7; ++key)
+        put(step, rank, str_format("{}.{}", rank, key), value(rank, key));
+    }
+    fence_all(step);
+    for (Rank rank = 0; rank < 3; ++rank) {
+      for (size_t key = 0; key < 7; ++key)
+        EXPECT(get(step, 2 - rank, str_format("{}.{}", rank, key)) == value(rank, key));
+    }
   }
 }
 

@@ -46,6 +46,7 @@ class FakeStep : public step::Launcher {
   core::Node &node(NodeId id) { return *nodes_.at(id); }
   core::Node &node_of(Rank rank) { return node(layout_.node_of(rank)); }
 
+  void post(NodeId from, NodeId to, const step::Message &message);
   // Deliver one message (false if there is none), a few, or all of them and all that they cause.
   bool deliver_one();
   void deliver_some();
@@ -92,7 +93,6 @@ class FakeStep : public step::Launcher {
   void end_step(int exit_code) override { exit_codes.push_back(exit_code); }
 
   void close_links(NodeId id);
-  void post(NodeId from, NodeId to, const step::Message &message);
   std::vector<std::string> carried(size_t type) const;
 
   Random &random_;

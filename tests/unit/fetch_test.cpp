@@ -27,6 +27,42 @@ TEST(fetch, waiters_are_coalesced_along_the_tree) {
   EXPECT_EQ(step.carried<kvs::FetchReply>(), {"0>1", "0>2", "1>3", "1>4", "hub>0"});
 }
 
+TEST(fetch, a_request_that_nothing_waits_for_is_cancelled_up_to_the_hub) {
+  Random random;
+  FakeStep step(plane(4, 4, 1), 2, random);
+  Endings fetched;
+  Endings published;
+  fetch(step, 3, fetched, 10ms);
+  fetch(step, 2, fetched, 50ms);
+  step.pass(20ms);
+  EXPECT_EQ(step.carried<kvs::FetchCancel>(), {"1>0", "3>1"});
+  step.pass(50ms);
+  EXPECT_EQ(step.carried<kvs::FetchCancel>(), {"0>hub", "1>0", "2>0", "3>1"});
+  publish(step, 0, "value", published);
+  step.settle();
+  EXPECT(step.carried<kvs::FetchReply>().empty());
+  fetch(step, 3, fetched);
+  step.settle();
+  EXPECT_EQ(fetched, {timed_out(), timed_out(), "value"});
+}
+
+TEST(endpoint, a_sender_that_keeps_asking_does_not_reach_the_hub_until_there_is_one) {
+  Random random;
+  FakeStep step(plane(3, 2, 2), 2, random);
+  Endings found;
+  const auto look_up = [&](Rank rank) {
+    step.node(0).endpoints().look_up(rank, "name", record_in(found));
+    step.settle();
+  };
+  for (Rank turn = 0; turn < 100; ++turn) look_up(turn % 2);
+  EXPECT_EQ(step.carried<step::RpcRequest>(), {"0>hub", "0>hub"});
+  EXPECT(found.at(99).starts_with(ending({MUSTER_ERR_NOT_FOUND, ""})));
+  step.node(1).rpc().call({step::Method::publish_name, "name", "here"}, record_in(found));
+  step.settle();
+  look_up(1);
+  EXPECT_EQ(found.back(), "here");
+}
+
 TEST(fetch, a_reply_is_cached_by_the_nodes_that_forward_it) {
   Random random;
   FakeStep step(plane(5, 5, 1), 2, random);
@@ -53,10 +89,12 @@ TEST(fetch, a_node_whose_parent_has_left_asks_its_nearest_remaining_ancestor) {
   step.sent.clear();
   step.leave(2);
   step.settle();
-  EXPECT_EQ(step.carried<kvs::FetchRequest>(), {"3>1"});
+  // Node 1 may have cancelled its own request before it gets the new one.
+  EXPECT_EQ(step.carried<kvs::FetchRequest>().back(), "3>1");
+  step.sent.clear();
   step.leave(0);
   step.settle();
-  EXPECT_EQ(step.carried<kvs::FetchRequest>(), {"1>hub", "3>1"});
+  EXPECT_EQ(step.carried<kvs::FetchRequest>(), {"1>hub"});
 }
 
 TEST(fetch, succeeds_whichever_other_nodes_leave_and_whenever) {

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "overlay/link_acceptor.hpp"
+#include "overlay/sealed.hpp"
 #include "overlay/secure_channel.hpp"
 #include "step/messages.hpp"
 #include "tests/unit/test.hpp"
@@ -192,6 +193,44 @@ TEST(secure_channel, neither_the_secret_nor_a_message_is_on_the_wire) {
   }
   const Bytes once = link.dialer.encrypted(kMessage);
   EXPECT(link.dialer.encrypted(kMessage) != once);
+}
+
+TEST(sealed, a_message_crosses_a_link_between_others_and_is_not_on_the_wire) {
+  Random random;
+  Ends link;
+  link.shake_hands();
+  const Bytes message = random.bytes(5000);
+  Bytes bytes = link.dialer.encrypted("before");
+  link.dialer.channel.append_sealed(overlay::seal(message), bytes);
+  bytes += link.dialer.encrypted("after");
+  deliver_in_pieces(bytes, link.acceptor, 100, random);
+  const Bytes sealed = link.acceptor.messages.at(1);
+  EXPECT_EQ(link.acceptor.messages.at(2), "after");
+  EXPECT(overlay::is_sealed(sealed));
+  EXPECT(overlay::unseal(sealed) == message);
+  EXPECT_EQ(bytes.find(message.substr(100, 8)), Bytes::npos);
+  EXPECT_EQ(bytes.find(sealed.substr(2, 8)), Bytes::npos);
+}
+
+TEST(sealed, no_altered_or_exchanged_body_gets_through) {
+  const Bytes sealed = overlay::seal("a message");
+  for (size_t bit = 8 * overlay::kSealedHead; bit < 8 * sealed.size(); ++bit) {
+    Bytes altered = sealed;
+    altered[bit / 8] = static_cast<char>(altered[bit / 8] ^ (1 << bit % 8));
+    EXPECT(!overlay::unseal(altered));
+  }
+  EXPECT(!overlay::unseal(sealed.substr(0, sealed.size() - 1)));
+  EXPECT(!overlay::unseal(sealed.substr(0, overlay::kSealedHead) +
+                          overlay::seal("a message").substr(overlay::kSealedHead)));
+}
+
+TEST(sealed, a_key_is_used_again_only_for_the_same_body) {
+  const Bytes sealed = overlay::seal("1body");
+  const overlay::Received received{"1body", sealed};
+  EXPECT_EQ(received.seal("2body").substr(2), sealed.substr(2));
+  EXPECT_EQ(overlay::unseal(received.seal("2body")), "2body");
+  EXPECT(received.seal("1bodz").substr(2, 32) != sealed.substr(2, 32));
+  EXPECT_EQ(overlay::unseal(received.seal("1bodz")), "1bodz");
 }
 
 TEST(golden, key_derivation) {

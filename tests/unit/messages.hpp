@@ -24,6 +24,6 @@ using AnyMessage = std::variant<
     netselect::Candidates, netselect::ProbeRequest, netselect::ProbeResult, netselect::Selection,
     torch::HubRequest, torch::HubReply, torch::Subscribe, torch::Update, torch::Ack, pmix::Event,
     pmix::RanksLost, stacks::Take, stacks::Taken, health::Watch, step::HasRelatives, spawn::Hello,
-    spawn::Started, spawn::End>;
+    spawn::Started, spawn::End, exchange::Collect, exchange::UpwardSegment, kvs::FetchCancel>;
 
 }  // namespace muster::test

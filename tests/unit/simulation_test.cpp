@@ -106,7 +106,8 @@ void Simulation::fence(Rank rank, size_t index, GroupId group) {
       EXPECT_EQ(value, shares ? std::optional(str_format("of {}", other)) : std::nullopt);
     }
   };
-  if (is_heavy_ && rank == 0) put(step_, rank, "ballast", Bytes(140'000, 'b'), group);
+  if (is_heavy_ && rank == index % tasks_.size())
+    put(step_, rank, "ballast", Bytes(140'000, 'b'), group);
   put(step_, rank, str_format("{}.{}", index, rank), str_format("of {}", rank), group);
   step_.node_of(rank).fence(group, rank,
                             [=, this](const Error &error) { returned(rank, error, check); });

@@ -264,7 +264,7 @@ TEST(golden, step_messages) {
   pin("Located", step::Located{2, sample_address(), {{3, {"h", 1}}}});
   pin("Located.gone", step::Located{2, std::nullopt});
   pin("Unreachable", step::Unreachable{2, "why"});
-  pin("Gather", exchange::Gather{kGroup, 9, kCall, 5, error, "parts"});
+  pin("Gather", exchange::Gather{kGroup, 9, kCall, 5, error, "parts", 3});
   pin("Result", exchange::Broadcast{kGroup, 9, error, "parts"});
   pin("Want", kvs::FetchRequest{health::prefixed(health::KeySpace::roster)});
   pin("Found", kvs::FetchReply{health::prefixed(health::KeySpace::user, "key"), "a\0b"sv});
@@ -289,7 +289,18 @@ TEST(golden, step_messages) {
                                {4, 8},
                                true,
                                9});
-  pin("Slice", exchange::Segment{kGroup, 9, 2, 3, share("s")});
+  const exchange::Segment segment{kGroup, 9, 2, true, share(encode(exchange::Run{5, 3, "s"}))};
+  pin("Segment", segment);
+  pin("UpwardSegment", exchange::UpwardSegment{segment});
+  pin("Collect", exchange::Collect{kGroup, 9, 2});
+  pin("FetchCancel", kvs::FetchCancel{"k"});
+  pin("HasRelatives", step::HasRelatives{});
+  pin("Watch", health::Watch{});
+  pin("Take", muster::stacks::Take{9, wire::stacks::Depth::summary});
+  pin("Taken", muster::stacks::Taken{9});
+  pin("Hello", muster::spawn::Hello{2});
+  pin("Started", muster::spawn::Started{"7.1", {sample_entry()}});
+  pin("End", muster::spawn::End{3});
   pin("Roll", health::PollRequest{9});
   pin("Present", health::PollReply{9, RankSet::below(1), RankSet::below(2), {{kGroup, 7}}});
   pin("Doomed", health::WaitFailed{wait.id, error});

@@ -96,7 +96,8 @@ Time Connector::add_poll_fds(std::vector<pollfd> &watched) const {
 Connector::Handshake::State Connector::Handshake::receive() {
   std::array<char, kGreetingSize> buffer;
   const ssize_t got =
-      receive_some(socket.get(), std::span(buffer).first(kGreetingSize - received.size()), &memory);
+      receive_some(socket.get(), std::span(buffer).first(kGreetingSize - received.size()), &memory,
+                   &has_dropped_memory);
   if (got < 0 && (errno == EAGAIN || errno == EINTR)) return State::waiting;
   if (got <= 0) return State::closed;
   received.append(buffer.data(), static_cast<size_t>(got));
@@ -126,7 +127,7 @@ bool Connector::is_from_later_program(const Greeting &greeting) const {
 std::unique_ptr<Link> Connector::link_of(Handshake &handshake, uint32_t rank, Side side) const {
   std::string name = name_of_rank(group_, rank);
   if (!handshake.is_local) return tcp_link(handshake.socket.take(), std::move(name));
-  if (!handshake.memory) fail_system("receive a link's shared memory", EMFILE);
+  if (handshake.has_dropped_memory) fail_system("receive a link's shared memory", EMFILE);
   return shm_link(handshake.socket.take(), handshake.memory, side, std::move(name));
 }
 

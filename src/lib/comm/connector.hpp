@@ -55,6 +55,7 @@ class Connector : NonCopyable {
     bool is_local = false;
     Bytes received{};
     Fd memory{};
+    bool has_dropped_memory = false;
     // Of the protocol. The rank that connects chooses it, from the other rank's endpoint.
     uint16_t version = 0;
 

@@ -53,7 +53,8 @@ class Link : NonCopyable {
 // error messages.
 std::unique_ptr<Link> tcp_link(Fd socket, std::string peer);
 
-// The two ends of a shm_link() share one make_shm_file(), and pass different sides.
+// The two ends of a shm_link() share one make_shm_file(), and pass different sides. If `ulimit -f`
+// allows no such file, both pass none, and the data goes through the socket.
 enum class Side { initiator, acceptor };
 Fd make_shm_file();
 std::unique_ptr<Link> shm_link(Fd socket, const Fd &memory, Side side, std::string peer);

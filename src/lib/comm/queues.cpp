@@ -32,7 +32,13 @@ void TransferQueue::fail_finally(const Error &verdict) {
 void TransferQueue::fail(const Error &error) {
   if (!broken_) broken_ = error;
   link_.reset();
-  for (Transfer *transfer : std::exchange(queue_, {})) transfer->end(error);
+  for (const auto &[place, transfer] : std::exchange(queue_, {})) transfer->end(error);
+}
+
+void TransferQueue::enqueue(Transfer &transfer) {
+  transfer.place = {transfer.direction == Transfer::Direction::recv ? transfer.tag : 0,
+                    ++posted_count_};
+  queue_.emplace(transfer.place, &transfer);
 }
 
 // ---- SendQueue ----
@@ -40,15 +46,15 @@ void TransferQueue::fail(const Error &error) {
 void SendQueue::post(Transfer &transfer) {
   transfer.size = transfer.capacity;
   if (broken_) return transfer.end(broken_);
-  queue_.push_back(&transfer);
+  enqueue(transfer);
 }
 
 void SendQueue::withdraw(Transfer &transfer) {
-  if (&transfer == queue_.front()) {
+  if (&transfer == queue_.begin()->second) {
     if (envelope_sent_ > 0) return fail_finally(withdrawn_error(transfer));
     source_.reset();
   }
-  queue_.remove(&transfer);
+  queue_.erase(transfer.place);
 }
 
 void SendQueue::fail(const Error &error) {
@@ -61,7 +67,7 @@ bool SendQueue::advance() {
 }
 
 bool SendQueue::write_some() {
-  Transfer &transfer = *queue_.front();
+  Transfer &transfer = *queue_.begin()->second;
   if (!source_) source_.emplace(transfer.data, transfer.size, kDeviceChunk, GpuWork::awaited);
   const auto envelope = Envelope{static_cast<uint64_t>(transfer.tag), transfer.size}.encode();
   const View head = envelope.bytes().substr(envelope_sent_);
@@ -72,7 +78,7 @@ bool SendQueue::write_some() {
   if (source_->done()) {
     source_.reset();
     envelope_sent_ = 0;
-    queue_.pop_front();
+    queue_.erase(queue_.begin());
     transfer.end();
   }
   return size > 0;
@@ -92,26 +98,25 @@ bool RecvQueue::fits(Transfer &transfer, const Envelope &envelope) {
 }
 
 void RecvQueue::post(Transfer &transfer) {
-  const auto message = std::find_if(
-      unexpected_.begin(), unexpected_.end(),
-      [&](const Message &one) { return one.envelope.tag == static_cast<uint64_t>(transfer.tag); });
-  if (message != unexpected_.end()) {
-    if (fits(transfer, message->envelope)) take_unexpected(transfer, message);
+  const auto tag = static_cast<uint64_t>(transfer.tag);
+  const auto message = unexpected_.lower_bound(tag);
+  if (message != unexpected_.end() && message->first == tag) {
+    if (fits(transfer, message->second.envelope)) take_unexpected(transfer, message);
   } else if (broken_) {
     transfer.end(broken_);
   } else {
-    queue_.push_back(&transfer);
+    enqueue(transfer);
   }
 }
 
 // Gives an unexpected message to a recv. Any part that has not arrived yet will go straight to the
 // recv's buffer.
-void RecvQueue::take_unexpected(Transfer &transfer, std::list<Message>::iterator message) {
-  const bool arriving = sink_ && matched_ == nullptr && std::next(message) == unexpected_.end();
+void RecvQueue::take_unexpected(Transfer &transfer, Messages::iterator message) {
+  const bool arriving = sink_ && matched_ == nullptr && message == buffered_;
   Sink sink(transfer.data, transfer.size, kDeviceChunk, GpuWork::awaited);
-  sink.write({message->bytes.get(), arriving ? sink_->position() : transfer.size});
+  sink.write({message->second.bytes.get(), arriving ? sink_->position() : transfer.size});
   if (arriving) {
-    queue_.push_back(&transfer);
+    enqueue(transfer);
     matched_ = &transfer;
     sink_ = std::move(sink);
   } else {
@@ -126,12 +131,12 @@ void RecvQueue::withdraw(Transfer &transfer) {
     matched_ = nullptr;
     sink_.reset();
   }
-  queue_.remove(&transfer);
+  queue_.erase(transfer.place);
 }
 
 // Unexpected messages that have arrived completely can still be received.
 void RecvQueue::fail(const Error &error) {
-  if (sink_ && matched_ == nullptr) unexpected_.pop_back();
+  if (sink_ && matched_ == nullptr) unexpected_.erase(buffered_);
   sink_.reset();
   matched_ = nullptr;
   TransferQueue::fail(error);
@@ -158,21 +163,19 @@ bool RecvQueue::read_envelope() {
 }
 
 void RecvQueue::match_envelope(bool drain) {
-  for (auto next = queue_.begin(); next != queue_.end();) {
-    Transfer &transfer = **next;
-    if (static_cast<uint64_t>(transfer.tag) != envelope_->tag) {
-      ++next;
-    } else if (!fits(transfer, *envelope_)) {
-      next = queue_.erase(next);
-    } else {
-      sink_.emplace(transfer.data, transfer.size, kDeviceChunk, GpuWork::awaited);
-      matched_ = &transfer;
-      return;
-    }
+  const uint64_t tag = envelope_->tag;
+  for (auto next = queue_.lower_bound({tag, 0}); next != queue_.end() && next->first.first == tag;
+       next = queue_.erase(next)) {
+    Transfer &transfer = *next->second;
+    if (!fits(transfer, *envelope_)) continue;
+    sink_.emplace(transfer.data, transfer.size, kDeviceChunk, GpuWork::awaited);
+    matched_ = &transfer;
+    return;
   }
   if (queue_.empty() && !drain) return;
-  unexpected_.push_back({*envelope_, std::make_unique_for_overwrite<char[]>(envelope_->size)});
-  sink_.emplace(unexpected_.back().bytes.get(), envelope_->size, kDeviceChunk);
+  buffered_ = unexpected_.emplace(
+      tag, Message{*envelope_, std::make_unique_for_overwrite<char[]>(envelope_->size)});
+  sink_.emplace(buffered_->second.bytes.get(), envelope_->size, kDeviceChunk);
 }
 
 bool RecvQueue::read_some() {
@@ -182,7 +185,7 @@ bool RecvQueue::read_some() {
   sink_.reset();
   envelope_.reset();
   if (Transfer *transfer = std::exchange(matched_, nullptr)) {
-    queue_.erase(std::find(queue_.begin(), queue_.end(), transfer));
+    queue_.erase(transfer->place);
     transfer->end();
   }
   return true;

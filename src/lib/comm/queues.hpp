@@ -1,7 +1,7 @@
 // The send queue and the receive queue at the two ends of a channel. Neither ever blocks.
 #pragma once
 
-#include <list>
+#include <map>
 
 #include "lib/comm/link.hpp"
 #include "lib/comm/staging.hpp"
@@ -23,6 +23,8 @@ struct Transfer {
   size_t size = 0;
   bool done = false;
   Error error{};
+  // Its key in its queue: the tag of a recv or 0 for a send, and then the order of posting.
+  std::pair<uint64_t, uint64_t> place{};
 
   void end(Error with = {}) {
     done = true;
@@ -59,14 +61,17 @@ class TransferQueue : NonCopyable {
     return moved;
   }
 
+  void enqueue(Transfer &transfer);
+
   std::unique_ptr<Link> link_;
-  // The unfinished transfers, oldest first.
-  std::list<Transfer *> queue_;
+  // The unfinished transfers, by their places.
+  std::map<std::pair<uint64_t, uint64_t>, Transfer *> queue_;
   Error broken_;
 
  private:
   bool has_verdict_ = false;
   uint64_t progress_count_ = 0;
+  uint64_t posted_count_ = 0;
 };
 
 class SendQueue final : public TransferQueue {
@@ -103,18 +108,22 @@ class RecvQueue final : public TransferQueue {
     std::unique_ptr<char[]> bytes;
   };
 
+  // By tag, and then in the order of arrival.
+  using Messages = std::multimap<uint64_t, Message>;
+
   static bool fits(Transfer &transfer, const wire::peer::Envelope &envelope);
-  void take_unexpected(Transfer &transfer, std::list<Message>::iterator message);
+  void take_unexpected(Transfer &transfer, Messages::iterator message);
   bool read_envelope();
   void match_envelope(bool drain);
   bool read_some();
 
-  std::list<Message> unexpected_;
-  // The message that is arriving, and its destination: the recv `matched_` or, if that is null, the
-  // last unexpected message.
+  Messages unexpected_;
+  // The message that is arriving, and its destination: the recv `matched_` or, if that is null,
+  // the unexpected message `buffered_`.
   std::optional<wire::peer::Envelope> envelope_;
   std::optional<Sink> sink_;
   Transfer *matched_ = nullptr;
+  Messages::iterator buffered_;
 };
 
 }  // namespace muster::comm

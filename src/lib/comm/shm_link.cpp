@@ -223,9 +223,12 @@ class ShmLink : public Link {
 
 }  // namespace
 
-Fd make_shm_file() { return memory_file("muster-link", kFileSize); }
+Fd make_shm_file() {
+  return kFileSize <= largest_file() ? memory_file("muster-link", kFileSize) : Fd();
+}
 
 std::unique_ptr<Link> shm_link(Fd socket, const Fd &memory, Side side, std::string peer) {
+  if (!memory) return tcp_link(std::move(socket), std::move(peer));
   return std::make_unique<ShmLink>(std::move(socket), memory, side == Side::initiator ? 0 : 1,
                                    std::move(peer));
 }

@@ -94,7 +94,7 @@ void Native::handle(const Exchange &exchange) {
   if (operation == wire::Operation::fence || operation == wire::Operation::split) {
     fail(MUSTER_ERR_PROTOCOL, "a {} has a request of its own", name_of(operation));
   }
-  node_.allgather().enter(exchange.group, rank_, exchange.call, exchange.part,
+  node_.allgather().enter(exchange.group, rank_, exchange.call, Bytes(exchange.part),
                           guard_.wrap([this](const exchange::RoundResult &outcome) {
                             reply(outcome.error(), outcome.shared_parts());
                           }));
@@ -146,9 +146,8 @@ void Native::handle(const Advertise &advertise) {
 }
 
 void Native::handle(const LookUp &look_up) {
-  node_.rpc().call(
-      {step::Method::lookup_name, kvs::endpoint_name(look_up.group, look_up.rank), {}, rank_},
-      reply_callback());
+  node_.endpoints().look_up(rank_, kvs::endpoint_name(look_up.group, look_up.rank),
+                            reply_callback());
 }
 
 void Native::handle(const Describe & /*describe*/) {

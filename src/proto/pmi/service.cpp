@@ -145,7 +145,7 @@ void Service::ring(Rank rank, View value,
                    std::function<void(const Error &, View left, View right)> done) {
   const uint32_t size = node_.identity().size;
   node_.allgather().enter(
-      kWorld, rank, {wire::Operation::ring}, value,
+      kWorld, rank, {wire::Operation::ring}, Bytes(value),
       [rank, size, done = std::move(done)](const exchange::RoundResult &outcome) {
         View left;
         View right;
