@@ -32,6 +32,7 @@ bench() {
   case ${1:-} in
     large | curve) bench_in_lab 128 "$1.py" "${@:2}" ;;
     matrix) bench_in_lab 16 matrix.py "${@:2}" ;;
+    spawn) bench_in_lab 1 spawn.py ;;
     unused | delay) "bench_$1" ;;
     sweep*) bench_in_lab 4 data.py "$@" ;;
     *)

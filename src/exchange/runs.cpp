@@ -49,15 +49,12 @@ Bytes Runs::take_in_order() {
     return std::tie(a.run.first, a.run.offset) < std::tie(b.run.first, b.run.offset);
   });
   const bool is_large = size_ >= kLargeData;
+  HeapTrimmer trimmer(size_);
   Bytes parts;
   parts.reserve(std::exchange(size_, 0));
-  size_t next_trim = 0;
   for (Entry &entry : std::exchange(entries_, {})) {
     for (size_t at = 0; at < entry.run.bytes.size(); at += kCopyStep) {
-      if (is_large && parts.size() >= next_trim) {
-        trim_heap();
-        next_trim = parts.size() + kCopyStep;
-      }
+      trimmer.copied(parts.size());
       const View piece = entry.run.bytes.substr(at, kCopyStep);
       parts += piece;
       if (is_large && entry.owner.use_count() == 1) discard_pages(piece);

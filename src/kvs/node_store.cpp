@@ -56,7 +56,10 @@ Store::Packed Store::take(GroupId group, Rank rank) {
   Packed packed;
   packed.part.reserve(cost);
   packed.stamps.reserve(entry.mapped().size());
-  for (const auto &[key, value] : entry.mapped()) {
+  HeapTrimmer trimmer(cost);
+  for (Puts &puts = entry.mapped(); !puts.empty(); puts.erase(puts.begin())) {
+    trimmer.copied(packed.part.size());
+    const auto &[key, value] = *puts.begin();
     wire::append(packed.part, wire::Entry{key.first, key.second, value.bytes});
     packed.stamps.push_back(value.stamp);
     if (value.stamp > fence_start_) late_puts_[{group, rank}][key] = value.stamp;

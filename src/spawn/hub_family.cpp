@@ -119,7 +119,7 @@ void Family::spawn(Caller caller, const wire::spawn::Request &request) {
     start_listening(listener);
     server_.emplace(
         loop_, std::move(listener),
-        io::Server::Options{"a spawned step", wire::kFrameHeader + limits::kMessage},
+        io::Server::Options{"spawned step", wire::kFrameHeader + limits::kMessage},
         [this](io::Client &client) { return std::make_unique<Connection>(*this, client); });
     links_.multicast(hub_.nodes().joined(), step::HasRelatives{});
   }

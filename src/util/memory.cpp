@@ -14,6 +14,10 @@ void discard_pages(View bytes) {
     ::madvise(start, size / page * page, MADV_DONTNEED);
 }
 
-void trim_heap() { ::malloc_trim(0); }
+void HeapTrimmer::copied(size_t so_far) {
+  if (so_far < next_) return;
+  next_ = so_far + kCopyStep;
+  ::malloc_trim(0);
+}
 
 }  // namespace muster

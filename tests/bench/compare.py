@@ -19,7 +19,6 @@ WITH_DROP_INS = (f"LD_LIBRARY_PATH={DROP_INS}",)
 WITH_LIBPMIX_5 = (f"LD_LIBRARY_PATH={PROGRAMS.parents[1]}/clients/openmpi5/lib",)
 # Keeps Open MPI from probing for fabrics that the cluster lacks, which includes fixed sleeps.
 WITHOUT_FABRICS = ("OMPI_MCA_pml=ob1", "OMPI_MCA_btl=^ofi", "OMPI_MCA_osc=^ucx")
-WITH_OFI = ("MPIR_CVAR_CH4_NETMOD=ofi", "FI_PROVIDER=tcp")
 TRIALS = int(os.environ.get("TRIALS", "9"))
 ROUNDS = "11"
 BYTES = "128"
@@ -164,12 +163,6 @@ ROWS = [
         replace(wireup("muster", "pmi2", LARGE, "round_us", "all"), variables=WITH_DROP_INS),
         30,
         FEW,
-    ),
-    Row(
-        "spawning and joining 3 children, mpich5",
-        Run("pmi2", (1, 1), ("spawns.mpich5", "timed"), "spawn_us", (*WITH_OFI, "SLURM_OVERLAP=1")),
-        Run("muster", (1, 1), ("spawns.mpich5", "timed"), "spawn_us", WITH_OFI),
-        1,
     ),
     *(
         Row(

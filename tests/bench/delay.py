@@ -12,7 +12,13 @@ MODEL = [f"nodes={NODES}", "each=1", "latency=1000", "cores=2", "rank=25", "byte
 
 
 def simulated(fanout: int, keys: int) -> float:
-    words = [str(PROGRAMS.parent / "scale"), *MODEL, f"fanout={fanout}", f"keys={keys}", "bytes=1000"]
+    words = [
+        str(PROGRAMS.parent / "scale"),
+        *MODEL,
+        f"fanout={fanout}",
+        f"keys={keys}",
+        "bytes=1000",
+    ]
     rows = (row.split("|") for row in subprocess.check_output(words, text=True).splitlines())
     name = "Fence with puts" if keys else "Empty fence"
     return next(float(row[2]) for row in rows if row[1].strip() == name)

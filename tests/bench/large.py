@@ -37,7 +37,9 @@ ROWS = [
 
 def time_stacks() -> float:
     began = time.perf_counter()
-    output = subprocess.run(["muster", "stacks"], check=False, text=True, capture_output=True).stdout
+    output = subprocess.run(
+        ["muster", "stacks"], check=False, text=True, capture_output=True
+    ).stdout
     took = time.perf_counter() - began
     return took * 1000 if "1024 ranks (0-1023)" in output else 0
 
