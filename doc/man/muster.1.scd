@@ -2,7 +2,7 @@ muster(1)
 
 # NAME
 
-muster - run ranks without Slurm, share keys from a shell, and check a cluster
+muster - run ranks without Slurm, share keys from a shell, inspect and retry steps, and check a cluster
 
 # SYNOPSIS
 
@@ -16,11 +16,13 @@ muster - run ranks without Slurm, share keys from a shell, and check a cluster
 *muster check*++
 *muster bench* [_option_...]++
 *muster status* [_job_[._step_]] [*--json*] [*--watch*]++
+*muster stacks* [_job_[._step_]] [*--full*] [*--json*]++
+*muster retry* [*--max* _count_] *--* *srun* _argument_...++
 *muster doctor* [_option_...]
 
 # COMMANDS
 
-All but *run*, *status* and *doctor* work only inside a task of
+All but *run*, *status*, *stacks*, *retry* and *doctor* work only inside a task of
 *srun --mpi=muster* or *muster run*.
 
 *run*
@@ -57,9 +59,18 @@ All but *run*, *status* and *doctor* work only inside a task of
 	Show what the ranks of a running step wait for. With no _job_, show all of
 	your steps.
 
+*stacks*
+	Show where the ranks of a running step are, with equal stacks merged. Python
+	frames need py-spy beside the job's python, or in its PATH.
+
+*retry*
+	Run srun, and run it again when its step fails, with *MUSTER_RESTART_COUNT*
+	counting from 0. If the job has a spare node, leave out a node that was lost,
+	or that had the first failure twice. A cancelled step is not run again.
+
 *doctor*
 	Check the installation on this host, and say how to fix it: the daemons,
-	libhwloc, the kernel's tcp_diag, NCCL, limits, _slurm.conf_,
+	libhwloc, libdw, the kernel's tcp_diag, NCCL, limits, _slurm.conf_,
 	_plugstack.conf_ and both plugins. It changes nothing, and needs no
 	privilege. *SLURM_CONF* names the configuration, as for Slurm's own commands.
 
@@ -118,10 +129,24 @@ ten.
 *-w*, *--watch*
 	Repeat until no step is left.
 
+## stacks
+
+*--full*
+	Show every frame of every thread.
+
+*--json*
+	Print one line of JSON.
+
+## retry
+
+*--max* _count_
+	How many more times to run the step at most. Default: 3.
+
 ## doctor
 
 *-N*, *--nodes* _count_
-	Also run *muster check* through srun, on this many nodes.
+	Also run *muster check* through srun, on this many nodes, and in a container
+	if pyxis or Apptainer is installed.
 
 *-w*, *--nodelist* _nodes_
 	The same, on these nodes.
@@ -131,7 +156,7 @@ ten.
 	such as *SLURM_ACCOUNT*, or from an enclosing *salloc*.
 
 *-t*, *--timeout* _time_
-	How long each of its two steps may queue and run. Default: 1m.
+	How long each of its steps may queue and run. Default: 1m.
 
 # EXIT STATUS
 
@@ -141,13 +166,14 @@ finds a problem, and with 0 if it has only warnings.
 *run* exits with the highest exit code of its ranks, counting a signal as 128
 plus its number; if muster ends the step, as after an abort, it exits with that
 code instead. *run* and *exec* exit with 127 if _program_ is not found, and with
-126 if it cannot be run.
+126 if it cannot be run. *retry* exits with the code of its last srun.
 
 # EXAMPLES
 
 ```
 muster doctor --nodes 2
 srun --mpi=muster -N4 -n16 muster check
+muster retry --max 2 -- srun --mpi=muster -N4 ./program
 muster run -n 4 --nodes 2 ./program
 muster run -n 2 sh -c 'muster put k$MUSTER_RANK $$; muster fence; muster get k0'
 ```

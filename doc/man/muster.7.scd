@@ -20,9 +20,11 @@ runs beside srun and an agent on each node, all as the job's user.
 *--muster* of the job around it. Every way but *MpiDefault* counts as naming
 muster, which affects some defaults.
 
-If a fence or another collective waits for a rank that has exited, muster prints
-a message that names the rank. It then ends the step with SIGTERM, and later
-SIGKILL.
+If a rank fails while others need it, muster prints a message that names the
+rank. It then ends the step with SIGTERM, and later SIGKILL. A node that is only
+silent gets a warning.
+
+*MPI_Comm_spawn* starts a further step inside the job.
 
 A task can run one MPI program at a time. In a step of one task it can run many:
 each is a world of one, and an abort in a program that the task has started ends
@@ -82,9 +84,16 @@ of Slurm's forms MM:SS, HH:MM:SS, D-HH, D-HH:MM and D-HH:MM:SS. For *warn* and
 	named, else *none*.
 
 *torch-store*=*on*|*off*
-	Whether muster serves PyTorch's store on each node, in place of rank 0. A
-	rank that dies or never calls init_process_group is then reported. Default:
-	*off*.
+	Whether muster serves PyTorch's store on each node, in place of rank 0.
+	Default: *off*.
+
+*watch*=*on*|*off*
+	Whether a wait inside MPI, NCCL, Gloo or JAX counts for *warn* and *timeout*.
+	muster then prints the ranks' stacks. Default: *off*.
+
+*report*=_file_
+	Where to write the step's outcome, as one JSON object. %j is the job's number,
+	%s the step's, and %% a percent sign. Default: nowhere.
 
 *stats*=*on*|*off*
 	Whether to print the time of each start-up phase at the end of the step.
@@ -117,6 +126,15 @@ only the variables by which MPI libraries find muster. Any other task gets:
 *PMI_RANK*, *PMI_JOBID*, *PMI_FD*, *PMI_SIZE*, *PMI_PORT*, *PMI_ID*, *PMIX\_*...
 	For PMI and PMIx clients. The setting *pmi* chooses between *PMI_FD* with
 	*PMI_SIZE* and *PMI_PORT* with *PMI_ID*.
+
+*PMI_MUSTER*
+	The agent's socket and the rank, for containers that get only PMI's variables.
+
+*PMI_SPAWNED*
+	1 in a process that was spawned.
+
+*MUSTER_RESTART_COUNT*
+	Under *muster retry*, how often the step has run before.
 
 *MPIR_CVAR_PMI_VERSION*, *I_MPI_NODEMAP_ALGORITHM*
 	What MPICH and Intel MPI need, unless they are set already.
@@ -173,10 +191,11 @@ _prefix_/lib/muster/compat
 
 # LIMITS
 
-There is no spawn, and steps cannot connect to each other. libpmix 5 or 6 keeps
-each value that it has been sent, and needs *PMIX_GET_REFRESH_CACHE* to see a
-change. muster does not see the death of a task that only reads its variables,
-such as PyTorch without *torch-store=on*.
+Steps cannot connect to each other, unless one has spawned the other. libpmix 5
+or 6 keeps each value that it has been sent, and needs *PMIX_GET_REFRESH_CACHE*
+to see a change. muster does not see the death of a Paddle rank, or of a PyTorch
+or JAX rank that uses a port of your own. All nodes of a step must have the same
+release of muster.
 
 # SEE ALSO
 

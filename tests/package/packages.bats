@@ -87,6 +87,36 @@ in_site_lab() {
   expect_text "4 ranks on 2 nodes; their numbers sum to 6"
 }
 
+@test "a step that runs during an upgrade from the first release's .debs finishes, and the next one works" {
+  # shellcheck source=/dev/null
+  source "$top/tools/old_release.sh"
+  old=$BATS_TEST_TMPDIR/old
+  quietly git clone "file://$top" "$old"
+  quietly git -C "$old" checkout "${oldest_release:?}"
+  run -0 "$old/dev" package
+  mkdir "$root/opt/old"
+  cp "$old"/build/package/{muster,muster-slurm-plugins,libmuster1,libmuster-dev}_*.deb "$root/opt/old"
+  run -0 at_site "$(declare -f apt_install); apt_install --allow-downgrades /opt/old/*.deb"
+  steps() {
+    cat /opt/line >>"$LAB/plugstack.conf"
+    muster --version
+    as_user srun --quiet --mpi=muster -N2 --ntasks-per-node=2 sh -c \
+      'muster fence && touch started && until [ -e upgraded ]; do sleep 0.1; done && /opt/wire_up && /opt/mpi_hello' &
+    until [ -e started ]; do sleep 0.1; done
+    apt-get install -y -qq /opt/*.deb >/dev/null
+    scontrol reconfigure
+    touch upgraded
+    wait $!
+    muster --version
+    as_user srun --quiet --mpi=muster -N2 --ntasks-per-node=2 /opt/mpi_hello
+  }
+  run -0 in_site_lab steps
+  expect_text "muster 0.1.0"
+  expect_text "sum of [1, rank, rank^2]: [4, 6, 14]"
+  expect_text "$("$PREFIX/bin/muster" --version)"
+  gives 0 2 grep -c "4 ranks on 2 nodes; their numbers sum to 6" <<<"$output"
+}
+
 @test "purging the .debs leaves no file, and Slurm still works with the plugstack.conf line left in" {
   run -0 at_site 'apt-get purge -y muster muster-slurm-plugins libmuster1 libmuster-dev'
   gives 0 "" find "$root"/{etc,usr} -iname '*muster*'
