@@ -52,7 +52,7 @@ const char *muster_strerror(int error);
 /* The detail of this thread's latest failed call, valid until its next one. Do not free it. */
 const char *muster_last_error(void);
 
-/* The library's version, such as "0.1.0". */
+/* The library's version, such as "0.2.0". */
 const char *muster_version(void);
 
 /* ---- Interrupting a wait ---- */

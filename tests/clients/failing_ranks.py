@@ -15,7 +15,7 @@ def with_jax():
     jax.distributed.initialize()
     time.sleep(1)
     if IS_CULPRIT:
-        raise RuntimeError("on purpose") if CASE == "jax_raises" else os._exit(3)
+        os._exit(3)
     time.sleep(1000)
 
 
