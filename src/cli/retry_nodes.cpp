@@ -1,5 +1,7 @@
 #include "cli/retry_nodes.hpp"
 
+#include <algorithm>
+
 #include "process/subprocess.hpp"
 #include "util/error.hpp"
 #include "util/slurm_lists.hpp"

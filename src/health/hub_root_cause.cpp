@@ -129,7 +129,7 @@ RankSet exited_members(const Snapshot &snapshot, const PendingWait &pending) {
 
 RankSet exited_peers(const Snapshot &snapshot, const PendingWait &pending) {
   if (pending.is_met) return {};
-  const RankSet needed = pending.wait.needs.within(snapshot.ended);
+  RankSet needed = pending.wait.needs.within(snapshot.ended);
   if (pending.wait.kind == WaitKind::direct) return needed;
   if (pending.wait.kind != WaitKind::join) return {};
   // The start-up may have completed since it was last observed, so an exit counts only after a

@@ -8,6 +8,9 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 
+#include <algorithm>
+#include <array>
+
 #include "util/error.hpp"
 #include "util/fd.hpp"
 #include "util/limits.hpp"

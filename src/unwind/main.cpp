@@ -1,6 +1,7 @@
 // muster-stacks: takes the stacks of a node's ranks, once.
 #include <fcntl.h>
 
+#include <deque>
 #include <future>
 
 #include "process/daemon.hpp"

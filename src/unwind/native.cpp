@@ -3,7 +3,9 @@
 #include <cxxabi.h>
 #include <fcntl.h>
 
+#include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "util/error.hpp"
 #include "util/proc.hpp"

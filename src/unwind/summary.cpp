@@ -1,5 +1,7 @@
 #include "unwind/summary.hpp"
 
+#include <algorithm>
+
 #include "util/text.hpp"
 
 namespace muster::unwind {

@@ -37,6 +37,7 @@ struct Thread {
   std::string name;
   std::vector<std::string> frames{};
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the implicit 0 for a pointer.
   auto operator<=>(const Thread &) const = default;
   static auto fields(auto &m) { return std::tie(m.name, m.frames); }
 };
@@ -53,6 +54,7 @@ struct Stack {
   bool finalizes_at_exit = false;
   std::vector<Thread> threads{};
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the implicit 0 for a pointer.
   auto operator<=>(const Stack &) const = default;
   static auto fields(auto &m) {
     return std::tie(m.summary, m.call, m.note, m.has_frames, m.finalizes_at_exit, m.threads);

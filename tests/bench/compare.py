@@ -252,8 +252,8 @@ def report_growth() -> None:
     for shape in [(1, 1), (1, 4), (2, 2), (8, 1)]:
         peaks = [figure(shape, "fence", 100, value_kb) * 1.024 / 1e5 for value_kb in (1, 1000)]
         print(
-            f"a fence of 100 MB, {shape[0]} x {shape[1]}: an agent's peak is {peaks[0]:.2f} times that"
-            f" with values of 1 kB, and {peaks[1]:.2f} times with 1 MB"
+            f"a fence of 100 MB, {shape[0]} x {shape[1]}: an agent's peak is {peaks[0]:.2f} times"
+            f" that with values of 1 kB, and {peaks[1]:.2f} times with 1 MB"
         )
 
 

@@ -30,10 +30,8 @@ def print_row(fanout: int, keys: int) -> None:
     stock = Run("pmi2", (NODES, 1), command, figure)
     muster = Run("muster", (NODES, 1), command, figure, (f"MUSTER_OPTIONS=fanout={fanout}",))
     theirs, ours = medians([stock, muster], TRIALS)
-    print(
-        f"| {keys * NODES} | {fanout} | {theirs:.1f} | {ours:.1f} | {simulated(fanout, keys):.1f} |",
-        flush=True,
-    )
+    model = simulated(fanout, keys)
+    print(f"| {keys * NODES} | {fanout} | {theirs:.1f} | {ours:.1f} | {model:.1f} |", flush=True)
 
 
 if __name__ == "__main__":

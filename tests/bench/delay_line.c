@@ -3,7 +3,7 @@
  * Makes the two TAP interfaces, and then goes on in the background. A frame that one of them sends
  * reaches the other after the delay.
  */
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <err.h>
 #include <fcntl.h>
 #include <linux/if_tun.h>

@@ -30,6 +30,6 @@ if __name__ == "__main__":
             times[index].append(milliseconds(*sides[index]))
     theirs, ours = map(statistics.median, times)
     print(
-        f"srun true, 16 x 4: {theirs:.1f} ms with no plugin, {ours:.1f} ms with muster as the default:"
-        f" {theirs / ours:.3f}x  {verdict(theirs / ours >= 0.97)}"
+        f"srun true, 16 x 4: {theirs:.1f} ms with no plugin, {ours:.1f} ms with muster as the"
+        f" default: {theirs / ours:.3f}x  {verdict(theirs / ours >= 0.97)}"
     )

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Debian's MPICH and Open MPI, unmodified, through srun. The checks are in tests/mpi.bash.
+# shellcheck disable=SC2016
 
 load ../helpers
 load ../mpi

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # A step outlasts an outage of OUTAGE seconds (45), and muster names the right host meanwhile.
 # The cases run side by side, each in a lab of its own, and each test then reads one's output.
-# shellcheck disable=SC2016,SC2094,SC2317
+# shellcheck disable=SC2016,SC2094,SC2154,SC2317
 
 load faults
 

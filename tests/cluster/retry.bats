@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The setting report, and muster retry.
-# shellcheck disable=SC2016,SC2094,SC2317
+# shellcheck disable=SC2016,SC2030,SC2031,SC2094,SC2317
 
 load faults
 

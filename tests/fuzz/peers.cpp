@@ -1,4 +1,6 @@
 // What one rank reads from another.
+#include <list>
+
 #include "lib/comm/call_check.hpp"
 #include "lib/comm/queues.hpp"
 #include "tests/fuzz/fuzz.hpp"

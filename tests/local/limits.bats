@@ -2,7 +2,7 @@
 # A request over a limit is refused clearly and leaves the store unchanged. An agent that runs out
 # of resources says so. A sanitizer cannot run under a cap on memory.
 # bats file_tags=release
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2030,SC2031
 
 load local
 

@@ -144,7 +144,8 @@ static void leave_a_child(void) {
 /* Rank 2 fails in the way that WAY names, while the others go on with their collectives. */
 static void fail(void) {
   const char *way = getenv("WAY");
-  for (int turn = 0; way != NULL; turn++) {
+  if (way == NULL) return;
+  for (int turn = 0;; turn++) {
     sum_over(MPI_COMM_WORLD, 1);
     if (turn < 3 || rank_in(MPI_COMM_WORLD) != 2) continue;
     if (strcmp(way, "fork") == 0) leave_a_child();

@@ -3,8 +3,10 @@
 
 #include <deque>
 #include <map>
+#include <set>
 #include <thread>
 
+#include "exchange/runs.hpp"
 #include "exchange/split.hpp"
 #include "proto/pmix/messages.hpp"
 #include "step/messages.hpp"
