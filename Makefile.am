@@ -18,8 +18,7 @@ installation.hpp: Makefile
 	  'inline constexpr const char *kLibexecDir = "$(pkglibexecdir)";' \
 	  'inline constexpr const char *kPluginDir = "$(slurmplugindir)";' >$@
 
-# Nearly every unit needs these headers, so they are compiled once. The linter reads each source
-# without them, so a missing include is still found.
+# Nearly every unit needs these headers, so they are compiled once.
 standard.hpp: Makefile
 	$(AM_V_GEN)printf '#include <%s>\n' algorithm array atomic charconv chrono deque functional list \
 	  map memory mutex optional set span string tuple unordered_map variant vector fmt/core.h >$@

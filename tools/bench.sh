@@ -24,6 +24,15 @@ bench_delay() {
   bench_in_lab 4 data.py "allreduce, 4 x 2"
 }
 
+# bench_with_clients SCRIPT: on one node.
+bench_with_clients() {
+  # shellcheck source=/dev/null
+  source tools/clients.sh
+  install_side_by_side mpich5 torch
+  build_programs release spawns.mpich5
+  bench_in_lab 1 "$1" "$top/build/clients"
+}
+
 bench() {
   need_lab
   install_packages "${test_packages[@]:?}" libgloo-dev
@@ -32,7 +41,7 @@ bench() {
   case ${1:-} in
     large | curve) bench_in_lab 128 "$1.py" "${@:2}" ;;
     matrix) bench_in_lab 16 matrix.py "${@:2}" ;;
-    spawn) bench_in_lab 1 spawn.py ;;
+    spawn | watch) bench_with_clients "$1.py" ;;
     unused | delay) "bench_$1" ;;
     sweep*) bench_in_lab 4 data.py "$@" ;;
     *)

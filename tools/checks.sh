@@ -107,46 +107,43 @@ install_lint_tools() {
   install_python_tool mypy mypy==1.13.0
 }
 
-# tidy_together FILE...: C or C++. Most of clang-tidy's time goes on the standard headers, so it first
-# tries the files as one. If that fails, perhaps only because two use the same name, each goes alone.
+# tidy_together FILE...: C or C++. Most of clang-tidy's time goes on the standard headers, so it reads
+# the files as one. Their file-local names must therefore differ.
 tidy_together() {
-  local file flags output others=() checks=() status=0
+  local file flags output unit count=0
   read -ra flags <<<"$(pkg-config --cflags-only-I pmix mpich check libsodium python3 | sed 's/-I/-isystem/g')"
   flags+=(-Iinclude -Isrc -I. -Ibuild/release -DMUSTER_VERSION='"0"' -DWITH_MUSTER -D_GNU_SOURCE=1
     -DMUSTER_GOLDEN_DIR='"."' -Wall -Wextra -Wno-unused-parameter)
   # Open MPI's headers come last, for shmem.h: mpi.h is MPICH's.
   flags+=(-idirafter "$(pkg-config --variable=includedir ompi-c)")
   if [[ $1 == *.c ]]; then flags+=(-std=gnu17); else flags+=(-std=c++20); fi
-  for file in "${@:2}"; do others+=(-include "$file"); done
-  (($# == 1)) || checks=(--checks=-bugprone-suspicious-include)
-  output=$(clang-tidy --quiet "${checks[@]}" "$1" -- "${flags[@]}" "${others[@]}" 2>&1) && return
-  if (($# == 1)); then
-    echo "$output"
-    return 1
+  unit=$1
+  if (($# > 1)); then
+    unit=build/tidy/${1//\//-}
+    for file; do printf '#define main main%d\n#include "%s" // NOLINT\n#undef main\n' $((count++)) "$file"; done >"$unit"
   fi
-  echo "# one at a time, after: $(grep -m1 'error:' <<<"$output")"
-  for file; do tidy_together "$file" || status=1; done
-  return "$status"
+  output=$(clang-tidy --quiet "$unit" -- "${flags[@]}" 2>&1) || { echo "$output" && return 1; }
 }
 
-# in_batches FILE...: a line for each folder's C++ sources. A program beside others has its own.
-in_batches() {
-  local file folder="" loners=()
-  for file; do
-    if [[ $file == *.c ]] || { [[ $file != src/* ]] && grep -q '^int main(' "$file"; }; then
-      loners+=("$file")
-      continue
-    fi
-    [[ ${file%/*} == "$folder" ]] || echo
-    folder=${file%/*}
-    printf ' %s' "$file"
-  done
-  printf '\n%s' "${loners[@]}"
+# batch_of FILE: the name of the files that can be read as one with it.
+batch_of() {
+  case $1 in
+    *.c) echo "$1" ;;
+    # Each declares names that other folders' headers declare differently.
+    src/host/* | src/lib/nccl/* | src/lib/compat/pmi2/*) echo "${1%/*}" ;;
+    src/lib/*) echo src/lib ;;
+    src/* | plugin/*) echo src ;;
+    *) if grep -q '^int main(' "$1"; then echo "$1"; else echo "${1%/*}"; fi ;;
+  esac
 }
 
 tidy() {
+  local file
+  local -A batches
+  for file; do batches[$(batch_of "$file")]+=" $file"; done
+  mkdir -p build/tidy
   export -f tidy_together
-  in_batches "$@" | xargs -P "$(nproc)" -L 1 bash -c 'tidy_together "$@"' -
+  printf '%s\n' "${batches[@]}" | xargs -P "$(nproc)" -L 1 bash -c 'tidy_together "$@"' -
 }
 
 part_lint() {

@@ -55,7 +55,7 @@ faults() {
   source tools/clients.sh
   case ${1:-} in
     "") in_lab release 4 "${as_user[@]:?}" python3 "$top/tests/bench/faults.py" && faults restart && faults blame ;;
-    restart) install_side_by_side torch && bench_in_lab 1 restart.py "$top/build/clients" ;;
+    restart) bench_with_clients restart.py ;;
     blame)
       install_side_by_side mpich5 openmpi5 intel
       build_programs release clients

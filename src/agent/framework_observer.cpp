@@ -72,7 +72,7 @@ void FrameworkObserver::observe(Server &server) {
           .inode = connection.inode, .counted_at = now, .packets_sent = connection.packets_sent};
       adopt(known, sockets);
     }
-    if (!before && connection.inode == 0) known.closed_at = closed_at;
+    if (!before && connection.inode == 0 && closed_at >= started_at_) known.closed_at = closed_at;
     known.seen_at = now;
     if (connection.inode != 0 && now - known.counted_at >= timeouts::kShortestObservationPause) {
       const uint32_t sent =
@@ -90,7 +90,28 @@ void FrameworkObserver::observe(Server &server) {
     if (program.use_count() == 1) program->disconnect(time);
     program.reset();
   }
+  if (const std::optional<Rank> rank = only_unseen_rank()) adopt_closed(server, *rank);
   report_start_up(server);
+}
+
+std::optional<Rank> FrameworkObserver::only_unseen_rank() const {
+  std::vector<Rank> ranks = node_.identity().entry.ranks.list();
+  std::erase_if(ranks, [&](Rank rank) {
+    return node_.rank_table().state(rank) != RankState::starting;
+  });
+  return ranks.size() == 1 ? std::optional(ranks.front()) : std::nullopt;
+}
+
+// A rank can connect and leave between two observations. Its closed connection then has no owner.
+bool FrameworkObserver::adopt_closed(Server &server, Rank rank) {
+  for (auto &[port, known] : server.connections) {
+    if (!known.closed_at) continue;
+    node_.rank_table()
+        .open(rank, health::Library::framework)
+        ->disconnect(*std::exchange(known.closed_at, std::nullopt));
+    return true;
+  }
+  return false;
 }
 
 // `sockets` caches each task's.
@@ -140,15 +161,8 @@ void FrameworkObserver::exited(Rank rank, std::optional<int> status) {
     return;
   observe();
   if (node_.rank_table().state(rank) != RankState::starting) return;
-  // A rank can connect and end between two observations. Its closed connection then has no owner.
   for (Server &server : servers_) {
-    for (auto &[port, known] : server.connections) {
-      if (!known.closed_at) continue;
-      node_.rank_table()
-          .open(rank, health::Library::framework)
-          ->disconnect(*std::exchange(known.closed_at, std::nullopt));
-      return;
-    }
+    if (adopt_closed(server, rank)) return;
   }
   // The other ranks would try in vain to connect, which leaves nothing to observe.
   if (rank != 0 || status.value_or(0) == 0) return;

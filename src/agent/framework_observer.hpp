@@ -55,6 +55,8 @@ class FrameworkObserver : NonCopyable {
   void observe();
   void observe(Server &server);
   void adopt(Known &known, std::map<Rank, std::map<uint32_t, pid_t>> &sockets);
+  std::optional<Rank> only_unseen_rank() const;
+  bool adopt_closed(Server &server, Rank rank);
   void report_start_up(Server &server);
 
   io::Loop &loop_;

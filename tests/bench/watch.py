@@ -42,7 +42,9 @@ def report(label: str, *command: str) -> None:
         Path("go").touch()
     for file in [*files, Path("go")]:
         file.unlink()
-    print(f"watch=on, {label}: {agent / ranks:.2%} of the ranks' CPU  {verdict(agent < ranks / 100)}")
+    print(
+        f"watch=on, {label}: {agent / ranks:.2%} of the ranks' CPU  {verdict(agent < ranks / 100)}"
+    )
 
 
 if __name__ == "__main__":

@@ -12,9 +12,9 @@ namespace muster::doctor {
 namespace {
 
 // An ELF file of this machine's word size and byte order. Reading past its end throws.
-class Elf {
+class ElfFile {
  public:
-  explicit Elf(View bytes) : bytes_(bytes) {}
+  explicit ElfFile(View bytes) : bytes_(bytes) {}
 
   uint32_t exported_number(View name) const {
     for (size_t index = 0; index < at<ElfW(Ehdr)>(0).e_shnum; ++index) {
@@ -73,7 +73,7 @@ std::string Release::text() const {
 PluginFile PluginFile::read(const std::string &path) {
   const Bytes bytes = read_file(path);
   try {
-    return {{Elf(bytes).exported_number("plugin_version")},
+    return {{ElfFile(bytes).exported_number("plugin_version")},
             bytes.find(std::string(kLibexecDir) + '\0') != View::npos};
   } catch (const std::out_of_range &) {
     fail(MUSTER_ERR_ARGUMENT, "{} is damaged, or is no Slurm plugin", path);
