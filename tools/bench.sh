@@ -24,13 +24,11 @@ bench_delay() {
   bench_in_lab 4 data.py "allreduce, 4 x 2"
 }
 
-# bench_with_clients SCRIPT: on one node.
+# bench_with_clients NODES SCRIPT
 bench_with_clients() {
-  # shellcheck source=/dev/null
-  source tools/clients.sh
   install_side_by_side mpich5 torch
   build_programs release spawns.mpich5
-  bench_in_lab 1 "$1" "$top/build/clients"
+  bench_in_lab "$1" "$2" "$top/build/clients"
 }
 
 bench() {
@@ -41,7 +39,7 @@ bench() {
   case ${1:-} in
     large | curve) bench_in_lab 128 "$1.py" "${@:2}" ;;
     matrix) bench_in_lab 16 matrix.py "${@:2}" ;;
-    spawn | watch) bench_with_clients "$1.py" ;;
+    spawn | watch) bench_with_clients 1 "$1.py" ;;
     unused | delay) "bench_$1" ;;
     sweep*) bench_in_lab 4 data.py "$@" ;;
     *)

@@ -49,6 +49,13 @@ lab_or_skip() {
   return 1
 }
 
+# lab_tests FILE...
+lab_tests() {
+  local sample=(--filter-tags '!long')
+  [ -z "${LONG:-}" ] || sample=()
+  in_lab release 4 bats --tap --timing "${sample[@]}" "$@"
+}
+
 need_nccl() { use_nccl || { download_nccl && use_nccl; }; }
 
 part_build() { build release; }
@@ -67,8 +74,9 @@ part_local() {
 part_sanitize() {
   build sanitize unit-tests
   build_programs sanitize native pmi2_cases
-  run_tap "sanitized unit" unit_tests sanitize || true
-  run_tap "sanitized local" local_tests sanitize --filter-tags '!release'
+  MUSTER_TEST_SCHEDULES=100 run_tap "sanitized unit" unit_tests sanitize &
+  run_tap "sanitized local" local_tests sanitize --filter-tags '!release' || true
+  wait "$!"
 }
 
 part_cluster() {
@@ -76,21 +84,26 @@ part_cluster() {
   need_nccl
   build release
   build_programs release all
-  run_tap cluster in_lab release 4 bats --tap "$top/tests/cluster"
+  run_tap cluster lab_tests "$top/tests/cluster"
 }
 
 part_clients() {
+  local file first=() second=()
   lab_or_skip clients || return 0
   need_nccl
   build release
   build_programs release all
-  # shellcheck source=/dev/null
-  source tools/clients.sh
   install_clients
   assemble_gpu_kit
   run_tap clients as_tap "muster's CUDA constants and signatures are those of the real cuda.h" \
     build_programs release cuda_abi.o || true
-  run_tap clients in_lab release 4 bats --tap "$top/tests/clients"
+  # One lab would leave a core idle for half of the time.
+  for file in "$top"/tests/clients/*.bats; do
+    if [[ ${file##*/} < h ]]; then first+=("$file"); else second+=("$file"); fi
+  done
+  run_tap "clients A" lab_tests "${first[@]}" &
+  run_tap "clients B" lab_tests "${second[@]}" || true
+  wait "$!"
 }
 
 # sources PATTERN...: the project's files with such names. It may be a tarball, so not by git.
@@ -201,7 +214,8 @@ start_results() {
   [ -n "${TEST_RESULTS:-}" ] || trap 'rm -r "$results"' EXIT
 }
 
-# The tests mostly wait. Meanwhile the sanitized build and the linters get what CPU is left.
+# The tests mostly wait. Meanwhile the sanitized build, the linters and, in CI, the installing of the
+# clients get what CPU is left.
 run_default_parts() {
   local folder lane part
   install_packages "${test_packages[@]:?}"
@@ -216,6 +230,7 @@ run_default_parts() {
     touch "$folder/built"
     mkdir -p "$results/lint"
     results=$results/lint run_part lint
+    [ "${CI:-}" != true ] || (download_clients) || true
   ) >"$folder/log" 2>&1 &
   lane=$!
   for part in local cluster; do run_part "$part"; done

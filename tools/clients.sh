@@ -4,10 +4,6 @@
 # To add one, write a function client_NAME and put NAME in `clients`.
 
 top=${top:?}
-# shellcheck source=tools/python.sh
-source tools/python.sh
-# shellcheck source=tools/old_release.sh
-source tools/old_release.sh
 
 clients=(mpich5 openmpi4 openmpi5 pmix6 intel torch jax paddle vw apptainer)
 
@@ -94,11 +90,15 @@ install_side_by_side() {
   return "$status"
 }
 
+download_clients() {
+  install_side_by_side "${clients[@]}"
+  build_old_release
+}
+
 # Also installs muster's Python package, and builds the programs of tests/programs/mpi.mk against
 # each MPI, in build/release/programs.
 install_clients() {
-  install_side_by_side "${clients[@]}"
+  download_clients
   install_wheel
-  build_old_release
   build_programs release clients
 }

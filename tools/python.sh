@@ -32,8 +32,6 @@ part_wheel() {
 # bench_torch_store [ROW...]
 bench_torch_store() {
   (($# == 0)) || [[ $* == *torch* ]] || return 0
-  # shellcheck source=/dev/null
-  source tools/clients.sh
   install_side_by_side torch
   install_wheel
   in_lab release 16 "${as_user[@]:?}" salloc --quiet -N16 --exclusive \

@@ -96,9 +96,8 @@ void FrameworkObserver::observe(Server &server) {
 
 std::optional<Rank> FrameworkObserver::only_unseen_rank() const {
   std::vector<Rank> ranks = node_.identity().entry.ranks.list();
-  std::erase_if(ranks, [&](Rank rank) {
-    return node_.rank_table().state(rank) != RankState::starting;
-  });
+  std::erase_if(ranks,
+                [&](Rank rank) { return node_.rank_table().state(rank) != RankState::starting; });
   return ranks.size() == 1 ? std::optional(ranks.front()) : std::nullopt;
 }
 

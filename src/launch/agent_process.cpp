@@ -10,6 +10,7 @@
 
 #include "process/spawn.hpp"
 #include "util/log.hpp"
+#include "util/proc.hpp"
 #include "util/socket.hpp"
 #include "util/timeouts.hpp"
 #include "wire/frame.hpp"
@@ -78,9 +79,22 @@ void AgentProcess::close_agent_sockets() {
   agents_control_.reset();
 }
 
+// On an overloaded node an agent can wait for a CPU for seconds. Killing it would lose its reports,
+// and make a healthy step look failed.
+bool AgentProcess::wait_for_agent(short events) const {
+  const Time deadline = Clock::now() + timeouts::kAgentDelay;
+  while (!wait_ready(control_.get(), events, timeouts::kAgentSilence)) {
+    const char state = proc::Stat(pid()).state;
+    const bool is_delayed = state == 'R' || state == 'D' || state == 't';
+    if (!is_delayed || Clock::now() >= deadline)
+      return wait_ready(control_.get(), events, Duration::zero());
+  }
+  return true;
+}
+
 void AgentProcess::task_exited(uint32_t task, int status) {
   log_if_fails("send the agent an exit status", [&] {
-    unresponsive_ = unresponsive_ || !wait_ready(control_.get(), POLLOUT, timeouts::kAgentSilence);
+    unresponsive_ = unresponsive_ || !wait_for_agent(POLLOUT);
     if (unresponsive_) return;
     const Bytes message = wire::frame(wire::launch::TaskExit{task, status});
     send_some(control_.get(), message, {}, -1, MSG_DONTWAIT);
@@ -95,8 +109,7 @@ void AgentProcess::await_end() {
     const auto is_running = [&] {
       return agent && !wait_ready(agent.get(), POLLIN, Duration::zero());
     };
-    while (!unresponsive_ && (Clock::now() < deadline || is_running()) &&
-           wait_ready(control_.get(), POLLIN, timeouts::kAgentSilence) &&
+    while (!unresponsive_ && (Clock::now() < deadline || is_running()) && wait_for_agent(POLLIN) &&
            ::recv(control_.get(), heartbeats.data(), heartbeats.size(), MSG_DONTWAIT) > 0) {
     }
   });

@@ -52,6 +52,7 @@ class AgentProcess {
 
  private:
   pid_t pid() const;
+  bool wait_for_agent(short events) const;
   static void remove_if_left(const std::string &directory,
                              const std::optional<process::User> &user);
 

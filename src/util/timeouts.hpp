@@ -23,6 +23,8 @@ inline constexpr Duration kHeartbeat = 250ms;
 // How long slurmstepd waits for the agent's next heartbeat. Under SlurmdParameters=contain_spank it
 // cannot tell a dead agent from a silent one.
 inline constexpr Duration kAgentSilence = 3s;
+// The same, for an agent that waits for a CPU, a disk or a debugger.
+inline constexpr Duration kAgentDelay = 60s;
 // How long an agent whose tasks have ended waits for programs that have outlived them, and then
 // tries to deliver its last reports to the hub.
 inline constexpr Duration kLeave = 60s;

@@ -28,7 +28,8 @@ def print_row(fanout: int, keys: int) -> None:
     command = ("wireup.pmi2", "11", "1000", "next", str(max(keys, 1)))
     figure = "round_us" if keys else "fence_us"
     stock = Run("pmi2", (NODES, 1), command, figure)
-    muster = Run("muster", (NODES, 1), command, figure, (f"MUSTER_OPTIONS=fanout={fanout}",))
+    muster = Run("muster", (NODES, 1), command, figure)
+    os.environ["MUSTER_OPTIONS"] = f"fanout={fanout}"
     theirs, ours = medians([stock, muster], TRIALS)
     model = simulated(fanout, keys)
     print(f"| {keys * NODES} | {fanout} | {theirs:.1f} | {ours:.1f} | {model:.1f} |", flush=True)

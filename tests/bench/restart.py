@@ -1,6 +1,6 @@
 """The time from a rank's death until its successor runs: muster retry against torchrun's restart.
 
-restart.py CLIENTS runs in an allocation of one node. Both sides run the same script, which joins a
+restart.py CLIENTS runs in an allocation of two nodes. Both sides run the same script, which joins a
 Gloo group. A process counts as running from its first line, before it imports torch.
 """
 
@@ -11,8 +11,10 @@ import sys
 import time
 from pathlib import Path
 
+from compare import verdict
+
 TRIALS = int(os.environ.get("TRIALS", "5"))
-RANKS = 2
+RANKS = 4
 SCRIPT = """
 import os, pathlib, time
 if os.path.exists("died"):
@@ -37,12 +39,23 @@ def seconds_to_restart(command: list[str]) -> float:
     return running - float(Path("died").read_text())
 
 
-if __name__ == "__main__":
-    python = f"{sys.argv[1]}/torch/bin/python"
-    Path("train.py").write_text(SCRIPT)
-    torchrun = ["srun", "--mpi=none", "-n1", python, "-m", "torch.distributed.run", "--standalone"]
-    torchrun += [f"--nproc-per-node={RANKS}", "--max-restarts=1", "train.py"]
-    retry = ["muster", "retry", "--", "srun", "--mpi=muster", f"-n{RANKS}", python, "train.py"]
+def compare(python: str, nodes: int) -> None:
+    each = RANKS // nodes
+    torchrun = ["srun", "--mpi=none", f"-N{nodes}", python, "-m", "torch.distributed.run"]
+    torchrun += [f"--nnodes={nodes}", f"--nproc-per-node={each}", "--max-restarts=1"]
+    torchrun += ["--rdzv-backend=c10d", "--rdzv-endpoint=n1", "train.py"]
+    retry = ["muster", "retry", "--", "srun", "--mpi=muster", f"-N{nodes}"]
+    retry += [f"--ntasks-per-node={each}", python, "train.py"]
     trials = [(seconds_to_restart(torchrun), seconds_to_restart(retry)) for _ in range(TRIALS)]
     theirs, ours = map(statistics.median, zip(*trials, strict=True))
-    print(f"restart: torchrun {theirs:.2f} s, muster retry {ours:.2f} s: {ours / theirs:.2f} of it")
+    print(
+        f"restart, {nodes} x {each}: torchrun {theirs:.2f} s, muster retry {ours:.2f} s:"
+        f" {ours / theirs:.2f} of it  {verdict(ours <= theirs / 3)}",
+        flush=True,
+    )
+
+
+if __name__ == "__main__":
+    Path("train.py").write_text(SCRIPT)
+    for nodes in (1, 2):
+        compare(f"{sys.argv[1]}/torch/bin/python", nodes)

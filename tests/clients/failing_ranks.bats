@@ -46,6 +46,11 @@ torch() { run msrun --muster="$1" -N2 -n3 -m plane=2 "$CLIENTS/torch/bin/python"
   done
 }
 
+@test "stand-in: a rank that connects and leaves between two observations is named before its victims" {
+  run -3 msrun -N2 -n3 -m plane=2 python3 "$TESTS/clients/brief_rank.py"
+  expect_first_named "muster: rank 2 on n2 exited with code 3"
+}
+
 @test "PyTorch: a rank that is late for init_process_group is named" {
   torch timeout=6 late
   expect_first_named "init_process_group has waited 6 s for 1 of 3 ranks: 2 on n2 (never joined)"

@@ -83,3 +83,17 @@ PYTHON
   expect_status 0
   expect_output ""
 }
+
+# A tracer stands in for an overloaded node, on which the agent waits for a CPU.
+@test "an agent that is delayed for 4 s at the end of its tasks still reports their exits" {
+  start msrun --muster=debug=on -w n2 sh -c 'touch up; until [ -e go ]; do sleep 0.1; done'
+  eventually test -e up
+  python3 -c 'import ctypes, sys, time
+for request in 0x4206, 0x4207: # PTRACE_SEIZE, PTRACE_INTERRUPT
+    assert ctypes.CDLL(None).ptrace(request, int(sys.argv[1]), None, None) == 0
+open("go", "w").close()
+time.sleep(4)' "$(pids_on n2 muster-agent)"
+  finish
+  expect_status 0
+  expect_text "rank 0 exited with code 0"
+}
