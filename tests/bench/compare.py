@@ -39,16 +39,22 @@ class Run:
     figure: str = ""
     variables: tuple[str, ...] = ()
 
-    def figures(self) -> dict[str, float]:
+    def figures(self, repeats: int = 2) -> dict[str, float]:
         nodes, each = self.shape
         program = PROGRAMS / self.command[0]
         words = ["srun", f"--mpi={self.mpi}", f"-N{nodes}", f"-n{nodes * each}"]
         words += [f"--ntasks-per-node={each}", str(program), *self.command[1:]]
         if self.variables:
             words.insert(1, "--export=" + ",".join(["ALL", *self.variables]))
+        limit = ["timeout", "300" if nodes > 32 else "90"]
         began = time.perf_counter()
-        done = subprocess.run(words, check=False, text=True, capture_output=True, timeout=300)
+        done = subprocess.run([*limit, *words], check=False, text=True, capture_output=True)
         took_us = (time.perf_counter() - began) * 1e6
+        if done.returncode != 0 and self.mpi == "pmix" and repeats > 0:
+            print(
+                "stock pmix hung or failed, so that trial is repeated", file=sys.stderr, flush=True
+            )
+            return self.figures(repeats - 1)
         if done.returncode != 0:
             sys.exit(f"{done.stderr}\nfailed: {' '.join(words)}")
         return {"": took_us} | parse_figures(done.stdout)
