@@ -21,6 +21,19 @@ run_tap() {
     --test-name "$1" --log-file "$log" --trs-file /dev/null -- cat
 }
 
+# side_by_side COMMAND... -- COMMAND...: the first one's output comes last.
+side_by_side() {
+  local first=() output job status=0
+  while [ "$1" != -- ]; do first+=("$1") && shift; done
+  output=$(mktemp)
+  "${first[@]}" >"$output" 2>&1 &
+  job=$!
+  "${@:2}" || status=1
+  wait "$job" || status=1
+  cat "$output" && rm "$output"
+  return "$status"
+}
+
 # as_tap NAME COMMAND...: a command as one test.
 as_tap() {
   local name=$1
@@ -53,7 +66,7 @@ lab_or_skip() {
 lab_tests() {
   local sample=(--filter-tags '!long')
   [ -z "${LONG:-}" ] || sample=()
-  in_lab release 4 bats --tap --timing "${sample[@]}" "$@"
+  in_lab release 4 bats --tap "${sample[@]}" "$@"
 }
 
 need_nccl() { use_nccl || { download_nccl && use_nccl; }; }
@@ -74,9 +87,8 @@ part_local() {
 part_sanitize() {
   build sanitize unit-tests
   build_programs sanitize native pmi2_cases
-  MUSTER_TEST_SCHEDULES=100 run_tap "sanitized unit" unit_tests sanitize &
-  run_tap "sanitized local" local_tests sanitize --filter-tags '!release' || true
-  wait "$!"
+  MUSTER_TEST_SCHEDULES=100 side_by_side run_tap "sanitized unit" unit_tests sanitize \
+    -- run_tap "sanitized local" local_tests sanitize --filter-tags '!release'
 }
 
 part_cluster() {
@@ -101,9 +113,7 @@ part_clients() {
   for file in "$top"/tests/clients/*.bats; do
     if [[ ${file##*/} < h ]]; then first+=("$file"); else second+=("$file"); fi
   done
-  run_tap "clients A" lab_tests "${first[@]}" &
-  run_tap "clients B" lab_tests "${second[@]}" || true
-  wait "$!"
+  side_by_side run_tap "clients A" lab_tests "${first[@]}" -- run_tap "clients B" lab_tests "${second[@]}"
 }
 
 # sources PATTERN...: the project's files with such names. It may be a tarball, so not by git.
@@ -214,8 +224,8 @@ start_results() {
   [ -n "${TEST_RESULTS:-}" ] || trap 'rm -r "$results"' EXIT
 }
 
-# The tests mostly wait. Meanwhile the sanitized build, the linters and, in CI, the installing of the
-# clients get what CPU is left.
+# The tests mostly wait. Meanwhile the other builds, the fuzzer, the linters and, in CI, the installing
+# of the clients get what CPU is left.
 run_default_parts() {
   local folder lane part
   install_packages "${test_packages[@]:?}"
@@ -226,16 +236,18 @@ run_default_parts() {
     trap 'touch "$folder/built"' EXIT
     renice -n 19 -p "$BASHPID" >/dev/null
     # If this fails, so will the part that needs it.
-    (build sanitize fuzz unit-tests) || true
+    (build sanitize fuzz unit-tests && make_in release unit-tests) || true
+    mkdir -p "$results/background"
+    results=$results/background
+    run_part fuzz
     touch "$folder/built"
-    mkdir -p "$results/lint"
-    results=$results/lint run_part lint
+    run_part lint
     [ "${CI:-}" != true ] || (download_clients) || true
   ) >"$folder/log" 2>&1 &
   lane=$!
   for part in local cluster; do run_part "$part"; done
   until [ -e "$folder/built" ]; do sleep 1; done
-  for part in unit sanitize fuzz; do run_part "$part"; done
+  for part in unit sanitize; do run_part "$part"; done
   wait "$lane"
   cat "$folder/log"
   rm -r "$folder"

@@ -142,7 +142,7 @@ build() {
 }
 
 # make_in VARIANT TARGET...: prints a line for each file that it compiles or links.
-make_in() { make --silent -C "$top/build/$1" -j"$(nproc)" "${@:2}" >&2; }
+make_in() { flock "$top/build/$1" make --silent -C "$top/build/$1" -j"$(nproc)" "${@:2}" >&2; }
 
 # build_programs VARIANT TARGET...: in build/VARIANT/programs.
 build_programs() {

@@ -47,6 +47,7 @@ in_apptainer() {
   done
 }
 
+# bats test_tags=long
 @test "pyxis: under enroot's PyTorch hook a job trains with torch-store=on, and a failing rank is named" {
   with_pyxis after
   gives 0 "$(repeated 2 finished)" in_pyxis pytorch --muster=torch-store=on -N2 "${train[@]}" trains

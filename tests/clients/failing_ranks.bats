@@ -56,6 +56,7 @@ torch() { run msrun --muster="$1" -N2 -n3 -m plane=2 "$CLIENTS/torch/bin/python"
   expect_first_named "init_process_group has waited 6 s for 1 of 3 ranks: 2 on n2 (never joined)"
 }
 
+# bats test_tags=long
 @test "PyTorch: rank 0 may go on alone, and a task outside the world may fail" {
   torch "" saves
   expect_no_text muster:

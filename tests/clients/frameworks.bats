@@ -56,6 +56,7 @@ ALONE="rank 0 of 1: weight 3.00, group sum 0"
     'options=--standalone; $CLIENTS/torch/bin/torchrun $options $EXAMPLES/torch_ddp.py'
 }
 
+# bats test_tags=long
 @test "PyTorch: torchrun --standalone makes a world in each task, also where an imported module sets the option" {
   cd "$(as_user mktemp -d -p "$LAB/work")"
   echo 'from torch.distributed.run import main; import sys; main(["--standalone", sys.argv[1]])' >hidden.py
@@ -84,11 +85,13 @@ ALONE="rank 0 of 1: weight 3.00, group sum 0"
     msrun -N2 --ntasks-per-node=1 "$CLIENTS/torch/bin/python" "$EXAMPLES/lightning_fit.py"
 }
 
+# bats test_tags=long
 @test "Lightning: a Trainer trains under muster run" {
   reports "$(lines_of "rank "{0,1}" of 2: weight 3.00")" \
     as_user muster run -n 2 "$CLIENTS/torch/bin/python" "$EXAMPLES/lightning_fit.py"
 }
 
+# bats test_tags=long
 @test "Lightning: a single task spawns its own workers" {
   reports "$(lines_of "rank "{0,1}" of 2: weight 3.00")" \
     as_user muster run -n 1 env LOCAL_WORLD_SIZE=2 "$CLIENTS/torch/bin/python" "$EXAMPLES/lightning_fit.py"

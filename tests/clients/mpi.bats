@@ -41,10 +41,12 @@ CLIENTS=$TESTS/../build/clients
     in_other_lab --share "$CLIENTS" --conf MpiDefault=muster steps
 }
 
+# bats test_tags=long
 @test "muster serves MPI when srun has both --muster and --mpi=pmi2" {
   with_each wins_over_pmi2 mpich5 openmpi5 intel
 }
 
+# bats test_tags=long
 @test "muster serves MPI when srun has both --muster and --mpi=pmix" {
   with_each wins_over_pmix mpich5 openmpi5 intel
 }
@@ -54,6 +56,7 @@ CLIENTS=$TESTS/../build/clients
   with_each twice_in_one_task mpich5 openmpi5
 }
 
+# bats test_tags=long
 @test "two MPI programs run in turn through muster exec" {
   with_each twice_through_exec mpich5 openmpi5 intel
 }
@@ -113,15 +116,18 @@ with_mpi4py() {
   with_mpi4py mpich5
 }
 
+# bats test_tags=long
 @test "mpi4py over Open MPI sees the right ranks and nodes in every layout" {
   with_mpi4py openmpi5
 }
 
+# bats test_tags=long
 @test "an MPI program runs again in its task after it was killed" {
   enter_new_directory
   with_each again_after_a_crash mpich5 openmpi5 intel
 }
 
+# bats test_tags=long
 @test "in a step of one task, each MPI program is a world of one, and an abort ends only its own" {
   with_each worlds_of_one mpich5 openmpi5 intel
   with_each world_of_one_on_a_terminal mpich5 openmpi5 intel
@@ -136,6 +142,7 @@ with_mpi4py() {
   with_each as_mapped_root openmpi5
 }
 
+# bats test_tags=long
 @test "Open MPI leaves no file after a clean end, a rank's death, an abort or SIGKILL for the step" {
   enter_new_directory
   with_each leaves_nothing openmpi5

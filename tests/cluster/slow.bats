@@ -12,7 +12,7 @@ dawdle='case $MUSTER_RANK in
   7) muster fetch k & ;;
   *) muster fence & ;;
   esac
-  touch up.$MUSTER_RANK; sleep 60'
+  touch up.$MUSTER_RANK; exec sleep 60'
 who="for 5 of 8 ranks: 2-3 on n2 (never joined), 4 on n3 (joined, not waiting), 6 on n4 (stopped),"
 who+=" 7 on n4 (waiting for something else)"
 

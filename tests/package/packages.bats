@@ -113,7 +113,7 @@ in_site_lab() {
   run -0 in_site_lab steps
   expect_text "muster 0.1.0"
   expect_text "sum of [1, rank, rank^2]: [4, 6, 14]"
-  expect_text "$("$PREFIX/bin/muster" --version)"
+  expect "two releases" test "$(grep '^muster [0-9]' <<<"$output" | sort -u | wc -l)" -eq 2
   gives 0 2 grep -c "4 ranks on 2 nodes; their numbers sum to 6" <<<"$output"
 }
 

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "../../doc/examples/settle.h"
+
 static const char *scenario;
 static int rank;
 
@@ -60,6 +62,7 @@ int main(int count, char **arguments) {
     next_batch();
   }
   exchange(0);
+  settle_before_finalize(MPI_COMM_WORLD);
   MPI_Finalize();
   if (!is("dies-after-finalize")) return 0;
   if (rank == 2) raise(SIGKILL);
