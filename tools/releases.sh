@@ -8,7 +8,7 @@
 top=${top:?}
 
 root_packages=("${slurm_packages[@]:?}" bats binutils gcc libc6-dev nftables procps python3 libpmi0t64
-  libpmi2-0t64 libpmix2t64 mpich openmpi-bin squashfs-tools lammps)
+  libpmi2-0t64 libpmix2t64 libdw1t64 libsodium-dev mpich openmpi-bin squashfs-tools lammps)
 
 # enter_root ROOT [FOLDER...]: in new namespaces; the folders are seen at their own paths.
 # Not chroot, under which the kernel refuses to make user namespaces.
@@ -39,9 +39,11 @@ in_root() {
     cd "$top"; source tools/setup.sh; "${@:2}"' "$@"
 }
 
-# sid's MPICH 5.0.2 puts each rank on a node of its own, under stock pmi2 too.
-use_host_mpich() {
-  cp "$(pkg-config --variable=libdir mpich)/libmpich.so.12" "$top/build/roots/$1/usr/local/lib"
+# The daemons need the host's release of libsodium. And sid's MPICH 5.0.2 puts each rank on a node of
+# its own, under stock pmi2 too.
+use_host_libraries() {
+  cp "$(pkg-config --variable=libdir mpich)/libmpich.so.12" \
+    "$(pkg-config --variable=libdir libsodium)"/libsodium.so.?? "$top/build/roots/$1/usr/local/lib"
   in_root "$1" ldconfig
 }
 
@@ -63,7 +65,7 @@ make_root() {
   apt-config dump Acquire::http Acquire::Check-Date Acquire::Check-Valid-Until \
     >"$root/etc/apt/apt.conf.d/host"
   in_root "$1" install_packages "${@:2}"
-  [ "$1" != sid ] || use_host_mpich "$1"
+  [ "$1" != sid ] || use_host_libraries "$1"
 }
 
 install_in_root() {

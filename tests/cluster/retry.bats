@@ -44,7 +44,7 @@ in_job() { as_user salloc --quiet -N"$1" -w "n[1-$1]" sh -c "$2"; }
 }
 
 @test "retry: a node that has the first failure twice is left out, beside the user's own --exclude" {
-  export TASK='[ $SLURMD_NODENAME != n2 ] || exit 3; muster fence; echo $MUSTER_RESTART_COUNT on $SLURMD_NODENAME'
+  export TASK='[ $SLURMD_NODENAME != n2 ] || exit 3; muster fence && echo $MUSTER_RESTART_COUNT on $SLURMD_NODENAME'
   run -0 in_job 4 'muster retry -- srun --quiet --mpi=muster -N2 -n2 -x n3 sh -c "$TASK" -x other'
   expect_text "running it again, without n2, which had the first failure twice"
   output=$(grep '^[0-9]' <<<"$output")
