@@ -12,7 +12,7 @@ SCRIPT=$TESTS/clients/hangs.py
 THREE=(-w "n1,n2" -n3 -m plane=2)
 
 # watched CLIENT CASE
-watched() { run -1 msrun --muster=watch=on,timeout=3,grace=0 "${THREE[@]}" "$CLIENTS/$1/bin/python" "$SCRIPT" "$2"; }
+watched() { run -1 msrun --muster=watch=on,timeout=6,grace=0 "${THREE[@]}" "$CLIENTS/$1/bin/python" "$SCRIPT" "$2"; }
 
 @test "MPICH 5 and Open MPI 5: a stuck rank is named" { with_hangs loader_is_named mpich5 openmpi5; }
 
@@ -37,7 +37,7 @@ watched() { run -1 msrun --muster=watch=on,timeout=3,grace=0 "${THREE[@]}" "$CLI
 @test "PyTorch: a rank in its loader, in another collective, or kept alive by a thread, is named with its line" {
   for case in "loader:next_batch \(hangs.py:14\) < main" "other:Gloo < recv < main" "raises:.*Python's exit"; do
     watched torch "${case%%:*}"
-    expect_first_named "muster: rank 2 on n2 is not with the rest: ranks 0-1 have waited 3 s in Gloo"
+    expect_first_named "muster: rank 2 on n2 is not with the rest: ranks 0-1 have waited 6 s in Gloo"
     expect_line "2 ranks \(0 on n1, 1 on n1\) +Gloo < all_reduce < main \(hangs.py:[0-9]+\)"
     expect_line "1 rank \(2 on n2\) +${case#*:}"
   done
@@ -45,7 +45,7 @@ watched() { run -1 msrun --muster=watch=on,timeout=3,grace=0 "${THREE[@]}" "$CLI
 
 @test "JAX: a rank that has raised is named" {
   watched jax jax-raises
-  expect_first_named "muster: rank 2 on n2 is not with the rest: ranks 0-1 have waited 3 s in JAX"
+  expect_first_named "muster: rank 2 on n2 is not with the rest: ranks 0-1 have waited 6 s in JAX"
 }
 
 @test "PyTorch: a healthy loop is not reported, and STACKS (10) in a row do not harm torchrun's workers" {
