@@ -118,3 +118,15 @@ resolve_own_names_to_loopback() {
     nsenter --mount --target "$(cat "$LAB/$node.pid")" mount --bind "$LAB/hosts.$node" /etc/hosts
   done
 }
+
+# start COMMAND...: in the background, until `finish` collects its output and status as `run` does.
+start() {
+  "$@" >started.out 2>&1 3>&- &
+  started=$!
+}
+
+finish() {
+  status=0
+  wait "$started" || status=$?
+  output=$(<started.out)
+}

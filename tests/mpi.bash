@@ -180,6 +180,13 @@ connection_between_steps_fails() {
     expect "a failure, and no timeout" test "$status" -ne 0 -a "$status" -ne 124
     expect_text "is refused a PMIx request: the other side of this MPI_Comm_$side must be in another step"
   done
+  rm port
+  TIME_LIMIT=30 start msrun -N2 "$@" accept-step-alone
+  eventually test -s port
+  TIME_LIMIT=30 run ! msrun -N2 "$@" connect-step
+  finish
+  expect "a failure, and no timeout" test "$status" -ne 0 -a "$status" -ne 124
+  expect_text "is refused a PMIx request: the other side of this MPI_Comm_accept must be in another step"
 }
 
 # What the user has in /tmp and /dev/shm of n1 and n2.

@@ -12,6 +12,7 @@
 #include "health/status_server.hpp"
 #include "netselect/hub_coordinator.hpp"
 #include "overlay/hub_links.hpp"
+#include "proto/pmix/hub_ports.hpp"
 #include "proto/torch/hub_store.hpp"
 #include "spawn/hub_role.hpp"
 #include "stacks/hub_collector.hpp"
@@ -53,6 +54,7 @@ class Daemon : step::Launcher {
   core::Hub hub_;
   netselect::Coordinator coordinator_{links_, hub_.nodes(), *this};
   torch::HubStore torch_store_{links_, hub_.nodes()};
+  pmix::PortListeners mpi_ports_{loop_, links_, hub_.rpc()};
   stacks::Collector stacks_{links_, hub_.nodes()};
   std::vector<std::string> report_files_;
   // The rank that spawned the step, if one did.

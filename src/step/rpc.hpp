@@ -61,6 +61,7 @@ class RpcServer : NonCopyable {
     NodeId node;
     uint64_t id;
 
+    bool operator==(const Caller &) const = default;
     bool operator<(const Caller &other) const {
       return std::tie(node, id) < std::tie(other.node, other.id);
     }

@@ -30,6 +30,11 @@ with_releases() {
   with_releases names connections context_ids events
 }
 
+@test "libpmix 6.1 reads what a group's members have given it" {
+  LIBPMIX=$CLIENTS/pmix6/lib pmix_case "-N2 -n4" group-info
+  expect_sorted "$(lines_of 22 22 24 24)"
+}
+
 @test "ranks on libpmix 4.2, 5 and 6 read each other's values in one step" {
   passes 3 msrun -N3 -n3 bash -c 'folders=("" "$1/openmpi5/lib" "$1/pmix6/lib")
     LD_LIBRARY_PATH=${folders[MUSTER_RANK]} exec "$0" types' "$CASES" "$CLIENTS"

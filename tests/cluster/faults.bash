@@ -23,18 +23,6 @@ expect_verdict() {
   expect "one verdict: $1" test "${said%%; @([1-7] rank|rank)*}" = "muster: $1" -a "$(wc -l <<<"$said")" -eq 1
 }
 
-# start COMMAND...: in the background, until `finish` collects its output and status as `run` does.
-start() {
-  "$@" >started.out 2>&1 3>&- &
-  started=$!
-}
-
-finish() {
-  status=0
-  wait "$started" || status=$?
-  output=$(<started.out)
-}
-
 # have_files COUNT PREFIX
 have_files() { [ "$(compgen -G "$2*" | wc -l)" -eq "$1" ]; }
 

@@ -270,7 +270,7 @@ static void run_child(void) {
 }
 
 /* The two sides of a connection between steps, which pass the port in the file `port`. */
-static void accept_step(void) {
+static void accept_step_on(MPI_Comm side) {
   char port[MPI_MAX_PORT_NAME] = "";
   MPI_Comm bridge;
   if (rank_in(MPI_COMM_WORLD) == 0) {
@@ -279,7 +279,14 @@ static void accept_step(void) {
     fputs(port, file);
     fclose(file);
   }
-  MPI_Comm_accept(port, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &bridge);
+  MPI_Comm_accept(port, MPI_INFO_NULL, 0, side, &bridge);
+}
+
+static void accept_step(void) { accept_step_on(MPI_COMM_WORLD); }
+
+static void accept_step_alone(void) {
+  if (rank_in(MPI_COMM_WORLD) == 0) accept_step_on(MPI_COMM_SELF);
+  MPI_Barrier(MPI_COMM_WORLD);
 }
 
 static void connect_step(void) {
@@ -348,6 +355,7 @@ static const struct {
     {"linger", linger, true},
     {"child", run_child, true},
     {"accept-step", accept_step, true},
+    {"accept-step-alone", accept_step_alone, true},
     {"connect-step", connect_step, true},
     {"slow-finish", slow_finish, false},
 #ifdef OMPI_HAVE_MPI_EXT_FTMPI

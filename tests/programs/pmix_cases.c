@@ -129,6 +129,30 @@ static void groups(void) {
   }
 }
 
+/* Sums what the members have given their group. A read must name the group's context id. */
+static void group_info(void) {
+  pmix_proc_t members[64];
+  const size_t count = half(members);
+  pmix_info_t mine = info("number", &(uint32_t){10 + me.rank}, PMIX_UINT32);
+  const pmix_info_t how[] = {
+      flag(PMIX_GROUP_ASSIGN_CONTEXT_ID),
+      info("pmix.grp.info", &(pmix_data_array_t){PMIX_INFO, 1, &mine}, PMIX_DATA_ARRAY)};
+  pmix_info_t *results = NULL;
+  size_t result_count = 0;
+  OK(PMIx_Group_construct(me.rank % 2 ? "odd" : "even", members, count, how, 2, &results,
+                          &result_count));
+  pmix_info_t *context = &results[result_count - 1];
+  REQUIRE(!strcmp(context->key, PMIX_GROUP_CONTEXT_ID));
+  PMIX_INFO_SET_QUALIFIER(context);
+  unsigned sum = 0;
+  for (size_t i = 0; i < count; i++) {
+    pmix_value_t *value = NULL;
+    OK(PMIx_Get(&members[i], "number", context, 1, &value));
+    sum += value->data.uint32;
+  }
+  printf("%u\n", sum);
+}
+
 static void unsupported(void) {
   pmix_info_t *results = NULL;
   size_t count = 0;
@@ -292,6 +316,7 @@ int main(int argc, char **argv) {
                {"names", names},
                {"connect", connecting},
                {"groups", groups},
+               {"group-info", group_info},
                {"unsupported", unsupported},
                {"keys", keys},
                {"types", types},

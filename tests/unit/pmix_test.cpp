@@ -59,9 +59,7 @@ TEST(pmix_codec, false_counts_deep_nesting_and_unknown_types_are_refused) {
 }
 
 TEST(pmix_ports, only_a_connection_whose_other_side_can_be_in_the_step_is_allowed) {
-  const auto allows = [](View key, View value) {
-    return !ERROR_OF(check_port_is_within_step(key, value, 4));
-  };
+  const auto allows = [](View key, View value) { return !needs_another_step(key, value, 4); };
   EXPECT(allows("muster.7.0.0:99:accept", "muster.7.0.0:muster.7.0.1"));
   EXPECT(allows("muster.7.0.0:99:connect", "muster.7.0.2"));
   EXPECT(allows("my.service:connect", "some.text"));

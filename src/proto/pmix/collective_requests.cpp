@@ -6,6 +6,23 @@ namespace muster::pmix {
 
 using wire::Operation;
 
+namespace {
+
+constexpr View kGroupInfoKey = "pmix.grp.info";
+// Earlier clients neither say whose that value is, nor read the other members'.
+constexpr uint32_t kFirstWithGroupInfo = release_number(6, 1);
+
+// A member's part of a group construct.
+struct GroupPart {
+  uint64_t context_id = 0;
+  Encoding encoding = Encoding::compact;
+  View info{};
+
+  static auto fields(auto &m) { return std::tie(m.context_id, m.encoding, m.info); }
+};
+
+}  // namespace
+
 RankSet CollectiveRequests::members_of(const std::vector<Proc> &procs) const {
   const core::Node::Identity &identity = client_.node().identity();
   const RankSet world = RankSet::below(identity.size);
@@ -111,24 +128,25 @@ void CollectiveRequests::construct_group(Tag tag, Unpacker &in) {
   if (groups_.size() >= limits::kGroups) {
     fail(MUSTER_ERR_LIMIT, "the client already has {} groups", limits::kGroups);
   }
-  Collectives::Call call = call_of(tag, Operation::group_construct, members, in.directives());
+  const Directives directives = in.directives();
+  Collectives::Call call = call_of(tag, Operation::group_construct, members, directives);
   call.name = name;
-  if (client_.rank() == members.front()) {
-    call.make_part = [&service = client_.service()] {
-      return wire::encode(service.new_context_id());
-    };
-  }
+  GroupPart part{.encoding = in.encoding()};
+  if (client_.rank() == members.front()) part.context_id = client_.service().new_context_id();
+  const Value *info = directives.find(kGroupInfoKey);
+  if (info != nullptr && client_.greeting().release >= kFirstWithGroupInfo) part.info = info->bytes;
+  if (client_.rank() == members.front() || !part.info.empty())
+    call.make_part = [bytes = wire::encode(part)] { return bytes; };
   call.done = client_.while_connected([this, tag, name, members](const Error &error, View parts) {
     if (error) return client_.reply(tag, error);
     groups_[name] = members;
-    const auto context_id = wire::decode<uint64_t>(wire::decode<wire::Part>(parts).bytes);
-    client_.reply(tag, {}, describe_group(members, context_id));
+    client_.reply(tag, {}, describe_group(members, parts));
   });
   client_.service().collectives().start(std::move(call));
 }
 
-// This reply has changed twice, with the client's release and not with its encoding.
-Bytes CollectiveRequests::describe_group(const RankSet &members, uint64_t context_id) const {
+// This reply has changed with the client's release and not with its encoding.
+Bytes CollectiveRequests::describe_group(const RankSet &members, View parts) const {
   const uint32_t release = client_.greeting().release;
   Packer out = client_.packer();
   if (release >= release_number(4, 2, 4)) {
@@ -136,7 +154,19 @@ Bytes CollectiveRequests::describe_group(const RankSet &members, uint64_t contex
     for (const Rank rank : members.list()) out.proc(client_.proc(rank));
   }
   if (release >= release_number(6)) out.item().number(Type::boolean, 1);
-  return out.item().number(Type::size, static_cast<int64_t>(context_id)).take();
+  const auto first = wire::decode<GroupPart>(wire::decode<wire::Part>(parts).bytes);
+  out.item().number(Type::size, static_cast<int64_t>(first.context_id));
+  if (release < kFirstWithGroupInfo) return out.take();
+
+  Packer infos = client_.packer();
+  int64_t count = 0;
+  wire::for_each<wire::Part>(parts, [&](const wire::Part &encoded) {
+    const auto part = encoded.bytes.empty() ? GroupPart() : wire::decode<GroupPart>(encoded.bytes);
+    if (part.info.empty()) return;
+    infos.item().info(kGroupInfoKey).value({part.encoding, part.info});
+    ++count;
+  });
+  return out.item().number(Type::size, count).raw(infos.bytes()).take();
 }
 
 void CollectiveRequests::destruct_group(Tag tag, Unpacker &in) {

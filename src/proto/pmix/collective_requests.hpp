@@ -27,7 +27,7 @@ class CollectiveRequests : NonCopyable {
                             const Directives &directives) const;
   void barrier(Tag tag, Unpacker &in, wire::Operation operation);
   void start_among_living(Tag tag, Collectives::Call call);
-  Bytes describe_group(const RankSet &members, uint64_t context_id) const;
+  Bytes describe_group(const RankSet &members, View parts) const;
 
   Client &client_;
   // The groups that the client has constructed.

@@ -1,4 +1,4 @@
-// The hub's only part in PMIx: it passes events on to every node.
+// In the hub: passes PMIx's events on to every node.
 #pragma once
 
 #include "step/hub_nodes.hpp"

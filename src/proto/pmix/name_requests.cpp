@@ -58,6 +58,15 @@ void NameRequests::release(Batch &batch) {
   client_.reply(batch.tag, {}, client_.packer().list(batch.found_count).raw(batch.found).bytes());
 }
 
+void NameRequests::refuse_if_for_another_step(View key, View value) {
+  core::Node &node = client_.node();
+  if (node.spawner().has_relatives() || !needs_another_step(key, value, node.identity().size))
+    return;
+  node.rpc().call({Method::refuse_port, kvs::pmix_name(key)},
+                  [](const Error &, const SharedBytes &) {});
+  throw Exception(other_step_error(is_connect_key(key) ? "connect" : "accept"));
+}
+
 // The data and the directives come in one list. The standard's own keys start with "pmix".
 void NameRequests::publish(Tag tag, Unpacker &in) {
   constexpr int64_t kUntilFirstRead = 1;
@@ -70,9 +79,7 @@ void NameRequests::publish(Tag tag, Unpacker &in) {
     if (key.starts_with("pmix")) continue;
     client_.trace("publish", key);
     limits::check_value(value.bytes.size());
-    if (!client_.node().spawner().has_relatives()) {
-      check_port_is_within_step(key, value.text().value_or(""), client_.node().identity().size);
-    }
+    refuse_if_for_another_step(key, value.text().value_or(""));
     const Publication publication{client_.rank(), until_first_read, value.encoding, value.bytes};
     call_hub(batch, Method::publish_name, key, wire::encode(publication),
              [this, until_first_read, name = std::string(key)](View) {
@@ -113,8 +120,10 @@ void NameRequests::lookup(Tag tag, Unpacker &in) {
   release(*batch);
   // Open MPI gives the other side of a connection ten minutes, which the user should hear of.
   if (waits && (!batch->timeout || is_port_key(keys.front()))) {
-    client_.report_wait(
-        tag, {.name = "PMIx lookup of " + quote(keys.front()), .members = {}, .any_one = true});
+    const std::string name = is_connect_key(keys.front())
+                                 ? "MPI_Comm_accept (within this step only)"
+                                 : "PMIx lookup of " + quote(keys.front());
+    client_.report_wait(tag, {.name = name, .members = {}, .any_one = true});
   }
 }
 

@@ -21,6 +21,7 @@ class NameRequests : NonCopyable {
  private:
   struct Batch;
 
+  void refuse_if_for_another_step(View key, View value);
   std::vector<std::string> read_keys(Unpacker &in);
   void call_hub(const std::shared_ptr<Batch> &batch, step::Method method, View key, View value,
                 std::function<void(View)> on_success);

@@ -1,7 +1,5 @@
 #include "proto/pmix/open_mpi_ports.hpp"
 
-#include "util/error.hpp"
-
 namespace muster::pmix {
 namespace {
 
@@ -34,20 +32,26 @@ uint32_t job_number(View nspace) {
 
 }  // namespace
 
-bool is_port_key(View key) { return key.ends_with(":accept") || key.ends_with(":connect"); }
+bool is_connect_key(View key) { return key.ends_with(":connect"); }
 
-void check_port_is_within_step(View key, View value, uint32_t step_size) {
+bool is_port_key(View key) { return key.ends_with(":accept") || is_connect_key(key); }
+
+bool needs_another_step(View key, View value, uint32_t step_size) {
   const auto opener = first_name_in(key);
   const auto caller = first_name_in(value);
-  if (!is_port_key(key) || !opener || !opener->rank || !caller) return;
+  if (!is_port_key(key) || !opener || !opener->rank || !caller) return false;
   const bool is_whole_step = caller->rank.value_or(step_size) >= step_size || step_size == 1;
   const bool is_own_port =
       opener->job == caller->job || parse_number<uint32_t>(opener->job) == job_number(caller->job);
-  if (is_own_port && !is_whole_step) return;
-  fail(MUSTER_ERR_UNSUPPORTED,
-       "the other side of this MPI_Comm_{} must be in another step, and muster does not connect "
-       "steps; run both programs as one step, as in srun A : B",
-       key.substr(key.rfind(':') + 1));
+  return !is_own_port || is_whole_step;
+}
+
+Error other_step_error(View side) {
+  return {
+      MUSTER_ERR_UNSUPPORTED,
+      str_format("the other side of this MPI_Comm_{} must be in another step, and muster does not "
+                 "connect steps; run both programs as one step, as in srun A : B",
+                 side)};
 }
 
 }  // namespace muster::pmix

@@ -7,13 +7,17 @@
 // MPI 5's values, where it is the namespace.
 #pragma once
 
-#include "util/types.hpp"
+#include "util/error.hpp"
 
 namespace muster::pmix {
 
 bool is_port_key(View key);
+bool is_connect_key(View key);
 
-// Throws if the other side of the connection cannot be in this step.
-void check_port_is_within_step(View key, View value, uint32_t step_size);
+// For a publish: whether it is of a connection whose other side cannot be in this step.
+bool needs_another_step(View key, View value, uint32_t step_size);
+
+// `side` is "accept" or "connect".
+Error other_step_error(View side);
 
 }  // namespace muster::pmix
