@@ -27,7 +27,7 @@ Agent::Agent(wire::launch::AgentConfig config, Fd listener, Fd control)
              config_.allocation, config_.origin},
             settings_, links_),
       pmi_(node_),
-      startup_(loop_, links_, node_, config_, settings_,
+      startup_(loop_, links_, node_, sampler_, config_, settings_,
                {.on_slow = [this] { sessions_.start_accepting(); },
                 .on_done = [this](const Error &error) { started_up(error); }}),
       tasks_(loop_, std::move(control), config_.entry.ranks.list(),

@@ -8,7 +8,8 @@ namespace muster::agent {
 
 using health::RankState;
 
-FrameworkObserver::FrameworkObserver(io::Loop &loop, core::Node &node) : loop_(loop), node_(node) {
+FrameworkObserver::FrameworkObserver(io::Loop &loop, core::Node &node, stacks::Sampler &sampler)
+    : loop_(loop), node_(node), jax_exits_(sampler) {
   node.rank_table().hooks().observe = [this] { observe(); };
   node.rank_table().hooks().on_inactive = [this] {
     if (!timer_) schedule();
@@ -46,6 +47,7 @@ void FrameworkObserver::observe() {
   is_observing_ = true;
   for (Server &server : servers_)
     log_if_fails("observe a framework's ranks", [&] { observe(server); });
+  jax_exits_.check();
   is_observing_ = false;
   schedule();
 }
@@ -70,7 +72,7 @@ void FrameworkObserver::observe(Server &server) {
     if (connection.inode != 0 && connection.inode != known.inode) {
       known = {
           .inode = connection.inode, .counted_at = now, .packets_sent = connection.packets_sent};
-      adopt(known, sockets);
+      adopt(server.framework, known, sockets);
     }
     if (!before && connection.inode == 0 && closed_at >= started_at_) known.closed_at = closed_at;
     known.seen_at = now;
@@ -90,31 +92,38 @@ void FrameworkObserver::observe(Server &server) {
     if (program.use_count() == 1) program->disconnect(time);
     program.reset();
   }
-  if (const std::optional<Rank> rank = only_unseen_rank()) adopt_closed(server, *rank);
+  adopt_closed(server);
   report_start_up(server);
 }
 
-std::optional<Rank> FrameworkObserver::only_unseen_rank() const {
-  std::vector<Rank> ranks = node_.identity().entry.ranks.list();
-  std::erase_if(ranks,
-                [&](Rank rank) { return node_.rank_table().state(rank) != RankState::starting; });
-  return ranks.size() == 1 ? std::optional(ranks.front()) : std::nullopt;
-}
-
-// A rank can connect and leave between two observations. Its closed connection then has no owner.
-bool FrameworkObserver::adopt_closed(Server &server, Rank rank) {
+// A rank can connect and leave between two observations, and a closed connection has no owner. If
+// there are enough of them, every rank that has not been seen had one. Otherwise only a rank that
+// exits is taken to have had one. Nothing tells which was whose, so all get the earliest time, and
+// are a tie.
+void FrameworkObserver::adopt_closed(Server &server, std::optional<Rank> exiting) {
+  std::vector<Known *> closed;
+  Time earliest = Time::max();
   for (auto &[port, known] : server.connections) {
     if (!known.closed_at) continue;
-    node_.rank_table()
-        .open(rank, health::Library::framework)
-        ->disconnect(*std::exchange(known.closed_at, std::nullopt));
-    return true;
+    closed.push_back(&known);
+    earliest = std::min(earliest, *known.closed_at);
   }
-  return false;
+  if (closed.empty()) return;
+  health::RankTable &table = node_.rank_table();
+  std::vector<Rank> owners = node_.identity().entry.ranks.list();
+  std::erase_if(owners, [&](Rank rank) { return table.state(rank) != RankState::starting; });
+  if (owners.size() > closed.size())
+    std::erase_if(owners, [&](Rank rank) { return rank != exiting; });
+  for (Known *known : closed) known->closed_at = earliest;
+  for (size_t at = 0; at < owners.size(); ++at) {
+    closed[at]->closed_at.reset();
+    table.open(owners[at], health::Library::framework)->disconnect(earliest);
+  }
 }
 
 // `sockets` caches each task's.
-void FrameworkObserver::adopt(Known &known, std::map<Rank, std::map<uint32_t, pid_t>> &sockets) {
+void FrameworkObserver::adopt(Framework framework, Known &known,
+                              std::map<Rank, std::map<uint32_t, pid_t>> &sockets) {
   for (const Rank rank : node_.identity().entry.ranks.list()) {
     const pid_t task = node_.host().task_process(rank);
     if (task == 0) continue;
@@ -123,6 +132,7 @@ void FrameworkObserver::adopt(Known &known, std::map<Rank, std::map<uint32_t, pi
     if (owner == sockets[rank].end()) continue;
     known.rank = rank;
     known.program = node_.rank_table().open(rank, health::Library::framework, owner->second);
+    if (framework == Framework::jax) jax_exits_.follow(rank, owner->second, known.program);
     changed_at_ = Clock::now();
     return;
   }
@@ -159,12 +169,10 @@ void FrameworkObserver::exited(Rank rank, std::optional<int> status) {
       node_.rank_table().has_exited(rank))
     return;
   observe();
-  if (node_.rank_table().state(rank) != RankState::starting) return;
-  for (Server &server : servers_) {
-    if (adopt_closed(server, rank)) return;
-  }
+  for (Server &server : servers_) adopt_closed(server, rank);
   // The other ranks would try in vain to connect, which leaves nothing to observe.
-  if (rank != 0 || status.value_or(0) == 0) return;
+  if (rank != 0 || node_.rank_table().state(rank) != RankState::starting || status.value_or(0) == 0)
+    return;
   for (Server &server : servers_) {
     server.port->listen();
     server.has_lost_its_host = true;

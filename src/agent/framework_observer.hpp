@@ -7,6 +7,7 @@
 // 3. A later observe() finds the connection closed, and the kernel says since when.
 #pragma once
 
+#include "agent/jax_exits.hpp"
 #include "core/node.hpp"
 #include "host/connections.hpp"
 #include "io/loop.hpp"
@@ -17,7 +18,7 @@ class FrameworkObserver : NonCopyable {
  public:
   enum class Framework : uint8_t { torch, jax };
 
-  FrameworkObserver(io::Loop &loop, core::Node &node);
+  FrameworkObserver(io::Loop &loop, core::Node &node, stacks::Sampler &sampler);
 
   // `port` is the reservation, on rank 0's node.
   void add_server(Framework framework, Address address, const ReservedPort *port);
@@ -54,14 +55,14 @@ class FrameworkObserver : NonCopyable {
   void schedule();
   void observe();
   void observe(Server &server);
-  void adopt(Known &known, std::map<Rank, std::map<uint32_t, pid_t>> &sockets);
-  std::optional<Rank> only_unseen_rank() const;
-  bool adopt_closed(Server &server, Rank rank);
+  void adopt(Framework framework, Known &known, std::map<Rank, std::map<uint32_t, pid_t>> &sockets);
+  void adopt_closed(Server &server, std::optional<Rank> exiting = std::nullopt);
   void report_start_up(Server &server);
 
   io::Loop &loop_;
   core::Node &node_;
   std::vector<Server> servers_;
+  JaxExits jax_exits_;
   Time started_at_ = Clock::now();
   Time changed_at_ = started_at_;
   bool is_observing_ = false;

@@ -5,10 +5,12 @@
 namespace muster::agent {
 
 Startup::Startup(io::Loop &loop, overlay::NodeLinks &links, core::Node &node,
-                 const wire::launch::AgentConfig &config, const Settings &settings, Events events)
+                 stacks::Sampler &sampler, const wire::launch::AgentConfig &config,
+                 const Settings &settings, Events events)
     : loop_(loop),
       links_(links),
       node_(node),
+      sampler_(sampler),
       config_(config),
       settings_(settings),
       events_(std::move(events)) {
@@ -109,7 +111,7 @@ void Startup::observe_frameworks(bool replaces_torch_server) {
   if (!settings_.exports_torch() || config_.size == 1 || env::contradicting_variable(config_))
     return;
   const netselect::Selection &selection = network_.value().selection;
-  observer_.emplace(loop_, node_);
+  observer_.emplace(loop_, node_, sampler_);
   if (!replaces_torch_server) {
     observer_->add_server(Framework::torch, {selection.host, selection.ports.torch},
                           is_master ? &ports_.at(0) : nullptr);

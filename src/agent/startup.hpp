@@ -25,7 +25,7 @@ class Startup : NonCopyable {
     std::function<void(const Error &)> on_done;
   };
 
-  Startup(io::Loop &loop, overlay::NodeLinks &links, core::Node &node,
+  Startup(io::Loop &loop, overlay::NodeLinks &links, core::Node &node, stacks::Sampler &sampler,
           const wire::launch::AgentConfig &config, const Settings &settings, Events events);
 
   // Call when the node has joined the step.
@@ -57,6 +57,7 @@ class Startup : NonCopyable {
   io::Loop &loop_;
   overlay::NodeLinks &links_;
   core::Node &node_;
+  stacks::Sampler &sampler_;
   const wire::launch::AgentConfig &config_;
   const Settings &settings_;
   Events events_;

@@ -87,17 +87,28 @@ Clock::duration resolution_for(const Snapshot &snapshot, Rank rank) {
                                                            : timeouts::kSimultaneousIfObserved;
 }
 
-std::string describe_others(const Snapshot &snapshot, Rank first, const RankSet &others) {
+// Of the `early` ranks, only those that tie are mentioned.
+std::string describe_others(const Snapshot &snapshot, Rank first, const RankSet &failures,
+                            const RankSet &early) {
   const Moment start = moment_of(snapshot, first);
   const Time limit = start.time + start.error + resolution_for(snapshot, first);
   RankSet tied;
-  for (const Rank rank : others.list()) {
+  RankSet later;
+  RankSet left;
+  const auto ties = [&](Rank rank) {
     const Moment moment = moment_of(snapshot, rank);
-    if (moment.time - moment.error < limit) tied.add(rank);
+    return moment.time - moment.error < limit;
+  };
+  for (const Rank rank : failures.list()) {
+    if (rank != first) (ties(rank) ? tied : later).add(rank);
+  }
+  for (const Rank rank : early.without(failures).list()) {
+    if (rank != first && ties(rank)) left.add(rank);
   }
   std::string text;
   if (!tied.empty()) text += str_format("; {} failed at the same time", named(tied));
-  if (tied != others) text += str_format("; {} failed after it", named(others.without(tied)));
+  if (!left.empty()) text += str_format("; {} left at the same time", named(left));
+  if (!later.empty()) text += str_format("; {} failed after it", named(later));
   return text;
 }
 
@@ -169,7 +180,7 @@ Moment moment_of(const Snapshot &snapshot, Rank rank) {
 Cause root_cause(const Snapshot &snapshot, const RankSet &suspects, const RankSet &early) {
   RankSet failures = snapshot.broken;
   failures.add(snapshot.aborted);
-  std::optional<std::tuple<int, Time, Rank>> first;
+  std::optional<std::tuple<int, Time, uint64_t, Rank>> first;
   for (const Rank rank : suspects.list()) {
     const bool has_departed = departure_of(snapshot, rank) != nullptr;
     if (!snapshot.ended.contains(rank) && !failures.contains(rank) && !early.contains(rank))
@@ -177,17 +188,20 @@ Cause root_cause(const Snapshot &snapshot, const RankSet &suspects, const RankSe
     const bool has_failed =
         failures.contains(rank) || snapshot.failed.contains(rank) || early.contains(rank);
     const bool had_finalized = snapshot.joined.contains(rank) && !has_departed;
+    // Equal moments come from one node, so the stamps of their exits can be compared.
+    const auto *exit = record_of(snapshot.reports.exits(), rank);
     const std::tuple weight(has_failed      ? 0
                             : had_finalized ? 2
                                             : 1,
-                            moment_of(snapshot, rank).time, rank);
+                            moment_of(snapshot, rank).time, exit != nullptr ? exit->at : UINT64_MAX,
+                            rank);
     first = std::min(first.value_or(weight), weight);
   }
   if (!first) {
     return {str_format("rank {} on {} has left the group", suspects.front(),
                        host_of(snapshot.nodes, suspects.front()))};
   }
-  const Rank rank = std::get<2>(*first);
+  const Rank rank = std::get<3>(*first);
   Cause cause = describe_rank(snapshot, rank);
   cause.rank = rank;
   if (snapshot.aborted.contains(rank)) {
@@ -195,8 +209,8 @@ Cause root_cause(const Snapshot &snapshot, const RankSet &suspects, const RankSe
   } else if (snapshot.lost.contains(rank) && departure_of(snapshot, rank) == nullptr) {
     cause.kind = "node";
   }
-  cause.text +=
-      describe_others(snapshot, rank, suspects.within(failures).without(RankSet::of({&rank, 1})));
+  cause.text += describe_others(snapshot, rank, suspects.within(failures),
+                                failures.empty() ? RankSet() : early);
   return cause;
 }
 

@@ -55,6 +55,10 @@ void RankTable::Program::disconnect(Time at) {
   if (const auto table = table_.lock()) (*table)->disconnect(id_, at);
 }
 
+void RankTable::Program::end_script(Time at, bool has_raised) {
+  if (const auto table = table_.lock()) (*table)->end_script(id_, at, has_raised);
+}
+
 bool RankTable::RankEntry::is_connected() const {
   return std::any_of(programs.begin(), programs.end(),
                      [](const auto &entry) { return !entry.second.disconnected_at; });
@@ -173,6 +177,14 @@ void RankTable::disconnect(uint64_t id, Time at) {
   if (!rank->is_connected()) apply(*rank, Event::disconnected, program);
 }
 
+void RankTable::end_script(uint64_t id, Time at, bool has_raised) {
+  ProgramEntry *program = find(id).second;
+  if (program == nullptr) return;
+  program->has_ended_its_script = true;
+  disconnect(id, at);
+  if (has_raised && find(id).second != nullptr) conclude(id, kRaised);
+}
+
 void RankTable::process_ended(uint64_t id) {
   if (find(id).second->library == Library::framework) hooks_.observe();
   if (const ProgramEntry *program = find(id).second) {
@@ -187,9 +199,10 @@ void RankTable::conclude(uint64_t id, std::optional<int> status) {
   rank_of_program_.erase(id);
   ProgramEntry program = std::move(rank.programs.extract(id).mapped());
   const Time now = transport_.now();
+  const Time disconnected_at = program.disconnected_at.value_or(now);
+  program.disconnected_at = disconnected_at;
   const bool went_on_alone =
-      now - program.disconnected_at.emplace(program.disconnected_at.value_or(now)) >
-      timeouts::kLongestFollowing;
+      !program.has_ended_its_script && now - disconnected_at > timeouts::kLongestFollowing;
   if (rank.abort && rank.abort->has_exit_code) send_abort(rank);
   const bool is_framework = program.library == Library::framework;
   const bool has_failed = !went_on_alone && (status ? *status != 0 : !is_framework);

@@ -41,6 +41,8 @@ class RankTable : NonCopyable {
     void finalize();
     // For a connection that is found to have closed earlier.
     void disconnect(Time at);
+    // For a process that stays connected until the other ranks have ended their scripts too.
+    void end_script(Time at, bool has_raised);
 
    private:
     std::weak_ptr<RankTable *> table_;
@@ -99,6 +101,7 @@ class RankTable : NonCopyable {
     // Null for the task's own process, whose status comes from the launcher.
     std::unique_ptr<Process> process{};
     bool is_task = false;
+    bool has_ended_its_script = false;
     std::optional<Time> disconnected_at{};
   };
 
@@ -124,6 +127,7 @@ class RankTable : NonCopyable {
   std::pair<RankEntry *, ProgramEntry *> find(uint64_t id);
   void finalize(uint64_t id);
   void disconnect(uint64_t id, Time at);
+  void end_script(uint64_t id, Time at, bool has_raised);
   void process_ended(uint64_t id);
   void conclude(uint64_t id, std::optional<int> status);
   void apply(RankEntry &rank, Event event, const ProgramEntry *program = nullptr,

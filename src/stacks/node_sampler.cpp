@@ -11,13 +11,17 @@ Sampler::Sampler(io::Loop &loop, core::Node &node) : loop_(loop), node_(node) {
 }
 
 void Sampler::take(Depth depth, Done done) {
-  requests_.emplace_back(depth, std::move(done));
+  take(depth, node_.identity().entry.ranks, std::move(done));
+}
+
+void Sampler::take(Depth depth, RankSet ranks, Done done) {
+  requests_.push_back({depth, std::move(ranks), std::move(done)});
   if (requests_.size() == 1) begin();
 }
 
 void Sampler::begin() {
-  Config config{.depth = requests_.front().first};
-  for (const Rank rank : node_.identity().entry.ranks.list()) {
+  Config config{.depth = requests_.front().depth};
+  for (const Rank rank : requests_.front().ranks.list()) {
     const pid_t task = node_.host().task_process(rank);
     if (task != 0) config.tasks.push_back({rank, task, node_.rank_table().processes(rank)});
   }
@@ -32,7 +36,7 @@ void Sampler::begin() {
                                failure)}});
     }
     loop_.retire(std::move(helper_));
-    const Done done = std::move(requests_.front().second);
+    const Done done = std::move(requests_.front().done);
     requests_.pop_front();
     if (!requests_.empty()) begin();
     done(samples);

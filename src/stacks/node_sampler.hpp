@@ -17,14 +17,21 @@ class Sampler : NonCopyable {
 
   // A process can have only one tracer, so requests are served one at a time.
   void take(wire::stacks::Depth depth, Done done);
+  void take(wire::stacks::Depth depth, RankSet ranks, Done done);
 
  private:
+  struct Request {
+    wire::stacks::Depth depth;
+    RankSet ranks;
+    Done done;
+  };
+
   void begin();
   void answer(const Take &request);
 
   io::Loop &loop_;
   core::Node &node_;
-  std::list<std::pair<wire::stacks::Depth, Done>> requests_;
+  std::list<Request> requests_;
   std::unique_ptr<host::Helper> helper_;
 };
 

@@ -8,6 +8,7 @@
 #include "unwind/native.hpp"
 #include "unwind/processes.hpp"
 #include "unwind/python.hpp"
+#include "unwind/python_exception.hpp"
 #include "unwind/summary.hpp"
 #include "util/proc.hpp"
 #include "wire/frame.hpp"
@@ -73,14 +74,18 @@ bool add_native_frames(Sample &sample, Depth depth) {
   if (std::any_of(all.begin(), all.end(),
                   [](const Frame &frame) { return frame.function.starts_with("Py_Finalize"); })) {
     stack.summary += kExiting;
-    if (call.name == "JAX") stack.call.clear();
+    if (call.name == "JAX") {
+      stack.call.clear();
+      sample.jax_exit =
+          has_unhandled_exception(native, process) ? JaxExit::raised : JaxExit::waiting;
+    }
   }
   if (!call.name.empty() && call.caller < all.size())
     sample.return_address = all[call.caller].address;
   if (depth == Depth::call) {
     // MPI 4.1 added this function.
-    stack.finalizes_at_exit = native.defines("libmpi.so.12", "MPI_Comm_attach_buffer") ||
-                              native.defines("libmpich.so", "MPI_Comm_attach_buffer");
+    stack.finalizes_at_exit = native.symbol("libmpi.so.12", "MPI_Comm_attach_buffer") ||
+                              native.symbol("libmpich.so", "MPI_Comm_attach_buffer");
   } else if (depth == Depth::full) {
     stack.threads.push_back(thread_of("main thread", all));
     add_other_threads(stack, process, native);
@@ -124,10 +129,10 @@ void take_stacks(const Config &config) {
         std::async(std::launch::async, add_python_frames, std::ref(sample), config.depth));
   }
   spies.clear();
-  for (auto &[process, stack, return_address] : samples) {
-    if (proc::Stat(process.pid).state != 'T') continue;
-    stack.summary = "stopped: " + stack.summary;
-    stack.call.clear();
+  for (Sample &sample : samples) {
+    if (proc::Stat(sample.process.pid).state != 'T') continue;
+    sample.stack.summary = "stopped: " + sample.stack.summary;
+    sample.stack.call.clear();
   }
   write_all(wire::launch::kControlFd, wire::frame(samples));
 }

@@ -147,16 +147,16 @@ Dwfl_Module *NativeProcess::module_named(View name) const {
   return nullptr;
 }
 
-bool NativeProcess::has_loaded(View name) const { return module_named(name) != nullptr; }
+bool NativeProcess::has_loaded(View file) const { return module_named(file) != nullptr; }
 
-bool NativeProcess::defines(View name, View symbol) const {
-  Dwfl_Module *module = module_named(name);
+std::optional<NativeProcess::Symbol> NativeProcess::symbol(View file, View name) const {
+  Dwfl_Module *module = module_named(file);
   for (int index = module == nullptr ? 0 : dwfl_module_getsymtab(module); index-- > 0;) {
     GElf_Sym entry;
     const char *found = dwfl_module_getsym(module, index, &entry, nullptr);
-    if (found != nullptr && symbol == found) return true;
+    if (found != nullptr && name == found) return Symbol{entry.st_value, entry.st_size};
   }
-  return false;
+  return std::nullopt;
 }
 
 }  // namespace muster::unwind

@@ -15,9 +15,14 @@ class NativeProcess : NonCopyable {
   // Throws if the kernel refuses.
   Frames stack_of(pid_t thread);
 
-  // Whether it has loaded a file whose name starts so; and whether that file defines the symbol.
-  bool has_loaded(View name) const;
-  bool defines(View name, View symbol) const;
+  struct Symbol {
+    uint64_t address;
+    uint64_t size;
+  };
+
+  // Whether it has loaded a file whose name starts so; and a symbol of that file.
+  bool has_loaded(View file) const;
+  std::optional<Symbol> symbol(View file, View name) const;
 
  private:
   Dwfl_Module *module_named(View name) const;

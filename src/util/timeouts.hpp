@@ -109,6 +109,10 @@ inline constexpr Duration kSignalExcuse = 10min;
 inline constexpr Duration kFirstObservation = 500ms;
 inline constexpr Duration kShortestObservationPause = 200ms;
 inline constexpr Duration kLongestObservationPause = 5s;
+// A JAX rank whose main thread has not run for this long may be at the end of its script. Each
+// time that it is not, this doubles, up to the longest.
+inline constexpr Duration kFirstJaxSleep = 1s;
+inline constexpr Duration kLongestJaxSleep = 32s;
 // A framework's start-up that is still observed this long after a rank's exit lacks that rank.
 inline constexpr Duration kStartUpOutlastsExit = 1s;
 // Without the hub, a group's first round fails after this long.

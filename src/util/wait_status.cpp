@@ -13,6 +13,7 @@ int exit_code_of(int status) {
 }
 
 std::string describe_status(int status) {
+  if (status == kRaised) return "raised an exception";
   const bool lacked_memory = (status & kOutOfMemory) != 0;
   if (!WIFSIGNALED(status)) {
     return str_format("{}exited with code {}",

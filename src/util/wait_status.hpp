@@ -9,6 +9,9 @@ namespace muster {
 // processes.
 inline constexpr int kOutOfMemory = 1 << 24;
 
+// With another unused bit: a Python script has raised, and its process has yet to exit with 1.
+inline constexpr int kRaised = 1 << 25 | 1 << 8;
+
 // The exit code as a shell reports it: the process's own, or 128 plus the signal's number.
 int exit_code_of(int status);
 

@@ -14,6 +14,9 @@ enum class Depth : uint8_t {
   full,     // and every frame of every thread
 };
 
+// Whether a process waits in JAX's barrier at Python's exit.
+enum class JaxExit : uint8_t { none, waiting, raised };
+
 struct Task {
   Rank rank = 0;
   int32_t process = 0;
@@ -76,8 +79,9 @@ struct Sample {
   Stack stack{};
   // Where Stack::call will return to.
   uint64_t return_address = 0;
+  JaxExit jax_exit = JaxExit::none;
 
-  static auto fields(auto &m) { return std::tie(m.process, m.stack, m.return_address); }
+  static auto fields(auto &m) { return std::tie(m.process, m.stack, m.return_address, m.jax_exit); }
 };
 
 struct Group {

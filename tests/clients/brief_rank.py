@@ -1,4 +1,4 @@
-"""A stand-in for PyTorch's store, in which rank 2 is connected too briefly to be observed."""
+"""A stand-in for PyTorch's store, in which the ranks from 2 on are connected too briefly to be seen."""
 
 import os
 import socket
@@ -6,6 +6,7 @@ import sys
 import time
 
 RANK = int(os.environ["RANK"])
+SIZE = int(os.environ["WORLD_SIZE"])
 ADDRESS = (os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"]))
 
 if RANK == 0:
@@ -13,8 +14,10 @@ if RANK == 0:
 time.sleep(2)
 client = socket.create_connection(ADDRESS)
 if RANK == 0:
-    peers = [server.accept()[0] for _ in range(3)]
-if RANK == 2:
-    client.close()
-time.sleep(3 if RANK == 2 else 1)
-sys.exit(3 if RANK == 2 else 1)
+    peers = [server.accept()[0] for _ in range(SIZE)]
+if RANK < 2:
+    time.sleep(1)
+    sys.exit(1)
+client.close()
+time.sleep(2 + SIZE - RANK)
+sys.exit(3)

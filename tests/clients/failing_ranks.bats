@@ -51,6 +51,11 @@ torch() { run msrun --muster="$1" -N2 -n3 -m plane=2 "$CLIENTS/torch/bin/python"
   expect_first_named "muster: rank 2 on n2 exited with code 3"
 }
 
+@test "stand-in: ranks of one node that leave between two observations are a tie, before their victims" {
+  run -3 msrun -N2 --ntasks-per-node=2 python3 "$TESTS/clients/brief_rank.py"
+  expect_first_named "muster: rank 3 on n2 exited with code 3; rank 2 failed at the same time; ranks 0-1 failed after it"
+}
+
 @test "PyTorch: a rank that is late for init_process_group is named" {
   torch timeout=6 late
   expect_first_named "init_process_group has waited 6 s for 1 of 3 ranks: 2 on n2 (never joined)"
@@ -69,6 +74,27 @@ torch() { run msrun --muster="$1" -N2 -n3 -m plane=2 "$CLIENTS/torch/bin/python"
 @test "JAX: a rank that dies is named" {
   run -3 msrun --muster=grace=0 -N2 "$CLIENTS/jax/bin/python" "$SCRIPT" jax_dies 1
   expect_first_named "muster: rank 1 on n2 exited with code 3"
+}
+
+@test "JAX: a rank that raises is named, though its process lives on" {
+  run -1 msrun --muster=grace=0 -N2 "$CLIENTS/jax/bin/python" "$SCRIPT" jax_raises 1
+  expect_first_named "muster: rank 1 on n2 raised an exception; 1 rank was still running"
+  expect_text "RuntimeError: on purpose"
+}
+
+# bats test_tags=long
+@test "JAX: a rank that calls sys.exit early is named at the warning's time" {
+  start msrun --muster=warn=2 -N3 "$CLIENTS/jax/bin/python" "$SCRIPT" jax_exits
+  eventually grep -q muster: started.out
+  scancel --signal=KILL --partition=all
+  finish
+  expect_first_named "muster: rank 2 on n3 left its process group; 2 ranks were still running, and may be waiting for it"
+}
+
+@test "JAX: a rank that has ended its script may wait for one that saves" {
+  run -0 msrun -N2 "$CLIENTS/jax/bin/python" "$SCRIPT" jax_saves
+  expect_no_text muster:
+  gives 0 2 grep -c finished <<<"$output"
 }
 
 @test "torch-store: a script that starts a store of its own is told that the setting is ignored" {

@@ -1,5 +1,6 @@
 """An ordinary PyTorch or JAX script in which one rank fails: failing_ranks.py CASE [RANK]."""
 
+import contextlib
 import os
 import signal
 import sys
@@ -11,12 +12,23 @@ IS_CULPRIT = os.environ["RANK"] == (sys.argv[2] if len(sys.argv) > 2 else "2")
 
 def with_jax():
     import jax
+    from jax.experimental import multihost_utils
 
     jax.distributed.initialize()
-    time.sleep(1)
-    if IS_CULPRIT:
+    multihost_utils.sync_global_devices("first")
+    if CASE == "jax_saves":
+        with contextlib.suppress(RuntimeError):
+            raise RuntimeError("handled")
+        time.sleep(5 * (jax.process_index() == 0))
+        print("finished")
+    elif not IS_CULPRIT:
+        multihost_utils.sync_global_devices("second")
+    elif CASE == "jax_raises":
+        raise RuntimeError("on purpose")
+    elif CASE == "jax_exits":
+        sys.exit(3)
+    else:
         os._exit(3)
-    time.sleep(1000)
 
 
 def train():

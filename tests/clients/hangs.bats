@@ -43,8 +43,8 @@ watched() { run -1 msrun --muster=watch=on,timeout=6,grace=0 "${THREE[@]}" "$CLI
   done
 }
 
-@test "JAX: a rank that has raised is named" {
-  watched jax jax-raises
+@test "JAX: a stuck rank is named" {
+  watched jax jax-loader
   expect_first_named "muster: rank 2 on n2 is not with the rest: ranks 0-1 have waited 6 s in JAX"
 }
 

@@ -10,11 +10,10 @@ IS_LAST = int(os.environ["RANK"]) == int(os.environ["WORLD_SIZE"]) - 1
 
 
 def next_batch():
-    if IS_LAST and CASE == "loader":
+    if IS_LAST and CASE.endswith("loader"):
         time.sleep(1000)
     if IS_LAST and CASE == "raises":
         threading.Thread(target=time.sleep, args=(1000,)).start()
-    if IS_LAST and CASE.endswith("raises"):
         raise RuntimeError("on purpose")
     if IS_LAST:
         time.sleep(0.5 if CASE == "healthy" else 0.01)
