@@ -1,5 +1,6 @@
 #include "plugin/node_side.hpp"
 
+#include <link.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -105,6 +106,14 @@ std::optional<cpu_set_t> own_cpus() {
   return cpus;
 }
 
+// SPANK has no item for Slurm's settings, but a task is a copy of slurmstepd with its plugins.
+bool tracks_by_cgroup() {
+  const auto is_the_plugin = [](dl_phdr_info *object, size_t, void *) -> int {
+    return View(object->dlpi_name).ends_with("/proctrack_cgroup.so") ? 1 : 0;
+  };
+  return ::dl_iterate_phdr(is_the_plugin, nullptr) != 0;
+}
+
 // Nothing under a slurmd that is not root, whose jobs run as its own user.
 std::optional<process::User> job_user(spank_t spank) {
   if (::geteuid() != 0) return std::nullopt;
@@ -198,6 +207,7 @@ void NodeSide::configure_agent(spank_t spank) {
       job.number("SLURM_PROCID") - spank_item<uint32_t>(spank, S_TASK_GLOBAL_ID);
   config.entry.component_size = spank_item<uint32_t>(spank, S_JOB_TOTAL_TASK_COUNT);
   config.traits = launch::traits_of({command_of(spank), config.size == 1, on_terminal_}, job);
+  if (tracks_by_cgroup()) config.traits |= wire::launch::kChildrenGetNoSignals;
   agent_.value().configure(std::move(config));
 }
 

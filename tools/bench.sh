@@ -24,11 +24,11 @@ bench_delay() {
   bench_in_lab 4 data.py "allreduce, 4 x 2"
 }
 
-# bench_with_clients NODES SCRIPT
-bench_with_clients() {
-  install_side_by_side mpich5 torch
-  build_programs release spawns.mpich5
-  bench_in_lab "$1" "$2" "$top/build/clients"
+# bench_with_client CLIENT NODES SCRIPT [PROGRAM]
+bench_with_client() {
+  install_side_by_side "$1"
+  [ -z "${4:-}" ] || build_programs release "$4"
+  bench_in_lab "$2" "$3" "$top/build/clients"
 }
 
 bench() {
@@ -39,7 +39,8 @@ bench() {
   case ${1:-} in
     large | curve) bench_in_lab 128 "$1.py" "${@:2}" ;;
     matrix) bench_in_lab 16 matrix.py "${@:2}" ;;
-    spawn | watch) bench_with_clients 1 "$1.py" ;;
+    spawn) bench_with_client mpich5 1 spawn.py spawns.mpich5 ;;
+    watch) bench_with_client torch 1 watch.py ;;
     unused | delay) "bench_$1" ;;
     sweep*) bench_in_lab 4 data.py "$@" ;;
     *)

@@ -15,6 +15,7 @@ root_packages=("${slurm_packages[@]:?}" bats binutils gcc libc6-dev nftables pro
 enter_root() {
   local root=$1 folder
   mount --bind "$root" "$root"
+  mount -t tmpfs tmpfs "$root/tmp"
   for folder in /dev /sys /proc "${@:2}"; do
     mkdir -p "$root$folder"
     mount --rbind "$folder" "$root$folder"
@@ -32,10 +33,11 @@ apart() {
     bash -euo pipefail -c "$(declare -f enter_root); $1" bash "${@:2}"
 }
 
-# in_root RELEASE COMMAND...: a program, or a function of tools/setup.sh.
+# in_root RELEASE COMMAND...: a program, or a function of tools/setup.sh. Unless it is given an
+# interface, sid's Open MPI 6 finds no path between the lab's nodes, under its own mpirun too.
 in_root() {
   # shellcheck disable=SC2016
-  apart 'enter_root "$top/build/roots/$1" "$top"/{doc,tests,tools}
+  OMPI_MCA_btl_tcp_if_include=eth0 apart 'enter_root "$top/build/roots/$1" "$top"/{doc,tests,tools}
     cd "$top"; source tools/setup.sh; "${@:2}"' "$@"
 }
 

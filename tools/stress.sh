@@ -53,7 +53,7 @@ faults() {
   build_programs release bench mpi
   case ${1:-} in
     "") in_lab release 4 "${as_user[@]:?}" python3 "$top/tests/bench/faults.py" && faults restart && faults blame ;;
-    restart) bench_with_clients 2 restart.py ;;
+    restart) bench_with_client torch 2 restart.py ;;
     blame)
       install_side_by_side mpich5 openmpi5 intel
       build_programs release clients

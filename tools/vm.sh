@@ -65,7 +65,8 @@ in_vm() {
   timeout 1h qemu-system-x86_64 -nodefaults -display none -no-reboot -cpu max -smp 2 -m 4G \
     -kernel build/vm/kernel/boot/vmlinuz-* -initrd build/vm/initrd.cpio \
     -append "console=ttyS0 panic=-1 quiet mitigations=off" -serial file:build/vm/console.log -serial stdio \
-    -virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap
+    -virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap |
+    tee build/vm/output.log
 }
 
 # test_in_vm [RELEASE]: with a release, only the tests that need its Slurm.

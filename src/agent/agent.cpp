@@ -10,6 +10,7 @@
 #include "proto/native/server.hpp"
 #include "proto/pmi/pmi1.hpp"
 #include "proto/pmix/session.hpp"
+#include "util/proc.hpp"
 #include "util/timeouts.hpp"
 #include "wire/frame.hpp"
 
@@ -216,7 +217,16 @@ void Agent::exited(Rank rank, std::optional<int> status) {
   if (!has_clients() || !node_.reporter().was_sent(SIGTERM)) return leave();
   // SIGTERM ends a wrapping shell at once, and Slurm kills what is left when the agent exits.
   log_event("waiting for the programs that have outlived their tasks");
+  if (config_.has(wire::launch::kChildrenGetNoSignals)) terminate_leftover_processes();
   grace_ = loop_.after(std::min(settings_.grace, timeouts::kLeave), [this] { leave(); });
+}
+
+// Not before all tasks have ended, because a wrapper that lives on may pass the signal on itself.
+void Agent::terminate_leftover_processes() const {
+  for (const pid_t process : proc::with_variable(local::kAgentVariable, config_.socket_name)) {
+    ::kill(process, SIGTERM);
+    ::kill(process, SIGCONT);
+  }
 }
 
 bool Agent::has_clients() const {

@@ -46,6 +46,7 @@ class Agent : NonCopyable {
   void closed(Rank rank, io::Connection &connection);
 
   void exited(Rank rank, std::optional<int> status);
+  void terminate_leftover_processes() const;
   bool has_clients() const;
   void leave();
   void keep_launcher_waiting();

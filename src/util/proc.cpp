@@ -35,6 +35,15 @@ std::string variable(pid_t process, View name) {
   return {};
 }
 
+std::vector<pid_t> with_variable(View name, View value) {
+  std::vector<pid_t> found;
+  for (const std::string &entry : list_directory(AT_FDCWD, "/proc")) {
+    const std::optional<pid_t> process = parse_number<pid_t>(entry);
+    if (process && variable(*process, name) == value) found.push_back(*process);
+  }
+  return found;
+}
+
 // The name is in parentheses, and can hold anything.
 Stat::Stat(pid_t process) {
   constexpr size_t kUserTime = 11;

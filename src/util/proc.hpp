@@ -19,6 +19,9 @@ std::vector<pid_t> children(pid_t process);
 
 std::string variable(pid_t process, View name);
 
+// The processes that have this variable.
+std::vector<pid_t> with_variable(View name, View value);
+
 struct Stat {
   explicit Stat(pid_t process);
 

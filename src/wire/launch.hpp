@@ -97,6 +97,8 @@ enum Trait : uint32_t {
   kLeavesNetwork = 1 << 12,
   // A Python script starts a PyTorch store at an address of its own choice.
   kStartsOwnStore = 1 << 13,
+  // Not from the command: Slurm's signals reach the tasks, and none of their children.
+  kChildrenGetNoSignals = 1 << 14,
 };
 
 struct AgentConfig {

@@ -6,7 +6,7 @@ load ../cluster/faults
 
 export TIME_LIMIT=200
 
-no_step_has_a_process() { ! grep -qs '^populated 1' /sys/fs/cgroup/n?/system.slice/*/job_*/step_*/cgroup.events; }
+no_step_has_a_process() { ! grep -qs '^populated 1' /sys/fs/cgroup/n?/system.slice/*/*/step_*/cgroup.events; }
 no_file_is_left() {
   local slurmd
   for slurmd in $(pgrep -x slurmd); do
@@ -21,8 +21,8 @@ start_idle_ranks() {
 }
 
 @test "the agent is in the step's cgroup; nothing is left after the step" {
-  gives 0 "$(repeated 2 step_0/user/task_0)" msrun -N2 sh -c \
-    'muster fence; grep -o "step_.*" /proc/$(pgrep -x muster-agent)/cgroup; muster fence'
+  gives 0 "$(repeated 2 step_0/user/task_)" msrun -N2 sh -c \
+    'muster fence; grep -o "step_.*_" /proc/$(pgrep -x muster-agent)/cgroup; muster fence'
   nothing_is_left
 }
 
@@ -58,6 +58,15 @@ start_idle_ranks() {
   expect_verdict "fence 2 cannot complete: rank 1 on n2 was killed by signal 9 (Killed)"
 }
 
+@test "after a verdict, a program behind a shell gets SIGTERM, which Slurm sends only to the shell" {
+  saver='trap "touch saved; exit" TERM; muster fence & touch up; while :; do sleep 0.2; done'
+  run -3 msrun --muster=grace=60 -N2 sh -c \
+    'if [ $MUSTER_RANK = 0 ]; then sh -c "$0"; :; else until [ -e up ]; do sleep 0.2; done; exit 3; fi' "$saver"
+  expect_text "muster: fence 1 cannot complete: rank 1 on n2 exited with code 3"
+  expect "the handler to have run" test -e saved
+  nothing_is_left
+}
+
 @test "a suspension of twice the warning's time gives no warning" {
   start msrun --muster=warn=20,timeout=20 -N2 sh -c 'muster fence; touch up.$MUSTER_RANK
     [ $MUSTER_RANK = 0 ] || until [ -e go ]; do sleep 0.2; done; muster fence'
@@ -75,7 +84,7 @@ start_idle_ranks() {
 # bats test_tags=new-slurm
 @test "under --wait-for-children, a crash of a node's first rank is named" {
   [[ $(srun --help) == *wait-for-children* ]] || skip "this Slurm has no --wait-for-children"
-  run -139 msrun --wait-for-children -N2 sh -c 'muster fence; [ $MUSTER_RANK = 0 ] || kill -SEGV $$; muster fence'
+  run -139 msrun --wait-for-children -N2 sh -c 'muster fence; [ $MUSTER_RANK = 0 ] || kill -SEGV $$; exec muster fence'
   expect_verdict "fence 2 cannot complete: rank 1 on n2 was killed by signal 11 (Segmentation fault)"
   nothing_is_left
 }
