@@ -47,7 +47,7 @@ test_on_arm64() {
   install_packages "${build_packages[@]:?}" g++-aarch64-linux-gnu qemu-user-static bats gawk
   download_arm64_libraries
   export PKG_CONFIG_SYSROOT_DIR=$root PKG_CONFIG_LIBDIR=$root/usr/lib/aarch64-linux-gnu/pkgconfig
-  export CPATH=$root/usr/include/aarch64-linux-gnu LDFLAGS=-Wl,-rpath-link,$root/usr/lib/aarch64-linux-gnu
+  export CPATH=$root/usr/include/aarch64-linux-gnu LDFLAGS=-Wl,-rpath-link,$root/usr/lib/aarch64-linux-gnu:$root/lib/aarch64-linux-gnu
   build arm64 unit-tests
   unset PKG_CONFIG_SYSROOT_DIR PKG_CONFIG_LIBDIR
   build_programs arm64 native

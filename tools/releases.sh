@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # For ./dev: the cluster tests on the Slurm of a newer Debian, in a root under build/roots.
 #
-# The root gets a copy of what build/release has installed, at the same path. Only the two plugins
+# The root gets a copy of what build/release has installed, at the same path. Only the plugins
 # depend on Slurm's version, so only they are compiled again, on the host, with the root's headers.
 # At run time Slurm, munge, libpmix, Open MPI and, on trixie, MPICH are the root's own.
 
@@ -33,11 +33,10 @@ apart() {
     bash -euo pipefail -c "$(declare -f enter_root); $1" bash "${@:2}"
 }
 
-# in_root RELEASE COMMAND...: a program, or a function of tools/setup.sh. Unless it is given an
-# interface, sid's Open MPI 6 finds no path between the lab's nodes, under its own mpirun too.
+# in_root RELEASE COMMAND...: a program, or a function of tools/setup.sh.
 in_root() {
   # shellcheck disable=SC2016
-  OMPI_MCA_btl_tcp_if_include=eth0 apart 'enter_root "$top/build/roots/$1" "$top"/{doc,tests,tools}
+  apart 'enter_root "$top/build/roots/$1" "$top"/{doc,tests,tools}
     cd "$top"; source tools/setup.sh; "${@:2}"' "$@"
 }
 
@@ -67,6 +66,8 @@ make_root() {
   apt-config dump Acquire::http Acquire::Check-Date Acquire::Check-Valid-Until \
     >"$root/etc/apt/apt.conf.d/host"
   in_root "$1" install_packages "${@:2}"
+  # Debian's own settings may keep Open MPI to loopback.
+  find "$root/etc" -name openmpi-mca-params.conf -exec sed -i /^btl_tcp_if_include/d {} +
   [ "$1" != sid ] || use_host_libraries "$1"
 }
 
@@ -84,6 +85,8 @@ install_in_root() {
   cp -a "$root/usr/include/slurm" "$folder/headers"
   quietly make -C "$folder" -j"$(nproc)" install-slurmpluginLTLIBRARIES \
     SLURM_CPPFLAGS="-isystem $folder/headers" DESTDIR="$root"
+  quietly make -B -C "$root$top/build/release/programs" -f "$top/tests/programs/Makefile" \
+    PREFIX="$top/build/release/prefix" EXTRA_FLAGS="-isystem $folder/headers" stand_in_pyxis.so
 }
 
 prepare_release() {
@@ -101,13 +104,15 @@ prepare_release() {
 
 test_on_release() {
   prepare_release "${1:-}"
-  local left_out=()
+  # Later releases of libpmix read no shared store.
+  local tags='!libpmix4'
+  [ "$1" != sid ] || tags+=',!before-openmpi6'
   if ! compgen -G "build/roots/$1/usr/lib/*/slurm-wlm/mpi_pmix.so" >/dev/null; then
     note "$1's Slurm has no pmix plugin, so the tests tagged stock-pmix are left out"
-    left_out=(--filter-tags '!stock-pmix')
+    tags+=',!stock-pmix'
   fi
   start_results
   run_tap "$(in_root "$1" slurmd -V)" \
-    in_root "$1" in_lab release 4 bats --tap "${left_out[@]}" "$top/tests/cluster" || true
+    in_root "$1" in_lab release 4 bats --tap --filter-tags "$tags" "$top/tests/cluster" || true
   summarize
 }

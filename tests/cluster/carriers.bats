@@ -24,11 +24,11 @@ setup() { cd "$(as_user mktemp -d -p "$LAB/work")" || return; }
 }
 
 @test "the ranks of an mpirun that srun runs, directly or through a wrapper, inherit no muster variable" {
-  printf '#!/usr/bin/env bash\nset -e\ncd /tmp # mpirun\nexec mpirun.openmpi -n 2 \\\n sh -c "$INHERITED"\n' >job
+  printf '#!/usr/bin/env bash\nset -e\ncd /tmp # mpirun\nexec mpirun.openmpi --oversubscribe -n 2 \\\n sh -c "$INHERITED"\n' >job
   chmod +x job
-  gives 0 "$(repeated 2 "[]")" msrun -n1 mpirun.openmpi -n 2 sh -c "$INHERITED"
+  gives 0 "$(repeated 2 "[]")" msrun -n1 mpirun.openmpi --oversubscribe -n 2 sh -c "$INHERITED"
   gives 0 "$(repeated 2 "[]")" msrun -n1 env A=1 timeout 50 mpirun.mpich -launcher fork -n 2 sh -c "$INHERITED"
-  gives 0 "$(repeated 2 "[]")" msrun -n1 bash -ec 'cd /tmp && mpirun.openmpi -n 2 sh -c "$INHERITED"'
+  gives 0 "$(repeated 2 "[]")" msrun -n1 bash -ec 'cd /tmp && mpirun.openmpi --oversubscribe -n 2 sh -c "$INHERITED"'
   gives 0 "$(repeated 2 "[]")" msrun -n1 ./job
   gives 0 "$(repeated 2 "[]")" msrun -n1 bash job
   gives 0 "$(repeated 2 "[]")" msrun -N2 sh -c 'mpirun.mpich -launcher fork -hosts localhost -n 1 sh -c "$INHERITED"'
@@ -37,7 +37,7 @@ setup() { cd "$(as_user mktemp -d -p "$LAB/work")" || return; }
 @test "a single task that runs mpirun among other commands gets no muster variable, and a message says why" {
   gives 0 "$(lines_of "[]" "[]" \
     "muster: the task runs mpirun or mpiexec, whose ranks would inherit muster's variables, so it gets none")" \
-    msrun -n1 sh -c 'mkdir out; mpirun.openmpi -n 2 sh -c "$INHERITED"'
+    msrun -n1 sh -c 'mkdir out; mpirun.openmpi --oversubscribe -n 2 sh -c "$INHERITED"'
 }
 
 @test "tasks whose command mentions mpirun but does not run it get their rank variables" {

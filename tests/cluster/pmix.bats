@@ -102,6 +102,7 @@ load ../pmix
   done
 }
 
+# bats test_tags=libpmix4
 @test "pmix: libpmix 4 rereads a changed value, and replaced values do not fill shared memory" {
   # 40 MB pass through each node's store. Rank 0 has the other encoding.
   run -0 msrun -N2 --ntasks-per-node=2 sh -c '[ $MUSTER_RANK != 0 ] || unset PMIX_SERVER_URI41 PMIX_SERVER_URI4
@@ -109,18 +110,22 @@ load ../pmix
   each_prints 4 ok
 }
 
+# bats test_tags=libpmix4
 @test "pmix: libpmix 4 never reads a torn or an older value while its rank changes it" {
   passes 3 msrun -w n1 -n3 "$CASES" read-while-written
 }
 
+# bats test_tags=libpmix4
 @test "pmix: a value that is too large for shared memory replaces one that is there" {
   passes 3 msrun -N2 -n3 "$CASES" huge
 }
 
+# bats test_tags=libpmix4
 @test "pmix: a get without a key lists a changed key once" {
   gives 0 "$(repeated 3 changing=3)" msrun -N2 -n3 "$CASES" list
 }
 
+# bats test_tags=libpmix4
 @test "pmix: a client reads shared memory, and uses requests if it has another /dev/shm" {
   gives 0 "$(lines_of shared shared requested)" msrun -N2 -n3 sh -c '[ $MUSTER_RANK = 0 ] || exec "$0" optional
     exec unshare -rm sh -ec "mount -t tmpfs tmpfs /dev/shm; exec $0 optional"' "$CASES"

@@ -3,11 +3,19 @@
 
 load ../helpers
 
-@test "muster run starts MPICH and Open MPI programs without Slurm, on one node or several" {
-  for mpi in mpich openmpi; do
-    for nodes in 1 2; do
-      run as_user muster run -n 4 --nodes $nodes "$PROGRAMS/mpi_hello.$mpi"
-      expect_output "4 ranks on $nodes nodes; their numbers sum to 6"
-    done
-  done
+# hello MPI NODES
+hello() {
+  run as_user muster run -n 4 --nodes "$2" "$PROGRAMS/mpi_hello.$1"
+  expect_output "4 ranks on $2 nodes; their numbers sum to 6"
+}
+
+@test "muster run starts MPICH and Open MPI programs without Slurm" {
+  hello mpich 1
+  hello mpich 2
+  hello openmpi 1
+}
+
+# bats test_tags=before-openmpi6
+@test "muster run starts Open MPI programs on several nodes" {
+  hello openmpi 2
 }

@@ -102,8 +102,8 @@ JobData::Attributes JobData::of_application(Rank member) const {
   return application;
 }
 
-JobData::Attributes JobData::of_node(NodeId node) const {
-  const wire::NodeEntry &entry = layout_.roster()[node];
+JobData::Attributes JobData::of_node(const wire::Roster &roster, NodeId node) {
+  const wire::NodeEntry &entry = roster[node];
   return {{"pmix.hname", entry.host},
           {"pmix.nodeid", Type::uint32, node},
           {"pmix.lpeers", listed(entry.ranks)},
@@ -173,7 +173,8 @@ void JobData::add_arrays(Packer &out) const {
   const bool has_all_nodes =
       layout_.size() <= kMostRanksLocatedAtInit && layout_.roster().size() <= kMostNodesAtInit;
   for (NodeId node = 0; node < layout_.roster().size(); ++node) {
-    if (has_all_nodes || node == identity_.id) add_array(out, "pmix.node.arr", of_node(node));
+    if (has_all_nodes || node == identity_.id)
+      add_array(out, "pmix.node.arr", of_node(layout_.roster(), node));
   }
 }
 
@@ -191,7 +192,7 @@ Bytes JobData::encode(Encoding encoding, Reader reader) const {
   // Earlier clients look for their own node's and application's keys among the job's. Later ones
   // load the topology inside PMIx_Init, where they cannot ask for it.
   if (reader == Reader::before_release_4) {
-    add_key_values(out, of_node(identity_.id));
+    add_key_values(out, of_node(layout_.roster(), identity_.id));
     add_key_values(out, of_application(identity_.entry.ranks.front()));
   } else if (!facts_.topology.empty()) {
     add_key_values(out, Attributes{{"pmix.hwlocxml2", facts_.topology}});
@@ -212,7 +213,7 @@ void JobData::add_all_job_keys(Packer &out) const {
       add_key_values(out, Attributes{*attribute});
   }
   add_key_values(out, of_application(identity_.entry.ranks.front()));
-  add_key_values(out, of_node(identity_.id));
+  add_key_values(out, of_node(layout_.roster(), identity_.id));
   add_key_values(out, of_job());
 }
 
@@ -237,6 +238,11 @@ void JobData::add_size(Packer &out) const {
   add_key_values(out, Attributes{{"pmix.job.size", Type::uint32, layout_.size()}});
 }
 
+void JobData::add_node(Packer &out, const wire::Roster &roster, NodeId node) {
+  add_array(out, "pmix.node.arr", of_node(roster, node));
+  add_key_values(out, Attributes{{"pmix.lpeers", listed(roster[node].ranks)}});
+}
+
 // ---- On request ----
 
 bool JobData::add_job_key(Packer &out, View key, const Directives &directives) const {
@@ -249,7 +255,7 @@ bool JobData::add_job_key(Packer &out, View key, const Directives &directives) c
   if (const Value *host = directives.find("pmix.hname"))
     node = node_named(host->text().value_or(""));
   if (!node || *node >= layout_.roster().size()) return false;
-  add_array(out, "pmix.node.arr", of_node(static_cast<NodeId>(*node)));
+  add_array(out, "pmix.node.arr", of_node(layout_.roster(), static_cast<NodeId>(*node)));
   return true;
 }
 

@@ -31,6 +31,8 @@ class JobData : NonCopyable {
   // A reader of the shared store keeps the session's keys apart, and needs them at init.
   void add_session(Packer &out, View directory) const;
   void add_size(Packer &out) const;
+  // Those of a node of another world, in the forms of all releases.
+  static void add_node(Packer &out, const wire::Roster &roster, NodeId node);
 
   // Each adds the key-values that answer a request for a reserved key, and is false if there are
   // none. The job's include those of a node that the directives name.
@@ -58,7 +60,7 @@ class JobData : NonCopyable {
   Attributes of_job() const;
   Application application_of(Rank rank) const;
   Attributes of_application(Rank member) const;
-  Attributes of_node(NodeId node) const;
+  static Attributes of_node(const wire::Roster &roster, NodeId node);
   Attributes of_rank(Rank rank) const;
   Attributes location_of(Rank rank) const;
   std::optional<Attribute> on_request(View key) const;

@@ -50,6 +50,16 @@ void add_reserved_keys(Packer &out, const wire::Roster &roster, Rank rank) {
   if (rank >= size) add_job_size(out, size);
 }
 
+// Open MPI 6 refuses a peer that has this node's address and is not among these.
+bool add_local_peers(Packer &out, const wire::Roster &roster, View host) {
+  for (NodeId node = 0; node < roster.size(); ++node) {
+    if (roster[node].host != host) continue;
+    JobData::add_node(out, roster, node);
+    return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::string SpawnRequests::namespace_prefix() const {
@@ -107,7 +117,10 @@ bool SpawnRequests::get(Tag tag, Unpacker in) {
     Packer values = client_.packer();
     values.item().proc({nspace, rank == kUndefinedRank ? kWildcardRank : rank});
     bool has_key = key.empty();
-    if (is_reserved) {
+    if (key == "pmix.lpeers") {
+      has_key = add_local_peers(values, wire::decode<wire::Roster>(answer),
+                                client_.node().identity().entry.host);
+    } else if (is_reserved) {
       add_reserved_keys(values, wire::decode<wire::Roster>(answer), rank);
       has_key = has_key || key == (rank >= kLocalPeersRank ? "pmix.job.size" : "pmix.hname");
     } else {
