@@ -1,5 +1,7 @@
 #include "health/hub_root_cause.hpp"
 
+#include <sys/wait.h>
+
 #include "util/timeouts.hpp"
 #include "util/wait_status.hpp"
 
@@ -87,23 +89,35 @@ Clock::duration resolution_for(const Snapshot &snapshot, Rank rank) {
                                                            : timeouts::kSimultaneousIfObserved;
 }
 
+bool is_a_tie(const Snapshot &snapshot, Rank first, Rank other) {
+  const Moment start = moment_of(snapshot, first);
+  const Moment moment = moment_of(snapshot, other);
+  return moment.time - moment.error < start.time + start.error + resolution_for(snapshot, first);
+}
+
+// MPI answers the loss of a peer with an abort or a crash. So an abort yields to a rank that ties
+// with it, and that has exited by itself or has been killed.
+Rank break_tie(const Snapshot &snapshot, Rank first, const RankSet &suspects) {
+  if (!snapshot.aborted.contains(first)) return first;
+  for (const Rank rank : suspects.within(snapshot.broken).without(snapshot.aborted).list()) {
+    const std::optional<int> status = snapshot.reports.departures().at(rank).status;
+    const bool is_no_answer = status && (!WIFSIGNALED(*status) || WTERMSIG(*status) == SIGKILL);
+    if (is_no_answer && is_a_tie(snapshot, first, rank)) return rank;
+  }
+  return first;
+}
+
 // Of the `early` ranks, only those that tie are mentioned.
 std::string describe_others(const Snapshot &snapshot, Rank first, const RankSet &failures,
                             const RankSet &early) {
-  const Moment start = moment_of(snapshot, first);
-  const Time limit = start.time + start.error + resolution_for(snapshot, first);
   RankSet tied;
   RankSet later;
   RankSet left;
-  const auto ties = [&](Rank rank) {
-    const Moment moment = moment_of(snapshot, rank);
-    return moment.time - moment.error < limit;
-  };
   for (const Rank rank : failures.list()) {
-    if (rank != first) (ties(rank) ? tied : later).add(rank);
+    if (rank != first) (is_a_tie(snapshot, first, rank) ? tied : later).add(rank);
   }
   for (const Rank rank : early.without(failures).list()) {
-    if (rank != first && ties(rank)) left.add(rank);
+    if (rank != first && is_a_tie(snapshot, first, rank)) left.add(rank);
   }
   std::string text;
   if (!tied.empty()) text += str_format("; {} failed at the same time", named(tied));
@@ -201,7 +215,7 @@ Cause root_cause(const Snapshot &snapshot, const RankSet &suspects, const RankSe
     return {str_format("rank {} on {} has left the group", suspects.front(),
                        host_of(snapshot.nodes, suspects.front()))};
   }
-  const Rank rank = std::get<3>(*first);
+  const Rank rank = break_tie(snapshot, std::get<3>(*first), suspects);
   Cause cause = describe_rank(snapshot, rank);
   cause.rank = rank;
   if (snapshot.aborted.contains(rank)) {

@@ -149,6 +149,21 @@ TEST(programs, a_crash_that_is_seen_while_an_abort_is_held_came_first) {
   scene.expect_verdict(3, rank_2_and("rank 0 failed after it"));
 }
 
+TEST(programs, an_abort_yields_to_an_exit_at_the_same_time_but_not_to_a_crash) {
+  for (const int status : {kCode3, SIGSEGV}) {
+    Scene scene;
+    scene.initialize({0, 2});
+    scene.rank_table(0).abort(0, 14, "");
+    scene.exit(0, SIGSEGV);
+    scene.exit(2, status);
+    if (status == kCode3) {
+      scene.expect_verdict(3, rank_2_and("rank 0 failed at the same time"));
+    } else {
+      scene.expect_verdict(14, "rank 0 on n0 aborted with code 14; rank 2 failed at the same time");
+    }
+  }
+}
+
 TEST(programs, an_abort_is_named_and_not_the_failures_that_follow_it) {
   Scene scene;
   scene.initialize({0, 1, 2, 3});
