@@ -213,7 +213,7 @@ void FailurePolicy::record(const Cause &cause) {
 // A survivor may be in MPI_Finalize just after the dead rank has left it, so that counts only at a
 // second look.
 void FailurePolicy::look_at_survivors(Duration next_pause) {
-  take_stacks_(wire::stacks::Depth::call, [this, next_pause](const StackGroups &groups) {
+  take_stacks_(wire::stacks::Depth::polls, [this, next_pause](const StackGroups &groups) {
     const RankSet survivors = take_snapshot_().active;
     if (ended_ || survivors.empty()) return;
     const bool is_first = next_pause == timeouts::kFirstSurvivorPause;

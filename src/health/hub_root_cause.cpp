@@ -1,7 +1,5 @@
 #include "health/hub_root_cause.hpp"
 
-#include <sys/wait.h>
-
 #include "util/timeouts.hpp"
 #include "util/wait_status.hpp"
 
@@ -95,16 +93,12 @@ bool is_a_tie(const Snapshot &snapshot, Rank first, Rank other) {
   return moment.time - moment.error < start.time + start.error + resolution_for(snapshot, first);
 }
 
-// MPI answers the loss of a peer with an abort or a crash. So an abort yields to a rank that ties
-// with it, and that has exited by itself or has been killed.
-Rank break_tie(const Snapshot &snapshot, Rank first, const RankSet &suspects) {
-  if (!snapshot.aborted.contains(first)) return first;
-  for (const Rank rank : suspects.within(snapshot.broken).without(snapshot.aborted).list()) {
-    const std::optional<int> status = snapshot.reports.departures().at(rank).status;
-    const bool is_no_answer = status && (!WIFSIGNALED(*status) || WTERMSIG(*status) == SIGKILL);
-    if (is_no_answer && is_a_tie(snapshot, first, rank)) return rank;
-  }
-  return first;
+// MPICH aborts with this class of error on losing a peer, which it can notice before that peer's
+// agent does.
+Time time_for_blame(const Snapshot &snapshot, Rank rank) {
+  const auto *abort = record_of(snapshot.reports.aborts(), rank);
+  const bool may_follow = abort != nullptr && abort->message.find("Other MPI error") != View::npos;
+  return moment_of(snapshot, rank).time + (may_follow ? timeouts::kEndSeenLate : Duration());
 }
 
 // Of the `early` ranks, only those that tie are mentioned.
@@ -207,7 +201,7 @@ Cause root_cause(const Snapshot &snapshot, const RankSet &suspects, const RankSe
     const std::tuple weight(has_failed      ? 0
                             : had_finalized ? 2
                                             : 1,
-                            moment_of(snapshot, rank).time, exit != nullptr ? exit->at : UINT64_MAX,
+                            time_for_blame(snapshot, rank), exit != nullptr ? exit->at : UINT64_MAX,
                             rank);
     first = std::min(first.value_or(weight), weight);
   }
@@ -215,7 +209,7 @@ Cause root_cause(const Snapshot &snapshot, const RankSet &suspects, const RankSe
     return {str_format("rank {} on {} has left the group", suspects.front(),
                        host_of(snapshot.nodes, suspects.front()))};
   }
-  const Rank rank = break_tie(snapshot, std::get<3>(*first), suspects);
+  const Rank rank = std::get<3>(*first);
   Cause cause = describe_rank(snapshot, rank);
   cause.rank = rank;
   if (snapshot.aborted.contains(rank)) {

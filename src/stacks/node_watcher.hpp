@@ -2,7 +2,7 @@
 //
 // A healthy loop can be in the same call at every look, so a wait needs proof that the call has not
 // returned in between. Either the thread has not run at all, or a hardware breakpoint at the call's
-// return address has not been reached. That breakpoint only counts, once, and sends no signal.
+// return address has not been reached.
 #pragma once
 
 #include "stacks/node_sampler.hpp"

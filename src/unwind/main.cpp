@@ -6,6 +6,7 @@
 
 #include "process/daemon.hpp"
 #include "unwind/native.hpp"
+#include "unwind/polling.hpp"
 #include "unwind/processes.hpp"
 #include "unwind/python.hpp"
 #include "unwind/python_exception.hpp"
@@ -58,7 +59,7 @@ void add_other_threads(Stack &stack, pid_t process, NativeProcess &native) {
 }
 
 // Returns whether it is a Python process.
-bool add_native_frames(Sample &sample, Depth depth) {
+bool add_native_frames(Sample &sample, Depth depth, PollWatcher &polls) {
   const pid_t process = sample.process.pid;
   Stack &stack = sample.stack;
   NativeProcess native(process);
@@ -82,10 +83,11 @@ bool add_native_frames(Sample &sample, Depth depth) {
   }
   if (!call.name.empty() && call.caller < all.size())
     sample.return_address = all[call.caller].address;
-  if (depth == Depth::call) {
+  if (depth == Depth::polls) {
+    const View library = native.has_loaded("libmpich.so") ? "libmpich.so" : "libmpi.so.12";
     // MPI 4.1 added this function.
-    stack.finalizes_at_exit = native.symbol("libmpi.so.12", "MPI_Comm_attach_buffer") ||
-                              native.symbol("libmpich.so", "MPI_Comm_attach_buffer");
+    stack.finalizes_at_exit = native.symbol(library, "MPI_Comm_attach_buffer").has_value();
+    if (stack.finalizes_at_exit && stack.call.empty()) polls.add(sample, native, library);
   } else if (depth == Depth::full) {
     stack.threads.push_back(thread_of("main thread", all));
     add_other_threads(stack, process, native);
@@ -114,21 +116,23 @@ void take_stacks(const Config &config) {
   for (const Task &task : config.tasks) {
     for (const Process &process : processes_of(task)) samples.push_back({process});
   }
+  PollWatcher polls;
   std::deque<std::future<void>> spies;
   for (Sample &sample : samples) {
     bool is_python = false;
     if (const Error error =
-            catch_error([&] { is_python = add_native_frames(sample, config.depth); })) {
+            catch_error([&] { is_python = add_native_frames(sample, config.depth, polls); })) {
       sample.stack = {
           .summary = what_proc_tells(sample.process.pid, proc::Stat(sample.process.pid)),
           .note = advice_for(error)};
     }
-    if (!is_python || config.depth == Depth::call) continue;
+    if (!is_python || config.depth == Depth::call || config.depth == Depth::polls) continue;
     if (spies.size() == kPySpiesAtOnce) spies.pop_front();
     spies.push_back(
         std::async(std::launch::async, add_python_frames, std::ref(sample), config.depth));
   }
   spies.clear();
+  polls.watch();
   for (Sample &sample : samples) {
     if (proc::Stat(sample.process.pid).state != 'T') continue;
     sample.stack.summary = "stopped: " + sample.stack.summary;

@@ -100,6 +100,8 @@ inline constexpr Duration kAwaitLeavingRank = 30s;
 // Failures closer than this are a tie. The kernel dates a framework's closed connection in ticks.
 inline constexpr Duration kSimultaneous = 1ms;
 inline constexpr Duration kSimultaneousIfObserved = 20ms;
+// On a busy node, a program's end can be seen this long after its peers have lost it.
+inline constexpr Duration kEndSeenLate = 200ms;
 // How long a measurement of a node's clock is used.
 inline constexpr Duration kClockMeasurementLife = 10s;
 // After a signal to the step, an exit without finalizing does not end the step for this long.
@@ -158,6 +160,8 @@ inline constexpr Duration kSurvivorsWait = 2s;
 // The first and the longest pause between looks at the survivors of an MPICH rank.
 inline constexpr Duration kFirstSurvivorPause = 300ms;
 inline constexpr Duration kLongestSurvivorPause = 10s;
+// How long such a look watches each call that a survivor may be polling.
+inline constexpr Duration kWatchPolls = 50ms;
 
 // ---- Protocols ----
 

@@ -12,6 +12,7 @@ enum class Depth : uint8_t {
   call,     // only whether the main thread is inside a communication library
   summary,  // the main thread's stack, as one line
   full,     // and every frame of every thread
+  polls,    // as `call`, and also the call that an MPICH rank polls between sleeps
 };
 
 // Whether a process waits in JAX's barrier at Python's exit.

@@ -34,6 +34,11 @@ watched() { run -1 msrun --muster=watch=on,timeout=6,grace=0 "${THREE[@]}" "$CLI
   expect_status 137
 }
 
+@test "MPICH 5: after a rank's death, the step ends if a survivor polls between sleeps" {
+  TIME_LIMIT=30 run -137 msrun -N2 "$PROGRAMS/mpi_cases.mpich5" die
+  expect_first_named "muster: rank 1 on n2 was killed by signal 9 (Killed)"
+}
+
 @test "PyTorch: a rank in its loader, in another collective, or kept alive by a thread, is named with its line" {
   for case in "loader:next_batch \(hangs.py:14\) < main" "other:Gloo < recv < main" "raises:.*Python's exit"; do
     watched torch "${case%%:*}"

@@ -149,17 +149,18 @@ TEST(programs, a_crash_that_is_seen_while_an_abort_is_held_came_first) {
   scene.expect_verdict(3, rank_2_and("rank 0 failed after it"));
 }
 
-TEST(programs, an_abort_yields_to_an_exit_at_the_same_time_but_not_to_a_crash) {
-  for (const int status : {kCode3, SIGSEGV}) {
+TEST(programs, only_mpichs_abort_on_losing_a_peer_yields_to_a_later_exit) {
+  for (const bool is_mpi_error : {true, false}) {
     Scene scene;
     scene.initialize({0, 2});
-    scene.rank_table(0).abort(0, 14, "");
+    scene.rank_table(0).abort(0, 14, is_mpi_error ? "Other MPI error" : "");
     scene.exit(0, SIGSEGV);
-    scene.exit(2, status);
-    if (status == kCode3) {
+    scene.step.pass(30ms);
+    scene.exit(2, kCode3);
+    if (is_mpi_error) {
       scene.expect_verdict(3, rank_2_and("rank 0 failed at the same time"));
     } else {
-      scene.expect_verdict(14, "rank 0 on n0 aborted with code 14; rank 2 failed at the same time");
+      scene.expect_verdict(14, "rank 0 on n0 aborted with code 14; rank 2 failed after it");
     }
   }
 }
