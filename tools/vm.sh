@@ -71,7 +71,7 @@ in_vm() {
 
 # test_in_vm [RELEASE]: with a release, only tests/vm, on its Slurm.
 test_in_vm() {
-  local tests=(--cgroups --conf AuthInfo=cred_expire=10 --conf MessageTimeout=60 bats --tap)
+  local tests=(--cgroups --conf AuthInfo=cred_expire=10 --conf MessageTimeout=60 env TIME_LIMIT=300 bats --tap)
   install_packages "${test_packages[@]:?}" qemu-system-x86 busybox-static cpio kmod
   download_kernel
   build release

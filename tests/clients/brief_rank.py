@@ -1,4 +1,4 @@
-"""A stand-in for PyTorch's store, in which the ranks from 2 on are connected too briefly to be seen."""
+"""A stand-in for the store of PyTorch. Ranks from 2 on are connected too briefly to be seen."""
 
 import os
 import socket
