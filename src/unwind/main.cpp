@@ -133,6 +133,11 @@ void take_stacks(const Config &config) {
   }
   spies.clear();
   polls.watch();
+  // A process that has ended meanwhile has no command line, from the moment that its memory is
+  // gone.
+  std::erase_if(samples, [](const Sample &sample) {
+    return !sample.stack.has_frames && proc::read(sample.process.pid, "cmdline").empty();
+  });
   for (Sample &sample : samples) {
     if (proc::Stat(sample.process.pid).state != 'T') continue;
     sample.stack.summary = "stopped: " + sample.stack.summary;

@@ -50,6 +50,16 @@ print(step["size"], [one["ranks"] for one in step["stacks"]], step["stacks"][1][
   expect_output "$(repeated 4 "0 wrong")"
 }
 
+@test "stacks: a process that ends during a look is left out" {
+  start msrun -n1 sh -c 'touch up.0; until [ -e go ]; do sleep 0.002; done'
+  eventually have_files 1 up.
+  step=$(squeue --noheader --format=%A).0
+  for _ in $(seq 40); do muster stacks "$step"; done >looks
+  touch go
+  finish
+  run -1 grep -E "No such (file|process)|it has ended" looks
+}
+
 @test "stacks: a call that a stop would interrupt is not interrupted" {
   start msrun -n1 python3 -c 'import ctypes, os
 libc = ctypes.CDLL(None); open("up.0", "w")
