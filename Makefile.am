@@ -16,6 +16,7 @@ BUILT_SOURCES = installation.hpp standard.hpp standard.hpp.gch
 installation.hpp: Makefile
 	$(AM_V_GEN)printf '%s\n' '#pragma once' \
 	  'inline constexpr const char *kLibexecDir = "$(pkglibexecdir)";' \
+	  'inline constexpr const char *kCommandPath = "$(bindir)/muster";' \
 	  'inline constexpr const char *kPluginDir = "$(slurmplugindir)";' >$@
 
 # Nearly every unit needs these headers, so they are compiled once.

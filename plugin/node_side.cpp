@@ -107,11 +107,13 @@ std::optional<cpu_set_t> own_cpus() {
 }
 
 // SPANK has no item for Slurm's settings, but a task is a copy of slurmstepd with its plugins.
-bool tracks_by_cgroup() {
-  const auto is_the_plugin = [](dl_phdr_info *object, size_t, void *) -> int {
-    return View(object->dlpi_name).ends_with("/proctrack_cgroup.so") ? 1 : 0;
+uint32_t traits_of_proctrack() {
+  const auto trait_of = [](dl_phdr_info *object, size_t, void *) -> int {
+    const View file = file_name(object->dlpi_name);
+    if (file == "proctrack_cgroup.so") return wire::launch::kChildrenGetNoSignals;
+    return file == "proctrack_linuxproc.so" ? int{wire::launch::kOrphansGetNoSignals} : 0;
   };
-  return ::dl_iterate_phdr(is_the_plugin, nullptr) != 0;
+  return static_cast<uint32_t>(::dl_iterate_phdr(trait_of, nullptr));
 }
 
 // Nothing under a slurmd that is not root, whose jobs run as its own user.
@@ -207,7 +209,7 @@ void NodeSide::configure_agent(spank_t spank) {
       job.number("SLURM_PROCID") - spank_item<uint32_t>(spank, S_TASK_GLOBAL_ID);
   config.entry.component_size = spank_item<uint32_t>(spank, S_JOB_TOTAL_TASK_COUNT);
   config.traits = launch::traits_of({command_of(spank), config.size == 1, on_terminal_}, job);
-  if (tracks_by_cgroup()) config.traits |= wire::launch::kChildrenGetNoSignals;
+  config.traits |= traits_of_proctrack();
   agent_.value().configure(std::move(config));
 }
 

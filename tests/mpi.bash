@@ -173,20 +173,27 @@ child_is_refused() {
   expect "one refusal" test "$(grep -c '^muster: rank 0 on n. is refused .*: another program of that rank' <<<"$output")" = 1
 }
 
+msrun_from_n4() {
+  export -f as_user msrun
+  nsenter --net --uts --target "$(<"$LAB/n4.pid")" bash -c 'msrun "$@"' - "$@"
+}
+
 connection_between_steps_fails() {
-  local side
+  local side launch
   for side in accept connect; do
     TIME_LIMIT=30 run msrun "${EVEN[@]}" "$@" $side-step
     expect "a failure, and no timeout" test "$status" -ne 0 -a "$status" -ne 124
     expect_text "is refused a PMIx request: the other side of this MPI_Comm_$side must be in another step"
   done
-  rm port
-  TIME_LIMIT=30 start msrun -N2 "$@" accept-step-alone
-  eventually test -s port
-  TIME_LIMIT=30 run ! msrun -N2 "$@" connect-step
-  finish
-  expect "a failure, and no timeout" test "$status" -ne 0 -a "$status" -ne 124
-  expect_text "is refused a PMIx request: the other side of this MPI_Comm_accept must be in another step"
+  for launch in msrun msrun_from_n4; do
+    rm port
+    TIME_LIMIT=30 start msrun -w n1,n2 "$@" accept-step-alone
+    eventually test -s port
+    TIME_LIMIT=30 run ! $launch -w n3,n4 "$@" connect-step
+    finish
+    expect "a failure, and no timeout" test "$status" -ne 0 -a "$status" -ne 124
+    expect_text "is refused a PMIx request: the other side of this MPI_Comm_accept must be in another step"
+  done
 }
 
 # What the user has in /tmp and /dev/shm of n1 and n2.

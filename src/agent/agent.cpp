@@ -7,10 +7,10 @@
 #include "env/variables.hpp"
 #include "health/node_proc.hpp"
 #include "host/process_watch.hpp"
+#include "host/step_processes.hpp"
 #include "proto/native/server.hpp"
 #include "proto/pmi/pmi1.hpp"
 #include "proto/pmix/session.hpp"
-#include "util/proc.hpp"
 #include "util/timeouts.hpp"
 #include "wire/frame.hpp"
 
@@ -36,7 +36,7 @@ Agent::Agent(wire::launch::AgentConfig config, Fd listener, Fd control)
               .is_connected = [this](Rank rank) { return sessions_.count(rank) > 0; },
               .on_launcher_gone = [this] { loop_.stop(); }}),
       status_server_(loop_, config_.step,
-                     [this](auto depth, const auto &reply) { ask_hub(depth, reply); }),
+                     [this](const auto &request, const auto &reply) { ask_hub(request, reply); }),
       gpus_(config_.entry.ranks),
       sessions_(loop_, std::move(listener),
                 {.admit = [this](const auto &hello,
@@ -196,7 +196,7 @@ void Agent::serve_pending_puts(Rank rank) {
 void Agent::closed(Rank rank, io::Connection &connection) {
   if (!sessions_.has_native(rank)) node_.release_subgroups(rank);
   std::erase_if(launching_, [&](const auto &entry) { return entry.second == &connection; });
-  if (grace_ && !has_clients()) leave();
+  if (grace_ && !has_programs()) leave();
 }
 
 // ---- Ending ----
@@ -214,23 +214,27 @@ void Agent::exited(Rank rank, std::optional<int> status) {
   launch_waiting_tasks();
   if (!node_.rank_table().all_exited() || heartbeat_) return;
   keep_launcher_waiting();
-  if (!has_clients() || !node_.reporter().was_sent(SIGTERM)) return leave();
-  // SIGTERM ends a wrapping shell at once, and Slurm kills what is left when the agent exits.
+  node_.reporter().was_sent(SIGTERM) && has_programs() ? await_programs() : leave();
+}
+
+// SIGTERM ends a wrapping shell at once, and Slurm kills what is left when the agent exits.
+void Agent::await_programs() {
   log_event("waiting for the programs that have outlived their tasks");
-  if (config_.has(wire::launch::kChildrenGetNoSignals)) terminate_leftover_processes();
-  grace_ = loop_.after(std::min(settings_.grace, timeouts::kLeave), [this] { leave(); });
-}
-
-// Not before all tasks have ended, because a wrapper that lives on may pass the signal on itself.
-void Agent::terminate_leftover_processes() const {
-  for (const pid_t process : proc::with_variable(local::kAgentVariable, config_.socket_name)) {
-    ::kill(process, SIGTERM);
-    ::kill(process, SIGCONT);
+  // Not before all tasks have ended, because a wrapper that lives on may pass the signal on itself.
+  if (config_.has(wire::launch::kChildrenGetNoSignals)) {
+    for (const int signal : {SIGTERM, SIGCONT}) host::signal_processes(config_.socket_name, signal);
   }
+  Duration time = settings_.grace;
+  if (config_.has(wire::launch::kOrphansGetNoSignals)) {
+    machine_.kill_processes_if_killed();
+    time += timeouts::kKillThroughSlurm;
+  }
+  grace_ = loop_.after(time, [this] { leave(); });
 }
 
-bool Agent::has_clients() const {
-  return !sessions_.empty() || (pmix_server_ && pmix_server_->has_clients());
+bool Agent::has_programs() const {
+  return !sessions_.empty() || (pmix_server_ && pmix_server_->has_clients()) ||
+         !host::processes_of_step(config_.socket_name).empty();
 }
 
 void Agent::leave() {
@@ -243,18 +247,18 @@ void Agent::keep_launcher_waiting() {
   heartbeat_ = loop_.after(timeouts::kHeartbeat, [this] {
     tasks_.still_busy();
     keep_launcher_waiting();
-    if (grace_ && !has_clients()) leave();
+    if (grace_ && !has_programs()) leave();
     links_.close_delivered_links();
   });
 }
 
-void Agent::ask_hub(std::optional<wire::stacks::Depth> depth,
+void Agent::ask_hub(const wire::status::Request &request,
                     const health::StatusServer::Reply &reply) {
-  const Bytes value = depth ? wire::encode(*depth) : Bytes();
+  const Bytes value = wire::encode(request);
   node_.rpc().call(
-      {.method = depth ? step::Method::stacks : step::Method::status,
+      {.method = request.is_for_status() ? step::Method::status : step::Method::command,
        .value = value,
-       .timeout = depth ? timeouts::kStacksFromHub : timeouts::kStatusFromHub},
+       .timeout = request.depth ? timeouts::kStacksFromHub : timeouts::kStatusFromHub},
       [reply](const Error &error, const SharedBytes &status) {
         if (!error) return reply({}, *status);
         reply({error.code, "its hub does not answer; is srun stopped, or its host cut off?"}, {});

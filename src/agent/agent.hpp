@@ -46,12 +46,12 @@ class Agent : NonCopyable {
   void closed(Rank rank, io::Connection &connection);
 
   void exited(Rank rank, std::optional<int> status);
-  void terminate_leftover_processes() const;
-  bool has_clients() const;
+  void await_programs();
+  bool has_programs() const;
   void leave();
   void keep_launcher_waiting();
 
-  void ask_hub(std::optional<wire::stacks::Depth> depth, const health::StatusServer::Reply &reply);
+  void ask_hub(const wire::status::Request &request, const health::StatusServer::Reply &reply);
 
   wire::launch::AgentConfig config_;
   Settings settings_;

@@ -1,4 +1,4 @@
-// muster-cleanup: removes the files of a step whose agent was killed. It runs as the job's user.
+// muster-cleanup: removes what a step has left whose agent was killed. It runs as the job's user.
 #include "host/directory.hpp"
 #include "process/daemon.hpp"
 

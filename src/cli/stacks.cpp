@@ -55,7 +55,7 @@ std::string stacks_as_json(const Finding &finding) {
 
 int show_stacks(const StacksOptions &options) {
   Selection selection = Selection::parse(options.which);
-  selection.depth = options.full ? wire::stacks::Depth::full : wire::stacks::Depth::summary;
+  selection.request.depth = options.full ? wire::stacks::Depth::full : wire::stacks::Depth::summary;
   if (options.relay) {
     write_all(STDOUT_FILENO, relayed(ask_here(selection)));
     return 0;

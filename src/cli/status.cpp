@@ -17,6 +17,8 @@ struct StatusOptions {
   bool json = false;
   bool watch = false;
   bool relay = false;
+  // From the hub of a step whose MPI_Comm_connect was refused.
+  std::string tried_port;
 };
 
 // Each query through srun uses up one of the job's limited step numbers, so the interval between
@@ -28,7 +30,8 @@ Duration next_pause(Duration pause, bool used_srun) {
 }
 
 int show(const StatusOptions &options) {
-  const Selection selection = Selection::parse(options.which);
+  Selection selection = Selection::parse(options.which);
+  selection.request.tried_port = options.tried_port;
   if (options.relay) {
     write_all(STDOUT_FILENO, relayed(ask_here(selection)));
     return 0;
@@ -59,6 +62,7 @@ Action status(CLI::App &command) {
   command.add_flag("--json", options->json, "Print one line of JSON");
   command.add_flag("-w,--watch", options->watch, "Ask again and again, until no step is left");
   command.add_flag("--relay", options->relay)->group("");
+  command.add_option("--tried-port", options->tried_port)->group("");
   return [options] { return show(*options); };
 }
 

@@ -12,6 +12,7 @@
 #include "util/socket.hpp"
 #include "util/timeouts.hpp"
 #include "wire/frame.hpp"
+#include "wire/open_mpi_ports.hpp"
 
 namespace muster::cli {
 namespace {
@@ -42,8 +43,8 @@ std::multimap<std::string, std::string> local_status_sockets() {
   return sockets;
 }
 
-void add_stacks(Finding &finding, const Fd &socket, wire::stacks::Depth depth) {
-  const bool answers = send_all(socket.get(), wire::encode(depth)) &&
+void add_answer(Finding &finding, const Fd &socket, const wire::status::Request &request) {
+  const bool answers = send_all(socket.get(), wire::frame(request)) &&
                        wait_ready(socket.get(), POLLIN, timeouts::kStacksFromDaemon);
   const std::optional<Bytes> frame = answers ? wire::receive_frame(socket.get()) : std::nullopt;
   if (!frame) {
@@ -52,13 +53,13 @@ void add_stacks(Finding &finding, const Fd &socket, wire::stacks::Depth depth) {
   }
   Reader in(*frame);
   finding.error = wire::take<Error>(in).message;
-  if (finding.error.empty())
+  if (finding.error.empty() && request.depth)
     finding.stacks = wire::decode<std::vector<wire::stacks::Group>>(in.rest());
 }
 
 // Returns nothing if the socket is another user's, or has just closed.
 std::optional<Finding> ask_status_socket(const std::string &step, const std::string &name,
-                                         std::optional<wire::stacks::Depth> depth) {
+                                         const wire::status::Request &request) {
   Fd socket;
   if (catch_error([&] { socket = try_connect_local(name); }) || !socket) return std::nullopt;
   set_blocking(socket.get(), true);
@@ -73,7 +74,7 @@ std::optional<Finding> ask_status_socket(const std::string &step, const std::str
   wire::common_version(wire::status::kVersions, "this command",
                        wire::decode<wire::Versions>(in.rest()), "the step's hub");
   Finding finding{step, "", wire::decode<wire::status::Step>(in.rest())};
-  if (depth) add_stacks(finding, socket, *depth);
+  if (!request.is_for_status()) add_answer(finding, socket, request);
   return finding;
 }
 
@@ -100,7 +101,8 @@ void leave_the_callers_job() {
 }
 
 Findings ask_through_srun(const std::string &job, const std::string &step, View node_list,
-                          std::optional<wire::stacks::Depth> depth) {
+                          const wire::status::Request &request) {
+  const std::optional<wire::stacks::Depth> depth = request.depth;
   std::vector<std::string> nodes =
       process::lines_from({"scontrol", "show", "hostnames", Bytes(node_list)});
   nodes.resize(std::min(nodes.size(), kMostRelays));
@@ -122,6 +124,7 @@ Findings ask_through_srun(const std::string &job, const std::string &step, View 
                                      "--relay",
                                      step};
     if (depth == wire::stacks::Depth::full) command.emplace_back("--full");
+    if (!request.tried_port.empty()) command.push_back("--tried-port=" + request.tried_port);
     const process::Outcome outcome = process::run_command(
         command, timeouts::kStatusThroughSrun + (depth ? timeouts::kStacksFromDaemon : Duration()));
     for (const View line : split(outcome.output, "\n")) {
@@ -149,6 +152,7 @@ Selection Selection::parse(View text) {
 }
 
 bool Selection::includes(View step_name) const {
+  if (!request.tried_port.empty() && !pmix::is_port_of(request.tried_port, step_name)) return false;
   if (!step.empty()) return step_name == job + "." + step;
   return job.empty() || step_name.starts_with(job + ".");
 }
@@ -160,7 +164,7 @@ Findings ask_here(const Selection &selection) {
     if (!selection.includes(step) || (known != by_step.end() && known->second.error.empty())) {
       continue;
     }
-    if (auto finding = ask_status_socket(step, name, selection.depth))
+    if (auto finding = ask_status_socket(step, name, selection.request))
       by_step[step] = std::move(*finding);
   }
   Findings findings;
@@ -176,8 +180,8 @@ namespace {
 
 Search ask_selected(const Selection &selection) {
   Search search{ask_here(selection)};
-  if (selection.job == "run" || (!selection.step.empty() && !search.findings.empty()))
-    return search;
+  const bool is_for_one_step = !selection.step.empty() || !selection.request.tried_port.empty();
+  if (selection.job == "run" || (is_for_one_step && !search.findings.empty())) return search;
   leave_the_callers_job();
   const auto is_known = [&](View step) {
     return std::any_of(search.findings.begin(), search.findings.end(),
@@ -191,13 +195,13 @@ Search ask_selected(const Selection &selection) {
       // Batch, extern and interactive steps have no number.
       const View number = words[0].substr(words[0].rfind('.') + 1);
       const std::string step = str_format("{}.{}", job, number);
-      if (!parse_number<uint32_t>(number) || !Selection{job, selection.step}.includes(step) ||
-          is_known(step)) {
+      if (!parse_number<uint32_t>(number) ||
+          !Selection{job, selection.step, selection.request}.includes(step) || is_known(step)) {
         continue;
       }
-      Findings found = ask_here({job, Bytes(number), selection.depth});
+      Findings found = ask_here({job, Bytes(number), selection.request});
       search.used_srun = search.used_srun || found.empty();
-      if (found.empty()) found = ask_through_srun(job, step, words[1], selection.depth);
+      if (found.empty()) found = ask_through_srun(job, step, words[1], selection.request);
       search.findings.insert(search.findings.end(), found.begin(), found.end());
     }
   }
@@ -211,7 +215,7 @@ Search ask_anywhere(const Selection &selection) {
   if (selection.step.empty() || search.findings.empty()) return search;
   for (const std::string &child : std::vector(search.findings.front().status.children)) {
     Selection spawned = Selection::parse(child);
-    spawned.depth = selection.depth;
+    spawned.request = selection.request;
     for (Finding &finding : ask_selected(spawned).findings)
       search.findings.push_back(std::move(finding));
   }

@@ -18,8 +18,8 @@ struct Selection {
 
   std::string job;
   std::string step;
-  // Set to ask for stacks too.
-  std::optional<wire::stacks::Depth> depth{};
+  // What to ask besides the status. A port selects only the step that opened it.
+  wire::status::Request request{};
 };
 
 struct Finding {

@@ -53,4 +53,10 @@ const Group *find_dependent(const RankSet &survivors, const StackGroups &groups)
   return finalizing;
 }
 
+bool are_all_in_calls(const RankSet &ranks, const StackGroups &groups) {
+  return std::none_of(groups.begin(), groups.end(), [&](const Group &group) {
+    return group.stack.call.empty() && !group.ranks.within(ranks).empty();
+  });
+}
+
 }  // namespace muster::health

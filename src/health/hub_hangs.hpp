@@ -19,4 +19,7 @@ Cause describe_hang(const Snapshot &snapshot, const StackGroups &groups, Duratio
 // library does not tell. Null if there is none.
 const wire::stacks::Group *find_dependent(const RankSet &survivors, const StackGroups &groups);
 
+// Whether every process of these ranks is inside a communication library.
+bool are_all_in_calls(const RankSet &ranks, const StackGroups &groups);
+
 }  // namespace muster::health

@@ -63,9 +63,7 @@ void FailurePolicy::check() {
   const Snapshot snapshot = take_snapshot_();
   const Judgement judgement = judge_programs(snapshot);
   review_at(judgement.review_at);
-  if (judgement.needs_watching && take_stacks_ && !std::exchange(has_asked_to_watch_, true)) {
-    transport_.multicast(snapshot.nodes.joined(), Watch{});
-  }
+  if (judgement.needs_watching) ask_to_watch(snapshot, {.is_after_failure = true});
   if (judgement.action == Judgement::Action::wait) return;
   if (judgement.action != Judgement::Action::none) {
     if (!is_polling_) start_poll();
@@ -76,6 +74,7 @@ void FailurePolicy::check() {
   review_at(absent_nodes_.investigate(snapshot, settings_.warn.has_value()));
   schedule_warnings(snapshot);
   if (ended_) return;
+  check_for_blocked_survivors(snapshot);
   if (hang_due(snapshot)) report_hang();
   const bool is_due =
       warnings_.are_due(snapshot) ||
@@ -226,6 +225,32 @@ void FailurePolicy::look_at_survivors(Duration next_pause) {
     survivors_timer_ = transport_.after(next_pause, [this, next_pause] {
       look_at_survivors(std::min(2 * next_pause, timeouts::kLongestSurvivorPause));
     });
+  });
+}
+
+void FailurePolicy::ask_to_watch(const Snapshot &snapshot, const Watch &watch) {
+  if (!take_stacks_ || (watch_ && watch_->is_after_failure >= watch.is_after_failure)) return;
+  watch_ = watch;
+  transport_.multicast(snapshot.nodes.joined(), watch);
+}
+
+// The stacks confirm that every node still answers, and that all of torchrun's workers wait.
+void FailurePolicy::check_for_blocked_survivors(const Snapshot &snapshot) {
+  if (!take_stacks_ || has_given_verdict_ || has_named_blocked_survivors_) return;
+  const Judgement suspicion = judge_blocked_survivors(snapshot);
+  review_at(suspicion.review_at);
+  if (suspicion.needs_watching) ask_to_watch(snapshot, {});
+  if (!suspicion.cause) return;
+  review_at(transport_.now() + timeouts::kLookAfterLeaving);
+  if (std::exchange(is_taking_stacks_, true)) return;
+  take_stacks_(wire::stacks::Depth::call, [this](const StackGroups &groups) {
+    is_taking_stacks_ = false;
+    const Snapshot now = take_snapshot_();
+    const Judgement judgement = judge_blocked_survivors(now);
+    if (ended_ || !judgement.cause || !are_all_in_calls(now.active, groups)) return;
+    has_named_blocked_survivors_ = true;
+    if (judgement.action == Judgement::Action::verdict) return give_verdict(*judgement.cause);
+    if (settings_.warn) launcher_.print_message(judgement.cause->text);
   });
 }
 

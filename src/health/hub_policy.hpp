@@ -54,6 +54,8 @@ class FailurePolicy : NonCopyable {
   void give_verdict(const Cause &cause);
   void record(const Cause &cause);
   void look_at_survivors(Duration next_pause);
+  void ask_to_watch(const Snapshot &snapshot, const Watch &watch);
+  void check_for_blocked_survivors(const Snapshot &snapshot);
   std::optional<Duration> hang_due(const Snapshot &snapshot);
   void report_hang();
   bool detect_deadlock(const Snapshot &snapshot);
@@ -85,7 +87,9 @@ class FailurePolicy : NonCopyable {
   bool is_taking_stacks_ = false;
   // The age of a wait inside a library at which to warn next.
   std::optional<Duration> next_hang_warning_;
-  bool has_asked_to_watch_ = false;
+  // The latest that the agents were sent.
+  std::optional<Watch> watch_;
+  bool has_named_blocked_survivors_ = false;
   // The verdict is printed, and the step ends once a survivor is seen to need the dead rank.
   bool awaits_survivors_ = false;
   Timer survivors_timer_;

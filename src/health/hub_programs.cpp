@@ -4,6 +4,7 @@
 
 #include "health/hub_warnings.hpp"
 #include "util/timeouts.hpp"
+#include "wire/stacks.hpp"
 
 namespace muster::health {
 namespace {
@@ -29,14 +30,13 @@ Cause with_survivors(Cause cause, const RankSet &survivors) {
   return cause;
 }
 
-// Those that have been inside one call for so long that they are not saving their state.
-RankSet stuck_in_library(const Snapshot &snapshot) {
+// Those that have been inside one call for that long. MPI-IO does not count.
+RankSet stuck_in_library(const Snapshot &snapshot, Duration least) {
   RankSet stuck;
   for (const auto &[node, report] : snapshot.reports.by_node()) {
     for (const Wait &wait : report.waits) {
       const auto age = Duration(wait.age_ms) + (snapshot.reports.now() - report.received_at);
-      if (wait.kind == WaitKind::library && age >= timeouts::kSurvivorsWait &&
-          !wait.name.starts_with("MPI_File_"))
+      if (wait.kind == WaitKind::library && age >= least && !wait.name.starts_with("MPI_File_"))
         stuck.add(wait.waiting);
     }
   }
@@ -150,7 +150,7 @@ Judgement judge_programs(const Snapshot &snapshot, bool is_over) {
         broken_where([](const auto &one) { return one.library != Library::pmi; }).empty();
     return {is_pmi ? Action::look : Action::verdict, with_survivors(cause, survivors)};
   }
-  if (survivors.without(stuck_in_library(snapshot)).empty()) {
+  if (survivors.without(stuck_in_library(snapshot, timeouts::kSurvivorsWait)).empty()) {
     Cause stuck = cause;
     stuck.text += str_format("; {} waiting, and none was saving its state", ranks_were(survivors));
     return {Action::verdict, stuck};
@@ -182,6 +182,36 @@ Judgement judge_early_leavers(const Snapshot &snapshot, Duration warn) {
   if (is_fatal) return {Action::verdict, cause};
   cause.text += ", and may be waiting for it";
   return {Action::none, cause};
+}
+
+// A rank whose task goes on may yet come back, with another program or another process group.
+Judgement judge_blocked_survivors(const Snapshot &snapshot) {
+  const RankSet gone =
+      departed_where(snapshot, either(snapshot.left, snapshot.leaving), [&](const auto &one) {
+        return !one.can_finalize() && (one.awaits_others || snapshot.ended.contains(one.rank));
+      });
+  const RankSet survivors = snapshot.living.within(snapshot.joined).without(gone);
+  if (gone.empty() || snapshot.active.empty()) return {};
+  Cause cause = root_cause(snapshot, gone, gone);
+  const Time now = snapshot.reports.now();
+  const Time watch_at =
+      snapshot.reports.departures().at(cause.rank.value()).known_at + timeouts::kWarnOfSuspicion;
+  if (now < watch_at) return {Action::none, std::nullopt, watch_at};
+  if (survivors.empty() || !survivors.without(snapshot.in_library).empty())
+    return {.needs_watching = true};
+  if (!survivors.without(stuck_in_library(snapshot, timeouts::kSurvivorsWaitForLeaver)).empty())
+    return {Action::none, std::nullopt, now + timeouts::kCheckSuspects, true};
+
+  const auto &waits = snapshot.library_waits;
+  cause.text += str_format("; {} {} waited {:g} s in {}", named(survivors),
+                           survivors.size() == 1 ? "has" : "have",
+                           std::chrono::duration<double>(timeouts::kSurvivorsWaitForLeaver).count(),
+                           waits.at(0).wait.name);
+  const bool may_work_alone = survivors.size() <= gone.size() &&
+                              std::any_of(waits.begin(), waits.end(), [](const auto &one) {
+                                return wire::stacks::may_be_computing(one.wait.name);
+                              });
+  return {may_work_alone ? Action::none : Action::verdict, cause};
 }
 
 }  // namespace muster::health

@@ -63,8 +63,9 @@ Cause describe_rank(const Snapshot &snapshot, Rank rank) {
   const auto *departure = departure_of(snapshot, rank);
   if (departure != nullptr && departure->state == RankState::leaving) {
     return {str_format("rank {} on {} {}", rank, snapshot.nodes.host(departure->node),
-                       departure->can_finalize() ? "closed its connection without finalizing"
-                                                 : "left its process group")};
+                       departure->can_finalize()  ? "closed its connection without finalizing"
+                       : departure->awaits_others ? "ended its script before the other ranks"
+                                                  : "left its process group")};
   }
   if (departure != nullptr &&
       (departure->state == RankState::broken || exit == nullptr || !exit->is_failure())) {

@@ -90,9 +90,13 @@ struct Departure {
   // The program's, if it is known.
   std::optional<int32_t> status{};
   Library library = Library::native;
+  // Its script has ended, and its process lives on only until the other ranks' scripts have.
+  bool awaits_others = false;
 
   bool can_finalize() const { return library != Library::framework; }
-  static auto fields(auto &m) { return std::tie(m.rank, m.state, m.at, m.status, m.library); }
+  static auto fields(auto &m) {
+    return std::tie(m.rank, m.state, m.at, m.status, m.library, m.awaits_others);
+  }
 };
 
 // The signals that the step has been sent, with bit N - 1 for signal N, and the time of the latest.
@@ -171,6 +175,11 @@ struct PollRequest {
 // From the hub: report waits inside libraries from now on, whatever the setting `watch` says.
 struct Watch {
   static constexpr uint8_t kType = 38;
+
+  // Otherwise the job may well be healthy, so look seldom, and do not complain of what is refused.
+  bool is_after_failure = false;
+
+  static auto fields(auto &m) { return std::tie(m.is_after_failure); }
 };
 
 // How many of a group's rounds a node has completed.

@@ -86,6 +86,7 @@ void RankTable::apply(RankEntry &rank, Event event, const ProgramEntry *program,
     }
     departure.status = status;
     departure.library = program->library;
+    departure.awaits_others = program->has_ended_its_script;
   }
   reporter_.set_active(departure.rank, rank.is_connected());
   if (has_departed || is_departure(before)) reporter_.add(departure);

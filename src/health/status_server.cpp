@@ -3,12 +3,12 @@
 #include "util/socket.hpp"
 #include "util/weak_guard.hpp"
 #include "wire/frame.hpp"
-#include "wire/status.hpp"
 
 namespace muster::health {
 namespace {
 
 constexpr size_t kMostStatusClients = 64;
+constexpr size_t kLongestStatusRequest = 1024;
 
 // The random suffix keeps another user from binding the socket's name first.
 Fd listen_for_status(View step) {
@@ -22,26 +22,27 @@ class StatusProtocol : public io::Protocol {
  public:
   StatusProtocol(io::Client &client, StatusServer::OnRequest on_request)
       : client_(client), on_request_(std::move(on_request)) {
-    ask(std::nullopt);
+    ask({});
   }
 
   size_t serve(View input) override {
-    if (!input.empty() && !std::exchange(has_asked_for_stacks_, true))
-      ask(wire::decode<wire::stacks::Depth>(input));
-    return input.size();
+    const std::optional<View> request = wire::peek_frame(input, kLongestStatusRequest);
+    if (!request) return 0;
+    if (!std::exchange(has_had_request_, true)) ask(wire::decode<wire::status::Request>(*request));
+    return wire::kFrameHeader + request->size();
   }
 
  private:
-  void ask(std::optional<wire::stacks::Depth> depth) {
+  void ask(const wire::status::Request &request) {
     const StatusServer::Reply reply = guard_.wrap([this](const Error &error, View answer) {
       client_.send(wire::frame(error, answer.size()) + Bytes(answer));
     });
-    if (const Error error = catch_error([&] { on_request_(depth, reply); })) reply(error, {});
+    if (const Error error = catch_error([&] { on_request_(request, reply); })) reply(error, {});
   }
 
   io::Client &client_;
   StatusServer::OnRequest on_request_;
-  bool has_asked_for_stacks_ = false;
+  bool has_had_request_ = false;
   WeakGuard guard_;
 };
 
@@ -50,7 +51,7 @@ class StatusProtocol : public io::Protocol {
 StatusServer::StatusServer(io::Loop &loop, View step, OnRequest on_request)
     : server_(loop, listen_for_status(step),
               {.name = "status",
-               .longest_request = 1,
+               .longest_request = wire::kFrameHeader + kLongestStatusRequest,
                .most_clients = kMostStatusClients,
                .is_essential = false},
               [on_request = std::move(on_request)](io::Connection &connection) {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "io/server.hpp"
-#include "wire/stacks.hpp"
+#include "wire/status.hpp"
 
 namespace muster::health {
 
@@ -13,8 +13,7 @@ class StatusServer : NonCopyable {
   // client has gone.
   using Reply = std::function<void(const Error &, View status)>;
 
-  // Without a depth, the request is for the status.
-  using OnRequest = std::function<void(std::optional<wire::stacks::Depth>, const Reply &)>;
+  using OnRequest = std::function<void(const wire::status::Request &, const Reply &)>;
 
   StatusServer(io::Loop &loop, View step, OnRequest on_request);
 

@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 #include <climits>
+#include <csignal>
 
+#include "host/step_processes.hpp"
 #include "util/fd.hpp"
 #include "util/limits.hpp"
 #include "util/log.hpp"
@@ -16,6 +18,7 @@ namespace {
 using wire::launch::Removal;
 
 constexpr View kRecordPrefix = "remove.";
+constexpr View kKillRecord = "kill";
 
 // Empty for a path that is no directory, or is a symbolic link to one.
 Fd open_directory(int parent, const std::string &name) {
@@ -65,7 +68,10 @@ class Directory::Cleanup : public Cancellable {
 };
 
 Directory::~Directory() {
-  if (exists_) log_if_fails("remove the step's directory", [this] { clean_up(path_); });
+  if (!exists_) return;
+  log_if_fails("remove the step's directory", [this] {
+    remove_at(AT_FDCWD, {path_, Removal::kWholeTree});
+  });
 }
 
 // Other users can see the name, so a directory that exists already is not used.
@@ -111,9 +117,13 @@ std::unique_ptr<Cancellable> Directory::add_cleanup(const Removal &removal) {
   return std::make_unique<Cleanup>(*this, removal);
 }
 
+void Directory::kill_processes_if_left() { write_file(kKillRecord, ""); }
+
 void clean_up(const std::string &directory) {
   const Fd opened = open_directory(AT_FDCWD, directory);
   if (struct stat status{}; !opened || !is_ours(opened.get(), ".", status)) return;
+  if (struct stat status{}; is_ours(opened.get(), std::string(kKillRecord), status))
+    signal_processes(file_name(directory), SIGKILL);
   for (const std::string &name : list_directory(opened.get(), ".")) {
     if (!name.starts_with(kRecordPrefix)) continue;
     log_if_fails("remove a rank's files", [&] {

@@ -22,6 +22,8 @@ class Directory : NonCopyable {
 
   // Dropping the result, which must happen before this object is destroyed, removes the files.
   std::unique_ptr<Cancellable> add_cleanup(const wire::launch::Removal &removal);
+  // From now on, if the directory is left behind, clean_up() also kills the step's processes.
+  void kill_processes_if_left();
 
  private:
   class Cleanup;

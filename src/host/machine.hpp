@@ -19,6 +19,7 @@ class Machine : public core::Host {
   void task_exited(Rank rank) { task_started(rank, 0); }
 
   bool has_run_out_of_memory(Rank rank) const;
+  void kill_processes_if_killed() { directory_.kill_processes_if_left(); }
 
   void with_facts(const std::function<void(const Facts &)> &done) override;
   std::string make_directory(View name) override { return directory_.make_subdirectory(name); }

@@ -39,12 +39,12 @@ Daemon::Daemon(const wire::launch::HubConfig &config, Fd listener, Fd control)
   pmix::relay_events(links_, hub_.nodes(), settings_);
   hub_.monitor().set_stack_source(
       [this](auto depth, auto done) { stacks_.take(depth, std::move(done)); });
-  hub_.rpc().on(step::Method::stacks,
+  hub_.rpc().on(step::Method::command,
                 [this](step::RpcServer::Caller caller, const step::RpcRequest &request) {
-                  stacks_.take(wire::decode<wire::stacks::Depth>(request.value),
-                               [this, caller](const auto &groups) {
-                                 hub_.rpc().reply(caller, wire::encode(groups));
-                               });
+                  answer(wire::decode<wire::status::Request>(request.value),
+                         [this, caller](const Error &error, View value) {
+                           hub_.rpc().reply(caller, value, error);
+                         });
                 });
   if (config.origin) {
     parent_ = config.origin->parent;
@@ -62,6 +62,7 @@ void Daemon::run() {
     return print_message("the hub failed: " + error.message);
   }
   hub_.monitor().finish_step();
+  mpi_ports_.finish();
   if (const int exit_code = role_->finish(); exit_code != 0 && !hub_.monitor().has_failure()) {
     hub_.monitor().end(exit_code, str_format("a spawned step has ended with code {}", exit_code));
   }
@@ -102,11 +103,20 @@ void Daemon::read_control() {
 
 void Daemon::start_status_server(View step) {
   if (status_server_) return;
-  status_server_.emplace(loop_, step, [this](auto depth, const health::StatusServer::Reply &reply) {
-    if (depth)
-      return stacks_.take(*depth, [reply](const auto &groups) { reply({}, wire::encode(groups)); });
+  status_server_.emplace(
+      loop_, step, [this](const auto &request, const auto &reply) { answer(request, reply); });
+}
+
+void Daemon::answer(const wire::status::Request &request,
+                    const health::StatusServer::Reply &reply) {
+  if (request.is_for_status()) {
     hub_.monitor().report_status([reply](View status) { reply({}, status); });
-  });
+  } else if (request.depth) {
+    stacks_.take(*request.depth, [reply](const auto &groups) { reply({}, wire::encode(groups)); });
+  } else {
+    mpi_ports_.was_tried(request.tried_port);
+    reply({}, {});
+  }
 }
 
 void Daemon::print_message(const std::string &line) {

@@ -31,6 +31,7 @@ class Daemon : step::Launcher {
   void ask(wire::launch::Question question, const std::vector<std::string> &hosts);
   void read_control();
   void start_status_server(View step);
+  void answer(const wire::status::Request &request, const health::StatusServer::Reply &reply);
 
   void print_message(const std::string &line) override;
   void end_step(int exit_code) override;
@@ -54,7 +55,7 @@ class Daemon : step::Launcher {
   core::Hub hub_;
   netselect::Coordinator coordinator_{links_, hub_.nodes(), *this};
   torch::HubStore torch_store_{links_, hub_.nodes()};
-  pmix::PortListeners mpi_ports_{loop_, links_, hub_.rpc()};
+  pmix::Ports mpi_ports_{links_, hub_.rpc()};
   stacks::Collector stacks_{links_, hub_.nodes()};
   std::vector<std::string> report_files_;
   // The rank that spawned the step, if one did.

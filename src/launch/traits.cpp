@@ -35,7 +35,7 @@ constexpr int kDeepest = 4;
 // Whether `program`'s file name is one of `names`. Distributions add suffixes, as in
 // mpirun.openmpi.
 bool is_among(View program, View names) {
-  const View name = program.substr(program.rfind('/') + 1);
+  const View name = file_name(program);
   const std::vector<View> known = split(names, " ");
   return std::any_of(known.begin(), known.end(), [&](View one) {
     return name == one || (one.starts_with("mpi") && name.starts_with(one) &&

@@ -79,6 +79,11 @@ std::string path_of(View daemon) {
   return ::access(path.c_str(), F_OK) == 0 ? path : str_format("{}/{}", kLibexecDir, daemon);
 }
 
+std::string path_of_command() {
+  const std::string moved = path_of("../../bin/muster");
+  return ::access(moved.c_str(), X_OK) == 0 ? moved : kCommandPath;
+}
+
 pid_t spawn(const Daemon &daemon) {
   const Fd config = memory_file("muster-config", daemon.config.size());
   write_all(config.get(), daemon.config);

@@ -31,6 +31,7 @@ struct Daemon {
 
 // Of a file in muster's libexec folder.
 std::string path_of(View daemon);
+std::string path_of_command();
 
 pid_t spawn(const Daemon &daemon);
 

@@ -7,9 +7,11 @@
 namespace muster::stacks {
 
 Watcher::Watcher(io::Loop &loop, core::Node &node, Sampler &sampler, const Settings &settings)
-    : loop_(loop), node_(node), sampler_(sampler) {
-  node.transport().on<health::Watch>([this](NodeId, const health::Watch &) {
-    pause_ = timeouts::kLookAfterSignal;
+    : loop_(loop), node_(node), sampler_(sampler), is_quiet_(!settings.watch) {
+  node.transport().on<health::Watch>([this](NodeId, const health::Watch &watch) {
+    pause_ = std::min(
+        pause_, watch.is_after_failure ? timeouts::kLookAfterSignal : timeouts::kLookAfterLeaving);
+    is_quiet_ = is_quiet_ && !watch.is_after_failure;
     schedule({});
   });
   if (!settings.watch || (!settings.warn && !settings.timeout)) return;
@@ -54,9 +56,8 @@ void Watcher::compare(const std::vector<wire::stacks::Sample> &samples) {
   process_count_ = std::max<size_t>(samples.size(), 1);
   for (const wire::stacks::Sample &sample : samples) {
     if (!sample.stack.has_frames) {
-      node_.transport().send(kHub, step::Notice{str_format("cannot watch rank {}: {}",
-                                                           sample.process.rank, sample.stack.note),
-                                                "no frames"});
+      complain({str_format("cannot watch rank {}: {}", sample.process.rank, sample.stack.note),
+                "no frames"});
     }
     if (sample.stack.call.empty() || sample.return_address == 0) continue;
     auto before = earlier.extract(sample.process.pid);
@@ -67,8 +68,11 @@ void Watcher::compare(const std::vector<wire::stacks::Sample> &samples) {
     Suspect &proven = suspects_.insert(std::move(before)).position->second;
     if (proven.wait) continue;
     const RankSet rank = RankSet::of({&proven.rank, 1});
+    // Each rank's wait has its own age. The hub merges those at the same place on different nodes.
+    const Rank place = proven.rank - node_.identity().entry.ranks.front();
     proven.wait = node_.wait_registry().add(
-        {.id = {kWorld, 0, health::prefixed(health::KeySpace::library, proven.call)},
+        {.id = {kWorld, 0,
+                health::prefixed(health::KeySpace::library, wire::encode(place) + proven.call)},
          .name = proven.call,
          .members = {},
          .waiting = rank,
@@ -77,16 +81,18 @@ void Watcher::compare(const std::vector<wire::stacks::Sample> &samples) {
   }
 }
 
+void Watcher::complain(const step::Notice &notice) {
+  if (!is_quiet_) node_.transport().send(kHub, notice);
+}
+
 Watcher::Suspect Watcher::suspect(const wire::stacks::Sample &sample) {
   const pid_t process = sample.process.pid;
   Fd breakpoint = count_first_arrival(process, sample.return_address);
   if (!breakpoint && errno != ESRCH) {
-    node_.transport().send(kHub,
-                           step::Notice{str_format("only waits that sleep can be watched, because "
-                                                   "the kernel refuses a breakpoint ({}); "
-                                                   "it needs kernel.perf_event_paranoid=2 or less",
-                                                   system_message(errno)),
-                                        "no breakpoint"});
+    complain({str_format("only waits that sleep can be watched, because the kernel refuses a "
+                         "breakpoint ({}); it needs kernel.perf_event_paranoid=2 or less",
+                         system_message(errno)),
+              "no breakpoint"});
   }
   return {sample.process.rank,
           sample.stack.call,
@@ -103,7 +109,7 @@ bool Watcher::has_stayed(pid_t process, Suspect &suspect) {
   if (stat.state != 'S' && stat.state != 'R' && stat.state != 'D' && stat.state != 't')
     return false;
   const auto elapsed = Clock::now() - suspect.measured_at;
-  if (suspect.call == "JAX" && elapsed >= timeouts::kCheckSuspects) {
+  if (suspect.call.starts_with("JAX") && elapsed >= timeouts::kCheckSuspects) {
     suspect.measured_at += elapsed;
     if ((stat.cpu_time - std::exchange(suspect.cpu_time, stat.cpu_time)) * 10 > elapsed)
       return false;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "stacks/node_sampler.hpp"
+#include "util/timeouts.hpp"
 
 namespace muster::stacks {
 
@@ -32,6 +33,7 @@ class Watcher : NonCopyable {
   void tick();
   void look();
   void compare(const std::vector<wire::stacks::Sample> &samples);
+  void complain(const step::Notice &notice);
   Suspect suspect(const wire::stacks::Sample &sample);
   static bool has_stayed(pid_t process, Suspect &suspect);
   void drop_those_that_moved();
@@ -40,7 +42,8 @@ class Watcher : NonCopyable {
   core::Node &node_;
   Sampler &sampler_;
   // Between looks.
-  Duration pause_{};
+  Duration pause_ = timeouts::kLongestLookPause;
+  bool is_quiet_;
   Time looked_at_ = Clock::now();
   size_t process_count_ = SIZE_MAX;
   bool is_looking_ = false;

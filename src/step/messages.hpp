@@ -152,7 +152,7 @@ enum class Method : uint8_t {
   cancel,      // cancels the caller's request with the same id, and gets no response
   pmix_get,    // these two are in proto/pmix/messages.hpp
   cancel_round,
-  stacks,  // the value is a stacks::Depth, and the answer a list of stacks::Group
+  command,  // any other status::Request of the muster command, which is the value
   // wire/spawn.hpp has the types of these. The hub of world 0 answers them all.
   spawn,
   await_world,     // the value is a WorldId, and the answer comes when that world has ended

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "util/types.hpp"
+#include "util/text.hpp"
 
 namespace muster::unwind {
 
@@ -20,8 +20,6 @@ struct Frame {
 
 // The innermost first.
 using Frames = std::vector<Frame>;
-
-inline View file_name(View path) { return path.substr(path.rfind('/') + 1); }
 
 inline bool mentions(View text, View part) { return text.find(part) != View::npos; }
 

@@ -67,7 +67,8 @@ bool add_native_frames(Sample &sample, Depth depth, PollWatcher &polls) {
   if (all.empty()) fail(MUSTER_ERR_SYSTEM, "elfutils cannot unwind it");
   const bool is_python = native.has_loaded("python") || native.has_loaded("libpython");
   const Frames frames = is_python ? below_python(all) : all;
-  const Call call = find_call(frames, native.has_loaded("libnccl"));
+  // JAX has a plugin for each kind of GPU, such as xla_cuda_plugin.so.
+  const Call call = find_call(frames, native.has_loaded("libnccl") || native.has_loaded("xla_"));
   stack.has_frames = true;
   stack.call = call.name;
   stack.summary = summarize_native(frames, call);
@@ -75,10 +76,11 @@ bool add_native_frames(Sample &sample, Depth depth, PollWatcher &polls) {
   if (std::any_of(all.begin(), all.end(),
                   [](const Frame &frame) { return frame.function.starts_with("Py_Finalize"); })) {
     stack.summary += kExiting;
-    if (call.name == "JAX") {
+    if (call.name.starts_with("JAX")) {
       stack.call.clear();
-      sample.jax_exit =
-          has_unhandled_exception(native, process) ? JaxExit::raised : JaxExit::waiting;
+      if (depth == Depth::call)
+        sample.jax_exit =
+            has_unhandled_exception(native, process) ? JaxExit::raised : JaxExit::waiting;
     }
   }
   if (!call.name.empty() && call.caller < all.size())

@@ -13,17 +13,17 @@ bool starts_with_any(View text, View prefixes) {
 }
 
 // Empty for a frame of any other code.
-std::string library_of(const Frame &frame, bool has_nccl) {
+std::string library_of(const Frame &frame, bool uses_gpu) {
   const View file = file_name(frame.module);
   if (frame.function.starts_with("MPI_")) return frame.function;
   if (starts_with_any(file, "libmpi libmpich liboshmem")) return "MPI";
   if (file.starts_with("libnccl") || starts_with_any(frame.function, "nccl c10d::ProcessGroupNCCL"))
     return "NCCL";
-  if (starts_with_any(frame.function, "c10d:: gloo::")) return has_nccl ? "NCCL or Gloo" : "Gloo";
-  if (mentions(frame.module, "/jaxlib/")) return "JAX";
+  if (starts_with_any(frame.function, "c10d:: gloo::")) return uses_gpu ? "NCCL or Gloo" : "Gloo";
+  if (mentions(frame.module, "/jaxlib/")) return uses_gpu ? "JAX or CUDA" : "JAX";
   const bool awaits_gpu =
       file.starts_with("libcuda.") || frame.function == "torch::autograd::ReadyQueue::pop";
-  return has_nccl && awaits_gpu ? "NCCL or CUDA" : "";
+  return uses_gpu && awaits_gpu ? "NCCL or CUDA" : "";
 }
 
 bool is_runtime(const Frame &frame) {
@@ -48,10 +48,10 @@ std::string chain(const std::vector<std::string> &names) {
 }  // namespace
 
 // A Fortran binding may be outside the frame that has the call's name.
-Call find_call(const Frames &native, bool has_nccl) {
+Call find_call(const Frames &native, bool uses_gpu) {
   Call call;
   for (size_t at = 0; at < native.size(); ++at) {
-    std::string name = library_of(native[at], has_nccl);
+    std::string name = library_of(native[at], uses_gpu);
     if (name.empty()) continue;
     if (name != "MPI" || !call.name.starts_with("MPI_")) call.name = std::move(name);
     call.caller = at + 1;

@@ -13,8 +13,8 @@ struct Call {
   size_t caller = 0;
 };
 
-// A wait for the GPU counts only in a process that `has_nccl`.
-Call find_call(const Frames &native, bool has_nccl);
+// A wait for the GPU counts only in a process that `uses_gpu` for its collectives.
+Call find_call(const Frames &native, bool uses_gpu);
 
 // The native frames that the innermost Python frame has called.
 Frames below_python(const Frames &native);

@@ -48,4 +48,6 @@ std::optional<Number> parse_number(View text) {
   return number;
 }
 
+inline View file_name(View path) { return path.substr(path.rfind('/') + 1); }
+
 }  // namespace muster

@@ -25,8 +25,7 @@ inline constexpr Duration kHeartbeat = 250ms;
 inline constexpr Duration kAgentSilence = 3s;
 // The same, for an agent that waits for a CPU, a disk or a debugger.
 inline constexpr Duration kAgentDelay = 60s;
-// How long an agent whose tasks have ended waits for programs that have outlived them, and then
-// tries to deliver its last reports to the hub.
+// How long an agent whose tasks have ended tries to deliver its last reports to the hub.
 inline constexpr Duration kLeave = 60s;
 // slurmstepd waits for an agent that runs and sends heartbeats, and that Slurm can therefore kill.
 // It may hold a fence's result during an outage, or have spawned steps. This bounds any other wait.
@@ -38,7 +37,9 @@ inline constexpr Duration kHubExit = 5s;
 // How long a hub whose step was killed waits for the launchers of spawned steps: less than
 // kHubExit.
 inline constexpr Duration kSpawnedExit = 3s;
-// How long after the grace period the hub waits for Slurm's SIGKILL, before it sends srun SIGTERM.
+// The same for telling another step that its MPI port was tried.
+inline constexpr Duration kTellPortOwner = 1500ms;
+// How long after the grace period Slurm's SIGKILL may take. Then the hub sends srun SIGTERM.
 inline constexpr Duration kKillThroughSlurm = 5s;
 
 // ---- Choosing a network ----
@@ -157,6 +158,10 @@ inline constexpr Duration kCheckSuspects = 500ms;
 // How often it looks after a signal has excused an exit, and how long all survivors must then wait.
 inline constexpr Duration kLookAfterSignal = 2s;
 inline constexpr Duration kSurvivorsWait = 2s;
+// The same two after a framework's rank has left without failing. The others may be a world of
+// their own, in which one call can take many seconds.
+inline constexpr Duration kLookAfterLeaving = 10s;
+inline constexpr Duration kSurvivorsWaitForLeaver = 30s;
 // The first and the longest pause between looks at the survivors of an MPICH rank.
 inline constexpr Duration kFirstSurvivorPause = 300ms;
 inline constexpr Duration kLongestSurvivorPause = 10s;

@@ -99,6 +99,8 @@ enum Trait : uint32_t {
   kStartsOwnStore = 1 << 13,
   // Not from the command: Slurm's signals reach the tasks, and none of their children.
   kChildrenGetNoSignals = 1 << 14,
+  // Nor this: Slurm's signals miss a process whose parent has ended.
+  kOrphansGetNoSignals = 1 << 15,
 };
 
 struct AgentConfig {

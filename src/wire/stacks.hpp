@@ -15,7 +15,7 @@ enum class Depth : uint8_t {
   polls,    // as `call`, and also the call that an MPICH rank polls between sleeps
 };
 
-// Whether a process waits in JAX's barrier at Python's exit.
+// Whether a process waits in JAX's barrier at Python's exit. Only Depth::call finds out.
 enum class JaxExit : uint8_t { none, waiting, raised };
 
 struct Task {
@@ -64,6 +64,9 @@ struct Stack {
     return std::tie(m.summary, m.call, m.note, m.has_frames, m.finalizes_at_exit, m.threads);
   }
 };
+
+// Whether such a Stack::call may be a wait for the rank's own GPU, and for no other rank.
+inline bool may_be_computing(View call) { return call.ends_with(" or CUDA"); }
 
 struct Process {
   Rank rank = 0;

@@ -2,16 +2,28 @@
 //
 // The hub and every agent listen on a local socket whose name is kSocketPrefix, the step, a slash
 // and a random suffix. A client, which must run as the step's user or root, sends nothing and gets
-// one frame: an Error, and then a Step. It may then send a stacks::Depth, and gets another frame:
-// an Error, and then a list of stacks::Group.
+// one frame: an Error, and then a Step. It may then send one frame with a Request, and gets
+// another: an Error, and then what it has asked for.
 #pragma once
 
 #include "wire/records.hpp"
+#include "wire/stacks.hpp"
 
 namespace muster::wire::status {
 
 inline constexpr Versions kVersions{1, 1};
 inline constexpr View kSocketPrefix = "muster-status/";
+
+// With neither field set, it asks for the Step.
+struct Request {
+  // Asks for a list of stacks::Group.
+  std::optional<stacks::Depth> depth{};
+  // Says that another step has tried to connect, by publishing this key. The answer is empty.
+  Bytes tried_port{};
+
+  bool is_for_status() const { return !depth && tried_port.empty(); }
+  static auto fields(auto &m) { return std::tie(m.depth, m.tried_port); }
+};
 
 // A rank is in the first of these that applies.
 enum class State : uint8_t {

@@ -38,6 +38,12 @@ torch() { run msrun --muster="$1" -N2 -n3 -m plane=2 "$CLIENTS/torch/bin/python"
   done
 }
 
+# bats test_tags=long
+@test "PyTorch: a rank that exits early with 0 ends the step once the others are blocked" {
+  run -1 msrun -N2 -n3 -m plane=2 sh -c '"$@" | cat; echo done' - "$CLIENTS/torch/bin/python" "$SCRIPT" leaves_them_blocked
+  expect_first_named "muster: rank 2 on n2 exited with code 0 before the other ranks; ranks 0-1 have waited 30 s in Gloo"
+}
+
 @test "PyTorch: a rank that exits after its victims is named, and its traceback is printed" {
   for store in off on; do
     torch torch-store=$store slow_finally
@@ -76,19 +82,19 @@ torch() { run msrun --muster="$1" -N2 -n3 -m plane=2 "$CLIENTS/torch/bin/python"
   expect_first_named "muster: rank 1 on n2 exited with code 3"
 }
 
-@test "JAX: a rank that raises is named, though its process lives on" {
-  run -1 msrun --muster=grace=0 -N2 "$CLIENTS/jax/bin/python" "$SCRIPT" jax_raises 1
+# JAX catches SIGTERM, which ends the shell.
+@test "JAX: a rank that raises is named, though its process lives on, and nothing is left" {
+  run -1 msrun --muster=grace=1 -N2 sh -c '"$@" | cat; echo done' - "$CLIENTS/jax/bin/python" "$SCRIPT" jax_raises 1
   expect_first_named "muster: rank 1 on n2 raised an exception; 1 rank was still running"
   expect_text "RuntimeError: on purpose"
+  expect_no_text "Timed out waiting for job step"
+  run -1 pgrep -f "$SCRIPT jax_raises"
 }
 
 # bats test_tags=long
-@test "JAX: a rank that calls sys.exit early is named at the warning's time" {
-  start msrun --muster=warn=2 -N3 "$CLIENTS/jax/bin/python" "$SCRIPT" jax_exits
-  eventually grep -q muster: started.out
-  scancel --signal=KILL --partition=all
-  finish
-  expect_first_named "muster: rank 2 on n3 left its process group; 2 ranks were still running, and may be waiting for it"
+@test "JAX: a rank that calls sys.exit early ends the step once the others are blocked" {
+  run -1 msrun --muster=grace=1 -N2 sh -c '"$@" | cat; echo done' - "$CLIENTS/jax/bin/python" "$SCRIPT" jax_exits 1
+  expect_first_named "muster: rank 1 on n2 ended its script before the other ranks; rank 0 has waited 30 s in JAX"
 }
 
 @test "JAX: a rank that has ended its script may wait for one that saves" {

@@ -51,6 +51,8 @@ def train():
     elif CASE == "killed":
         time.sleep(0.5)
         os.kill(os.getpid(), signal.SIGKILL) if IS_CULPRIT else time.sleep(1000)
+    elif CASE == "leaves_them_blocked" and not IS_CULPRIT:
+        dist.distributed_c10d._get_default_store().wait(["from the culprit"])
     elif not IS_CULPRIT:
         dist.all_reduce(torch.ones(1))
     elif CASE == "slow_finally":
@@ -59,6 +61,8 @@ def train():
         finally:
             dist.destroy_process_group()
             time.sleep(4)
+    # A Gloo thread that still holds a tensor when Python exits would abort the process.
+    dist.destroy_process_group()
 
 
 with_jax() if CASE.startswith("jax") else train()

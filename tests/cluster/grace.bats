@@ -59,6 +59,14 @@ SAVES="$FAILS"'; trap "sleep 1; echo saved >checkpoint; exit 0" TERM; muster fen
   done
 }
 
+@test "a program that ignores SIGTERM is killed after grace, even once its shell has ended" {
+  program='import signal, time; signal.signal(signal.SIGTERM, signal.SIG_IGN); open("up", "w"); time.sleep(99)'
+  run -3 msrun --muster=grace=1 -w n1,n2 sh -c 'if [ $MUSTER_RANK = 1 ]; then until [ -e up ]; do sleep 0.1; done; exit 3; fi
+    python3 -c "import os; os.close($PMI_FD); $0" & muster fence' "$program"
+  expect_no_text "Timed out waiting for job step"
+  run -1 pgrep -f "^python3 .*SIG_IGN"
+}
+
 @test "Slurm records the culprit's code, even if it shared its node with tasks that were signalled" {
   for nodes in n1 n1,n2; do
     run -3 spread -w $nodes -n3 sh -c 'echo $SLURM_JOB_ID >job; [ $MUSTER_RANK != 1 ] || exit 3; exec muster fence'

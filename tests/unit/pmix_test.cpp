@@ -1,9 +1,9 @@
 // The PMIx server: its codec, and whole conversations with a fake step.
 #include "proto/pmix/client.hpp"
-#include "proto/pmix/open_mpi_ports.hpp"
 #include "proto/pmix/session.hpp"
 #include "tests/unit/fake_step.hpp"
 #include "tests/unit/pmix_client.hpp"
+#include "wire/open_mpi_ports.hpp"
 
 namespace muster::test::pmix_test {
 namespace {

@@ -279,6 +279,66 @@ TEST(frameworks, rank_0_may_go_on_alone_even_after_a_crash_in_another_ranks_tear
   scene.expect_only_to_hear({}, 1000s);
 }
 
+// The ranks' stacks, and the waits that the agents' watchers would report.
+struct WatchedScene : Scene {
+  WatchedScene() {
+    step.hub().monitor().set_stack_source([this](auto, auto done) {
+      answer = step.hub_transport().after({}, [this, done] { done(groups); });
+    });
+    initialize({0, 1, 2, 3}, Library::framework);
+  }
+
+  void block(Rank rank, const std::string &call) {
+    waits[rank] = step.node_of(rank).wait_registry().add(
+        {.id = {kWorld, 0, health::prefixed(health::KeySpace::library, wire::encode(rank))},
+         .name = call,
+         .members = {},
+         .waiting = RankSet::of({&rank, 1}),
+         .kind = health::WaitKind::library},
+        [](const Error &) {});
+  }
+
+  health::StackGroups groups;
+  Timer answer;
+  std::map<Rank, health::WaitHandle> waits;
+};
+
+TEST(frameworks, a_rank_that_is_gone_ends_the_step_once_every_other_has_been_blocked_for_30_s) {
+  WatchedScene scene;
+  scene.programs[2]->end_script(scene.step.hub_transport().now(), false);
+  for (const Rank rank : {0U, 1U}) scene.block(rank, "JAX or CUDA");
+  scene.expect_only_to_hear({}, 20s);
+  scene.block(3, "JAX or CUDA");
+  scene.expect_only_to_hear({}, 30s);
+  scene.expect_verdict(1,
+                       "rank 2 on n1 ended its script before the other ranks; ranks 0-1,3 have "
+                       "waited 30 s in JAX or CUDA");
+}
+
+TEST(frameworks, blocked_ranks_may_wait_for_one_whose_task_goes_on_or_for_a_busy_worker) {
+  for (const bool has_exited : {false, true}) {
+    WatchedScene scene;
+    has_exited ? scene.exit(2, kClean) : scene.programs[2].reset();
+    if (has_exited) scene.groups = {{{.summary = "train"}, RankSet::below(1)}};
+    for (const Rank rank : {0U, 1U, 3U}) scene.block(rank, "Gloo");
+    scene.step.pass(1000s);
+    EXPECT(scene.step.exit_codes.empty());
+  }
+}
+
+TEST(frameworks, the_last_rank_is_ended_if_it_is_blocked_and_only_named_if_it_may_await_its_gpu) {
+  for (const std::string call : {"Gloo", "NCCL or CUDA"}) {
+    WatchedScene scene;
+    for (const Rank rank : {1U, 2U, 3U}) scene.exit(rank, kClean);
+    scene.block(0, call);
+    scene.step.pass(1000s);
+    EXPECT_EQ(scene.step.said, {"rank 1 on n0 exited with code 0 before the other ranks; rank 0 "
+                                "has waited 30 s in " +
+                                call});
+    EXPECT_EQ(scene.step.exit_codes.empty(), call != "Gloo");
+  }
+}
+
 TEST(frameworks, a_worker_that_torchrun_restarts_is_no_failure) {
   Scene scene;
   scene.initialize({0, 2}, Library::framework);

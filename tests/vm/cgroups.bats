@@ -4,8 +4,6 @@
 
 load ../cluster/faults
 
-export TIME_LIMIT=200
-
 no_step_has_a_process() { ! grep -qs '^populated 1' /sys/fs/cgroup/n?/system.slice/*/*/step_*/cgroup.events; }
 no_file_is_left() {
   local slurmd

@@ -1,52 +1,72 @@
 #include "proto/pmix/hub_ports.hpp"
 
-#include <unistd.h>
+#include <poll.h>
 
-#include "proto/pmix/open_mpi_ports.hpp"
-#include "util/log.hpp"
+#include "kvs/names.hpp"
+#include "process/beside_launcher.hpp"
+#include "process/spawn.hpp"
 #include "util/socket.hpp"
+#include "util/timeouts.hpp"
+#include "wire/open_mpi_ports.hpp"
 
 namespace muster::pmix {
 namespace {
 
-std::string socket_for(View name) { return "muster-port/" + printable(name); }
+// Telling one port's owner can use up a step number of its job.
+constexpr size_t kMostTriedPorts = 16;
 
 }  // namespace
 
-PortListeners::PortListeners(io::Loop &loop, step::Transport &transport, step::RpcServer &rpc)
-    : loop_(loop), rpc_(rpc) {
+Ports::Ports(step::Transport &transport, step::RpcServer &rpc) : rpc_(rpc) {
   transport.on<step::RpcRequest>([this](NodeId from, const step::RpcRequest &request) {
-    log_if_fails("listen at an MPI port", [&] { follow({from, request.id}, request); });
+    follow({from, request.id}, request);
   });
   rpc.on(step::Method::refuse_port,
          [this](step::RpcServer::Caller caller, const step::RpcRequest &request) {
-           try_connect_local(socket_for(request.key));
+           tell_owner(request.key);
            rpc_.reply(caller);
          });
 }
 
-// An accept that has been met unpublishes the name.
-void PortListeners::follow(step::RpcServer::Caller caller, const step::RpcRequest &request) {
-  if (request.method == step::Method::await_name && is_connect_key(request.key)) {
-    listen(caller, Bytes(request.key));
-  } else if (request.method == step::Method::unpublish_name) {
-    accepts_.erase(Bytes(request.key));
-  } else if (request.method == step::Method::cancel) {
-    std::erase_if(accepts_, [&](const auto &entry) { return entry.second.caller == caller; });
+void Ports::tell_owner(View key) {
+  if (commands_.size() == kMostTriedPorts || commands_.contains(Bytes(key))) return;
+  auto [mine, theirs] = socket_pair();
+  process::start_beside_launcher({.path = process::path_of_command(),
+                                  .words = {"muster", "status", "--tried-port=" + Bytes(key)},
+                                  .output = theirs.get()});
+  commands_.emplace(key, std::move(mine));
+}
+
+void Ports::finish() const {
+  const Time deadline = Clock::now() + timeouts::kTellPortOwner;
+  for (const auto &[key, socket] : commands_) {
+    const auto left = std::chrono::ceil<Duration>(deadline - Clock::now());
+    if (left > Duration::zero()) wait_ready(socket.get(), POLLIN, left);
   }
 }
 
-void PortListeners::listen(step::RpcServer::Caller caller, const Bytes &name) {
-  Fd socket = bind_local(socket_for(name));
-  start_listening(socket);
-  const auto on_connection = [this, name](const Fd &connection) {
-    if (peer_credentials(connection).uid != ::geteuid()) return;
-    Accept accept = std::move(accepts_.extract(name).mapped());
-    rpc_.reply(accept.caller, {}, other_step_error("accept"));
-    loop_.retire(std::move(accept.listener));
-  };
-  accepts_[name] = {caller, std::make_unique<io::Listener>(loop_, std::move(socket), on_connection,
-                                                           [](const Error &) {})};
+// An accept that has been met unpublishes the name.
+void Ports::follow(step::RpcServer::Caller caller, const step::RpcRequest &request) {
+  if (request.method == step::Method::await_name && is_connect_key(request.key)) {
+    accepts_[Bytes(request.key)] = caller;
+    fail_if_tried(Bytes(request.key));
+  } else if (request.method == step::Method::unpublish_name) {
+    accepts_.erase(Bytes(request.key));
+  } else if (request.method == step::Method::cancel) {
+    std::erase_if(accepts_, [&](const auto &entry) { return entry.second == caller; });
+  }
+}
+
+void Ports::was_tried(View key) {
+  const Bytes name = kvs::pmix_name(key);
+  if (tried_.size() == kMostTriedPorts) tried_.erase(tried_.begin());
+  tried_.insert(name);
+  fail_if_tried(name);
+}
+
+void Ports::fail_if_tried(const Bytes &name) {
+  if (accepts_.contains(name) && tried_.erase(name) > 0)
+    rpc_.reply(accepts_.extract(name).mapped(), {}, other_step_error("accept"));
 }
 
 }  // namespace muster::pmix

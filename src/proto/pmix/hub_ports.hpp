@@ -1,32 +1,39 @@
-// Fails an MPI_Comm_accept when a program of another step has tried its port.
+// Fails an MPI_Comm_accept when a program of another step has tried its port. An accept on a part
+// of the step may yet be met by another part, so until then it has to wait. The path of a refusal:
 //
-// An accept on a part of the step may yet be met by another part, so it has to wait. Meanwhile its
-// hub listens on a local socket that is named after the port. The hub of a step whose connect is
-// refused connects to that name. Only a hub on the same host is reached.
+// 1. The other step's agent refuses the connect, and tells its own hub.
+// 2. That hub runs `muster status --tried-port`, which finds this step by the port's name, and
+//    reaches it on any host as `muster status` does.
+// 3. was_tried() fails the accept, or the next one on that port.
 #pragma once
 
-#include "io/listener.hpp"
+#include <set>
+
 #include "step/rpc.hpp"
+#include "util/fd.hpp"
 
 namespace muster::pmix {
 
-class PortListeners : NonCopyable {
+class Ports : NonCopyable {
  public:
-  PortListeners(io::Loop &loop, step::Transport &transport, step::RpcServer &rpc);
+  Ports(step::Transport &transport, step::RpcServer &rpc);
+
+  // `key` is what the connect would have published.
+  void was_tried(View key);
+  // Waits briefly until the other steps are told, since the job may end with this step.
+  void finish() const;
 
  private:
-  struct Accept {
-    step::RpcServer::Caller caller;
-    std::unique_ptr<io::Listener> listener;
-  };
-
   void follow(step::RpcServer::Caller caller, const step::RpcRequest &request);
-  void listen(step::RpcServer::Caller caller, const Bytes &name);
+  void tell_owner(View key);
+  void fail_if_tried(const Bytes &name);
 
-  io::Loop &loop_;
   step::RpcServer &rpc_;
-  // By the name that the accept looks up.
-  std::map<Bytes, Accept, std::less<>> accepts_;
+  // Both by the name that the accept looks up.
+  std::map<Bytes, step::RpcServer::Caller> accepts_;
+  std::set<Bytes> tried_;
+  // For each key whose owner is told, a socket that closes when that is done.
+  std::map<Bytes, Fd> commands_;
 };
 
 }  // namespace muster::pmix

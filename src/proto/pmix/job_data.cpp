@@ -253,7 +253,7 @@ bool JobData::add_job_key(Packer &out, View key, const Directives &directives) c
   std::optional<uint64_t> node;
   if (const Value *id = directives.find("pmix.nodeid")) node = id->number();
   if (const Value *host = directives.find("pmix.hname"))
-    node = node_named(host->text().value_or(""));
+    node = node_named(layout_.roster(), host->text().value_or(""));
   if (!node || *node >= layout_.roster().size()) return false;
   add_array(out, "pmix.node.arr", of_node(layout_.roster(), static_cast<NodeId>(*node)));
   return true;
@@ -273,9 +273,9 @@ void JobData::add_location_if_unsent(Packer &out, Rank rank) const {
   if (layout_.size() > kMostRanksLocatedAtInit) add_location(out, rank);
 }
 
-std::optional<NodeId> JobData::node_named(View host) const {
-  for (NodeId node = 0; node < layout_.roster().size(); ++node) {
-    if (layout_.roster()[node].host == host) return node;
+std::optional<NodeId> JobData::node_named(const wire::Roster &roster, View host) {
+  for (NodeId node = 0; node < roster.size(); ++node) {
+    if (roster[node].host == host) return node;
   }
   return std::nullopt;
 }

@@ -43,7 +43,7 @@ class JobData : NonCopyable {
   void add_location(Packer &out, Rank rank) const;
   void add_location_if_unsent(Packer &out, Rank rank) const;
 
-  std::optional<NodeId> node_named(View host) const;
+  static std::optional<NodeId> node_named(const wire::Roster &roster, View host);
   std::string node_list() const;
 
  private:

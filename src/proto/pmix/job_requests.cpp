@@ -89,8 +89,8 @@ void JobRequests::resolve_peers(Tag tag, Unpacker &in) {
   const View host = in.item().string();
   client_.trace("resolve peers", host);
   if (!is_own_namespace(in.item().key())) fail(MUSTER_ERR_NOT_FOUND, "that is another step");
-  const auto node =
-      host.empty() ? client_.node().identity().id : client_.service().job_data().node_named(host);
+  const auto node = host.empty() ? client_.node().identity().id
+                                 : JobData::node_named(client_.node().layout().roster(), host);
   const RankSet ranks = node ? client_.node().layout().roster()[*node].ranks : RankSet();
   Packer out = client_.packer();
   out.list(ranks.size());

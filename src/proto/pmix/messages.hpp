@@ -2,11 +2,10 @@
 #pragma once
 
 #include "proto/pmix/codec.hpp"
+#include "wire/open_mpi_ports.hpp"
 #include "wire/records.hpp"
 
 namespace muster::pmix {
-
-inline std::string namespace_of(View step) { return "muster." + std::string(step); }
 
 // The server's own PMIx identity, which clients find in its address.
 inline constexpr View kServerNamespace = "muster-server";

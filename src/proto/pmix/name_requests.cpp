@@ -1,8 +1,8 @@
 #include "proto/pmix/name_requests.hpp"
 
 #include "kvs/names.hpp"
-#include "proto/pmix/open_mpi_ports.hpp"
 #include "util/limits.hpp"
+#include "wire/open_mpi_ports.hpp"
 
 namespace muster::pmix {
 namespace {
@@ -62,8 +62,8 @@ void NameRequests::refuse_if_for_another_step(View key, View value) {
   core::Node &node = client_.node();
   if (node.spawner().has_relatives() || !needs_another_step(key, value, node.identity().size))
     return;
-  node.rpc().call({Method::refuse_port, kvs::pmix_name(key)},
-                  [](const Error &, const SharedBytes &) {});
+  if (is_connect_key(key))
+    node.rpc().call({Method::refuse_port, key}, [](const Error &, const SharedBytes &) {});
   throw Exception(other_step_error(is_connect_key(key) ? "connect" : "accept"));
 }
 

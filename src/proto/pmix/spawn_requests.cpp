@@ -52,12 +52,9 @@ void add_reserved_keys(Packer &out, const wire::Roster &roster, Rank rank) {
 
 // Open MPI 6 refuses a peer that has this node's address and is not among these.
 bool add_local_peers(Packer &out, const wire::Roster &roster, View host) {
-  for (NodeId node = 0; node < roster.size(); ++node) {
-    if (roster[node].host != host) continue;
-    JobData::add_node(out, roster, node);
-    return true;
-  }
-  return false;
+  const std::optional<NodeId> node = JobData::node_named(roster, host);
+  if (node) JobData::add_node(out, roster, *node);
+  return node.has_value();
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "proto/pmix/open_mpi_ports.hpp"
+#include "wire/open_mpi_ports.hpp"
 
 namespace muster::pmix {
 namespace {
@@ -17,8 +17,8 @@ std::optional<ProcessName> first_name_in(View text) {
   return ProcessName{name.substr(0, dot), parse_number<Rank>(name.substr(dot + 1))};
 }
 
-// Open MPI 5's number for a namespace: Jenkins's one-at-a-time hash, folded into the upper half.
-uint32_t job_number(View nspace) {
+// Jenkins's one-at-a-time hash.
+uint32_t hash_of(View nspace) {
   uint32_t hash = 0;
   for (const char c : nspace) {
     hash = (hash + static_cast<uint8_t>(c)) * (1 + (1U << 10));
@@ -26,8 +26,14 @@ uint32_t job_number(View nspace) {
   }
   hash *= 1 + (1U << 3);
   hash ^= hash >> 11;
-  hash *= 1 + (1U << 15);
-  return (hash ^ hash >> 16) << 16;
+  return hash * (1 + (1U << 15));
+}
+
+// Open MPI 4 clears one bit of the namespace's hash, and Open MPI 5 folds it into the upper half.
+bool is_number_of(View job, View nspace) {
+  const uint32_t hash = hash_of(nspace);
+  const std::optional<uint32_t> number = parse_number<uint32_t>(job);
+  return number == (hash & ~0x8000U) || number == (hash ^ hash >> 16) << 16;
 }
 
 }  // namespace
@@ -36,13 +42,17 @@ bool is_connect_key(View key) { return key.ends_with(":connect"); }
 
 bool is_port_key(View key) { return key.ends_with(":accept") || is_connect_key(key); }
 
+bool is_port_of(View key, View step) {
+  const auto opener = first_name_in(key);
+  return opener && is_number_of(opener->job, namespace_of(step));
+}
+
 bool needs_another_step(View key, View value, uint32_t step_size) {
   const auto opener = first_name_in(key);
   const auto caller = first_name_in(value);
   if (!is_port_key(key) || !opener || !opener->rank || !caller) return false;
   const bool is_whole_step = caller->rank.value_or(step_size) >= step_size || step_size == 1;
-  const bool is_own_port =
-      opener->job == caller->job || parse_number<uint32_t>(opener->job) == job_number(caller->job);
+  const bool is_own_port = opener->job == caller->job || is_number_of(opener->job, caller->job);
   return !is_own_port || is_whole_step;
 }
 

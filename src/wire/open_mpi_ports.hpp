@@ -11,8 +11,12 @@
 
 namespace muster::pmix {
 
+inline std::string namespace_of(View step) { return "muster." + std::string(step); }
+
 bool is_port_key(View key);
 bool is_connect_key(View key);
+// Whether a rank of that step, such as "12.0", may have opened the key's port.
+bool is_port_of(View key, View step);
 
 // For a publish: whether it is of a connection whose other side cannot be in this step.
 bool needs_another_step(View key, View value, uint32_t step_size);
