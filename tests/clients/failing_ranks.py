@@ -44,6 +44,8 @@ def train():
         time.sleep(4)
         sys.exit(3)
     dist.init_process_group("gloo", world_size=2 if CASE == "outside_the_world" else -1)
+    if IS_CULPRIT and CASE == "raises_at_once":
+        raise RuntimeError("on purpose")
     dist.all_reduce(torch.ones(1))
     if CASE in ("outside_the_world", "saves", "trains"):
         time.sleep({"outside_the_world": 8, "saves": 3 * (dist.get_rank() == 0)}.get(CASE, 0))
