@@ -69,6 +69,16 @@ lab_tests() {
   in_lab release 4 bats --tap "${sample[@]}" "$@"
 }
 
+# in_two_labs FOLDER LETTER: runs tests/FOLDER, and the files from LETTER on in the second lab. One
+# lab would leave a core idle for half of the time.
+in_two_labs() {
+  local file first=() second=()
+  for file in "$top/tests/$1"/*.bats; do
+    if [[ ${file##*/} < $2 ]]; then first+=("$file"); else second+=("$file"); fi
+  done
+  side_by_side run_tap "$1 A" lab_tests "${first[@]}" -- run_tap "$1 B" lab_tests "${second[@]}"
+}
+
 need_nccl() { use_nccl || { download_nccl && use_nccl; }; }
 
 part_build() { build release; }
@@ -96,11 +106,10 @@ part_cluster() {
   need_nccl
   build release
   build_programs release all
-  run_tap cluster lab_tests "$top/tests/cluster"
+  in_two_labs cluster p
 }
 
 part_clients() {
-  local file first=() second=()
   lab_or_skip clients || return 0
   need_nccl
   build release
@@ -109,11 +118,7 @@ part_clients() {
   assemble_gpu_kit
   run_tap clients as_tap "muster's CUDA constants and signatures are those of the real cuda.h" \
     build_programs release cuda_abi.o || true
-  # One lab would leave a core idle for half of the time.
-  for file in "$top"/tests/clients/*.bats; do
-    if [[ ${file##*/} < h ]]; then first+=("$file"); else second+=("$file"); fi
-  done
-  side_by_side run_tap "clients A" lab_tests "${first[@]}" -- run_tap "clients B" lab_tests "${second[@]}"
+  in_two_labs clients h
 }
 
 # sources PATTERN...: the project's files with such names. It may be a tarball, so not by git.

@@ -10,9 +10,9 @@
 
 #include "core/hub.hpp"
 #include "health/status_server.hpp"
+#include "hub/mpi_ports.hpp"
 #include "netselect/hub_coordinator.hpp"
 #include "overlay/hub_links.hpp"
-#include "proto/pmix/hub_ports.hpp"
 #include "proto/torch/hub_store.hpp"
 #include "spawn/hub_role.hpp"
 #include "stacks/hub_collector.hpp"
@@ -55,7 +55,7 @@ class Daemon : step::Launcher {
   core::Hub hub_;
   netselect::Coordinator coordinator_{links_, hub_.nodes(), *this};
   torch::HubStore torch_store_{links_, hub_.nodes()};
-  pmix::Ports mpi_ports_{links_, hub_.rpc()};
+  MpiPorts mpi_ports_{links_, hub_.rpc()};
   stacks::Collector stacks_{links_, hub_.nodes()};
   std::vector<std::string> report_files_;
   // The rank that spawned the step, if one did.

@@ -159,7 +159,7 @@ enum class Method : uint8_t {
   describe_world,  // the same, and the answer is the world's Roster
   world_get,       // the same, and the key and the answer are those of pmix_get
   world_barrier,
-  refuse_port,  // see proto/pmix/hub_ports.hpp
+  refuse_port,  // see hub/mpi_ports.hpp
 };
 
 // From the hub: a rank of the step has spawned.

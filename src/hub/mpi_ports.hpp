@@ -12,11 +12,11 @@
 #include "step/rpc.hpp"
 #include "util/fd.hpp"
 
-namespace muster::pmix {
+namespace muster::hub {
 
-class Ports : NonCopyable {
+class MpiPorts : NonCopyable {
  public:
-  Ports(step::Transport &transport, step::RpcServer &rpc);
+  MpiPorts(step::Transport &transport, step::RpcServer &rpc);
 
   // `key` is what the connect would have published.
   void was_tried(View key);
@@ -36,4 +36,4 @@ class Ports : NonCopyable {
   std::map<Bytes, Fd> commands_;
 };
 
-}  // namespace muster::pmix
+}  // namespace muster::hub

@@ -1,4 +1,4 @@
-#include "proto/pmix/hub_ports.hpp"
+#include "hub/mpi_ports.hpp"
 
 #include <poll.h>
 
@@ -9,7 +9,7 @@
 #include "util/timeouts.hpp"
 #include "wire/open_mpi_ports.hpp"
 
-namespace muster::pmix {
+namespace muster::hub {
 namespace {
 
 // Telling one port's owner can use up a step number of its job.
@@ -17,7 +17,7 @@ constexpr size_t kMostTriedPorts = 16;
 
 }  // namespace
 
-Ports::Ports(step::Transport &transport, step::RpcServer &rpc) : rpc_(rpc) {
+MpiPorts::MpiPorts(step::Transport &transport, step::RpcServer &rpc) : rpc_(rpc) {
   transport.on<step::RpcRequest>([this](NodeId from, const step::RpcRequest &request) {
     follow({from, request.id}, request);
   });
@@ -28,7 +28,7 @@ Ports::Ports(step::Transport &transport, step::RpcServer &rpc) : rpc_(rpc) {
          });
 }
 
-void Ports::tell_owner(View key) {
+void MpiPorts::tell_owner(View key) {
   if (commands_.size() == kMostTriedPorts || commands_.contains(Bytes(key))) return;
   auto [mine, theirs] = socket_pair();
   process::start_beside_launcher({.path = process::path_of_command(),
@@ -37,7 +37,7 @@ void Ports::tell_owner(View key) {
   commands_.emplace(key, std::move(mine));
 }
 
-void Ports::finish() const {
+void MpiPorts::finish() const {
   const Time deadline = Clock::now() + timeouts::kTellPortOwner;
   for (const auto &[key, socket] : commands_) {
     const auto left = std::chrono::ceil<Duration>(deadline - Clock::now());
@@ -46,8 +46,8 @@ void Ports::finish() const {
 }
 
 // An accept that has been met unpublishes the name.
-void Ports::follow(step::RpcServer::Caller caller, const step::RpcRequest &request) {
-  if (request.method == step::Method::await_name && is_connect_key(request.key)) {
+void MpiPorts::follow(step::RpcServer::Caller caller, const step::RpcRequest &request) {
+  if (request.method == step::Method::await_name && pmix::is_connect_key(request.key)) {
     accepts_[Bytes(request.key)] = caller;
     fail_if_tried(Bytes(request.key));
   } else if (request.method == step::Method::unpublish_name) {
@@ -57,16 +57,16 @@ void Ports::follow(step::RpcServer::Caller caller, const step::RpcRequest &reque
   }
 }
 
-void Ports::was_tried(View key) {
+void MpiPorts::was_tried(View key) {
   const Bytes name = kvs::pmix_name(key);
   if (tried_.size() == kMostTriedPorts) tried_.erase(tried_.begin());
   tried_.insert(name);
   fail_if_tried(name);
 }
 
-void Ports::fail_if_tried(const Bytes &name) {
+void MpiPorts::fail_if_tried(const Bytes &name) {
   if (accepts_.contains(name) && tried_.erase(name) > 0)
-    rpc_.reply(accepts_.extract(name).mapped(), {}, other_step_error("accept"));
+    rpc_.reply(accepts_.extract(name).mapped(), {}, pmix::other_step_error("accept"));
 }
 
-}  // namespace muster::pmix
+}  // namespace muster::hub
