@@ -39,13 +39,22 @@ watched() { run -1 msrun --muster=watch=on,timeout=6,grace=0 "${THREE[@]}" "$CLI
   expect_first_named "muster: rank 1 on n2 was killed by signal 9 (Killed)"
 }
 
-@test "PyTorch: a rank in its loader, in another collective, or kept alive by a thread, is named with its line" {
-  for case in "loader:next_batch \(hangs.py:14\) < main" "other:Gloo < recv < main" "raises:.*Python's exit"; do
-    watched torch "${case%%:*}"
-    expect_first_named "muster: rank 2 on n2 is not with the rest: ranks 0-1 have waited 6 s in Gloo"
-    expect_line "2 ranks \(0 on n1, 1 on n1\) +Gloo < all_reduce < main \(hangs.py:[0-9]+\)"
-    expect_line "1 rank \(2 on n2\) +${case#*:}"
-  done
+# is_named_with_its_line CASE STACK
+is_named_with_its_line() {
+  watched torch "$1"
+  expect_first_named "muster: rank 2 on n2 is not with the rest: ranks 0-1 have waited 6 s in Gloo"
+  expect_line "2 ranks \(0 on n1, 1 on n1\) +Gloo < all_reduce < main \(hangs.py:[0-9]+\)"
+  expect_line "1 rank \(2 on n2\) +$2"
+}
+
+@test "PyTorch: a rank in its loader is named with its line" {
+  is_named_with_its_line loader "next_batch \(hangs.py:14\) < main"
+}
+
+# bats test_tags=long
+@test "PyTorch: a rank in another collective, or kept alive by a thread, is named with its line" {
+  is_named_with_its_line other "Gloo < recv < main"
+  is_named_with_its_line raises ".*Python's exit"
 }
 
 @test "JAX: a stuck rank is named" {

@@ -107,6 +107,7 @@ print("ok")'
   gives 0 "" "$PYTHON" "$TESTS/clients/import_cycles.py" "$CLIENTS/package/muster"
 }
 
+# bats test_tags=long
 @test "Python: Lightning runs under a plain -n, and requeues its job on the signal" {
   # A fake scontrol prints the request, because a real requeue would restart this test's job.
   printf '#!/bin/sh\necho "scontrol $*"\n' >scontrol
