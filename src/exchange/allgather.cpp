@@ -40,6 +40,14 @@ Allgather::Allgather(NodeId self, uint32_t fanout, const RankSet &local_ranks,
   transport.on<health::WaitFailed>([this](NodeId, const health::WaitFailed &failed) {
     if (failed.id.key.empty()) fail_wait(failed);
   });
+  transport.on<health::AgentsLost>([this](NodeId, const health::AgentsLost &lost) {
+    lost_ = lost.ranks;
+    reporter_.touch();
+  });
+  transport.on_node_gone([this](NodeId node) {
+    gone_.insert(node);
+    if (!lost_.empty()) reporter_.touch();
+  });
   reporter.add_source([this](health::Reporter::Waits &waits) { list_waits(waits); });
 }
 
@@ -127,6 +135,7 @@ void Allgather::receive(NodeId from, const Gather &gather) {
   if (gather.withheld > 0) round.withholding_children.push_back(from);
   round.withheld_below += gather.withheld;
   ++round.children_received;
+  if (!lost_.empty()) reporter_.touch();
   advance(gather.group, group, gather.round);
 }
 
@@ -141,6 +150,7 @@ void Allgather::send_segments(const Collect &collect) {
   Round *round = find_round(collect.group, collect.round);
   if (round == nullptr) return;
   const Group &group = groups_.at(collect.group);
+  set_pipelined(*round);
   transport_.multicast(round->withholding_children, collect);
   for (Waiter &waiter : round->waiters) waiter.part.reset();
   Runs parts = std::exchange(round->parts, {});
@@ -165,9 +175,14 @@ void Allgather::receive(const UpwardSegment &segment) {
 void Allgather::receive(const Segment &segment) {
   Round *round = find_round(segment.group, segment.round);
   if (round == nullptr) return;
+  set_pipelined(*round);
   groups_.at(segment.group).pipeline.pass_on(transport_, segment);
   round->segments.add_runs(segment.runs);
   conclude_if_whole(segment.group, segment.round, segment.total);
+}
+
+void Allgather::set_pipelined(Round &round) {
+  if (!std::exchange(round.is_pipelined, true) && !lost_.empty()) reporter_.touch();
 }
 
 void Allgather::conclude_if_whole(GroupId id, uint64_t number, uint64_t total) {
@@ -201,6 +216,7 @@ void Allgather::advance(GroupId id, Group &group, uint64_t number) {
     return;
   }
   round.is_gathered = true;
+  round.was_gathered_late = !lost_.empty() && !lost_.within(group.members).empty();
   const uint64_t total = round.parts.size() + round.withheld_below;
   if (group.parent) {
     const Bytes parts = round.parts.size() < kLeastPipelined ? round.parts.take_in_order() : "";
@@ -279,6 +295,15 @@ health::Wait Allgather::wait_in(GroupId id, uint64_t number, Operation operation
   return {{id, number}, name, group.members, {}, kind};
 }
 
+// A lost agent may have completed the round and passed everything on, and then the result is only
+// in transit. It cannot have if this node had not yet contributed, and has not if its link to this
+// node, as the parent, has closed. Of segments, no node can tell which are still to come.
+RankSet Allgather::lost_members_needed_by(const Group &group, const Round &round) const {
+  const bool is_cut_off = !round.is_gathered || round.was_gathered_late || round.is_pipelined ||
+                          (group.parent && gone_.contains(*group.parent));
+  return is_cut_off && round.calls && !round.held ? lost_.within(group.members) : RankSet();
+}
+
 void Allgather::list_waits(health::Reporter::Waits &waits) const {
   for (const auto &[id, group] : groups_) {
     for (const auto &[number, round] : group.rounds) {
@@ -286,9 +311,11 @@ void Allgather::list_waits(health::Reporter::Waits &waits) const {
       for (const Waiter &waiter : round.waiters) {
         if (waiter.is_waiting) waiting.add(waiter.rank);
       }
-      if (waiting.empty()) continue;
+      RankSet needs = lost_members_needed_by(group, round);
+      if (waiting.empty() && needs.empty()) continue;
       health::Wait &wait = waits.emplace_back(wait_in(id, number, round.call().operation));
       wait.waiting = std::move(waiting);
+      wait.needs = std::move(needs);
       wait.instance = round.instance;
     }
   }

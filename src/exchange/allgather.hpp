@@ -18,6 +18,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "exchange/pipelined_bcast.hpp"
@@ -124,6 +125,9 @@ class Allgather : NonCopyable {
     std::vector<Waiter> waiters;
     size_t children_received = 0;
     bool is_gathered = false;
+    // That happened after a member was known to be lost.
+    bool was_gathered_late = false;
+    bool is_pipelined = false;
     Runs segments;
     // The round's result, if it arrived before that of an earlier round. A Broadcast and Segments
     // take different routes, so one can overtake the other.
@@ -165,10 +169,12 @@ class Allgather : NonCopyable {
   void receive(const Segment &segment);
   void receive(const UpwardSegment &segment);
   void send_segments(const Collect &collect);
+  void set_pipelined(Round &round);
   void conclude_if_whole(GroupId id, uint64_t number, uint64_t total);
   // Describes a round as a health::Wait, with no waiting ranks yet.
   health::Wait wait_in(GroupId id, uint64_t number, wire::Operation operation) const;
   // Adds the rounds that local ranks are waiting in.
+  RankSet lost_members_needed_by(const Group &group, const Round &round) const;
   void list_waits(health::Reporter::Waits &waits) const;
   // Fails the round that `failed` names, and all later rounds of its group.
   void fail_wait(const health::WaitFailed &failed);
@@ -185,6 +191,9 @@ class Allgather : NonCopyable {
   step::Transport &transport_;
   health::Reporter &reporter_;
   Commit commit_;
+  // The ranks whose agents are lost, and the nodes from which nothing more can arrive.
+  RankSet lost_;
+  std::set<NodeId> gone_;
   std::map<GroupId, Group> groups_;
   std::map<GroupId, Compacted> compacted_;
 };

@@ -1,6 +1,7 @@
 #include "health/hub_monitor.hpp"
 
 #include "health/hub_timing.hpp"
+#include "util/timeouts.hpp"
 
 namespace muster::health {
 
@@ -22,6 +23,10 @@ Monitor::Monitor(step::Transport &transport, step::Launcher &launcher, const Set
   transport.on<RankAbort>([this](NodeId from, const RankAbort &abort) {
     reports_.record(from, abort);
     policy_.check_soon();
+  });
+  transport.on<step::Join>([this](NodeId, const step::Join &join) {
+    if (!reports_.of_lost_agents().empty())
+      transport_.send(join.node, AgentsLost{reports_.of_lost_agents()});
   });
   transport.on<step::Starting>([this](NodeId, const step::Starting &starting) {
     policy_.absent_nodes().record(starting);
@@ -53,6 +58,12 @@ void Monitor::link_closed(NodeId node, ReportStore::Loss loss) {
   reports_.node_gone(node, loss);
   poll_.node_gone(node);
   policy_.check_soon();
+  // A step that Slurm kills loses all its agents, so losses are announced together.
+  if (announcement_ || reports_.of_lost_agents().empty()) return;
+  announcement_ = transport_.after(timeouts::kAnnounceLostAgents, [this] {
+    announcement_.reset();
+    transport_.multicast(nodes_.joined(), AgentsLost{reports_.of_lost_agents()});
+  });
 }
 
 void Monitor::finish_step() {

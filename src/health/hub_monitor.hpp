@@ -75,6 +75,7 @@ class Monitor : NonCopyable {
   FailurePolicy policy_{settings_, transport_, launcher_,
                         reports_,  poll_,      [this] { return take_snapshot(); }};
   Outages outages_{transport_, launcher_, nodes_, reports_, poll_};
+  Timer announcement_;
 };
 
 }  // namespace muster::health

@@ -59,7 +59,9 @@ void ReportStore::node_gone(NodeId node, Loss loss) {
   NodeReport &latest = by_node_[node];
   for (const Rank rank : nodes_.roster().at(node).ranks.list()) {
     const ExitRecord lost{node, {}, 0, now(), loss, latest.active.contains(rank)};
-    has_lost_ranks_ = exits_.try_emplace(rank, lost).second || has_lost_ranks_;
+    if (!exits_.try_emplace(rank, lost).second) continue;
+    has_lost_ranks_ = true;
+    if (loss == Loss::agent_gone) of_lost_agents_.add(rank);
   }
   latest.active = {};
   set_waits(latest, {});

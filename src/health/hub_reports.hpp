@@ -90,6 +90,7 @@ class ReportStore : NonCopyable {
   const std::map<Rank, ExitRecord> &exits() const { return exits_; }
   const std::map<Rank, DepartureRecord> &departures() const { return departures_; }
   const std::map<Rank, AbortRecord> &aborts() const { return aborts_; }
+  const RankSet &of_lost_agents() const { return of_lost_agents_; }
   const GroupLeaves &group_leaves(GroupId group) const;
 
  private:
@@ -105,6 +106,7 @@ class ReportStore : NonCopyable {
   std::map<Rank, AbortRecord> aborts_;
   std::map<GroupId, GroupLeaves> group_leaves_;
   size_t waiting_nodes_ = 0;
+  RankSet of_lost_agents_;
   bool has_lost_ranks_ = false;
   bool has_mpi_ = false;
 };

@@ -12,6 +12,8 @@ RankSet left_before(const Snapshot &snapshot, const Wait &round) {
   for (const auto &[rank, rounds] : snapshot.reports.group_leaves(round.id.group)) {
     (rounds > round.id.round ? finished : gone).add(rank);
   }
+  // What a lost agent has completed was not reported, so the other agents say if they need it.
+  finished.add(snapshot.reports.of_lost_agents().without(round.needs));
   gone.add(snapshot.ended.within(round.members).without(finished));
   return gone;
 }

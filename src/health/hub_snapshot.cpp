@@ -161,6 +161,7 @@ bool Snapshot::is_deadlock() const {
   const auto may_be_met = [this](const PendingWait &pending) {
     return pending.is_met || pending.wait.kind == WaitKind::one_round ||
            pending.wait.kind == WaitKind::join ||
+           (pending.wait.kind == WaitKind::round && !pending.wait.members.within(lost).empty()) ||
            (pending.wait.kind == WaitKind::direct && !pending.missing.within(ended).empty());
   };
   return !waits.empty() && waiting == living && !reports.relatives.has_any &&

@@ -46,7 +46,7 @@ struct Wait {
   RankSet waiting;
   WaitKind kind = WaitKind::round;
   uint64_t age_ms = 0;
-  // See wire::WaitInfo::needs.
+  // See wire::WaitInfo::needs. For a round, the members whose lost agent keeps it from completing.
   RankSet needs{};
   // Tells apart successive waits with the same id. It stays on the node.
   uint64_t instance = 0;
@@ -180,6 +180,15 @@ struct Watch {
   bool is_after_failure = false;
 
   static auto fields(auto &m) { return std::tie(m.is_after_failure); }
+};
+
+// From the hub: the ranks of all agents that have been lost so far.
+struct AgentsLost {
+  static constexpr uint8_t kType = 46;
+
+  RankSet ranks;
+
+  static auto fields(auto &m) { return std::tie(m.ranks); }
 };
 
 // How many of a group's rounds a node has completed.

@@ -115,8 +115,8 @@ static PyObject *owner_new(PyTypeObject *type, PyObject *args, PyObject *keyword
 }
 
 /* Frees nothing once the exit handlers have run, since a daemon thread may still be moving a
- * request's data. In a forked child,
- * libmuster itself refuses to free what belongs to the parent. */
+ * request's data. In a forked child, libmuster itself refuses to free what belongs to the parent.
+ */
 static void owner_dealloc(PyObject *self, int (*free_pointer)(void *)) {
   if (Py_IsInitialized()) {
     /* Not WITHOUT_GIL: a destructor cannot pass on an exception from a signal handler. */

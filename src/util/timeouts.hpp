@@ -131,6 +131,8 @@ inline constexpr Duration kAgentSpeaksUp = 10s;
 inline constexpr Duration kCollectReports = 250ms;
 // The same if the failed program's task goes on, as when a script ends the program on every rank.
 inline constexpr Duration kCollectWhileTaskRuns = 600ms;
+// How long the hub collects lost agents before it tells the others.
+inline constexpr Duration kAnnounceLostAgents = 100ms;
 // How long the hub waits before it warns of something that may be harmless: a deadlock among ranks
 // with threads, an exit with 0 before finalize, a node with no agent.
 inline constexpr Duration kWarnOfSuspicion = 5s;

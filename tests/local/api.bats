@@ -29,6 +29,8 @@ everywhere() {
 @test "the other nodes keep working after an inner node of the tree finishes" { LEAVER=1 on_three_nodes early-exit; }
 @test "a node whose ranks exit right after a fence still forwards the fence's data" { on_three_nodes last-fence; }
 
+@test "a call that fails in an exit handler gives its reason" { everywhere errors-at-exit; }
+
 @test "a forked child's calls on its parent's handles fail, and affect no rank" {
   everywhere inherited-handles
 }

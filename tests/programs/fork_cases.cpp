@@ -1,4 +1,4 @@
-// The cases for a rank that forks.
+// The cases for a rank that forks, or that calls muster as it exits.
 #include <dlfcn.h>
 #include <muster/nccl.h>
 #include <sys/wait.h>
@@ -170,10 +170,22 @@ void inherited_pmi(const Group & /*world*/) {
                  "PMI2_Finalize");
 }
 
+// By then exit() has destroyed the thread's own objects.
+void errors_at_exit(const Group &) {
+  static const auto fail = [] {
+    REQUIRE(muster_fence(nullptr) == MUSTER_ERR_ARGUMENT && error_mentions("the handle is null"));
+  };
+  fail();
+  std::atexit([] {
+    const string filler(strlen("the handle is null"), 'x');
+    fail();
+    REQUIRE(filler.find_first_not_of('x') == string::npos);
+  });
+}
+
 const Register fork_cases{
-    {"inherited-handles", inherited_handles},
-    {"init-in-child", init_in_child},
-    {"finalize-beside-child", finalize_beside_child},
+    {"errors-at-exit", errors_at_exit}, {"inherited-handles", inherited_handles},
+    {"init-in-child", init_in_child},   {"finalize-beside-child", finalize_beside_child},
     {"inherited-pmi", inherited_pmi},
 };
 

@@ -4,6 +4,7 @@ Runs as root on the lab's head, and prints TAP.
 """
 
 import collections
+import contextlib
 import os
 import random
 import signal
@@ -19,6 +20,8 @@ PROGRAMS = os.environ["PROGRAMS"]
 # Each checks every value that it reads.
 CLIENTS = ["wireup.muster", "wireup.pmi2", "wireup.pmix"]
 VICTIMS = ["none", "rank", "rank", "rank", "agent", "hub", "srun"]
+# A program goes on without the hub, so it must end by itself.
+ROUNDS = {"none": "20", "hub": "1000"}
 
 
 def output_of(*command):
@@ -47,7 +50,7 @@ def run_step(seed):
     command = [*AS_USER, "srun", "--quiet", "--unbuffered", "--mpi=muster", f"-N{nodes}"]
     command += [f"--ntasks-per-node={each}", f"--muster=fanout={luck.randint(1, 3)}"]
     command += ["sh", "-c", f'[ $MUSTER_RANK != {rank} ] || echo $$; exec "$0" "$1" 64 all']
-    command += [f"{PROGRAMS}/{client}", "20" if kind == "none" else "10000000"]
+    command += [f"{PROGRAMS}/{client}", ROUNDS.get(kind, "10000000")]
     with subprocess.Popen(
         command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as srun:
@@ -55,7 +58,8 @@ def run_step(seed):
         if kind != "none":
             victim = choose_victim(kind, srun.pid, pid)
             time.sleep(luck.expovariate(20))
-            os.kill(victim, signal.SIGKILL)
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(victim, signal.SIGKILL)
         try:
             _, errors = srun.communicate(timeout=TIME_LIMIT)
         except subprocess.TimeoutExpired:
@@ -67,6 +71,8 @@ def run_step(seed):
     elif kind == "rank":
         named = len(said) == 1 and f"rank {rank} on n" in said[0] and "signal 9" in said[0]
         right = srun.returncode == 137 and (named or nodes * each == 1)
+    elif kind == "hub":
+        right = all("hub" in line for line in said) and (srun.returncode == 0 or len(said) > 0)
     else:
         right = srun.returncode != 0 and len(said) <= 1
     if right and "value check" not in errors:

@@ -23,7 +23,8 @@ using AnyMessage = std::variant<
     health::PollReply, health::WaitFailed, health::RankAbort, health::AgentFailed,
     netselect::Candidates, netselect::ProbeRequest, netselect::ProbeResult, netselect::Selection,
     torch::HubRequest, torch::HubReply, torch::Subscribe, torch::Update, torch::Ack, pmix::Event,
-    pmix::RanksLost, stacks::Take, stacks::Taken, health::Watch, step::HasRelatives, spawn::Hello,
-    spawn::Started, spawn::End, exchange::Collect, exchange::UpwardSegment, kvs::FetchCancel>;
+    pmix::RanksLost, stacks::Take, stacks::Taken, health::Watch, health::AgentsLost,
+    step::HasRelatives, spawn::Hello, spawn::Started, spawn::End, exchange::Collect,
+    exchange::UpwardSegment, kvs::FetchCancel>;
 
 }  // namespace muster::test

@@ -62,6 +62,8 @@ class Simulation : NonCopyable {
   size_t mishap_at_ = 0;
   bool victim_sleeps_ = mishap_ == Mishap::late_rank;
   bool has_struck_ = false;
+  // A rank was inside a call when its agent was lost.
+  bool has_cut_a_call_short_ = false;
   std::vector<std::string> errors_;
   std::map<Rank, std::shared_ptr<health::RankTable::Program>> programs_;
   FakeStep step_{roster_of(placement_), settings_, random_};
@@ -165,7 +167,9 @@ void Simulation::end(Rank rank, int status) {
 void Simulation::lose_node() {
   step_.kill(placement_[victim_]);
   for (Rank rank = 0; rank < tasks_.size(); ++rank) {
-    if (placement_[rank] == placement_[victim_]) tasks_[rank].ended = true;
+    if (placement_[rank] != placement_[victim_]) continue;
+    tasks_[rank].ended = true;
+    has_cut_a_call_short_ = has_cut_a_call_short_ || tasks_[rank].waiting;
   }
 }
 
@@ -259,7 +263,10 @@ void Simulation::check_verdict() const {
                                   ? str_format("the agent on n{} is gone", placement_[victim_])
                                   : str_format("rank {} on n{} ", victim_, placement_[victim_]);
   if (verdicts[0].find(culprit) == Bytes::npos) EXPECT_EQ(verdicts[0], culprit);
-  if (mishap_ != Mishap::crash) EXPECT(continues ? !errors_.empty() : is_stuck());
+  const bool was_needed = has_cut_a_call_short_ || (continues ? !errors_.empty() : is_stuck());
+  // A lost agent fails any round whose segments are in transit: doc/failures.md lists that limit.
+  const bool is_uncertain = is_heavy_ && mishap_ == Mishap::node_loss;
+  if (mishap_ != Mishap::crash && !was_needed && !is_uncertain) EXPECT_EQ(verdicts, Endings());
   const int exit_code = mishap_ == Mishap::crash ? 128 + SIGSEGV : 1;
   EXPECT_EQ(step_.exit_codes, continues ? std::vector<int>() : std::vector{exit_code});
 }
@@ -273,7 +280,7 @@ uint64_t number_from(const char *variable, uint64_t usual) {
 
 TEST(simulation, every_schedule_ends_with_the_right_data_or_the_right_verdict) {
   const uint64_t first = number_from("MUSTER_TEST_FIRST_SCHEDULE", 0);
-  const uint64_t count = number_from("MUSTER_TEST_SCHEDULES", 500);
+  const uint64_t count = number_from("MUSTER_TEST_SCHEDULES", 2000);
   uint64_t verdicts = 0;
   for (uint64_t schedule = first; schedule < first + count; ++schedule) {
     note_case(str_format("schedule {}", schedule));

@@ -297,6 +297,7 @@ TEST(golden, step_messages) {
   pin("Collect", exchange::Collect{kGroup, 9, 2});
   pin("FetchCancel", kvs::FetchCancel{"k"});
   pin("HasRelatives", step::HasRelatives{});
+  pin("AgentsLost", health::AgentsLost{RankSet::below(3)});
   pin("Watch", health::Watch{true});
   pin("Take", muster::stacks::Take{9, wire::stacks::Depth::summary});
   pin("Taken", muster::stacks::Taken{9});

@@ -5,6 +5,7 @@
 #include "lib/client/fork.hpp"
 #include "lib/comm/channels.hpp"
 #include "lib/comm/collectives.hpp"
+#include "util/per_thread.hpp"
 
 struct muster_handle {
   explicit muster_handle(std::shared_ptr<muster::client::Backend> backend,
@@ -22,12 +23,12 @@ struct muster_handle {
 
 namespace muster::api {
 
-inline thread_local std::string last_error;
+inline std::string &last_error() { return per_thread<std::string, Error>(); }
 
 template <class Action>
 int guarded(Action action) noexcept {
   Error error = catch_error(action);
-  if (error) last_error = std::move(error.message);
+  if (error) last_error() = std::move(error.message);
   return error.code;
 }
 

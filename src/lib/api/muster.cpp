@@ -68,7 +68,7 @@ const char *muster_strerror(int error) {
   return index < kTexts.size() ? kTexts.at(index) : "unknown error";
 }
 
-const char *muster_last_error(void) { return last_error.c_str(); }
+const char *muster_last_error(void) { return last_error().c_str(); }
 const char *muster_version(void) { return MUSTER_VERSION; }
 
 int muster_set_interrupt_check(int (*check)(void *context), void *context) {

@@ -6,6 +6,7 @@
 
 #include "lib/comm/float_mode.hpp"
 #include "util/error.hpp"
+#include "util/per_thread.hpp"
 
 namespace muster::comm {
 namespace {
@@ -67,7 +68,7 @@ void Reduction::combine_user(char *out, const char *a, const char *b, size_t siz
   struct alignas(64) Block {
     char bytes[MUSTER_MAX_ELEMENT];
   };
-  thread_local std::vector<Block> blocks(2);
+  auto &blocks = per_thread<std::array<Block, 2>>();
   const size_t most = sizeof(Block) / element_size_ * element_size_;
   for (size_t at = 0; at < size; at += most) {
     const size_t some = std::min(most, size - at);

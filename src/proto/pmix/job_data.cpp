@@ -250,12 +250,13 @@ bool JobData::add_job_key(Packer &out, View key, const Directives &directives) c
     add_key_values(out, Attributes{*attribute});
     return true;
   }
-  std::optional<uint64_t> node;
-  if (const Value *id = directives.find("pmix.nodeid")) node = id->number();
+  const wire::Roster &roster = layout_.roster();
+  uint64_t node = roster.size();
+  if (const Value *id = directives.find("pmix.nodeid")) node = id->number().value_or(node);
   if (const Value *host = directives.find("pmix.hname"))
-    node = node_named(layout_.roster(), host->text().value_or(""));
-  if (!node || *node >= layout_.roster().size()) return false;
-  add_array(out, "pmix.node.arr", of_node(layout_.roster(), static_cast<NodeId>(*node)));
+    node = node_named(roster, host->text().value_or("")).value_or(roster.size());
+  if (node >= roster.size()) return false;
+  add_array(out, "pmix.node.arr", of_node(roster, static_cast<NodeId>(node)));
   return true;
 }
 
