@@ -59,7 +59,7 @@ void Monitor::link_closed(NodeId node, ReportStore::Loss loss) {
   poll_.node_gone(node);
   policy_.check_soon();
   // A step that Slurm kills loses all its agents, so losses are announced together.
-  if (announcement_ || reports_.of_lost_agents().empty()) return;
+  if (announcement_ || nodes_.state(node) == step::NodeTable::State::left) return;
   announcement_ = transport_.after(timeouts::kAnnounceLostAgents, [this] {
     announcement_.reset();
     transport_.multicast(nodes_.joined(), AgentsLost{reports_.of_lost_agents()});

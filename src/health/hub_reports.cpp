@@ -59,10 +59,10 @@ void ReportStore::node_gone(NodeId node, Loss loss) {
   NodeReport &latest = by_node_[node];
   for (const Rank rank : nodes_.roster().at(node).ranks.list()) {
     const ExitRecord lost{node, {}, 0, now(), loss, latest.active.contains(rank)};
-    if (!exits_.try_emplace(rank, lost).second) continue;
-    has_lost_ranks_ = true;
-    if (loss == Loss::agent_gone) of_lost_agents_.add(rank);
+    has_lost_ranks_ = exits_.try_emplace(rank, lost).second || has_lost_ranks_;
   }
+  if (loss == Loss::agent_gone && nodes_.state(node) != step::NodeTable::State::left)
+    of_lost_agents_.add(nodes_.roster().at(node).ranks);
   latest.active = {};
   set_waits(latest, {});
 }

@@ -90,6 +90,7 @@ class ReportStore : NonCopyable {
   const std::map<Rank, ExitRecord> &exits() const { return exits_; }
   const std::map<Rank, DepartureRecord> &departures() const { return departures_; }
   const std::map<Rank, AbortRecord> &aborts() const { return aborts_; }
+  // With the ranks that had exited before.
   const RankSet &of_lost_agents() const { return of_lost_agents_; }
   const GroupLeaves &group_leaves(GroupId group) const;
 

@@ -13,8 +13,11 @@ RankSet left_before(const Snapshot &snapshot, const Wait &round) {
     (rounds > round.id.round ? finished : gone).add(rank);
   }
   // What a lost agent has completed was not reported, so the other agents say if they need it.
-  finished.add(snapshot.reports.of_lost_agents().without(round.needs));
-  gone.add(snapshot.ended.within(round.members).without(finished));
+  const RankSet unknown = snapshot.reports.of_lost_agents().within(snapshot.lost);
+  gone.add(snapshot.ended.within(round.members).without(finished).without(unknown));
+  gone.add(round.needs);
+  // Its members may all have finished, while it still had the result to pass on.
+  if (!round.needs.empty() && round.needs.within(unknown).empty()) gone.add(unknown);
   return gone;
 }
 

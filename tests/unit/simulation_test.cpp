@@ -290,5 +290,9 @@ TEST(simulation, every_schedule_ends_with_the_right_data_or_the_right_verdict) {
   EXPECT(count < 100 || (verdicts > count / 4 && verdicts < count * 3 / 5));
 }
 
+TEST(simulation, a_lost_agent_whose_members_have_finished_can_still_owe_a_result) {
+  EXPECT(Simulation(12656).run());
+}
+
 }  // namespace
 }  // namespace muster::test::simulation_test
