@@ -69,16 +69,6 @@ lab_tests() {
   in_lab release 4 bats --tap "${sample[@]}" "$@"
 }
 
-# in_two_labs FOLDER LETTER: runs tests/FOLDER, and the files from LETTER on in the second lab. One
-# lab would leave a core idle for half of the time.
-in_two_labs() {
-  local file first=() second=()
-  for file in "$top/tests/$1"/*.bats; do
-    if [[ ${file##*/} < $2 ]]; then first+=("$file"); else second+=("$file"); fi
-  done
-  side_by_side run_tap "$1 A" lab_tests "${first[@]}" -- run_tap "$1 B" lab_tests "${second[@]}"
-}
-
 need_nccl() { use_nccl || { download_nccl && use_nccl; }; }
 
 part_build() { build release; }
@@ -95,10 +85,12 @@ part_local() {
 }
 
 part_sanitize() {
+  local tags='!release,!slow'
+  [ -z "${LONG:-}" ] || tags='!release'
   build sanitize unit-tests
   build_programs sanitize native pmi2_cases
   MUSTER_TEST_SCHEDULES=100 side_by_side run_tap "sanitized unit" unit_tests sanitize \
-    -- run_tap "sanitized local" local_tests sanitize --filter-tags '!release'
+    -- run_tap "sanitized local" local_tests sanitize --filter-tags "$tags"
 }
 
 part_cluster() {
@@ -106,10 +98,11 @@ part_cluster() {
   need_nccl
   build release
   build_programs release all
-  in_two_labs cluster p
+  run_tap cluster lab_tests "$top/tests/cluster"
 }
 
 part_clients() {
+  local file first=() second=()
   lab_or_skip clients || return 0
   need_nccl
   build release
@@ -118,7 +111,11 @@ part_clients() {
   assemble_gpu_kit
   run_tap clients as_tap "muster's CUDA constants and signatures are those of the real cuda.h" \
     build_programs release cuda_abi.o || true
-  in_two_labs clients h
+  # One lab would leave a core idle for half of the time.
+  for file in "$top"/tests/clients/*.bats; do
+    if [[ ${file##*/} < h ]]; then first+=("$file"); else second+=("$file"); fi
+  done
+  side_by_side run_tap "clients A" lab_tests "${first[@]}" -- run_tap "clients B" lab_tests "${second[@]}"
 }
 
 # sources PATTERN...: the project's files with such names. It may be a tarball, so not by git.

@@ -71,8 +71,11 @@ void Snapshot::merge_waits() {
   Runs all;
   for (const auto &[node, latest] : reports.by_node()) {
     for (const Wait &wait : latest.waits) {
-      auto entry = by_id.find(wait.id);
-      if (entry == by_id.end()) entry = by_id.emplace(wait.id, Merged{{wait}}).first;
+      const WaitId id = wait.kind == WaitKind::library
+                            ? WaitId{kWorld, 0, prefixed(KeySpace::library, wait.name)}
+                            : wait.id;
+      auto entry = by_id.find(id);
+      if (entry == by_id.end()) entry = by_id.emplace(id, Merged{{wait}}).first;
       Merged &merged = entry->second;
       merged.pending.wait.age_ms = std::max(merged.pending.wait.age_ms, wait.age_ms);
       merged.pending.nodes.push_back(node);

@@ -68,11 +68,11 @@ void Watcher::compare(const std::vector<wire::stacks::Sample> &samples) {
     Suspect &proven = suspects_.insert(std::move(before)).position->second;
     if (proven.wait) continue;
     const RankSet rank = RankSet::of({&proven.rank, 1});
-    // Each rank's wait has its own age. The hub merges those at the same place on different nodes.
-    const Rank place = proven.rank - node_.identity().entry.ranks.front();
+    // Each rank's wait has its own age. The hub merges them by call.
     proven.wait = node_.wait_registry().add(
         {.id = {kWorld, 0,
-                health::prefixed(health::KeySpace::library, wire::encode(place) + proven.call)},
+                health::prefixed(health::KeySpace::library,
+                                 wire::encode(proven.rank) + proven.call)},
          .name = proven.call,
          .members = {},
          .waiting = rank,

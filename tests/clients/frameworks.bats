@@ -50,6 +50,7 @@ ALONE="rank 0 of 1: weight 3.00, group sum 0"
   reports "$ALONE" msrun -n1 "$CLIENTS/torch/bin/python" "$EXAMPLES/torch_ddp.py"
 }
 
+# bats test_tags=long
 @test "PyTorch: torchrun --standalone makes a world in each task, also where a variable holds the option" {
   reports "$(repeated 2 "$ALONE")" msrun -N2 "$CLIENTS/torch/bin/torchrun" --standalone "$EXAMPLES/torch_ddp.py"
   reports "$(repeated 2 "$ALONE")" msrun -N2 sh -c \
@@ -63,6 +64,7 @@ ALONE="rank 0 of 1: weight 3.00, group sum 0"
   reports "$(repeated 2 "$ALONE")" msrun -N2 "$CLIENTS/torch/bin/python" -m hidden "$EXAMPLES/torch_ddp.py"
 }
 
+# bats test_tags=long
 @test "PyTorch: one srun for each node, each with its own torchrun, makes one world" {
   reports "$(lines_of "rank 0 of 2: weight 3.00, group sum 0" "rank 1 of 2: weight 3.00, group sum 1")" \
     as_user salloc --quiet -w n1,n2 sh -c 'for i in 0 1; do

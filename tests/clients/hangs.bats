@@ -57,6 +57,7 @@ is_named_with_its_line() {
   is_named_with_its_line raises ".*Python's exit"
 }
 
+# bats test_tags=long
 @test "JAX: a stuck rank is named" {
   watched jax jax-loader
   expect_first_named "muster: rank 2 on n2 is not with the rest: ranks 0-1 have waited 6 s in JAX"
@@ -76,6 +77,7 @@ is_named_with_its_line() {
   expect_status 0
 }
 
+# bats test_tags=long
 @test "retry: a PyTorch job that loses a rank and then a node ends with the weights of an unbroken run" {
   export EXAMPLE=$TESTS/../doc/examples/torch_checkpoint.py
   run -0 msrun -N2 "$CLIENTS/torch/bin/python" "$EXAMPLE"

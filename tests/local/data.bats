@@ -29,6 +29,7 @@ in_pairs() { on 2 1 "$1" && on 2 2 "$1"; }
   on 3 2 algorithms
 }
 
+# bats test_tags=slow
 @test "an average is right though its sum does not fit the type" {
   on 2 1 extreme-averages
   on 5 3 extreme-averages
@@ -137,6 +138,7 @@ without_nodes() { output=${output//"$HOSTNAME"-[0-9]/$HOSTNAME}; }
 
 with_stand_in() { CUDA_VISIBLE_DEVICES=0,1 LD_LIBRARY_PATH=$PROGRAMS/stand-in-cuda "$@"; }
 
+# bats test_tags=slow
 @test "stand-in driver: collectives work on CUDA buffers" {
   with_stand_in alone cuda-collectives
   with_stand_in on 3 2 cuda-collectives

@@ -40,6 +40,7 @@ calls_of() { "$@" | sed 's/.*, //' | sort | uniq -c | sed 's/^ *//'; }
   gives 0 "3 3" gpus_of mrun -n 2 env MUSTER_DEVICE=2 "$comm" chosen
 }
 
+# bats test_tags=slow
 @test "there is one NCCL id for each 128 ranks, made by the first rank of each block" {
   gives 0 "128 Scalable with ids from 0" calls_of mrun -n 128 -N 2 "$comm"
   gives 0 "129 Scalable with ids from 0 65" calls_of mrun -n 129 -N 2 "$comm"

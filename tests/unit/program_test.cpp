@@ -308,6 +308,7 @@ TEST(frameworks, a_rank_that_is_gone_ends_the_step_once_every_other_has_been_blo
   scene.programs[2]->end_script(scene.step.hub_transport().now(), false);
   for (const Rank rank : {0U, 1U}) scene.block(rank, "JAX or CUDA");
   scene.expect_only_to_hear({}, 20s);
+  EXPECT_EQ(scene.status().waits.size(), 1U);
   scene.block(3, "JAX or CUDA");
   scene.expect_only_to_hear({}, 30s);
   scene.expect_verdict(1,
