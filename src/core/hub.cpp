@@ -9,7 +9,7 @@ Hub::Hub(step::Transport &transport, step::Launcher &launcher, const Settings &s
     : nodes_(transport, std::move(hosts)),
       rpc_(transport),
       published_(transport, rpc_),
-      monitor_(transport, launcher, settings, nodes_, rpc_,
+      monitor_(transport, launcher, settings, nodes_,
                [this](View key) { return published_.has(key); }) {
   transport.on<step::Notice>([this, &launcher](NodeId, const step::Notice &notice) {
     if (notice.topic.empty() || topics_.insert(notice.topic).second)

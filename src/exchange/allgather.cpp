@@ -32,22 +32,17 @@ Allgather::Allgather(NodeId self, uint32_t fanout, const RankSet &local_ranks,
       transport_(transport),
       reporter_(reporter),
       commit_(std::move(commit)) {
-  transport.on<Gather>([this](NodeId from, const Gather &message) { receive(from, message); });
+  transport.on<Gather>([this](NodeId, const Gather &message) { receive(message); });
   transport.on<Broadcast>([this](NodeId, const Broadcast &message) { receive(message); });
   transport.on<Segment>([this](NodeId, const Segment &message) { receive(message); });
   transport.on<UpwardSegment>([this](NodeId, const UpwardSegment &message) { receive(message); });
-  transport.on<Collect>([this](NodeId, const Collect &message) { send_segments(message); });
+  transport.on<Collect>([this](NodeId from, const Collect &message) { receive(from, message); });
   transport.on<health::WaitFailed>([this](NodeId, const health::WaitFailed &failed) {
     if (failed.id.key.empty()) fail_wait(failed);
   });
-  transport.on<health::AgentsLost>([this](NodeId, const health::AgentsLost &lost) {
-    lost_ = lost.ranks;
-    reporter_.touch();
-  });
-  transport.on_node_gone([this](NodeId node) {
-    gone_.insert(node);
-    if (!lost_.empty()) reporter_.touch();
-  });
+  transport.on<health::AgentsLost>(
+      [this](NodeId, const health::AgentsLost &lost) { agents_lost(lost.ranks); });
+  transport.on_node_gone([this](NodeId node) { node_gone(node); });
   reporter.add_source([this](health::Reporter::Waits &waits) { list_waits(waits); });
 }
 
@@ -73,7 +68,7 @@ void Allgather::define(GroupId id, const RankSet &members, std::span<const NodeI
   if (const auto parent = tree.parent(position)) group.parent = nodes[*parent];
   const auto [begin, end] = tree.children(position);
   group.children.assign(nodes.begin() + begin, nodes.begin() + end);
-  group.pipeline = PipelinedBcast(nodes, position, group.children);
+  group.pipeline = PipelinedBcast(nodes, position, group.parent, group.children);
 }
 
 bool Allgather::compact(GroupId id) {
@@ -126,14 +121,14 @@ Allgather::Round *Allgather::find_round(GroupId id, uint64_t number) {
   return round == group->second.rounds.end() ? nullptr : &round->second;
 }
 
-void Allgather::receive(NodeId from, const Gather &gather) {
+void Allgather::receive(const Gather &gather) {
   Group &group = groups_[gather.group];
   Round &round = group.rounds[gather.round];
   if (!round.error) round.error = gather.error;
   merge(round, gather.call, gather.first_rank);
   if (!gather.parts.empty()) round.parts.add_parts(share(Bytes(gather.parts)));
-  if (gather.withheld > 0) round.withholding_children.push_back(from);
   round.withheld_below += gather.withheld;
+  round.withheld_below_for_second_tree += gather.withheld_for_second_tree;
   ++round.children_received;
   if (!lost_.empty()) reporter_.touch();
   advance(gather.group, group, gather.round);
@@ -146,24 +141,29 @@ void Allgather::receive(const Broadcast &result) {
   conclude(result.group, group, result.round, RoundResult(result.error, result.parts));
 }
 
-void Allgather::send_segments(const Collect &collect) {
+void Allgather::receive(NodeId from, const Collect &collect) {
   Round *round = find_round(collect.group, collect.round);
   if (round == nullptr) return;
-  const Group &group = groups_.at(collect.group);
-  set_pipelined(*round);
-  transport_.multicast(round->withholding_children, collect);
-  for (Waiter &waiter : round->waiters) waiter.part.reset();
-  Runs parts = std::exchange(round->parts, {});
-  Segment segment{collect.group, collect.round, collect.total, self_ % 2 == 0};
-  parts.cut(kSegmentSize, [&](Bytes runs) {
-    segment.takes_second_tree = !segment.takes_second_tree;
-    segment.runs = share(std::move(runs));
+  start_pipeline(groups_.at(collect.group), *round, collect);
+  std::erase(round->pipelined.value().uninformed_children, from);
+  conclude_if_complete(collect.group, collect.round);
+}
+
+void Allgather::start_pipeline(const Group &group, Round &round, const Collect &collect) {
+  if (round.pipelined) return;
+  round.pipelined = {collect, group.children};
+  transport_.multicast(group.children, collect);
+  if (group.parent) transport_.send(*group.parent, collect);
+  for (Waiter &waiter : round.waiters) waiter.part.reset();
+  Runs parts = std::exchange(round.parts, {});
+  cut_into_segments(parts, self_, collect, [&](const Segment &segment) {
     group.parent ? transport_.send(*group.parent, UpwardSegment{segment})
                  : group.pipeline.pass_on(transport_, segment);
   });
-  if (group.parent) return;
-  round->segments = std::move(parts);
-  conclude_if_whole(collect.group, collect.round, collect.total);
+  if (!group.parent) round.pipelined->segments = std::move(parts);
+  if (lost_.empty()) return;
+  contact_pipeline_parents(group, round);
+  reporter_.touch();
 }
 
 void Allgather::receive(const UpwardSegment &segment) {
@@ -175,21 +175,20 @@ void Allgather::receive(const UpwardSegment &segment) {
 void Allgather::receive(const Segment &segment) {
   Round *round = find_round(segment.group, segment.round);
   if (round == nullptr) return;
-  set_pipelined(*round);
-  groups_.at(segment.group).pipeline.pass_on(transport_, segment);
-  round->segments.add_runs(segment.runs);
-  conclude_if_whole(segment.group, segment.round, segment.total);
+  const Group &group = groups_.at(segment.group);
+  start_pipeline(group, *round,
+                 {segment.group, segment.round, segment.total, segment.total_in_second_tree});
+  group.pipeline.pass_on(transport_, segment);
+  round->pipelined.value().add(segment);
+  conclude_if_complete(segment.group, segment.round);
 }
 
-void Allgather::set_pipelined(Round &round) {
-  if (!std::exchange(round.is_pipelined, true) && !lost_.empty()) reporter_.touch();
-}
-
-void Allgather::conclude_if_whole(GroupId id, uint64_t number, uint64_t total) {
-  Group &group = groups_.at(id);
-  Runs &segments = group.rounds.at(number).segments;
-  if (segments.size() == total)
-    conclude(id, group, number, RoundResult({}, share(segments.take_in_order())));
+void Allgather::conclude_if_complete(GroupId id, uint64_t number) {
+  Round *round = find_round(id, number);
+  if (round == nullptr || round->held || !round->pipelined || !round->pipelined->is_complete(gone_))
+    return;
+  conclude(id, groups_.at(id), number,
+           RoundResult({}, share(round->pipelined->segments.take_in_order())));
 }
 
 void Allgather::merge(Round &round, const wire::Call &call, Rank rank) {
@@ -218,14 +217,20 @@ void Allgather::advance(GroupId id, Group &group, uint64_t number) {
   round.is_gathered = true;
   round.was_gathered_late = !lost_.empty() && !lost_.within(group.members).empty();
   const uint64_t total = round.parts.size() + round.withheld_below;
+  const bool is_small = round.parts.size() < kLeastPipelined;
+  const uint64_t for_second_tree =
+      round.withheld_below_for_second_tree +
+      (group.parent && is_small ? 0 : bytes_for_second_tree(round.parts.size(), self_));
   if (group.parent) {
-    const Bytes parts = round.parts.size() < kLeastPipelined ? round.parts.take_in_order() : "";
+    const Bytes parts = is_small ? round.parts.take_in_order() : "";
     return transport_.send(*group.parent,
                            Gather{id, number, round.call(), round.calls->least().rank, round.error,
-                                  parts, total - parts.size()});
+                                  parts, total - parts.size(), for_second_tree});
   }
-  if (total >= kLeastPipelined && !group.children.empty())
-    return send_segments({id, number, total});
+  if (total >= kLeastPipelined && !group.children.empty()) {
+    start_pipeline(group, round, {id, number, total, for_second_tree});
+    return conclude_if_complete(id, number);
+  }
   for (Waiter &waiter : round.waiters) {
     if (!round.error) waiter.part.reset();
   }
@@ -295,13 +300,38 @@ health::Wait Allgather::wait_in(GroupId id, uint64_t number, Operation operation
   return {{id, number}, name, group.members, {}, kind};
 }
 
+void Allgather::agents_lost(const RankSet &ranks) {
+  lost_ = ranks;
+  reporter_.touch();
+  for (const auto &[id, group] : groups_) {
+    for (const auto &[number, round] : group.rounds) contact_pipeline_parents(group, round);
+  }
+}
+
+// A parent may have died before it dialled, and only a message to it shows that it is gone.
+void Allgather::contact_pipeline_parents(const Group &group, const Round &round) {
+  if (round.pipelined) transport_.multicast(group.pipeline.parents(), round.pipelined->round);
+}
+
+void Allgather::node_gone(NodeId node) {
+  gone_.insert(node);
+  if (!lost_.empty()) reporter_.touch();
+  std::vector<std::pair<GroupId, uint64_t>> open_rounds;
+  for (const auto &[id, group] : groups_) {
+    for (const auto &[number, round] : group.rounds) open_rounds.emplace_back(id, number);
+  }
+  for (const auto &[id, number] : open_rounds) conclude_if_complete(id, number);
+}
+
 // A lost agent may have completed the round and passed everything on, and then the result is only
-// in transit. It cannot have if this node had not yet contributed, and has not if its link to this
-// node, as the parent, has closed. Of segments, no node can tell which are still to come.
-RankSet Allgather::lost_members_needed_by(const Group &group, const Round &round) const {
-  const bool is_cut_off = !round.is_gathered || round.was_gathered_late || round.is_pipelined ||
-                          (group.parent && gone_.contains(*group.parent));
-  return is_cut_off && round.calls && !round.held ? lost_.within(group.members) : RankSet();
+// in transit. It cannot have if this node had not yet contributed, or if the root still lacks
+// parts. And it has not if its link to this node has closed without the rest of the result.
+bool Allgather::would_need_a_lost_agent(const Group &group, const Round &round) const {
+  if (!round.calls || round.held) return false;
+  if (!round.is_gathered || round.was_gathered_late) return true;
+  if (!round.pipelined) return group.parent && gone_.contains(*group.parent);
+  return group.parent ? round.pipelined->is_cut_off(group.pipeline, gone_)
+                      : round.pipelined->segments.size() < round.pipelined->round.total;
 }
 
 void Allgather::list_waits(health::Reporter::Waits &waits) const {
@@ -311,7 +341,8 @@ void Allgather::list_waits(health::Reporter::Waits &waits) const {
       for (const Waiter &waiter : round.waiters) {
         if (waiter.is_waiting) waiting.add(waiter.rank);
       }
-      RankSet needs = lost_members_needed_by(group, round);
+      RankSet needs =
+          would_need_a_lost_agent(group, round) ? lost_.within(group.members) : RankSet();
       if (waiting.empty() && needs.empty()) continue;
       health::Wait &wait = waits.emplace_back(wait_in(id, number, round.call().operation));
       wait.waiting = std::move(waiting);

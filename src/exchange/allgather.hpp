@@ -10,7 +10,7 @@
 //    fence's parts to the store, and runs the ranks' callbacks.
 //
 // A node withholds large parts from its Gather, so a round that is too large fails before they have
-// moved. Otherwise the root sends a Collect, and send_segments() cuts each node's parts into
+// moved. Otherwise the root sends a Collect, and start_pipeline() cuts each node's parts into
 // segments. Those go up to the root and, unchanged, down a PipelinedBcast to all nodes.
 //
 // A group's tree spans only the nodes of its members. So a node that has left is never on the path
@@ -121,14 +121,13 @@ class Allgather : NonCopyable {
     // What this node has yet to send up the tree or, at the root, down.
     Runs parts;
     uint64_t withheld_below = 0;
-    std::vector<NodeId> withholding_children;
+    uint64_t withheld_below_for_second_tree = 0;
     std::vector<Waiter> waiters;
     size_t children_received = 0;
     bool is_gathered = false;
     // That happened after a member was known to be lost.
     bool was_gathered_late = false;
-    bool is_pipelined = false;
-    Runs segments;
+    std::optional<PipelinedResult> pipelined;
     // The round's result, if it arrived before that of an earlier round. A Broadcast and Segments
     // take different routes, so one can overtake the other.
     std::optional<RoundResult> held;
@@ -164,17 +163,21 @@ class Allgather : NonCopyable {
 
   // Null if the round has failed here, or is over.
   Round *find_round(GroupId id, uint64_t number);
-  void receive(NodeId from, const Gather &gather);
+  void receive(const Gather &gather);
   void receive(const Broadcast &result);
   void receive(const Segment &segment);
   void receive(const UpwardSegment &segment);
-  void send_segments(const Collect &collect);
-  void set_pipelined(Round &round);
-  void conclude_if_whole(GroupId id, uint64_t number, uint64_t total);
+  void receive(NodeId from, const Collect &collect);
+  // Does nothing the second time.
+  void start_pipeline(const Group &group, Round &round, const Collect &collect);
+  void conclude_if_complete(GroupId id, uint64_t number);
+  void agents_lost(const RankSet &ranks);
+  void node_gone(NodeId node);
+  void contact_pipeline_parents(const Group &group, const Round &round);
   // Describes a round as a health::Wait, with no waiting ranks yet.
   health::Wait wait_in(GroupId id, uint64_t number, wire::Operation operation) const;
+  bool would_need_a_lost_agent(const Group &group, const Round &round) const;
   // Adds the rounds that local ranks are waiting in.
-  RankSet lost_members_needed_by(const Group &group, const Round &round) const;
   void list_waits(health::Reporter::Waits &waits) const;
   // Fails the round that `failed` names, and all later rounds of its group.
   void fail_wait(const health::WaitFailed &failed);

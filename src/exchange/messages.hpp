@@ -18,9 +18,11 @@ struct Gather {
   View parts;
   // Bytes of further parts, which the subtree keeps until it gets a Collect.
   uint64_t withheld = 0;
+  uint64_t withheld_for_second_tree = 0;
 
   static auto fields(auto &m) {
-    return std::tie(m.group, m.round, m.call, m.first_rank, m.error, m.parts, m.withheld);
+    return std::tie(m.group, m.round, m.call, m.first_rank, m.error, m.parts, m.withheld,
+                    m.withheld_for_second_tree);
   }
 };
 
@@ -36,16 +38,19 @@ struct Broadcast {
   static auto fields(auto &m) { return std::tie(m.group, m.round, m.error, m.parts); }
 };
 
-// Down the tree, to the subtrees that have withheld parts: the round has no error, and its result
-// has `total` bytes.
+// The round has no error, and its result of `total` bytes is pipelined. A node sends this to its
+// parent and its children as soon as it knows, from a Collect or a Segment.
 struct Collect {
   static constexpr uint8_t kType = 43;
 
   GroupId group = kWorld;
   uint64_t round = 0;
   uint64_t total = 0;
+  uint64_t total_in_second_tree = 0;
 
-  static auto fields(auto &m) { return std::tie(m.group, m.round, m.total); }
+  static auto fields(auto &m) {
+    return std::tie(m.group, m.round, m.total, m.total_in_second_tree);
+  }
 };
 
 // In place of a large Broadcast: some of the result. See exchange/pipelined_bcast.hpp.
@@ -59,9 +64,10 @@ struct Segment {
   bool takes_second_tree = false;
   // A sequence of Run.
   SharedBytes runs = share({});
+  uint64_t total_in_second_tree = 0;
 
   static auto fields(auto &m) {
-    return std::tie(m.group, m.round, m.total, m.takes_second_tree, m.runs);
+    return std::tie(m.group, m.round, m.total, m.takes_second_tree, m.runs, m.total_in_second_tree);
   }
 };
 

@@ -6,7 +6,7 @@
 namespace muster::health {
 
 Monitor::Monitor(step::Transport &transport, step::Launcher &launcher, const Settings &settings,
-                 const step::NodeTable &nodes, step::RpcServer &rpc, IsPublished is_published)
+                 const step::NodeTable &nodes, IsPublished is_published)
     : transport_(transport),
       launcher_(launcher),
       settings_(settings),
@@ -35,9 +35,6 @@ Monitor::Monitor(step::Transport &transport, step::Launcher &launcher, const Set
   transport.on<AgentFailed>([this](NodeId from, const AgentFailed &failed) {
     launcher_.print_message(
         str_format("the agent on {} failed: {}", nodes_.host(from), failed.why));
-  });
-  rpc.on(step::Method::status, [this, &rpc](step::RpcServer::Caller caller, const auto &) {
-    report_status([&rpc, caller](View status) { rpc.reply(caller, status); });
   });
 }
 

@@ -22,7 +22,7 @@ namespace muster::health {
 class Monitor : NonCopyable {
  public:
   Monitor(step::Transport &transport, step::Launcher &launcher, const Settings &settings,
-          const step::NodeTable &nodes, step::RpcServer &rpc, IsPublished is_published);
+          const step::NodeTable &nodes, IsPublished is_published);
 
   void set_stack_source(TakeStacks take_stacks) {
     policy_.set_stack_source(std::move(take_stacks));

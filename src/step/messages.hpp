@@ -8,7 +8,7 @@
 namespace muster::step {
 
 // All daemons of a step must speak this one version.
-inline constexpr wire::Versions kVersions{3, 3};
+inline constexpr wire::Versions kVersions{4, 4};
 
 // The first message from an agent to the hub. In `address`, a port of 0 means that the node takes
 // part in network selection, and sends Listening afterwards. The host is the local address of the
@@ -148,11 +148,10 @@ enum class Method : uint8_t {
   lookup_name,
   unpublish_name,
   await_name,  // a lookup that is answered once the name is published
-  status = 7,  // answered by a status::Step
-  cancel,      // cancels the caller's request with the same id, and gets no response
+  cancel = 8,  // cancels the caller's request with the same id, and gets no response
   pmix_get,    // these two are in proto/pmix/messages.hpp
   cancel_round,
-  command,  // any other status::Request of the muster command, which is the value
+  command,  // a status::Request of the muster command, which is the value
   // wire/spawn.hpp has the types of these. The hub of world 0 answers them all.
   spawn,
   await_world,     // the value is a WorldId, and the answer comes when that world has ended

@@ -48,6 +48,14 @@ inline std::array<std::vector<uint32_t>, 2> double_tree_children(uint32_t positi
   return children;
 }
 
+// The parent of `position`, which is not 0, in each of those trees.
+inline std::array<uint32_t, 2> double_tree_parents(uint32_t position, uint32_t size) {
+  const Tree tree{size - 1, 2};
+  const auto in_first = tree.parent(position - 1);
+  const auto in_second = tree.parent(tree.size - position);
+  return {in_first ? *in_first + 1 : 0, in_second ? tree.size - *in_second : 0};
+}
+
 // With fewer positions than this, a double tree would take more links than it saves.
 inline constexpr uint32_t kSmallestDoubleTree = 5;
 

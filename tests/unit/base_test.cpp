@@ -27,6 +27,21 @@ TEST(tree, every_position_but_the_root_is_the_child_of_its_parent_only) {
   }
 }
 
+TEST(tree, the_parents_in_a_double_tree_match_its_children) {
+  for (uint32_t size = kSmallestDoubleTree; size < 70; ++size) {
+    size_t children = 0;
+    for (uint32_t position = 0; position < size; ++position) {
+      const auto in_each_tree = double_tree_children(position, size);
+      for (const size_t tree : {0, 1}) {
+        for (const uint32_t child : in_each_tree.at(tree))
+          EXPECT_EQ(double_tree_parents(child, size).at(tree), position);
+        children += in_each_tree.at(tree).size();
+      }
+    }
+    EXPECT_EQ(children, 2 * (size - 1));
+  }
+}
+
 TEST(tree, a_far_position_does_not_wrap_around) {
   const Tree tree{1 << 24, 4096};
   EXPECT_EQ(tree.children(1 << 20).begin, tree.size);

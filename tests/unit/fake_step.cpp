@@ -201,7 +201,7 @@ void FakeStep::kill(NodeId id) {
   for (auto &[link, queue] : queues_) {
     const bool has_join =
         link.second == kHub && links_.at({kHub, link.first}).resume_point().received == 0;
-    if (link.first == id && !has_join) queue.resize(1 + random_.below(queue.size()));
+    if (link.first == id && !has_join) queue.resize(random_.below(queue.size() + 1));
   }
   close_links(id);
 }

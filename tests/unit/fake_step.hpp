@@ -58,7 +58,9 @@ class FakeStep : public step::Launcher {
 
   // What the node has sent still arrives. Its peers then find their links closed.
   void leave(NodeId id);
-  // Without a word to the hub, and the last few messages on each link may be lost.
+  // The same without a word to the hub.
+  void close_links(NodeId id);
+  // And the last few messages on each link may be lost.
   void kill(NodeId id);
   // Some link loses the last of what is in transit both ways, and resumes on a new connection.
   void break_a_link();
@@ -92,7 +94,6 @@ class FakeStep : public step::Launcher {
   void print_message(const std::string &line) override { said.push_back(line); }
   void end_step(int exit_code) override { exit_codes.push_back(exit_code); }
 
-  void close_links(NodeId id);
   std::vector<std::string> carried(size_t type) const;
 
   Random &random_;

@@ -264,11 +264,48 @@ void Simulation::check_verdict() const {
                                   : str_format("rank {} on n{} ", victim_, placement_[victim_]);
   if (verdicts[0].find(culprit) == Bytes::npos) EXPECT_EQ(verdicts[0], culprit);
   const bool was_needed = has_cut_a_call_short_ || (continues ? !errors_.empty() : is_stuck());
-  // A lost agent fails any round whose segments are in transit: doc/failures.md lists that limit.
-  const bool is_uncertain = is_heavy_ && mishap_ == Mishap::node_loss;
-  if (mishap_ != Mishap::crash && !was_needed && !is_uncertain) EXPECT_EQ(verdicts, Endings());
+  if (mishap_ != Mishap::crash && !was_needed) EXPECT_EQ(verdicts, Endings());
   const int exit_code = mishap_ == Mishap::crash ? 128 + SIGSEGV : 1;
   EXPECT_EQ(step_.exit_codes, continues ? std::vector<int>() : std::vector{exit_code});
+}
+
+// A fence with a pipelined result, in which one agent dies after any number of messages. The hub
+// hears of it long before the other agents hear from each other. The ranks go on waiting after a
+// verdict, which shows whether it was needed.
+void lose_an_agent_in_a_large_fence(uint64_t schedule) {
+  Random random(schedule);
+  const uint32_t nodes = random.between(2, 8);
+  const NodeId victim = random.below(nodes);
+  FakeStep step(plane(nodes, nodes, 1), random.between(1, 3), random);
+  step.drops_wait_failures = true;
+  step.settle();
+  const Bytes value(exchange::kLeastPipelined + random.below(exchange::kLeastPipelined), 'v');
+  put(step, random.below(nodes), "key", value);
+  std::vector<Endings> endings(nodes);
+  for (Rank rank = 0; rank < nodes; ++rank) fence(step, rank, endings[rank]);
+  for (uint32_t left = random.below(20 * nodes); left > 0 && endings[victim].empty(); --left) {
+    step.deliver_one();
+    if (random.one_in(2 * nodes)) step.cut_off = {random.below(nodes)};
+  }
+  step.cut_off.clear();
+
+  random.one_in(3) ? step.close_links(victim) : step.kill(victim);
+  do {
+    step.trees_are_stalled = true;
+    step.pass(random.one_in(2) ? 1s : 0s);
+    step.trees_are_stalled = false;
+  } while (step.deliver_one());
+  step.pass(2s);
+
+  bool is_stuck = false;
+  for (Rank rank = 0; rank < nodes; ++rank) {
+    if (rank == victim) continue;
+    is_stuck = is_stuck || endings[rank].empty();
+    if (!endings[rank].empty()) EXPECT(get(step, rank, "key") == value);
+  }
+  // Otherwise the lost node's own rank was cut short, which is reason enough.
+  if (is_stuck || !endings[victim].empty())
+    EXPECT_EQ(step.exit_codes, is_stuck ? std::vector{1} : std::vector<int>());
 }
 
 uint64_t number_from(const char *variable, uint64_t usual) {
@@ -278,20 +315,27 @@ uint64_t number_from(const char *variable, uint64_t usual) {
   return *number;
 }
 
-TEST(simulation, every_schedule_ends_with_the_right_data_or_the_right_verdict) {
+// Returns how many there were.
+uint64_t for_each_schedule(const std::function<void(uint64_t)> &run) {
   const uint64_t first = number_from("MUSTER_TEST_FIRST_SCHEDULE", 0);
   const uint64_t count = number_from("MUSTER_TEST_SCHEDULES", 2000);
-  uint64_t verdicts = 0;
   for (uint64_t schedule = first; schedule < first + count; ++schedule) {
     note_case(str_format("schedule {}", schedule));
-    verdicts += Simulation(schedule).run() ? 1 : 0;
+    run(schedule);
   }
+  return count;
+}
+
+TEST(simulation, every_schedule_ends_with_the_right_data_or_the_right_verdict) {
+  uint64_t verdicts = 0;
+  const uint64_t count =
+      for_each_schedule([&](uint64_t schedule) { verdicts += Simulation(schedule).run() ? 1 : 0; });
   note_case(str_format("{} verdicts", verdicts));
   EXPECT(count < 100 || (verdicts > count / 4 && verdicts < count * 3 / 5));
 }
 
-TEST(simulation, a_lost_agent_whose_members_have_finished_can_still_owe_a_result) {
-  EXPECT(Simulation(12656).run());
+TEST(simulation, a_lost_agent_ends_the_step_exactly_if_a_large_fence_still_needs_it) {
+  for_each_schedule(lose_an_agent_in_a_large_fence);
 }
 
 }  // namespace

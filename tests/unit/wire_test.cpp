@@ -266,7 +266,7 @@ TEST(golden, step_messages) {
   pin("Located", step::Located{2, sample_address(), {{3, {"h", 1}}}});
   pin("Located.gone", step::Located{2, std::nullopt});
   pin("Unreachable", step::Unreachable{2, "why"});
-  pin("Gather", exchange::Gather{kGroup, 9, kCall, 5, error, "parts", 3});
+  pin("Gather", exchange::Gather{kGroup, 9, kCall, 5, error, "parts", 3, 1});
   pin("Result", exchange::Broadcast{kGroup, 9, error, "parts"});
   pin("Want", kvs::FetchRequest{health::prefixed(health::KeySpace::roster)});
   pin("Found", kvs::FetchReply{health::prefixed(health::KeySpace::user, "key"), "a\0b"sv});
@@ -291,10 +291,10 @@ TEST(golden, step_messages) {
                                {4, 8},
                                true,
                                9});
-  const exchange::Segment segment{kGroup, 9, 2, true, share(encode(exchange::Run{5, 3, "s"}))};
+  const exchange::Segment segment{kGroup, 9, 2, true, share(encode(exchange::Run{5, 3, "s"})), 1};
   pin("Segment", segment);
   pin("UpwardSegment", exchange::UpwardSegment{segment});
-  pin("Collect", exchange::Collect{kGroup, 9, 2});
+  pin("Collect", exchange::Collect{kGroup, 9, 2, 1});
   pin("FetchCancel", kvs::FetchCancel{"k"});
   pin("HasRelatives", step::HasRelatives{});
   pin("AgentsLost", health::AgentsLost{RankSet::below(3)});
@@ -353,7 +353,6 @@ TEST(golden, status_replies) {
   expect_golden("step", "States",
                 std::vector{State::ended, State::no_agent, State::no_answer, State::stopped,
                             State::never_joined, State::waiting, State::running});
-  expect_golden("step", "Verb.status", step::Method::status);
 }
 
 TEST(golden, local_requests) {
