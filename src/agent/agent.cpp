@@ -256,7 +256,7 @@ void Agent::ask_hub(const wire::status::Request &request,
                     const health::StatusServer::Reply &reply) {
   const Bytes value = wire::encode(request);
   node_.rpc().call(
-      {.method = request.is_for_status() ? step::Method::status : step::Method::command,
+      {.method = step::Method::command,
        .value = value,
        .timeout = request.depth ? timeouts::kStacksFromHub : timeouts::kStatusFromHub},
       [reply](const Error &error, const SharedBytes &status) {

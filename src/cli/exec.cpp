@@ -41,11 +41,7 @@ int exec_with_pmi(const std::vector<std::string> &command) {
 }
 
 void exec(const std::vector<std::string> &command) {
-  std::vector<char *> arguments;
-  arguments.reserve(command.size() + 1);
-  for (const std::string &word : command) arguments.push_back(const_cast<char *>(word.c_str()));
-  arguments.push_back(nullptr);
-  ::execvp(arguments[0], arguments.data());
+  ::execvp(command[0].c_str(), pointers_to(command).data());
   ::_exit(report(command[0], errno));
 }
 

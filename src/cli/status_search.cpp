@@ -9,6 +9,7 @@
 
 #include "launch/task_setup.hpp"
 #include "process/subprocess.hpp"
+#include "util/slurm_lists.hpp"
 #include "util/socket.hpp"
 #include "util/timeouts.hpp"
 #include "wire/frame.hpp"
@@ -87,15 +88,12 @@ std::vector<std::string> own_jobs(const Selection &selection) {
   return process::lines_from(command);
 }
 
-// Inside a job, Slurm's variables would change the requests that squeue and srun make.
 void leave_the_callers_job() {
   launch::OwnEnvironment environment;
   std::vector<std::string> names;
   for (char **entry = environment.entries(); *entry != nullptr; ++entry) {
     const View name = View(*entry).substr(0, View(*entry).find('='));
-    const bool is_slurms = name.starts_with("SLURM_") || name.starts_with("_SLURM") ||
-                           name.starts_with("SRUN_") || name.starts_with("SQUEUE_");
-    if (is_slurms && !name.starts_with("SLURM_CONF")) names.emplace_back(name);
+    if (affects_slurm_requests(name)) names.emplace_back(name);
   }
   for (const std::string &name : names) environment.unset(name);
 }

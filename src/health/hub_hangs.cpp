@@ -14,11 +14,8 @@ Cause describe_hang(const Snapshot &snapshot, const StackGroups &groups, Duratio
   const bool has_rest =
       rest != groups.end() && (rival == groups.end() || rival->process_count < rest->process_count);
   const RankSet &waiting = has_rest ? rest->ranks : snapshot.in_library;
-  Cause cause{.text = str_format(
-                  "{} {} waited {:g} s in {}", named(waiting), waiting.size() == 1 ? "has" : "have",
-                  std::chrono::duration<double>(age).count(),
-                  has_rest ? rest->stack.call : snapshot.library_waits.at(0).wait.name),
-              .kind = "timeout"};
+  const std::string &call = has_rest ? rest->stack.call : snapshot.library_waits.at(0).wait.name;
+  Cause cause{.text = describe_waiting(waiting, age, call), .kind = "timeout"};
   if (!has_rest) return cause;
 
   RankSet others;

@@ -203,10 +203,8 @@ Judgement judge_blocked_survivors(const Snapshot &snapshot) {
     return {Action::none, std::nullopt, now + timeouts::kCheckSuspects, true};
 
   const auto &waits = snapshot.library_waits;
-  cause.text += str_format("; {} {} waited {:g} s in {}", named(survivors),
-                           survivors.size() == 1 ? "has" : "have",
-                           std::chrono::duration<double>(timeouts::kSurvivorsWaitForLeaver).count(),
-                           waits.at(0).wait.name);
+  cause.text +=
+      "; " + describe_waiting(survivors, timeouts::kSurvivorsWaitForLeaver, waits.at(0).wait.name);
   const bool may_work_alone = survivors.size() <= gone.size() &&
                               std::any_of(waits.begin(), waits.end(), [](const auto &one) {
                                 return wire::stacks::may_be_computing(one.wait.name);

@@ -238,4 +238,9 @@ std::string named(const RankSet &ranks) {
   return str_format("{} {}", ranks.size() == 1 ? "rank" : "ranks", ranks.text(8));
 }
 
+std::string describe_waiting(const RankSet &ranks, Duration age, View call) {
+  return str_format("{} {} waited {:g} s in {}", named(ranks), ranks.size() == 1 ? "has" : "have",
+                    std::chrono::duration<double>(age).count(), call);
+}
+
 }  // namespace muster::health

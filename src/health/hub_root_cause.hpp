@@ -41,4 +41,7 @@ std::string host_of(const step::NodeTable &nodes, Rank rank);
 // "rank 2", or "ranks 0-1,3".
 std::string named(const RankSet &ranks);
 
+// "ranks 0-1 have waited 30 s in MPI_Barrier".
+std::string describe_waiting(const RankSet &ranks, Duration age, View call);
+
 }  // namespace muster::health

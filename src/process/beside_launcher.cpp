@@ -7,27 +7,19 @@
 
 #include "util/error.hpp"
 #include "util/proc.hpp"
+#include "util/slurm_lists.hpp"
 
 namespace muster::process {
 namespace {
 
-// Slurm's variables would give a new step the shape of the old.
 void add_launchers_variables(std::vector<std::string> &entries) {
   const Bytes own = proc::read(::getppid(), "environ");
   for (const View entry : split(own, View("\0", 1))) {
-    const bool is_for_a_launcher =
-        entry.starts_with("SLURM_") || entry.starts_with("_SLURM") || entry.starts_with("SRUN_") ||
-        entry.starts_with("MUSTER_OPTIONS=") || entry.starts_with("MUSTER_RETRY_REPORT=");
-    if (!is_for_a_launcher || entry.starts_with("SLURM_CONF")) entries.emplace_back(entry);
+    const bool is_for_the_old_step = affects_slurm_requests(entry) ||
+                                     entry.starts_with("MUSTER_OPTIONS=") ||
+                                     entry.starts_with("MUSTER_RETRY_REPORT=");
+    if (!is_for_the_old_step) entries.emplace_back(entry);
   }
-}
-
-std::vector<char *> pointers_to(std::vector<std::string> &words) {
-  std::vector<char *> pointers;
-  pointers.reserve(words.size() + 1);
-  for (std::string &word : words) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
-  return pointers;
 }
 
 }  // namespace

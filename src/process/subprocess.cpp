@@ -19,10 +19,7 @@ namespace {
 
 // Spawns `command` with its stdout and stderr on `output`. Returns 0, or an errno value.
 int start(const std::vector<std::string> &command, const Fd &output, pid_t &pid) {
-  std::vector<char *> arguments(command.size() + 1);
-  for (size_t at = 0; at < command.size(); ++at) {
-    arguments[at] = const_cast<char *>(command[at].c_str());
-  }
+  const std::vector<char *> arguments = pointers_to(command);
   posix_spawn_file_actions_t files;
   ::posix_spawn_file_actions_init(&files);
   ::posix_spawn_file_actions_adddup2(&files, output.get(), STDOUT_FILENO);

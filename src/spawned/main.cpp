@@ -24,9 +24,7 @@ int main() {
     if (::chdir(application.directory.c_str()) != 0)
       fail_system("enter " + quote(application.directory));
     ::setenv("PWD", application.directory.c_str(), 1);
-    std::vector<char *> arguments;
-    for (std::string &argument : application.arguments) arguments.push_back(argument.data());
-    arguments.push_back(nullptr);
+    std::vector<char *> arguments = pointers_to(application.arguments);
     // Python finds its installation by its first argument.
     arguments[0] = application.program.data();
     ::execvp(arguments[0], arguments.data());

@@ -27,6 +27,12 @@ void add_hosts(std::vector<std::string> &hosts, const std::string &start, View r
 
 }  // namespace
 
+bool affects_slurm_requests(View variable) {
+  return (variable.starts_with("SLURM_") && !variable.starts_with("SLURM_CONF")) ||
+         variable.starts_with("_SLURM") || variable.starts_with("SRUN_") ||
+         variable.starts_with("SQUEUE_");
+}
+
 std::vector<std::string> expand_hosts(View list) {
   std::vector<std::string> hosts;
   size_t start = 0;

@@ -1,4 +1,4 @@
-// The lists in Slurm's variables. Each function throws for a list of more than limits::kRanks.
+// Slurm's variables, and the lists in them. Expanding a list of more than limits::kRanks throws.
 #pragma once
 
 #include <string>
@@ -7,6 +7,10 @@
 #include "util/types.hpp"
 
 namespace muster {
+
+// Whether the variable, given as NAME or NAME=VALUE, would change what srun or squeue asks of
+// Slurm. Inside a job, such variables give a new step the shape of the old.
+bool affects_slurm_requests(View variable);
 
 // "n[08-10],m1" gives n08, n09, n10 and m1.
 std::vector<std::string> expand_hosts(View list);

@@ -84,6 +84,14 @@ std::string join(const std::vector<std::string> &pieces, View separator) {
   return fmt::format("{}", fmt::join(pieces, separator));
 }
 
+std::vector<char *> pointers_to(const std::vector<std::string> &words) {
+  std::vector<char *> pointers;
+  pointers.reserve(words.size() + 1);
+  for (const std::string &word : words) pointers.push_back(const_cast<char *>(word.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
 std::string to_hex(View bytes) {
   std::string text;
   for (const char byte : bytes) text += str_format("{:02x}", static_cast<unsigned char>(byte));

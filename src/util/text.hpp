@@ -35,6 +35,9 @@ std::string lower(View text);
 std::vector<View> split(View text, View separators);
 std::string join(const std::vector<std::string> &pieces, View separator);
 
+// An argv or an environment, which points into `words`.
+std::vector<char *> pointers_to(const std::vector<std::string> &words);
+
 std::string to_hex(View bytes);
 std::optional<Bytes> from_hex(View text);
 
