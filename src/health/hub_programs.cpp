@@ -96,18 +96,21 @@ Judgement judge_programs(const Snapshot &snapshot, bool is_over) {
   if (failures.empty())
     return snapshot.reports.relatives.has_any ? judge_for_relatives(snapshot, is_over)
                                               : Judgement();
-  RankSet early = left_just_before(snapshot, failures);
+  const RankSet early = left_just_before(snapshot, failures);
   if (const Time due = complete_at(snapshot, early); !is_over && snapshot.reports.now() < due) {
     return {Action::wait, std::nullopt, due};
   }
 
-  // If most ranks have left, the program is ending, and one that remains has failed by itself.
+  // If most ranks have left, the program is ending, and one that remains has failed by itself. If
+  // half have, and all the others failed, either half may be at fault.
   const RankSet leavers = either(snapshot.left, early).without(failures);
   const RankSet survivors = snapshot.active.without(failures).without(leavers);
   const RankSet others = either(either(failures, survivors), snapshot.leaving).without(leavers);
   const bool is_ending = leavers.size() >= others.size();
-  if (is_ending) early = {};
-  const Cause cause = root_cause(snapshot, either(failures, early), early);
+  const bool is_undecided = leavers.size() == others.size() && survivors.empty() && !early.empty();
+  const RankSet blamed = is_ending ? RankSet() : early;
+  Cause cause = root_cause(snapshot, either(failures, blamed), blamed);
+  if (is_undecided) cause.text += str_format("; {} had left earlier", named(early));
   if (!snapshot.aborted.empty()) {
     return {Action::abort, snapshot.aborted.contains(cause.rank.value())
                                ? cause
@@ -135,7 +138,7 @@ Judgement judge_programs(const Snapshot &snapshot, bool is_over) {
     const bool was_cut_short =
         std::any_of(snapshot.reports.exits().begin(), snapshot.reports.exits().end(),
                     [](const auto &exit) { return exit.second.was_active; });
-    const bool has_followers = failures.size() + early.size() > 1 || was_cut_short;
+    const bool has_followers = failures.size() + blamed.size() > 1 || is_undecided || was_cut_short;
     // When Slurm kills a step, an agent can see a program die, but is itself gone before the task's
     // exit.
     const bool is_a_failure =

@@ -39,6 +39,12 @@ torch() { run msrun --muster="$1" -N2 -n3 -m plane=2 "$CLIENTS/torch/bin/python"
 }
 
 # bats test_tags=long
+@test "PyTorch: if one of two ranks exits early with 0 and the other then fails, both are named" {
+  run -0 msrun -N2 sh -c '"$@" | cat; echo done' - "$CLIENTS/torch/bin/python" "$SCRIPT" exits_early 1
+  expect_first_named "muster: rank 0 on n1 exited with code 1; rank 1 had left earlier"
+}
+
+# bats test_tags=long
 @test "PyTorch: a rank that exits early with 0 ends the step once the others are blocked" {
   run -1 msrun -N2 -n3 -m plane=2 sh -c '"$@" | cat; echo done' - "$CLIENTS/torch/bin/python" "$SCRIPT" leaves_them_blocked
   expect_first_named "muster: rank 2 on n2 exited with code 0 before the other ranks; ranks 0-1 have waited 30 s in Gloo"

@@ -271,6 +271,17 @@ TEST(frameworks, a_rank_that_exits_early_with_0_is_named_once_others_fail) {
                        "after it; 2 ranks were still running");
 }
 
+TEST(frameworks, if_half_of_the_ranks_exit_with_0_and_the_rest_then_fail_both_halves_are_named) {
+  Scene scene;
+  scene.initialize({0, 1, 2, 3}, Library::framework);
+  for (const Rank rank : {2U, 3U}) scene.exit(rank, kClean);
+  scene.expect_only_to_hear({}, 10s);
+  for (const Rank rank : {0U, 1U}) scene.exit(rank, kCode3);
+  scene.expect_only_to_hear(
+      {"rank 0 on n0 exited with code 3; rank 1 failed at the same time; "
+       "ranks 2-3 had left earlier"});
+}
+
 TEST(frameworks, rank_0_may_go_on_alone_even_after_a_crash_in_another_ranks_teardown) {
   Scene scene;
   scene.initialize({0, 1, 2, 3}, Library::framework);
