@@ -21,16 +21,18 @@ void FrameworkObserver::add_server(Framework framework, Address address, const R
   servers_.push_back({framework, std::move(address), port});
 }
 
+bool FrameworkObserver::has_connections() const {
+  return std::any_of(servers_.begin(), servers_.end(), [](const Server &server) {
+    return !server.connections.empty() || server.has_lost_its_host;
+  });
+}
+
 // Reading the socket table takes a moment, so a node whose ranks are all inside MPI is spared it.
 bool FrameworkObserver::needs_observing() const {
   const std::vector<Rank> ranks = node_.identity().entry.ranks.list();
   const health::RankTable &table = node_.rank_table();
-  return std::any_of(ranks.begin(), ranks.end(),
-                     [&](Rank rank) {
-                       return !table.has_exited(rank) && table.state(rank) != RankState::active;
-                     }) ||
-         std::any_of(servers_.begin(), servers_.end(), [](const Server &server) {
-           return !server.connections.empty() || server.has_lost_its_host;
+  return has_connections() || std::any_of(ranks.begin(), ranks.end(), [&](Rank rank) {
+           return !table.has_exited(rank) && table.state(rank) != RankState::active;
          });
 }
 
@@ -45,23 +47,30 @@ void FrameworkObserver::observe() {
   if (is_observing_) return;
   if (!needs_observing()) return timer_.reset();
   is_observing_ = true;
-  for (Server &server : servers_)
-    log_if_fails("observe a framework's ranks", [&] { observe(server); });
+  log_if_fails("observe a framework's ranks", [this] {
+    std::vector<Address> addresses;
+    addresses.reserve(servers_.size());
+    for (const Server &server : servers_) addresses.push_back(server.address);
+    const std::vector<host::TcpConnection> connections = host::connections_to(addresses);
+    for (Server &server : servers_) observe(server, connections);
+  });
+  observed_at_ = Clock::now();
   jax_exits_.check();
   is_observing_ = false;
   schedule();
 }
 
-void FrameworkObserver::observe(Server &server) {
+void FrameworkObserver::observe(Server &server,
+                                const std::vector<host::TcpConnection> &connections) {
   // Rank 0 of PyTorch asks its own server every 10 ms whether all ranks have come.
   constexpr Duration kLongestBusyPause = std::chrono::milliseconds(100);
-  const std::vector<host::TcpConnection> connections = host::connections_to(server.address);
   const Time now = Clock::now();
   std::map<uint16_t, Known> earlier = std::exchange(server.connections, {});
   std::map<Rank, std::map<uint32_t, pid_t>> sockets;
   std::vector<std::pair<Time, std::shared_ptr<health::RankTable::Program>>> closed;
 
   for (const host::TcpConnection &connection : connections) {
+    if (connection.server_port != server.address.port) continue;
     auto before = earlier.extract(connection.local_port);
     Known &known = server.connections[connection.local_port] =
         before ? std::move(before.mapped()) : Known();
@@ -168,7 +177,11 @@ void FrameworkObserver::exited(Rank rank, std::optional<int> status) {
   if (Clock::now() - started_at_ < timeouts::kFirstObservation ||
       node_.rank_table().has_exited(rank))
     return;
-  observe();
+  // The tasks of a step without a framework do not each cost a reading of the table.
+  const bool may_have_connected =
+      node_.rank_table().state(rank) == RankState::starting &&
+      (status.value_or(0) != 0 || Clock::now() - observed_at_ > timeouts::kSimultaneousIfObserved);
+  if (has_connections() || may_have_connected) observe();
   for (Server &server : servers_) adopt_closed(server, rank);
   // The other ranks would try in vain to connect, which leaves nothing to observe.
   if (rank != 0 || node_.rank_table().state(rank) != RankState::starting || status.value_or(0) == 0)

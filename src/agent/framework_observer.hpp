@@ -51,10 +51,11 @@ class FrameworkObserver : NonCopyable {
     health::WaitHandle start_up{};
   };
 
+  bool has_connections() const;
   bool needs_observing() const;
   void schedule();
   void observe();
-  void observe(Server &server);
+  void observe(Server &server, const std::vector<host::TcpConnection> &connections);
   void adopt(Framework framework, Known &known, std::map<Rank, std::map<uint32_t, pid_t>> &sockets);
   void adopt_closed(Server &server, std::optional<Rank> exiting = std::nullopt);
   void report_start_up(Server &server);
@@ -65,6 +66,7 @@ class FrameworkObserver : NonCopyable {
   JaxExits jax_exits_;
   Time started_at_ = Clock::now();
   Time changed_at_ = started_at_;
+  Time observed_at_ = started_at_;
   bool is_observing_ = false;
   Timer timer_;
 };

@@ -1,12 +1,15 @@
-// Lists this host's TCP connections to one server, from the kernel's socket table. That needs no
+// Lists this host's TCP connections to some servers, from the kernel's socket table. That needs no
 // privileges, and the programs that own the connections do not notice.
 #pragma once
+
+#include <span>
 
 #include "util/tcp.hpp"
 
 namespace muster::host {
 
 struct TcpConnection {
+  uint16_t server_port = 0;
   uint16_t local_port = 0;
   // 0 once its owner has closed it.
   uint32_t inode = 0;
@@ -17,7 +20,8 @@ struct TcpConnection {
 };
 
 // Those of the caller's own user, and those that are closed, which have no user. Throws if the
-// kernel does not tell.
-std::vector<TcpConnection> connections_to(const Address &server);
+// kernel does not tell. It walks its whole table, which grows with the host's memory, so a call
+// takes a millisecond or more.
+std::vector<TcpConnection> connections_to(std::span<const Address> servers);
 
 }  // namespace muster::host
