@@ -78,11 +78,11 @@ setup_file() {
   wait "${labs[@]}" || true
 }
 
-# outlasts CASE MESSAGE: both ranks got the other's value, and muster's first message was this.
+# outlasts CASE PATTERN: both ranks got the other's value, and muster's first message starts so.
 outlasts() {
   run -0 cat "$BATS_FILE_TMPDIR/$1"
   for text in "got v0" "got v1" "status 0"; do expect_text "$text"; done
-  expect "first: $2" contains "$(grep -v ' has waited ' <<<"$output" | grep -m1 '^muster: ')" "muster: $2"
+  expect "first: $2" grep -qE "^muster: $2" <<<"$(grep -v ' has waited ' <<<"$output" | grep -m1 '^muster: ')"
 }
 
 @test "a step outlasts a node's outage while its ranks compute" {
@@ -99,8 +99,10 @@ outlasts() {
   outlasts sruns_host "srun's host reaches none of the step's nodes"
 }
 
+# Neither end gets an acknowledgement, and either may notice first.
 @test "a step outlasts an outage between two nodes, which are both named" {
-  outlasts between_nodes "n2 cannot reach the agent on n1 at 10.77.1.2:"
+  outlasts between_nodes "(n2 cannot reach the agent on n1|n1 cannot reach the agent on n2) at "
+  expect_text "muster: n2 cannot reach the agent on n1 at 10.77.1.2:"
 }
 
 @test "a step outlasts an agent that is stopped" {
