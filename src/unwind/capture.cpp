@@ -27,9 +27,10 @@ constexpr int kStackPointer = 7;
 
 void take_registers(pid_t thread, user_regs_struct &all, Capture &capture) {
   int number = 0;
+  // In DWARF's order. The rule for unwinding from a PLT entry reads the last.
   for (const uint64_t value :
        {all.rax, all.rdx, all.rcx, all.rbx, all.rsi, all.rdi, all.rbp, all.rsp, all.r8, all.r9,
-        all.r10, all.r11, all.r12, all.r13, all.r14, all.r15}) {
+        all.r10, all.r11, all.r12, all.r13, all.r14, all.r15, all.rip}) {
     capture.registers[number++] = value;
   }
   capture.program_counter = all.rip;

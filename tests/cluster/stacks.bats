@@ -10,6 +10,19 @@ load ../hangs
   with_hangs stuck_rank_stands_out mpich openmpi
 }
 
+# About one look in twenty finds a rank in a PLT entry.
+@test "stacks: ranks that spin in MPI have their whole stacks, wherever they are stopped" {
+  start_hangs "" "$PROGRAMS/hangs.openmpi" loader
+  eventually stacks_show ' 2 different stacks$'
+  for _ in $(seq 60); do
+    run -0 as_user muster stacks
+    expect_line '3 ranks .* MPI_Allreduce < exchange '
+  done
+  touch go
+  finish
+  expect_status 0
+}
+
 @test "stacks: --full has every thread, --json is JSON, and only the job's user and root may ask" {
   start_hangs "" "$PROGRAMS/hangs.openmpi" loader
   run -0 as_user muster stacks --full
