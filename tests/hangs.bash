@@ -14,7 +14,7 @@ with_hangs() {
 
 # start_hangs SETTINGS COMMAND...
 start_hangs() {
-  start msrun --muster="$1" -w n1,n2 "${EVEN[@]}" "${@:2}"
+  start msrun --muster="$1" "${EVEN[@]}" "${@:2}"
   eventually have_files 4 up.
 }
 
@@ -38,7 +38,7 @@ stuck_rank_stands_out() {
 
 # hang_is_named CASE PROGRAM
 hang_is_named() {
-  run -1 msrun --muster=watch=on,timeout=1.5 -w n1,n2 "${EVEN[@]}" "$2" "$1"
+  run -1 msrun --muster=watch=on,timeout=1.5 "${EVEN[@]}" "$2" "$1"
   expect_first_named "muster: rank 2 on n2 is not with the rest: ranks 0-1,3 have waited 1.5 s in MPI"
   expect_text "; timeout=1.5s ends the step"
 }

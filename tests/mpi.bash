@@ -3,8 +3,7 @@
 # Each check takes the command that runs mpi_cases, or a program that prints the same.
 # shellcheck disable=SC2154
 
-# Slurm would choose other nodes while an earlier job is completing on these.
-EVEN=(-N2 -w "n1,n2" --ntasks-per-node=2)
+EVEN=(-N2 --ntasks-per-node=2)
 EVEN_WORLD="size 4, nodes [0 1] [2 3], sum 6"
 SESSIONS_RESULT=$EVEN_WORLD$'\neven ranks: size 2, sum 2'
 

@@ -25,7 +25,7 @@ teardown_file() { without_pyxis; }
 @test "pyxis: muster's address wins over that of enroot's PyTorch hook, and the user's over both" {
   show=(sh -c 'echo $RANK $PMI_RANK $WORLD_SIZE $MASTER_ADDR')
   addresses() {
-    gives 0 "$(printf '%s 4 10.77.1.2\n' "0 0" "1 1" "2 2" "3 3")" in_pyxis pytorch --mpi=muster -w n1,n2 "${EVEN[@]}" "${show[@]}"
+    gives 0 "$(printf '%s 4 10.77.1.2\n' "0 0" "1 1" "2 2" "3 3")" in_pyxis pytorch --mpi=muster "${EVEN[@]}" "${show[@]}"
     MASTER_ADDR=mine gives 0 "0 0 1 mine" in_pyxis pytorch --mpi=muster -w n1 "${show[@]}"
     MASTER_ADDR=mine gives 0 "0 0 1 n1" in_pyxis pytorch --muster=env=none -w n1 "${show[@]}"
     MASTER_ADDR=mine gives 0 "0 0 1 mine" in_pyxis pytorch --muster=env=none --container-env=MASTER_ADDR -w n1 "${show[@]}"

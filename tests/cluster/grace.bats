@@ -90,7 +90,7 @@ SAVES="$FAILS"'; trap "sleep 1; echo saved >checkpoint; exit 0" TERM; muster fen
 }
 
 @test "srun does not wait for ever for a hub that is stopped" {
-  start as_user sh -c 'echo $$ >srun.pid; exec srun --mpi=muster -n1 sh -c "$0"' \
+  start as_user sh -c 'echo $$ >srun.pid; exec srun --quiet --mpi=muster -n1 sh -c "$0"' \
     'touch up; until [ -e go ]; do sleep 0.1; done'
   eventually test -e up
   kill -STOP "$(pgrep -x -P "$(<srun.pid)" muster-hub)"
