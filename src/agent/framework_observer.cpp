@@ -9,7 +9,7 @@ namespace muster::agent {
 using health::RankState;
 
 FrameworkObserver::FrameworkObserver(io::Loop &loop, core::Node &node, stacks::Sampler &sampler)
-    : loop_(loop), node_(node), jax_exits_(sampler) {
+    : loop_(loop), node_(node), sampler_(sampler), jax_exits_(sampler) {
   node.rank_table().hooks().observe = [this] { observe(); };
   node.rank_table().hooks().on_inactive = [this] {
     if (!timer_) schedule();
@@ -17,14 +17,13 @@ FrameworkObserver::FrameworkObserver(io::Loop &loop, core::Node &node, stacks::S
   timer_ = loop.after(timeouts::kFirstObservation, [this] { observe(); });
 }
 
-void FrameworkObserver::add_server(Framework framework, Address address, const ReservedPort *port) {
-  servers_.push_back({framework, std::move(address), port});
+void FrameworkObserver::add_server(const Framework &framework, Address address) {
+  servers_.push_back({framework, std::move(address)});
 }
 
 bool FrameworkObserver::has_connections() const {
-  return std::any_of(servers_.begin(), servers_.end(), [](const Server &server) {
-    return !server.connections.empty() || server.has_lost_its_host;
-  });
+  return std::any_of(servers_.begin(), servers_.end(),
+                     [](const Server &server) { return !server.connections.empty(); });
 }
 
 // Reading the socket table takes a moment, so a node whose ranks are all inside MPI is spared it.
@@ -53,6 +52,13 @@ void FrameworkObserver::observe() {
     for (const Server &server : servers_) addresses.push_back(server.address);
     const std::vector<host::TcpConnection> connections = host::connections_to(addresses);
     for (Server &server : servers_) observe(server, connections);
+    for (Server &server : servers_) {
+      if (!server.refused) {
+        server.refused = std::make_unique<RefusedRanks>(loop_, node_, sampler_, server.framework,
+                                                        server.address);
+      }
+      server.refused->check();
+    }
   });
   observed_at_ = Clock::now();
   jax_exits_.check();
@@ -131,7 +137,7 @@ void FrameworkObserver::adopt_closed(Server &server, std::optional<Rank> exiting
 }
 
 // `sockets` caches each task's.
-void FrameworkObserver::adopt(Framework framework, Known &known,
+void FrameworkObserver::adopt(const Framework &framework, Known &known,
                               std::map<Rank, std::map<uint32_t, pid_t>> &sockets) {
   for (const Rank rank : node_.identity().entry.ranks.list()) {
     const pid_t task = node_.host().task_process(rank);
@@ -141,7 +147,7 @@ void FrameworkObserver::adopt(Framework framework, Known &known,
     if (owner == sockets[rank].end()) continue;
     known.rank = rank;
     known.program = node_.rank_table().open(rank, health::Library::framework, owner->second);
-    if (framework == Framework::jax) jax_exits_.follow(rank, owner->second, known.program);
+    if (&framework == &kJax) jax_exits_.follow(rank, owner->second, known.program);
     changed_at_ = Clock::now();
     return;
   }
@@ -150,18 +156,15 @@ void FrameworkObserver::adopt(Framework framework, Known &known,
 // A script may make a world of only some tasks, which needs none of the others. So PyTorch's wait
 // is reported only while it can be seen. JAX's cannot, and lasts for as long as a rank is missing.
 void FrameworkObserver::report_start_up(Server &server) {
-  const bool is_torch = server.framework == Framework::torch;
+  const bool is_torch = &server.framework == &kTorch;
   const bool is_waiting =
-      server.has_lost_its_host
-          ? server.port->has_caller()
-          : std::any_of(server.connections.begin(), server.connections.end(),
-                        [&](const auto &entry) {
-                          const Known &known = entry.second;
-                          return known.program && known.rank == 0 && (known.is_busy || !is_torch);
-                        });
+      std::any_of(server.connections.begin(), server.connections.end(), [&](const auto &entry) {
+        const Known &known = entry.second;
+        return known.program && known.rank == 0 && (known.is_busy || !is_torch);
+      });
   if (!is_waiting) return server.start_up.reset();
   if (server.start_up) return;
-  const std::string name = is_torch ? "init_process_group" : "jax.distributed.initialize";
+  const std::string name(server.framework.start_up);
   const RankSet world = RankSet::below(node_.identity().size);
   server.start_up = node_.wait_registry().add(
       {.id = {kWorld, 0, health::prefixed(health::KeySpace::registered, name)},
@@ -183,15 +186,6 @@ void FrameworkObserver::exited(Rank rank, std::optional<int> status) {
       (status.value_or(0) != 0 || Clock::now() - observed_at_ > timeouts::kSimultaneousIfObserved);
   if (has_connections() || may_have_connected) observe();
   for (Server &server : servers_) adopt_closed(server, rank);
-  // The other ranks would try in vain to connect, which leaves nothing to observe.
-  if (rank != 0 || node_.rank_table().state(rank) != RankState::starting || status.value_or(0) == 0)
-    return;
-  for (Server &server : servers_) {
-    server.port->listen();
-    server.has_lost_its_host = true;
-  }
-  changed_at_ = Clock::now();
-  schedule();
 }
 
 }  // namespace muster::agent

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "agent/jax_exits.hpp"
+#include "agent/refused_ranks.hpp"
 #include "core/node.hpp"
 #include "host/connections.hpp"
 #include "io/loop.hpp"
@@ -16,12 +17,9 @@ namespace muster::agent {
 
 class FrameworkObserver : NonCopyable {
  public:
-  enum class Framework : uint8_t { torch, jax };
-
   FrameworkObserver(io::Loop &loop, core::Node &node, stacks::Sampler &sampler);
 
-  // `port` is the reservation, on rank 0's node.
-  void add_server(Framework framework, Address address, const ReservedPort *port);
+  void add_server(const Framework &framework, Address address);
 
   // Call before core::Node::exited().
   void exited(Rank rank, std::optional<int> status);
@@ -42,13 +40,13 @@ class FrameworkObserver : NonCopyable {
   };
 
   struct Server {
-    Framework framework;
+    const Framework &framework;
     Address address;
-    const ReservedPort *port;
     // By the client's port.
     std::map<uint16_t, Known> connections{};
-    bool has_lost_its_host = false;
     health::WaitHandle start_up{};
+    // Made at the first observation, so that a shorter step is spared it.
+    std::unique_ptr<RefusedRanks> refused{};
   };
 
   bool has_connections() const;
@@ -56,12 +54,14 @@ class FrameworkObserver : NonCopyable {
   void schedule();
   void observe();
   void observe(Server &server, const std::vector<host::TcpConnection> &connections);
-  void adopt(Framework framework, Known &known, std::map<Rank, std::map<uint32_t, pid_t>> &sockets);
+  void adopt(const Framework &framework, Known &known,
+             std::map<Rank, std::map<uint32_t, pid_t>> &sockets);
   void adopt_closed(Server &server, std::optional<Rank> exiting = std::nullopt);
   void report_start_up(Server &server);
 
   io::Loop &loop_;
   core::Node &node_;
+  stacks::Sampler &sampler_;
   std::vector<Server> servers_;
   JaxExits jax_exits_;
   Time started_at_ = Clock::now();

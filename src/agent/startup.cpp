@@ -97,7 +97,6 @@ void Startup::start_frontends() {
 }
 
 void Startup::observe_frameworks(bool replaces_torch_server) {
-  using Framework = FrameworkObserver::Framework;
   const bool is_master = config_.entry.ranks.contains(0);
   if (replaces_torch_server && is_master && settings_.warn) {
     unused_store_timer_ = loop_.after(*settings_.warn, [this] {
@@ -112,12 +111,9 @@ void Startup::observe_frameworks(bool replaces_torch_server) {
     return;
   const netselect::Selection &selection = network_.value().selection;
   observer_.emplace(loop_, node_, sampler_);
-  if (!replaces_torch_server) {
-    observer_->add_server(Framework::torch, {selection.host, selection.ports.torch},
-                          is_master ? &ports_.at(0) : nullptr);
-  }
-  observer_->add_server(Framework::jax, {selection.host, selection.ports.jax},
-                        is_master ? &ports_.at(1) : nullptr);
+  if (!replaces_torch_server)
+    observer_->add_server(kTorch, {selection.host, selection.ports.torch});
+  observer_->add_server(kJax, {selection.host, selection.ports.jax});
 }
 
 bool Startup::serves_torch_store() {

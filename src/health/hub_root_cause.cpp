@@ -21,6 +21,15 @@ RankSet left_before(const Snapshot &snapshot, const Wait &round) {
   return gone;
 }
 
+// If rank 0 has exited with 0, a script may have another task of that node start the server.
+bool lacks_a_server(const Snapshot &snapshot, const Wait &connect) {
+  if (!snapshot.ended.contains(0)) return false;
+  const ReportStore::ExitRecord &exit = snapshot.reports.exits().at(0);
+  if (exit.loss == ReportStore::Loss::agent_gone) return false;
+  const RankSet &neighbours = snapshot.nodes.roster().at(exit.node).ranks;
+  return exit.is_failure() || neighbours.within(snapshot.living).without(connect.waiting).empty();
+}
+
 Cause loss_of_node(const Snapshot &snapshot, const ReportStore::ExitRecord &exit) {
   const std::string host = snapshot.nodes.host(exit.node);
   const std::string who = named(snapshot.nodes.roster().at(exit.node).ranks.within(snapshot.lost));
@@ -147,6 +156,7 @@ RankSet exited_members(const Snapshot &snapshot, const PendingWait &pending) {
     case WaitKind::any_one:
     case WaitKind::join:
     case WaitKind::library:
+    case WaitKind::connect:
       break;
   }
   return {};
@@ -156,6 +166,8 @@ RankSet exited_peers(const Snapshot &snapshot, const PendingWait &pending) {
   if (pending.is_met) return {};
   RankSet needed = pending.wait.needs.within(snapshot.ended);
   if (pending.wait.kind == WaitKind::direct) return needed;
+  if (pending.wait.kind == WaitKind::connect)
+    return lacks_a_server(snapshot, pending.wait) ? pending.missing : RankSet();
   if (pending.wait.kind != WaitKind::join) return {};
   // The start-up may have completed since it was last observed, so an exit counts only after a
   // while.

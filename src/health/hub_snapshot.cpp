@@ -81,7 +81,8 @@ void Snapshot::merge_waits() {
       merged.pending.nodes.push_back(node);
       append(merged.waiting, wait.waiting);
       append(merged.needs, wait.needs);
-      if (wait.kind != WaitKind::library) append(all, wait.waiting);
+      if (wait.kind != WaitKind::library && wait.kind != WaitKind::connect)
+        append(all, wait.waiting);
     }
   }
   waiting = RankSet::of_runs(std::move(all)).without(ended);
@@ -98,6 +99,12 @@ void Snapshot::merge_waits() {
       }
       wait.waiting = merged.pending.missing.empty() ? RankSet() : active;
       waiting.add(wait.waiting);
+    }
+    if (wait.kind == WaitKind::connect) {
+      // Once rank 0 has come, it is the start-up that waits.
+      if (active.contains(0)) continue;
+      wait.members.add(wait.waiting);
+      waiting.add(wait.waiting.without(ended));
     }
     wait.waiting = wait.waiting.without(ended);
     if (wait.waiting.empty()) continue;
@@ -163,7 +170,7 @@ RankSet Snapshot::without_agent() const {
 bool Snapshot::is_deadlock() const {
   const auto may_be_met = [this](const PendingWait &pending) {
     return pending.is_met || pending.wait.kind == WaitKind::one_round ||
-           pending.wait.kind == WaitKind::join ||
+           pending.wait.kind == WaitKind::join || pending.wait.kind == WaitKind::connect ||
            (pending.wait.kind == WaitKind::round && !pending.wait.members.within(lost).empty()) ||
            (pending.wait.kind == WaitKind::direct && !pending.missing.within(ended).empty());
   };

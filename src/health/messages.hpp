@@ -6,7 +6,13 @@
 namespace muster::health {
 
 // The first byte of a published key, and of the key in a WaitId.
-enum class KeySpace : char { user = 'u', roster = 'r', registered = 'v', library = 'l' };
+enum class KeySpace : char {
+  user = 'u',
+  roster = 'r',
+  registered = 'v',
+  library = 'l',
+  server = 's'
+};
 
 inline Bytes prefixed(KeySpace space, View key = {}) {
   return static_cast<char>(space) + Bytes(key);
@@ -31,6 +37,7 @@ enum class WaitKind : uint8_t {
   direct,     // on direct rank-to-rank links, which bypass the agents
   join,       // a framework's start-up: the ranks that have connected wait for all the others
   library,    // inside a call of MPI, NCCL, Gloo or JAX, for ranks that muster cannot tell
+  connect,    // for rank 0 to start a framework's server
 };
 
 // A number that no earlier call in this process has returned.

@@ -1,8 +1,10 @@
 #include "host/connections.hpp"
 
 #include <arpa/inet.h>
+#include <linux/filter.h>
 #include <linux/inet_diag.h>
 #include <linux/rtnetlink.h>
+#include <linux/sock_diag.h>
 #include <linux/tcp.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -34,20 +36,23 @@ bool goes_to(const inet_diag_msg &socket, const Address &server) {
 }
 
 // `attributes` follow the socket's description, each with its size and its type.
-uint32_t packets_sent(View attributes) {
+tcp_info statistics_in(View attributes) {
+  tcp_info info{};
   while (attributes.size() >= sizeof(rtattr)) {
     rtattr attribute{};
     std::memcpy(&attribute, attributes.data(), sizeof attribute);
     if (attribute.rta_type == INET_DIAG_INFO) {
-      tcp_info info{};
       attributes.substr(0, attribute.rta_len)
           .copy(reinterpret_cast<char *>(&info), sizeof info, sizeof attribute);
-      return info.tcpi_data_segs_out;
     }
     attributes.remove_prefix(
         std::clamp<size_t>(RTA_ALIGN(attribute.rta_len), sizeof attribute, attributes.size()));
   }
-  return 0;
+  return info;
+}
+
+Fd open_sock_diag(View action) {
+  return Fd::checked(::socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG), action);
 }
 
 void add_connection(std::vector<TcpConnection> &found, View message,
@@ -59,7 +64,7 @@ void add_connection(std::vector<TcpConnection> &found, View message,
   if (server == servers.end() || (socket.idiag_inode != 0 && socket.idiag_uid != ::geteuid()))
     return;
   found.push_back({server->port, ntohs(socket.id.idiag_sport), socket.idiag_inode,
-                   packets_sent(message.substr(sizeof socket))});
+                   statistics_in(message.substr(sizeof socket)).tcpi_data_segs_out});
   if (socket.idiag_state == kTimeWait)
     found.back().closed_for = kTimeWaitLength - Duration(socket.idiag_expires);
 }
@@ -100,8 +105,7 @@ Bytes query_for(std::span<const Address> servers) {
 
 std::vector<TcpConnection> connections_to(std::span<const Address> servers) {
   constexpr View kAction = "list the node's connections";
-  const Fd kernel =
-      Fd::checked(::socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG), kAction);
+  const Fd kernel = open_sock_diag(kAction);
   const Bytes query = query_for(servers);
   if (::send(kernel.get(), query.data(), query.size(), 0) < 0) fail_system(kAction);
   std::vector<TcpConnection> found;
@@ -117,6 +121,38 @@ std::vector<TcpConnection> connections_to(std::span<const Address> servers) {
       add_connection(found, rest.substr(0, header.nlmsg_len).substr(sizeof header), servers);
       rest.remove_prefix(std::min<size_t>(NLMSG_ALIGN(header.nlmsg_len), rest.size()));
     }
+  }
+}
+
+// The filter spares the agent a wake-up for each of the host's other sockets.
+ClosedSockets::ClosedSockets(Address server) : server_(std::move(server)) {
+  constexpr View kAction = "follow the node's closed sockets";
+  constexpr uint32_t kPortAt = sizeof(nlmsghdr) + offsetof(inet_diag_msg, id.idiag_dport);
+  std::array<sock_filter, 4> steps{{BPF_STMT(BPF_LD | BPF_H | BPF_ABS, kPortAt),
+                                    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, server_.port, 0, 1),
+                                    BPF_STMT(BPF_RET | BPF_K, UINT32_MAX),
+                                    BPF_STMT(BPF_RET | BPF_K, 0)}};
+  const sock_fprog filter{steps.size(), steps.data()};
+  const sockaddr_nl groups{
+      AF_NETLINK, 0, 0, 1 << (SKNLGRP_INET_TCP_DESTROY - 1) | 1 << (SKNLGRP_INET6_TCP_DESTROY - 1)};
+  kernel_ = open_sock_diag(kAction);
+  if (::setsockopt(kernel_.get(), SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter) != 0 ||
+      ::bind(kernel_.get(), reinterpret_cast<const sockaddr *>(&groups), sizeof groups) != 0)
+    fail_system(kAction);
+}
+
+// The acknowledgement of a SYN counts as one byte.
+std::optional<ClosedSockets::Kind> ClosedSockets::take_latest() {
+  std::optional<Kind> latest;
+  for (std::array<char, 4 * limits::kKiB> buffer;;) {
+    const ssize_t size = ::recv(kernel_.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
+    if (size <= 0) return latest;
+    const View notice = View(buffer.data(), static_cast<size_t>(size)).substr(sizeof(nlmsghdr));
+    inet_diag_msg socket{};
+    notice.copy(reinterpret_cast<char *>(&socket), sizeof socket);
+    if (!goes_to(socket, server_)) continue;
+    const bool had_connected = statistics_in(notice.substr(sizeof socket)).tcpi_bytes_acked > 0;
+    latest = had_connected ? Kind::had_connected : Kind::never_connected;
   }
 }
 

@@ -14,17 +14,22 @@ void Sampler::take(Depth depth, Done done) {
   take(depth, node_.identity().entry.ranks, std::move(done));
 }
 
-void Sampler::take(Depth depth, RankSet ranks, Done done) {
-  requests_.push_back({depth, std::move(ranks), std::move(done)});
+void Sampler::take(Depth depth, const RankSet &ranks, Done done) {
+  std::vector<Task> tasks;
+  for (const Rank rank : ranks.list()) {
+    const pid_t task = node_.host().task_process(rank);
+    if (task != 0) tasks.push_back({rank, task, node_.rank_table().processes(rank)});
+  }
+  take(depth, std::move(tasks), std::move(done));
+}
+
+void Sampler::take(Depth depth, std::vector<Task> tasks, Done done) {
+  requests_.push_back({{.depth = depth, .tasks = std::move(tasks)}, std::move(done)});
   if (requests_.size() == 1) begin();
 }
 
 void Sampler::begin() {
-  Config config{.depth = requests_.front().depth};
-  for (const Rank rank : requests_.front().ranks.list()) {
-    const pid_t task = node_.host().task_process(rank);
-    if (task != 0) config.tasks.push_back({rank, task, node_.rank_table().processes(rank)});
-  }
+  const Config &config = requests_.front().config;
   const auto on_result = [this, tasks = config.tasks](std::optional<View> result, View failure) {
     std::vector<Sample> samples;
     if (result) samples = wire::decode<std::vector<Sample>>(*result);

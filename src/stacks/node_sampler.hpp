@@ -17,12 +17,12 @@ class Sampler : NonCopyable {
 
   // A process can have only one tracer, so requests are served one at a time.
   void take(wire::stacks::Depth depth, Done done);
-  void take(wire::stacks::Depth depth, RankSet ranks, Done done);
+  void take(wire::stacks::Depth depth, const RankSet &ranks, Done done);
+  void take(wire::stacks::Depth depth, std::vector<wire::stacks::Task> tasks, Done done);
 
  private:
   struct Request {
-    wire::stacks::Depth depth;
-    RankSet ranks;
+    wire::stacks::Config config;
     Done done;
   };
 

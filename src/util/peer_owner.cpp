@@ -13,6 +13,7 @@
 #include <array>
 
 #include "util/error.hpp"
+#include "util/proc.hpp"
 
 namespace muster {
 namespace {
@@ -69,8 +70,7 @@ std::optional<inet_diag_msg> peer_socket(int socket) {
   return peer;
 }
 
-// `process` is a name in /proc.
-std::vector<uint32_t> sockets_of(View process) {
+std::vector<uint32_t> sockets_of(pid_t process) {
   constexpr View kPrefix = "socket:[";
   const std::string folder = str_format("/proc/{}/fd/", process);
   std::vector<uint32_t> inodes;
@@ -84,17 +84,6 @@ std::vector<uint32_t> sockets_of(View process) {
   return inodes;
 }
 
-// A process, and those that descend from it by their parents' main threads, as names in /proc.
-std::vector<std::string> tree_of(pid_t root) {
-  std::vector<std::string> names{std::to_string(root)};
-  for (size_t next = 0; next < names.size(); ++next) {
-    const Bytes children =
-        read_file_or_nothing(str_format("/proc/{0}/task/{0}/children", names[next]));
-    for (const View child : split(children, " ")) names.emplace_back(child);
-  }
-  return names;
-}
-
 }  // namespace
 
 std::optional<uid_t> peer_owner(int socket) {
@@ -105,22 +94,21 @@ std::optional<uid_t> peer_owner(int socket) {
 pid_t peer_process(int socket, pid_t likely_ancestor) {
   const std::optional<inet_diag_msg> peer = peer_socket(socket);
   if (!peer) return 0;
-  const auto first_with_socket = [&](const std::vector<std::string> &names) {
-    const auto found = std::find_if(names.begin(), names.end(), [&](View name) {
-      const std::vector<uint32_t> inodes = sockets_of(name);
+  const auto first_with_socket = [&](const std::vector<pid_t> &processes) {
+    const auto found = std::find_if(processes.begin(), processes.end(), [&](pid_t process) {
+      const std::vector<uint32_t> inodes = sockets_of(process);
       return std::count(inodes.begin(), inodes.end(), peer->idiag_inode) > 0;
     });
-    return found == names.end() ? 0 : parse_number<pid_t>(*found).value_or(0);
+    return found == processes.end() ? 0 : *found;
   };
-  const pid_t descendant = first_with_socket(tree_of(likely_ancestor));
-  return descendant != 0 ? descendant : first_with_socket(list_directory(AT_FDCWD, "/proc"));
+  const pid_t descendant = first_with_socket(proc::tree(likely_ancestor));
+  return descendant != 0 ? descendant : first_with_socket(proc::all());
 }
 
 std::map<uint32_t, pid_t> sockets_under(pid_t root) {
   std::map<uint32_t, pid_t> owners;
-  for (const std::string &name : tree_of(root)) {
-    for (const uint32_t inode : sockets_of(name))
-      owners.emplace(inode, parse_number<pid_t>(name).value_or(0));
+  for (const pid_t process : proc::tree(root)) {
+    for (const uint32_t inode : sockets_of(process)) owners.emplace(inode, process);
   }
   return owners;
 }

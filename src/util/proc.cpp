@@ -16,10 +16,28 @@ Bytes read_thread(pid_t thread, View file) {
   return read(thread, str_format("task/{}/{}", thread, file));
 }
 
+std::vector<pid_t> all() {
+  std::vector<pid_t> found;
+  for (const std::string &entry : list_directory(AT_FDCWD, "/proc")) {
+    if (const auto process = parse_number<pid_t>(entry)) found.push_back(*process);
+  }
+  return found;
+}
+
 std::vector<pid_t> children(pid_t process) {
   std::vector<pid_t> found;
   for (const std::string &thread : list_directory(AT_FDCWD, str_format("/proc/{}/task", process))) {
     const Bytes list = read(process, str_format("task/{}/children", thread));
+    for (const View child : split(list, " "))
+      found.push_back(parse_number<pid_t>(child).value_or(0));
+  }
+  return found;
+}
+
+std::vector<pid_t> tree(pid_t root) {
+  std::vector<pid_t> found{root};
+  for (size_t next = 0; next < found.size(); ++next) {
+    const Bytes list = read_thread(found[next], "children");
     for (const View child : split(list, " "))
       found.push_back(parse_number<pid_t>(child).value_or(0));
   }
@@ -36,11 +54,8 @@ std::string variable(pid_t process, View name) {
 }
 
 std::vector<pid_t> with_variable(View name, View value) {
-  std::vector<pid_t> found;
-  for (const std::string &entry : list_directory(AT_FDCWD, "/proc")) {
-    const std::optional<pid_t> process = parse_number<pid_t>(entry);
-    if (process && variable(*process, name) == value) found.push_back(*process);
-  }
+  std::vector<pid_t> found = all();
+  std::erase_if(found, [&](pid_t process) { return variable(process, name) != value; });
   return found;
 }
 

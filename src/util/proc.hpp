@@ -14,8 +14,13 @@ Bytes read(pid_t process, View file);
 // The same as read(), for the thread with this id.
 Bytes read_thread(pid_t thread, View file);
 
+std::vector<pid_t> all();
+
 // Those of all its threads.
 std::vector<pid_t> children(pid_t process);
+
+// The process, and those that descend from it by their parents' main threads, the nearest first.
+std::vector<pid_t> tree(pid_t root);
 
 std::string variable(pid_t process, View name);
 

@@ -153,12 +153,6 @@ ReservedPort::ReservedPort(PortRange ports) {
   find_port(ports, [this](uint16_t port) { return try_to_take(port); });
 }
 
-void ReservedPort::listen() const { ::listen(socket_.get(), SOMAXCONN); }
-
-bool ReservedPort::has_caller() const {
-  return wait_ready(socket_.get(), POLLIN, Duration::zero());
-}
-
 bool ReservedPort::try_to_take(uint16_t port) {
   Fd claim = port == 0 ? Fd() : try_claim(port);
   if (port != 0 && !claim) return false;

@@ -49,10 +49,6 @@ class ReservedPort {
   explicit ReservedPort(PortRange ports);
 
   uint16_t number() const { return number_; }
-  // Has the kernel complete connections to the port, which nothing will accept.
-  void listen() const;
-  // Whether there has been such a connection.
-  bool has_caller() const;
 
  private:
   bool try_to_take(uint16_t port);

@@ -118,6 +118,11 @@ inline constexpr Duration kFirstJaxSleep = 1s;
 inline constexpr Duration kLongestJaxSleep = 32s;
 // A framework's start-up that is still observed this long after a rank's exit lacks that rank.
 inline constexpr Duration kStartUpOutlastsExit = 1s;
+// A process that uses under a tenth of a CPU for this long, after a connection to rank 0's server
+// was refused, may be the one that waits for it.
+inline constexpr Duration kIdleWhileRefused = 2s;
+// More than the longest pause between two attempts of PyTorch or gRPC to connect.
+inline constexpr Duration kLongestConnectPause = 3min;
 // Without the hub, a group's first round fails after this long.
 inline constexpr Duration kFirstRoundWithoutHub = 10s;
 // While a node is silent, how often srun asks Slurm whether it is down.

@@ -22,6 +22,32 @@ torch() { run msrun --muster="$1" -N2 -n3 -m plane=2 "$CLIENTS/torch/bin/python"
   expect_status 1
 }
 
+@test "PyTorch: rank 0 that raises before init_process_group is named, though its agent has ended" {
+  run -1 msrun -N2 sh -c '"$@" | cat; echo done' - "$CLIENTS/torch/bin/python" "$SCRIPT" raises_before_init 0
+  expect_first_named "init_process_group cannot complete: rank 0 on n1 exited with code 0 before joining; 1 rank was waiting"
+}
+
+# bats test_tags=long
+@test "torchrun and JAX: rank 0 that fails before it has started its server is named" {
+  run -3 msrun -N2 sh -c '[ $SLURM_PROCID = 1 ] || exit 3; exec "$@"' - "$CLIENTS/torch/bin/torchrun" "$SCRIPT" trains
+  expect_first_named "init_process_group cannot complete: rank 0 on n1 exited with code 3 before joining"
+  run -1 msrun --muster=grace=1 -N2 "$CLIENTS/jax/bin/python" "$SCRIPT" jax_raises_before_init 0
+  expect_first_named "jax.distributed.initialize cannot complete: rank 0 on n1 exited with code 1 before joining"
+}
+
+@test "PyTorch: a task is not taken to wait for rank 0 because another process is refused at its port" {
+  run -3 msrun -N2 "$CLIENTS/torch/bin/python" "$SCRIPT" is_independent
+  expect_no_text muster:
+  expect_text finished
+}
+
+# bats test_tags=long
+@test "PyTorch: if task 0 exits with 0, another task of its node may start the server, however late" {
+  run -0 msrun -N2 -n3 -m plane=2 "$CLIENTS/torch/bin/python" "$SCRIPT" without_task_0
+  expect_no_text muster:
+  gives 0 2 grep -c finished <<<"$output"
+}
+
 @test "PyTorch: a rank that is killed while the others block is named, also under torchrun" {
   torch "" killed
   expect_first_named "muster: rank 2 on n2 was killed by signal 9"
@@ -79,6 +105,12 @@ torch() { run msrun --muster="$1" -N2 -n3 -m plane=2 "$CLIENTS/torch/bin/python"
 @test "PyTorch: a rank that is late for init_process_group is named" {
   torch timeout=6 late
   expect_first_named "init_process_group has waited 6 s for 1 of 3 ranks: 2 on n2 (never joined)"
+}
+
+# bats test_tags=long
+@test "PyTorch: rank 0 that is late for init_process_group is named" {
+  torch timeout=4 late 0
+  expect_first_named "init_process_group has waited 4 s for 1 of 3 ranks: 0 on n1 (never joined)"
 }
 
 # bats test_tags=long

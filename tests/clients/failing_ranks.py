@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import socket
 import sys
 import time
 
@@ -14,6 +15,8 @@ def with_jax():
     import jax
     from jax.experimental import multihost_utils
 
+    if IS_CULPRIT and CASE == "jax_raises_before_init":
+        raise RuntimeError("on purpose")
     jax.distributed.initialize()
     multihost_utils.sync_global_devices("first")
     if CASE == "jax_saves":
@@ -29,6 +32,33 @@ def with_jax():
         sys.exit(3)
     else:
         os._exit(3)
+
+
+def stay_independent():
+    """The test's own connections stand in for those of another step, which has got the port."""
+    if os.environ["RANK"] == "0":
+        sys.exit(3)
+    import torch  # noqa: F401
+
+    for _ in range(10):
+        with socket.socket() as stranger, contextlib.suppress(ConnectionRefusedError):
+            stranger.settimeout(5)
+            stranger.connect((os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"])))
+        time.sleep(0.6)
+    print("finished")
+
+
+def train_without_task_0():
+    rank = int(os.environ["RANK"]) - 1
+    if rank < 0:
+        return
+    import torch.distributed as dist
+
+    time.sleep(8 * (rank == 0))
+    dist.init_process_group("gloo", rank=rank, world_size=2)
+    dist.barrier()
+    dist.destroy_process_group()
+    print("finished")
 
 
 def train():
@@ -67,4 +97,5 @@ def train():
     dist.destroy_process_group()
 
 
-with_jax() if CASE.startswith("jax") else train()
+OTHERS = {"is_independent": stay_independent, "without_task_0": train_without_task_0}
+with_jax() if CASE.startswith("jax") else OTHERS.get(CASE, train)()
