@@ -93,7 +93,7 @@ void leave_the_callers_job() {
   std::vector<std::string> names;
   for (char **entry = environment.entries(); *entry != nullptr; ++entry) {
     const View name = View(*entry).substr(0, View(*entry).find('='));
-    if (affects_slurm_requests(name)) names.emplace_back(name);
+    if (affects_slurm_requests(name) || name.starts_with("SQUEUE_")) names.emplace_back(name);
   }
   for (const std::string &name : names) environment.unset(name);
 }

@@ -29,8 +29,7 @@ void add_hosts(std::vector<std::string> &hosts, const std::string &start, View r
 
 bool affects_slurm_requests(View variable) {
   return (variable.starts_with("SLURM_") && !variable.starts_with("SLURM_CONF")) ||
-         variable.starts_with("_SLURM") || variable.starts_with("SRUN_") ||
-         variable.starts_with("SQUEUE_");
+         variable.starts_with("_SLURM") || variable.starts_with("SRUN_");
 }
 
 std::vector<std::string> expand_hosts(View list) {

@@ -8,8 +8,8 @@
 
 namespace muster {
 
-// Whether the variable, given as NAME or NAME=VALUE, would change what srun or squeue asks of
-// Slurm. Inside a job, such variables give a new step the shape of the old.
+// Whether the variable, given as NAME or NAME=VALUE, would change what srun asks of Slurm.
+// Inside a job, such variables give a new step the shape of the old.
 bool affects_slurm_requests(View variable);
 
 // "n[08-10],m1" gives n08, n09, n10 and m1.
