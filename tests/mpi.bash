@@ -114,9 +114,14 @@ again_after_a_crash() {
 # expect_first_named TEXT: muster's first line has the text.
 expect_first_named() { expect "first: $1" contains "$(grep -m1 '^muster: ' <<<"$output")" "$1"; }
 
+needs_exit_codes() {
+  printf '6.15\n%s\n' "$(uname -r)" | sort -VC || skip "before Linux 6.15, a shell can hide a program's exit code"
+}
+
 # The other ranks spin in a collective, or fail in turn.
 crash_is_named() {
   local wrapper
+  needs_exit_codes
   # shellcheck disable=SC2016
   for wrapper in 'exec "$@"' '"$@" | cat' '"$@"; exec sleep 50'; do
     WAY=exit TIME_LIMIT=40 run msrun "${EVEN[@]}" sh -c "$wrapper" sh "$@" fail
@@ -131,6 +136,7 @@ crash_is_named_under_kill_on_bad_exit() {
 }
 
 crash_is_named_though_a_child_lives() {
+  needs_exit_codes
   # shellcheck disable=SC2016
   WAY=fork TIME_LIMIT=40 run msrun "${EVEN[@]}" sh -c '"$@"; exec sleep 50' sh "$@" fail
   expect_first_named "rank 2 on n2 exited with code 3 without finalizing"

@@ -56,6 +56,19 @@ RankSet left_just_before(const Snapshot &snapshot, const RankSet &failures) {
   });
 }
 
+// When a script ends the program on every rank and starts another, only some of the exit codes may
+// be known. The other ranks are then no survivors.
+RankSet restarted_together(const Snapshot &snapshot) {
+  Time first = Time::max();
+  for (const Rank rank : snapshot.broken.list())
+    first = std::min(first, snapshot.reports.departures().at(rank).known_at);
+  RankSet restarted;
+  for (const auto &[rank, known_at] : snapshot.reports.restarts()) {
+    if (known_at >= first - timeouts::kCollectWhileTaskRuns) restarted.add(rank);
+  }
+  return restarted;
+}
+
 // When the evidence about these failures will be complete.
 Time complete_at(const Snapshot &snapshot, const RankSet &early) {
   Time first = Time::max();
@@ -104,7 +117,8 @@ Judgement judge_programs(const Snapshot &snapshot, bool is_over) {
   // If most ranks have left, the program is ending, and one that remains has failed by itself. If
   // half have, and all the others failed, either half may be at fault.
   const RankSet leavers = either(snapshot.left, early).without(failures);
-  const RankSet survivors = snapshot.active.without(failures).without(leavers);
+  const RankSet survivors =
+      snapshot.active.without(failures).without(leavers).without(restarted_together(snapshot));
   const RankSet others = either(either(failures, survivors), snapshot.leaving).without(leavers);
   const bool is_ending = leavers.size() >= others.size();
   const bool is_undecided = leavers.size() == others.size() && survivors.empty() && !early.empty();
@@ -187,11 +201,22 @@ Judgement judge_early_leavers(const Snapshot &snapshot, Duration warn) {
   return {Action::none, cause};
 }
 
-// A rank whose task goes on may yet come back, with another program or another process group.
+// A rank whose task goes on may yet come back, with another program or another process group. No
+// later program can join an MPI communicator, but only one that may have crashed is given up on.
 Judgement judge_blocked_survivors(const Snapshot &snapshot) {
+  const auto &waits = snapshot.library_waits;
+  const auto any_call = [&](auto holds) {
+    return std::any_of(waits.begin(), waits.end(),
+                       [&](const PendingWait &one) { return holds(one.wait.name); });
+  };
+  const RankSet may_have_crashed = departed_where(
+      snapshot, snapshot.left, [](const auto &one) { return one.may_have_crashed(); });
+  const bool may_await_a_program =
+      !snapshot.waiting.empty() || any_call([](View call) { return call.starts_with("MPI_Init"); });
   const RankSet gone =
       departed_where(snapshot, either(snapshot.left, snapshot.leaving), [&](const auto &one) {
-        return !one.can_finalize() && (one.awaits_others || snapshot.ended.contains(one.rank));
+        return one.awaits_others || snapshot.ended.contains(one.rank) ||
+               (may_have_crashed.contains(one.rank) && !may_await_a_program);
       });
   const RankSet survivors = snapshot.living.within(snapshot.joined).without(gone);
   if (gone.empty() || snapshot.active.empty()) return {};
@@ -202,16 +227,15 @@ Judgement judge_blocked_survivors(const Snapshot &snapshot) {
   if (now < watch_at) return {Action::none, std::nullopt, watch_at};
   if (survivors.empty() || !survivors.without(snapshot.in_library).empty())
     return {.needs_watching = true};
-  if (!survivors.without(stuck_in_library(snapshot, timeouts::kSurvivorsWaitForLeaver)).empty())
+  const bool may_be_computing = any_call(wire::stacks::may_be_computing);
+  const Duration patience = may_have_crashed.within(gone).empty() || may_be_computing
+                                ? timeouts::kSurvivorsWaitForLeaver
+                                : timeouts::kSurvivorsWait;
+  if (!survivors.without(stuck_in_library(snapshot, patience)).empty())
     return {Action::none, std::nullopt, now + timeouts::kCheckSuspects, true};
 
-  const auto &waits = snapshot.library_waits;
-  cause.text +=
-      "; " + describe_waiting(survivors, timeouts::kSurvivorsWaitForLeaver, waits.at(0).wait.name);
-  const bool may_work_alone = survivors.size() <= gone.size() &&
-                              std::any_of(waits.begin(), waits.end(), [](const auto &one) {
-                                return wire::stacks::may_be_computing(one.wait.name);
-                              });
+  cause.text += "; " + describe_waiting(survivors, patience, waits.at(0).wait.name);
+  const bool may_work_alone = survivors.size() <= gone.size() && may_be_computing;
   return {may_work_alone ? Action::none : Action::verdict, cause};
 }
 

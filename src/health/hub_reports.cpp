@@ -31,6 +31,8 @@ void ReportStore::record(NodeId node, const Departure &departure) {
     if (is_same || !known->second.is_dismissed) return;
   }
   if (departure.state == RankState::active || departure.state == RankState::done) {
+    if (known != departures_.end() && known->second.may_have_crashed())
+      restarts_[departure.rank] = known->second.known_at;
     departures_.erase(departure.rank);
     return;
   }

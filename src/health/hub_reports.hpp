@@ -90,6 +90,8 @@ class ReportStore : NonCopyable {
   const std::map<Rank, ExitRecord> &exits() const { return exits_; }
   const std::map<Rank, DepartureRecord> &departures() const { return departures_; }
   const std::map<Rank, AbortRecord> &aborts() const { return aborts_; }
+  // The ranks whose earlier program may have crashed, and when the hub learned of its end.
+  const std::map<Rank, Time> &restarts() const { return restarts_; }
   // With the ranks that had exited before.
   const RankSet &of_lost_agents() const { return of_lost_agents_; }
   const GroupLeaves &group_leaves(GroupId group) const;
@@ -105,6 +107,7 @@ class ReportStore : NonCopyable {
   std::map<Rank, ExitRecord> exits_;
   std::map<Rank, DepartureRecord> departures_;
   std::map<Rank, AbortRecord> aborts_;
+  std::map<Rank, Time> restarts_;
   std::map<GroupId, GroupLeaves> group_leaves_;
   size_t waiting_nodes_ = 0;
   RankSet of_lost_agents_;

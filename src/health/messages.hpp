@@ -83,7 +83,7 @@ enum class RankState : uint8_t {
   active,    // a program is between its init and its finalize
   done,      // all have finalized
   leaving,   // one has lost its connection without finalizing, and its exit status is still to come
-  left,      // one has exited with 0 without finalizing
+  left,      // one has ended without finalizing, and is not known to have failed
   broken,    // one has failed without finalizing
   absent,    // the task has ended, and no program ever connected
 };
@@ -101,6 +101,7 @@ struct Departure {
   bool awaits_others = false;
 
   bool can_finalize() const { return library != Library::framework; }
+  bool may_have_crashed() const { return state == RankState::left && can_finalize() && !status; }
   static auto fields(auto &m) {
     return std::tie(m.rank, m.state, m.at, m.status, m.library, m.awaits_others);
   }

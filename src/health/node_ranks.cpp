@@ -206,7 +206,9 @@ void RankTable::conclude(uint64_t id, std::optional<int> status) {
       !program.has_ended_its_script && now - disconnected_at > timeouts::kLongestFollowing;
   if (rank.abort && rank.abort->has_exit_code) send_abort(rank);
   const bool is_framework = program.library == Library::framework;
-  const bool has_failed = !went_on_alone && (status ? *status != 0 : !is_framework);
+  // With no status it may have exited with 0. Stock Slurm ends a PMIx step even then.
+  const bool has_failed =
+      !went_on_alone && (status ? *status != 0 : program.library == Library::pmix);
 
   if (is_framework && has_failed && rank.is_connected()) {
     // torchrun may restart the worker. If it gives up, this was the moment of the failure.

@@ -32,8 +32,8 @@ load local
 
 # bats test_tags=release
 @test "on a kernel without socket diagnostics, a PMIx client ends the step with the cause, and doctor finds it" {
-  run -1 bounded "$PROGRAMS/without_sock_diag" muster run -n 2 "$PROGRAMS/pmix_cases" fence
+  run -1 bounded "$PROGRAMS/kernel_without" sock_diag muster run -n 2 "$PROGRAMS/pmix_cases" fence
   expect_text "failed: the kernel does not say who owns a loopback connection"
-  run -1 bounded "$PROGRAMS/without_sock_diag" muster doctor
+  run -1 bounded "$PROGRAMS/kernel_without" sock_diag muster doctor
   expect_text "modprobe tcp_diag"
 }

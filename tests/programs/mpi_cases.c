@@ -158,6 +158,20 @@ static void fail(void) {
   }
 }
 
+/* No rank finalizes. Rank 2 exits with 0 once the file `go` exists. The others do 2 s later or, if
+ * WAY is "stuck", wait for it. */
+static void leave(void) {
+  const char *way = getenv("WAY");
+  int word = sum_over(MPI_COMM_WORLD, 1);
+  close(creat("up", 0600));
+  while (access("go", F_OK) != 0) usleep(10000);
+  if (rank_in(MPI_COMM_WORLD) == 2) _exit(0);
+  if (way != NULL && strcmp(way, "stuck") == 0)
+    MPI_Recv(&word, 1, MPI_INT, 2, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  sleep(2);
+  _exit(0);
+}
+
 /* Prints the world, and again once the file `go` exists. */
 static void hold(void) {
   world();
@@ -352,6 +366,7 @@ static const struct {
     {"fail", fail, true},
     {"finalize-early", finalize_early, true},
     {"hold", hold, true},
+    {"leave", leave, true},
     {"linger", linger, true},
     {"child", run_child, true},
     {"accept-step", accept_step, true},

@@ -1,7 +1,7 @@
 PMIX = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags --libs pmix))
 
 all: pmix shmem_sum wireup.pmi2
-pmix: pmix_cases pmix-headers wireup.pmix without_sock_diag
+pmix: pmix_cases pmix-headers wireup.pmix kernel_without
 .PHONY: pmix
 bench: pmix_init wireup.pmix wireup.pmi1
 
@@ -14,7 +14,7 @@ wireup.pmi1: wireup.c
 	$(CC) $(FLAGS) -DWITH_PMI1 $< -o $@ -lpmi
 shmem_sum: shmem_sum.c
 	oshcc $(FLAGS) $< -o $@
-without_sock_diag: without_sock_diag.c
+kernel_without: kernel_without.c
 	$(CC) $(FLAGS) $< -o $@
 # For the list of reserved keys.
 pmix-headers:

@@ -53,17 +53,34 @@ TEST(programs, a_crash_behind_a_shell_is_named_whatever_the_shell_does) {
   }
 }
 
-TEST(programs, an_unknown_status_is_a_failure_only_for_a_library_that_can_finalize) {
-  Scene mpi;
-  mpi.initialize_behind_shells({0, 2});
-  mpi.end_process(102, std::nullopt);
-  mpi.expect_verdict(1, "rank 2 on n1 ended without finalizing; 1 rank was still running");
+TEST(programs, an_unknown_status_is_a_failure_only_for_pmix_or_if_the_task_then_fails) {
+  for (const Library library : {Library::native, Library::pmi, Library::pmix, Library::framework}) {
+    Scene scene;
+    scene.initialize_behind_shells({0, 2}, library);
+    scene.end_process(102, std::nullopt);
+    scene.exit(2, kClean);
+    scene.step.pass(100s);
+    EXPECT_EQ(scene.step.exit_codes.empty(), library != Library::pmix);
+  }
 
-  Scene torch;
-  torch.initialize_behind_shells({0, 2}, Library::framework);
-  torch.end_process(102, std::nullopt);
-  torch.exit(2, kClean);
-  torch.expect_only_to_hear({}, 100s);
+  Scene passed_on;
+  passed_on.initialize_behind_shells({0, 2});
+  passed_on.end_process(102, std::nullopt);
+  passed_on.exit(2, kCode3);
+  passed_on.expect_verdict(3, rank_2_and("1 rank was still running"));
+}
+
+TEST(programs, a_script_may_kill_and_restart_every_program_though_only_one_status_is_known) {
+  Scene scene;
+  scene.initialize_behind_shells({0, 2});
+  scene.end_process(100, std::nullopt);
+  scene.end_process(102, SIGKILL);
+  scene.step.pass(200ms);
+  scene.initialize_behind_shells({0, 2});
+  scene.step.pass(100s);
+  EXPECT(scene.step.exit_codes.empty());
+  scene.end_process(102, kCode3);
+  scene.expect_verdict(3, rank_2_and("1 rank was still running"));
 }
 
 TEST(programs, finalizing_one_handle_or_library_leaves_the_others_open) {
@@ -292,11 +309,13 @@ TEST(frameworks, rank_0_may_go_on_alone_even_after_a_crash_in_another_ranks_tear
 
 // The ranks' stacks, and the waits that the agents' watchers would report.
 struct WatchedScene : Scene {
-  WatchedScene() {
+  explicit WatchedScene(Library library = Library::framework) {
     step.hub().monitor().set_stack_source([this](auto, auto done) {
       answer = step.hub_transport().after({}, [this, done] { done(groups); });
     });
-    initialize({0, 1, 2, 3}, Library::framework);
+    initialize({0, 1, 3}, library);
+    library == Library::framework ? initialize({2}, library)
+                                  : initialize_behind_shells({2}, library);
   }
 
   void block(Rank rank, const std::string &call) {
@@ -349,6 +368,37 @@ TEST(frameworks, the_last_rank_is_ended_if_it_is_blocked_and_only_named_if_it_ma
                                 call});
     EXPECT_EQ(scene.step.exit_codes.empty(), call != "Gloo");
   }
+}
+
+TEST(programs, a_rank_that_may_have_crashed_ends_the_step_once_every_other_is_stuck_in_mpi) {
+  for (const std::string call : {"MPI_Recv", "MPI_Init_thread"}) {
+    WatchedScene scene(Library::pmi);
+    scene.end_process(102, std::nullopt);
+    for (const Rank rank : {0U, 1U}) scene.block(rank, call);
+    scene.step.pass(100s);
+    EXPECT(scene.step.exit_codes.empty());
+    scene.block(3, call);
+    scene.step.pass(4s);
+    EXPECT_EQ(scene.step.exit_codes.empty(), call != "MPI_Recv");
+    if (call != "MPI_Recv") continue;
+    EXPECT_EQ(scene.step.said.back(),
+              "rank 2 on n1 ended without finalizing; ranks 0-1,3 have waited 2 s in MPI_Recv");
+  }
+}
+
+TEST(programs,
+     a_clean_exit_without_finalize_ends_the_step_once_its_task_has_and_the_rest_are_stuck) {
+  WatchedScene scene(Library::pmi);
+  scene.end_process(102, kClean);
+  for (const Rank rank : {0U, 1U, 3U}) scene.block(rank, "MPI_Recv");
+  scene.step.pass(100s);
+  EXPECT(scene.step.exit_codes.empty());
+  scene.exit(2, kClean);
+  scene.step.pass(7s);
+  EXPECT_EQ(scene.step.said.back(),
+            "rank 2 on n1 exited with code 0 without finalizing; ranks 0-1,3 have waited 30 s in "
+            "MPI_Recv");
+  EXPECT_EQ(scene.step.exit_codes, {1});
 }
 
 TEST(frameworks, a_worker_that_torchrun_restarts_is_no_failure) {
