@@ -167,20 +167,19 @@ void Allgather::start_pipeline(const Group &group, Round &round, const Collect &
 }
 
 void Allgather::receive(const UpwardSegment &segment) {
-  if (find_round(segment.group, segment.round) == nullptr) return;
-  const std::optional<NodeId> parent = groups_.at(segment.group).parent;
+  if (find_round(segment.of.group, segment.of.round) == nullptr) return;
+  const std::optional<NodeId> parent = groups_.at(segment.of.group).parent;
   parent ? transport_.send(*parent, segment) : receive(static_cast<const Segment &>(segment));
 }
 
 void Allgather::receive(const Segment &segment) {
-  Round *round = find_round(segment.group, segment.round);
+  Round *round = find_round(segment.of.group, segment.of.round);
   if (round == nullptr) return;
-  const Group &group = groups_.at(segment.group);
-  start_pipeline(group, *round,
-                 {segment.group, segment.round, segment.total, segment.total_in_second_tree});
+  const Group &group = groups_.at(segment.of.group);
+  start_pipeline(group, *round, segment.of);
   group.pipeline.pass_on(transport_, segment);
   round->pipelined.value().add(segment);
-  conclude_if_complete(segment.group, segment.round);
+  conclude_if_complete(segment.of.group, segment.of.round);
 }
 
 void Allgather::conclude_if_complete(GroupId id, uint64_t number) {

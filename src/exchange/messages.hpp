@@ -58,17 +58,12 @@ struct Segment {
   static constexpr uint8_t kType = 24;
   static constexpr bool kIsUnrequested = true;
 
-  GroupId group = kWorld;
-  uint64_t round = 0;
-  uint64_t total = 0;
+  Collect of;
   bool takes_second_tree = false;
   // A sequence of Run.
   SharedBytes runs = share({});
-  uint64_t total_in_second_tree = 0;
 
-  static auto fields(auto &m) {
-    return std::tie(m.group, m.round, m.total, m.takes_second_tree, m.runs, m.total_in_second_tree);
-  }
+  static auto fields(auto &m) { return std::tie(m.of, m.takes_second_tree, m.runs); }
 };
 
 // A segment of withheld parts, on its way up the tree to the root.

@@ -14,8 +14,7 @@ void cut_into_segments(const Runs &parts, NodeId origin, const Collect &round,
                        const std::function<void(const Segment &)> &visit) {
   bool takes_second_tree = starts_with_second_tree(origin);
   parts.cut(kSegmentSize, [&](Bytes runs) {
-    visit({round.group, round.round, round.total, takes_second_tree, share(std::move(runs)),
-           round.total_in_second_tree});
+    visit({round, takes_second_tree, share(std::move(runs))});
     takes_second_tree = !takes_second_tree;
   });
 }

@@ -23,6 +23,7 @@ Daemon::Daemon(const wire::launch::HubConfig &config, Fd listener, Fd control)
       control_watch_(loop_, control_.get(), [this] { read_control(); }),
       links_(loop_, std::move(listener), config.secret,
              {.on_closed = [this](NodeId node) { hub_.link_closed(node); },
+              .on_reset = [this](NodeId node) { ask_about_agent(node); },
               .on_silence = [this](NodeId node,
                                    bool is_silent) { hub_.monitor().set_silent(node, is_silent); },
               .on_accept_error =
@@ -53,8 +54,11 @@ Daemon::Daemon(const wire::launch::HubConfig &config, Fd listener, Fd control)
     role_ = std::make_unique<spawn::Family>(loop_, links_, hub_, settings_, config.under_srun);
   }
   hub_.monitor().on_status([this](wire::status::Step &status) { role_->add_to(status); });
-  // Only an agent knows the step's name.
-  hub_.nodes().on_join([this](const step::Join &join) { start_status_server(join.step); });
+  hub_.nodes().on_join([this](const step::Join &join) {
+    agents_[join.node] = join.process;
+    // Only an agent knows the step's name.
+    start_status_server(join.step);
+  });
 }
 
 void Daemon::run() {
@@ -80,25 +84,38 @@ void Daemon::ask_whether_running(const std::vector<std::string> &hosts) {
   if (may_lack_plugin_) ask(wire::launch::Question::runs_tasks, hosts);
 }
 
-void Daemon::ask(wire::launch::Question question, const std::vector<std::string> &hosts) {
+// Without Slurm all links are on the loopback interface, where only a death resets one.
+void Daemon::ask_about_agent(NodeId node) {
+  if (!knows_node_states_) return give_up(node, core::Hub::Loss::agent_gone);
+  ask(wire::launch::Question::has_lost_agent, {hub_.nodes().roster().at(node).host},
+      agents_.at(node));
+}
+
+void Daemon::ask(wire::launch::Question question, const std::vector<std::string> &hosts,
+                 pid_t agent) {
   if (question_) return;
   question_ = question;
-  std::ignore = send_all(control_.get(), wire::frame(wire::launch::HubRequest{0, hosts, question}));
+  std::ignore =
+      send_all(control_.get(), wire::frame(wire::launch::HubRequest{0, hosts, question, agent}));
 }
 
 void Daemon::read_control() {
+  using enum wire::launch::Question;
   const std::optional<Bytes> answer = wire::receive_frame(control_.get());
   if (!answer) return loop_.stop();
   const auto hosts = wire::decode<std::vector<std::string>>(*answer);
-  if (std::exchange(question_, std::nullopt) == wire::launch::Question::runs_tasks) {
-    return hub_.monitor().set_running(hosts);
-  }
+  const auto question = std::exchange(question_, std::nullopt);
+  if (question == runs_tasks) return hub_.monitor().set_running(hosts);
   const wire::Roster &roster = hub_.nodes().roster();
   for (NodeId node = 0; node < roster.size(); ++node) {
     if (std::count(hosts.begin(), hosts.end(), roster[node].host) == 0) continue;
-    links_.give_up(node);
-    hub_.link_closed(node, core::Hub::Loss::node_down);
+    give_up(node, question == is_down ? core::Hub::Loss::node_down : core::Hub::Loss::agent_gone);
   }
+}
+
+// The agent may have left while Slurm was being asked.
+void Daemon::give_up(NodeId node, core::Hub::Loss loss) {
+  if (links_.give_up(node)) hub_.link_closed(node, loss);
 }
 
 void Daemon::start_status_server(View step) {

@@ -28,7 +28,9 @@ class Daemon : step::Launcher {
   void run();
 
  private:
-  void ask(wire::launch::Question question, const std::vector<std::string> &hosts);
+  void ask(wire::launch::Question question, const std::vector<std::string> &hosts, pid_t agent = 0);
+  void ask_about_agent(NodeId node);
+  void give_up(NodeId node, core::Hub::Loss loss);
   void read_control();
   void start_status_server(View step);
   void answer(const wire::status::Request &request, const health::StatusServer::Reply &reply);
@@ -46,6 +48,7 @@ class Daemon : step::Launcher {
   bool may_lack_plugin_;
   // The one that the launcher has yet to answer.
   std::optional<wire::launch::Question> question_;
+  std::map<NodeId, pid_t> agents_;
   // srun's pid, or 0 under another launcher.
   pid_t srun_;
   Timer srun_timer_;

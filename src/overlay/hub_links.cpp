@@ -1,6 +1,7 @@
 #include "overlay/hub_links.hpp"
 
 #include "util/log.hpp"
+#include "util/timeouts.hpp"
 
 namespace muster::overlay {
 
@@ -20,8 +21,16 @@ void HubLinks::on_message(ResumableLink &link, Received received) {
   receive(link.peer(), message);
 }
 
-void HubLinks::on_break(ResumableLink &link, const Error & /*error*/, bool /*is_refused*/) {
-  link.end_unless_resumed();
+void HubLinks::on_break(ResumableLink &link, const Error & /*error*/) {
+  if (link.evidence() != ResumableLink::Evidence::silence)
+    report_reset(link, timeouts::kResumeAfterReset);
+}
+
+void HubLinks::report_reset(ResumableLink &link, Duration pause) {
+  link.unless_resumed(pause, [this, &link, pause] {
+    report_reset(link, std::min(2 * pause, timeouts::kLongestPauseAfterReset));
+    if (by_node_.contains(link.peer())) events_.on_reset(link.peer());
+  });
 }
 
 void HubLinks::on_suspicion(ResumableLink &link, const Error &error) {
@@ -32,8 +41,10 @@ void HubLinks::on_end(ResumableLink &link) {
   if (by_node_.erase(link.peer()) > 0) events_.on_closed(link.peer());
 }
 
-void HubLinks::give_up(NodeId node) {
-  if (const auto entry = by_node_.extract(node)) entry.mapped()->end();
+bool HubLinks::give_up(NodeId node) {
+  const auto entry = by_node_.extract(node);
+  if (entry) entry.mapped()->end();
+  return !entry.empty();
 }
 
 void HubLinks::set_peer(NodeId id, std::function<void(View)> send) {

@@ -11,14 +11,18 @@ class HubLinks final : public step::Transport, ResumableLink::Owner {
   struct Events {
     // The agent has left or died.
     std::function<void(NodeId)> on_closed;
+    // Its connection was reset, and it has not dialled again, so it may have died. This repeats,
+    // ever more slowly.
+    std::function<void(NodeId)> on_reset;
     std::function<void(NodeId, bool is_silent)> on_silence;
     std::function<void(const Error &)> on_accept_error;
   };
 
   HubLinks(io::Loop &loop, Fd listener, View secret, Events events);
 
-  // Ends the link to a node that is known to be down, without calling on_closed.
-  void give_up(NodeId node);
+  // Ends the link to an agent that is known to be gone, without calling on_closed. Returns false if
+  // it has ended already.
+  bool give_up(NodeId node);
 
   // Makes another hub a peer, under an id that no node has. Its messages come through receive(). An
   // empty `send` removes it.
@@ -33,9 +37,10 @@ class HubLinks final : public step::Transport, ResumableLink::Owner {
  private:
   void on_up(ResumableLink &link) override;
   void on_message(ResumableLink &link, Received received) override;
-  void on_break(ResumableLink &link, const Error &error, bool is_refused) override;
+  void on_break(ResumableLink &link, const Error &error) override;
   void on_suspicion(ResumableLink &link, const Error &error) override;
   void on_end(ResumableLink &link) override;
+  void report_reset(ResumableLink &link, Duration pause);
 
   io::Loop &loop_;
   Events events_;

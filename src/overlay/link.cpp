@@ -75,7 +75,7 @@ bool Link::open_one() {
   const Error error = catch_error([&] { used = channel_->open(stream_->input(), reply); });
   if (!reply.empty()) stream_->write(reply);
   if (error) {
-    was_refused_ = !was_trusted;
+    has_met_a_stranger_ = !was_trusted;
     fail_with(error);
     return false;
   }

@@ -32,8 +32,10 @@ class Link : io::Stream::Handler {
 
   void close();
 
-  // After a failure: whether no daemon of this step listens at the dialled address.
+  // After a failure: whether nothing listens at the dialled address, or a firewall says so.
   bool was_refused() const { return was_refused_; }
+  // After a failure: whether what listens there is no daemon of this step.
+  bool has_met_a_stranger() const { return has_met_a_stranger_; }
   // After a dialled connection has fallen silent: its socket, which is still open.
   Fd take_silent_socket() { return std::move(silent_socket_); }
 
@@ -63,6 +65,7 @@ class Link : io::Stream::Handler {
   size_t encrypted_ = 0;
   bool kept_alive_ = false;
   bool was_refused_ = false;
+  bool has_met_a_stranger_ = false;
   Fd silent_socket_;
 };
 

@@ -1,8 +1,22 @@
 #include "overlay/node_links.hpp"
 
+#include <unistd.h>
+
 #include "util/log.hpp"
 
 namespace muster::overlay {
+namespace {
+
+using Evidence = ResumableLink::Evidence;
+
+// For a broken link, when there is no hub to ask. A dialer learns more from its next attempt.
+void judge_alone(ResumableLink &link) {
+  if (link.evidence() == Evidence::refusal || link.evidence() == Evidence::death) return link.end();
+  if (link.evidence() == Evidence::reset && !link.is_dialer())
+    link.unless_resumed(timeouts::kResumeAfterReset, [&link] { link.end(); });
+}
+
+}  // namespace
 
 NodeLinks::NodeLinks(io::Loop &loop, const wire::launch::AgentConfig &config,
                      const Settings &settings, Events events)
@@ -26,7 +40,7 @@ void NodeLinks::on_up(ResumableLink &link) {
 void NodeLinks::join() {
   address_.host = local_address(hub_.socket()).host;
   hub_.send(share(step::Message(step::Join{config_.node, config_.node_count, config_.size,
-                                           config_.entry, address_, config_.step})
+                                           config_.entry, address_, config_.step, ::getpid()})
                       .encode()));
   attach(hub_);
   events_.on_joined({});
@@ -103,22 +117,25 @@ void NodeLinks::on_message(ResumableLink &link, Received received) {
 
 // ---- Failures ----
 
-// A firewall can refuse a connection too, so only the hub knows whether a node is gone.
-void NodeLinks::on_break(ResumableLink &link, const Error &error, bool is_refused) {
-  if (link.peer() == kHub) {
-    if (!link.has_been_up()) {
-      link.end();
-      events_.on_joined({error.code, str_format("cannot reach the step's hub at {}: {}",
-                                                config_.hub.text(), error.message)});
-    }
-    if (is_refused) link.end();
-    return;
-  }
+// A firewall can reset and refuse connections too, so only the hub knows whether a node is gone.
+void NodeLinks::on_break(ResumableLink &link, const Error &error) {
+  if (link.peer() == kHub) return on_hub_break(error);
   Peer &peer = peers_[link.peer()];
-  const bool decides_alone = !has_hub() || phase_ >= Phase::leaving_nodes;
-  if (peer.has_departed || (decides_alone && is_refused)) return link.end();
-  if (decides_alone) link.end_unless_resumed();
+  if (peer.has_departed) return link.end();
+  if (!has_hub()) return judge_alone(link);
   if (!std::exchange(peer.is_watched, true)) send(kHub, step::Locate{link.peer(), true});
+}
+
+void NodeLinks::on_hub_break(const Error &error) {
+  if (!hub_.has_been_up()) {
+    hub_.end();
+    events_.on_joined({error.code, str_format("cannot reach the step's hub at {}: {}",
+                                              config_.hub.text(), error.message)});
+  } else if (hub_.evidence() == Evidence::death) {
+    hub_.end();
+  } else if (hub_.evidence() == Evidence::refusal) {
+    hub_.unless_resumed(timeouts::kRefusedByHub, [this] { hub_.end(); });
+  }
 }
 
 void NodeLinks::on_suspicion(ResumableLink &link, const Error &error) {
@@ -135,6 +152,9 @@ void NodeLinks::on_end(ResumableLink &link) {
   if (node != kHub) return log_event("the link to node {} is closed", node);
   for (auto &[other, peer] : peers_) {
     if (peer.link == nullptr && !peer.gone) mark_gone(other);
+  }
+  for (ResumableLink *other : open) {
+    if (other->state() != ResumableLink::State::up) judge_alone(*other);
   }
 }
 

@@ -64,9 +64,10 @@ class NodeLinks final : public step::Transport, ResumableLink::Owner {
 
   void on_up(ResumableLink &link) override;
   void on_message(ResumableLink &link, Received received) override;
-  void on_break(ResumableLink &link, const Error &error, bool is_refused) override;
+  void on_break(ResumableLink &link, const Error &error) override;
   void on_suspicion(ResumableLink &link, const Error &error) override;
   void on_end(ResumableLink &link) override;
+  void on_hub_break(const Error &error);
 
   bool has_hub() const { return hub_.state() != ResumableLink::State::ended; }
   void join();

@@ -48,6 +48,8 @@ void ResumableLink::apply(Event event) {
   switch (state_) {
     case State::up:
       pause_ = {};
+      has_peer_closed_ = false;
+      owners_timer_.reset();
       log_event("the link to {} has resumed", step::name_of_node(peer_));
       if (before == State::suspect) owner_.on_suspicion(*this, {});
       return;
@@ -65,7 +67,7 @@ void ResumableLink::apply(Event event) {
       sequence_ = {};
       abandoned_.clear();
       redial_timer_.reset();
-      reset_timer_.reset();
+      owners_timer_.reset();
       return owner_.on_end(*this);
   }
 }
@@ -99,7 +101,6 @@ void ResumableLink::adopt(std::unique_ptr<Link> connection, View resume) {
   }
   attempt_ = attempt;
   drop_connection();
-  reset_timer_.reset();
   connection_ = std::move(connection);
   connection_->set_events(events());
   sequence_.receive(resume);
@@ -122,7 +123,14 @@ void ResumableLink::drop_connection() {
 
 // A dialer closes a working connection only by dying.
 void ResumableLink::closed(const Error &error) {
-  const bool is_refused = connection_->was_refused();
+  has_peer_closed_ = has_peer_closed_ || !error;
+  if (connection_->has_met_a_stranger()) {
+    evidence_ = Evidence::death;
+  } else if (connection_->was_refused()) {
+    evidence_ = has_peer_closed_ ? Evidence::death : Evidence::refusal;
+  } else {
+    evidence_ = error.code == MUSTER_ERR_TIMEOUT ? Evidence::silence : Evidence::reset;
+  }
   if (Fd socket = connection_->take_silent_socket()) abandoned_.push_back(std::move(socket));
   drop_connection();
   if (!address_ && !error) return end();
@@ -135,12 +143,16 @@ void ResumableLink::closed(const Error &error) {
     redial_timer_ = loop_.after(pause_, [this] { dial(); });
     pause_ = std::min(2 * pause_ + timeouts::kRedial, timeouts::kLongestResumePause);
   }
-  owner_.on_break(*this, last_error_, is_refused);
+  owner_.on_break(*this, last_error_);
 }
 
-void ResumableLink::end_unless_resumed() {
-  if (address_ || last_error_.code == MUSTER_ERR_TIMEOUT) return;
-  reset_timer_ = loop_.after(timeouts::kResumeAfterReset, [this] { end(); });
+void ResumableLink::unless_resumed(Duration time, std::function<void()> action) {
+  if (owners_timer_) return;
+  owners_timer_ = loop_.after(time, [this, action = std::move(action)] {
+    const std::function<void()> kept = action;
+    owners_timer_.reset();
+    kept();
+  });
 }
 
 // ---- Messages ----

@@ -14,15 +14,22 @@ class ResumableLink : NonCopyable {
   // resumable_link.cpp has the transitions.
   enum class State : uint8_t { up, broken, suspect, ended };
 
+  // What a failed connection says about the peer.
+  enum class Evidence : uint8_t {
+    silence,
+    reset,    // it has died with unread data, or the network has reset the connection
+    refusal,  // it has died, or a firewall rejects the connection
+    death,    // it closed its connection and refuses the next, or a stranger has its port
+  };
+
   // Each callback may call end().
   class Owner {
    public:
     // The first connection is authenticated.
     virtual void on_up(ResumableLink &link) = 0;
     virtual void on_message(ResumableLink &link, Received received) = 0;
-    // A connection has broken, or could not be made. `is_refused` means that no daemon of this step
-    // listens at the address.
-    virtual void on_break(ResumableLink &link, const Error &error, bool is_refused) = 0;
+    // A connection has broken, or could not be made.
+    virtual void on_break(ResumableLink &link, const Error &error) = 0;
     // The link has become suspect or, with no error, works again after that.
     virtual void on_suspicion(ResumableLink &link, const Error &error) = 0;
     virtual void on_end(ResumableLink &link) = 0;
@@ -44,11 +51,14 @@ class ResumableLink : NonCopyable {
   // Ends the link once the peer has received everything.
   void finish();
   void end();
-  // For an acceptor whose connection was reset: ends the link unless the dialer soon resumes it.
-  void end_unless_resumed();
+  // Runs `action` if the link stays broken for this long. Does nothing while an earlier one is due.
+  void unless_resumed(Duration time, std::function<void()> action);
 
   NodeId peer() const { return peer_; }
   State state() const { return state_; }
+  // Of its latest break.
+  Evidence evidence() const { return evidence_; }
+  bool is_dialer() const { return address_.has_value(); }
   bool has_been_up() const { return has_been_up_; }
   // Whether the peer's host has acknowledged all that was sent.
   bool delivered() const {
@@ -85,12 +95,14 @@ class ResumableLink : NonCopyable {
   // until it has moved to a newer connection.
   std::vector<Fd> abandoned_;
   Error last_error_;
+  Evidence evidence_ = Evidence::silence;
+  bool has_peer_closed_ = false;
   Duration pause_{};
   bool has_been_up_ = false;
   bool is_finishing_ = false;
   Timer redial_timer_;
   Timer suspicion_timer_;
-  Timer reset_timer_;
+  Timer owners_timer_;
 };
 
 }  // namespace muster::overlay

@@ -22,9 +22,11 @@ struct Join {
   wire::NodeEntry entry;
   Address address;
   std::string step{};
+  // The agent's pid.
+  int32_t process = 0;
 
   static auto fields(auto &m) {
-    return std::tie(m.node, m.node_count, m.size, m.entry, m.address, m.step);
+    return std::tie(m.node, m.node_count, m.size, m.entry, m.address, m.step, m.process);
   }
 };
 
@@ -148,7 +150,7 @@ enum class Method : uint8_t {
   lookup_name,
   unpublish_name,
   await_name,  // a lookup that is answered once the name is published
-  cancel = 8,  // cancels the caller's request with the same id, and gets no response
+  cancel,      // cancels the caller's request with the same id, and gets no response
   pmix_get,    // these two are in proto/pmix/messages.hpp
   cancel_round,
   command,  // a status::Request of the muster command, which is the value

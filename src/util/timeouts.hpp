@@ -67,8 +67,12 @@ inline constexpr Duration kLongestResumePause = 2s;
 // A link that has been broken for this long is reported.
 inline constexpr Duration kReportBrokenLink = 10s;
 // A reset comes from a process that died with unread data, or from the network. A dialer that is
-// alive resumes within this time.
+// alive and not cut off resumes within this time. The hub then asks Slurm, with pauses that double
+// up to the longest.
 inline constexpr Duration kResumeAfterReset = 3s;
+inline constexpr Duration kLongestPauseAfterReset = 5min;
+// A hub that refuses connections, and has not closed the last one, counts as dead after this long.
+inline constexpr Duration kRefusedByHub = 15min;
 // A host that has acknowledged nothing for this long is suspect, and its links are dialled again.
 inline constexpr Duration kPeerSilence = 30s;
 // On an idle link, TCP's keep-alives start after this and repeat at kKeepAliveInterval. The
@@ -165,7 +169,7 @@ inline constexpr Duration kCheckSuspects = 500ms;
 // How often it looks after a signal has excused an exit, and how long all survivors must then wait.
 inline constexpr Duration kLookAfterSignal = 2s;
 inline constexpr Duration kSurvivorsWait = 2s;
-// The same two after a framework's rank has left without failing. The others may be a world of
+// The same two after a rank has left without failing. The others may be a world of
 // their own, in which one call can take many seconds.
 inline constexpr Duration kLookAfterLeaving = 10s;
 inline constexpr Duration kSurvivorsWaitForLeaver = 30s;

@@ -42,7 +42,7 @@ struct HubConfig {
   }
 };
 
-enum class Question : uint8_t { is_down, runs_tasks };
+enum class Question : uint8_t { is_down, runs_tasks, has_lost_agent };
 
 // From the hub. With no hosts: the step must end, with this exit code. Otherwise it asks a question
 // about each, and the launcher answers with the names of those for which the answer is yes.
@@ -50,8 +50,10 @@ struct HubRequest {
   int32_t exit_code = 0;
   std::vector<std::string> hosts{};
   Question question = Question::is_down;
+  // For has_lost_agent, which is about one host.
+  int32_t agent = 0;
 
-  static auto fields(auto &m) { return std::tie(m.exit_code, m.hosts, m.question); }
+  static auto fields(auto &m) { return std::tie(m.exit_code, m.hosts, m.question, m.agent); }
 };
 
 // What an agent is started with, as Slurm gave it. Its AgentConfig follows on stdin, once the

@@ -8,11 +8,14 @@ load faults
 export OUTAGE=${OUTAGE:-45}
 export TIME_LIMIT=$((OUTAGE + 200)) LAB_TIME_LIMIT=$((OUTAGE + 240))
 
-# drop_on NODE input|output MATCH
-drop_on() {
+# filter_on NODE input|output RULE
+filter_on() {
   ip netns exec "$1" nft "add table inet cut; add chain inet cut $2 { type filter hook $2 priority 0; }
-    add rule inet cut $2 $3 drop"
+    add rule inet cut $2 $3"
 }
+
+# drop_on NODE input|output MATCH
+drop_on() { filter_on "$1" "$2" "$3 drop"; }
 
 cut_off() { drop_on "$1" output "oif eth0" && drop_on "$1" input "iif eth0"; }
 
@@ -54,6 +57,28 @@ between_nodes() {
   start_ranks && drop_on n1 input "ip saddr 10.77.1.3" && touch go.0 go.1 && sleep "$OUTAGE" && heal && finish_ranks
 }
 
+# A firewall resets muster's connections to n2, and refuses new ones, while Slurm's still work.
+rejected_ports() {
+  start_ranks
+  ports=$(ip netns exec n2 ss -Htanp | awk '/muster-agent/ { sub(/.*:/, "", $4); sub(/.*:/, "", $5); print $4; print $5 }' |
+    grep -x '[0-9]*' | sort -u | paste -sd,)
+  for rule in {input,output}" tcp "{sport,dport}; do
+    filter_on n2 "${rule%% *}" "${rule#* } { $ports } tcp flags & rst == 0 reject with tcp reset"
+  done
+  touch go.0 go.1 && sleep "$OUTAGE" && heal && finish_ranks
+}
+
+# The agent has a message from the hub to read, so its death resets their connection.
+kill_with_unread_data() {
+  start_ranks
+  agent=$(pids_on n2 muster-agent)
+  kill -STOP "$agent" && touch go.0 && muster status >/dev/null && kill -KILL "$agent"
+}
+
+killed_while_its_task_runs() { kill_with_unread_data && finish && echo "$output"; }
+
+killed_before_its_task_ends() { kill_with_unread_data && finish_ranks; }
+
 # n2 makes its first connection to the agent on n1 while that is stopped.
 stopped_agent() {
   start msrun -w n1,n2 sh -ec 'touch up.$MUSTER_RANK; until [ -e go.0 ]; do sleep 0.2; done
@@ -71,7 +96,8 @@ node_marked_down() {
 
 setup_file() {
   local case labs=()
-  for case in node_while_computing node_in_a_fence one_way sruns_host between_nodes stopped_agent node_marked_down; do
+  for case in node_while_computing node_in_a_fence one_way sruns_host between_nodes stopped_agent node_marked_down \
+    rejected_ports killed_while_its_task_runs killed_before_its_task_ends; do
     in_other_lab --conf SlurmdTimeout=0 "$case" >"$BATS_FILE_TMPDIR/$case" 2>&1 3>&- &
     labs+=($!)
   done
@@ -103,6 +129,17 @@ outlasts() {
 @test "a step outlasts an outage between two nodes, which are both named" {
   outlasts between_nodes "(n2 cannot reach the agent on n1|n1 cannot reach the agent on n2) at "
   expect_text "muster: n2 cannot reach the agent on n1 at 10.77.1.2:"
+}
+
+@test "a step outlasts a firewall that resets and refuses its connections" {
+  outlasts rejected_ports "no answer from n2, with rank 1"
+}
+
+@test "an agent whose death resets its connection is named, on Slurm's word" {
+  for case in killed_while_its_task_runs killed_before_its_task_ends; do
+    run -0 cat "$BATS_FILE_TMPDIR/$case"
+    expect_text "muster: fence 2 cannot complete: the agent on n2 is gone, and with it rank 1"
+  done
 }
 
 @test "a step outlasts an agent that is stopped" {

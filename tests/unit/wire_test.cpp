@@ -255,7 +255,7 @@ Address sample_address() { return {"::1", 4242}; }
 TEST(golden, step_messages) {
   const auto pin = [](View name, const AnyMessage &sample) { expect_golden("step", name, sample); };
   const Error error{MUSTER_ERR_MISMATCH, "no"};
-  pin("Join", step::Join{1, 3, 16, sample_entry(), sample_address(), "7.0"});
+  pin("Join", step::Join{1, 3, 16, sample_entry(), sample_address(), "7.0", 258});
   pin("Starting", step::Starting{"n1", true});
   pin("Leave", step::Leave{});
   pin("Resume", step::Resume{9, 7, 1, kGroup, 2});
@@ -291,7 +291,7 @@ TEST(golden, step_messages) {
                                {4, 8},
                                true,
                                9});
-  const exchange::Segment segment{kGroup, 9, 2, true, share(encode(exchange::Run{5, 3, "s"})), 1};
+  const exchange::Segment segment{{kGroup, 9, 2, 1}, true, share(encode(exchange::Run{5, 3, "s"}))};
   pin("Segment", segment);
   pin("UpwardSegment", exchange::UpwardSegment{segment});
   pin("Collect", exchange::Collect{kGroup, 9, 2, 1});
