@@ -61,6 +61,14 @@ gives() {
   expect_status "$wanted_status"
 }
 
+needs_exit_codes() {
+  printf '6.15\n%s\n' "$(uname -r)" | sort -VC || skip "before Linux 6.15, a shell can hide a program's exit code"
+}
+
+needs_breakpoints() {
+  (($(</proc/sys/kernel/perf_event_paranoid) <= 2)) || skip "breakpoints need kernel.perf_event_paranoid=2 or less"
+}
+
 lines_of() { printf '%s\n' "$@"; }
 
 # repeated COUNT LINE

@@ -114,10 +114,6 @@ again_after_a_crash() {
 # expect_first_named TEXT: muster's first line has the text.
 expect_first_named() { expect "first: $1" contains "$(grep -m1 '^muster: ' <<<"$output")" "$1"; }
 
-needs_exit_codes() {
-  printf '6.15\n%s\n' "$(uname -r)" | sort -VC || skip "before Linux 6.15, a shell can hide a program's exit code"
-}
-
 # The other ranks spin in a collective, or fail in turn.
 crash_is_named() {
   local wrapper

@@ -65,6 +65,7 @@ forgetting_exit_codes() {
   WAY=late run -0 forgetting_exit_codes "echo finished" "$PROGRAMS/mpi_cases.mpich" leave
   expect_output "$(repeated 4 finished)"
   rm up go
+  needs_breakpoints
   WAY=stuck run -1 forgetting_exit_codes '[ $MUSTER_RANK != 2 ] || exec sleep 50' "$PROGRAMS/mpi_cases.mpich" leave
   expect_first_named "muster: rank 2 on head ended without finalizing"
   expect_text "ranks 0-1,3 have waited 2 s in MPI_Recv"

@@ -84,6 +84,7 @@ print(libc.epoll_wait(libc.epoll_create1(0), ctypes.create_string_buffer(16), 1,
 }
 
 @test "watch: a rank in its loader, in another call, or stopped, is named" {
+  needs_breakpoints
   with_hangs loader_is_named mpich
   hang_is_named other-call "$PROGRAMS/hangs.openmpi"
   expect_line '1 rank \(2 on n2\) +MPI_Recv < main'
@@ -92,6 +93,7 @@ print(libc.epoll_wait(libc.epoll_create1(0), ctypes.create_string_buffer(16), 1,
 }
 
 @test "watch: warn prints the stacks, status shows the wait, and the step goes on" {
+  needs_breakpoints
   start_hangs watch=on,warn=1,report=report.json "$PROGRAMS/hangs.openmpi" loader
   eventually grep -q next_batch started.out
   run -0 as_user muster status
@@ -104,9 +106,11 @@ print(libc.epoll_wait(libc.epoll_create1(0), ctypes.create_string_buffer(16), 1,
 }
 
 @test "watch: a healthy loop that is in one allreduce at every look is never reported" {
+  needs_breakpoints
   with_hangs healthy_loop_is_left_alone openmpi
 }
 
 @test "after a signal, the step ends once every survivor is seen waiting" {
+  needs_breakpoints
   with_hangs waiting_survivors_end_the_step mpich
 }
