@@ -38,6 +38,21 @@ start_idle_ranks() {
   nothing_is_left
 }
 
+# The stopped agent cannot dial again, so the hub asks Slurm, whose answer comes from the cgroup.
+@test "an agent whose connection is reset is given up only once it has died" {
+  start msrun -N2 sh -c 'muster fence; touch up.$MUSTER_RANK; [ $MUSTER_RANK = 0 ] || exec sleep 150; muster fence'
+  eventually have_files 2 up.
+  agent=$(pids_on n2 muster-agent)
+  kill -STOP "$agent"
+  port=$(ss -Htlnp | awk '/muster-hub/ { sub(/.*:/, "", $4); print $4 }')
+  [ -n "$(ss -HtnK sport = "$port" dst 10.77.1.3)" ]
+  eventually grep -q "no answer from n2" started.out
+  run -1 grep "is gone" started.out
+  kill -KILL "$agent"
+  finish
+  expect_text "muster: fence 2 cannot complete: the agent on n2 is gone, and with it rank 1"
+}
+
 @test "nothing is left after a requeue" {
   job=$(as_user sbatch --parsable --requeue -N2 -o job.out \
     --wrap 'srun --mpi=muster sh -c "muster fence; touch up.\$MUSTER_RANK; exec sleep 150"')
