@@ -34,3 +34,4 @@ samples = [3 + rank - (size - 1) / 2 for rank in range(size)]
 model = Line()
 trainer.fit(model, torch.utils.data.DataLoader(samples))
 print(f"rank {trainer.global_rank} of {size}: weight {model.weight.item():.2f}")
+torch.distributed.destroy_process_group()

@@ -1,5 +1,7 @@
 #include "health/hub_root_cause.hpp"
 
+#include <sys/wait.h>
+
 #include "util/timeouts.hpp"
 #include "util/wait_status.hpp"
 
@@ -95,9 +97,26 @@ Cause describe_rank(const Snapshot &snapshot, Rank rank) {
                       snapshot.joined.contains(rank) ? "" : " before joining");
 }
 
-// How close two failures must be to count as simultaneous, apart from the clocks' errors.
-Clock::duration resolution_for(const Snapshot &snapshot, Rank rank) {
+// MPICH has two answers to a lost peer, which it can notice before that peer's agent does: an abort
+// with this class of error, and a segmentation fault.
+bool has_aborted_for_a_peer(const Snapshot &snapshot, Rank rank) {
+  const auto *abort = record_of(snapshot.reports.aborts(), rank);
+  return abort != nullptr && abort->message.find("Other MPI error") != View::npos;
+}
+
+bool may_have_crashed_for_a_peer(const Snapshot &snapshot, Rank rank) {
   const auto *departure = departure_of(snapshot, rank);
+  const int status = departure == nullptr ? 0 : departure->status.value_or(0);
+  return WIFSIGNALED(status) && WTERMSIG(status) == SIGSEGV && departure->library == Library::pmi &&
+         !snapshot.aborted.contains(rank);
+}
+
+// How close two failures must be to count as simultaneous, apart from the clocks' errors.
+Clock::duration resolution_for(const Snapshot &snapshot, Rank first, Rank other) {
+  if (may_have_crashed_for_a_peer(snapshot, first) &&
+      !may_have_crashed_for_a_peer(snapshot, other) && !has_aborted_for_a_peer(snapshot, other))
+    return timeouts::kEndSeenLate;
+  const auto *departure = departure_of(snapshot, first);
   return departure == nullptr || departure->can_finalize() ? timeouts::kSimultaneous
                                                            : timeouts::kSimultaneousIfObserved;
 }
@@ -105,15 +124,13 @@ Clock::duration resolution_for(const Snapshot &snapshot, Rank rank) {
 bool is_a_tie(const Snapshot &snapshot, Rank first, Rank other) {
   const Moment start = moment_of(snapshot, first);
   const Moment moment = moment_of(snapshot, other);
-  return moment.time - moment.error < start.time + start.error + resolution_for(snapshot, first);
+  return moment.time - moment.error <
+         start.time + start.error + resolution_for(snapshot, first, other);
 }
 
-// MPICH aborts with this class of error on losing a peer, which it can notice before that peer's
-// agent does.
 Time time_for_blame(const Snapshot &snapshot, Rank rank) {
-  const auto *abort = record_of(snapshot.reports.aborts(), rank);
-  const bool may_follow = abort != nullptr && abort->message.find("Other MPI error") != View::npos;
-  return moment_of(snapshot, rank).time + (may_follow ? timeouts::kEndSeenLate : Duration());
+  return moment_of(snapshot, rank).time +
+         (has_aborted_for_a_peer(snapshot, rank) ? timeouts::kEndSeenLate : Duration());
 }
 
 // Of the `early` ranks, only those that tie are mentioned.

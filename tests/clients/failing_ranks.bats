@@ -87,7 +87,8 @@ torch() { run msrun --muster="$1" -N2 -n3 -m plane=2 "$CLIENTS/torch/bin/python"
 # bats test_tags=long
 @test "PyTorch: a rank that raises as soon as it has joined is named, and not its node's other rank" {
   for rank in 2 3; do
-    run -1 msrun -N2 --ntasks-per-node=2 sh -c '"$@" | cat; echo done' - "$CLIENTS/torch/bin/python" "$SCRIPT" raises_at_once $rank
+    # If all ranks fail before the verdict, the step has its shells' exit code.
+    run msrun -N2 --ntasks-per-node=2 sh -c '"$@" | cat; echo done' - "$CLIENTS/torch/bin/python" "$SCRIPT" raises_at_once $rank
     expect_first_named "muster: rank $rank on n2 exited with code 1"
   done
 }

@@ -182,6 +182,20 @@ TEST(programs, only_mpichs_abort_on_losing_a_peer_yields_to_a_later_exit) {
   }
 }
 
+TEST(programs, a_segmentation_fault_in_mpich_ties_with_a_failure_that_is_seen_just_after_it) {
+  for (const int status : {kCode3, SIGSEGV}) {
+    Scene scene;
+    scene.initialize({0, 2, 3});
+    scene.exit(0, SIGSEGV);
+    scene.step.pass(30ms);
+    scene.exit(2, status);
+    scene.expect_verdict(
+        139, str_format("rank 0 on n0 was killed by signal 11 (Segmentation fault) without "
+                        "finalizing; rank 2 failed {}; 1 rank was still running",
+                        status == SIGSEGV ? "after it" : "at the same time"));
+  }
+}
+
 TEST(programs, an_abort_is_named_and_not_the_failures_that_follow_it) {
   Scene scene;
   scene.initialize({0, 1, 2, 3});
