@@ -63,7 +63,7 @@ void Terminator::run() {
   const auto answer = [this](const auto &request) {
     return ask_slurm(request, jobs_.front(), step_);
   };
-  if (!hub_.await_verdict(answer)) return;
+  if (!hub_.await_verdict(answer)) return hub_.turn_agents_away();
   if (grace_ > Duration::zero()) {
     signal_step(SIGTERM);
     // A stopped process would not act on SIGTERM.

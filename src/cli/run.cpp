@@ -131,7 +131,10 @@ int LocalStep::run() {
   for (NodeId node = 0; node < options_.nodes; ++node) start_node(node);
 
   bool all_ended = supervise(hub_.control(), std::nullopt);
-  if (!all_ended && !hub_.await_verdict()) all_ended = supervise(-1, std::nullopt);
+  if (!all_ended && !hub_.await_verdict()) {
+    hub_.shut_down();
+    all_ended = supervise(-1, std::nullopt);
+  }
   if (!all_ended && settings_.grace > Duration::zero()) {
     forward(SIGTERM);
     signal_tasks(SIGCONT);

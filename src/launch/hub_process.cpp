@@ -33,12 +33,7 @@ void HubProcess::start(wire::launch::HubConfig config) {
 std::optional<int> HubProcess::await_verdict(const Answer &answer) {
   while (!verdict_) {
     const auto frame = wire::receive_frame(control_.get());
-    if (!frame) {
-      // Agents learn of the hub's death by being refused. srun's forked helper holds a copy of the
-      // listener, so close() would not be enough.
-      ::shutdown(listener_.get(), SHUT_RDWR);
-      break;
-    }
+    if (!frame) break;
     const auto request = wire::decode<wire::launch::HubRequest>(*frame);
     if (request.hosts.empty()) {
       verdict_ = request.exit_code;
@@ -49,10 +44,20 @@ std::optional<int> HubProcess::await_verdict(const Answer &answer) {
   return verdict_;
 }
 
+// Any answer that is not muster's handshake will do. A mere refusal could be a firewall's.
+void HubProcess::turn_agents_away() const {
+  for (pollfd listener{listener_.get(), POLLIN, 0}; ::poll(&listener, 1, -1) > 0;) {
+    const Fd agent(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    if (!agent && errno != EAGAIN && errno != ECONNABORTED) return;
+    if (agent) send_some(agent.get(), "no hub", {}, -1, MSG_DONTWAIT);
+  }
+}
+
+// close() would not be enough: srun forks a helper that holds a copy of these descriptors.
 void HubProcess::shut_down() {
-  // close() would not be enough: srun forks a helper that holds a copy of this descriptor.
   ::shutdown(control_.get(), SHUT_WR);
   if (!wait_ready(control_.get(), POLLRDHUP, timeouts::kHubExit)) ::kill(pid_, SIGKILL);
+  ::shutdown(listener_.get(), SHUT_RDWR);
 }
 
 HubProcess::Result HubProcess::stop() {

@@ -30,8 +30,11 @@ class HubProcess {
   using Answer = std::function<std::vector<std::string>(const wire::launch::HubRequest &)>;
   std::optional<int> await_verdict(const Answer &answer = {});
 
-  // Tells the hub to exit, and kills it after timeouts::kHubExit. Another thread may be in
-  // await_verdict().
+  // Once the hub has died: shows that to each agent that dials it. Blocks until shut_down().
+  void turn_agents_away() const;
+
+  // Tells the hub to exit, kills it after timeouts::kHubExit, and closes its port. Another thread
+  // may be in await_verdict() or turn_agents_away().
   void shut_down();
 
   struct Result {

@@ -121,11 +121,14 @@ void NodeLinks::on_message(ResumableLink &link, Received received) {
 void NodeLinks::on_break(ResumableLink &link, const Error &error) {
   if (link.peer() == kHub) return on_hub_break(error);
   Peer &peer = peers_[link.peer()];
-  if (peer.has_departed) return link.end();
+  const bool is_leaving = phase_ >= Phase::leaving_nodes;
+  if (peer.has_departed || (is_leaving && link.evidence() == Evidence::death)) return link.end();
   if (!has_hub()) return judge_alone(link);
   if (!std::exchange(peer.is_watched, true)) send(kHub, step::Locate{link.peer(), true});
 }
 
+// If the hub has died, srun answers at its port. `muster run` does not, but has no firewall
+// between.
 void NodeLinks::on_hub_break(const Error &error) {
   if (!hub_.has_been_up()) {
     hub_.end();
@@ -133,8 +136,8 @@ void NodeLinks::on_hub_break(const Error &error) {
                                               config_.hub.text(), error.message)});
   } else if (hub_.evidence() == Evidence::death) {
     hub_.end();
-  } else if (hub_.evidence() == Evidence::refusal) {
-    hub_.unless_resumed(timeouts::kRefusedByHub, [this] { hub_.end(); });
+  } else if (config_.hub.host.starts_with("127.")) {
+    judge_alone(hub_);
   }
 }
 

@@ -71,8 +71,6 @@ inline constexpr Duration kReportBrokenLink = 10s;
 // up to the longest.
 inline constexpr Duration kResumeAfterReset = 3s;
 inline constexpr Duration kLongestPauseAfterReset = 5min;
-// A hub that refuses connections, and has not closed the last one, counts as dead after this long.
-inline constexpr Duration kRefusedByHub = 15min;
 // A host that has acknowledged nothing for this long is suspect, and its links are dialled again.
 inline constexpr Duration kPeerSilence = 30s;
 // On an idle link, TCP's keep-alives start after this and repeat at kKeepAliveInterval. The

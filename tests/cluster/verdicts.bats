@@ -95,6 +95,23 @@ have_unread_handshakes() {
   expect "two failed clients" test "$(grep -c "^survived 1$" <<<"$output")" = 2
 }
 
+@test "a fetch fails when the hub is killed with its request unread, which resets the connection" {
+  for launcher in "srun --quiet --mpi=muster -N2" "muster run -n 2 --nodes 2"; do
+    rm -f up.* go
+    start as_user sh -c "echo \$\$ >launcher.pid; exec $launcher"' sh -c "$0"' \
+      'muster fence; touch up.$MUSTER_RANK; until [ -e go ]; do sleep 0.1; done; muster fetch k; echo "status $?"'
+    eventually have_files 2 up.
+    hub=$(pgrep -x -P "$(<launcher.pid)" muster-hub)
+    kill -STOP "$hub" && touch go
+    eventually sh -c "ss -Htnp | grep -v '^ESTAB *0 ' | grep -c pid=$hub, | grep -qx 2"
+    kill -KILL "$hub"
+    finish
+    expect_status 0
+    expect_text "hub is gone"
+    gives 0 2 grep -c "^status 1" <<<"$output"
+  done
+}
+
 @test "a killed srun leaves no task, agent or hub" {
   start as_user sh -c 'echo $$ >srun.pid; exec srun --mpi=muster -N2 sh -c "$0"' \
     'touch up.$MUSTER_RANK; [ $MUSTER_RANK = 0 ] || exec muster fence; exec sleep 60'
