@@ -212,8 +212,18 @@ void Agent::exited(Rank rank, std::optional<int> status) {
   machine_.task_exited(rank);
   gpus_.set_visible(rank, {});
   launch_waiting_tasks();
+  has_failed_task_ = has_failed_task_ || status.value_or(0) != 0;
   if (!node_.rank_table().all_exited() || heartbeat_) return;
   keep_launcher_waiting();
+  if (has_failed_task_ && !node_.reporter().was_sent(SIGTERM) && has_programs()) {
+    grace_ = loop_.after(timeouts::kSignalAfterTasks, [this] { finish_tasks(); });
+  } else {
+    finish_tasks();
+  }
+}
+
+void Agent::finish_tasks() {
+  signals_.catch_up();
   node_.reporter().was_sent(SIGTERM) && has_programs() ? await_programs() : leave();
 }
 

@@ -46,6 +46,7 @@ class Agent : NonCopyable {
   void closed(Rank rank, io::Connection &connection);
 
   void exited(Rank rank, std::optional<int> status);
+  void finish_tasks();
   void await_programs();
   bool has_programs() const;
   void leave();
@@ -74,6 +75,7 @@ class Agent : NonCopyable {
   bool has_native_clients_ = false;
   // The error that stopped this node's start-up, if any. Each client gets it in reply to its Hello.
   Error startup_error_;
+  bool has_failed_task_ = false;
   bool is_ready_to_leave_ = false;
   Timer heartbeat_;
   // Set while programs that have outlived their tasks handle SIGTERM.

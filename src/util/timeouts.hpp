@@ -18,6 +18,9 @@ inline constexpr Duration kSlowStart = 500ms;
 inline constexpr Duration kWatchTasksAfter = 500ms;
 // How long the agent waits for slurmstepd to send the status of a task that it has seen end.
 inline constexpr Duration kExitStatus = 5s;
+// Slurm signals a step's processes one by one, so a task can die of SIGTERM before the agent gets
+// it. If a failed task has left processes behind, the agent waits this long for the signal.
+inline constexpr Duration kSignalAfterTasks = 1s;
 // How often an agent whose tasks have ended tells slurmstepd that it is still running.
 inline constexpr Duration kHeartbeat = 250ms;
 // How long slurmstepd waits for the agent's next heartbeat. Under SlurmdParameters=contain_spank it

@@ -67,6 +67,18 @@ SAVES="$FAILS"'; trap "sleep 1; echo saved >checkpoint; exit 0" TERM; muster fen
   run -1 pgrep -f "^python3 .*SIG_IGN"
 }
 
+@test "a program that outlives its shell has time to save, though the agent gets SIGTERM after the shell" {
+  start msrun -w n1 sh -c '(trap "sleep 1.5; touch saved; exit" TERM; touch up; while :; do sleep 0.1; done) &
+    echo $! >program.pid; echo $$ >shell.pid; wait'
+  eventually test -s shell.pid -a -e up
+  agent=$(pids_on n1 muster-agent)
+  kill -TERM "$(<program.pid)" "$(<shell.pid)"
+  sleep 0.2
+  kill -TERM "$agent"
+  finish
+  test -e saved
+}
+
 @test "Slurm records the culprit's code, even if it shared its node with tasks that were signalled" {
   for nodes in n1 n1,n2; do
     run -3 spread -w $nodes -n3 sh -c 'echo $SLURM_JOB_ID >job; [ $MUSTER_RANK != 1 ] || exit 3; exec muster fence'
