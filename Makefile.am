@@ -113,7 +113,8 @@ pkgconfig_DATA = muster.pc
 
 nodist_libmuster_la_SOURCES = units/src/lib/api.cpp
 libmuster_la_LIBADD = libclient.la libcommon.la
-libmuster_la_LDFLAGS = $(AM_LDFLAGS) -version-info 1:0:0 \
+# nodelete, here and in the drop-in libraries, because an exit handler would outlive dlclose().
+libmuster_la_LDFLAGS = $(AM_LDFLAGS) -version-info 1:0:0 -Wl,-z,nodelete \
   -Wl,--version-script=$(srcdir)/src/lib/api/libmuster.map
 EXTRA_libmuster_la_DEPENDENCIES = src/lib/api/libmuster.map
 
@@ -123,7 +124,7 @@ compatdir = $(pkglibdir)/compat
 compat_LTLIBRARIES = libpmi.la libpmi2.la
 
 COMPAT_LIBS = libcompat.la libclient.la libcommon.la
-COMPAT_LINKING = $(AM_LDFLAGS) -version-info 0:0:0 \
+COMPAT_LINKING = $(AM_LDFLAGS) -version-info 0:0:0 -Wl,-z,nodelete \
   -Wl,--version-script=$(srcdir)/src/lib/compat/compat.map
 
 nodist_libpmi_la_SOURCES = units/src/lib/compat/pmi.cpp

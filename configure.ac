@@ -37,8 +37,8 @@ PKG_CHECK_MODULES([SODIUM], [libsodium], [],
   [AC_MSG_ERROR([libsodium is missing; on Debian, install libsodium-dev])])
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2], [],
   [AC_MSG_ERROR([hwloc 2 is missing; on Debian, install libhwloc-dev])])
-PKG_CHECK_MODULES([LIBDW], [libdw], [],
-  [AC_MSG_ERROR([elfutils is missing; on Debian, install libdw-dev])])
+PKG_CHECK_MODULES([LIBDW], [libdw >= 0.188], [],
+  [AC_MSG_ERROR([elfutils 0.188 or later is missing; on Debian, install libdw-dev])])
 AC_SEARCH_LIBS([dlopen], [dl])
 
 dnl Loading the C++ runtime takes longer than all else that an agent does to start, and every step on

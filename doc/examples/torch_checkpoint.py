@@ -4,6 +4,7 @@ import os
 
 import torch
 import torch.distributed as dist
+import torch.distributed.nn
 
 STEPS = 30
 CHECKPOINT = "checkpoint.pt"
@@ -31,4 +32,6 @@ for step in range(first, STEPS):
 
 if dist.get_rank() == 0:
     print(f"from step {first}: weights", model.module.weight.tolist())
+# As in torch_ddp.py, nothing may hold the group when it is destroyed.
+del model
 dist.destroy_process_group()

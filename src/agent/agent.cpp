@@ -49,6 +49,9 @@ Agent::Agent(wire::launch::AgentConfig config, Fd listener, Fd control)
   node_.rank_table().hooks().watch_process = [this](pid_t pid, std::function<void()> on_end) {
     return host::watch_process(loop_, pid, std::move(on_end));
   };
+  node_.rank_table().hooks().serve_pending = [this](Rank rank) {
+    sessions_.serve_pending(rank, Sessions::Which::native);
+  };
   node_.rank_table().hooks().has_run_out_of_memory = [this](Rank rank) {
     return machine_.has_run_out_of_memory(rank);
   };

@@ -1,6 +1,5 @@
 #include "agent/refused_ranks.hpp"
 
-#include "util/proc.hpp"
 #include "util/timeouts.hpp"
 
 namespace muster::agent {
@@ -35,11 +34,8 @@ void RefusedRanks::check() {
   for (auto next = suspects_.begin(); next != suspects_.end();) {
     auto &[process, suspect] = *next;
     bool stays = may_wait(suspect.rank);
-    if (const auto elapsed = now - suspect.measured_at; elapsed >= timeouts::kIdleWhileRefused) {
-      const proc::Stat stat(process);
-      const Duration used = stat.cpu_time - std::exchange(suspect.cpu_time, stat.cpu_time);
-      suspect.measured_at = now;
-      stays = stays && stat.state != '?' && used * 10 < elapsed;
+    if (const auto is_idle = suspect.meter.was_idle(timeouts::kIdleWhileRefused)) {
+      stays = stays && *is_idle;
       if (stays && !std::exchange(suspect.has_been_examined, true)) {
         stays = proc::read(process, "maps").find(framework_.library) != View::npos;
         if (stays) unexamined.push_back({suspect.rank, process, {process}});
@@ -61,7 +57,7 @@ void RefusedRanks::add_suspects() {
     if (task == 0 || !may_wait(rank)) continue;
     for (const pid_t process : proc::tree(task)) {
       if (!suspects_.contains(process))
-        suspects_.emplace(process, Suspect{rank, proc::Stat(process).cpu_time, Clock::now()});
+        suspects_.emplace(process, Suspect{rank, proc::IdleMeter(process)});
     }
   }
 }

@@ -8,6 +8,7 @@
 
 #include "host/connections.hpp"
 #include "stacks/node_sampler.hpp"
+#include "util/proc.hpp"
 
 namespace muster::agent {
 
@@ -32,8 +33,7 @@ class RefusedRanks : NonCopyable {
  private:
   struct Suspect {
     Rank rank;
-    Duration cpu_time;
-    Time measured_at;
+    proc::IdleMeter meter;
     bool has_been_examined = false;
     health::WaitHandle wait{};
   };

@@ -8,6 +8,7 @@
 
 #include <csignal>
 #include <map>
+#include <thread>
 
 #include "cli/commands.hpp"
 #include "cli/exec.hpp"
@@ -88,6 +89,8 @@ class LocalStep : NonCopyable {
   sigset_t callers_mask_{};
   Fd signals_;
   launch::HubProcess hub_{kLoopback, {}};
+  // Stands in for a hub that has died, until hub_.stop().
+  std::jthread answering_;
   std::vector<launch::AgentProcess> agents_;
   std::vector<pid_t> agent_pids_;
   std::map<pid_t, Task> tasks_;
@@ -132,7 +135,7 @@ int LocalStep::run() {
 
   bool all_ended = supervise(hub_.control(), std::nullopt);
   if (!all_ended && !hub_.await_verdict()) {
-    hub_.shut_down();
+    answering_ = std::jthread([this] { hub_.turn_agents_away(); });
     all_ended = supervise(-1, std::nullopt);
   }
   if (!all_ended && settings_.grace > Duration::zero()) {

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "health/hub_survivors.hpp"
 #include "util/timeouts.hpp"
 
 namespace muster::health {
@@ -247,7 +248,8 @@ void FailurePolicy::check_for_blocked_survivors(const Snapshot &snapshot) {
     is_taking_stacks_ = false;
     const Snapshot now = take_snapshot_();
     const Judgement judgement = judge_blocked_survivors(now);
-    if (ended_ || !judgement.cause || !are_all_in_calls(now.active, groups)) return;
+    if (ended_ || !judgement.cause || !are_all_in_calls(now.active.without(now.waiting), groups))
+      return;
     has_named_blocked_survivors_ = true;
     if (judgement.action == Judgement::Action::verdict) return give_verdict(*judgement.cause);
     if (settings_.warn) launcher_.print_message(judgement.cause->text);

@@ -4,7 +4,6 @@
 
 #include "health/hub_warnings.hpp"
 #include "util/timeouts.hpp"
-#include "wire/stacks.hpp"
 
 namespace muster::health {
 namespace {
@@ -30,19 +29,6 @@ Cause with_survivors(Cause cause, const RankSet &survivors) {
   return cause;
 }
 
-// Those that have been inside one call for that long. MPI-IO does not count.
-RankSet stuck_in_library(const Snapshot &snapshot, Duration least) {
-  RankSet stuck;
-  for (const auto &[node, report] : snapshot.reports.by_node()) {
-    for (const Wait &wait : report.waits) {
-      const auto age = Duration(wait.age_ms) + (snapshot.reports.now() - report.received_at);
-      if (wait.kind == WaitKind::library && age >= least && !wait.name.starts_with("MPI_File_"))
-        stuck.add(wait.waiting);
-    }
-  }
-  return stuck;
-}
-
 // The ranks that left shortly before the first failure, and so may have caused it.
 RankSet left_just_before(const Snapshot &snapshot, const RankSet &failures) {
   Time first = Time::max();
@@ -63,8 +49,8 @@ RankSet restarted_together(const Snapshot &snapshot) {
   for (const Rank rank : snapshot.broken.list())
     first = std::min(first, snapshot.reports.departures().at(rank).known_at);
   RankSet restarted;
-  for (const auto &[rank, known_at] : snapshot.reports.restarts()) {
-    if (known_at >= first - timeouts::kCollectWhileTaskRuns) restarted.add(rank);
+  for (const auto &[rank, earlier] : snapshot.reports.restarts()) {
+    if (earlier.known_at >= first - timeouts::kCollectWhileTaskRuns) restarted.add(rank);
   }
   return restarted;
 }
@@ -167,7 +153,7 @@ Judgement judge_programs(const Snapshot &snapshot, bool is_over) {
         broken_where([](const auto &one) { return one.library != Library::pmi; }).empty();
     return {is_pmi ? Action::look : Action::verdict, with_survivors(cause, survivors)};
   }
-  if (survivors.without(stuck_in_library(snapshot, timeouts::kSurvivorsWait)).empty()) {
+  if (survivors.without(snapshot.stuck_in_library(timeouts::kSurvivorsWait)).empty()) {
     Cause stuck = cause;
     stuck.text += str_format("; {} waiting, and none was saving its state", ranks_were(survivors));
     return {Action::verdict, stuck};
@@ -199,44 +185,6 @@ Judgement judge_early_leavers(const Snapshot &snapshot, Duration warn) {
   if (is_fatal) return {Action::verdict, cause};
   cause.text += ", and may be waiting for it";
   return {Action::none, cause};
-}
-
-// A rank whose task goes on may yet come back, with another program or another process group. No
-// later program can join an MPI communicator, but only one that may have crashed is given up on.
-Judgement judge_blocked_survivors(const Snapshot &snapshot) {
-  const auto &waits = snapshot.library_waits;
-  const auto any_call = [&](auto holds) {
-    return std::any_of(waits.begin(), waits.end(),
-                       [&](const PendingWait &one) { return holds(one.wait.name); });
-  };
-  const RankSet may_have_crashed = departed_where(
-      snapshot, snapshot.left, [](const auto &one) { return one.may_have_crashed(); });
-  const bool may_await_a_program =
-      !snapshot.waiting.empty() || any_call([](View call) { return call.starts_with("MPI_Init"); });
-  const RankSet gone =
-      departed_where(snapshot, either(snapshot.left, snapshot.leaving), [&](const auto &one) {
-        return one.awaits_others || snapshot.ended.contains(one.rank) ||
-               (may_have_crashed.contains(one.rank) && !may_await_a_program);
-      });
-  const RankSet survivors = snapshot.living.within(snapshot.joined).without(gone);
-  if (gone.empty() || snapshot.active.empty()) return {};
-  Cause cause = root_cause(snapshot, gone, gone);
-  const Time now = snapshot.reports.now();
-  const Time watch_at =
-      snapshot.reports.departures().at(cause.rank.value()).known_at + timeouts::kWarnOfSuspicion;
-  if (now < watch_at) return {Action::none, std::nullopt, watch_at};
-  if (survivors.empty() || !survivors.without(snapshot.in_library).empty())
-    return {.needs_watching = true};
-  const bool may_be_computing = any_call(wire::stacks::may_be_computing);
-  const Duration patience = may_have_crashed.within(gone).empty() || may_be_computing
-                                ? timeouts::kSurvivorsWaitForLeaver
-                                : timeouts::kSurvivorsWait;
-  if (!survivors.without(stuck_in_library(snapshot, patience)).empty())
-    return {Action::none, std::nullopt, now + timeouts::kCheckSuspects, true};
-
-  cause.text += "; " + describe_waiting(survivors, patience, waits.at(0).wait.name);
-  const bool may_work_alone = survivors.size() <= gone.size() && may_be_computing;
-  return {may_work_alone ? Action::none : Action::verdict, cause};
 }
 
 }  // namespace muster::health

@@ -32,9 +32,4 @@ Judgement judge_programs(const Snapshot &snapshot, bool is_over = false);
 // is due. Otherwise `review_at` says when it will be.
 Judgement judge_early_leavers(const Snapshot &snapshot, Duration warn);
 
-// The verdict about ranks that are gone for good, and are not known to have failed, while all
-// others are blocked. It is only a warning if few remain, and those may be waiting for their own
-// GPUs.
-Judgement judge_blocked_survivors(const Snapshot &snapshot);
-
 }  // namespace muster::health

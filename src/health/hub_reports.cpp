@@ -10,6 +10,7 @@ void ReportStore::record(NodeId node, const Report &report) {
   latest.signals = report.signals;
   latest.joined = report.joined;
   latest.active = report.active;
+  latest.oldest_program = report.oldest_program;
   latest.milestones = report.milestones;
   set_waits(latest, report.waits);
   for (const auto &[group, size, rank, rounds] : report.group_leaves) {
@@ -32,7 +33,7 @@ void ReportStore::record(NodeId node, const Departure &departure) {
   }
   if (departure.state == RankState::active || departure.state == RankState::done) {
     if (known != departures_.end() && known->second.may_have_crashed())
-      restarts_[departure.rank] = known->second.known_at;
+      restarts_[departure.rank] = known->second;
     departures_.erase(departure.rank);
     return;
   }

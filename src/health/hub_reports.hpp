@@ -45,6 +45,7 @@ class ReportStore : NonCopyable {
   struct NodeReport {
     RankSet joined;
     RankSet active;
+    uint32_t oldest_program = 0;
     std::vector<Wait> waits;
     Time received_at;
     Milestones milestones;
@@ -79,8 +80,8 @@ class ReportStore : NonCopyable {
 
   // Whether there is anything to check: a reported wait, a departure, an abort or a lost rank.
   bool has_waits_or_failures() const {
-    return waiting_nodes_ > 0 || !departures_.empty() || !aborts_.empty() || has_lost_ranks_ ||
-           relatives.has_any;
+    return waiting_nodes_ > 0 || !departures_.empty() || !restarts_.empty() || !aborts_.empty() ||
+           has_lost_ranks_ || relatives.has_any;
   }
 
   Time now() const { return transport_.now(); }
@@ -90,8 +91,8 @@ class ReportStore : NonCopyable {
   const std::map<Rank, ExitRecord> &exits() const { return exits_; }
   const std::map<Rank, DepartureRecord> &departures() const { return departures_; }
   const std::map<Rank, AbortRecord> &aborts() const { return aborts_; }
-  // The ranks whose earlier program may have crashed, and when the hub learned of its end.
-  const std::map<Rank, Time> &restarts() const { return restarts_; }
+  // The programs that may have crashed, and whose tasks have started another since.
+  const std::map<Rank, DepartureRecord> &restarts() const { return restarts_; }
   // With the ranks that had exited before.
   const RankSet &of_lost_agents() const { return of_lost_agents_; }
   const GroupLeaves &group_leaves(GroupId group) const;
@@ -107,7 +108,7 @@ class ReportStore : NonCopyable {
   std::map<Rank, ExitRecord> exits_;
   std::map<Rank, DepartureRecord> departures_;
   std::map<Rank, AbortRecord> aborts_;
-  std::map<Rank, Time> restarts_;
+  std::map<Rank, DepartureRecord> restarts_;
   std::map<GroupId, GroupLeaves> group_leaves_;
   size_t waiting_nodes_ = 0;
   RankSet of_lost_agents_;

@@ -85,11 +85,7 @@ Cause describe_rank(const Snapshot &snapshot, Rank rank) {
   }
   if (departure != nullptr &&
       (departure->state == RankState::broken || exit == nullptr || !exit->is_failure())) {
-    const bool is_early = departure->state == RankState::left;
-    return describe_end(snapshot, rank, departure->node, departure->status,
-                        departure->can_finalize() ? " without finalizing"
-                        : is_early                ? " before the other ranks"
-                                                  : "");
+    return describe_departure(snapshot, *departure);
   }
   const ReportStore::ExitRecord &task = snapshot.reports.exits().at(rank);
   if (task.loss != ReportStore::Loss::none) return loss_of_node(snapshot, task);
@@ -206,6 +202,16 @@ RankSet exited_publishers(const Snapshot &snapshot, const PendingWait &pending) 
   if (pending.wait.kind != WaitKind::any_one) return {};
   const bool all_blocked = snapshot.living.without(snapshot.blocked).empty();
   return pending.missing.within(all_blocked ? snapshot.ended : snapshot.failed);
+}
+
+Cause describe_departure(const Snapshot &snapshot, const ReportStore::DepartureRecord &departure) {
+  const bool is_early = departure.state == RankState::left;
+  Cause cause = describe_end(snapshot, departure.rank, departure.node, departure.status,
+                             departure.can_finalize() ? " without finalizing"
+                             : is_early               ? " before the other ranks"
+                                                      : "");
+  cause.rank = departure.rank;
+  return cause;
 }
 
 Moment moment_of(const Snapshot &snapshot, Rank rank) {

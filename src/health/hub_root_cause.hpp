@@ -28,6 +28,9 @@ RankSet exited_peers(const Snapshot &snapshot, const PendingWait &pending);
 // satisfied it, if no running rank can. Valid only in a deadlock that a poll has confirmed.
 RankSet exited_publishers(const Snapshot &snapshot, const PendingWait &pending);
 
+// For a program that has ended.
+Cause describe_departure(const Snapshot &snapshot, const ReportStore::DepartureRecord &departure);
+
 // When the rank aborted, or lost its connection, or else exited. It must have done one of those.
 Moment moment_of(const Snapshot &snapshot, Rank rank);
 

@@ -71,6 +71,8 @@ void Snapshot::merge_waits() {
   Runs all;
   for (const auto &[node, latest] : reports.by_node()) {
     for (const Wait &wait : latest.waits) {
+      // Once rank 0 has come, it is the start-up that waits.
+      if (wait.kind == WaitKind::connect && active.contains(0)) continue;
       const WaitId id = wait.kind == WaitKind::library
                             ? WaitId{kWorld, 0, prefixed(KeySpace::library, wait.name)}
                             : wait.id;
@@ -81,8 +83,7 @@ void Snapshot::merge_waits() {
       merged.pending.nodes.push_back(node);
       append(merged.waiting, wait.waiting);
       append(merged.needs, wait.needs);
-      if (wait.kind != WaitKind::library && wait.kind != WaitKind::connect)
-        append(all, wait.waiting);
+      if (wait.kind != WaitKind::library) append(all, wait.waiting);
     }
   }
   waiting = RankSet::of_runs(std::move(all)).without(ended);
@@ -100,12 +101,7 @@ void Snapshot::merge_waits() {
       wait.waiting = merged.pending.missing.empty() ? RankSet() : active;
       waiting.add(wait.waiting);
     }
-    if (wait.kind == WaitKind::connect) {
-      // Once rank 0 has come, it is the start-up that waits.
-      if (active.contains(0)) continue;
-      wait.members.add(wait.waiting);
-      waiting.add(wait.waiting.without(ended));
-    }
+    if (wait.kind == WaitKind::connect) wait.members.add(wait.waiting);
     wait.waiting = wait.waiting.without(ended);
     if (wait.waiting.empty()) continue;
     if (wait.kind == WaitKind::library) in_library.add(wait.waiting);
@@ -155,6 +151,18 @@ Snapshot::Excuse Snapshot::excuse() const {
     excuse.until = std::max(excuse.until.value_or(end), end);
   }
   return excuse;
+}
+
+RankSet Snapshot::stuck_in_library(Duration least) const {
+  RankSet stuck;
+  for (const auto &[node, report] : reports.by_node()) {
+    for (const Wait &wait : report.waits) {
+      const auto age = Duration(wait.age_ms) + (reports.now() - report.received_at);
+      if (wait.kind == WaitKind::library && age >= least && !wait.name.starts_with("MPI_File_"))
+        stuck.add(wait.waiting);
+    }
+  }
+  return stuck;
 }
 
 RankSet Snapshot::without_agent() const {

@@ -42,6 +42,9 @@ struct Snapshot {
   // The ranks of the nodes that have not joined.
   RankSet without_agent() const;
 
+  // The ranks that have been inside one call for that long. MPI-IO does not count.
+  RankSet stuck_in_library(Duration least) const;
+
   const step::NodeTable &nodes;
   const ReportStore &reports;
 

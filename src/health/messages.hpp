@@ -99,11 +99,13 @@ struct Departure {
   Library library = Library::native;
   // Its script has ended, and its process lives on only until the other ranks' scripts have.
   bool awaits_others = false;
+  // Which of its task's successive programs it was, counting from 1.
+  uint32_t program = 0;
 
   bool can_finalize() const { return library != Library::framework; }
   bool may_have_crashed() const { return state == RankState::left && can_finalize() && !status; }
   static auto fields(auto &m) {
-    return std::tie(m.rank, m.state, m.at, m.status, m.library, m.awaits_others);
+    return std::tie(m.rank, m.state, m.at, m.status, m.library, m.awaits_others, m.program);
   }
 };
 
@@ -154,10 +156,12 @@ struct Report {
   // Whether a program of the node has spoken PMI or PMIx.
   bool has_mpi = false;
   uint64_t sent_at = 0;
+  // The lowest number, as in Departure::program, among the active ranks.
+  uint32_t oldest_program = 0;
 
   static auto fields(auto &m) {
     return std::tie(m.joined, m.waits, m.exits, m.group_leaves, m.active, m.milestones,
-                    m.departures, m.signals, m.has_mpi, m.sent_at);
+                    m.departures, m.signals, m.has_mpi, m.sent_at, m.oldest_program);
   }
 };
 

@@ -59,6 +59,12 @@ void RankTable::Program::end_script(Time at, bool has_raised) {
   if (const auto table = table_.lock()) (*table)->end_script(id_, at, has_raised);
 }
 
+void RankTable::Program::announce_exit(int status) {
+  const auto table = table_.lock();
+  if (ProgramEntry *program = table ? (*table)->find(id_).second : nullptr)
+    program->announced_status = status;
+}
+
 bool RankTable::RankEntry::is_connected() const {
   return std::any_of(programs.begin(), programs.end(),
                      [](const auto &entry) { return !entry.second.disconnected_at; });
@@ -88,7 +94,7 @@ void RankTable::apply(RankEntry &rank, Event event, const ProgramEntry *program,
     departure.library = program->library;
     departure.awaits_others = program->has_ended_its_script;
   }
-  reporter_.set_active(departure.rank, rank.is_connected());
+  reporter_.set_active(departure.rank, rank.is_connected() ? departure.program : 0);
   if (has_departed || is_departure(before)) reporter_.add(departure);
   // At once, because the failures that follow may end this agent.
   const bool may_fail = departure.state == RankState::leaving && departure.can_finalize();
@@ -127,6 +133,7 @@ std::shared_ptr<RankTable::Program> RankTable::open(Rank rank, Library library, 
   }
 
   log_event("rank {} has initialized {}", rank, name_of(library));
+  if (!entry.is_connected()) ++entry.departure.program;
   auto program = std::make_shared<Program>(self_, id);
   ProgramEntry &added = entry.programs[id] = {library, process, handle, program};
   rank_of_program_[id] = rank;
@@ -187,7 +194,12 @@ void RankTable::end_script(uint64_t id, Time at, bool has_raised) {
 }
 
 void RankTable::process_ended(uint64_t id) {
-  if (find(id).second->library == Library::framework) hooks_.observe();
+  const auto [rank, ended] = find(id);
+  if (ended->library == Library::framework) {
+    hooks_.observe();
+  } else if (ended->library == Library::native) {
+    hooks_.serve_pending(rank->departure.rank);
+  }
   if (const ProgramEntry *program = find(id).second) {
     conclude(id, program->process->end().value_or(Process::End()).status);
   }
@@ -196,9 +208,9 @@ void RankTable::process_ended(uint64_t id) {
 // The program's process has ended.
 void RankTable::conclude(uint64_t id, std::optional<int> status) {
   RankEntry &rank = *find(id).first;
-  status = with_cause(rank.departure.rank, status);
   rank_of_program_.erase(id);
   ProgramEntry program = std::move(rank.programs.extract(id).mapped());
+  status = with_cause(rank.departure.rank, status ? status : program.announced_status);
   const Time now = transport_.now();
   const Time disconnected_at = program.disconnected_at.value_or(now);
   program.disconnected_at = disconnected_at;

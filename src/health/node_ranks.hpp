@@ -43,6 +43,8 @@ class RankTable : NonCopyable {
     void disconnect(Time at);
     // For a process that stays connected until the other ranks have ended their scripts too.
     void end_script(Time at, bool has_raised);
+    // The status that its process is about to exit with, in case the kernel does not tell.
+    void announce_exit(int status);
 
    private:
     std::weak_ptr<RankTable *> table_;
@@ -55,6 +57,8 @@ class RankTable : NonCopyable {
         [](pid_t, const std::function<void()> &) { return nullptr; };
     // Brings up to date the connections that the agent only observes.
     std::function<void()> observe = [] {};
+    // Reads what the rank has sent through libmuster.
+    std::function<void(Rank)> serve_pending = [](Rank) {};
     // Whether the out-of-memory killer has struck in the rank's task.
     std::function<bool(Rank)> has_run_out_of_memory = [](Rank) { return false; };
     // A rank has lost its last program.
@@ -103,6 +107,7 @@ class RankTable : NonCopyable {
     bool is_task = false;
     bool has_ended_its_script = false;
     std::optional<Time> disconnected_at{};
+    std::optional<int> announced_status{};
   };
 
   struct PendingAbort {

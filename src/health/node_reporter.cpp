@@ -37,10 +37,8 @@ void Reporter::reached(std::optional<uint64_t> Milestones::*milestone) {
   touch();
 }
 
-void Reporter::set_active(Rank rank, bool active) {
-  if (active_.contains(rank) == active) return;
-  active ? active_.add(rank) : active_.remove(rank);
-  touch();
+void Reporter::set_active(Rank rank, uint32_t program) {
+  if (std::exchange(active_[rank], program) != program) touch();
 }
 
 void Reporter::joined(Rank rank) {
@@ -114,6 +112,19 @@ Duration Reporter::next_report_age(Duration age) const {
   return settings_.timeout > age ? std::min(next, *settings_.timeout) : next;
 }
 
+void Reporter::update_active() {
+  RankSet active;
+  uint32_t oldest = 0;
+  for (const auto &[rank, program] : active_) {
+    if (program == 0) continue;
+    oldest = active.empty() ? program : std::min(oldest, program);
+    active.add(rank);
+  }
+  has_changes_ = has_changes_ || active != report_.active || oldest != report_.oldest_program;
+  report_.active = std::move(active);
+  report_.oldest_program = oldest;
+}
+
 void Reporter::tick() {
   const Duration elapsed = unsuspended_time();
   const auto earlier = std::exchange(ages_, {});
@@ -137,8 +148,8 @@ void Reporter::tick() {
     lasting.push_back(std::move(wait));
   }
 
-  has_changes_ = has_changes_ || !same_waits(lasting, report_.waits) || active_ != report_.active;
-  report_.active = active_;
+  update_active();
+  has_changes_ = has_changes_ || !same_waits(lasting, report_.waits);
   report_.waits = std::move(lasting);
   report_.sent_at = stamp_of(transport_.now());
   if (std::exchange(has_changes_, false)) transport_.send(kHub, report_);

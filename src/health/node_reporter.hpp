@@ -34,7 +34,8 @@ class Reporter : NonCopyable {
   void reached(std::optional<uint64_t> Milestones::*milestone);
 
   void joined(Rank rank);
-  void set_active(Rank rank, bool active);
+  // `program` is as in Departure, or 0 if the rank is not active.
+  void set_active(Rank rank, uint32_t program);
   void set_has_mpi() { report_.has_mpi = true; }
   void add(const RankExit &exit);
   void add(const Departure &departure);
@@ -49,6 +50,7 @@ class Reporter : NonCopyable {
 
  private:
   void tick();
+  void update_active();
   void fail_waits_that_need_the_hub(const Waits &waits);
   void tick_soon();
   void sleep(Duration delay);
@@ -62,7 +64,7 @@ class Reporter : NonCopyable {
   bool has_hub_ = true;
   std::vector<std::function<void(Waits &)>> sources_;
   Report report_;
-  RankSet active_;
+  std::map<Rank, uint32_t> active_;
   std::optional<Signals> before_suspension_;
   Time started_;
   bool has_changes_ = false;

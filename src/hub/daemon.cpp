@@ -54,11 +54,8 @@ Daemon::Daemon(const wire::launch::HubConfig &config, Fd listener, Fd control)
     role_ = std::make_unique<spawn::Family>(loop_, links_, hub_, settings_, config.under_srun);
   }
   hub_.monitor().on_status([this](wire::status::Step &status) { role_->add_to(status); });
-  hub_.nodes().on_join([this](const step::Join &join) {
-    agents_[join.node] = join.process;
-    // Only an agent knows the step's name.
-    start_status_server(join.step);
-  });
+  // Only an agent knows the step's name.
+  hub_.nodes().on_join([this](const step::Join &join) { start_status_server(join.step); });
 }
 
 void Daemon::run() {
@@ -88,7 +85,7 @@ void Daemon::ask_whether_running(const std::vector<std::string> &hosts) {
 void Daemon::ask_about_agent(NodeId node) {
   if (!knows_node_states_) return give_up(node, core::Hub::Loss::agent_gone);
   ask(wire::launch::Question::has_lost_agent, {hub_.nodes().roster().at(node).host},
-      agents_.at(node));
+      hub_.nodes().process(node));
 }
 
 void Daemon::ask(wire::launch::Question question, const std::vector<std::string> &hosts,

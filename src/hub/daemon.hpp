@@ -48,7 +48,6 @@ class Daemon : step::Launcher {
   bool may_lack_plugin_;
   // The one that the launcher has yet to answer.
   std::optional<wire::launch::Question> question_;
-  std::map<NodeId, pid_t> agents_;
   // srun's pid, or 0 under another launcher.
   pid_t srun_;
   Timer srun_timer_;

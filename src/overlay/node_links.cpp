@@ -127,8 +127,7 @@ void NodeLinks::on_break(ResumableLink &link, const Error &error) {
   if (!std::exchange(peer.is_watched, true)) send(kHub, step::Locate{link.peer(), true});
 }
 
-// If the hub has died, srun answers at its port. `muster run` does not, but has no firewall
-// between.
+// If the hub has died, the launcher answers at its port.
 void NodeLinks::on_hub_break(const Error &error) {
   if (!hub_.has_been_up()) {
     hub_.end();
@@ -136,8 +135,6 @@ void NodeLinks::on_hub_break(const Error &error) {
                                               config_.hub.text(), error.message)});
   } else if (hub_.evidence() == Evidence::death) {
     hub_.end();
-  } else if (config_.hub.host.starts_with("127.")) {
-    judge_alone(hub_);
   }
 }
 

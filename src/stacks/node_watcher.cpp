@@ -1,10 +1,14 @@
 #include "stacks/node_watcher.hpp"
 
 #include "util/breakpoint.hpp"
-#include "util/proc.hpp"
 #include "util/timeouts.hpp"
 
 namespace muster::stacks {
+namespace {
+
+constexpr int kLooksWithoutProof = 10;
+
+}  // namespace
 
 Watcher::Watcher(io::Loop &loop, core::Node &node, Sampler &sampler, const Settings &settings)
     : loop_(loop), node_(node), sampler_(sampler), is_quiet_(!settings.watch) {
@@ -12,6 +16,8 @@ Watcher::Watcher(io::Loop &loop, core::Node &node, Sampler &sampler, const Setti
     pause_ = std::min(
         pause_, watch.is_after_failure ? timeouts::kLookAfterSignal : timeouts::kLookAfterLeaving);
     is_quiet_ = is_quiet_ && !watch.is_after_failure;
+    is_failure_suspected_ = true;
+    looked_at_ = Clock::now() - pause_;
     schedule({});
   });
   if (!settings.watch || (!settings.warn && !settings.timeout)) return;
@@ -28,29 +34,31 @@ void Watcher::schedule(Duration delay) {
 // Checking a suspect costs far less than a look, and a healthy job has none left after one check.
 void Watcher::tick() {
   drop_those_that_moved();
-  const auto proven =
-      static_cast<size_t>(std::count_if(suspects_.begin(), suspects_.end(), [](const auto &entry) {
-        return entry.second.wait != nullptr;
-      }));
-  if (proven < suspects_.size() || (proven < process_count_ && Clock::now() >= looked_at_ + pause_))
-    return look();
+  size_t reported = 0;
+  size_t proven = 0;
+  for (const auto &[process, suspect] : suspects_) {
+    reported += suspect.wait ? 1 : 0;
+    proven += suspect.wait && !suspect.is_unproven ? 1 : 0;
+  }
+  const bool is_due = proven < process_count_ && Clock::now() >= looked_at_ + pause_;
+  if (is_due || reported < suspects_.size()) return look(is_due);
   schedule(suspects_.empty()
                ? std::max(std::chrono::ceil<Duration>(looked_at_ + pause_ - Clock::now()),
                           timeouts::kCheckSuspects)
                : timeouts::kCheckSuspects);
 }
 
-void Watcher::look() {
+void Watcher::look(bool is_regular) {
   if (std::exchange(is_looking_, true)) return;
-  sampler_.take(wire::stacks::Depth::call, [this](const auto &samples) {
+  sampler_.take(wire::stacks::Depth::call, [this, is_regular](const auto &samples) {
     is_looking_ = false;
-    looked_at_ = Clock::now();
-    compare(samples);
+    if (is_regular) looked_at_ = Clock::now();
+    compare(samples, is_regular);
     schedule(timeouts::kCheckSuspects);
   });
 }
 
-void Watcher::compare(const std::vector<wire::stacks::Sample> &samples) {
+void Watcher::compare(const std::vector<wire::stacks::Sample> &samples, bool is_regular) {
   drop_those_that_moved();
   std::map<pid_t, Suspect> earlier = std::exchange(suspects_, {});
   process_count_ = std::max<size_t>(samples.size(), 1);
@@ -61,24 +69,28 @@ void Watcher::compare(const std::vector<wire::stacks::Sample> &samples) {
     }
     if (sample.stack.call.empty() || sample.return_address == 0) continue;
     auto before = earlier.extract(sample.process.pid);
-    if (!before || before.mapped().return_address != sample.return_address) {
-      suspects_.emplace(sample.process.pid, suspect(sample));
+    if (!before || before.mapped().return_address != sample.return_address ||
+        (before.mapped().is_unproven && before.mapped().caller_state != sample.caller_state)) {
+      if (is_regular) suspects_.emplace(sample.process.pid, suspect(sample));
       continue;
     }
-    Suspect &proven = suspects_.insert(std::move(before)).position->second;
-    if (proven.wait) continue;
-    const RankSet rank = RankSet::of({&proven.rank, 1});
-    // Each rank's wait has its own age. The hub merges them by call.
-    proven.wait = node_.wait_registry().add(
-        {.id = {kWorld, 0,
-                health::prefixed(health::KeySpace::library,
-                                 wire::encode(proven.rank) + proven.call)},
-         .name = proven.call,
-         .members = {},
-         .waiting = rank,
-         .kind = health::WaitKind::library},
-        [](const Error &) {});
+    Suspect &same = suspects_.insert(std::move(before)).position->second;
+    ++same.looks;
+    if (!same.wait && (!same.is_unproven || same.looks >= kLooksWithoutProof))
+      same.wait = report(same);
   }
+}
+
+// Each rank's wait has its own age. The hub merges them by call.
+health::WaitHandle Watcher::report(const Suspect &suspect) {
+  const Bytes key = wire::encode(suspect.rank) + suspect.call;
+  return node_.wait_registry().add(
+      {.id = {kWorld, 0, health::prefixed(health::KeySpace::library, key)},
+       .name = suspect.call,
+       .members = {},
+       .waiting = RankSet::of({&suspect.rank, 1}),
+       .kind = health::WaitKind::library},
+      [](const Error &) {});
 }
 
 void Watcher::complain(const step::Notice &notice) {
@@ -88,40 +100,39 @@ void Watcher::complain(const step::Notice &notice) {
 Watcher::Suspect Watcher::suspect(const wire::stacks::Sample &sample) {
   const pid_t process = sample.process.pid;
   Fd breakpoint = count_first_arrival(process, sample.return_address);
-  if (!breakpoint && errno != ESRCH) {
+  if (!breakpoint && errno != ESRCH && !is_failure_suspected_) {
     complain({str_format("only waits that sleep can be watched, because the kernel refuses a "
                          "breakpoint ({}); it needs kernel.perf_event_paranoid=2 or less",
                          system_message(errno)),
               "no breakpoint"});
   }
-  return {sample.process.rank,
-          sample.stack.call,
-          sample.return_address,
-          std::move(breakpoint),
-          proc::read_thread(process, "schedstat"),
-          proc::Stat(process).cpu_time,
-          Clock::now()};
+  return {sample.process.rank,     sample.stack.call,     sample.return_address,
+          sample.caller_state,     std::move(breakpoint), proc::read_thread(process, "schedstat"),
+          proc::IdleMeter(process)};
 }
 
-// JAX computes and compiles in other threads, while the main thread waits.
-bool Watcher::has_stayed(pid_t process, Suspect &suspect) {
-  const proc::Stat stat(process);
-  if (stat.state != 'S' && stat.state != 'R' && stat.state != 'D' && stat.state != 't')
+bool Watcher::may_have_stayed(pid_t process, Suspect &suspect) const {
+  const char state = proc::Stat(process).state;
+  if (state != 'S' && state != 'R' && state != 'D' && state != 't') return false;
+  // JAX computes and compiles in other threads, while the main thread waits.
+  if (suspect.call.starts_with("JAX") && suspect.meter.was_idle(timeouts::kCheckSuspects) == false)
     return false;
-  const auto elapsed = Clock::now() - suspect.measured_at;
-  if (suspect.call.starts_with("JAX") && elapsed >= timeouts::kCheckSuspects) {
-    suspect.measured_at += elapsed;
-    if ((stat.cpu_time - std::exchange(suspect.cpu_time, stat.cpu_time)) * 10 > elapsed)
-      return false;
-  }
   if (suspect.breakpoint) return !has_arrived(suspect.breakpoint);
-  return stat.state == 'S' && !suspect.runs.empty() &&
-         proc::read_thread(process, "schedstat") == suspect.runs;
+  if (state == 'S' && !suspect.runs.empty() &&
+      proc::read_thread(process, "schedstat") == suspect.runs)
+    return true;
+  if (!std::exchange(suspect.is_unproven, true)) {
+    suspect.wait.reset();
+    suspect.looks = 1;
+  }
+  // A Python loop, as around PyTorch, keeps its variables on the heap.
+  return is_failure_suspected_ && suspect.call.starts_with("MPI");
 }
 
 void Watcher::drop_those_that_moved() {
   for (auto entry = suspects_.begin(); entry != suspects_.end();) {
-    entry = has_stayed(entry->first, entry->second) ? std::next(entry) : suspects_.erase(entry);
+    entry =
+        may_have_stayed(entry->first, entry->second) ? std::next(entry) : suspects_.erase(entry);
   }
 }
 

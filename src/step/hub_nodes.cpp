@@ -41,6 +41,7 @@ void NodeTable::join(const Join &join) {
   entry.state = State::joined;
   entry.joined_at = transport_.now();
   entry.address = join.address;
+  entry.process = join.process;
   roster_[join.node] = join.entry;
   ++joined_;
   log_event("{} has joined as node {}, with ranks {}", host(join.node), join.node,

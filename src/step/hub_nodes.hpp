@@ -31,6 +31,8 @@ class NodeTable : NonCopyable {
   Time joined_at(NodeId node) const { return entries_.at(node).joined_at; }
   State state(NodeId node) const { return entries_.at(node).state; }
   const Address &address(NodeId node) const { return entries_.at(node).address; }
+  // The agent's, on its node.
+  pid_t process(NodeId node) const { return entries_.at(node).process; }
 
   // The nodes in that state.
   std::vector<NodeId> joined() const;
@@ -46,6 +48,7 @@ class NodeTable : NonCopyable {
     State state = State::awaited;
     Time joined_at;
     Address address;
+    pid_t process = 0;
     std::vector<NodeId> requesters;
     // The nodes that are told only when this one is gone.
     std::vector<NodeId> watchers;

@@ -23,8 +23,6 @@ namespace {
 constexpr size_t kCopiedStack = 32 * limits::kKiB;
 
 #if defined(__x86_64__)
-constexpr int kStackPointer = 7;
-
 void take_registers(pid_t thread, user_regs_struct &all, Capture &capture) {
   int number = 0;
   // In DWARF's order. The rule for unwinding from a PLT entry reads the last.
@@ -42,17 +40,13 @@ void take_registers(pid_t thread, user_regs_struct &all, Capture &capture) {
     ::ptrace(PTRACE_POKEUSER, thread, offsetof(user_regs_struct, rax), kRestartUnlessHandled);
   }
 }
-#elif defined(__aarch64__)
-constexpr int kStackPointer = 31;
-
+#else
 void take_registers(pid_t /*thread*/, user_regs_struct &all, Capture &capture) {
   for (int number = 0; number < kStackPointer; ++number)
     capture.registers[number] = all.regs[number];
   capture.registers[kStackPointer] = all.sp;
   capture.program_counter = all.pc;
 }
-#else
-#error "muster-stacks knows the registers of x86-64 and 64-bit Arm only"
 #endif
 
 // Other calls may fail with EINTR after a stop, or return after transferring only a part.

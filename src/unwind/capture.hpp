@@ -3,12 +3,24 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <map>
 #include <optional>
 
 #include "util/types.hpp"
 
 namespace muster::unwind {
+
+// By DWARF's numbers: the stack pointer, and the registers that a call preserves.
+#if defined(__x86_64__)
+inline constexpr int kStackPointer = 7;
+inline constexpr std::array kPreservedRegisters{3, 6, 12, 13, 14, 15};
+#elif defined(__aarch64__)
+inline constexpr int kStackPointer = 31;
+inline constexpr std::array kPreservedRegisters{19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29};
+#else
+#error "muster-stacks knows the registers of x86-64 and 64-bit Arm only"
+#endif
 
 struct Capture {
   uint64_t program_counter = 0;

@@ -16,6 +16,9 @@ struct Frame {
   std::string source{};
   int line = 0;
   uint64_t address = 0;
+  uint64_t stack_pointer = 0;
+  // The values of the registers that a call preserves.
+  Bytes registers{};
 };
 
 // The innermost first.

@@ -11,6 +11,7 @@
 #include "unwind/python.hpp"
 #include "unwind/python_exception.hpp"
 #include "unwind/summary.hpp"
+#include "util/limits.hpp"
 #include "util/proc.hpp"
 #include "wire/frame.hpp"
 
@@ -58,6 +59,13 @@ void add_other_threads(Stack &stack, pid_t process, NativeProcess &native) {
   }
 }
 
+// A hash of its registers, and of the stack from there outwards.
+uint64_t state_of(pid_t process, const Frame &frame) {
+  constexpr size_t kHashedStack = 64 * limits::kKiB;
+  return std::hash<Bytes>()(frame.registers +
+                            read_memory(process, frame.stack_pointer, kHashedStack));
+}
+
 // Returns whether it is a Python process.
 bool add_native_frames(Sample &sample, Depth depth, PollWatcher &polls) {
   const pid_t process = sample.process.pid;
@@ -83,8 +91,10 @@ bool add_native_frames(Sample &sample, Depth depth, PollWatcher &polls) {
             has_unhandled_exception(native, process) ? JaxExit::raised : JaxExit::waiting;
     }
   }
-  if (!call.name.empty() && call.caller < all.size())
+  if (!call.name.empty() && call.caller < all.size()) {
     sample.return_address = all[call.caller].address;
+    sample.caller_state = state_of(process, all[call.caller]);
+  }
   if (depth == Depth::polls) {
     const View library = native.has_loaded("libmpich.so") ? "libmpich.so" : "libmpi.so.12";
     // MPI 4.1 added this function.

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <utility>
 
+#include "util/bytes.hpp"
 #include "util/error.hpp"
 #include "util/proc.hpp"
 
@@ -46,6 +47,12 @@ std::string function_name(View symbol) {
     if (depth == 0) return name.substr(0, at);
   }
   return name;
+}
+
+// 0 if it is not known.
+uint64_t register_of(Dwfl_Frame *frame, int number) {
+  Dwarf_Word value = 0;
+  return dwfl_frame_reg(frame, number, &value) == 0 ? value : 0;
 }
 
 bool reaches_the_start(const Frames &frames) {
@@ -110,7 +117,10 @@ Frames NativeProcess::unwind(pid_t thread, Capture capture) {
     Dwarf_Addr address = 0;
     bool is_current = false;
     if (!dwfl_frame_pc(frame, &address, &is_current)) return DWARF_CB_ABORT;
-    self.frames_.push_back(self.describe(address, !is_current));
+    Frame &added = self.frames_.emplace_back(self.describe(address, !is_current));
+    added.stack_pointer = register_of(frame, kStackPointer);
+    for (const int number : kPreservedRegisters)
+      added.registers += bytes_of(register_of(frame, number));
     return self.frames_.size() < kMostFrames ? DWARF_CB_OK : DWARF_CB_ABORT;
   };
   dwfl_getthread_frames(dwfl_.get(), thread, add_frame, this);

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <utility>
+
 #include "util/fd.hpp"
 #include "util/text.hpp"
 
@@ -72,6 +74,15 @@ Stat::Stat(pid_t process) {
   state = fields[0].front();
   threads = static_cast<uint32_t>(number(kThreads));
   cpu_time = Duration((number(kUserTime) + number(kSystemTime)) * 1000 / ::sysconf(_SC_CLK_TCK));
+}
+
+std::optional<bool> IdleMeter::was_idle(Duration interval) {
+  const auto elapsed = Clock::now() - measured_at_;
+  if (elapsed < interval) return std::nullopt;
+  measured_at_ += elapsed;
+  const Stat stat(process_);
+  const Duration used = stat.cpu_time - std::exchange(cpu_time_, stat.cpu_time);
+  return stat.state != '?' && used * 10 < elapsed;
 }
 
 }  // namespace muster::proc

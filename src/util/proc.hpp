@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <vector>
 
 #include "util/types.hpp"
@@ -35,6 +36,21 @@ struct Stat {
   uint32_t threads = 0;
   // Of all threads.
   Duration cpu_time{};
+};
+
+// Tells whether a process is idle, which means that it uses under a tenth of a CPU.
+class IdleMeter {
+ public:
+  explicit IdleMeter(pid_t process) : process_(process), cpu_time_(Stat(process).cpu_time) {}
+
+  // For the time since the last answer. Nothing until that is at least `interval`. A process that
+  // has ended is not idle.
+  std::optional<bool> was_idle(Duration interval);
+
+ private:
+  pid_t process_;
+  Duration cpu_time_;
+  Time measured_at_ = Clock::now();
 };
 
 }  // namespace muster::proc

@@ -263,7 +263,16 @@ struct LookUp {
   static auto fields(auto &m) { return std::tie(m.group, m.rank); }
 };
 
+// Not answered. The process has called exit() without finalizing.
+struct Exiting {
+  static constexpr uint8_t kType = 14;
+
+  uint8_t exit_code = 0;
+
+  static auto fields(auto &m) { return std::tie(m.exit_code); }
+};
+
 using Request = std::variant<Put, Fence, OpenTable, Exchange, Split, Release, Publish, Fetch,
-                             Describe, GetToken, Abort, Await, Advertise, LookUp>;
+                             Describe, GetToken, Abort, Await, Advertise, LookUp, Exiting>;
 
 }  // namespace muster::wire::local

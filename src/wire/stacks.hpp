@@ -84,8 +84,12 @@ struct Sample {
   // Where Stack::call will return to.
   uint64_t return_address = 0;
   JaxExit jax_exit = JaxExit::none;
+  // A hash of the local variables of the call's callers.
+  uint64_t caller_state = 0;
 
-  static auto fields(auto &m) { return std::tie(m.process, m.stack, m.return_address, m.jax_exit); }
+  static auto fields(auto &m) {
+    return std::tie(m.process, m.stack, m.return_address, m.jax_exit, m.caller_state);
+  }
 };
 
 struct Group {

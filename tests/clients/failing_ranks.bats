@@ -56,6 +56,13 @@ torch() { run msrun --muster="$1" -N2 -n3 -m plane=2 "$CLIENTS/torch/bin/python"
   expect_first_named "muster: rank 1 on n2 exited with code 1"
 }
 
+# The other torchrun would wait for five minutes, and acts on no SIGTERM meanwhile.
+@test "torchrun: a worker that fails after the others have finished ends the step" {
+  run -1 msrun --muster=grace=1 -N2 sh -c '"$@" | cat; echo done' - "$CLIENTS/torch/bin/torchrun" "$SCRIPT" fails_last 1
+  expect_first_named "muster: rank 1 on n2 exited with code 1"
+  expect_text "rank 0 has waited 2 s in Gloo"
+}
+
 @test "PyTorch: a rank that exits early with 0 is named, and not the ranks that then fail" {
   for store in off on; do
     torch torch-store=$store exits_early
@@ -90,6 +97,7 @@ torch() { run msrun --muster="$1" -N2 -n3 -m plane=2 "$CLIENTS/torch/bin/python"
     # If all ranks fail before the verdict, the step has its shells' exit code.
     run msrun -N2 --ntasks-per-node=2 sh -c '"$@" | cat; echo done' - "$CLIENTS/torch/bin/python" "$SCRIPT" raises_at_once $rank
     expect_first_named "muster: rank $rank on n2 exited with code 1"
+    expect "status 0 or 1" test "$status" -le 1
   done
 }
 

@@ -77,8 +77,9 @@ def train():
     if IS_CULPRIT and CASE == "raises_at_once":
         raise RuntimeError("on purpose")
     dist.all_reduce(torch.ones(1))
-    if CASE in ("outside_the_world", "saves", "trains"):
-        time.sleep({"outside_the_world": 8, "saves": 3 * (dist.get_rank() == 0)}.get(CASE, 0))
+    if CASE in ("outside_the_world", "saves", "trains", "fails_last"):
+        saves = 3 * (dist.get_rank() == 0)
+        time.sleep({"outside_the_world": 8, "saves": saves, "fails_last": 1}.get(CASE, 0))
         print("finished")
     elif CASE == "killed":
         time.sleep(0.5)
@@ -95,6 +96,9 @@ def train():
             time.sleep(4)
     # A Gloo thread that still holds a tensor when Python exits would abort the process.
     dist.destroy_process_group()
+    if IS_CULPRIT and CASE == "fails_last":
+        time.sleep(3)
+        os.abort()
 
 
 OTHERS = {"is_independent": stay_independent, "without_task_0": train_without_task_0}

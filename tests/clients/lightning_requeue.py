@@ -36,3 +36,4 @@ model = Model()
 trainer.fit(model, torch.utils.data.DataLoader([2.0, 4.0]))
 line = f"rank {trainer.global_rank} of {trainer.world_size}: weight {model.weight.item():.2f}\n"
 os.write(1, line.encode())
+torch.distributed.destroy_process_group()

@@ -48,29 +48,6 @@ $1"
     "${EVEN[@]}" sh -c '"$@" && echo finished' sh
 }
 
-# forgetting_exit_codes SCRIPT COMMAND...: the script runs the command on each of four ranks. Its
-# agent is stopped meanwhile, so it cannot read the exit code before the shell has.
-forgetting_exit_codes() {
-  as_user "$PROGRAMS/kernel_without" exit_codes muster run -n 4 sh -c '
-    if [ $MUSTER_RANK = 2 ]; then
-      agent=$(pgrep -x -P $PPID muster-agent)
-      (until [ -e up ]; do sleep 0.1; done; kill -STOP $agent; touch go) &
-      "$@"; kill -CONT $agent
-    else
-      "$@"
-    fi; eval "$0"' "$@"
-}
-
-@test "stand-in for Linux before 6.15: a program with an unknown exit code ends the step only if the rest are stuck" {
-  WAY=late run -0 forgetting_exit_codes "echo finished" "$PROGRAMS/mpi_cases.mpich" leave
-  expect_output "$(repeated 4 finished)"
-  rm up go
-  needs_breakpoints
-  WAY=stuck run -1 forgetting_exit_codes '[ $MUSTER_RANK != 2 ] || exec sleep 50' "$PROGRAMS/mpi_cases.mpich" leave
-  expect_first_named "muster: rank 2 on head ended without finalizing"
-  expect_text "ranks 0-1,3 have waited 2 s in MPI_Recv"
-}
-
 @test "a muster command that is killed is no failure" {
   gives 0 "" with_libmuster "subprocess.run(['timeout', '0.2', 'muster', 'fetch', 'k'] if rank else ['true'])
 time.sleep(1.5); muster.muster_finalize(first)" -N2

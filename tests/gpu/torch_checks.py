@@ -10,6 +10,7 @@ import time
 import muster
 import torch
 import torch.distributed as dist
+import torch.distributed.nn  # See doc/examples/torch_ddp.py.
 from torch.nn.parallel import DistributedDataParallel
 
 device = torch.device(sys.argv[1])

@@ -1,6 +1,6 @@
-/* kernel_without sock_diag|exit_codes COMMAND...: a stand-in for a kernel that lacks socket
- * diagnostics, or that is older than 6.15 and so forgets a reaped process's exit code. It runs the
- * command under a seccomp filter that refuses the system call. */
+/* kernel_without sock_diag|exit_codes|breakpoints COMMAND...: a stand-in for a kernel that lacks
+ * socket diagnostics, that is older than 6.15 and so forgets a reaped process's exit code, or that
+ * has perf_event_paranoid=3. It runs the command under a seccomp filter that refuses the call. */
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/netlink.h>
@@ -33,12 +33,17 @@ static struct sock_filter exit_codes[] = {LOAD(nr),
                                           RETURN(SECCOMP_RET_ERRNO | ENOTTY),
                                           RETURN(SECCOMP_RET_ALLOW)};
 
+static struct sock_filter breakpoints[] = {LOAD(nr), SKIP_UNLESS(SYS_perf_event_open, 1),
+                                           RETURN(SECCOMP_RET_ERRNO | EACCES),
+                                           RETURN(SECCOMP_RET_ALLOW)};
+
+#define PROGRAM(steps) ((struct sock_fprog){sizeof(steps) / sizeof *(steps), steps})
+
 int main(int count, char **arguments) {
   if (count < 3) return 127;
-  const struct sock_fprog filter =
-      strcmp(arguments[1], "sock_diag") == 0
-          ? (struct sock_fprog){sizeof sock_diag / sizeof *sock_diag, sock_diag}
-          : (struct sock_fprog){sizeof exit_codes / sizeof *exit_codes, exit_codes};
+  const struct sock_fprog filter = strcmp(arguments[1], "sock_diag") == 0    ? PROGRAM(sock_diag)
+                                   : strcmp(arguments[1], "exit_codes") == 0 ? PROGRAM(exit_codes)
+                                                                             : PROGRAM(breakpoints);
   if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
       prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0) {
     execvp(arguments[2], arguments + 2);

@@ -159,13 +159,21 @@ static void fail(void) {
 }
 
 /* No rank finalizes. Rank 2 exits with 0 once the file `go` exists. The others do 2 s later or, if
- * WAY is "stuck", wait for it. */
+ * WAY is "stuck", wait for it. If WAY is "busy" they first work on for a while. */
 static void leave(void) {
   const char *way = getenv("WAY");
+  const double start = MPI_Wtime();
   int word = sum_over(MPI_COMM_WORLD, 1);
+  MPI_Comm rest;
+  MPI_Comm_split(MPI_COMM_WORLD, rank_in(MPI_COMM_WORLD) == 2, 0, &rest);
   close(creat("up", 0600));
   while (access("go", F_OK) != 0) usleep(10000);
   if (rank_in(MPI_COMM_WORLD) == 2) _exit(0);
+  /* Nearly all of this loop's time is inside one call. */
+  for (long round = 0, is_over = 0; way != NULL && strcmp(way, "busy") == 0 && !is_over; ++round) {
+    is_over = round % 16 == 0 && MPI_Wtime() > start + 14;
+    MPI_Allreduce(MPI_IN_PLACE, &is_over, 1, MPI_LONG, MPI_MAX, rest);
+  }
   if (way != NULL && strcmp(way, "stuck") == 0)
     MPI_Recv(&word, 1, MPI_INT, 2, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   sleep(2);

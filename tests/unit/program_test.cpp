@@ -385,19 +385,75 @@ TEST(frameworks, the_last_rank_is_ended_if_it_is_blocked_and_only_named_if_it_ma
 }
 
 TEST(programs, a_rank_that_may_have_crashed_ends_the_step_once_every_other_is_stuck_in_mpi) {
-  for (const std::string call : {"MPI_Recv", "MPI_Init_thread"}) {
+  WatchedScene scene(Library::pmi);
+  scene.end_process(102, std::nullopt);
+  for (const Rank rank : {0U, 1U}) scene.block(rank, "MPI_Recv");
+  scene.step.pass(100s);
+  EXPECT(scene.step.exit_codes.empty());
+  scene.block(3, "MPI_Recv");
+  scene.step.pass(4s);
+  EXPECT_EQ(scene.step.exit_codes, {1});
+  EXPECT_EQ(scene.step.said.back(),
+            "rank 2 on n1 ended without finalizing; ranks 0-1,3 have waited 2 s in MPI_Recv");
+}
+
+TEST(programs, a_rank_that_may_have_crashed_ends_the_step_once_every_other_waits_for_it_in_muster) {
+  WatchedScene scene(Library::native);
+  scene.end_process(102, std::nullopt);
+  scene.fence_in({0, 1, 3});
+  scene.expect_only_to_hear({}, 1500ms);
+  scene.expect_verdict(1, "rank 2 on n1 ended without finalizing; 3 ranks were waiting in fence 1");
+}
+
+TEST(programs, a_rank_that_may_have_crashed_is_awaited_by_the_next_programs_of_the_others) {
+  WatchedScene scene(Library::native);
+  scene.end_process(102, std::nullopt);
+  for (const Rank rank : {0U, 1U, 3U}) scene.programs[rank]->finalize();
+  scene.initialize({0, 1, 3}, Library::native);
+  scene.fence_in({0, 1, 3});
+  scene.step.pass(100s);
+  EXPECT(scene.step.exit_codes.empty());
+}
+
+TEST(programs, a_crash_is_named_though_its_script_has_started_the_next_program) {
+  for (const std::string call : {"MPI_Init", "MPI_Alltoall"}) {
     WatchedScene scene(Library::pmi);
     scene.end_process(102, std::nullopt);
-    for (const Rank rank : {0U, 1U}) scene.block(rank, call);
-    scene.step.pass(100s);
-    EXPECT(scene.step.exit_codes.empty());
-    scene.block(3, call);
+    scene.initialize_behind_shells({2}, Library::pmi);
+    scene.block(2, call);
+    for (const Rank rank : {0U, 1U, 3U}) scene.block(rank, "MPI_Alltoall");
     scene.step.pass(4s);
-    EXPECT_EQ(scene.step.exit_codes.empty(), call != "MPI_Recv");
-    if (call != "MPI_Recv") continue;
-    EXPECT_EQ(scene.step.said.back(),
-              "rank 2 on n1 ended without finalizing; ranks 0-1,3 have waited 2 s in MPI_Recv");
+    const Endings verdict{
+        "rank 2 on n1 ended without finalizing; ranks 0-1,3 have waited 2 s in MPI_Alltoall"};
+    EXPECT_EQ(scene.step.said, call == "MPI_Init" ? verdict : Endings());
   }
+}
+
+TEST(programs, an_announced_exit_code_counts_only_if_the_kernel_gives_none) {
+  for (const std::optional<int> status : {std::optional<int>(), std::optional(kClean)}) {
+    Scene scene;
+    scene.initialize_behind_shells({0, 2}, Library::native);
+    scene.programs[2]->announce_exit(kCode3);
+    scene.end_process(102, status);
+    EXPECT_EQ(scene.rank_table(2).state(2), status ? RankState::left : RankState::broken);
+  }
+}
+
+TEST(frameworks, a_late_failure_ends_the_step_if_the_other_torchrun_waits_for_it) {
+  WatchedScene scene;
+  std::vector<std::shared_ptr<health::RankTable::Program>> workers;
+  for (const Rank rank : {0U, 1U, 3U}) {
+    workers.push_back(scene.rank_table(rank).open(rank, Library::framework, 200 + rank));
+    scene.end_process(200 + rank, kClean);
+  }
+  scene.exit(2, kCode3);
+  scene.step.pass(100s);
+  EXPECT(scene.step.exit_codes.empty());
+  for (const Rank rank : {0U, 1U, 3U}) scene.block(rank, "Gloo");
+  scene.step.pass(4s);
+  EXPECT_EQ(scene.step.said.back(),
+            "rank 2 on n1 exited with code 3; ranks 0-1,3 have waited 2 s in Gloo");
+  EXPECT_EQ(scene.step.exit_codes, {3});
 }
 
 TEST(programs,

@@ -281,16 +281,18 @@ TEST(golden, step_messages) {
                           health::WaitKind::one_round,
                           7,
                           RankSet::below(1)};
-  pin("Report", health::Report{RankSet::below(1),
-                               {wait},
-                               {{5, 256, 9}},
-                               {{kGroup, 4, 5, 9}},
-                               RankSet::below(3),
-                               {1, 2, std::nullopt},
-                               {{5, health::RankState::broken, 7, 256, health::Library::framework}},
-                               {4, 8},
-                               true,
-                               9});
+  pin("Report",
+      health::Report{RankSet::below(1),
+                     {wait},
+                     {{5, 256, 9}},
+                     {{kGroup, 4, 5, 9}},
+                     RankSet::below(3),
+                     {1, 2, std::nullopt},
+                     {{5, health::RankState::broken, 7, 256, health::Library::framework, false, 2}},
+                     {4, 8},
+                     true,
+                     9,
+                     3});
   const exchange::Segment segment{{kGroup, 9, 2, 1}, true, share(encode(exchange::Run{5, 3, "s"}))};
   pin("Segment", segment);
   pin("UpwardSegment", exchange::UpwardSegment{segment});
@@ -369,6 +371,7 @@ TEST(golden, local_requests) {
   pin("Describe", Describe{});
   pin("GetToken", GetToken{kGroup, 9, 5, 6});
   pin("Abort", Abort{-2, "why"});
+  pin("Exiting", Exiting{3});
 }
 
 TEST(golden, local_greetings_and_answers) {

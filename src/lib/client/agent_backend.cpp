@@ -1,5 +1,8 @@
 #include "lib/client/agent_backend.hpp"
 
+#include <cstdlib>
+#include <set>
+
 #include "lib/client/progress.hpp"
 #include "util/log.hpp"
 
@@ -20,6 +23,9 @@ void await_reply(int socket) {
   for (ProgressWait progress; !progress.sleep({&watched, 1});) {
   }
 }
+
+// Guarded by fork_mutex().
+std::set<AgentBackend *> &open_backends() { return per_process<std::set<AgentBackend *>>(); }
 
 }  // namespace
 
@@ -51,6 +57,27 @@ AgentBackend::AgentBackend(Contact contact) : contact_(std::move(contact)) {
   Reply welcome;
   idle_.emplace_back(contact_, Purpose::native, welcome);
   set_identity(contact_.rank, wire::decode<Welcome>(welcome.answer()));
+  const std::lock_guard lock(fork_mutex());
+  [[maybe_unused]] static const int registered = ::on_exit(announce_exit, nullptr);
+  open_backends().insert(this);
+}
+
+AgentBackend::~AgentBackend() {
+  const std::lock_guard lock(fork_mutex());
+  open_backends().erase(this);
+}
+
+// Before Linux 6.15 a wrapping shell can hide the exit code from the agent. A signal handler may
+// have called exit(), so this waits for nothing.
+void AgentBackend::announce_exit(int exit_code, void * /*unused*/) {
+  const std::unique_lock all(fork_mutex(), std::try_to_lock);
+  if (!all) return;
+  for (AgentBackend *backend : open_backends()) {
+    const std::unique_lock one(backend->mutex_, std::try_to_lock);
+    if (!one || backend->idle_.empty()) continue;
+    const Exiting exiting{static_cast<uint8_t>(exit_code)};
+    std::ignore = catch_error([&] { backend->idle_.front().send(exiting); });
+  }
 }
 
 Reply AgentBackend::call(const Request &request) {

@@ -15,6 +15,7 @@ namespace muster::client {
 class AgentBackend : public Backend {
  public:
   explicit AgentBackend(wire::local::Contact contact);
+  ~AgentBackend() override;
 
   const wire::local::Contact *contact() const override { return &contact_; }
   wire::local::Reply call(const wire::local::Request &request) override;
@@ -23,6 +24,8 @@ class AgentBackend : public Backend {
  private:
   class Lease;
   using Connections = std::list<PrivateConnection>;
+
+  static void announce_exit(int exit_code, void *unused);
 
   wire::local::Contact contact_;
   std::mutex mutex_;

@@ -1,5 +1,7 @@
 #include "proto/native/server.hpp"
 
+#include <sys/wait.h>
+
 #include "kvs/names.hpp"
 #include "overlay/derive.hpp"
 #include "util/log.hpp"
@@ -13,8 +15,8 @@ namespace {
 
 void trace(Rank rank, const Request &request) {
   constexpr std::array<View, std::variant_size_v<Request>> kNames{
-      "put",   "fence",    "open_table", "exchange", "split", "release",   "publish",
-      "fetch", "describe", "token",      "abort",    "await", "advertise", "look_up"};
+      "put",      "fence", "open_table", "exchange", "split",     "release", "publish", "fetch",
+      "describe", "token", "abort",      "await",    "advertise", "look_up", "exiting"};
   const View key = std::visit(
       Overloaded{[](const Put &put) { return put.entry.key; },
                  [](const Publish &publish) { return publish.key; },
@@ -167,6 +169,11 @@ void Native::handle(const Abort &abort) {
 void Native::handle(const Await &await) {
   wait_handle_ = node_.wait_registry().add(rank_, await.wait_info,
                                            [this](const Error &error) { reply(error); });
+}
+
+void Native::handle(const Exiting &exiting) {
+  if (program_) program_->announce_exit(W_EXITCODE(exiting.exit_code, 0));
+  busy_ = false;
 }
 
 }  // namespace muster::native

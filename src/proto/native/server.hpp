@@ -39,6 +39,7 @@ class Native : public io::Protocol {
   void handle(const wire::local::GetToken &request);
   void handle(const wire::local::Abort &abort);
   void handle(const wire::local::Await &await);
+  void handle(const wire::local::Exiting &exiting);
 
   void reply(const Error &error = {}, SharedBytes answer = nullptr, Fd attached = {});
   kvs::PublishCache::Done reply_callback();

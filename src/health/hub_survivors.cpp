@@ -1,0 +1,126 @@
+#include "health/hub_survivors.hpp"
+
+#include "health/hub_warnings.hpp"
+#include "util/timeouts.hpp"
+#include "wire/stacks.hpp"
+
+namespace muster::health {
+namespace {
+
+using Action = Judgement::Action;
+using DepartureRecord = ReportStore::DepartureRecord;
+
+// The ranks that the others may be waiting for.
+struct Suspects {
+  RankSet gone{};
+  Cause cause{};
+  Time known_at{};
+  // Otherwise they have exited with 0, and the others may be a world of their own.
+  bool may_have_failed = false;
+  bool has_restarted = false;
+};
+
+// A task's later program can meet only the later programs of other tasks.
+bool is_still_needed(const Snapshot &snapshot, const DepartureRecord &departure) {
+  const auto &reports = snapshot.reports.by_node();
+  return std::any_of(reports.begin(), reports.end(), [&](const auto &entry) {
+    return !entry.second.active.empty() && entry.second.oldest_program <= departure.program;
+  });
+}
+
+// A rank whose task goes on may yet come back, with another program or another process group. It is
+// given up on only if its program may have crashed.
+std::optional<Suspects> find_suspects(const Snapshot &snapshot) {
+  Suspects suspects;
+  for (const auto &[rank, departure] : snapshot.reports.departures()) {
+    const bool has_ended = snapshot.ended.contains(rank);
+    const bool may_have_failed =
+        departure.may_have_crashed()
+            ? is_still_needed(snapshot, departure)
+            : has_ended && snapshot.broken.contains(rank) && !departure.can_finalize();
+    const bool has_left =
+        departure.state != RankState::broken && (has_ended || departure.awaits_others);
+    if (may_have_failed || has_left) suspects.gone.add(rank);
+    suspects.may_have_failed = suspects.may_have_failed || may_have_failed;
+  }
+  if (!suspects.gone.empty()) {
+    const RankSet failed = suspects.gone.within(snapshot.broken);
+    suspects.cause = root_cause(snapshot, failed.empty() ? suspects.gone : failed,
+                                failed.empty() ? suspects.gone : RankSet());
+    suspects.known_at = snapshot.reports.departures().at(suspects.cause.rank.value()).known_at;
+    return suspects;
+  }
+  for (const auto &[rank, earlier] : snapshot.reports.restarts()) {
+    if (is_still_needed(snapshot, earlier))
+      return Suspects{{}, describe_departure(snapshot, earlier), earlier.known_at, true, true};
+  }
+  return std::nullopt;
+}
+
+bool is_starting_up(const Snapshot &snapshot, Rank rank) {
+  const auto &waits = snapshot.library_waits;
+  return snapshot.waiting.contains(rank) ||
+         std::any_of(waits.begin(), waits.end(), [&](const PendingWait &one) {
+           return one.wait.name.starts_with("MPI_Init") && one.wait.waiting.contains(rank);
+         });
+}
+
+// Those whose wait lacks one of these ranks.
+RankSet waiting_for(const Snapshot &snapshot, const RankSet &ranks) {
+  RankSet waiting;
+  for (const PendingWait &pending : snapshot.waits) {
+    if (!pending.missing.within(ranks).empty()) waiting.add(pending.wait.waiting);
+  }
+  return waiting;
+}
+
+const std::string &call_of(const Snapshot &snapshot, Rank rank) {
+  const auto &waits = snapshot.in_library.contains(rank) ? snapshot.library_waits : snapshot.waits;
+  return std::find_if(waits.begin(), waits.end(),
+                      [&](const PendingWait &one) { return one.wait.waiting.contains(rank); })
+      ->wait.name;
+}
+
+}  // namespace
+
+Judgement judge_blocked_survivors(const Snapshot &snapshot) {
+  const std::optional<Suspects> suspects =
+      snapshot.active.empty() ? std::nullopt : find_suspects(snapshot);
+  if (!suspects) return {};
+  const Time now = snapshot.reports.now();
+  const Time watch_at =
+      suspects->known_at +
+      (suspects->may_have_failed ? timeouts::kCollectWhileTaskRuns : timeouts::kWarnOfSuspicion);
+  if (now < watch_at) return {Action::none, std::nullopt, watch_at};
+
+  Cause cause = suspects->cause;
+  RankSet survivors = snapshot.living.within(snapshot.joined).without(suspects->gone);
+  if (suspects->has_restarted) {
+    if (!is_starting_up(snapshot, cause.rank.value())) return {.needs_watching = true};
+    survivors.remove(*cause.rank);
+  }
+  const RankSet rest = suspects->may_have_failed
+                           ? survivors.without(waiting_for(snapshot, suspects->gone))
+                           : survivors;
+  if (survivors.empty() || !rest.without(snapshot.in_library).empty())
+    return {.needs_watching = true};
+
+  const auto &waits = snapshot.library_waits;
+  const bool may_be_computing = std::any_of(waits.begin(), waits.end(), [](const PendingWait &one) {
+    return wire::stacks::may_be_computing(one.wait.name);
+  });
+  const Duration patience = suspects->may_have_failed && !may_be_computing
+                                ? timeouts::kSurvivorsWait
+                                : timeouts::kSurvivorsWaitForLeaver;
+  const bool have_waited = rest.without(snapshot.stuck_in_library(patience)).empty() &&
+                           now >= suspects->known_at + timeouts::kExitAfterDisconnect;
+  if (!have_waited) return {Action::none, std::nullopt, now + timeouts::kCheckSuspects, true};
+
+  const std::string &call = call_of(snapshot, survivors.front());
+  cause.text += "; " + (rest.empty() ? str_format("{} waiting in {}", ranks_were(survivors), call)
+                                     : describe_waiting(survivors, patience, call));
+  const bool may_work_alone = survivors.size() <= suspects->gone.size() && may_be_computing;
+  return {may_work_alone ? Action::none : Action::verdict, cause};
+}
+
+}  // namespace muster::health
