@@ -210,15 +210,16 @@ void Agent::exited(Rank rank, std::optional<int> status) {
   pmix_.catch_up(rank);
   signals_.catch_up();
   startup_.exited(rank, status);
+  may_be_terminating_ = may_be_terminating_ || status.value_or(0) != 0 ||
+                        node_.rank_table().state(rank) == health::RankState::active;
   node_.exited(rank, status);
   pmix_.task_exited(rank);
   machine_.task_exited(rank);
   gpus_.set_visible(rank, {});
   launch_waiting_tasks();
-  has_failed_task_ = has_failed_task_ || status.value_or(0) != 0;
   if (!node_.rank_table().all_exited() || heartbeat_) return;
   keep_launcher_waiting();
-  if (has_failed_task_ && !node_.reporter().was_sent(SIGTERM) && has_programs()) {
+  if (may_be_terminating_ && !node_.reporter().was_sent(SIGTERM) && has_programs()) {
     grace_ = loop_.after(timeouts::kSignalAfterTasks, [this] { finish_tasks(); });
   } else {
     finish_tasks();

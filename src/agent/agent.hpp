@@ -75,7 +75,8 @@ class Agent : NonCopyable {
   bool has_native_clients_ = false;
   // The error that stopped this node's start-up, if any. Each client gets it in reply to its Hello.
   Error startup_error_;
-  bool has_failed_task_ = false;
+  // A task has failed, or has ended before its program, as a shell does on SIGTERM.
+  bool may_be_terminating_ = false;
   bool is_ready_to_leave_ = false;
   Timer heartbeat_;
   // Set while programs that have outlived their tasks handle SIGTERM.

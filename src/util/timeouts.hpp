@@ -19,7 +19,7 @@ inline constexpr Duration kWatchTasksAfter = 500ms;
 // How long the agent waits for slurmstepd to send the status of a task that it has seen end.
 inline constexpr Duration kExitStatus = 5s;
 // Slurm signals a step's processes one by one, so a task can die of SIGTERM before the agent gets
-// it. If a failed task has left processes behind, the agent waits this long for the signal.
+// it. If such a task has left processes behind, the agent waits this long for the signal.
 inline constexpr Duration kSignalAfterTasks = 1s;
 // How often an agent whose tasks have ended tells slurmstepd that it is still running.
 inline constexpr Duration kHeartbeat = 250ms;

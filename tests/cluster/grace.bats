@@ -79,6 +79,19 @@ SAVES="$FAILS"'; trap "sleep 1; echo saved >checkpoint; exit 0" TERM; muster fen
   test -e saved
 }
 
+@test "so has a connected program whose shell handles SIGTERM and exits with 0" {
+  start msrun -w n1 sh -c 'trap "exit 0" TERM; python3 -c "$0" & echo $$ >shell.pid; wait' "import ctypes, time
+assert ctypes.CDLL('$PREFIX/lib/libmuster.so').muster_init(ctypes.byref(ctypes.c_void_p())) == 0
+open('up', 'w'); time.sleep(2.5); open('saved', 'w')"
+  eventually test -s shell.pid -a -e up
+  agent=$(pids_on n1 muster-agent)
+  kill -TERM "$(<shell.pid)"
+  sleep 0.2
+  kill -TERM "$agent"
+  finish
+  test -e saved
+}
+
 @test "Slurm records the culprit's code, even if it shared its node with tasks that were signalled" {
   for nodes in n1 n1,n2; do
     run -3 spread -w $nodes -n3 sh -c 'echo $SLURM_JOB_ID >job; [ $MUSTER_RANK != 1 ] || exit 3; exec muster fence'
