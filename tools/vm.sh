@@ -75,7 +75,7 @@ test_in_vm() {
   install_packages "${test_packages[@]:?}" qemu-system-x86 busybox-static cpio kmod
   download_kernel
   build release
-  build_programs release all
+  build_programs release all mpi
   start_results
   if (($# == 0)); then
     run_tap vm in_vm in_lab release 2 "${tests[@]}" --filter-tags '!new-slurm' "$top/tests/vm" || true

@@ -53,10 +53,7 @@ void FrameworkObserver::observe() {
     const std::vector<host::TcpConnection> connections = host::connections_to(addresses);
     for (Server &server : servers_) observe(server, connections);
     for (Server &server : servers_) {
-      if (!server.refused) {
-        server.refused = std::make_unique<RefusedRanks>(loop_, node_, sampler_, server.framework,
-                                                        server.address);
-      }
+      if (!server.refused) follow_closed_sockets(server);
       server.refused->check();
     }
   });
@@ -66,10 +63,30 @@ void FrameworkObserver::observe() {
   schedule();
 }
 
+void FrameworkObserver::follow_closed_sockets(Server &server) {
+  server.closed_sockets = std::make_unique<host::ClosedSockets>(server.address);
+  server.refused = std::make_unique<RefusedRanks>(loop_, node_, sampler_, server.framework);
+  server.watch = std::make_unique<io::Watch>(loop_, server.closed_sockets->descriptor(),
+                                             [this, &server] { read_closed_sockets(server); });
+  server.watch->want(true, false);
+}
+
+// A process that dies with unread data resets its connection, which then is in no table.
+void FrameworkObserver::read_closed_sockets(Server &server) {
+  if (!server.closed_sockets) return;
+  const std::vector<host::ClosedSockets::Notice> notices = server.closed_sockets->take();
+  for (const auto &[port, had_connected] : notices) {
+    if (had_connected && server.seen_ports.insert(port).second)
+      server.connections[port].closed_at = Clock::now();
+  }
+  if (!notices.empty()) server.refused->socket_closed(notices.back().had_connected);
+}
+
 void FrameworkObserver::observe(Server &server,
                                 const std::vector<host::TcpConnection> &connections) {
   // Rank 0 of PyTorch asks its own server every 10 ms whether all ranks have come.
   constexpr Duration kLongestBusyPause = std::chrono::milliseconds(100);
+  read_closed_sockets(server);
   const Time now = Clock::now();
   std::map<uint16_t, Known> earlier = std::exchange(server.connections, {});
   std::map<Rank, std::map<uint32_t, pid_t>> sockets;
@@ -77,6 +94,7 @@ void FrameworkObserver::observe(Server &server,
 
   for (const host::TcpConnection &connection : connections) {
     if (connection.server_port != server.address.port) continue;
+    server.seen_ports.insert(connection.local_port);
     auto before = earlier.extract(connection.local_port);
     Known &known = server.connections[connection.local_port] =
         before ? std::move(before.mapped()) : Known();
@@ -99,6 +117,8 @@ void FrameworkObserver::observe(Server &server,
   }
   for (auto &[port, known] : earlier) {
     if (known.program) closed.emplace_back(now, std::move(known.program));
+    if (known.closed_at > now - timeouts::kLongestFollowing)
+      server.connections.emplace(port, std::move(known));
   }
   // A program ends with the last of its connections.
   std::sort(closed.begin(), closed.end());

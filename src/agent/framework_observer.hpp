@@ -7,6 +7,8 @@
 // 3. A later observe() finds the connection closed, and the kernel says since when.
 #pragma once
 
+#include <set>
+
 #include "agent/jax_exits.hpp"
 #include "agent/refused_ranks.hpp"
 #include "core/node.hpp"
@@ -45,8 +47,12 @@ class FrameworkObserver : NonCopyable {
     // By the client's port.
     std::map<uint16_t, Known> connections{};
     health::WaitHandle start_up{};
-    // Made at the first observation, so that a shorter step is spared it.
+    // Of all connections so far.
+    std::set<uint16_t> seen_ports{};
+    // Made at the first observation, so that a shorter step is spared them.
     std::unique_ptr<RefusedRanks> refused{};
+    std::unique_ptr<host::ClosedSockets> closed_sockets{};
+    std::unique_ptr<io::Watch> watch{};
   };
 
   bool has_connections() const;
@@ -54,6 +60,8 @@ class FrameworkObserver : NonCopyable {
   void schedule();
   void observe();
   void observe(Server &server, const std::vector<host::TcpConnection> &connections);
+  void follow_closed_sockets(Server &server);
+  void read_closed_sockets(Server &server);
   void adopt(const Framework &framework, Known &known,
              std::map<Rank, std::map<uint32_t, pid_t>> &sockets);
   void adopt_closed(Server &server, std::optional<Rank> exiting = std::nullopt);

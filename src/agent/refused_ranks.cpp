@@ -5,14 +5,14 @@
 namespace muster::agent {
 
 RefusedRanks::RefusedRanks(io::Loop &loop, core::Node &node, stacks::Sampler &sampler,
-                           const Framework &framework, const Address &server)
-    : loop_(loop),
-      node_(node),
-      sampler_(sampler),
-      framework_(framework),
-      closed_(server),
-      watch_(loop, closed_.descriptor(), [this] { check(); }) {
-  watch_.want(true, false);
+                           const Framework &framework)
+    : loop_(loop), node_(node), sampler_(sampler), framework_(framework) {}
+
+void RefusedRanks::socket_closed(bool had_connected) {
+  if (had_connected) return suspects_.clear();
+  refused_at_ = Clock::now();
+  add_suspects();
+  check();
 }
 
 bool RefusedRanks::may_wait(Rank rank) const {
@@ -21,15 +21,7 @@ bool RefusedRanks::may_wait(Rank rank) const {
 }
 
 void RefusedRanks::check() {
-  const Time now = Clock::now();
-  const auto latest = closed_.take_latest();
-  if (latest == host::ClosedSockets::Kind::never_connected) {
-    refused_at_ = now;
-    add_suspects();
-  } else if (latest || now - refused_at_ > timeouts::kLongestConnectPause) {
-    suspects_.clear();
-  }
-
+  if (Clock::now() - refused_at_ > timeouts::kLongestConnectPause) suspects_.clear();
   std::vector<wire::stacks::Task> unexamined;
   for (auto next = suspects_.begin(); next != suspects_.end();) {
     auto &[process, suspect] = *next;

@@ -6,7 +6,6 @@
 // 3. A suspect waits if it has loaded the framework, and its stack does not show it elsewhere.
 #pragma once
 
-#include "host/connections.hpp"
 #include "stacks/node_sampler.hpp"
 #include "util/proc.hpp"
 
@@ -25,8 +24,10 @@ inline constexpr Framework kJax{"jax.distributed.initialize", "/jaxlib/"};
 class RefusedRanks : NonCopyable {
  public:
   RefusedRanks(io::Loop &loop, core::Node &node, stacks::Sampler &sampler,
-               const Framework &framework, const Address &server);
+               const Framework &framework);
 
+  // Call when the latest socket to the server that the kernel destroyed is of this kind.
+  void socket_closed(bool had_connected);
   // Brings the waits up to date. Call after each observation of the ranks' connections.
   void check();
 
@@ -46,8 +47,6 @@ class RefusedRanks : NonCopyable {
   core::Node &node_;
   stacks::Sampler &sampler_;
   const Framework &framework_;
-  host::ClosedSockets closed_;
-  io::Watch watch_;
   Time refused_at_;
   std::map<pid_t, Suspect> suspects_;
   Timer timer_;

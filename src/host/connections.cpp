@@ -142,17 +142,17 @@ ClosedSockets::ClosedSockets(Address server) : server_(std::move(server)) {
 }
 
 // The acknowledgement of a SYN counts as one byte.
-std::optional<ClosedSockets::Kind> ClosedSockets::take_latest() {
-  std::optional<Kind> latest;
+std::vector<ClosedSockets::Notice> ClosedSockets::take() {
+  std::vector<Notice> notices;
   for (std::array<char, 4 * limits::kKiB> buffer;;) {
     const ssize_t size = ::recv(kernel_.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
-    if (size <= 0) return latest;
+    if (size <= 0) return notices;
     const View notice = View(buffer.data(), static_cast<size_t>(size)).substr(sizeof(nlmsghdr));
     inet_diag_msg socket{};
     notice.copy(reinterpret_cast<char *>(&socket), sizeof socket);
     if (!goes_to(socket, server_)) continue;
     const bool had_connected = statistics_in(notice.substr(sizeof socket)).tcpi_bytes_acked > 0;
-    latest = had_connected ? Kind::had_connected : Kind::never_connected;
+    notices.push_back({ntohs(socket.id.idiag_sport), had_connected});
   }
 }
 

@@ -25,17 +25,19 @@ struct TcpConnection {
 std::vector<TcpConnection> connections_to(std::span<const Address> servers);
 
 // The kernel's notices of this host's sockets to a server, each sent when its socket is destroyed.
-// They are the only trace of a refused connection, and do not say whose it was.
+// They are the only trace of a connection that was refused or reset, and do not say whose it was.
 class ClosedSockets {
  public:
-  enum class Kind : uint8_t { never_connected, had_connected };
+  struct Notice {
+    uint16_t local_port;
+    bool had_connected;
+  };
 
   explicit ClosedSockets(Address server);
 
   // Readable when there is a notice.
   int descriptor() const { return kernel_.get(); }
-  // Reads all notices, and returns the kind of the last.
-  std::optional<Kind> take_latest();
+  std::vector<Notice> take();
 
  private:
   Address server_;

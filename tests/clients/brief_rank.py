@@ -15,9 +15,13 @@ time.sleep(2)
 client = socket.create_connection(ADDRESS)
 if RANK == 0:
     peers = [server.accept()[0] for _ in range(SIZE)]
+    for peer in peers if "reset" in sys.argv else []:
+        peer.send(b"unread data makes a close reset the connection")
 if RANK < 2:
     time.sleep(1)
     sys.exit(1)
+if "reset" in sys.argv:
+    client.recv(1, socket.MSG_PEEK)
 client.close()
 time.sleep(2 + SIZE - RANK)
 sys.exit(3)

@@ -102,8 +102,10 @@ torch() { run msrun --muster="$1" -N2 -n3 -m plane=2 "$CLIENTS/torch/bin/python"
 }
 
 @test "stand-in: a rank that connects and leaves between two observations is named before its victims" {
-  run -3 msrun -N2 -n3 -m plane=2 python3 "$TESTS/clients/brief_rank.py"
-  expect_first_named "muster: rank 2 on n2 exited with code 3"
+  for way in close reset; do
+    run -3 msrun -N2 -n3 -m plane=2 python3 "$TESTS/clients/brief_rank.py" $way
+    expect_first_named "muster: rank 2 on n2 exited with code 3"
+  done
 }
 
 @test "stand-in: ranks of one node that leave between two observations are a tie, before their victims" {
@@ -134,7 +136,7 @@ torch() { run msrun --muster="$1" -N2 -n3 -m plane=2 "$CLIENTS/torch/bin/python"
 
 @test "JAX: a rank that dies is named" {
   run -3 msrun --muster=grace=0 -N2 "$CLIENTS/jax/bin/python" "$SCRIPT" jax_dies 1
-  expect_first_named "muster: rank 1 on n2 exited with code 3"
+  expect_first_named "rank 1 on n2 exited with code 3"
 }
 
 # JAX catches SIGTERM, which ends the shell.

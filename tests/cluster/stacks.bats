@@ -111,6 +111,5 @@ print(libc.epoll_wait(libc.epoll_create1(0), ctypes.create_string_buffer(16), 1,
 }
 
 @test "after a signal, the step ends once every survivor is seen waiting" {
-  needs_breakpoints
   with_hangs waiting_survivors_end_the_step mpich
 }
