@@ -1,7 +1,5 @@
 #include "table/table.hpp"
 
-#include <algorithm>
-
 #include "util/bytes.hpp"
 
 namespace muster::table {
@@ -75,18 +73,6 @@ Table::Place Table::next_in(View space, size_t from) const {
     if (const auto record = at(slot); record && record->key.space == space) return {slot, record};
   }
   return {slot_count_, std::nullopt};
-}
-
-std::vector<Record> Table::records() const {
-  std::vector<uint64_t> offsets;
-  for (size_t slot = 0; slot < slot_count_; ++slot) {
-    if (const uint64_t value = load_slot(slot)) offsets.push_back(value & layout::kOffsetMask);
-  }
-  std::sort(offsets.begin(), offsets.end());
-  std::vector<Record> all;
-  all.reserve(offsets.size());
-  for (const uint64_t offset : offsets) all.push_back(record_at(offset));
-  return all;
 }
 
 bool Table::superseded() const { return load(offsetof(layout::Header, superseded)) != 0; }

@@ -9,7 +9,6 @@
 #pragma once
 
 #include <optional>
-#include <vector>
 
 #include "util/fd.hpp"
 
@@ -77,10 +76,9 @@ class Table {
   // particular order.
   Place next_in(View space, size_t from) const;
 
-  // All records that have not been overwritten, in file order, which is the quickest to read.
-  std::vector<Record> records() const;
-
   std::optional<Record> at(size_t slot) const;
+  // Takes an offset, or a slot's value.
+  Record record_at(uint64_t slot_value) const;
   size_t slot_count() const { return slot_count_; }
   bool superseded() const;
   const Mapping &mapping() const { return mapping_; }
@@ -88,7 +86,6 @@ class Table {
  private:
   uint64_t load(size_t offset) const;
   uint64_t load_slot(size_t slot) const { return load(layout::kSlotsAt + slot * sizeof(uint64_t)); }
-  Record record_at(uint64_t slot_value) const;
 
   Mapping mapping_;
   size_t slot_count_ = 0;

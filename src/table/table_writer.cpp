@@ -132,6 +132,19 @@ void TableWriter::apply(std::span<const Record> records,
   }
 }
 
+std::vector<Record> TableWriter::records() const {
+  const bool has_garbage = used() > file_.live;
+  std::vector<Record> live;
+  live.reserve(file_.count);
+  for (size_t offset = file_.records_at; offset < file_.end;) {
+    const Record record = file_.table.record_at(offset);
+    offset += layout::size_of(record);
+    if (!has_garbage || file_.table.find(record.key).value().data() == record.value.data())
+      live.push_back(record);
+  }
+  return live;
+}
+
 // Every node holds the same keys, so a fence that exceeds the limit fails on all nodes.
 void TableWriter::check_limit(std::span<const Record> records, size_t bytes) const {
   if (file_.live + bytes <= limit_) return;
@@ -140,7 +153,7 @@ void TableWriter::check_limit(std::span<const Record> records, size_t bytes) con
     if (record.key.name.empty()) return sizes[record.key.space].clear();
     sizes[record.key.space][record.key.name] = layout::size_of(record);
   };
-  for (const Record &record : file_.table.records()) count(record);
+  for (const Record &record : this->records()) count(record);
   for (const Record &record : records) count(record);
   size_t live = 0;
   for (const auto &[space, names] : sizes) {
@@ -157,7 +170,7 @@ void TableWriter::rebuild(size_t more_records, size_t more_bytes,
                           std::optional<View> without_space) {
   const size_t needed = file_.live + more_bytes;
   File fresh(std::max(std::bit_ceil(4 * (file_.count + more_records)), kFewestSlots), needed);
-  std::vector<Record> kept = file_.table.records();
+  std::vector<Record> kept = records();
   std::erase_if(kept, [&](const Record &record) { return record.key.space == without_space; });
   fresh.prepare(file_.live);
   fresh.store(kept);

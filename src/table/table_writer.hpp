@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <span>
+#include <vector>
 
 #include "table/table.hpp"
 #include "util/limits.hpp"
@@ -20,6 +21,9 @@ class TableWriter {
              const std::function<void(const Record &)> &progress = {});
 
   const Table &table() const { return file_.table; }
+
+  // All records that have not been overwritten, in the order of their writing.
+  std::vector<Record> records() const;
 
   // A descriptor through which the table can be mapped, but not written.
   Fd open_read_only() const;

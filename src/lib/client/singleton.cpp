@@ -24,7 +24,7 @@ SingletonBackend::State *SingletonBackend::copy_for_child(const State &parents) 
   if (const auto world = parents.groups.find(kWorld); world != parents.groups.end()) {
     Keys &keys = copy->groups[kWorld];
     keys.staged = world->second.staged;
-    keys.table.apply(world->second.table.table().records());
+    keys.table.apply(world->second.table.records());
   }
   return copy.release();
 }
