@@ -15,8 +15,9 @@ struct Suspects {
   RankSet gone{};
   Cause cause{};
   Time known_at{};
-  // Otherwise they have exited with 0, and the others may be a world of their own.
-  bool may_have_failed = false;
+  // With neither, they have exited with 0.
+  bool has_failed = false;
+  bool may_have_crashed = false;
   bool has_restarted = false;
 };
 
@@ -34,14 +35,15 @@ std::optional<Suspects> find_suspects(const Snapshot &snapshot) {
   Suspects suspects;
   for (const auto &[rank, departure] : snapshot.reports.departures()) {
     const bool has_ended = snapshot.ended.contains(rank);
-    const bool may_have_failed =
-        departure.may_have_crashed()
-            ? is_still_needed(snapshot, departure)
-            : has_ended && snapshot.broken.contains(rank) && !departure.can_finalize();
+    const bool has_failed =
+        has_ended && snapshot.broken.contains(rank) && !departure.can_finalize();
+    const bool may_have_crashed =
+        departure.may_have_crashed() && is_still_needed(snapshot, departure);
     const bool has_left =
         departure.state != RankState::broken && (has_ended || departure.awaits_others);
-    if (may_have_failed || has_left) suspects.gone.add(rank);
-    suspects.may_have_failed = suspects.may_have_failed || may_have_failed;
+    if (has_failed || may_have_crashed || has_left) suspects.gone.add(rank);
+    suspects.has_failed = suspects.has_failed || has_failed;
+    suspects.may_have_crashed = suspects.may_have_crashed || may_have_crashed;
   }
   if (!suspects.gone.empty()) {
     const RankSet failed = suspects.gone.within(snapshot.broken);
@@ -52,7 +54,9 @@ std::optional<Suspects> find_suspects(const Snapshot &snapshot) {
   }
   for (const auto &[rank, earlier] : snapshot.reports.restarts()) {
     if (is_still_needed(snapshot, earlier))
-      return Suspects{{}, describe_departure(snapshot, earlier), earlier.known_at, true, true};
+      return Suspects{.cause = describe_departure(snapshot, earlier),
+                      .known_at = earlier.known_at,
+                      .has_restarted = true};
   }
   return std::nullopt;
 }
@@ -88,9 +92,9 @@ Judgement judge_blocked_survivors(const Snapshot &snapshot) {
       snapshot.active.empty() ? std::nullopt : find_suspects(snapshot);
   if (!suspects) return {};
   const Time now = snapshot.reports.now();
-  const Time watch_at =
-      suspects->known_at +
-      (suspects->may_have_failed ? timeouts::kCollectWhileTaskRuns : timeouts::kWarnOfSuspicion);
+  const Time watch_at = suspects->known_at + (suspects->has_failed || suspects->may_have_crashed
+                                                  ? timeouts::kExitAfterDisconnect
+                                                  : timeouts::kWarnOfSuspicion);
   if (now < watch_at) return {Action::none, std::nullopt, watch_at};
 
   Cause cause = suspects->cause;
@@ -99,7 +103,7 @@ Judgement judge_blocked_survivors(const Snapshot &snapshot) {
     if (!is_starting_up(snapshot, cause.rank.value())) return {.needs_watching = true};
     survivors.remove(*cause.rank);
   }
-  const RankSet rest = suspects->may_have_failed
+  const RankSet rest = suspects->may_have_crashed
                            ? survivors.without(waiting_for(snapshot, suspects->gone))
                            : survivors;
   if (survivors.empty() || !rest.without(snapshot.in_library).empty())
@@ -109,12 +113,12 @@ Judgement judge_blocked_survivors(const Snapshot &snapshot) {
   const bool may_be_computing = std::any_of(waits.begin(), waits.end(), [](const PendingWait &one) {
     return wire::stacks::may_be_computing(one.wait.name);
   });
-  const Duration patience = suspects->may_have_failed && !may_be_computing
+  // An unknown exit code may have been 0, and one long call may be all that the others have left.
+  const Duration patience = suspects->has_failed && !may_be_computing
                                 ? timeouts::kSurvivorsWait
                                 : timeouts::kSurvivorsWaitForLeaver;
-  const bool have_waited = rest.without(snapshot.stuck_in_library(patience)).empty() &&
-                           now >= suspects->known_at + timeouts::kExitAfterDisconnect;
-  if (!have_waited) return {Action::none, std::nullopt, now + timeouts::kCheckSuspects, true};
+  if (!rest.without(snapshot.stuck_in_library(patience)).empty())
+    return {Action::none, std::nullopt, now + timeouts::kCheckSuspects, true};
 
   const std::string &call = call_of(snapshot, survivors.front());
   cause.text += "; " + (rest.empty() ? str_format("{} waiting in {}", ranks_were(survivors), call)

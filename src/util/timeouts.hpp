@@ -167,7 +167,8 @@ inline constexpr Duration kStacksFromDaemon = 40s;
 inline constexpr Duration kLongestLookPause = 30s;
 // How often it checks whether a rank that was inside a call has returned from it.
 inline constexpr Duration kCheckSuspects = 500ms;
-// How often it looks after a signal has excused an exit, and how long all survivors must then wait.
+// How often it looks after a signal has excused an exit, and how long all survivors of a rank that
+// has failed must wait.
 inline constexpr Duration kLookAfterSignal = 2s;
 inline constexpr Duration kSurvivorsWait = 2s;
 // The same two after a rank has left without failing. The others may be a world of

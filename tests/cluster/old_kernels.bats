@@ -35,23 +35,21 @@ if os.environ['MUSTER_RANK'] == '2':
 sys.exit(muster.muster_fence(world))"
 }
 
-@test "stand-in: an MPI program with an unknown exit code ends the step only if the rest are stuck" {
+@test "stand-in: an MPI program with an unknown exit code ends no step that can finish" {
   WAY=late gives 0 "$(repeated 4 finished)" forgetting_exit_codes "echo finished" "${LEAVE[@]}"
-  WAY=stuck run -1 forgetting_exit_codes "$GOES_ON" "${LEAVE[@]}"
-  expect_first_named "muster: rank 2 on head ended without finalizing"
-  expect_text "ranks 0-1,3 have waited 2 s in MPI_Recv"
 }
 
 @test "stand-in: without breakpoints, spinning MPI ranks are found stuck, though the script has started another program" {
   ALSO_WITHOUT=("$PROGRAMS/kernel_without" breakpoints)
-  WAY=stuck run -1 forgetting_exit_codes '"$1" world' "${LEAVE[@]}"
+  WAY=stuck TIME_LIMIT=120 run -1 forgetting_exit_codes '"$1" world' "${LEAVE[@]}"
   expect_first_named "muster: rank 2 on head ended without finalizing"
-  expect_text "ranks 0-1,3 have waited 2 s in MPI_Recv"
+  expect_text "ranks 0-1,3 have waited 30 s in MPI_Recv"
 }
 
 @test "stand-in: without breakpoints, a loop that is always in the same MPI call is not stuck" {
   ALSO_WITHOUT=("$PROGRAMS/kernel_without" breakpoints)
-  WAY=busy run -0 forgetting_exit_codes "echo finished" "${LEAVE[@]}"
+  MUSTER_OPTIONS=watch=on,warn=1 WAY=busy run -0 forgetting_exit_codes "echo finished" "${LEAVE[@]}"
+  expect_no_text " waited "
   gives 0 4 grep -c ^finished <<<"$output"
 }
 

@@ -391,10 +391,12 @@ TEST(programs, a_rank_that_may_have_crashed_ends_the_step_once_every_other_is_st
   scene.step.pass(100s);
   EXPECT(scene.step.exit_codes.empty());
   scene.block(3, "MPI_Recv");
-  scene.step.pass(4s);
+  scene.step.pass(29s);
+  EXPECT(scene.step.exit_codes.empty());
+  scene.step.pass(3s);
   EXPECT_EQ(scene.step.exit_codes, {1});
   EXPECT_EQ(scene.step.said.back(),
-            "rank 2 on n1 ended without finalizing; ranks 0-1,3 have waited 2 s in MPI_Recv");
+            "rank 2 on n1 ended without finalizing; ranks 0-1,3 have waited 30 s in MPI_Recv");
 }
 
 TEST(programs, a_rank_that_may_have_crashed_ends_the_step_once_every_other_waits_for_it_in_muster) {
@@ -422,9 +424,9 @@ TEST(programs, a_crash_is_named_though_its_script_has_started_the_next_program) 
     scene.initialize_behind_shells({2}, Library::pmi);
     scene.block(2, call);
     for (const Rank rank : {0U, 1U, 3U}) scene.block(rank, "MPI_Alltoall");
-    scene.step.pass(4s);
+    scene.step.pass(32s);
     const Endings verdict{
-        "rank 2 on n1 ended without finalizing; ranks 0-1,3 have waited 2 s in MPI_Alltoall"};
+        "rank 2 on n1 ended without finalizing; ranks 0-1,3 have waited 30 s in MPI_Alltoall"};
     EXPECT_EQ(scene.step.said, call == "MPI_Init" ? verdict : Endings());
   }
 }
