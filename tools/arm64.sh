@@ -53,9 +53,9 @@ test_on_arm64() {
   build_programs arm64 native
   start_results
   run_tap arm64 as_tap "the reductions are vectorised" reductions_are_vectorised || true
+  # The suite `connections` and the tests tagged native need sock_diag, which qemu-user lacks, or Slurm's libraries for Arm.
   run_tap "arm64 unit" with_emulation env CK_TIMEOUT_MULTIPLIER=20 CK_VERBOSITY=silent CK_TAP_LOG_FILE_NAME=- \
-    build/arm64/unit-tests || true
-  # The tests tagged native need sock_diag, which qemu-user lacks, or Slurm's libraries for Arm.
+    CK_EXCLUDE_TAGS=connections build/arm64/unit-tests || true
   run_tap "arm64 local" with_emulation env PREFIX="$top/build/arm64/prefix" PROGRAMS="$top/build/arm64/programs" \
     bats --tap --filter-tags '!release,!native' tests/local || true
   summarize

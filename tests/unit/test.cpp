@@ -59,6 +59,7 @@ int run_all() {
       srunner_add_suite(runner, suite);
     }
     TCase *alone = tcase_create(test.entry.name);
+    tcase_set_tags(alone, test.suite);
     tcase_set_timeout(alone, kSecondsPerTest);
     tcase_add_loop_test(alone, &test.entry, index, index + 1);
     suite_add_tcase(suite, alone);
