@@ -8,7 +8,6 @@ namespace muster::health {
 namespace {
 
 using Action = Judgement::Action;
-using DepartureRecord = ReportStore::DepartureRecord;
 
 // The ranks that the others may be waiting for.
 struct Suspects {
@@ -21,24 +20,26 @@ struct Suspects {
   bool has_restarted = false;
 };
 
-// A task's later program can meet only the later programs of other tasks.
-bool is_still_needed(const Snapshot &snapshot, const DepartureRecord &departure) {
-  const auto &reports = snapshot.reports.by_node();
-  return std::any_of(reports.begin(), reports.end(), [&](const auto &entry) {
-    return !entry.second.active.empty() && entry.second.oldest_program <= departure.program;
-  });
+// The lowest number, as in Departure::program, among all active ranks.
+uint32_t oldest_program(const Snapshot &snapshot) {
+  uint32_t oldest = UINT32_MAX;
+  for (const auto &[node, report] : snapshot.reports.by_node()) {
+    if (!report.active.empty()) oldest = std::min(oldest, report.oldest_program);
+  }
+  return oldest;
 }
 
 // A rank whose task goes on may yet come back, with another program or another process group. It is
 // given up on only if its program may have crashed.
 std::optional<Suspects> find_suspects(const Snapshot &snapshot) {
+  // A task's later program can meet only the later programs of other tasks.
+  const uint32_t oldest = oldest_program(snapshot);
   Suspects suspects;
   for (const auto &[rank, departure] : snapshot.reports.departures()) {
     const bool has_ended = snapshot.ended.contains(rank);
     const bool has_failed =
         has_ended && snapshot.broken.contains(rank) && !departure.can_finalize();
-    const bool may_have_crashed =
-        departure.may_have_crashed() && is_still_needed(snapshot, departure);
+    const bool may_have_crashed = departure.may_have_crashed() && departure.program >= oldest;
     const bool has_left =
         departure.state != RankState::broken && (has_ended || departure.awaits_others);
     if (has_failed || may_have_crashed || has_left) suspects.gone.add(rank);
@@ -53,7 +54,7 @@ std::optional<Suspects> find_suspects(const Snapshot &snapshot) {
     return suspects;
   }
   for (const auto &[rank, earlier] : snapshot.reports.restarts()) {
-    if (is_still_needed(snapshot, earlier))
+    if (earlier.program >= oldest)
       return Suspects{.cause = describe_departure(snapshot, earlier),
                       .known_at = earlier.known_at,
                       .has_restarted = true};
