@@ -1,6 +1,7 @@
 #include "lib/comm/channels.hpp"
 
 #include <sys/eventfd.h>
+#include <sys/socket.h>
 
 #include "util/socket.hpp"
 
@@ -262,6 +263,8 @@ void Channels::close() {
   fail_all({MUSTER_ERR_ARGUMENT, "the request's handle has been finalized"});
   busy_.clear();
   peers_.clear();
+  // close() would not be enough: a forked child holds a copy until it first runs.
+  if (advertisement_) ::shutdown(advertisement_->socket(), SHUT_RDWR);
   advertisement_.reset();
   connector_.reset();
   group_ = nullptr;
