@@ -71,18 +71,20 @@ in_vm() {
 
 # test_in_vm [RELEASE]: with a release, only tests/vm, on its Slurm.
 test_in_vm() {
-  local tests=(--cgroups --conf AuthInfo=cred_expire=10 --conf MessageTimeout=60 env TIME_LIMIT=300 bats --tap)
+  local tests=(--conf AuthInfo=cred_expire=10 --conf MessageTimeout=60 env TIME_LIMIT=300 bats --tap)
   install_packages "${test_packages[@]:?}" qemu-system-x86 busybox-static cpio kmod
   download_kernel
   build release
   build_programs release all mpi
   start_results
   if (($# == 0)); then
-    run_tap vm in_vm in_lab release 2 "${tests[@]}" --filter-tags '!new-slurm' "$top/tests/vm" || true
-    run_tap "vm cluster" in_vm in_lab release 4 "${tests[@]}" "$top"/tests/cluster/{pmi,store}.bats || true
+    run_tap vm in_vm in_lab release 2 --cgroups "${tests[@]}" --filter-tags '!new-slurm,!on-host' "$top/tests/vm" || true
+    run_tap "vm on host" in_vm in_lab release 1 --on-host "${tests[@]}" --filter-tags on-host "$top/tests/vm" || true
+    run_tap "vm cluster" in_vm in_lab release 4 --cgroups "${tests[@]}" "$top"/tests/cluster/{pmi,store}.bats || true
   else
     prepare_release "$1"
-    run_tap "vm $1" in_vm in_root "$1" in_lab release 2 "${tests[@]}" "$top/tests/vm" || true
+    run_tap "vm $1" in_vm in_root "$1" in_lab release 2 --cgroups "${tests[@]}" \
+      --filter-tags '!on-host' "$top/tests/vm" || true
   fi
   summarize
 }

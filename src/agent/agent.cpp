@@ -6,7 +6,6 @@
 
 #include "env/variables.hpp"
 #include "health/node_proc.hpp"
-#include "host/process_watch.hpp"
 #include "host/step_processes.hpp"
 #include "proto/native/server.hpp"
 #include "proto/pmi/pmi1.hpp"
@@ -18,12 +17,13 @@ namespace muster::agent {
 
 namespace local = wire::local;
 
-Agent::Agent(wire::launch::AgentConfig config, Fd listener, Fd control)
+Agent::Agent(wire::launch::AgentConfig config, Fd listener, Fd control, Fd exit_events)
     : config_(std::move(config)),
       settings_(Settings::from(config_.settings)),
       links_(loop_, config_, settings_,
              {.on_joined = [this](const Error &error) { joined(error); },
               .on_end = [this] { loop_.stop(); }}),
+      processes_(loop_, std::move(exit_events)),
       node_({config_.step, config_.node, config_.node_count, config_.size, config_.entry,
              config_.allocation, config_.origin},
             settings_, links_),
@@ -47,7 +47,7 @@ Agent::Agent(wire::launch::AgentConfig config, Fd listener, Fd control)
     if (is_ready_to_leave_) leave();
   });
   node_.rank_table().hooks().watch_process = [this](pid_t pid, std::function<void()> on_end) {
-    return host::watch_process(loop_, pid, std::move(on_end));
+    return processes_.watch(pid, std::move(on_end));
   };
   node_.rank_table().hooks().serve_pending = [this](Rank rank) {
     sessions_.serve_pending(rank, Sessions::Which::native);

@@ -18,6 +18,7 @@
 #include "env/gpu_assignment.hpp"
 #include "health/status_server.hpp"
 #include "host/machine.hpp"
+#include "host/process_watch.hpp"
 #include "overlay/node_links.hpp"
 #include "proto/pmi/service.hpp"
 #include "proto/pmix/service.hpp"
@@ -27,7 +28,7 @@ namespace muster::agent {
 
 class Agent : NonCopyable {
  public:
-  Agent(wire::launch::AgentConfig config, Fd listener, Fd control);
+  Agent(wire::launch::AgentConfig config, Fd listener, Fd control, Fd exit_events);
   ~Agent() { node_.rank_table().stop(); }
 
   void run();
@@ -59,6 +60,7 @@ class Agent : NonCopyable {
   io::Loop loop_;
   overlay::NodeLinks links_;
   host::Machine machine_{loop_, config_};
+  host::ProcessWatcher processes_;
   core::Node node_;
   SignalWatcher signals_{loop_, node_.reporter()};
   stacks::Sampler sampler_{loop_, node_};

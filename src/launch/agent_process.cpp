@@ -8,6 +8,7 @@
 
 #include <csignal>
 
+#include "launch/exit_events.hpp"
 #include "process/spawn.hpp"
 #include "util/log.hpp"
 #include "util/proc.hpp"
@@ -20,6 +21,7 @@ namespace muster::launch {
 AgentProcess::AgentProcess()
     : socket_name_("muster-" + to_hex(random_bytes(12))), listener_(bind_local(socket_name_)) {
   std::tie(control_, agents_control_) = socket_pair();
+  log_if_fails("follow programs behind a shell", [&] { exit_events_ = subscribe_to_exits(); });
 }
 
 void AgentProcess::listen() { start_listening(listener_); }
@@ -47,6 +49,7 @@ pid_t AgentProcess::start(const wire::launch::AgentStart &start,
                                     .input = theirs.get(),
                                     .listener = listener_.get(),
                                     .control = agents_control_.get(),
+                                    .exit_events = exit_events_.get(),
                                     .keeps_output = !under_slurm,
                                     .as_sibling = under_slurm,
                                     .user = std::move(user)});
@@ -77,6 +80,7 @@ void AgentProcess::allow_tracing() const { ::prctl(PR_SET_PTRACER, pid()); }
 void AgentProcess::close_agent_sockets() {
   listener_.reset();
   agents_control_.reset();
+  exit_events_.reset();
 }
 
 // On an overloaded node an agent can wait for a CPU for seconds. Killing it would lose its reports,

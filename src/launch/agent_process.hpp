@@ -11,7 +11,8 @@ namespace muster::launch {
 
 class AgentProcess {
  public:
-  // Makes the sockets, so that tasks can queue up before the agent runs.
+  // Makes the sockets, so that tasks can queue up before the agent runs. The tasks must be
+  // started after this, by the same process.
   AgentProcess();
 
   const std::string &socket_name() const { return socket_name_; }
@@ -60,6 +61,7 @@ class AgentProcess {
   Fd listener_;
   Fd control_;
   Fd agents_control_;
+  Fd exit_events_;
   Fd input_;
   // Holds the agent's pid, and is shared with the forked copies.
   Mapping pid_page_{memory_file("muster-agent-pid", sizeof(pid_t)), Mapping::Access::write};

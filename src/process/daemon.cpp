@@ -19,7 +19,7 @@ Bytes start_daemon(View name) {
     }
   }
   // They are not for the programs that the daemon starts.
-  for (const int fd : {kListenerFd, kControlFd}) ::fcntl(fd, F_SETFD, FD_CLOEXEC);
+  for (const int fd : {kListenerFd, kControlFd, kExitEventsFd}) ::fcntl(fd, F_SETFD, FD_CLOEXEC);
   const Fd file(kConfigFd);
   return read_all(file.get());
 }

@@ -9,6 +9,7 @@
 #include <array>
 #include <climits>
 #include <csignal>
+#include <span>
 #include <vector>
 
 #include "installation.hpp"
@@ -18,11 +19,11 @@
 namespace muster::process {
 namespace {
 
-constexpr int kDescriptors = wire::launch::kControlFd + 1;
+constexpr int kDescriptors = wire::launch::kExitEventsFd + 1;
 
 struct ExecArguments {
   const char *path = nullptr;
-  // What to put at descriptors 0, 1, 2 and so on.
+  // What to put at descriptors 0, 1, 2 and so on. The last may be -1, for nothing.
   std::array<int, kDescriptors> sources{};
   const User *user = nullptr;
   // In memory that the child shares in any case.
@@ -48,11 +49,13 @@ __attribute__((no_sanitize("address", "thread"))) int become_daemon(void *argume
             ::syscall(SYS_setresuid, user->uid, user->uid, user->uid) == 0;
   }
   // Move the sources above the targets first, since one source's number may be another's target.
-  for (int &source : exec.sources) source = ::fcntl(source, F_DUPFD, kDescriptors);
+  const auto sources =
+      std::span(exec.sources).first(kDescriptors - (exec.sources.back() < 0 ? 1 : 0));
+  for (int &source : sources) source = ::fcntl(source, F_DUPFD, kDescriptors);
   int target = 0;
-  for (const int source : exec.sources) ready = ready && ::dup2(source, target++) >= 0;
+  for (const int source : sources) ready = ready && ::dup2(source, target++) >= 0;
   if (ready) {
-    close_from(kDescriptors);
+    close_from(target);
     std::array<char *, 2> arguments{const_cast<char *>(exec.path), nullptr};
     ::execve(exec.path, arguments.data(), &arguments.back());
   }
@@ -97,7 +100,8 @@ pid_t spawn(const Daemon &daemon) {
   ExecArguments exec{
       path.c_str(),
       {daemon.input < 0 ? null.get() : daemon.input, output(STDOUT_FILENO), output(STDERR_FILENO),
-       config.get(), daemon.listener < 0 ? null.get() : daemon.listener, daemon.control},
+       config.get(), daemon.listener < 0 ? null.get() : daemon.listener, daemon.control,
+       daemon.exit_events},
       daemon.user ? &*daemon.user : nullptr,
       reinterpret_cast<int *>(error_page.data())};
 

@@ -22,6 +22,7 @@ struct Daemon {
   int input = -1;
   int listener = -1;
   int control = -1;
+  int exit_events = -1;
   bool keeps_output = false;
   // Makes the daemon a child of the caller's parent, not of the caller.
   bool as_sibling = false;

@@ -18,6 +18,8 @@ inline constexpr Duration kSlowStart = 500ms;
 inline constexpr Duration kWatchTasksAfter = 500ms;
 // How long the agent waits for slurmstepd to send the status of a task that it has seen end.
 inline constexpr Duration kExitStatus = 5s;
+// The same for the process connector and a program, which sends nothing if its socket is full.
+inline constexpr Duration kExitEvent = 500ms;
 // Slurm signals a step's processes one by one, so a task can die of SIGTERM before the agent gets
 // it. If such a task has left processes behind, the agent waits this long for the signal.
 inline constexpr Duration kSignalAfterTasks = 1s;

@@ -15,6 +15,8 @@ inline constexpr Versions kVersions{1, 1};
 inline constexpr int kConfigFd = 3;
 inline constexpr int kListenerFd = 4;
 inline constexpr int kControlFd = 5;
+// An agent may have a fourth: see launch/exit_events.hpp.
+inline constexpr int kExitEventsFd = 6;
 
 inline constexpr size_t kSecretSize = 32;
 

@@ -1,12 +1,14 @@
 /* kernel_without sock_diag|exit_codes|breakpoints COMMAND...: a stand-in for a kernel that lacks
  * socket diagnostics, that is older than 6.15 and so forgets a reaped process's exit code, or that
- * has perf_event_paranoid=3. It runs the command under a seccomp filter that refuses the call. */
+ * has perf_event_paranoid=3. It runs the command under a seccomp filter that refuses the call. For
+ * the second, uname(2) also gives an old release. */
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/netlink.h>
 #include <linux/seccomp.h>
 #include <stddef.h>
 #include <string.h>
+#include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -44,6 +46,7 @@ int main(int count, char **arguments) {
   const struct sock_fprog filter = strcmp(arguments[1], "sock_diag") == 0    ? PROGRAM(sock_diag)
                                    : strcmp(arguments[1], "exit_codes") == 0 ? PROGRAM(exit_codes)
                                                                              : PROGRAM(breakpoints);
+  if (filter.filter == exit_codes) personality(UNAME26);
   if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
       prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0) {
     execvp(arguments[2], arguments + 2);

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
-# Crashes behind a shell, on Debian 12's kernel with its defaults: no exit codes and no breakpoints.
+# Crashes behind a shell, on Debian 12's kernel with its defaults and slurmd in a container: no exit
+# codes and no breakpoints.
 # shellcheck disable=SC2016
 
 load ../cluster/faults
