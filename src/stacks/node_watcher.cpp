@@ -111,28 +111,31 @@ Watcher::Suspect Watcher::suspect(const wire::stacks::Sample &sample) {
           proc::IdleMeter(process)};
 }
 
-bool Watcher::may_have_stayed(pid_t process, Suspect &suspect) const {
+Watcher::Evidence Watcher::check(pid_t process, Suspect &suspect) {
   const char state = proc::Stat(process).state;
-  if (state != 'S' && state != 'R' && state != 'D' && state != 't') return false;
+  if (state != 'S' && state != 'R' && state != 'D' && state != 't') return Evidence::moved;
   // JAX computes and compiles in other threads, while the main thread waits.
   if (suspect.call.starts_with("JAX") && suspect.meter.was_idle(timeouts::kCheckSuspects) == false)
-    return false;
-  if (suspect.breakpoint) return !has_arrived(suspect.breakpoint);
-  if (state == 'S' && !suspect.runs.empty() &&
-      proc::read_thread(process, "schedstat") == suspect.runs)
-    return true;
-  if (!std::exchange(suspect.is_unproven, true)) {
-    suspect.wait.reset();
-    suspect.looks = 1;
-  }
-  // A Python loop, as around PyTorch, keeps its variables on the heap.
-  return is_failure_suspected_ && suspect.call.starts_with("MPI");
+    return Evidence::moved;
+  if (suspect.breakpoint)
+    return has_arrived(suspect.breakpoint) ? Evidence::moved : Evidence::stayed;
+  const bool has_slept = state == 'S' && !suspect.runs.empty() &&
+                         proc::read_thread(process, "schedstat") == suspect.runs;
+  return has_slept ? Evidence::stayed : Evidence::none;
 }
 
 void Watcher::drop_those_that_moved() {
   for (auto entry = suspects_.begin(); entry != suspects_.end();) {
-    entry =
-        may_have_stayed(entry->first, entry->second) ? std::next(entry) : suspects_.erase(entry);
+    Suspect &suspect = entry->second;
+    const Evidence evidence = check(entry->first, suspect);
+    if (evidence == Evidence::none && !std::exchange(suspect.is_unproven, true)) {
+      suspect.wait.reset();
+      suspect.looks = 1;
+    }
+    // A Python loop, as around PyTorch, keeps its variables on the heap.
+    const bool can_compare = is_failure_suspected_ && suspect.call.starts_with("MPI");
+    const bool stays = evidence == Evidence::stayed || (evidence == Evidence::none && can_compare);
+    entry = stays ? std::next(entry) : suspects_.erase(entry);
   }
 }
 

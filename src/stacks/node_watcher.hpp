@@ -36,6 +36,8 @@ class Watcher : NonCopyable {
     health::WaitHandle wait{};
   };
 
+  enum class Evidence : uint8_t { moved, stayed, none };
+
   void schedule(Duration delay);
   void tick();
   void look(bool is_regular);
@@ -43,7 +45,7 @@ class Watcher : NonCopyable {
   health::WaitHandle report(const Suspect &suspect);
   void complain(const step::Notice &notice);
   Suspect suspect(const wire::stacks::Sample &sample);
-  bool may_have_stayed(pid_t process, Suspect &suspect) const;
+  static Evidence check(pid_t process, Suspect &suspect);
   void drop_those_that_moved();
 
   io::Loop &loop_;

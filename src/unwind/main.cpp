@@ -93,7 +93,8 @@ bool add_native_frames(Sample &sample, Depth depth, PollWatcher &polls) {
   }
   if (!call.name.empty() && call.caller < all.size()) {
     sample.return_address = all[call.caller].address;
-    sample.caller_state = state_of(process, all[call.caller]);
+    if (depth == Depth::call && call.name.starts_with("MPI"))
+      sample.caller_state = state_of(process, all[call.caller]);
   }
   if (depth == Depth::polls) {
     const View library = native.has_loaded("libmpich.so") ? "libmpich.so" : "libmpi.so.12";
