@@ -131,16 +131,18 @@ void SrunSide::step_created(spank_t spank) {
   const Settings step_settings = settings();
   const auto job = spank_item<uint32_t>(spank, S_JOB_ID);
   const auto step = spank_item<uint32_t>(spank, S_JOB_STEPID);
+  const std::vector<std::string> hosts = step_hosts();
   hub_->start({.secret = {},
                .settings = step_settings.text(),
                .under_srun = true,
-               .hosts = step_hosts(),
+               .hosts = hosts,
                .by_default = !is_named(),
                .knows_node_states = true,
                .may_lack_plugin = !is_mpi_plugin_,
                .report_files =
                    report_files_.paths(step_settings, std::to_string(job), std::to_string(step)),
-               .origin = origin_});
+               .origin = origin_,
+               .node_count = static_cast<uint32_t>(hosts.size())});
   terminator_.emplace(*hub_, job, step, step_settings.grace);
 }
 

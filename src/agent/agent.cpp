@@ -21,7 +21,8 @@ Agent::Agent(wire::launch::AgentConfig config, Fd listener, Fd control, Fd exit_
     : config_(std::move(config)),
       settings_(Settings::from(config_.settings)),
       links_(loop_, config_, settings_,
-             {.on_joined = [this](const Error &error) { joined(error); },
+             {.on_joining = [this] { joining(); },
+              .on_joined = [this](const Error &error) { joined(error); },
               .on_end = [this] { loop_.stop(); }}),
       processes_(loop_, std::move(exit_events)),
       node_({config_.step, config_.node, config_.node_count, config_.size, config_.entry,
@@ -77,10 +78,14 @@ void Agent::run() {
 
 // ---- Starting ----
 
+void Agent::joining() {
+  startup_error_ = catch_error([&] { start_pmix_server(); });
+  if (!startup_error_) startup_.prepare();
+}
+
 void Agent::joined(const Error &error) {
   node_.start();
-  startup_error_ = error;
-  if (!startup_error_) startup_error_ = catch_error([&] { start_pmix_server(); });
+  if (error) startup_error_ = error;
   startup_error_ ? sessions_.start_accepting() : startup_.start();
 }
 

@@ -1,7 +1,8 @@
 // The agent's process. It combines the node sides of all features, the links to other daemons, and
 // the servers for the ranks' protocols. The path of a task:
 //
-// 1. The agent connects to the hub. joined() then runs Startup, which selects the node's network
+// 1. The agent connects to the hub. joining() and joined() run Startup, which selects the node's
+// network
 //    and starts the frameworks' servers.
 // 2. The task connects before it execs the user's program. admit() accepts the connection, and
 //    launch() makes the task's environment variables.
@@ -34,6 +35,7 @@ class Agent : NonCopyable {
   void run();
 
  private:
+  void joining();
   void joined(const Error &error);
   void start_pmix_server();
   void started_up(const Error &error);

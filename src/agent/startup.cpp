@@ -26,7 +26,7 @@ Startup::Startup(io::Loop &loop, overlay::NodeLinks &links, core::Node &node,
     advance([&] { on_network(selector_->conclude(selection)); });
   });
   links.on_node_gone([this](NodeId node) {
-    if (node == kHub && selector_) finish(step::hub_gone_error());
+    if (node == kHub && has_joined_) finish(step::hub_gone_error());
   });
 }
 
@@ -37,11 +37,17 @@ void Startup::advance(Action action) {
   if (const Error error = catch_error(action)) finish(error);
 }
 
-void Startup::start() {
+void Startup::prepare() {
   advance([this] {
     selector_.emplace(loop_, links_, config_, settings_, links_.host());
-    if (auto network = selector_->start(reserve_master_ports())) on_network(std::move(*network));
+    own_selection_ = selector_->start(reserve_master_ports());
+    if (const auto host = selector_->only_host()) links_.listen_at(*host);
   });
+}
+
+void Startup::start() {
+  has_joined_ = true;
+  if (own_selection_ && !finishing_) advance([this] { on_network(own_selection_.value()); });
   if (!finishing_)
     slow_start_timer_ = loop_.after(timeouts::kSlowStart, [this] { on_slow_start(); });
 }
@@ -78,6 +84,7 @@ void Startup::on_network(netselect::NodeNetwork network) {
   links_.listen_at(network_->host);
   explain_missing_variables();
   start_frontends();
+  links_.accept_links();
   wants(Settings::kPaddle) ? exchange_endpoints() : finish({});
 }
 

@@ -28,6 +28,8 @@ class Startup : NonCopyable {
   Startup(io::Loop &loop, overlay::NodeLinks &links, core::Node &node, stacks::Sampler &sampler,
           const wire::launch::AgentConfig &config, const Settings &settings, Events events);
 
+  // Call when the node sends its Join. Does what needs no answer from the hub.
+  void prepare();
   // Call when the node has joined the step.
   void start();
 
@@ -63,6 +65,9 @@ class Startup : NonCopyable {
   Events events_;
   std::deque<ReservedPort> ports_;
   std::optional<netselect::Selector> selector_;
+  // The result of a selection that the node has made alone.
+  std::optional<netselect::NodeNetwork> own_selection_;
+  bool has_joined_ = false;
   bool has_seen_master_ = false;
   Timer slow_start_timer_;
   health::WaitHandle wait_handle_;

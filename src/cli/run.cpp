@@ -130,7 +130,8 @@ int LocalStep::run() {
   hub_.start({.secret = {},
               .settings = settings_.text(),
               .report_files = reports.paths(settings_, "run", std::to_string(self_)),
-              .origin = origin_});
+              .origin = origin_,
+              .node_count = options_.nodes});
   for (NodeId node = 0; node < options_.nodes; ++node) start_node(node);
 
   bool all_ended = supervise(hub_.control(), std::nullopt);

@@ -7,6 +7,7 @@ namespace muster::core {
 Hub::Hub(step::Transport &transport, step::Launcher &launcher, const Settings &settings,
          std::vector<std::string> hosts)
     : nodes_(transport, std::move(hosts)),
+      neighbours_(transport, nodes_, settings.fanout),
       rpc_(transport),
       published_(transport, rpc_),
       monitor_(transport, launcher, settings, nodes_,

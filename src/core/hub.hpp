@@ -4,6 +4,7 @@
 
 #include "health/hub_monitor.hpp"
 #include "kvs/hub_publish.hpp"
+#include "step/hub_neighbours.hpp"
 
 namespace muster::core {
 
@@ -23,6 +24,7 @@ class Hub : NonCopyable {
 
  private:
   step::NodeTable nodes_;
+  step::NeighbourAnnouncer neighbours_;
   step::RpcServer rpc_;
   kvs::PublishStore published_;
   health::Monitor monitor_;

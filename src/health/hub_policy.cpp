@@ -61,6 +61,8 @@ void FailurePolicy::review_at(std::optional<Time> time) {
 
 void FailurePolicy::check() {
   check_timer_.reset();
+  // The first failure may be on a node that cannot report yet.
+  if (transport_.has_unconnected_nodes()) return check_soon();
   const Snapshot snapshot = take_snapshot_();
   const Judgement judgement = judge_programs(snapshot);
   review_at(judgement.review_at);

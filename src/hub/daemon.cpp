@@ -21,7 +21,7 @@ Daemon::Daemon(const wire::launch::HubConfig &config, Fd listener, Fd control)
       srun_(config.under_srun ? ::getppid() : 0),
       control_(std::move(control)),
       control_watch_(loop_, control_.get(), [this] { read_control(); }),
-      links_(loop_, std::move(listener), config.secret,
+      links_(loop_, std::move(listener), config.secret, config.node_count,
              {.on_closed = [this](NodeId node) { hub_.link_closed(node); },
               .on_reset = [this](NodeId node) { ask_about_agent(node); },
               .on_silence = [this](NodeId node,

@@ -27,6 +27,7 @@ struct MasterPorts {
 // there is nothing to probe, and `probe_port` is 0.
 struct Candidates {
   static constexpr uint8_t kType = 16;
+  static constexpr bool kIsUrgent = true;
 
   std::vector<std::string> hosts;
   LibraryAddresses library_addresses;
@@ -42,6 +43,7 @@ struct Candidates {
 // ProbeResult.
 struct ProbeRequest {
   static constexpr uint8_t kType = 17;
+  static constexpr bool kIsUrgent = true;
 
   std::vector<std::string> hosts;
   uint16_t probe_port = 0;
@@ -52,6 +54,7 @@ struct ProbeRequest {
 // To the hub: the addresses that the node could not reach.
 struct ProbeResult {
   static constexpr uint8_t kType = 18;
+  static constexpr bool kIsUrgent = true;
 
   std::vector<std::string> hosts;
 
@@ -63,6 +66,7 @@ struct ProbeResult {
 // Gloo will listen on the master.
 struct Selection {
   static constexpr uint8_t kType = 19;
+  static constexpr bool kIsUrgent = true;
 
   Error error{};
   NodeId master = 0;

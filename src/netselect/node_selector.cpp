@@ -36,6 +36,11 @@ std::optional<NodeNetwork> Selector::start(MasterPorts ports) {
   return conclude(selection_of(hosts[0], {hosts[0]}, config_.node, candidates));
 }
 
+std::optional<std::string> Selector::only_host() const {
+  const std::vector<std::string> &hosts = interfaces_.hosts();
+  return hosts.size() == 1 ? std::optional(hosts[0]) : std::nullopt;
+}
+
 void Selector::probe_all(const ProbeRequest &probe_all) {
   routes_.clear();
   for (const std::string &target : probe_all.hosts) {

@@ -37,6 +37,9 @@ class Selector : NonCopyable {
   // Selection.
   std::optional<NodeNetwork> start(MasterPorts ports);
 
+  // The node's address, if it has only one, which is then the result of any selection.
+  std::optional<std::string> only_host() const;
+
   void probe_all(const ProbeRequest &probe_all);
   NodeNetwork conclude(const Selection &selection);
 

@@ -5,13 +5,25 @@
 
 namespace muster::overlay {
 
-HubLinks::HubLinks(io::Loop &loop, Fd listener, View secret, Events events)
+HubLinks::HubLinks(io::Loop &loop, Fd listener, View secret, size_t node_count, Events events)
     : loop_(loop), events_(std::move(events)), links_(loop, *this, secret) {
+  if (step::is_large(node_count)) {
+    log_if_fails("receive datagrams",
+                 [&] { links_.receive_datagrams(local_address(listener.get())); });
+  }
   links_.listen(std::move(listener), events_.on_accept_error,
                 [this](const step::Starting &starting) { deliver(kHub, starting); });
 }
 
-void HubLinks::on_up(ResumableLink &link) { log_event("the link to node {} is up", link.peer()); }
+void HubLinks::on_up(ResumableLink &link) {
+  log_event("the link to node {} is up{}", link.peer(),
+            link.uses_datagrams() ? ", by datagram" : "");
+}
+
+bool HubLinks::has_unconnected_nodes() const {
+  return std::any_of(by_node_.begin(), by_node_.end(),
+                     [](const auto &entry) { return entry.second->uses_datagrams(); });
+}
 
 void HubLinks::on_message(ResumableLink &link, Received received) {
   const View message = received.message;
@@ -56,7 +68,8 @@ void HubLinks::multicast(std::span<const NodeId> to, const step::Message &messag
   if (to.empty()) return;
   const SharedBytes bytes = share(message.encode());
   for (const NodeId node : to) {
-    if (const auto link = by_node_.find(node); link != by_node_.end()) link->second->send(bytes);
+    if (const auto link = by_node_.find(node); link != by_node_.end())
+      link->second->send(bytes, message.is_urgent());
     if (const auto peer = peers_.find(node); peer != peers_.end()) peer->second(*bytes);
   }
 }

@@ -18,7 +18,7 @@ class HubLinks final : public step::Transport, ResumableLink::Owner {
     std::function<void(const Error &)> on_accept_error;
   };
 
-  HubLinks(io::Loop &loop, Fd listener, View secret, Events events);
+  HubLinks(io::Loop &loop, Fd listener, View secret, size_t node_count, Events events);
 
   // Ends the link to an agent that is known to be gone, without calling on_closed. Returns false if
   // it has ended already.
@@ -29,6 +29,7 @@ class HubLinks final : public step::Transport, ResumableLink::Owner {
   void set_peer(NodeId id, std::function<void(View)> send);
 
   void multicast(std::span<const NodeId> to, const step::Message &message) override;
+  bool has_unconnected_nodes() const override;
   Time now() const override { return Clock::now(); }
   Timer after(Duration delay, std::function<void()> action) override {
     return loop_.after(delay, std::move(action));

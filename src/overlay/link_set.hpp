@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "overlay/datagram_socket.hpp"
 #include "overlay/link_acceptor.hpp"
 #include "overlay/resumable_link.hpp"
 
@@ -16,6 +17,8 @@ class LinkSet : NonCopyable {
   // `on_starting` gets such a message, which comes in place of a link.
   void listen(Fd listener, std::function<void(const Error &)> on_accept_error,
               std::function<void(const step::Starting &)> on_starting = {});
+  // For the hub: lets links start with datagrams to this address.
+  void receive_datagrams(const Address &address);
   ResumableLink &dial(NodeId self, NodeId peer, const Address &address);
 
   // The links that have not ended. All stay valid as long as this object.
@@ -26,6 +29,7 @@ class LinkSet : NonCopyable {
 
   void admit(std::unique_ptr<Link> connection);
   void receive_first(Connections::iterator place, View message);
+  void route(const Datagram &datagram, const SocketAddress &from);
 
   io::Loop &loop_;
   ResumableLink::Owner &owner_;
@@ -37,6 +41,7 @@ class LinkSet : NonCopyable {
   // Authenticated connections that belong to no link.
   Connections unassigned_;
   std::optional<LinkAcceptor> acceptor_;
+  std::optional<DatagramSocket> datagrams_;
 };
 
 }  // namespace muster::overlay

@@ -22,13 +22,37 @@ NodeLinks::NodeLinks(io::Loop &loop, const wire::launch::AgentConfig &config,
                      const Settings &settings, Events events)
     : loop_(loop), config_(config), settings_(settings), events_(std::move(events)) {
   on<step::Located>([this](NodeId, const step::Located &message) { located(message); });
+  on<step::Neighbours>(
+      [this](NodeId, const step::Neighbours &neighbours) { remember(neighbours.addresses); });
   peers_.try_emplace(kHub);
+  if (!step::is_large(config.node_count)) return;
+  loop.post([this] {
+    if (has_hub() && !hub_.has_been_up()) join_by_datagram();
+  });
 }
 
 // ---- Starting ----
 
+void NodeLinks::join_by_datagram() {
+  const std::string host = source_towards(config_.hub.host);
+  std::shared_ptr<DatagramSocket> socket;
+  log_if_fails("send datagrams", [&] {
+    socket = std::make_shared<DatagramSocket>(
+        loop_, Address{host, 0}, config_.secret,
+        [this](const Datagram &datagram, const auto &) { hub_.receive_datagram(datagram); });
+  });
+  if (!socket) return;
+  const auto send = [socket, hub = to_socket_address(config_.hub)](const Datagram &datagram) {
+    socket->send(datagram, hub);
+  };
+  hub_.use_datagrams(send).batch([&] { join(host); });
+}
+
 void NodeLinks::on_up(ResumableLink &link) {
-  if (link.peer() == kHub) join();
+  if (link.peer() == kHub) {
+    if (address_.host.empty()) join(local_address(hub_.socket()).host);
+    events_.on_joined({});
+  }
   log_event("the link to {} is up", step::name_of_node(link.peer()));
   attach(link);
   if (phase_ >= Phase::leaving_nodes && link.peer() != kHub) link.finish();
@@ -37,22 +61,27 @@ void NodeLinks::on_up(ResumableLink &link) {
 
 // The Join must precede any messages queued for the hub, such as the exit of a task that was killed
 // early.
-void NodeLinks::join() {
-  address_.host = local_address(hub_.socket()).host;
-  hub_.send(share(step::Message(step::Join{config_.node, config_.node_count, config_.size,
-                                           config_.entry, address_, config_.step, ::getpid()})
-                      .encode()));
+void NodeLinks::join(const std::string &host) {
+  address_.host = host;
+  const step::Join join{config_.node, config_.node_count, config_.size, config_.entry,
+                        address_,     config_.step,       ::getpid()};
+  hub_.send(share(step::Message(join).encode()), step::Join::kIsUrgent);
   attach(hub_);
-  events_.on_joined({});
+  events_.on_joining();
 }
 
 void NodeLinks::listen_at(const std::string &host) {
+  if (address_.port != 0) return;
   address_.host = host;
   if (config_.node_count == 1 || phase_ >= Phase::leaving_nodes) return;
-  Fd listener = listen_tcp(host, settings_.ports);
-  address_ = local_address(listener.get());
-  links_.listen(std::move(listener), [](const Error &error) { throw Exception(error); });
+  listener_ = listen_tcp(host, settings_.ports);
+  address_ = local_address(listener_.get());
   send(kHub, step::Listening{address_});
+}
+
+void NodeLinks::accept_links() {
+  if (!listener_) return;
+  links_.listen(std::move(listener_), [](const Error &error) { throw Exception(error); });
 }
 
 // ---- Sending ----
@@ -65,8 +94,16 @@ void NodeLinks::resolve_peer(NodeId node) {
   if (has_hub()) send(kHub, step::Locate{node});
 }
 
+// A node that has asked the hub already need not wait for the answer.
+void NodeLinks::remember(const std::vector<step::NodeAddress> &addresses) {
+  for (const auto &[node, address] : addresses) {
+    addresses_[node] = address;
+    if (peers_.contains(node)) located({node, address});
+  }
+}
+
 void NodeLinks::located(const step::Located &located) {
-  for (const auto &[node, address] : located.others) addresses_[node] = address;
+  remember(located.others);
   Peer &peer = peers_[located.node];
   if (!located.address) {
     peer.has_departed = true;
@@ -101,7 +138,7 @@ void NodeLinks::multicast(std::span<const NodeId> to, const step::Message &messa
     if (peer.gone) {
       loop_.post([this, node] { node_gone(node); });
     } else if (peer.link != nullptr) {
-      peer.link->send(bytes);
+      peer.link->send(bytes, message.is_urgent());
     } else {
       peer.unsent.push_back(bytes);
     }

@@ -23,6 +23,9 @@ namespace muster::overlay {
 class NodeLinks final : public step::Transport, ResumableLink::Owner {
  public:
   struct Events {
+    // The node's Join is being sent, and host() is known. In a large step, messages that this sends
+    // go with the Join.
+    std::function<void()> on_joining;
     // Called when the node has joined the step, or with an error if it cannot reach the hub.
     std::function<void(const Error &)> on_joined;
     // leave() has finished.
@@ -35,7 +38,10 @@ class NodeLinks final : public step::Transport, ResumableLink::Owner {
   // The address at which other nodes reach this one. Before listen_at(), it is the local address of
   // the link to the hub.
   const std::string &host() const { return address_.host; }
+  // Does nothing if the node is listening already.
   void listen_at(const std::string &host);
+  // Call after listen_at(), once every feature has registered its handlers.
+  void accept_links();
 
   // Leaves the step: ends each link to a node once that has received everything, and then the link
   // to the hub.
@@ -70,8 +76,10 @@ class NodeLinks final : public step::Transport, ResumableLink::Owner {
   void on_hub_break(const Error &error);
 
   bool has_hub() const { return hub_.state() != ResumableLink::State::ended; }
-  void join();
+  void join_by_datagram();
+  void join(const std::string &host);
   void resolve_peer(NodeId node);
+  void remember(const std::vector<step::NodeAddress> &addresses);
   void located(const step::Located &located);
   void attach(ResumableLink &link);
   void mark_gone(NodeId node);
@@ -83,6 +91,8 @@ class NodeLinks final : public step::Transport, ResumableLink::Owner {
   const Settings &settings_;
   Events events_;
   Address address_;
+  // From listen_at() until accept_links().
+  Fd listener_;
   LinkSet links_{loop_, *this, config_.secret};
   ResumableLink &hub_ = links_.dial(config_.node, kHub, config_.hub);
   std::map<NodeId, Peer> peers_;

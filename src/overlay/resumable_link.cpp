@@ -37,8 +37,8 @@ ResumableLink::ResumableLink(io::Loop &loop, Owner &owner, NodeId self, NodeId p
   dial();
 }
 
-ResumableLink::ResumableLink(io::Loop &loop, Owner &owner, NodeId peer)
-    : loop_(loop), owner_(owner), peer_(peer) {}
+ResumableLink::ResumableLink(io::Loop &loop, Owner &owner, const step::Resume &first)
+    : loop_(loop), owner_(owner), peer_(first.node), name_(first.link) {}
 
 void ResumableLink::apply(Event event) {
   const State before = state_;
@@ -64,6 +64,7 @@ void ResumableLink::apply(Event event) {
       return owner_.on_suspicion(*this, last_error_);
     case State::ended:
       drop_connection();
+      stop_datagrams();
       sequence_ = {};
       abandoned_.clear();
       redial_timer_.reset();
@@ -79,6 +80,7 @@ Link::Events ResumableLink::events() {
           .on_closed = [this](const Error &error) { closed(error); },
           .on_trusted =
               [this] {
+                stop_datagrams();
                 if (std::exchange(has_been_up_, true)) return;
                 apply(Event::connected);
                 owner_.on_up(*this);
@@ -101,10 +103,11 @@ void ResumableLink::adopt(std::unique_ptr<Link> connection, View resume) {
   }
   attempt_ = attempt;
   drop_connection();
+  stop_datagrams();
   connection_ = std::move(connection);
   connection_->set_events(events());
   sequence_.receive(resume);
-  replay(attempt == 1 ? std::nullopt : std::optional(sequence_.resume_point()));
+  replay(attempt == 1 && !has_been_up_ ? std::nullopt : std::optional(sequence_.resume_point()));
   apply(Event::connected);
   if (!std::exchange(has_been_up_, true)) owner_.on_up(*this);
 }
@@ -134,7 +137,12 @@ void ResumableLink::closed(const Error &error) {
   if (Fd socket = connection_->take_silent_socket()) abandoned_.push_back(std::move(socket));
   drop_connection();
   if (!address_ && !error) return end();
-  last_error_ = error ? error : Error{MUSTER_ERR_LOST, "it closed the connection"};
+  broke(error ? error : Error{MUSTER_ERR_LOST, "it closed the connection"});
+}
+
+void ResumableLink::broke(const Error &error) {
+  stop_datagrams();
+  last_error_ = error;
   if (state_ == State::up) {
     log_event("the link to {} has broken: {}", step::name_of_node(peer_), last_error_.message);
   }
@@ -155,11 +163,42 @@ void ResumableLink::unless_resumed(Duration time, std::function<void()> action) 
   });
 }
 
+// ---- Datagrams ----
+
+EarlyData &ResumableLink::use_datagrams(EarlyData::Send send) {
+  early_data_ = std::make_unique<EarlyData>(
+      sequence_, is_dialer() ? self_ : kHub, name_, std::move(send),
+      [this](Duration delay, auto action) { return loop_.after(delay, std::move(action)); });
+  // An agent that dies now has no connection whose end would show it.
+  if (!is_dialer()) {
+    connect_timer_ = loop_.after(timeouts::kHandshake, [this] {
+      evidence_ = Evidence::reset;
+      broke({MUSTER_ERR_LOST, "it has not connected"});
+    });
+  }
+  return *early_data_;
+}
+
+void ResumableLink::receive_datagram(const Datagram &datagram) {
+  if (!early_data_ || !early_data_->accepts(datagram)) return;
+  if (!std::exchange(has_been_up_, true)) owner_.on_up(*this);
+  if (!early_data_) return;
+  early_data_->receive(datagram, [this](View message) { owner_.on_message(*this, {message, {}}); });
+}
+
+void ResumableLink::stop_datagrams() {
+  if (!early_data_) return;
+  connect_timer_.reset();
+  early_data_->stop();
+  loop_.retire(std::move(early_data_));
+}
+
 // ---- Messages ----
 
-void ResumableLink::send(SharedBytes message) {
+void ResumableLink::send(SharedBytes message, bool is_urgent) {
   if (is_finishing_ || state_ == State::ended) return;
   sequence_.keep(message);
+  if (is_urgent && early_data_) early_data_->send_kept();
   if (connection_) connection_->send(std::move(message));
 }
 

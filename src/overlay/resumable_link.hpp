@@ -3,9 +3,9 @@
 // dead is mostly for the owner to decide.
 #pragma once
 
+#include "overlay/early_data.hpp"
 #include "overlay/link.hpp"
 #include "overlay/sealed.hpp"
-#include "overlay/sequence.hpp"
 
 namespace muster::overlay {
 
@@ -25,7 +25,7 @@ class ResumableLink : NonCopyable {
   // Each callback may call end().
   class Owner {
    public:
-    // The first connection is authenticated.
+    // The first connection is authenticated, or the first datagram has come.
     virtual void on_up(ResumableLink &link) = 0;
     virtual void on_message(ResumableLink &link, Received received) = 0;
     // A connection has broken, or could not be made.
@@ -41,13 +41,18 @@ class ResumableLink : NonCopyable {
   // Dials. Messages may be sent at once.
   ResumableLink(io::Loop &loop, Owner &owner, NodeId self, NodeId peer, const Address &address,
                 View secret);
-  // For a peer that has dialled. adopt() must follow.
-  ResumableLink(io::Loop &loop, Owner &owner, NodeId peer);
+  // For a peer that has dialled, and sent `first`. adopt() or use_datagrams() must follow.
+  ResumableLink(io::Loop &loop, Owner &owner, const step::Resume &first);
 
   // Takes a connection whose first message is `resume`.
   void adopt(std::unique_ptr<Link> connection, View resume);
 
-  void send(SharedBytes message);
+  // Until the link has its first connection, urgent messages also go through `send`. Only for a
+  // link to or from the hub, which has not been up.
+  EarlyData &use_datagrams(EarlyData::Send send);
+  void receive_datagram(const Datagram &datagram);
+
+  void send(SharedBytes message, bool is_urgent = false);
   // Ends the link once the peer has received everything.
   void finish();
   void end();
@@ -60,11 +65,12 @@ class ResumableLink : NonCopyable {
   Evidence evidence() const { return evidence_; }
   bool is_dialer() const { return address_.has_value(); }
   bool has_been_up() const { return has_been_up_; }
+  bool uses_datagrams() const { return early_data_ != nullptr; }
   // Whether the peer's host has acknowledged all that was sent.
   bool delivered() const {
     return connection_ && connection_->trusted() && connection_->delivered();
   }
-  // Only from on_up().
+  // Only from on_up(), for a link that has used no datagrams.
   int socket() const { return connection_->socket(); }
 
  private:
@@ -75,7 +81,9 @@ class ResumableLink : NonCopyable {
   void replay(std::optional<step::Resume> resume);
   void receive(View message);
   void closed(const Error &error);
+  void broke(const Error &error);
   void drop_connection();
+  void stop_datagrams();
   void apply(Event event);
 
   io::Loop &loop_;
@@ -85,11 +93,13 @@ class ResumableLink : NonCopyable {
   std::optional<Address> address_;
   Bytes secret_;
   NodeId self_ = 0;
+  // The dialer has chosen it.
   uint64_t name_ = 0;
 
   State state_ = State::up;
   Sequence sequence_;
   std::unique_ptr<Link> connection_;
+  std::unique_ptr<EarlyData> early_data_;
   uint32_t attempt_ = 0;
   // Sockets that fell silent. The acceptor takes a close for the dialer's death, so they stay open
   // until it has moved to a newer connection.
@@ -100,6 +110,7 @@ class ResumableLink : NonCopyable {
   Duration pause_{};
   bool has_been_up_ = false;
   bool is_finishing_ = false;
+  Timer connect_timer_;
   Timer redial_timer_;
   Timer suspicion_timer_;
   Timer owners_timer_;

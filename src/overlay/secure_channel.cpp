@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "overlay/sealed.hpp"
+#include "overlay/sodium_bytes.hpp"
 #include "util/limits.hpp"
 #include "wire/frame.hpp"
 
@@ -18,16 +19,6 @@ constexpr size_t kOverhead = crypto_secretstream_xchacha20poly1305_ABYTES;
 constexpr unsigned char kMore = crypto_secretstream_xchacha20poly1305_TAG_MESSAGE;
 constexpr unsigned char kLast = crypto_secretstream_xchacha20poly1305_TAG_PUSH;
 constexpr unsigned char kSealedBodyFollows = crypto_secretstream_xchacha20poly1305_TAG_REKEY;
-
-const unsigned char *in(View bytes) {
-  return reinterpret_cast<const unsigned char *>(bytes.data());
-}
-
-// Lengthens `bytes`, and returns where the new ones start.
-unsigned char *grow(Bytes &bytes, size_t more) {
-  bytes.resize(bytes.size() + more);
-  return reinterpret_cast<unsigned char *>(bytes.data()) + bytes.size() - more;
-}
 
 Bytes with_mac(View secret, const Bytes &greeting) {
   return greeting + derive(secret, "voucher " + greeting).substr(0, kMacSize);

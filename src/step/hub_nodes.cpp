@@ -79,9 +79,7 @@ std::vector<NodeAddress> NodeTable::pipeline_children(NodeId node) const {
   if (size < kSmallestDoubleTree) return found;
   for (const std::vector<NodeId> &children : double_tree_children(node, size)) {
     for (const NodeId child : children) {
-      const Entry &entry = entries_.at(child);
-      if (entry.state == State::joined && entry.address.port != 0)
-        found.push_back({child, entry.address});
+      if (is_listening(child)) found.push_back({child, address(child)});
     }
   }
   return found;

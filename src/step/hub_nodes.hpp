@@ -31,6 +31,11 @@ class NodeTable : NonCopyable {
   Time joined_at(NodeId node) const { return entries_.at(node).joined_at; }
   State state(NodeId node) const { return entries_.at(node).state; }
   const Address &address(NodeId node) const { return entries_.at(node).address; }
+  bool is_listening(NodeId node) const {
+    return state(node) == State::joined && address(node).port != 0;
+  }
+  // Those that are listening, of the node's children in the world's pipelined broadcast.
+  std::vector<NodeAddress> pipeline_children(NodeId node) const;
   // The agent's, on its node.
   pid_t process(NodeId node) const { return entries_.at(node).process; }
 
@@ -58,7 +63,6 @@ class NodeTable : NonCopyable {
   void join(const Join &join);
   void depart(NodeId node, State state);
   void answer_requesters(NodeId node);
-  std::vector<NodeAddress> pipeline_children(NodeId node) const;
 
   Transport &transport_;
   std::vector<std::string> hosts_;

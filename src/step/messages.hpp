@@ -10,11 +10,16 @@ namespace muster::step {
 // All daemons of a step must speak this one version.
 inline constexpr wire::Versions kVersions{4, 4};
 
+// In a large step, the hub's handshakes would be most of the start-up. So the urgent messages go
+// ahead of them (overlay/early_data.hpp), and the hub sends out addresses unasked.
+constexpr bool is_large(size_t node_count) { return node_count >= 128; }
+
 // The first message from an agent to the hub. In `address`, a port of 0 means that the node takes
 // part in network selection, and sends Listening afterwards. The host is the local address of the
 // agent's link to the hub.
 struct Join {
   static constexpr uint8_t kType = 0;
+  static constexpr bool kIsUrgent = true;
 
   NodeId node = 0;
   uint32_t node_count = 0;
@@ -48,7 +53,8 @@ struct Leave {
 };
 
 // The first message on each connection of a link. The acceptor answers with its own, except on the
-// link's first connection. Each end then repeats the messages that it still keeps.
+// link's first connection if no datagram came before it. Each end then repeats the messages that it
+// still keeps.
 struct Resume {
   static constexpr uint8_t kType = 2;
 
@@ -111,6 +117,16 @@ struct Located {
   static auto fields(auto &m) { return std::tie(m.node, m.address, m.others); }
 };
 
+// From the hub of a large step: nodes that the receiver is likely to dial.
+struct Neighbours {
+  static constexpr uint8_t kType = 47;
+  static constexpr bool kIsUrgent = true;
+
+  std::vector<NodeAddress> addresses;
+
+  static auto fields(auto &m) { return std::tie(m.addresses); }
+};
+
 // To the hub: the link to `node` has been broken for some time.
 struct Unreachable {
   static constexpr uint8_t kType = 5;
@@ -124,6 +140,7 @@ struct Unreachable {
 // To the hub: the address at which this agent accepts links from other agents.
 struct Listening {
   static constexpr uint8_t kType = 20;
+  static constexpr bool kIsUrgent = true;
 
   Address address;
 

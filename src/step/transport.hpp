@@ -19,6 +19,7 @@ class Message {
   template <class Body>
   Message(const Body &body) : type_(Body::kType), body_(&body), append_(append_body<Body>) {
     if constexpr (requires { Body::kIsUnrequested; }) is_unrequested_ = true;
+    if constexpr (requires { Body::kIsUrgent; }) is_urgent_ = true;
   }
 
   uint8_t type() const { return type_; }
@@ -26,6 +27,9 @@ class Message {
   // Whether the receiver needs the message without having requested it. Such a receiver cannot
   // retry with another node, so the sender must not leave the step before the message is delivered.
   bool is_unrequested() const { return is_unrequested_; }
+
+  // Whether a node's tasks, or its first round, would wait for the message.
+  bool is_urgent() const { return is_urgent_; }
 
   // Null for a message of another type.
   template <class Body>
@@ -44,6 +48,7 @@ class Message {
 
   uint8_t type_;
   bool is_unrequested_ = false;
+  bool is_urgent_ = false;
   const void *body_;
   void (*append_)(Bytes &, const void *);
 };
@@ -66,6 +71,9 @@ class Transport : NonCopyable {
   // gone. Sending never calls a handler.
   virtual void multicast(std::span<const NodeId> to, const Message &message) = 0;
   void send(NodeId to, const Message &message) { multicast({&to, 1}, message); }
+
+  // At the hub: whether a node has joined, but can send only urgent messages so far.
+  virtual bool has_unconnected_nodes() const { return false; }
 
   virtual Time now() const = 0;
   virtual Timer after(Duration delay, std::function<void()> action) = 0;

@@ -10,35 +10,11 @@
 
 #include "util/bytes.hpp"
 #include "util/socket.hpp"
+#include "util/socket_address.hpp"
 #include "util/timeouts.hpp"
 
 namespace muster {
 namespace {
-
-union SocketAddress {
-  sockaddr_in6 v6{};
-  sockaddr_in v4;
-  sockaddr any;
-
-  socklen_t size() const { return any.sa_family == AF_INET ? sizeof v4 : sizeof v6; }
-};
-
-SocketAddress to_socket_address(const Address &address) {
-  SocketAddress result;
-  void *host = nullptr;
-  if (is_v6(address.host)) {
-    result.v6.sin6_family = AF_INET6;
-    result.v6.sin6_port = htons(address.port);
-    host = &result.v6.sin6_addr;
-  } else {
-    result.v4 = {AF_INET, htons(address.port), {}, {}};
-    host = &result.v4.sin_addr;
-  }
-  if (::inet_pton(result.any.sa_family, address.host.c_str(), host) != 1) {
-    fail(MUSTER_ERR_ARGUMENT, "{} is not a numeric address", quote(address.host));
-  }
-  return result;
-}
 
 void set_option(int socket, int level, int name, int value) {
   // Fails only on a connection that is already broken, which the next read reports.

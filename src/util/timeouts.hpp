@@ -65,6 +65,11 @@ inline constexpr Duration kHandshake = 20s;
 // The pause before reconnecting when the peer closed a link during its handshake. It is multiplied
 // by the number of attempts so far.
 inline constexpr Duration kRedial = 25ms;
+// An agent repeats an unanswered datagram after the first time, plus the second for each node
+// before its own, and then after twice as long each time. The second is a little more than an
+// answer costs the hub.
+inline constexpr Duration kRepeatDatagram = 10ms;
+inline constexpr std::chrono::microseconds kRepeatDatagramPerNode{25};
 // How often a link with unacknowledged data is checked against kPeerSilence.
 inline constexpr Duration kLinkCheck = 2s;
 // The longest pause between attempts to resume a link.

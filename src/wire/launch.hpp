@@ -37,10 +37,12 @@ struct HubConfig {
   // Absolute paths.
   std::vector<std::string> report_files{};
   std::optional<spawn::Origin> origin{};
+  // In a heterogeneous step, that of one component.
+  uint32_t node_count = 0;
 
   static auto fields(auto &m) {
     return std::tie(m.versions, m.secret, m.settings, m.under_srun, m.hosts, m.by_default,
-                    m.knows_node_states, m.may_lack_plugin, m.report_files, m.origin);
+                    m.knows_node_states, m.may_lack_plugin, m.report_files, m.origin, m.node_count);
   }
 };
 

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "netselect/hub_coordinator.hpp"
+#include "overlay/early_data.hpp"
 #include "overlay/sealed.hpp"
 
 namespace muster::scale {
@@ -12,6 +13,10 @@ namespace {
 constexpr size_t kSealing = 21;
 constexpr size_t kFraming = 90;
 constexpr size_t kPacket = 8948;
+
+// A datagram's nonce and tag, and how many datagrams a socket holds by default.
+constexpr size_t kDatagramSealing = 40;
+constexpr size_t kSocketQueue = 128;
 
 constexpr NodeId kFullyBookedEvery = 256;
 
@@ -59,10 +64,30 @@ class Cluster::Host : public step::Transport {
       for (const step::NodeAddress &other : located.others) known_.insert(other.node);
       if (!links_.contains(located.node)) dial(located.node);
     });
+    on<step::Neighbours>([this](NodeId, const step::Neighbours &neighbours) {
+      for (const step::NodeAddress &other : neighbours.addresses) {
+        const bool is_new = known_.insert(other.node).second;
+        if (is_new && unsent_.contains(other.node)) dial(other.node);
+      }
+    });
     on<netselect::Selection>([this](NodeId, const netselect::Selection &) {
-      send(kHub, step::Listening{address_of(id_)});
       cluster_.release(id_ * cluster_.ranks_each_);
     });
+  }
+
+  // On a cluster with one network, where there is nothing to probe.
+  void join() {
+    const auto introduce = [this] {
+      const core::Node::Identity &self = node->identity();
+      const Address address = address_of(id_);
+      send(kHub,
+           step::Join{id_, self.node_count, self.size, self.entry, {address.host, 0}, self.step});
+      if (id_ == 0) send(kHub, netselect::Candidates{{address.host}, {}, 0, {}});
+      send(kHub, step::Listening{address});
+    };
+    if (!step::is_large(cluster_.node_count())) return introduce();
+    early_link(kHub).data.batch(introduce);
+    dial(kHub);
   }
 
   // Once the host is free, and has spent `cost`.
@@ -79,14 +104,16 @@ class Cluster::Host : public step::Transport {
 
   // A connection takes a round trip, and so do the hellos.
   void dial(NodeId to) {
+    if (!dialled_.insert(to).second) return;
     clock += model_.handshake;
     cluster_.at(clock + 3 * model_.latency, [this, to] {
       Host &peer = cluster_.host(to);
-      peer.work(model_.handshake, [&] {
-        cluster_.at(peer.clock + model_.latency, [this, to] { work(0, [&] { linked(to); }); });
-      });
+      peer.dialers_.push_back(this);
+      if (peer.dialers_.size() == 1) peer.accept();
     });
   }
+
+  bool has_unconnected_nodes() const override { return id_ == kHub && !early_links_.empty(); }
 
   void multicast(std::span<const NodeId> to, const step::Message &message) override {
     if (to.empty()) return;
@@ -99,11 +126,19 @@ class Cluster::Host : public step::Transport {
     const bool is_sealed = parcel->is_sealed && id_ != kHub && to.front() != kHub;
     const bool is_forwarded =
         received_ != nullptr && received_from_ != kHub && parcel->has_the_body_of(*received_);
-    if (is_sealed && !is_forwarded) clock += cipher_cost(*parcel);
+    if (is_sealed && !is_forwarded) clock += cipher_cost(parcel->size);
     for (const NodeId peer : to) {
+      if (!links_.contains(peer) && early_links_.contains(peer)) {
+        EarlyLink &link = early_link(peer);
+        link.sequence.keep(share(parcel->bytes));
+        if (message.is_urgent()) link.data.send_kept();
+        continue;
+      }
       const auto transmit = [=, this] {
-        clock += model_.message + (is_sealed ? 0 : cipher_cost(*parcel));
-        this->transmit(peer, parcel, queued);
+        clock += model_.message + (is_sealed ? 0 : cipher_cost(parcel->size));
+        this->transmit(peer, parcel->size, [from = id_, parcel, queued](Host &receiver) {
+          receiver.work(receiver.cost_of(parcel->size), [&] { receiver.take(from, *parcel); });
+        });
       };
       if (id_ == kHub || links_.contains(peer)) {
         transmit();
@@ -139,32 +174,99 @@ class Cluster::Host : public step::Transport {
   std::optional<netselect::Coordinator> coordinator;
 
  private:
-  double cipher_cost(const Parcel &parcel) const {
-    return model_.byte * static_cast<double>(parcel.size);
+  // A link to or from the hub of a large step, until it has its connection.
+  struct EarlyLink {
+    EarlyLink(Host &host, NodeId peer)
+        : data(
+              sequence, host.id_, std::min(host.id_, peer),
+              [&host, peer](const auto &datagram) { host.send_datagram(peer, datagram); },
+              [&host](Duration delay, auto action) { return host.after(delay, action); }) {}
+
+    overlay::Sequence sequence;
+    overlay::EarlyData data;
+  };
+
+  double cipher_cost(size_t size) const { return model_.byte * static_cast<double>(size); }
+  double cost_of(size_t size) const { return model_.message + cipher_cost(size); }
+
+  // As in the event loop, which accepts one connection at a time, other work goes first.
+  void accept() {
+    if (clock > cluster_.now_ && id_ == kHub) return cluster_.at(clock, [this] { accept(); });
+    work(model_.handshake, [this] {
+      cluster_.at(clock + model_.latency, [dialer = dialers_.front(), id = id_] {
+        dialer->work(0, [&] { dialer->linked(id); });
+      });
+    });
+    dialers_.pop_front();
+    if (!dialers_.empty()) cluster_.at(clock, [this] { accept(); });
   }
 
   void linked(NodeId peer) {
-    links_.insert(peer);
+    if (links_.insert(peer).second && early_links_.contains(peer)) replay(peer);
     if (const auto waiting = unsent_.extract(peer)) {
       for (const auto &transmit : waiting.mapped()) transmit();
     }
   }
 
-  void transmit(NodeId to, const std::shared_ptr<const Parcel> &parcel,
-                const std::shared_ptr<void> &queued) {
-    const size_t size = parcel->size + kFraming * (1 + parcel->size / kPacket);
+  EarlyLink &early_link(NodeId peer) {
+    return early_links_.try_emplace(peer, *this, peer).first->second;
+  }
+
+  void send_datagram(NodeId to, const overlay::Datagram &datagram) {
+    const Bytes bytes = wire::encode(datagram);
+    clock += cost_of(bytes.size());
+    transmit(to, bytes.size() + kDatagramSealing,
+             [from = id_, bytes](Host &receiver) { receiver.take_datagram(from, bytes); });
+  }
+
+  void take_datagram(NodeId from, View bytes) {
+    std::erase_if(datagrams_read_at_, [this](double time) { return time <= cluster_.now_; });
+    if (datagrams_read_at_.size() >= kSocketQueue) return;
+    work(cost_of(bytes.size()), [&] {
+      datagrams_read_at_.push_back(clock);
+      if (links_.contains(from)) return;
+      early_link(from).data.receive(wire::decode<overlay::Datagram>(bytes),
+                                    [&](View message) { receive(from, message); });
+    });
+  }
+
+  // Each end starts the connection with all that it has kept, in one write.
+  void replay(NodeId peer) {
+    EarlyLink &link = early_link(peer);
+    link.data.stop();
+    overlay::Datagram kept{link.sequence.resume_point()};
+    for (const SharedBytes &message : link.sequence.kept()) kept.messages.emplace_back(*message);
+    const Bytes bytes = wire::encode(kept);
+    clock += cost_of(bytes.size());
+    transmit(peer, bytes.size() + kSealing, [from = id_, bytes](Host &receiver) {
+      receiver.work(receiver.cost_of(bytes.size()), [&] { receiver.take_replay(from, bytes); });
+    });
+  }
+
+  void take_replay(NodeId from, View bytes) {
+    overlay::Sequence &sequence = early_link(from).sequence;
+    linked(from);
+    const auto kept = wire::decode<overlay::Datagram>(bytes);
+    sequence.receive(step::Message(kept.resume).encode());
+    for (const View message : kept.messages) {
+      if (sequence.receive(message)) receive(from, message);
+    }
+    early_links_.erase(from);
+    if (id_ == kHub) cluster_.last_connection_ = clock;
+  }
+
+  void transmit(NodeId to, size_t payload, const std::function<void(Host &)> &on_arrival) {
+    const Booking booking(nullptr);
+    const size_t size = payload + kFraming * (1 + payload / kPacket);
     const double on_wire = static_cast<double>(size) / model_.bytes_per_microsecond;
     usage.sent += size;
     const double start = std::max(clock, out_free_at_);
     out_free_at_ = start + on_wire;
-    cluster_.at(start + model_.latency, [=, this, queued = queued] {
+    cluster_.at(start + model_.latency, [=, this] {
       Host &peer = cluster_.host(to);
       peer.usage.received += size;
       peer.in_free_at_ = std::max(peer.in_free_at_, cluster_.now_) + on_wire;
-      cluster_.at(peer.in_free_at_, [&peer, parcel, from = id_] {
-        peer.work(peer.model_.message + peer.cipher_cost(*parcel),
-                  [&] { peer.take(from, *parcel); });
-      });
+      cluster_.at(peer.in_free_at_, [&peer, on_arrival] { on_arrival(peer); });
     });
   }
 
@@ -194,6 +296,10 @@ class Cluster::Host : public step::Transport {
   double in_free_at_ = 0;
   std::set<NodeId> links_;
   std::set<NodeId> known_;
+  std::set<NodeId> dialled_;
+  std::deque<Host *> dialers_;
+  std::map<NodeId, EarlyLink> early_links_;
+  std::vector<double> datagrams_read_at_;
   std::map<NodeId, std::vector<std::function<void()>>> unsent_;
 };
 
@@ -242,10 +348,6 @@ void Cluster::step() {
 void Cluster::rest() {
   while (!events_.empty()) step();
   for (const auto &each : hosts_) now_ = std::max(now_, each->clock);
-  for (const auto &each : hosts_) {
-    Usage &usage = each->usage;
-    usage = {.memory = {usage.memory.live, usage.memory.live}};
-  }
 }
 
 double Cluster::run(size_t releases) {
@@ -264,23 +366,17 @@ void Cluster::end_step(int /*exit_code*/) {
   unreleased_ = 0;
 }
 
-// All at once, on a cluster with one network, where there is nothing to probe.
+// All at once.
 double Cluster::join() {
-  for (NodeId id = 0; id < node_count(); ++id) {
-    Host &joiner = host(id);
-    joiner.work(0, [&] {
-      const core::Node::Identity &self = joiner.node->identity();
-      const std::string address = address_of(id).host;
-      joiner.send(kHub,
-                  step::Join{id, self.node_count, self.size, self.entry, {address, 0}, self.step});
-      if (id == 0) joiner.send(kHub, netselect::Candidates{{address}, {}, 0, {}});
-    });
-  }
+  for (NodeId id = 0; id < node_count(); ++id) host(id).work(0, [&] { host(id).join(); });
   return run(node_count());
 }
 
 double Cluster::on_every_rank(const std::function<void(core::Node &, Rank)> &call) {
-  rest();
+  for (const auto &each : hosts_) {
+    Usage &usage = each->usage;
+    usage = {.memory = {usage.memory.live, usage.memory.live}};
+  }
   const Rank size = node_count() * ranks_each_;
   for (Rank rank = 0; rank < size; ++rank) {
     at(now_, [&, rank] {

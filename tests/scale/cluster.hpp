@@ -40,11 +40,16 @@ class Cluster : step::Launcher {
   Cluster(uint32_t nodes, uint32_t ranks_each, const Settings &settings, const Model &model);
   ~Cluster() override;
 
-  // These start with every host idle, and return the microseconds until they are over.
+  // These return the microseconds until they are over.
   double join();
   // `call` is made for each rank, which must then be released, unless the step ends.
   double on_every_rank(const std::function<void(core::Node &, Rank)> &call);
   void release(Rank rank);
+
+  // Runs until every host is idle.
+  void rest();
+  // When the hub of a large step had a connection from every node.
+  double last_connection() const { return last_connection_; }
 
   // Over the latest of those. Memory is complete only for the hub, the root and every 256th node.
   const Usage &usage(NodeId id) const;
@@ -72,7 +77,6 @@ class Cluster : step::Launcher {
   Host &host(NodeId id) const { return *hosts_[id == kHub ? node_count() : id]; }
   void at(double time, std::function<void()> action);
   void step();
-  void rest();
   double run(size_t releases);
 
   const Model model_;
@@ -84,6 +88,7 @@ class Cluster : step::Launcher {
   double now_ = 0;
   size_t unreleased_ = 0;
   double last_release_ = 0;
+  double last_connection_ = 0;
 };
 
 }  // namespace muster::scale

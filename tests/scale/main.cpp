@@ -65,7 +65,8 @@ class Experiment : NonCopyable {
         "| Simulated | Time, ms | Busiest node, kB | Agent, kB | Hub, kB | Root's core, ms | Hub's "
         "core, ms |\n"
         "|---|--:|--:|--:|--:|--:|--:|");
-    row("Join", cluster_.join());
+    // The first fence starts while the hub is still busy with the handshakes.
+    print_row("Join", cluster_.join());
     row("First fence", fence(0));
     row("Empty fence", fence(0));
     if (const auto keys = static_cast<int>(options_.keys)) {
@@ -76,13 +77,23 @@ class Experiment : NonCopyable {
       row("NCCL ids", exchange(kRanksPerNcclId, kNcclIdSize));
       row("Allgather", exchange(1, bytes));
     }
-    row("Verdict", verdict());
+    print_row("Verdict", verdict());
+    if (cluster_.last_connection() > 0) {
+      print(str_format("\nThe hub has every node's connection after {:.0f} ms.",
+                       cluster_.last_connection() / 1000));
+    }
   }
 
  private:
   static void print(const std::string &line) { write_all(STDOUT_FILENO, line + "\n"); }
 
-  void row(View name, double microseconds) const {
+  // The next row starts with every host idle.
+  void row(View name, double microseconds) {
+    print_row(name, microseconds);
+    cluster_.rest();
+  }
+
+  void print_row(View name, double microseconds) const {
     size_t traffic = 0;
     size_t memory = 0;
     for (NodeId node = 0; node < cluster_.node_count(); ++node) {

@@ -71,6 +71,7 @@ class FakeStep::Port : public step::Transport {
   void multicast(std::span<const NodeId> to, const step::Message &message) override {
     for (const NodeId id : to) step_.post(self_, id, message);
   }
+  bool has_unconnected_nodes() const override { return step_.has_unconnected_nodes; }
   Time now() const override {
     return step_.now_ + std::chrono::hours(self_ == kHub ? 3 : self_ % 7);
   }

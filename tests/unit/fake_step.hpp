@@ -78,6 +78,8 @@ class FakeStep : public step::Launcher {
   std::set<NodeId> cut_off;
   // Nor between any two nodes, while the hub still reaches them.
   bool trees_are_stalled = false;
+  // What the hub's transport says.
+  bool has_unconnected_nodes = false;
   // Ranks then go on waiting after a verdict, which shows whether they could have finished.
   bool drops_wait_failures = false;
 

@@ -25,6 +25,6 @@ using AnyMessage = std::variant<
     torch::HubRequest, torch::HubReply, torch::Subscribe, torch::Update, torch::Ack, pmix::Event,
     pmix::RanksLost, stacks::Take, stacks::Taken, health::Watch, health::AgentsLost,
     step::HasRelatives, spawn::Hello, spawn::Started, spawn::End, exchange::Collect,
-    exchange::UpwardSegment, kvs::FetchCancel>;
+    exchange::UpwardSegment, kvs::FetchCancel, step::Neighbours>;
 
 }  // namespace muster::test

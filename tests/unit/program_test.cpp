@@ -145,6 +145,20 @@ TEST(programs, the_first_failure_is_named_however_late_its_report_and_however_vi
   scene.expect_verdict(3, rank_2_and("ranks 0-1 failed after it; 1 rank was still running"));
 }
 
+TEST(programs, the_first_failure_is_named_though_its_node_has_yet_to_connect) {
+  Scene scene;
+  scene.step.cut_off = {1};
+  scene.step.has_unconnected_nodes = true;
+  scene.initialize({0, 1, 2, 3});
+  scene.exit(2, kCode3);
+  scene.step.pass(5ms);
+  scene.exit(0, SIGSEGV);
+  scene.expect_only_to_hear({}, 5s);
+  scene.step.cut_off.clear();
+  scene.step.has_unconnected_nodes = false;
+  scene.expect_verdict(3, rank_2_and("rank 0 failed after it; 2 ranks were still running"));
+}
+
 TEST(programs, failures_at_the_same_time_are_all_named) {
   Scene scene;
   scene.initialize({0, 1, 2, 3});

@@ -314,6 +314,7 @@ TEST(golden, step_messages) {
   pin("Missed", netselect::ProbeResult{{"a"}});
   pin("Meeting", netselect::Selection{error, 1, "h", {"a"}, {"n", "g"}, {2, 3, 4}});
   pin("Listening", step::Listening{sample_address()});
+  pin("Neighbours", step::Neighbours{{{1, sample_address()}}});
   pin("Notice", step::Notice{"why"});
 }
 
