@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # A step of 128 nodes joins by datagram. These use `muster run`, each in a network namespace of its own.
-# shellcheck disable=SC2016,SC2317
+# shellcheck disable=SC2016,SC2030,SC2031,SC2317
 
 load ../helpers
 
