@@ -2,8 +2,7 @@
 // the servers for the ranks' protocols. The path of a task:
 //
 // 1. The agent connects to the hub. joining() and joined() run Startup, which selects the node's
-// network
-//    and starts the frameworks' servers.
+//    network and starts the frameworks' servers.
 // 2. The task connects before it execs the user's program. admit() accepts the connection, and
 //    launch() makes the task's environment variables.
 // 3. admit() gives each libmuster or PMI connection a protocol object, which translates requests

@@ -11,14 +11,13 @@ load ../helpers
   done
 }
 
+# Without Slurm, whose own connections to srun can fail under this limit.
 @test "24 agents join at once when net.core.somaxconn is 2" {
-  steps() {
+  step() {
     ulimit -Sn 1024
+    ip link set lo up
     sysctl -qw net.core.somaxconn=2
-    for node in $(sinfo --noheader --Node --format=%N); do
-      ip netns exec "$node" sysctl -qw net.core.somaxconn=2
-    done
-    msrun -N24 --ntasks-per-node=4 "$PROGRAMS/wireup.pmi2" 0 8
+    as_user muster run -n 96 --nodes 24 muster check >/dev/null
   }
-  gives 0 "" in_other_lab --nodes 24 steps
+  gives 0 "" unshare --net bash -ec "$(declare -f); step"
 }

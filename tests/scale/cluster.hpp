@@ -1,7 +1,6 @@
 // The product's own hub and nodes, and its codec, on a modelled network with a simulated clock.
 //
 // A host handles one thing at a time, and has one full-duplex link into a switch that never blocks.
-// What the agents' I/O does is modelled here: a link is located and dialled on first use.
 #pragma once
 
 #include <queue>
