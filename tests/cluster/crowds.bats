@@ -12,12 +12,12 @@ load ../helpers
 }
 
 # Without Slurm, whose own connections to srun can fail under this limit.
-@test "24 agents join at once when net.core.somaxconn is 2" {
+@test "127 and 128 agents join at once when net.core.somaxconn is 2" {
   step() {
     ulimit -Sn 1024
     ip link set lo up
     sysctl -qw net.core.somaxconn=2
-    as_user muster run -n 96 --nodes 24 muster check >/dev/null
+    as_user muster run -n "$1" --nodes "$1" muster check >/dev/null
   }
-  gives 0 "" unshare --net bash -ec "$(declare -f); step"
+  for nodes in 127 128; do gives 0 "" unshare --net bash -ec "$(declare -f); step $nodes"; done
 }
