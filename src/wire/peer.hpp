@@ -14,7 +14,7 @@
 namespace muster::wire::peer {
 
 inline constexpr uint32_t kMagic = 0x72656570;  // "peer"
-inline constexpr Versions kVersions{2, 2};
+inline constexpr Versions kVersions{3, 3};
 
 // Where a rank listens. `listener_id` is random, and makes tokens valid for this listener only.
 struct Endpoint {

@@ -17,8 +17,6 @@ constexpr size_t kMaxThroughAgents = 64 * kKiB;
 // An allgather of smaller blocks runs as an allreduce, which has fewer steps than a ring. Each rank
 // contributes zeros for the other ranks' blocks.
 constexpr size_t kMinRingBlock = 4 * kKiB;
-// From this size on, the copy that zero-copy sends save is worth the barrier that they need.
-constexpr size_t kMinZeroCopy = 256 * kKiB;
 
 void check_buffer(const void *buffer, size_t count, size_t each) {
   if (count > 0 && buffer == nullptr) fail(MUSTER_ERR_ARGUMENT, "a buffer is null");
@@ -55,11 +53,6 @@ void Collectives::check_root(int root) const {
   if (static_cast<uint32_t>(root) >= group_.size()) {
     fail(MUSTER_ERR_ARGUMENT, "root {} is not one of the {} ranks", root, group_.size());
   }
-}
-
-Executor::Memory Collectives::memory_for(size_t size) const {
-  const bool is_worthwhile = size >= kMinZeroCopy && executor_->schedules().spans_nodes();
-  return is_worthwhile ? Executor::Memory::zero_copy : Executor::Memory::copied;
 }
 
 template <class Body>
@@ -160,10 +153,8 @@ char *Collectives::scratch(size_t size) {
 }
 
 bool Collectives::reduce_chunk(ReduceState &state, const Operands &operands, size_t size) {
-  const Executor::Memory memory = memory_for(size);
   if (!std::exchange(state.is_checked, true)) {
-    const bool piggybacks =
-        state.algorithm == MUSTER_DOUBLING && memory == Executor::Memory::copied;
+    const bool piggybacks = state.algorithm == MUSTER_DOUBLING;
     executor_->check_call(state.check, operands, piggybacks ? size : 0);
     if (!is_valid(state.check)) return false;
     if (piggybacks) return true;
@@ -173,7 +164,7 @@ bool Collectives::reduce_chunk(ReduceState &state, const Operands &operands, siz
   executor_->run(state.signature.kind == CallKind::reduce
                      ? schedules.reduce(size, unit, state.signature.root)
                      : schedules.allreduce(state.algorithm, size, unit),
-                 operands, memory);
+                 operands);
   return true;
 }
 
@@ -228,7 +219,7 @@ bool Collectives::average_chunk(ReduceState &state, const char *values, char *me
     // Only the root has the sums, so it broadcasts how many of them were finite.
     char *word = reinterpret_cast<char *>(&done);
     executor_->run(executor_->schedules().broadcast(sizeof done, state.signature.root),
-                   {word, word, Reduction()}, Executor::Memory::copied);
+                   {word, word, Reduction()});
   }
   if (done >= count) return true;
 
@@ -288,7 +279,7 @@ CallCheck Collectives::broadcast_chunks(const Signature &signature, void *buffer
   for (size_t at = 0; at < signature.count; at += kChunk) {
     const size_t size = std::min<size_t>(kChunk, signature.count - at);
     executor_->run(executor_->schedules().broadcast(size, signature.root),
-                   {source.next().data(), sink.next().data(), Reduction()}, memory_for(size));
+                   {source.next().data(), sink.next().data(), Reduction()});
     is_root ? source.advance(size) : sink.advance(size);
   }
   return check;
@@ -323,8 +314,7 @@ void Collectives::allgather(const void *mine, size_t size, void *all) {
     }
     const CallCheck check = check_call(signature);
     if (!is_valid(check)) return check;
-    executor_->run(executor_->schedules().allgather(size), {blocks, blocks, Reduction()},
-                   memory_for(size));
+    executor_->run(executor_->schedules().allgather(size), {blocks, blocks, Reduction()});
     return check;
   });
 }

@@ -66,7 +66,6 @@ class Collectives : NonCopyable {
   void report_bad_argument(CallKind kind, const std::optional<wire::Call> &agent_call);
 
   bool goes_through_agents(const wire::Call &call);
-  Executor::Memory memory_for(size_t size) const;
   void check_root(int root) const;
 
   client::Group &group_;

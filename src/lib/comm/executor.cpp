@@ -45,10 +45,9 @@ class Executor::SendOperation : NonCopyable {
   bool done() const { return head_.empty() && data_.empty(); }
   View unsent() const { return data_; }
 
-  bool advance(ZeroCopyPipe *pipe) {
+  bool advance() {
     if (done()) return false;
-    const size_t size =
-        pipe != nullptr ? link_->write_zero_copy(data_, *pipe) : link_->write(head_, data_);
+    const size_t size = link_->write(head_, data_);
     const size_t of_head = std::min(size, head_.size());
     head_.remove_prefix(of_head);
     data_.remove_prefix(size - of_head);
@@ -169,22 +168,15 @@ void Executor::check_call(CallCheck &check, const Operands &operands, size_t siz
   for (ScheduleStep &step : check_schedule_) {
     step.send.range.size = size;
     step.receive.range.size = size;
-    run_step(step, operands, &check, nullptr);
+    run_step(step, operands, &check);
   }
 }
 
-void Executor::run(const Schedule &schedule, const Operands &operands, Memory memory) {
-  ZeroCopyPipe pipe(group_.local_size());
-  for (const ScheduleStep &step : schedule) {
-    run_step(step, operands, nullptr, memory == Memory::zero_copy ? &pipe : nullptr);
-  }
-  if (memory == Memory::copied) return;
-  CallCheck all_have_received(RankCall{{CallKind::barrier}});
-  check_call(all_have_received, operands, 0);
+void Executor::run(const Schedule &schedule, const Operands &operands) {
+  for (const ScheduleStep &step : schedule) run_step(step, operands, nullptr);
 }
 
-void Executor::run_step(const ScheduleStep &step, const Operands &operands, CallCheck *check,
-                        ZeroCopyPipe *pipe) {
+void Executor::run_step(const ScheduleStep &step, const Operands &operands, CallCheck *check) {
   const bool has_no_header = check == nullptr;
   const uint32_t to = has_no_header && step.send.range.size == 0 ? kNoRank : step.send.to;
   const uint32_t from = has_no_header && step.receive.range.size == 0 ? kNoRank : step.receive.from;
@@ -192,14 +184,10 @@ void Executor::run_step(const ScheduleStep &step, const Operands &operands, Call
   Link *out = to == kNoRank ? nullptr : links_[to].get();
   Link *in = from == kNoRank ? nullptr : links_[from].get();
 
-  // An in-place exchange overwrites the bytes that it sends, so it must copy them.
-  const bool overwrites = operands.at(step.send.from) + step.send.range.offset ==
-                          operands.out + step.receive.range.offset;
-  if (in != nullptr && overwrites) pipe = nullptr;
   SendOperation sending(out, step.send, operands, check);
   RecvOperation receiving(in, step.receive, operands, check);
   const auto advance = [&] {
-    const bool sent = sending.advance(pipe);
+    const bool sent = sending.advance();
     const bool moved = receiving.advance(sending.unsent()) || sent;
     if (moved) waiter_->moved();
     return moved;

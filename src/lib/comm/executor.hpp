@@ -32,10 +32,7 @@ class Executor : NonCopyable {
   // allreduces `size` bytes on the way.
   void check_call(CallCheck &check, const Operands &operands, size_t size);
 
-  // Zero-copy sends save a copy, but need a barrier at the end. The schedule must not overwrite
-  // bytes that it has sent until it has received a reply. All ranks must make the same choice.
-  enum class Memory { copied, zero_copy };
-  void run(const Schedule &schedule, const Operands &operands, Memory memory);
+  void run(const Schedule &schedule, const Operands &operands);
 
   // For when check_call() or run() has thrown, after which the byte streams cannot be
   // resynchronized. Closes the links, which propagates the failure to the other ranks. Returns the
@@ -46,8 +43,7 @@ class Executor : NonCopyable {
   class SendOperation;
   class RecvOperation;
 
-  void run_step(const ScheduleStep &step, const Operands &operands, CallCheck *check,
-                ZeroCopyPipe *pipe);
+  void run_step(const ScheduleStep &step, const Operands &operands, CallCheck *check);
   void connect(uint32_t one, uint32_t other);
   wire::WaitInfo wait_info(RankSet needs) const;
   RankSet members() const;

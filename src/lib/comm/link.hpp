@@ -7,7 +7,6 @@
 #include <span>
 
 #include "lib/client/fork.hpp"
-#include "lib/comm/zero_copy.hpp"
 #include "util/error.hpp"
 
 namespace muster::comm {
@@ -18,10 +17,6 @@ class Link : NonCopyable {
 
   // Writes as much as it can of `head` and then of `tail`. Returns the number of bytes written.
   virtual size_t write(View head, View tail) = 0;
-
-  // As write(), but without a copy where possible. The written bytes must stay unchanged until the
-  // other rank has received them. The next write must pass the unwritten rest to this function.
-  virtual size_t write_zero_copy(View bytes, ZeroCopyPipe & /*pipe*/) { return write({}, bytes); }
 
   // A view of the received bytes in the link's own buffer: empty, or at least `least` bytes.
   // `wanted` is a hint of how many the caller could use. consume() removes bytes from the front.

@@ -54,8 +54,6 @@ class ScheduleBuilder {
   // `nodes` has each rank's node.
   ScheduleBuilder(std::span<const NodeId> nodes, uint32_t rank);
 
-  bool spans_nodes() const { return node_count() > 1; }
-
   // The algorithm for an allreduce of `size` bytes. All ranks get the same answer.
   muster_algorithm_t choose(size_t size) const;
 

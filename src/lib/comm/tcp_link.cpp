@@ -45,11 +45,6 @@ class TcpLink : public Link {
     return moved(send_some(socket(), head, tail, -1, 0));
   }
 
-  size_t write_zero_copy(View bytes, ZeroCopyPipe &pipe) override {
-    const std::optional<ssize_t> sent = pipe.send(socket(), bytes);
-    return sent ? moved(*sent) : write({}, bytes);
-  }
-
   View peek(size_t least, size_t wanted) override {
     if (unread_.size() < least) {
       const size_t goal = std::max({least, kReadAhead, std::min(wanted, kLargestBuffer)});
