@@ -62,3 +62,13 @@ setup() { cd "$(as_user mktemp -d -p "$LAB/work")" || return; }
     "$0" messages
     ls -A -I "$MUSTER_AGENT" /dev/shm' "$PROGRAMS/api_cases"
 }
+
+@test "a broadcast arrives whole, with no verdict, though its root has exited a second earlier" {
+  slowly() {
+    ip link set lo up mtu 1500
+    sysctl -qw net.ipv4.tcp_wmem="4096 4000000 4000000"
+    tc qdisc add dev lo root tbf rate 16mbit burst 20k latency 50ms
+    as_user muster run -n 4 --nodes 4 "$PROGRAMS/api_cases" last-broadcast
+  }
+  passes 4 unshare --net bash -ec "$(declare -f); slowly"
+}

@@ -164,6 +164,13 @@ void spreading(const Group &world) {
   }
 }
 
+// On a slow network, the root ends while its data is still on the way.
+void last_broadcast(const Group &world) {
+  string buffer = pattern(kMiB, world.rank());
+  muster::check(muster_broadcast(world.handle(), buffer.data(), buffer.size(), 0));
+  REQUIRE(is_pattern(buffer, 0));
+}
+
 void barrier(const Group &world) {
   for (int late = 0; late < world.size(); ++late) {
     const string key = "arrived-" + to_string(late);
@@ -348,6 +355,7 @@ const Register collective_cases{
     {"same-bits", same_bits},
     {"own-function", own_function},
     {"spreading", spreading},
+    {"last-broadcast", last_broadcast},
     {"barrier", barrier},
     {"disagreements", disagreements},
     {"bad-buffer-on-one-rank", bad_buffer_on_one_rank},
