@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "overlay/sodium_bytes.hpp"
 #include "util/fd.hpp"
 
 namespace muster::overlay {
@@ -19,32 +20,27 @@ static_assert(kTagAt + crypto_aead_chacha20poly1305_ietf_ABYTES == kSealedHead);
 // A key encrypts one message, so its nonce need not vary.
 constexpr std::array<unsigned char, crypto_aead_chacha20poly1305_ietf_NPUBBYTES> kNonce{};
 
-const unsigned char *at(View bytes, size_t offset) {
-  return reinterpret_cast<const unsigned char *>(bytes.data()) + offset;
-}
-
-unsigned char *at(Bytes *bytes, size_t offset) {
-  return reinterpret_cast<unsigned char *>(bytes->data()) + offset;
-}
-
 }  // namespace
 
 bool is_sealed(View bytes) { return bytes.size() >= kSealedHead && bytes[0] == kMarker; }
 
 Bytes seal(View message) {
   Bytes sealed = Bytes{kMarker, message.at(0)} + random_bytes(kTagAt - kKeyAt);
-  sealed.resize(kSealedHead + message.size() - 1);
-  crypto_aead_chacha20poly1305_ietf_encrypt_detached(
-      at(&sealed, kSealedHead), at(&sealed, kTagAt), nullptr, at(message, 1), message.size() - 1,
-      nullptr, 0, nullptr, kNonce.data(), at(sealed, kKeyAt));
+  sealed.resize(kSealedHead);
+  unsigned char *body = grow(sealed, message.size() - 1);
+  unsigned char *head = body - kSealedHead;
+  crypto_aead_chacha20poly1305_ietf_encrypt_detached(body, head + kTagAt, nullptr, in(message) + 1,
+                                                     message.size() - 1, nullptr, 0, nullptr,
+                                                     kNonce.data(), head + kKeyAt);
   return sealed;
 }
 
 std::optional<Bytes> unseal(View sealed) {
-  Bytes message(sealed.size() - kSealedHead + 1, sealed[kTypeAt]);
+  const View body = sealed.substr(kSealedHead);
+  Bytes message(1, sealed[kTypeAt]);
   if (crypto_aead_chacha20poly1305_ietf_decrypt_detached(
-          at(&message, 1), nullptr, at(sealed, kSealedHead), message.size() - 1, at(sealed, kTagAt),
-          nullptr, 0, kNonce.data(), at(sealed, kKeyAt)) != 0) {
+          grow(message, body.size()), nullptr, in(body), body.size(), in(sealed) + kTagAt, nullptr,
+          0, kNonce.data(), in(sealed) + kKeyAt) != 0) {
     return std::nullopt;
   }
   return message;
