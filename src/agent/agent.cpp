@@ -7,6 +7,7 @@
 #include "env/variables.hpp"
 #include "health/node_proc.hpp"
 #include "host/step_processes.hpp"
+#include "process/time_slice.hpp"
 #include "proto/native/server.hpp"
 #include "proto/pmi/pmi1.hpp"
 #include "proto/pmix/session.hpp"
@@ -44,6 +45,9 @@ Agent::Agent(wire::launch::AgentConfig config, Fd listener, Fd control, Fd exit_
                                  auto &connection) { return admit(hello, connection); },
                  .on_closed = [this](Rank rank, auto &connection) { closed(rank, connection); }}) {
   node_.set_host(machine_);
+  // A failure is dated when the agent runs, and an MPICH rank can crash 2 ms after it loses a peer.
+  // Other clients keep the usual slice, with which a fence is 3 to 5% faster.
+  pmi_.on_first_program(process::shorten_time_slice);
   node_.spawner().on_last_child([this] {
     if (is_ready_to_leave_) leave();
   });

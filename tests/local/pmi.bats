@@ -18,6 +18,11 @@ load local
   done
 }
 
+# bats test_tags=native
+@test "PMI-1: a program's init gives its agent a short time slice, at the same nice value" {
+  passes 1 bounded nice -n 3 muster run -n 1 --muster=pmi=fd "$TESTS/programs/pmi1_cases.py" time-slice
+}
+
 @test "PMI-1: an abort ends muster run with the abort's code" {
   gives 17 "muster: rank 1 on $HOSTNAME aborted with code 17: out of cheese" \
     mrun -n 2 "$TESTS/programs/pmi1_cases.py" abort

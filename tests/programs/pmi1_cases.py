@@ -17,6 +17,11 @@ def say(line):
     os.write(1, f"{line}\n".encode())
 
 
+def read_proc(pid, name):
+    with open(f"/proc/{pid}/{name}") as file:
+        return file.read()
+
+
 def send(command):
     os.write(FD, f"cmd={command}\n".encode())
 
@@ -137,6 +142,18 @@ def mapping():
     say(ask(f"get kvsname={STEP} key=PMI_process_mapping").split("value=")[1])
 
 
+def time_slice():
+    """Under `muster run`, whose other children include the agent."""
+    launcher = os.getppid()
+    children = read_proc(launcher, f"task/{launcher}/children").split()
+    (agent,) = (int(pid) for pid in children if read_proc(pid, "comm") == "muster-agent\n")
+    assert os.sched_getscheduler(agent) == os.SCHED_OTHER | os.SCHED_RESET_ON_FORK
+    assert os.getpriority(os.PRIO_PROCESS, agent) == os.nice(0)
+    if [int(part) for part in os.uname().release.split(".")[:2]] >= [6, 12]:
+        words = read_proc(agent, "sched").split()
+        assert words[words.index("se.slice") + 2] == "100000"
+
+
 def abort():
     if IS_LAST:
         send("abort exitcode=17 message=out of cheese")
@@ -144,7 +161,17 @@ def abort():
 
 
 def main():
-    cases = [store, limits, key_spaces, names, bad_commands, shared_store, mapping, abort]
+    cases = [
+        store,
+        limits,
+        key_spaces,
+        names,
+        bad_commands,
+        shared_store,
+        mapping,
+        time_slice,
+        abort,
+    ]
     case = {case.__name__.replace("_", "-"): case for case in cases}[sys.argv[1]]
     try:
         version = "pmi_version=1 pmi_subversion=1"

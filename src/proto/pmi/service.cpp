@@ -32,6 +32,7 @@ std::string Service::begin_program(Rank rank, io::Client &client) {
     node_.report_refusal(rank, "a PMI connection", error.message);
     throw Exception(error);
   }
+  if (have_begun_.empty()) on_first_program_();
   have_begun_.add(rank);
   if (have_begun_ == node_.identity().entry.ranks) local_waits_.clear();
   return (programs_[rank][&client] = {client.sender(), is_alone ? "" : new_space(rank)}).space;

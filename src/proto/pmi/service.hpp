@@ -28,6 +28,9 @@ class Service : NonCopyable {
 
   core::Node &node() { return node_; }
 
+  // `action` runs when the node's first MPI program has initialized.
+  void on_first_program(std::function<void()> action) { on_first_program_ = std::move(action); }
+
   // Maps a PMI kvsname to a key space. The step's name maps to the default space, which libmuster
   // uses too. Any other name is a separate space.
   View space_named(View name) const;
@@ -78,6 +81,7 @@ class Service : NonCopyable {
   core::Node &node_;
   std::map<Rank, std::map<io::Client *, Program>> programs_;
   RankSet have_begun_;
+  std::function<void()> on_first_program_ = [] {};
   std::map<Rank, health::WaitHandle> local_waits_;
   uint32_t spaces_made_ = 0;
   std::optional<std::optional<std::string>> mapping_;
